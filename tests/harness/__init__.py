@@ -1,0 +1,1 @@
+"""What the live tests and the benchmark share. docs/testing.md is the guide."""

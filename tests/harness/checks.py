@@ -1,0 +1,72 @@
+"""The assertions that live tests share. A chain lists names, or patterns, from root to leaf."""
+
+import itertools
+import re
+
+LEAST_SHARE = 0.995
+COUNT_TOLERANCE = 0.08
+
+# glibc's frames below main and below a thread's function. libc6-dbg names the local ones.
+MAIN = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
+THREAD = ["clone3", "start_thread"]
+# Those of chain.c, the workload of every test that needs no special one.
+CHAIN = [*MAIN, "outer", "inner", "spin"]
+TRUNCATED = re.compile(r"\[truncated: (.+)\]")
+
+
+def matches(names, chain):
+    return len(names) == len(chain) and all(
+        name == wanted if isinstance(wanted, str) else wanted.fullmatch(name)
+        for name, wanted in zip(names, chain))
+
+
+def describe(stack):
+    runs = ((name, len(list(run))) for name, run in itertools.groupby(stack.names))
+    return ";".join(name if length == 1 else f"{name}*{length}" for name, length in runs)
+
+
+def assert_share(stacks, predicate, least=LEAST_SHARE):
+    assert stacks.samples, "no samples"
+    rest = stacks.where(lambda stack: not predicate(stack))
+    commonest = "\n".join(f"{n:6} {text}" for text, n in rest.tally(describe).most_common(8))
+    assert rest.samples <= (1 - least) * stacks.samples, (
+        f"{rest.samples} of {stacks.samples} samples are not as expected:\n{commonest}")
+
+
+def assert_count(stacks, due):
+    assert due > 0, "the workload reported no work"
+    assert abs(stacks.samples - due) <= COUNT_TOLERANCE * due, (
+        f"{stacks.samples} samples where {due:.0f} are due")
+
+
+def has_chain(stack, chain):
+    """The user frames are exactly `chain`, and the stack is labelled complete."""
+    return matches(stack.user_names, chain) and stack.labels["unwind"] == "complete"
+
+
+def is_truncated_part(stack, chain):
+    """The user frames are the leaf end of `chain`, under a root that gives the label's reason."""
+    root, *rest = stack.user_names or [""]
+    marker = TRUNCATED.fullmatch(root)
+    return bool(marker and marker[1] == stack.labels["unwind"]
+                and rest and matches(rest, chain[-len(rest):]))
+
+
+def assert_work_counted(recording):
+    assert_count(recording.working, recording.seconds_worked() * recording.rate)
+
+
+def assert_chain(recording, chain):
+    """The workload's work has the samples that its CPU time is due, and they show `chain`."""
+    assert_work_counted(recording)
+    assert_share(recording.working, lambda stack: has_chain(stack, chain))
+
+
+def assert_refused(recording, *words, status=125):
+    """One line, `unspool: cause; cure`, that holds each word; no profile, and no other output."""
+    assert recording.status == status, f"status {recording.status}: {recording.stderr}"
+    assert re.fullmatch(r"unspool: .+; .+\n", recording.stderr), recording.stderr
+    for word in words:
+        assert str(word).lower() in recording.stderr.lower(), f"no '{word}' in {recording.stderr}"
+    assert recording.stdout == ""
+    assert not recording.path.is_file()

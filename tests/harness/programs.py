@@ -1,0 +1,64 @@
+"""Debian's own programs at work, and the judge of their stacks.
+
+Each entry of PROGRAMS takes a scratch folder and a size, which is roughly seconds of CPU, and
+returns a command to run in that folder.
+"""
+
+import random
+import re
+
+from .paths import WORKLOADS
+
+INPUTS = WORKLOADS / "programs"
+
+
+def interpreter(program, script):
+    return lambda folder, size: [program, INPUTS / script, str(size)]
+
+
+def compiler(program):
+    return lambda folder, size: [program, "-std=c++17", "-O2", f"-DTYPES={2 * size}", "-c",
+                                 INPUTS / "templates.cpp", "-o", folder / "templates.o"]
+
+
+def xz(folder, size):
+    rng = random.Random(1)
+    words = [rng.randbytes(rng.randint(1, 5)).hex() for _ in range(20000)]
+    text = folder / "words.txt"
+    text.write_text(" ".join(rng.choices(words, k=300000 * size)))
+    return ["/usr/bin/xz", "-6", "--threads=1", "--keep", "--force", text]
+
+
+def openssl(folder, size):
+    """Four timed runs, of whole seconds: a hash, a cipher, signing and verifying."""
+    return ["/usr/bin/openssl", "speed", "-seconds", str(max(1, size // 4)), "-bytes", "16384",
+            "sha256", "aes-128-cbc", "rsa2048"]
+
+
+PROGRAMS = {
+    "python3": interpreter("/usr/bin/python3", "script.py"),
+    "clang++": compiler("/usr/bin/clang++"),
+    "g++": compiler("/usr/bin/g++"),
+    "xz": xz,
+    "perl": interpreter("/usr/bin/perl", "script.pl"),
+    "openssl": openssl,
+}
+
+# Profilers choose different aliases, and samply drops a leading underscore.
+ENTRY = re.compile(r"_*(start|dl_start_user|(GI_+)?clone3?)|EntryPoint")
+CALLED_BY_ENTRY = re.compile(r"_*(libc_start_main\w*|dl_start|dl_init|start_thread)(@.*)?")
+KERNEL_ENTRY = re.compile(r"entry_SYSCALL\w*|asm_\w+|ret_from_fork\w*")
+WITHOUT_USER_STACK = {"do_exit", "bprm_execve"}
+
+
+def reaches_root(names):
+    """Judges a stack, given root first, by its names alone: the same test for every profiler.
+
+    The root must be entry code. A stripped program's has no name, and is known by the function
+    that it calls. A task that is exiting, or in mid-exec, has only a kernel stack.
+    """
+    if not names or names[0].startswith("[truncated"):
+        return False
+    return bool(ENTRY.fullmatch(names[0])
+                or len(names) > 1 and CALLED_BY_ENTRY.fullmatch(names[1])
+                or KERNEL_ENTRY.fullmatch(names[0]) and WITHOUT_USER_STACK.intersection(names))

@@ -1,0 +1,135 @@
+"""Runs unspool, and holds what a run left behind."""
+
+import functools
+import os
+import re
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from .paths import UNSPOOL
+from .profile import Profile
+
+RATE = 4999
+PATIENCE = 120
+
+
+@dataclass
+class Recording:
+    """Plain data, so that a run on another machine is checked like one on this."""
+    status: int
+    stdout: str
+    stderr: str
+    path: Path
+    rate: int = RATE
+
+    @functools.cached_property
+    def profile(self):
+        assert self.path.exists(), f"no profile; status {self.status}, stderr:\n{self.stderr}"
+        return Profile(self.path)
+
+    @property
+    def working(self):
+        """The stacks taken while a workload was at work; see workload.h."""
+        return self.profile.stacks.labelled(thread="working")
+
+    def seconds_worked(self, tids=None):
+        """The CPU time of that work, by the workload's own clock."""
+        return sum(float(seconds)
+                   for tid, seconds in re.findall(r"^work (\d+) (\S+)$", self.stdout, re.M)
+                   if tids is None or int(tid) in tids)
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.005)
+
+
+class Process(subprocess.Popen):
+    """A process on pipes, in a session of its own so that its descendants can be ended too."""
+
+    def __init__(self, command, **options):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        # A shell's background jobs ignore SIGINT, and sudo sets variables that unspool obeys.
+        reset = ["env", "--default-signal", "-uSUDO_UID", "-uSUDO_GID", "-uDEBUGINFOD_URLS"]
+        super().__init__([*reset, *map(str, command)], start_new_session=True, bufsize=0,
+                         **pipes | options)
+        self.lines_read = ""
+
+    def read_line(self):
+        line = self.stdout.readline().decode()
+        assert line, f"stdout ended early; stderr:\n{self.stderr and self.stderr.read().decode()}"
+        self.lines_read += line
+        return line
+
+    def finish(self, stdin=None):
+        """Closes stdin, waits, and returns the status, all of stdout, and stderr."""
+        stdout, stderr = (
+            (data or b"").decode(errors="replace") for data in self.communicate(stdin, PATIENCE))
+        return self.returncode, self.lines_read + stdout, stderr
+
+    def dispose(self):
+        if self.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self.__exit__(None, None, None)
+
+
+class Session:
+    """One `unspool record` that is still running."""
+
+    def __init__(self, process, path, rate):
+        self.process, self.path, self.rate = process, path, rate
+
+    def wait_until_sampling(self):
+        """unspool first sleeps in a poll when its events are enabled."""
+        wchan = Path(f"/proc/{self.process.pid}/wchan")
+
+        def polling():
+            assert self.process.poll() is None, self.process.finish()
+            return "poll" in wchan.read_text()
+
+        wait_until(polling, "unspool to start sampling")
+
+    def finish(self, status=0, stdin=None):
+        """Waits for the end, and expects that exit status; None accepts any."""
+        recording = Recording(*self.process.finish(stdin), self.path, self.rate)
+        assert status in (None, recording.status), f"status {recording.status}: {recording.stderr}"
+        return recording
+
+
+class Lab:
+    """Starts processes in one folder; close() ends those that a failed test left running."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+
+    def spawn(self, *command, **options):
+        self.processes.append(Process(command, cwd=self.folder, **options))
+        return self.processes[-1]
+
+    def start(self, *arguments, rate=RATE, output="profile.pb.gz", lines=False, under=(),
+              program=UNSPOOL, **options):
+        """Starts `UNDER... unspool record [-F RATE] [--no-lines] ARGUMENTS...`.
+
+        `output` is where the profile is expected: pass -o among the arguments to move it.
+        """
+        flags = ["-F", rate] * bool(rate) + ["--no-lines"] * (not lines)
+        process = self.spawn(*under, program, "record", *flags, *arguments, **options)
+        return Session(process, self.folder / output, rate)
+
+    def record(self, *arguments, status=0, stdin=None, **options):
+        return self.start(*arguments, **options).finish(status, stdin)
+
+    def close(self):
+        for process in self.processes:
+            process.dispose()
+
+
+def in_private_mounts(script):
+    """A prefix that runs a shell script in a mount namespace of its own; "$@" is the command."""
+    return ["unshare", "--mount", "--propagation=private", "sh", "-ec", script, "sh"]
