@@ -1,0 +1,97 @@
+"""One run of one profiler on one program. docs/benchmarks.md gives the method."""
+
+import collections
+import contextlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.timing import Timer, Times
+
+ANONYMOUS = re.compile(r"^Rss(?:Anon|Shmem):\s+(\d+) kB", re.M)
+# The kernel counts the rings of BPF and of perf events among mapped files; we do not.
+RING = re.compile(r"^([0-9a-f]+)-.* anon_inode:.*\n(?:.*\n)*?Rss: +(\d+) kB", re.M)
+
+
+class Run(NamedTuple):
+    own_cpu: float
+    workload: Times
+    stacks: collections.Counter
+
+    @property
+    def cost(self):
+        return self.own_cpu / self.stacks.total()
+
+
+@contextlib.contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory(prefix="unspool-bench-") as folder:
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def running(command, folder):
+    """Starts a command that must succeed, with its output in the files stdout and stderr."""
+    # No profiler may fetch symbols, nor find any that an earlier run cached.
+    environment = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+    with open(folder / "stdout", "w") as stdout, open(folder / "stderr", "w") as stderr:
+        with subprocess.Popen([str(word) for word in command], cwd=folder, env=environment,
+                              stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr) as process:
+            yield process
+    if process.returncode:
+        raise RuntimeError(f"{' '.join(process.args)} failed:\n{(folder / 'stderr').read_text()}")
+
+
+def timed(command, folder, prefix=()):
+    timer = Timer(folder / "outer.times")
+    with running([*prefix, *timer.around(*command)], folder):
+        pass
+    return timer.read()
+
+
+def alone(command):
+    with scratch() as folder:
+        return timed(command, folder)
+
+
+def profiled(profiler, command, rate):
+    """The profiler's own CPU is that of its whole process tree, less the workload's."""
+    with scratch() as folder:
+        timer = Timer(folder / "workload.times")
+        total = sum(timed(step, folder, profiler.prefix).cpu
+                    for step in profiler.steps(timer.around(*command), rate))
+        workload = timer.read()
+        return Run(total - workload.cpu, workload, profiler.stacks(folder))
+
+
+def resident_bytes(pid, spared):
+    """Of a process and its descendants, but for those from the program `spared` down."""
+    process = Path(f"/proc/{pid}")
+    try:
+        if (process / "exe").readlink() == spared:
+            return 0
+        anonymous = ANONYMOUS.findall((process / "status").read_text())
+        rings = dict(RING.findall((process / "smaps").read_text()))
+        children = [child for listing in process.glob("task/*/children")
+                    for child in listing.read_text().split()]
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    own = sum(map(int, [*anonymous, *rings.values()]))
+    return own * 1024 + sum(resident_bytes(child, spared) for child in children)
+
+
+def peak_memory(profiler, command, rate):
+    """A run of its own, since watching a process slows it."""
+    peak = 0
+    with scratch() as folder:
+        workload = Timer(folder / "workload.times").around(*command)
+        for step in profiler.steps(workload, rate):
+            with running([*profiler.prefix, *step], folder) as process:
+                while process.poll() is None:
+                    peak = max(peak, resident_bytes(process.pid, workload[0].resolve()))
+                    time.sleep(0.002)
+    return peak
