@@ -1,0 +1,104 @@
+VERSION := 0.1.0
+
+# ARCH is the kernel architecture that the product is for; by default, this machine's.
+HOST_ARCH := $(subst aarch64,arm64,$(shell uname -m))
+ARCH := $(HOST_ARCH)
+BUILD ?= build
+
+CC := gcc
+CLANG ?= clang
+BPFTOOL ?= /usr/sbin/bpftool
+CFLAGS ?= -O2 -g
+GENERATED := $(BUILD)/generated
+
+WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wundef -Wvla
+SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION=\"$(VERSION)\" -iquote . \
+	-isystem $(GENERATED) $(WARNINGS)
+HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -O2 -g -iquote . -Werror -Wall \
+	-DARCH_HEADER=\"bpf/arch/$(ARCH).h\"
+LIBRARIES := -lbpf -lelf -lz -lzstd -lprotobuf-c
+
+SOURCES := $(sort $(shell find daemon unwind -name '*.c'))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/profile.pb-c.o
+GENERATED_FILES := $(GENERATED)/sampler.skel.h $(GENERATED)/profile.pb-c.h
+
+# Unit tests and test tools link the product's code, built again under the sanitizers.
+CHECKED_OBJECTS := $(filter-out %/main.o,$(OBJECTS:$(BUILD)/objects/%=$(BUILD)/checked/%))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/tools/*.c))
+TEST_SUPPORT := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard tests/support/*.c))
+
+.PHONY: all generated test-programs demo test bench lint clean print-cflags print-bpf-cflags
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/unspool
+generated: $(GENERATED_FILES)
+test-programs: $(TEST_PROGRAMS)
+
+$(BUILD)/unspool: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/objects/%.o: %.c Makefile | $(GENERATED_FILES)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/checked/%.o: %.c Makefile | $(GENERATED_FILES)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
+
+$(BUILD)/%/profile.pb-c.o: $(GENERATED)/profile.pb-c.h
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $(<:.h=.c)
+
+$(BUILD)/checked/libunspool.a: $(CHECKED_OBJECTS) $(TEST_SUPPORT)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/tests/%: $(BUILD)/checked/tests/%.o $(BUILD)/checked/libunspool.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(GENERATED)/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/arch/*.h) Makefile
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@.debug $<
+	$(BPFTOOL) gen object $@ $@.debug
+
+$(GENERATED)/sampler.skel.h: $(GENERATED)/sampler.bpf.o
+	$(BPFTOOL) gen skeleton $< name sampler_bpf > $@
+
+$(GENERATED)/profile.pb-c.h: daemon/export/profile.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+# These three start on a machine that has nothing but make.
+demo:
+	scripts/install-packages build demo
+	$(MAKE) -j$$(nproc) all
+	UNSPOOL_BUILD=$(BUILD) scripts/demo
+
+test:
+	scripts/install-packages build demo test
+	$(MAKE) -j$$(nproc) all test-programs
+	UNSPOOL_BUILD=$(BUILD) tests/run
+
+bench:
+	scripts/install-packages build demo test bench
+	$(MAKE) -j$$(nproc) all
+	UNSPOOL_BUILD=$(BUILD) tests/bench/run
+
+lint: generated
+	UNSPOOL_BUILD=$(BUILD) scripts/lint
+
+print-cflags:
+	@echo $(SOURCE_FLAGS)
+
+print-bpf-cflags:
+	@echo $(BPF_FLAGS)
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(shell find $(BUILD)/objects $(BUILD)/checked -name '*.d' 2>/dev/null)

@@ -1,0 +1,59 @@
+/* An architecture is a table of data, so that any host unwinds and tests every target. */
+#pragma once
+
+#include "unwind/machine.h"
+
+/*
+ * The code that a signal handler returns to. Not every C library or vDSO describes it in CFI, but
+ * its bytes and the kernel's signal frame are both ABI.
+ */
+struct signal_trampoline {
+	uint8_t code[12];
+	uint8_t code_size;
+	uint8_t entry; /* offset in `code` of the first instruction that this entry covers */
+	uint8_t last;  /* and of the last address: in the system call, pc is past it */
+	int16_t context_offset; /* of the saved registers, from the stack pointer */
+	const uint8_t *slots;	/* for each saved word, its slot or SLOT_NONE */
+	uint8_t slot_count;
+};
+
+struct arch {
+	const char *name;
+	uint16_t elf_machine;
+	uint8_t word_size;
+	uint8_t general_count; /* DWARF columns below this are their own slots */
+	uint16_t pc_column, extra_column;
+	uint8_t sp, fp;
+	uint8_t link; /* SLOT_NONE where a call pushes its return address */
+
+	const struct signal_trampoline *trampolines;
+	size_t trampoline_count;
+	/* Whether the instruction that ends at @address, in @code, can be a call. */
+	bool (*follows_call)(const struct span *code, uint64_t address);
+};
+
+#define COLUMN_NONE UINT16_MAX
+
+extern const struct arch arch_x86_64, arch_i386;
+
+/* NULL for an architecture that we do not unwind. */
+const struct arch *arch_for_elf(uint16_t machine, uint8_t word_size);
+
+/* SLOT_NONE for a DWARF column that no caller's address can depend on, such as a vector register.
+ */
+static inline unsigned int arch_slot(const struct arch *arch, uint64_t column)
+{
+	if (column >= COLUMN_NONE)
+		return SLOT_NONE;
+	if (column == arch->pc_column)
+		return SLOT_PC;
+	if (column == arch->extra_column)
+		return SLOT_EXTRA;
+	return column < arch->general_count ? column : SLOT_NONE;
+}
+
+/* Wraps @value as the target's arithmetic does. */
+static inline uint64_t arch_word(const struct arch *arch, uint64_t value)
+{
+	return arch->word_size == 4 ? (uint32_t)value : value;
+}

@@ -1,0 +1,51 @@
+/*
+ * CIEs and FDEs, in the dialects of .eh_frame (LSB 5.0 Core, 10.6) and .debug_frame (DWARF 5,
+ * 6.4.1), and the encoded pointers that they hold.
+ */
+#pragma once
+
+#include "unwind/cursor.h"
+#include "unwind/status.h"
+
+struct cfi_table;
+struct module;
+
+/* Bounds the work of one lookup. The largest FDEs that compilers emit have tens of kilobytes. */
+#define CFI_MAX_ENTRY_SIZE (1 << 20)
+
+/* What the relative pointer encodings are relative to. */
+struct pointer_bases {
+	const struct module *module;
+	uint64_t section; /* the address of the cursor's offset 0 */
+	uint64_t data, function;
+};
+
+struct cie {
+	uint64_t code_alignment;
+	int64_t data_alignment;
+	uint64_t return_column;
+	uint8_t address_encoding;
+	bool has_augmentation_data;
+	bool signal_frame;
+	struct cursor instructions;
+};
+
+struct fde {
+	struct cie cie;
+	uint64_t start, end;
+	struct cursor instructions;
+	struct pointer_bases bases;
+};
+
+/* Reads a DW_EH_PE_* pointer. An encoding that does not exist fails the cursor. */
+uint64_t pointer_read(struct cursor *c, uint8_t encoding, const struct pointer_bases *bases);
+
+/* Bytes that a pointer of @encoding takes; 0 if that depends on its value or its place. */
+size_t pointer_size(uint8_t encoding, const struct module *module);
+
+/*
+ * Parses the entry at *@offset, which it moves to the next one, or to the section's end if there
+ * is no telling where that is. UNWIND_NO_INFO means a CIE or a terminator.
+ */
+enum unwind_status fde_parse(const struct cfi_table *table, const struct module *module,
+			     uint64_t *offset, struct fde *fde);

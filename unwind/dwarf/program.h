@@ -1,0 +1,11 @@
+/* Runs call frame instructions (DWARF 5, 6.4.2, and the GNU and Arm extensions). */
+#pragma once
+
+#include "unwind/dwarf/entry.h"
+#include "unwind/row.h"
+
+/* How deep DW_CFA_remember_state may nest. Compilers use one level. */
+#define CFI_MAX_REMEMBERED_ROWS 16
+
+/* The row of @fde that holds at @address. UNWIND_OK or UNWIND_BAD_INFO. */
+enum unwind_status fde_row(const struct fde *fde, uint64_t address, struct row *row);

@@ -1,0 +1,67 @@
+/*
+ * What a walk knows of the sampled thread: one frame's registers, and copies of its stack.
+ *
+ * Registers live in slots. A general register's slot is its DWARF number; the few others that
+ * unwinding needs have slots of their own (see arch_slot()).
+ */
+#pragma once
+
+#include "unwind/cursor.h"
+
+enum {
+	SLOT_EXTRA = 32, /* the architecture's one special register */
+	SLOT_PC,
+	SLOT_COUNT,
+	SLOT_NONE = 63, /* never known, so it needs no test of its own */
+};
+
+#define SLOT_BIT(slot) (UINT64_C(1) << (slot))
+
+struct registers {
+	uint64_t known; /* SLOT_BIT() of each value that holds */
+	uint64_t value[SLOT_COUNT];
+};
+
+static inline bool registers_get(const struct registers *registers, unsigned int slot,
+				 uint64_t *value)
+{
+	if (!(registers->known & SLOT_BIT(slot)))
+		return false;
+	*value = registers->value[slot];
+	return true;
+}
+
+static inline void registers_set(struct registers *registers, unsigned int slot, uint64_t value)
+{
+	registers->value[slot] = value;
+	registers->known |= SLOT_BIT(slot);
+}
+
+/* Untouched pages leave holes in a stack, and a signal or a runtime adds a second range. */
+struct stack {
+	const struct span *segments;
+	size_t count;
+};
+
+/* Reads a number of @width <= 8 bytes. */
+static inline bool stack_read(const struct stack *stack, uint64_t address, size_t width,
+			      uint64_t *value)
+{
+	for (size_t i = 0; i < stack->count; i++) {
+		const struct span *segment = &stack->segments[i];
+
+		if (!span_contains(segment, address, width))
+			continue;
+
+		const uint8_t *bytes = segment->data + (address - segment->address);
+
+		*value = 0;
+		/* The constant size makes the usual case a single load. */
+		if (width == sizeof(*value))
+			memcpy(value, bytes, sizeof(*value));
+		else
+			memcpy(value, bytes, width);
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,44 @@
+#include "unwind/module.h"
+
+void module_deinit(struct module *module)
+{
+	cfi_table_deinit(&module->eh_frame);
+	cfi_table_deinit(&module->debug_frame);
+}
+
+struct span module_segment(const struct module *module, uint64_t address)
+{
+	for (size_t i = 0; i < module->segment_count; i++) {
+		if (span_contains(&module->segments[i], address, 1))
+			return module->segments[i];
+	}
+	return (struct span){ 0 };
+}
+
+enum unwind_status module_find_fde(struct module *module, uint64_t address, struct fde *fde)
+{
+	enum unwind_status status = cfi_table_find(&module->eh_frame, module, address, fde);
+
+	if (status == UNWIND_OK)
+		return status;
+
+	if (module->load_debug_frame) {
+		module->debug_frame.frames = module->load_debug_frame(module);
+		module->debug_frame.is_debug_frame = true;
+		module->load_debug_frame = NULL;
+	}
+
+	enum unwind_status second = cfi_table_find(&module->debug_frame, module, address, fde);
+
+	return second == UNWIND_NO_INFO ? status : second;
+}
+
+bool module_function_start(struct module *module, uint64_t address, uint64_t *start)
+{
+	struct fde fde;
+
+	if (module_find_fde(module, address, &fde) != UNWIND_OK)
+		return false;
+	*start = fde.start;
+	return true;
+}

@@ -1,0 +1,52 @@
+/*
+ * A row says how to find the caller's registers from one address (DWARF 5, 6.4.1). Every source of
+ * unwind information produces this one format, so there is one stepper and one cache.
+ *
+ * Expressions point into the module's bytes: a row lives no longer than its module.
+ */
+#pragma once
+
+#include "unwind/arch/arch.h"
+#include "unwind/status.h"
+
+enum rule_kind {
+	RULE_SAME, /* unchanged; the stack pointer becomes the CFA */
+	RULE_UNDEFINED,
+	RULE_AT_CFA,	  /* saved at CFA + offset */
+	RULE_IS_CFA,	  /* CFA + offset */
+	RULE_AT_REGISTER, /* saved at slot + offset */
+	RULE_IS_REGISTER, /* slot + offset */
+	RULE_AT_EXPRESSION,
+	RULE_IS_EXPRESSION,
+};
+
+struct rule {
+	uint8_t kind;
+	uint8_t slot;
+	uint16_t expression_size;
+	int32_t offset;
+	const uint8_t *expression;
+};
+
+struct row {
+	struct rule cfa;
+	struct rule rules[SLOT_COUNT];
+	uint8_t return_slot; /* its value in the caller is the caller's pc */
+	bool interrupts;     /* the caller made no call: its pc is the next instruction to run */
+	bool planted;	     /* entered by a return that no call matches, so its own pc is exact */
+};
+
+/* What rules are evaluated against. */
+struct frame_state {
+	const struct arch *arch;
+	const struct stack *stack;
+	const struct registers *registers;
+	uint64_t bias; /* run-time less link-time addresses */
+};
+
+/*
+ * Computes the caller's registers. One that cannot be recovered is left unknown; only the loss of
+ * the CFA, the stack pointer or the return address fails the step.
+ */
+enum unwind_status row_step(const struct row *row, const struct frame_state *frame,
+			    struct registers *caller);

@@ -1,0 +1,61 @@
+#include "unwind/rule_cache.h"
+
+static bool offset_shorten(const struct rule *rule, int32_t *offset)
+{
+	*offset = rule->kind == RULE_SAME ? SHORT_RULE_UNSAVED : rule->offset;
+	return rule->kind == RULE_SAME ||
+	       (rule->kind == RULE_AT_CFA && rule->offset != SHORT_RULE_UNSAVED);
+}
+
+static struct short_rule row_shorten(const struct row *row, const struct arch *arch)
+{
+	const struct rule *return_rule = &row->rules[row->return_slot];
+	struct short_rule rule = { .cfa_offset = row->cfa.offset };
+	bool usual_return = arch->link == SLOT_NONE
+				    ? row->return_slot == SLOT_PC && return_rule->kind != RULE_SAME
+				    : row->return_slot == arch->link;
+
+	if (!usual_return || row->interrupts || row->planted || row->cfa.kind != RULE_IS_REGISTER ||
+	    (row->cfa.slot != arch->sp && row->cfa.slot != arch->fp) ||
+	    row->rules[arch->sp].kind != RULE_SAME ||
+	    !offset_shorten(return_rule, &rule.return_offset) ||
+	    !offset_shorten(&row->rules[arch->fp], &rule.fp_offset))
+		return (struct short_rule){ .kind = SHORT_RULE_NEEDS_ROW };
+
+	rule.kind = row->cfa.slot == arch->sp ? SHORT_RULE_FROM_SP : SHORT_RULE_FROM_FP;
+	return rule;
+}
+
+const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct site *site)
+{
+	struct site_key key = site_key(site);
+	struct rule_cache_entry *set = cache->sets[site_key_hash(key, RULE_CACHE_SET_BITS)];
+	struct row row;
+	enum unwind_status status = site_find_row(site, &row);
+
+	if (status == UNWIND_OK && row.rules[row.return_slot].kind == RULE_UNDEFINED &&
+	    !row.planted)
+		status = UNWIND_COMPLETE;
+
+	set[1] = set[0];
+	set[0].key = key;
+	if (status == UNWIND_OK)
+		set[0].rule = row_shorten(&row, site->module->arch);
+	else
+		set[0].rule = (struct short_rule){ .kind = SHORT_RULE_ENDS_WALK, .status = status };
+	return &set[0].rule;
+}
+
+enum unwind_status rule_cache_row(struct rule_cache *cache, const struct site *site,
+				  const struct row **row)
+{
+	struct site_key key = site_key(site);
+	struct row_cache_entry *entry = &cache->rows[site_key_hash(key, ROW_CACHE_BITS)];
+
+	if (!site_key_equal(entry->key, key)) {
+		entry->key = key;
+		entry->status = site_find_row(site, &entry->row);
+	}
+	*row = &entry->row;
+	return entry->status;
+}

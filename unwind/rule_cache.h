@@ -1,0 +1,87 @@
+/*
+ * Rule cache: how to leave a site that we have seen before.
+ *
+ * Finding a row costs a search and a run of bytecode, and samples repeat the same few return
+ * addresses. Keys are (module, link-time address), so every process shares a file's rules and none
+ * goes stale on munmap. Nearly all rows reduce to three offsets, which the large table holds; a
+ * small one keeps whole rows for the rest.
+ *
+ * Fixed size; a collision evicts. Lookups never allocate.
+ */
+#pragma once
+
+#include "unwind/source.h"
+
+#define RULE_CACHE_SET_BITS 14
+#define ROW_CACHE_BITS 10
+
+enum short_rule_kind {
+	SHORT_RULE_FROM_SP, /* CFA = sp + cfa_offset */
+	SHORT_RULE_FROM_FP,
+	SHORT_RULE_NEEDS_ROW,
+	SHORT_RULE_ENDS_WALK,
+};
+
+/* An offset for a register that has not been saved. */
+#define SHORT_RULE_UNSAVED INT32_MAX
+
+/* Recovers the pc and the stack and frame pointers, and forgets every other register. */
+struct short_rule {
+	int32_t cfa_offset;
+	int32_t return_offset, fp_offset; /* from the CFA */
+	uint8_t kind;
+	uint8_t status; /* for SHORT_RULE_ENDS_WALK */
+};
+
+struct site_key {
+	uint64_t pc;
+	uint64_t module_and_mode;
+};
+
+struct rule_cache {
+	/* Two ways, the newer first: one cache line. */
+	struct rule_cache_entry {
+		struct site_key key;
+		struct short_rule rule;
+	} sets[1 << RULE_CACHE_SET_BITS][2];
+	struct row_cache_entry {
+		struct site_key key;
+		enum unwind_status status;
+		struct row row;
+	} rows[1 << ROW_CACHE_BITS];
+};
+
+static inline struct site_key site_key(const struct site *site)
+{
+	return (struct site_key){ site->pc, (uint64_t)site->module->id << 1 | site->interrupted };
+}
+
+static inline bool site_key_equal(struct site_key a, struct site_key b)
+{
+	return a.pc == b.pc && a.module_and_mode == b.module_and_mode;
+}
+
+/* Fibonacci hashing */
+static inline size_t site_key_hash(struct site_key key, unsigned int bits)
+{
+	return (key.pc ^ key.module_and_mode << 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
+const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct site *site);
+
+/* Results are valid until the next call on @cache, which starts as zeros. */
+static inline const struct short_rule *rule_cache_short_rule(struct rule_cache *cache,
+							     const struct site *site)
+{
+	struct site_key key = site_key(site);
+	struct rule_cache_entry *set = cache->sets[site_key_hash(key, RULE_CACHE_SET_BITS)];
+
+	if (site_key_equal(set[0].key, key))
+		return &set[0].rule;
+	if (site_key_equal(set[1].key, key))
+		return &set[1].rule;
+	return rule_cache_fill(cache, site);
+}
+
+enum unwind_status rule_cache_row(struct rule_cache *cache, const struct site *site,
+				  const struct row **row);

@@ -1,0 +1,23 @@
+#include "unwind/status.h"
+
+static const char *const names[UNWIND_STATUS_COUNT] = {
+	[UNWIND_OK] = "ok",
+	[UNWIND_COMPLETE] = "complete",
+	[UNWIND_NO_INFO] = "no-unwind-info",
+	[UNWIND_BAD_INFO] = "bad-unwind-info",
+	[UNWIND_UNREADABLE_FILE] = "unreadable-file",
+	[UNWIND_UNMAPPED_ADDRESS] = "unmapped-address",
+	[UNWIND_BAD_RETURN_ADDRESS] = "bad-return-address",
+	[UNWIND_STACK_LIMIT] = "stack-limit",
+	[UNWIND_STACK_NOT_CAPTURED] = "stack-not-captured",
+	[UNWIND_REGISTER_UNKNOWN] = "register-unknown",
+	[UNWIND_NO_PROGRESS] = "no-progress",
+	[UNWIND_FIBER_START] = "fiber-start",
+	[UNWIND_MAPPINGS_LOST] = "mappings-lost",
+	[UNWIND_UNSUPPORTED_ARCH] = "unsupported-architecture",
+};
+
+const char *unwind_status_name(enum unwind_status status)
+{
+	return names[status];
+}

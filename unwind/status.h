@@ -1,0 +1,22 @@
+/* How a step or a walk ended. The names are what users see in labels and metrics. */
+#pragma once
+
+enum unwind_status {
+	UNWIND_OK,	 /* one step succeeded; never the result of a walk */
+	UNWIND_COMPLETE, /* the walk reached a frame known to be outermost */
+	UNWIND_NO_INFO,
+	UNWIND_BAD_INFO,
+	UNWIND_UNREADABLE_FILE,
+	UNWIND_UNMAPPED_ADDRESS,
+	UNWIND_BAD_RETURN_ADDRESS,
+	UNWIND_STACK_LIMIT,
+	UNWIND_STACK_NOT_CAPTURED,
+	UNWIND_REGISTER_UNKNOWN,
+	UNWIND_NO_PROGRESS,
+	UNWIND_FIBER_START,
+	UNWIND_MAPPINGS_LOST,
+	UNWIND_UNSUPPORTED_ARCH,
+	UNWIND_STATUS_COUNT,
+};
+
+const char *unwind_status_name(enum unwind_status status);

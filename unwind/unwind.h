@@ -1,0 +1,55 @@
+/*
+ * The unwinder: registers, stack bytes and a lookup of code in; frames out.
+ *
+ * It does no I/O and never logs. All input is untrusted. It reports no frame that it has not
+ * derived from the one before, and a walk that does not reach the outermost frame says why.
+ */
+#pragma once
+
+#include "unwind/module.h"
+
+/* One executable mapping. */
+struct code_region {
+	uint64_t start, end;
+	uint64_t bias;		     /* run-time less link-time addresses */
+	struct module *module;	     /* NULL if the code's bytes are not to be had */
+	enum unwind_status why_none; /* then, why */
+	void *owner;		     /* the caller's name for it, copied into frames */
+};
+
+struct frame {
+	uint64_t address; /* link-time; inside the call instruction, for all but interrupted frames
+			   */
+	void *owner;	  /* NULL for a sampled address that no region holds */
+};
+
+struct unwind_input {
+	const struct arch *arch;
+	struct registers registers;
+	struct stack stack;
+	bool stack_cut; /* the copy stopped at a limit of size */
+	/* The stack pointer that the kernel gave the process and this thread; 0 if unknown. */
+	uint64_t process_origin, thread_origin;
+
+	/* Called only when the walk leaves the region that it was in. */
+	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
+	void *context;
+
+	/* Recover every register in every frame. Slower, same frames: tests compare the two. */
+	bool general_only;
+};
+
+struct unwinder;
+
+struct unwinder *unwinder_new(void);
+void unwinder_free(struct unwinder *unwinder);
+
+/* Room for the frames of any true stack of @stack_size bytes. */
+static inline size_t unwind_frame_capacity(size_t stack_size)
+{
+	return stack_size / sizeof(uint32_t) + 64;
+}
+
+/* Stores at least one frame, leaf first. Returns UNWIND_COMPLETE, or why the walk ended early. */
+enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *input,
+			  struct frame *frames, size_t capacity, size_t *count);
