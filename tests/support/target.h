@@ -1,0 +1,45 @@
+/*
+ * A process in a ptrace stop, as the unwinder needs to see it. For test tools: any failure ends the
+ * program with status 2.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/base/memory.h"
+#include "unwind/unwind.h"
+
+/* Run-time addresses, leaf first. */
+typedef ARRAY(uint64_t) address_list;
+
+struct target {
+	pid_t pid;
+	uint64_t origin; /* the stack pointer that the process started with */
+	struct unwinder *unwinder;
+	ARRAY(struct code_region) regions;
+	ARRAY(struct elf_file *) files;
+};
+
+void target_init(struct target *target, pid_t pid);
+void target_deinit(struct target *target);
+
+/* Reads the mappings again. */
+void target_refresh(struct target *target);
+
+/* The executable's entry point. */
+uint64_t target_entry(pid_t pid);
+
+void target_read(pid_t tid, uint64_t address, void *bytes, size_t size);
+
+/* The bytes from the red zone below @sp to @top, in a block of that very size. Free its `data`. */
+struct span target_copy_stack(pid_t tid, uint64_t sp, uint64_t top);
+
+/* The code from @address on; empty if no file holds it. */
+struct span target_code(struct target *target, uint64_t address);
+
+/* Fills in what @input says of the process, and appends the walk to @frames. */
+enum unwind_status target_unwind(struct target *target, struct unwind_input *input,
+				 address_list *frames);
+
+/* "FILE+0xADDRESS FUNCTION", to be freed. */
+char *target_describe(struct target *target, uint64_t address);
