@@ -22,7 +22,7 @@ def fibonacci(n):
 
 def main():
     rng = random.Random(1)
-    for _ in range(round(float(sys.argv[1]) * 12)):
+    for _ in range(round(float(sys.argv[1]) * 20)):
         text = json.dumps(make_orders(rng, 2000))
         orders = json.loads(text)
         orders.sort(key=lambda order: sum(i["price"] * i["count"] for i in order["items"]))
