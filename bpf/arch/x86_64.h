@@ -1,0 +1,45 @@
+/* An x86-64 kernel, and its i386 tasks. */
+#pragma once
+
+#include "bpf/kernel.h"
+
+/* struct pt_regs, in uapi/asm/ptrace.h */
+#define PT_REGS_WORDS 21
+#define PT_REGS_CS 17
+#define PT_REGS_SP 19
+
+#define RED_ZONE_SIZE 128
+#define USER32_CS 0x23
+
+struct thread_struct___x86 {
+	struct desc_struct {
+		uint64_t bits;
+	} tls_array[3];
+	unsigned long fsbase;
+} RELOCATED;
+
+struct task_struct___x86 {
+	struct thread_struct___x86 thread;
+} RELOCATED;
+
+static inline enum sample_abi arch_abi(struct task_struct *task, const uint64_t *registers)
+{
+	return (uint16_t)registers[PT_REGS_CS] == USER32_CS ? ABI_I386 : ABI_X86_64;
+}
+
+static inline uint64_t arch_sp(const uint64_t *registers)
+{
+	return registers[PT_REGS_SP];
+}
+
+static inline uint64_t arch_tls_base(struct task_struct *task, const struct sample_record *record)
+{
+	struct task_struct___x86 *x86 = (void *)task;
+	uint64_t descriptor = 0;
+
+	if (record->abi == ABI_X86_64)
+		return x86->thread.fsbase;
+	/* C libraries take the first TLS descriptor. Its base is in bits 39:16 and 63:56. */
+	bpf_core_read(&descriptor, sizeof(descriptor), &x86->thread.tls_array);
+	return (descriptor >> 16 & 0xffffff) | (descriptor >> 56 << 24);
+}

@@ -1,0 +1,64 @@
+/* Which tasks are ours. Runs for every task on every CPU, so it reads as little as it can. */
+#pragma once
+
+#include "bpf/maps.h"
+
+/*
+ * The number of a struct pid in the daemon's namespace, or 0. Global, so that the verifier walks
+ * the loop once, and only in a run that needs it.
+ */
+__noinline int number_in_namespace(uint64_t address)
+{
+	struct pid *pid = (struct pid *)address;
+
+	if (!settings.pid_namespace)
+		return 0;
+
+	unsigned int depth = BPF_CORE_READ(pid, level);
+	const struct upid *numbers = (void *)pid + bpf_core_field_offset(pid->numbers);
+
+	for (unsigned int level = 1; level <= MAX_PID_NS_LEVEL && level <= depth; level++) {
+		struct upid number;
+
+		bpf_probe_read_kernel(&number, sizeof(number), &numbers[level]);
+
+		struct pid_namespace *namespace = number.ns;
+
+		if (BPF_CORE_READ(namespace, ns.inum) == settings.pid_namespace)
+			return number.nr;
+	}
+	return 0;
+}
+
+static inline uint32_t task_tid(struct task_struct *task)
+{
+	if (!settings.pid_namespace)
+		return task->pid;
+	return number_in_namespace((uint64_t)BPF_CORE_READ(task, thread_pid));
+}
+
+static inline uint32_t task_pid(struct task_struct *task)
+{
+	if (!settings.pid_namespace)
+		return task->tgid;
+	return number_in_namespace((uint64_t)BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+/* @task is the current one, and @state its storage, if it has any. */
+static inline bool is_selected(struct task_struct *task, const struct task_state *state)
+{
+	uint32_t id;
+
+	if (state && state->followed)
+		return true;
+	if (settings.scope == SCOPE_COMMAND)
+		return false;
+	if (settings.scope == SCOPE_CGROUP && bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
+		return false;
+
+	id = settings.scope == SCOPE_THREADS ? task_tid(task) : task_pid(task);
+	if (settings.scope == SCOPE_PROCESSES || settings.scope == SCOPE_THREADS)
+		return bpf_map_lookup_elem(&targets, &id);
+	/* 0 is the idle task, or one that our pid namespace cannot see. */
+	return id;
+}

@@ -1,0 +1,100 @@
+/*
+ * The little that we need of the kernel's types. CO-RE finds each field in the running kernel, so
+ * one object serves every version, and building needs no kernel's headers or BTF.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/record.h"
+
+/* For libbpf's headers. */
+typedef uint8_t __u8;
+typedef uint16_t __u16, __be16;
+typedef uint32_t __u32, __be32, __wsum;
+typedef uint64_t __u64;
+typedef int __s32;
+typedef long __s64;
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/* uapi/linux/bpf.h */
+enum {
+	BPF_MAP_TYPE_HASH = 1,
+	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+	BPF_MAP_TYPE_CGROUP_ARRAY = 8,
+	BPF_MAP_TYPE_RINGBUF = 27,
+	BPF_MAP_TYPE_TASK_STORAGE = 29,
+
+	BPF_F_NO_PREALLOC = 1,
+	BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
+	BPF_RB_AVAIL_DATA = 0,
+	BPF_RB_NO_WAKEUP = 1,
+	BPF_RB_FORCE_WAKEUP = 2,
+};
+
+/* linux/sched.h, linux/pid_namespace.h and uapi/asm-generic/signal-defs.h */
+#define PF_EXITING 0x00000004
+#define PF_IO_WORKER 0x00000010
+#define PF_KTHREAD 0x00200000
+#define MAX_PID_NS_LEVEL 32
+#define SA_ONSTACK 0x08000000
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+struct inode {
+	void *i_sb;
+	unsigned long i_ino;
+	uint32_t i_generation;
+} RELOCATED;
+
+struct file {
+	struct inode *f_inode;
+} RELOCATED;
+
+struct mm_struct {
+	unsigned long start_stack;
+	unsigned long exec_vm, stack_vm;
+	struct file *exe_file;
+} RELOCATED;
+
+struct ns_common {
+	unsigned int inum;
+} RELOCATED;
+
+struct pid_namespace {
+	struct ns_common ns;
+} RELOCATED;
+
+/* Unchanged since pid namespaces began. */
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} RELOCATED;
+
+/* Each architecture's file defines its own view of `thread`, as a flavour of this type. */
+struct task_struct {
+	unsigned int flags;
+	unsigned int in_execve : 1;
+	int pid, tgid;
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	char comm[COMM_SIZE];
+	unsigned long sas_ss_sp, sas_ss_size;
+} RELOCATED;
+
+struct sigaction {
+	unsigned long sa_flags;
+} RELOCATED;
+
+struct k_sigaction {
+	struct sigaction sa;
+} RELOCATED;

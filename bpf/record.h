@@ -1,0 +1,113 @@
+/* All that the BPF programs and the daemon share: settings, counters and the sample record. */
+#pragma once
+
+#ifdef __bpf__
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned int uint32_t;
+typedef unsigned long uint64_t;
+#else
+#include <stdint.h>
+#endif
+
+/* Which tasks are sampled. */
+enum scope {
+	SCOPE_COMMAND,	 /* a marked task, and what descends from it */
+	SCOPE_PROCESSES, /* the processes in the `targets` map, and what descends from them */
+	SCOPE_THREADS,	 /* the threads in the `targets` map */
+	SCOPE_CGROUP,
+	SCOPE_ALL,
+};
+
+/* Constant once loaded, so the verifier drops the code that a run does not need. */
+struct settings {
+	uint32_t scope;
+	uint32_t pid_namespace; /* the inode of ours, or 0 for the initial one */
+	uint32_t page_size;
+	uint32_t max_stack;
+	uint32_t wake_shift; /* wake the daemon for every 2^wake_shift bytes that wait */
+	uint32_t kernel_frames;
+};
+
+enum counter {
+	COUNTER_SAMPLES, /* of selected tasks, delivered or not */
+	COUNTER_RING_FULL,
+	COUNTER_TASKS_MISSED, /* the kernel had no memory to mark them */
+	COUNTER_COUNT,
+};
+
+/* Kept in task storage, for tasks that started, ran a program or took a signal as we watched. */
+struct task_state {
+	uint64_t thread_origin;	   /* sp at clone; 0 on the process's first stack, or if unknown */
+	uint64_t executable_pages; /* at the last sample */
+	/* The alternate signal stack last entered, and the sp that the signal interrupted. */
+	uint64_t alternate_start, alternate_end, interrupted_sp;
+	uint8_t followed;
+	uint8_t follow_after_exec;
+	uint8_t on_first_stack;
+	uint8_t padding[5];
+};
+
+#define MAX_TARGETS 65536
+#define COMM_SIZE 16
+#define KERNEL_NAME_SIZE 640 /* KSYM_NAME_LEN, a module's name and punctuation */
+#define MAX_KERNEL_FRAMES 127
+#define MAX_STACK_LIMIT (16 << 20)
+/* The most that one read copies; a slot has this much slack, which the verifier needs. */
+#define STACK_CHUNK_SIZE (64 << 10)
+/* The largest of the architectures' user-visible pt_regs. */
+#define MACHINE_REGISTER_COUNT 44
+
+/* Which layout a record's registers have, and what code the task runs. */
+enum sample_abi {
+	ABI_NONE, /* no user frames: a kernel thread, or a task that exits or is in mid-exec */
+	ABI_UNSUPPORTED,
+	ABI_X86_64,
+	ABI_I386,
+	ABI_COUNT,
+};
+
+/*
+ * Followed by `kernel_frame_count` addresses, leaf first, and then by stack segments to the end of
+ * the record. A record too short for this header only wakes the daemon.
+ */
+struct sample_record {
+	uint64_t time; /* CLOCK_MONOTONIC */
+	uint64_t period;
+	uint64_t cgroup_id;
+	uint64_t process_origin, thread_origin;
+	uint32_t pid, tid; /* in the daemon's pid namespace */
+	uint32_t cpu;
+	uint8_t abi;
+	uint8_t stack_cut;
+	uint16_t kernel_frame_count;
+	char comm[COMM_SIZE], thread[COMM_SIZE];
+	uint64_t registers[MACHINE_REGISTER_COUNT]; /* user mode's, in the order of pt_regs */
+};
+
+/* Followed by `size` bytes, a multiple of 8. */
+struct segment_header {
+	uint64_t address, size;
+};
+
+/* The copy in progress. It lives in the map, where the verifier does not follow its values. */
+struct copy_state {
+	uint64_t next, end;
+	uint64_t segment_end; /* the address that would extend the open segment */
+	uint32_t segment;     /* offsets in the slot's data */
+	uint32_t used;
+	uint32_t budget; /* what is left of max_stack; a hole spends it too */
+	uint8_t by_page;
+	uint8_t stop_at_hole;
+};
+
+/* One for each CPU: a sample is put together here, since its size is known only at the end. */
+struct slot {
+	struct copy_state copy;
+	struct sample_record record;
+	uint8_t data[];
+};
+
+/* Kernel frames, stack bytes, and headers for the worst case of holes. */
+#define SLOT_DATA_LIMIT(max_stack) (MAX_KERNEL_FRAMES * 8 + (max_stack) + (max_stack) / 256 + 256)
+#define SLOT_SIZE(max_stack) (sizeof(struct slot) + SLOT_DATA_LIMIT(max_stack) + STACK_CHUNK_SIZE)

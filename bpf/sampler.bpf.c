@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The programs: one takes a sample, three keep track of tasks, one names kernel addresses. */
+#include ARCH_HEADER
+
+#include "bpf/filter.h"
+#include "bpf/stack_bounds.h"
+
+char LICENSE[] SEC("license") = "GPL";
+
+/* uapi/linux/bpf_perf_event.h */
+struct bpf_perf_event_data {
+	uint64_t regs[PT_REGS_WORDS];
+	uint64_t sample_period;
+};
+
+/* These are user mode's registers also while the task is in the kernel. */
+static inline void user_registers_read(struct task_struct *task, uint64_t *registers)
+{
+	bpf_probe_read_kernel(registers, PT_REGS_WORDS * sizeof(*registers),
+			      (void *)bpf_task_pt_regs(task));
+}
+
+/* In mid-exec, the registers and the memory can belong to two different programs. */
+static inline bool has_user_stack(struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
+	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+static inline void deliver(struct slot *slot, bool urgent)
+{
+	uint64_t size = slot->copy.used;
+	uint64_t waiting = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
+
+	barrier_var(size);
+	if (size > SLOT_DATA_LIMIT(settings.max_stack))
+		size = 0;
+	size += sizeof(slot->record);
+	urgent |= (waiting + size) >> settings.wake_shift != waiting >> settings.wake_shift;
+	if (bpf_ringbuf_output(&samples, &slot->record, size,
+			       urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		count(COUNTER_RING_FULL);
+}
+
+/* Returns 0, so that perf writes no sample of its own. */
+SEC("perf_event")
+int take_sample(struct bpf_perf_event_data *event)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	struct slot *slot;
+
+	if (!is_selected(task, state) || !(slot = slot_of_this_cpu()))
+		return 0;
+	count(COUNTER_SAMPLES);
+
+	struct sample_record *record = &slot->record;
+	long kernel_size = 0;
+	bool new_code = false;
+
+	record->time = bpf_ktime_get_ns();
+	record->period = event->sample_period;
+	record->cgroup_id = bpf_get_current_cgroup_id();
+	record->pid = task_pid(task);
+	record->tid = task_tid(task);
+	record->cpu = bpf_get_smp_processor_id();
+	record->abi = ABI_NONE;
+	record->stack_cut = false;
+	bpf_get_current_comm(record->thread, COMM_SIZE);
+	BPF_CORE_READ_INTO(&record->comm, task, group_leader, comm);
+
+	if (settings.kernel_frames)
+		kernel_size = bpf_get_stack(event, slot->data, MAX_KERNEL_FRAMES * 8, 0);
+	if (kernel_size < 0)
+		kernel_size = 0;
+	record->kernel_frame_count = kernel_size / 8ul;
+	slot->copy = (struct copy_state){ .used = kernel_size, .budget = settings.max_stack };
+
+	if (has_user_stack(task)) {
+		user_registers_read(task, record->registers);
+		record->abi = arch_abi(task, record->registers);
+		record->process_origin = task->mm->start_stack;
+		record->thread_origin = state ? state->thread_origin : 0;
+		copy_live_stacks(task, state, record);
+
+		/* The daemon must open new files while the process that mapped them is alive. */
+		if (state) {
+			new_code = state->executable_pages != task->mm->exec_vm;
+			state->executable_pages = task->mm->exec_vm;
+		}
+	}
+	deliver(slot, new_code);
+	return 0;
+}
+
+static inline struct task_state *state_create(struct task_struct *task)
+{
+	struct task_state *state =
+		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!state)
+		count(COUNTER_TASKS_MISSED);
+	return state;
+}
+
+static inline uint64_t user_sp(struct task_struct *task)
+{
+	uint64_t registers[PT_REGS_WORDS];
+
+	user_registers_read(task, registers);
+	return arch_sp(registers);
+}
+
+SEC("tp_btf/sched_process_fork")
+int follow_fork(uint64_t *arguments)
+{
+	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+	struct task_state *inherited = bpf_task_storage_get(&tasks, parent, NULL, 0), *state;
+
+	if (settings.scope == SCOPE_PROCESSES || settings.scope == SCOPE_THREADS) {
+		uint32_t reused_id = task_tid(child);
+
+		bpf_map_delete_elem(&targets, &reused_id);
+	}
+	if (settings.scope == SCOPE_THREADS || !is_selected(parent, inherited) ||
+	    !(state = state_create(child)))
+		return 0;
+
+	uint64_t sp = user_sp(child);
+
+	if (sp != user_sp(parent))
+		state->thread_origin = sp;
+	else if (inherited)
+		*state = *inherited;
+	state->executable_pages = inherited ? inherited->executable_pages : 0;
+	state->followed = settings.scope == SCOPE_COMMAND || settings.scope == SCOPE_PROCESSES;
+	return 0;
+}
+
+static inline bool is_new_executable(struct task_struct *task)
+{
+	struct inode *inode = task->mm->exe_file->f_inode;
+	uint64_t fingerprint = (uint64_t)BPF_CORE_READ(inode, i_sb) ^ inode->i_ino ^
+			       (uint64_t)inode->i_generation << 32;
+	uint32_t index = fingerprint * 0x9e3779b97f4a7c15 >> (64 - EXECUTED_FILES_BITS);
+	uint64_t *seen = bpf_map_lookup_elem(&executed_files, &index);
+
+	if (!seen || *seen == fingerprint)
+		return false;
+	*seen = fingerprint;
+	return true;
+}
+
+SEC("raw_tp/sched_process_exec")
+int follow_exec(void *unused)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	bool followed = state && (state->followed || state->follow_after_exec);
+
+	if (!state && (!is_selected(task, NULL) || !(state = state_create(task))))
+		return 0;
+	*state = (struct task_state){ .followed = followed, .on_first_stack = true };
+
+	/* The file may be deleted, or its mounts gone, long before the next regular wake-up. */
+	if (is_new_executable(task)) {
+		uint64_t wake_up = 0;
+
+		bpf_ringbuf_output(&samples, &wake_up, sizeof(wake_up), BPF_RB_FORCE_WAKEUP);
+	}
+	return 0;
+}
+
+/*
+ * Notes where a thread leaves its stack for the alternate one. The signal frame holds the same,
+ * but at no fixed place, and SS_AUTODISARM makes the kernel forget the alternate stack.
+ */
+SEC("raw_tp/signal_deliver")
+int follow_signal(uint64_t *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct k_sigaction *action = (void *)arguments[2];
+
+	if (!task->sas_ss_size || !(BPF_CORE_READ(action, sa.sa_flags) & SA_ONSTACK))
+		return 0;
+
+	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	uint64_t sp = user_sp(task);
+
+	if (sp - task->sas_ss_sp <= task->sas_ss_size || !is_selected(task, state) ||
+	    !(state = state_create(task)))
+		return 0;
+	state->alternate_start = task->sas_ss_sp;
+	state->alternate_end = task->sas_ss_sp + task->sas_ss_size;
+	state->interrupted_sp = sp;
+	return 0;
+}
+
+char kernel_name[KERNEL_NAME_SIZE];
+
+/* Never attached: the daemon runs it for each address, which is far cheaper than kallsyms. */
+SEC("raw_tp")
+int name_kernel_address(uint64_t *arguments)
+{
+	static const char format[] = "%ps";
+	uint64_t address = arguments[0];
+
+	bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address));
+	return 0;
+}

@@ -1,0 +1,71 @@
+#include "daemon/base/intern.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Open addressing, at most half full. */
+struct intern_bucket {
+	uint32_t hash;
+	uint32_t id_plus_one;
+};
+
+/* Users choose names and addresses, so they must not be able to predict collisions. */
+static uint64_t seed;
+
+__attribute__((constructor)) static void seed_init(void)
+{
+	memcpy(&seed, (const void *)getauxval(AT_RANDOM), sizeof(seed));
+}
+
+void intern_deinit(struct intern *table)
+{
+	free(table->words.items);
+	free(table->entries.items);
+	free(table->buckets);
+	*table = (struct intern){ 0 };
+}
+
+static void buckets_grow(struct intern *table)
+{
+	size_t count = table->bucket_count ? 2 * table->bucket_count : 64;
+	struct intern_bucket *buckets = new_array(struct intern_bucket, count);
+
+	for (size_t i = 0; i < table->bucket_count; i++) {
+		struct intern_bucket bucket = table->buckets[i];
+		size_t at = bucket.hash & (count - 1);
+
+		if (!bucket.id_plus_one)
+			continue;
+		while (buckets[at].id_plus_one)
+			at = (at + 1) & (count - 1);
+		buckets[at] = bucket;
+	}
+	free(table->buckets);
+	table->buckets = buckets;
+	table->bucket_count = count;
+}
+
+uint32_t intern_add(struct intern *table, const void *key, size_t size)
+{
+	if (2 * intern_count(table) >= table->bucket_count)
+		buckets_grow(table);
+
+	uint32_t hash = XXH3_64bits_withSeed(key, size, seed);
+	size_t mask = table->bucket_count - 1, at = hash & mask;
+
+	for (; table->buckets[at].id_plus_one; at = (at + 1) & mask) {
+		uint32_t id = table->buckets[at].id_plus_one - 1;
+
+		if (table->buckets[at].hash == hash && intern_size(table, id) == size &&
+		    !memcmp(intern_key(table, id), key, size))
+			return id;
+	}
+
+	array_append(&table->entries, (struct intern_entry){ table->words.count, size });
+	memcpy(array_extend(&table->words, (size + 7) / 8), key, size);
+	table->buckets[at] = (struct intern_bucket){ hash, intern_count(table) };
+	return intern_count(table) - 1;
+}

@@ -1,0 +1,38 @@
+#include "daemon/base/log.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+
+#include "daemon/base/memory.h"
+#include "daemon/base/text.h"
+
+static bool progress_shown;
+
+void log_progress(const char *line)
+{
+	struct winsize window = { 0 };
+
+	if (!line && !progress_shown)
+		return;
+	/* A line that wraps could not be drawn over. */
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	fprintf(stderr, "\r%.*s\033[K", window.ws_col ? window.ws_col - 1 : 79, line ?: "");
+	progress_shown = line;
+}
+
+void log_message(int error, const char *format, ...)
+{
+	char text[8192];
+	va_list arguments;
+
+	errno = abs(error);
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+
+	scoped_free char *printable = text_printable(text);
+
+	log_progress(NULL);
+	fprintf(stderr, "unspool: %s\n", printable);
+}

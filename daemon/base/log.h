@@ -1,0 +1,30 @@
+/*
+ * Messages to the user: one line each, on stderr. Control characters in them are escaped, so a
+ * path or a process name may be passed as it is.
+ */
+#pragma once
+
+#include <errno.h>
+
+/* As env and timeout use them. */
+enum {
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+/* Prints "unspool: ...". In @format, %m describes @error, an errno of either sign. */
+void log_message(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Say the cause, then the cure. Yields a negative errno; the caller passes it up in silence. */
+#define log_error(error, ...)                                                                      \
+	({                                                                                         \
+		int error_ = (error);                                                              \
+		log_message(error_, __VA_ARGS__);                                                  \
+		error_<0 ? error_ : error_> 0 ? -error_ : -EIO;                                    \
+	})
+
+#define log_warning(...) log_message(errno, "warning: " __VA_ARGS__)
+
+/* Shows @line until the next call, or the next message. NULL clears it. For terminals only. */
+void log_progress(const char *line);

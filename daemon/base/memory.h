@@ -1,0 +1,98 @@
+/*
+ * Allocation, scoped clean-up and growing arrays.
+ *
+ * Every size that comes from outside is checked against a limit before it gets here, so running out
+ * of memory is not an input error that a caller could mend: it ends the program.
+ */
+#pragma once
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Returns @pointer, the result of an allocation, unless that failed. */
+void *allocated(void *pointer) __attribute__((returns_nonnull));
+
+#define new_array(type, count) ((type *)allocated(calloc((count) ?: 1, sizeof(type))))
+#define new_object(type) new_array(type, 1)
+
+char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+static inline void pointer_drop(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void fd_drop(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+static inline void file_drop(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}
+
+static inline void dir_drop(DIR **dir)
+{
+	if (*dir)
+		closedir(*dir);
+}
+
+#define scoped(drop) __attribute__((cleanup(drop)))
+#define scoped_free scoped(pointer_drop)
+#define scoped_fd scoped(fd_drop) int
+
+/* Moves a value out of a scoped variable. */
+#define take_replacing(variable, empty)                                                            \
+	({                                                                                         \
+		typeof(variable) taken_ = (variable);                                              \
+		(variable) = (empty);                                                              \
+		taken_;                                                                            \
+	})
+#define take(pointer) take_replacing(pointer, NULL)
+#define take_fd(fd) take_replacing(fd, -1)
+
+/* Starts as zeros. `items` comes first, so scoped_free frees an array too. */
+#define ARRAY(type)                                                                                \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count, capacity;                                                            \
+	}
+
+/* Returns @items, moved if need be to have room for @wanted of them. */
+void *items_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size)
+	__attribute__((returns_nonnull));
+
+/* Adds @more items, not initialised, and yields the first. */
+#define array_extend(array, more)                                                                  \
+	({                                                                                         \
+		size_t old_count_ = (array)->count;                                                \
+		(array)->count += (more);                                                          \
+		(array)->items = items_reserve((array)->items, &(array)->capacity, (array)->count, \
+					       sizeof(typeof(*(array)->items)));                   \
+		&(array)->items[old_count_];                                                       \
+	})
+
+/* The value is computed first, so it may come from the array itself. */
+#define array_append(array, ...)                                                                   \
+	({                                                                                         \
+		typeof(*(array)->items) appended_ = (__VA_ARGS__);                                 \
+		*array_extend(array, 1) = appended_;                                               \
+	})
+
+#define array_for_each(item, array)                                                                \
+	for (typeof(*(array)->items) *item = (array)->items;                                       \
+	     item && item < (array)->items + (array)->count; item++)
+
+#define array_sort(array, compare)                                                                 \
+	((array)->count                                                                            \
+		 ? qsort((array)->items, (array)->count, sizeof(typeof(*(array)->items)), compare) \
+		 : (void)0)
+
+/* -1, 0 or 1, for sorting. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,0 +1,79 @@
+#include "daemon/base/text.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "daemon/base/memory.h"
+
+/* RFC 3629. Returns the length of the character at @bytes, or 0 if there is none. */
+static size_t utf8_decode(const uint8_t *bytes, uint32_t *character)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = __builtin_clz(~((uint32_t)bytes[0] << 24));
+
+	*character = bytes[0] & (0x7f >> length);
+	if (length == 0)
+		return 1;
+	if (length == 1 || length > 4)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*character = *character << 6 | (bytes[i] & 0x3f);
+	}
+	if (*character < smallest[length] || *character > 0x10ffff || *character >> 11 == 0x1b)
+		return 0;
+	return length;
+}
+
+static char *escape(const char *text, bool controls_too)
+{
+	char *result = allocated(malloc(4 * strlen(text) + 1)), *out = result;
+
+	for (const uint8_t *in = (const uint8_t *)text; *in;) {
+		uint32_t character;
+		size_t length = utf8_decode(in, &character);
+		bool control = character < 0x20 || (character >= 0x7f && character < 0xa0);
+
+		if (!length || (control && controls_too)) {
+			out += snprintf(out, sizeof("\\xNN"), "\\x%02x", *in++);
+			continue;
+		}
+		while (length--)
+			*out++ = (char)*in++;
+	}
+	*out = '\0';
+	return result;
+}
+
+char *text_valid_utf8(const char *text)
+{
+	return escape(text, false);
+}
+
+char *text_printable(const char *text)
+{
+	return escape(text, true);
+}
+
+char *text_shell_word(const char *text)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%";
+
+	if (*text && !text[strspn(text, plain)])
+		return allocated(strdup(text));
+
+	/* Within $'...', the shell reads the \xNN that stand for what cannot be printed. */
+	scoped_free char *quoted = new_array(char, 2 * strlen(text) + 1);
+
+	for (char *out = quoted; *text; *out++ = *text++) {
+		if (*text == '\'' || *text == '\\')
+			*out++ = '\\';
+	}
+
+	scoped_free char *printable = text_printable(quoted);
+
+	return string_format("%s'%s'", strchr(printable, '\\') ? "$" : "", printable);
+}
