@@ -1,0 +1,233 @@
+#include "daemon/capture/cpu_events.h"
+
+#include <bpf/libbpf.h>
+#include <inttypes.h>
+#include <linux/netlink.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/parse.h"
+
+#define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+#define CPU_ONLINE_PREFIX "online@/devices/system/cpu/cpu"
+
+struct cpu {
+	int trigger; /* -1 while the CPU is offline */
+	struct sideband sideband;
+};
+
+struct cpu_events {
+	struct perf_event_attr attribute;
+	int program, epoll; /* borrowed */
+	bool enabled;
+	int hotplug; /* the kernel's announcements of devices */
+	uint64_t hotplug_checked;
+	int cpu_count;
+	struct cpu cpus[];
+};
+
+static int rate_check(const struct capture_options *options)
+{
+	scoped(file_drop) FILE *file = fopen(RATE_LIMIT_PATH, "re");
+	uint64_t limit, rate = options->frequency;
+	char text[32];
+
+	if (!rate && event_is_clock(&options->event))
+		rate = SECOND / options->period;
+	if (file && fgets(text, sizeof(text), file) && parse_number(text, 1, UINT64_MAX, &limit) &&
+	    rate > limit)
+		return log_error(
+			EINVAL,
+			"%" PRIu64 " Hz is above the kernel's limit of %" PRIu64
+			" Hz; sample less often, or raise the sysctl kernel.perf_event_max_sample_rate",
+			rate, limit);
+	return 0;
+}
+
+static int open_error(int error, const struct event_choice *event)
+{
+	switch (-error) {
+	case EACCES:
+	case EPERM:
+		return log_error(
+			error,
+			"no permission to open perf events; run as root (with sudo), or with CAP_SYS_ADMIN");
+	case ENOENT:
+	case ENODEV:
+	case EOPNOTSUPP:
+	case EINVAL:
+		return log_error(
+			error,
+			"this CPU cannot sample the event %s (virtual machines often have no hardware counters); use -e cpu-clock",
+			event->name);
+	case ENOSYS:
+		return log_error(
+			error,
+			"this kernel has no perf events; use one built with CONFIG_PERF_EVENTS");
+	default:
+		return log_error(
+			error,
+			"cannot open the event %s: %m; stop other profilers, or raise `ulimit -n`",
+			event->name);
+	}
+}
+
+static int trigger_open(struct cpu_events *events, int cpu)
+{
+	events->cpus[cpu].trigger = (int)syscall(SYS_perf_event_open, &events->attribute, -1, cpu,
+						 -1, PERF_FLAG_FD_CLOEXEC);
+	return events->cpus[cpu].trigger < 0 ? -errno : 0;
+}
+
+static int hotplug_socket_open(void)
+{
+	struct sockaddr_nl kernel_events = { .nl_family = AF_NETLINK, .nl_groups = 1 };
+	scoped_fd fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+			      NETLINK_KOBJECT_UEVENT);
+
+	if (fd < 0 || bind(fd, (struct sockaddr *)&kernel_events, sizeof(kernel_events)) < 0)
+		return -1;
+	return take_fd(fd);
+}
+
+int cpu_events_open(const struct capture_options *options, struct cpu_events **result)
+{
+	int cpu_count = libbpf_num_possible_cpus(), r = rate_check(options);
+
+	if (r < 0)
+		return r;
+	if (cpu_count < 0)
+		return log_error(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
+
+	struct cpu_events *events =
+		allocated(calloc(1, sizeof(*events) + cpu_count * sizeof(struct cpu)));
+	struct perf_event_attr *attribute = &events->attribute;
+	bool any_open = false;
+
+	sideband_attribute_init(attribute);
+	attribute->type = options->event.type;
+	attribute->config = options->event.config;
+	attribute->exclude_user = options->event.exclude_user;
+	attribute->exclude_kernel = options->event.exclude_kernel;
+	attribute->freq = options->frequency != 0;
+	attribute->sample_period = options->frequency ?: options->period;
+	attribute->disabled = 1;
+
+	events->hotplug = hotplug_socket_open();
+	for (; events->cpu_count < cpu_count && (r == 0 || r == -ENODEV); events->cpu_count++) {
+		r = trigger_open(events, events->cpu_count); /* ENODEV: offline */
+		any_open |= r == 0;
+	}
+	if (!any_open || (r < 0 && r != -ENODEV)) {
+		cpu_events_close(events);
+		return open_error(r, &options->event);
+	}
+	*result = events;
+	return 0;
+}
+
+static void cpu_close(struct cpu *cpu)
+{
+	fd_drop(&cpu->trigger);
+	sideband_close(&cpu->sideband);
+}
+
+void cpu_events_close(struct cpu_events *events)
+{
+	if (!events)
+		return;
+	for (int i = 0; i < events->cpu_count; i++)
+		cpu_close(&events->cpus[i]);
+	fd_drop(&events->hotplug);
+	free(events);
+}
+
+static int cpu_attach(struct cpu_events *events, int number)
+{
+	struct cpu *cpu = &events->cpus[number];
+	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
+	int r = sideband_open(&cpu->sideband, number);
+
+	/* The trigger writes nothing but its throttling. */
+	if (r == 0 && (ioctl(cpu->trigger, PERF_EVENT_IOC_SET_BPF, events->program) < 0 ||
+		       ioctl(cpu->trigger, PERF_EVENT_IOC_SET_OUTPUT, cpu->sideband.fd) < 0 ||
+		       epoll_ctl(events->epoll, EPOLL_CTL_ADD, cpu->sideband.fd, &readable) < 0))
+		return -errno;
+	return r;
+}
+
+int cpu_events_attach(struct cpu_events *events, int program, int epoll)
+{
+	events->program = program;
+	events->epoll = epoll;
+	events->hotplug_checked = monotonic_now();
+	for (int i = 0; i < events->cpu_count; i++) {
+		int r = events->cpus[i].trigger < 0 ? 0 : cpu_attach(events, i);
+
+		if (r < 0)
+			return log_error(
+				r,
+				"cannot watch CPU %d: %m; run as root, or raise `ulimit -l` and `ulimit -n`",
+				i);
+	}
+	return 0;
+}
+
+void cpu_events_enable(struct cpu_events *events, bool enabled)
+{
+	events->enabled = enabled;
+	for (int i = 0; i < events->cpu_count; i++) {
+		if (events->cpus[i].trigger >= 0)
+			ioctl(events->cpus[i].trigger,
+			      enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
+void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
+		     struct capture_counts *counts)
+{
+	for (int i = 0; i < events->cpu_count; i++) {
+		if (events->cpus[i].sideband.ring)
+			sideband_read(&events->cpus[i].sideband, queue, counts);
+	}
+	event_queue_sort(queue);
+}
+
+static void cpu_reopen(struct cpu_events *events, int number)
+{
+	cpu_close(&events->cpus[number]);
+
+	int r = trigger_open(events, number) ?: cpu_attach(events, number);
+
+	if (r == 0 && events->enabled)
+		ioctl(events->cpus[number].trigger, PERF_EVENT_IOC_ENABLE, 0);
+	if (r < 0)
+		cpu_close(&events->cpus[number]);
+	if (r < 0 && r != -ENODEV)
+		log_message(r, "warning: CPU %d came online, but cannot be sampled: %m", number);
+}
+
+void cpu_events_follow_hotplug(struct cpu_events *events, struct event_queue *queue,
+			       struct capture_counts *counts)
+{
+	uint64_t since = take_replacing(events->hotplug_checked, monotonic_now()), number;
+	char message[128];
+	ssize_t size;
+
+	while ((size = recv(events->hotplug, message, sizeof(message) - 1, 0)) > 0) {
+		message[size] = '\0';
+		if (strncmp(message, CPU_ONLINE_PREFIX, strlen(CPU_ONLINE_PREFIX)) != 0 ||
+		    !parse_number(message + strlen(CPU_ONLINE_PREFIX), 0, events->cpu_count - 1,
+				  &number))
+			continue;
+		cpu_events_read(events, queue, counts);
+		cpu_reopen(events, (int)number);
+		/* Processes have run there unobserved. */
+		event_queue_add_loss(queue, since);
+	}
+}

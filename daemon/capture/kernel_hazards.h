@@ -1,0 +1,13 @@
+/* Faults of some kernels that our programs can trigger, and that no probe can find safely. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/utsname.h>
+
+/*
+ * With hardened usercopy, a BPF read of user memory from an interrupt can deadlock on the vmap
+ * lock. The fault came with Linux 5.19, and was fixed in 6.1.36, 6.3.10 and 6.4.
+ */
+bool kernel_can_deadlock_on_user_reads(const struct utsname *kernel);
+
+void kernel_hazards_warn(void);

@@ -1,0 +1,29 @@
+/* What to capture, and the account of what was not delivered. */
+#pragma once
+
+#include "bpf/record.h"
+#include "daemon/capture/event_name.h"
+#include "daemon/process/procfs.h"
+
+#define DEFAULT_MAX_STACK (1 << 20)
+#define MAX_RING_SIZE (1 << 30)
+
+struct capture_options {
+	enum scope scope;
+	struct pid_list ids; /* the command's pid, or the processes or threads asked for */
+	const char *cgroup;
+
+	struct event_choice event;
+	uint64_t frequency, period; /* one of them is 0 */
+	uint64_t max_stack;
+	uint64_t ring_size; /* 0 to size it from the rate */
+	bool kernel_frames;
+};
+
+struct capture_counts {
+	uint64_t samples; /* taken, whether or not they were delivered */
+	uint64_t ring_full;
+	uint64_t tasks_missed;
+	uint64_t throttles;
+	uint64_t mapping_records_lost;
+};

@@ -1,0 +1,19 @@
+/* Takes a sample record apart, in place, into what the unwinder wants. */
+#pragma once
+
+#include "bpf/record.h"
+#include "daemon/base/memory.h"
+#include "unwind/unwind.h"
+
+/* Starts as zeros, and is meant to be reused: then parsing allocates nothing. */
+struct sample {
+	ARRAY(struct span) segments; /* first, for scoped_free */
+	const struct sample_record *record;
+	const uint64_t *kernel_frames;
+};
+
+/* False for a record that is no sample, but only woke us. */
+bool sample_parse(struct sample *sample, const struct span *bytes);
+
+/* Fills in all but the lookup of code. input->arch is NULL if we do not unwind the task's. */
+void sample_unwind_input(const struct sample *sample, struct unwind_input *input);

@@ -1,0 +1,27 @@
+/*
+ * Reads the BPF ring buffer in place (the kernel's Documentation/bpf/ringbuf.rst).
+ *
+ * libbpf's reader cannot stop at a position noted earlier, which the order of samples and mappings
+ * depends on.
+ */
+#pragma once
+
+#include "unwind/cursor.h"
+
+struct sample_ring {
+	uint64_t *consumer;
+	const uint64_t *producer;
+	const uint8_t *data; /* mapped twice in a row, so no record wraps */
+	size_t size;
+};
+
+/* Returns a negative errno, without a message. */
+int sample_ring_map(struct sample_ring *ring, int map_fd, size_t size);
+void sample_ring_unmap(struct sample_ring *ring);
+
+/* The position after the last record that has been started. */
+uint64_t sample_ring_end(const struct sample_ring *ring);
+
+/* Gives the oldest record, unless that lies at @end. It stays valid until it is released. */
+bool sample_ring_peek(const struct sample_ring *ring, uint64_t end, struct span *record);
+void sample_ring_release(struct sample_ring *ring, const struct span *record);

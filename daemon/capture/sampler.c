@@ -1,0 +1,210 @@
+#include "daemon/capture/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/capture/kernel_hazards.h"
+
+#include "sampler.skel.h"
+
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+#define INITIAL_PID_NAMESPACE 0xeffffffcu /* PROC_PID_INIT_INO */
+
+/* By default the ring holds this long a pause of ours, with stacks as large as clang's. */
+#define RING_SECONDS 0.1
+#define RING_BYTES_PER_SAMPLE (32 << 10)
+#define MIN_DEFAULT_RING_SIZE (4 << 20)
+#define MAX_DEFAULT_RING_SIZE (256 << 20)
+
+struct sampler {
+	struct sampler_bpf *bpf;
+	struct sample_ring ring;
+};
+
+static int libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
+	__attribute__((format(printf, 2, 0)));
+
+static int libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static size_t ring_size_choose(const struct capture_options *options, int cpu_count)
+{
+	size_t wanted = options->ring_size, size = getpagesize();
+
+	if (!wanted) {
+		/* How often some other event will overflow, we cannot know. */
+		uint64_t rate = options->frequency		  ? options->frequency
+				: event_is_clock(&options->event) ? SECOND / options->period
+								  : 4000;
+
+		wanted = (size_t)((double)rate * cpu_count * RING_SECONDS * RING_BYTES_PER_SAMPLE);
+		wanted = MAX(wanted, MAX(MIN_DEFAULT_RING_SIZE, 4 * options->max_stack));
+		wanted = MIN(wanted, MAX_DEFAULT_RING_SIZE);
+	}
+	while (size < wanted)
+		size *= 2;
+	return size;
+}
+
+static int configure(struct sampler_bpf *bpf, const struct capture_options *options)
+{
+	int cpu_count = libbpf_num_possible_cpus();
+	size_t ring_size = ring_size_choose(options, cpu_count);
+	uint32_t max_stack = (options->max_stack + 7) & ~7u;
+	bool has_targets = options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS;
+	struct stat namespace = { .st_ino = INITIAL_PID_NAMESPACE };
+
+	stat("/proc/self/ns/pid", &namespace);
+	bpf->rodata->settings = (struct settings){
+		.scope = options->scope,
+		.pid_namespace = namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : namespace.st_ino,
+		.page_size = getpagesize(),
+		.max_stack = max_stack,
+		.wake_shift = __builtin_ctzl(ring_size / 4),
+		.kernel_frames = options->kernel_frames,
+	};
+	return bpf_map__set_max_entries(bpf->maps.samples, ring_size) ?:
+	       bpf_map__set_max_entries(bpf->maps.slots, cpu_count) ?:
+	       bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) ?:
+	       bpf_map__set_max_entries(bpf->maps.targets, has_targets ? MAX_TARGETS : 1);
+}
+
+static int load_error(int error)
+{
+	if (error == -EPERM)
+		return log_error(
+			error,
+			"no permission to load BPF programs; run as root (with sudo), on a kernel that is not locked down");
+	if (error == -ENOMEM || error == -E2BIG)
+		return log_error(
+			error,
+			"the kernel refused memory for the sample buffers; lower --ring-size or --max-stack");
+	return log_error(
+		error,
+		"cannot load the BPF programs: %m; unspool needs Linux 5.15 or later with CONFIG_BPF_EVENTS (UNSPOOL_DEBUG=1 shows the details)");
+}
+
+int sampler_open(const struct capture_options *options, struct sampler **result)
+{
+	if (access(KERNEL_BTF_PATH, R_OK) < 0)
+		return log_error(
+			errno, "this kernel offers no BTF at " KERNEL_BTF_PATH
+			       "; use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount sysfs");
+	kernel_hazards_warn();
+	libbpf_set_print(getenv("UNSPOOL_DEBUG") ? libbpf_log : NULL);
+
+	struct sampler *sampler = new_object(struct sampler);
+	struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open();
+
+	if (bpf)
+		bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
+
+	int r = !bpf ? -errno :
+		       configure(bpf, options) ?: sampler_bpf__load(bpf) ?: sampler_bpf__attach(bpf) ?:
+		       sample_ring_map(&sampler->ring, sampler_ring_fd(sampler),
+				       bpf_map__max_entries(bpf->maps.samples));
+
+	if (r < 0) {
+		sampler_close(sampler);
+		return load_error(r);
+	}
+	*result = sampler;
+	return 0;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sample_ring_unmap(&sampler->ring);
+	sampler_bpf__destroy(sampler->bpf);
+	free(sampler);
+}
+
+int sampler_program_fd(const struct sampler *sampler)
+{
+	return bpf_program__fd(sampler->bpf->progs.take_sample);
+}
+
+int sampler_ring_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.samples);
+}
+
+struct sample_ring *sampler_ring(struct sampler *sampler)
+{
+	return &sampler->ring;
+}
+
+int sampler_follow_command(struct sampler *sampler, pid_t pid)
+{
+	struct task_state state = { .follow_after_exec = true };
+	scoped_fd task = pidfd_open(pid, 0);
+
+	if (task < 0 ||
+	    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.tasks), &task, &state, BPF_ANY) < 0)
+		return log_error(errno, "cannot mark the command for sampling: %m; try again");
+	return 0;
+}
+
+int sampler_add_target(struct sampler *sampler, pid_t id)
+{
+	uint8_t present = 1;
+
+	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.targets), &id, &present, BPF_ANY) <
+	    0)
+		return log_error(
+			errno, "cannot sample more than %d running tasks by id; use --cgroup or -a",
+			MAX_TARGETS);
+	return 0;
+}
+
+int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd)
+{
+	uint32_t index = 0;
+
+	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.target_cgroup), &index, &cgroup_fd,
+				BPF_ANY) < 0)
+		return log_error(errno,
+				 "cannot sample that cgroup: %m; check that it still exists");
+	return 0;
+}
+
+static uint64_t counter_read(const struct sampler *sampler, uint32_t counter)
+{
+	int cpu_count = libbpf_num_possible_cpus();
+	scoped_free uint64_t *values = new_array(uint64_t, cpu_count);
+	uint64_t sum = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &counter, values);
+	for (int cpu = 0; cpu < cpu_count; cpu++)
+		sum += values[cpu];
+	return sum;
+}
+
+void sampler_count(const struct sampler *sampler, struct capture_counts *counts)
+{
+	counts->samples = counter_read(sampler, COUNTER_SAMPLES);
+	counts->ring_full = counter_read(sampler, COUNTER_RING_FULL);
+	counts->tasks_missed = counter_read(sampler, COUNTER_TASKS_MISSED);
+}
+
+const char *sampler_kernel_name(struct sampler *sampler, uint64_t address)
+{
+	struct bpf_test_run_opts run = { .sz = sizeof(run),
+					 .ctx_in = &address,
+					 .ctx_size_in = sizeof(address) };
+	const char *name = sampler->bpf->bss->kernel_name;
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(sampler->bpf->progs.name_kernel_address), &run) <
+	    0)
+		return NULL;
+	return *name && strncmp(name, "0x", 2) != 0 ? name : NULL;
+}

@@ -1,0 +1,28 @@
+/* The BPF programs: loading them for one run, telling them whom to sample, and their counts. */
+#pragma once
+
+#include "daemon/capture/options.h"
+#include "daemon/capture/sample_ring.h"
+
+struct sampler;
+
+/* Loads the programs and attaches those that follow tasks. */
+int sampler_open(const struct capture_options *options, struct sampler **sampler);
+void sampler_close(struct sampler *sampler);
+
+/* The program to run on a perf event, and the descriptor that signals when to read the ring. */
+int sampler_program_fd(const struct sampler *sampler);
+int sampler_ring_fd(const struct sampler *sampler);
+struct sample_ring *sampler_ring(struct sampler *sampler);
+
+/* Samples @pid from its next exec on, and all that descends from it. */
+int sampler_follow_command(struct sampler *sampler, pid_t pid);
+/* Adds a process or a thread, as the scope has it. */
+int sampler_add_target(struct sampler *sampler, pid_t id);
+int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd);
+
+/* Fills in the counts that BPF keeps. */
+void sampler_count(const struct sampler *sampler, struct capture_counts *counts);
+
+/* "function" or "function [module]", valid until the next call; NULL if the kernel has no name. */
+const char *sampler_kernel_name(struct sampler *sampler, uint64_t address);

@@ -1,0 +1,227 @@
+#include "daemon/cli/record_options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <string.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/parse.h"
+
+#define DEFAULT_FREQUENCY 99
+#define MIN_STACK 256
+
+static const char usage[] =
+	"Usage: unspool record [OPTION]... [--user NAME] -- COMMAND...\n"
+	"       unspool record [OPTION]... (-p PID[,PID] | -t TID[,TID] | --cgroup PATH | -a)\n"
+	"\n"
+	"Samples stacks until the target ends, the time is up or you press Ctrl-C, and writes pprof.\n"
+	"\n"
+	"Target:\n"
+	"  -- COMMAND...           run it; follow its threads and children\n"
+	"      --user NAME         run the command as this user\n"
+	"  -p, --pid PID[,PID]     running processes, with their threads and children\n"
+	"  -t, --tid TID[,TID]     running threads, and nothing else\n"
+	"      --cgroup PATH       a version 2 cgroup, and those below it\n"
+	"  -a, --all               the whole machine\n"
+	"\n"
+	"Sampling:\n"
+	"  -F, --frequency HZ      samples for each second of CPU time (99)\n"
+	"  -c, --count PERIOD      one sample every PERIOD events; for a clock, nanoseconds\n"
+	"  -e, --event EVENT       a name from `perf list hw sw cache`, or rHEX (cpu-clock)\n"
+	"  -d, --duration SECONDS  stop after this long, and end the command\n"
+	"      --delay SECONDS     wait this long before the first sample\n"
+	"      --max-stack SIZE    the most stack to copy for one sample (1M)\n"
+	"      --ring-size SIZE    the buffer between the kernel and us (from the rate)\n"
+	"\n"
+	"Output:\n"
+	"  -o, --output FILE       where the profile goes (profile.pb.gz)\n"
+	"      --no-kernel         leave out kernel frames; their time goes to the user's frames\n"
+	"      --no-lines          leave out files, lines and inlined functions\n"
+	"\n"
+	"Exits with the command's status; 125 for a failure of its own, 126 or 127 if the command\n"
+	"cannot run.\n";
+
+enum {
+	OPTION_CGROUP = 256,
+	OPTION_DELAY,
+	OPTION_MAX_STACK,
+	OPTION_NO_KERNEL,
+	OPTION_NO_LINES,
+	OPTION_RING_SIZE,
+	OPTION_USER,
+};
+
+static const struct option long_options[] = {
+	{ "all", no_argument, NULL, 'a' },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "count", required_argument, NULL, 'c' },
+	{ "delay", required_argument, NULL, OPTION_DELAY },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "event", required_argument, NULL, 'e' },
+	{ "frequency", required_argument, NULL, 'F' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK },
+	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },
+	{ "no-lines", no_argument, NULL, OPTION_NO_LINES },
+	{ "output", required_argument, NULL, 'o' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "ring-size", required_argument, NULL, OPTION_RING_SIZE },
+	{ "tid", required_argument, NULL, 't' },
+	{ "user", required_argument, NULL, OPTION_USER },
+	{ "version", no_argument, NULL, 'V' },
+	{ 0 },
+};
+
+static int expect(bool valid, const char *flag, const char *wanted)
+{
+	return valid ? 0 : log_error(EINVAL, "%s cannot be \"%s\"; give %s", flag, optarg, wanted);
+}
+
+/* Commas, or the spaces and newlines that pidof and pgrep print. */
+static bool ids_parse(const char *text, struct pid_list *ids)
+{
+	scoped_free char *copy = allocated(strdup(text));
+	size_t before = ids->count;
+	char *rest = copy, *word;
+	uint64_t id;
+
+	while ((word = strtok_r(rest, ", \t\r\n", &rest))) {
+		if (!parse_number(word, 1, INT_MAX, &id))
+			return false;
+		array_append(ids, (pid_t)id);
+	}
+	return ids->count > before;
+}
+
+/* @scopes has a bit for each kind of target that has been given. */
+static int target_parse(struct capture_options *capture, int option, unsigned int *scopes)
+{
+	capture->scope = option == 'p'	 ? SCOPE_PROCESSES
+			 : option == 't' ? SCOPE_THREADS
+			 : option == 'a' ? SCOPE_ALL
+					 : SCOPE_CGROUP;
+	*scopes |= 1u << capture->scope;
+	if (option == 'p')
+		return expect(ids_parse(optarg, &capture->ids), "-p",
+			      "process ids, such as 1234,1240");
+	if (option == 't')
+		return expect(ids_parse(optarg, &capture->ids), "-t",
+			      "thread ids, such as 1234,1240");
+	if (option == OPTION_CGROUP && take_replacing(capture->cgroup, optarg))
+		return log_error(EINVAL,
+				 "--cgroup is given twice; give one cgroup that holds both");
+	return 0;
+}
+
+static int option_parse(struct record_options *options, int option, unsigned int *scopes)
+{
+	struct capture_options *capture = &options->capture;
+
+	switch (option) {
+	case 'F':
+		return expect(parse_number(optarg, 1, INT_MAX, &capture->frequency), "-F",
+			      "a whole number of samples a second, such as 99");
+	case 'c':
+		return expect(parse_number(optarg, 1, INT64_MAX, &capture->period), "-c",
+			      "a whole number of events, such as 1000000");
+	case 'e':
+		return expect(
+			event_parse(optarg, &capture->event), "-e",
+			"an event such as cpu-clock, cycles or page-faults (see `perf list hw sw cache`)");
+	case 'd':
+		return expect(parse_duration(optarg, &options->duration) && options->duration, "-d",
+			      "a number of seconds above 0, such as 10 or 0.5");
+	case OPTION_DELAY:
+		return expect(parse_duration(optarg, &options->delay), "--delay",
+			      "a number of seconds, such as 10 or 0.5");
+	case OPTION_MAX_STACK:
+		return expect(parse_size(optarg, MIN_STACK, MAX_STACK_LIMIT, &capture->max_stack),
+			      "--max-stack", "a size from 256 to 16M, such as 64K");
+	case OPTION_RING_SIZE:
+		return expect(parse_size(optarg, 1, MAX_RING_SIZE, &capture->ring_size),
+			      "--ring-size", "a size up to 1G, such as 32M");
+	case 'o':
+		options->output = optarg;
+		return expect(*optarg, "-o", "the name of a file");
+	case OPTION_USER:
+		options->user = optarg;
+		return 0;
+	case OPTION_NO_KERNEL:
+		capture->kernel_frames = false;
+		return 0;
+	case OPTION_NO_LINES:
+		options->lines = false;
+		return 0;
+	case 'h':
+		fputs(usage, stdout);
+		return 1;
+	case 'V':
+		puts("unspool " VERSION);
+		return 1;
+	default:
+		return target_parse(capture, option, scopes);
+	}
+}
+
+static int combination_check(const struct record_options *options, unsigned int scopes)
+{
+	if (!scopes)
+		return log_error(EINVAL,
+				 "nothing to profile; give `-- COMMAND`, -p, -t, --cgroup or -a");
+	if (scopes & (scopes - 1))
+		return log_error(
+			EINVAL,
+			"more than one kind of target; give one of `-- COMMAND`, -p, -t, --cgroup and -a (-d sets a time)");
+	if (options->user && !options->command)
+		return log_error(
+			EINVAL,
+			"--user says who runs a command, but there is none; add `-- COMMAND`, or leave --user out");
+	if (options->capture.frequency && options->capture.period)
+		return log_error(EINVAL, "-F and -c both set the rate; give one of them");
+	return 0;
+}
+
+int record_options_parse(struct record_options *options, int argc, char **argv)
+{
+	struct capture_options *capture = &options->capture;
+	unsigned int scopes = 0;
+
+	*options = (struct record_options){
+		.capture = { .max_stack = DEFAULT_MAX_STACK, .kernel_frames = true },
+		.output = "profile.pb.gz",
+		.lines = true,
+	};
+	event_parse("cpu-clock", &capture->event);
+
+	for (;;) {
+		const char *word = argv[optind];
+		/* "+": the command's own options are not ours, even without "--". */
+		int option = getopt_long(argc, argv, "+:aF:c:d:e:ho:p:t:V", long_options, NULL);
+
+		if (option < 0)
+			break;
+		if (option == ':')
+			return log_error(EINVAL, "%s needs a value; see `unspool record --help`",
+					 word);
+		if (option == '?')
+			return log_error(EINVAL, "unknown option %s; see `unspool record --help`",
+					 word);
+
+		int r = option_parse(options, option, &scopes);
+
+		if (r)
+			return r;
+	}
+	if (optind < argc) {
+		options->command = argv + optind;
+		scopes |= 1u << SCOPE_COMMAND;
+	}
+	if (!capture->frequency && !capture->period)
+		capture->frequency = DEFAULT_FREQUENCY;
+	return combination_check(options, scopes);
+}
+
+void record_options_deinit(struct record_options *options)
+{
+	free(options->capture.ids.items);
+}

@@ -1,0 +1,138 @@
+#include "daemon/cli/summary.h"
+
+#include <inttypes.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/text.h"
+
+#define HOTTEST_COUNT 10
+#define MAX_NAME_WIDTH 100
+
+/* Rounds down, so that 100% means all. */
+static double percent_complete(const struct tally *tally)
+{
+	uint64_t tenths =
+		tally->samples ? 1000 * tally->by_status[UNWIND_COMPLETE] / tally->samples : 1000;
+
+	return (double)tenths / 10;
+}
+
+void progress_show(const struct pipeline *pipeline, uint64_t elapsed)
+{
+	const struct tally *tally = pipeline_tally(pipeline);
+	scoped_free char *line =
+		string_format("unspool: %.1f s, %" PRIu64 " samples, %.1f%% complete, %" PRIu64
+			      " lost; Ctrl-C stops",
+			      (double)elapsed / SECOND, tally->samples, percent_complete(tally),
+			      pipeline_counts(pipeline).ring_full);
+
+	log_progress(line);
+}
+
+static void truncations_print(const struct tally *tally)
+{
+	const char *separator = "  truncated: ";
+
+	for (int status = UNWIND_COMPLETE + 1; status < UNWIND_STATUS_COUNT; status++) {
+		if (tally->by_status[status])
+			fprintf(stderr, "%s%" PRIu64 " %s", take_replacing(separator, ", "),
+				tally->by_status[status], unwind_status_name(status));
+	}
+	if (tally->by_status[UNWIND_COMPLETE] != tally->samples)
+		fputs(tally->by_status[UNWIND_STACK_LIMIT] ? "; raise --max-stack\n" : "\n",
+		      stderr);
+}
+
+static void losses_print(const struct capture_counts *counts)
+{
+	if (counts->ring_full)
+		fprintf(stderr,
+			"  lost: %" PRIu64
+			" samples, because the ring was full; raise --ring-size or lower the rate\n",
+			counts->ring_full);
+	if (counts->throttles)
+		fprintf(stderr,
+			"  lost: the kernel throttled sampling %" PRIu64 " times; lower the rate\n",
+			counts->throttles);
+	if (counts->mapping_records_lost)
+		fprintf(stderr,
+			"  lost: %" PRIu64
+			" mapping records; processes were read again from /proc\n",
+			counts->mapping_records_lost);
+	if (counts->tasks_missed)
+		fprintf(stderr,
+			"  lost: %" PRIu64
+			" new tasks were not followed, for lack of kernel memory\n",
+			counts->tasks_missed);
+}
+
+struct self_time {
+	int64_t weight;
+	string_id name;
+};
+
+static int heavier_first(const void *left, const void *right)
+{
+	const struct self_time *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->name, b->name);
+}
+
+static void hottest_print(const struct profile *profile)
+{
+	size_t name_count = intern_count(&profile->strings);
+	scoped_free struct self_time *times = new_array(struct self_time, name_count);
+	int64_t total = 0;
+
+	for (size_t i = 0; i < intern_count(&profile->samples); i++) {
+		const struct profile_location *leaf =
+			profile_location(profile, profile_sample(profile, i)->locations[0]);
+		string_id name = profile_function(profile, leaf->lines[0].function)->name;
+		int64_t weight = profile_values(profile, i)[1];
+
+		times[name].name = name;
+		times[name].weight += weight;
+		total += weight;
+	}
+	qsort(times, name_count, sizeof(*times), heavier_first);
+
+	fputs("\n    self  function\n", stderr);
+	for (size_t i = 0; i < HOTTEST_COUNT && i < name_count && times[i].weight; i++) {
+		scoped_free char *name = text_printable(profile_string(profile, times[i].name));
+		int width = (int)strnlen(name, MAX_NAME_WIDTH);
+
+		while ((name[width] & 0xc0) == 0x80) /* not within a character */
+			width--;
+		fprintf(stderr, "  %5.1f%%  %.*s%s\n",
+			100.0 * (double)times[i].weight / (double)total, width, name,
+			name[width] ? "..." : "");
+	}
+}
+
+void summary_print(const struct pipeline *pipeline, const struct profile *profile, const char *path)
+{
+	const struct tally *tally = pipeline_tally(pipeline);
+	struct capture_counts counts = pipeline_counts(pipeline);
+	double seconds = (double)profile->duration / SECOND;
+
+	if (tally->samples || counts.ring_full)
+		log_message(0,
+			    "%" PRIu64 " samples in %.2f s, %.1f%% complete, %" PRIu64
+			    " lost; wrote %s",
+			    tally->samples, seconds, percent_complete(tally), counts.ring_full,
+			    path);
+	else
+		log_message(
+			0,
+			"no samples in %.2f s, as the target hardly ran on a CPU; record for longer or raise -F (%s is empty)",
+			seconds, path);
+	truncations_print(tally);
+	losses_print(&counts);
+	if (!tally->samples)
+		return;
+	hottest_print(profile);
+
+	scoped_free char *word = text_shell_word(path);
+
+	fprintf(stderr, "\nNext: go tool pprof -top %s\n", word);
+}

@@ -1,0 +1,129 @@
+#include "daemon/cli/workload.h"
+
+#include <grp.h>
+#include <poll.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+#include "daemon/base/parse.h"
+
+/* What the child sends if it cannot become the command. */
+struct failure {
+	int exit_status, error;
+};
+
+static const struct passwd *user_find(const char *name)
+{
+	const struct passwd *user = getpwnam(name);
+	uint64_t id;
+
+	return !user && parse_number(name, 0, UINT32_MAX - 1, &id) ? getpwuid(id) : user;
+}
+
+static bool user_become(const struct passwd *user)
+{
+	return !initgroups(user->pw_name, user->pw_gid) && !setgid(user->pw_gid) &&
+	       !setuid(user->pw_uid) && !setenv("HOME", user->pw_dir, 1) &&
+	       !setenv("USER", user->pw_name, 1) && !setenv("LOGNAME", user->pw_name, 1);
+}
+
+__attribute__((noreturn)) static void child_run(int channel, char **command,
+						const struct passwd *user)
+{
+	struct failure failure = { .exit_status = EXIT_OWN_FAILURE };
+	char go;
+
+	if (read(channel, &go, 1) != 1)
+		_exit(EXIT_OWN_FAILURE);
+	if (!user || user_become(user)) {
+		execvp(command[0], command);
+		failure.exit_status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	}
+	failure.error = errno;
+	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
+	_exit(failure.exit_status);
+}
+
+int workload_prepare(struct workload *workload, char **command, const char *user_name)
+{
+	const struct passwd *user = user_name ? user_find(user_name) : NULL;
+	int channels[2];
+
+	if (user_name && !user)
+		return log_error(
+			ENOENT,
+			"there is no user \"%s\"; give --user a name or an id from `getent passwd`",
+			user_name);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channels) < 0)
+		return log_error(errno, "cannot start the command: %m; raise `ulimit -n`");
+
+	scoped_fd ours = channels[0];
+	scoped_fd theirs = channels[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return log_error(errno, "cannot start the command: %m; raise `ulimit -u`");
+	if (pid == 0) {
+		close(ours);
+		child_run(theirs, command, user);
+	}
+	/* If our parent ignored it, the kernel would throw the command's status away. */
+	signal(SIGCHLD, SIG_DFL);
+	*workload = (struct workload){ .pid = pid, .channel = take_fd(ours), .name = command[0] };
+	return 0;
+}
+
+int workload_release(struct workload *workload)
+{
+	scoped_fd channel = take_fd(workload->channel);
+	struct failure failure;
+
+	/* A successful exec closes the other end. */
+	if (send(channel, "", 1, MSG_NOSIGNAL) != 1 ||
+	    recv(channel, &failure, sizeof(failure), 0) != sizeof(failure))
+		return 0;
+
+	workload_wait(workload, SECOND);
+	if (failure.exit_status == EXIT_OWN_FAILURE)
+		log_message(failure.error,
+			    "cannot change to that user: %m; run as root (with sudo)");
+	else
+		log_message(failure.error, "cannot run %s: %m; %s", workload->name,
+			    failure.exit_status == EXIT_NOT_FOUND
+				    ? "check its name and PATH, which sudo resets"
+				    : "check that it is a program that may be executed");
+	return failure.exit_status;
+}
+
+bool workload_wait(struct workload *workload, uint64_t timeout)
+{
+	int status;
+
+	if (!workload->pid)
+		return true;
+	if (timeout) {
+		scoped_fd process = pidfd_open(workload->pid, 0);
+
+		poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1,
+		     (int)(timeout / MILLISECOND));
+	}
+	if (waitpid(workload->pid, &status, WNOHANG) != workload->pid)
+		return false;
+	workload->pid = 0;
+	workload->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	return true;
+}
+
+void workload_deinit(struct workload *workload)
+{
+	if (workload->pid && workload->channel >= 0) {
+		fd_drop(&workload->channel);
+		workload_wait(workload, SECOND);
+	}
+}

@@ -1,0 +1,29 @@
+/*
+ * The command that we run. It is forked before anything else is set up, so that it inherits none of
+ * our limits, priority or signal mask, and then waits until we are ready to sample it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Starts as zeros. */
+struct workload {
+	pid_t pid; /* 0 if there is none, or it has been reaped */
+	int channel;
+	const char *name;
+	int exit_status; /* once reaped; 128 + N for signal N */
+};
+
+/* @user is a name or a number, or NULL for ours. */
+int workload_prepare(struct workload *workload, char **command, const char *user);
+
+/* Lets it run. Returns 0, or after a message the status to exit with. */
+int workload_release(struct workload *workload);
+
+/* Reaps it if it ends within @timeout nanoseconds. Returns whether it has ended. */
+bool workload_wait(struct workload *workload, uint64_t timeout);
+
+/* A workload that was never released exits without running the command. */
+void workload_deinit(struct workload *workload);

@@ -1,0 +1,49 @@
+#include <stdio.h>
+
+#include "daemon/base/log.h"
+#include "daemon/cli/commands.h"
+#include "unwind/cursor.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary; /* NULL for one that only we run */
+} commands[] = {
+	{ "record", record_main, "profile a command, running processes, a cgroup or the machine" },
+};
+
+static void usage_print(void)
+{
+	puts("Usage: unspool COMMAND [OPTION]...\n\n"
+	     "A sampling CPU profiler that gets whole stacks without frame pointers.\n\n"
+	     "Commands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (commands[i].summary)
+			printf("  %-10s%s\n", commands[i].name, commands[i].summary);
+	}
+	puts("\n`unspool COMMAND --help` lists a command's options; `unspool --version` the version.");
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		log_message(
+			0,
+			"no command given; try `unspool record -- PROGRAM`, or `unspool --help`");
+		return EXIT_OWN_FAILURE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		usage_print();
+		return 0;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		puts("unspool " VERSION);
+		return 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(argv[1], commands[i].name))
+			return commands[i].run(argc - 1, argv + 1);
+	}
+	log_message(0, "there is no command \"%s\"; `unspool --help` lists them", argv[1]);
+	return EXIT_OWN_FAILURE;
+}

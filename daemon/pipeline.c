@@ -1,0 +1,309 @@
+#include "daemon/pipeline.h"
+
+#include <inttypes.h>
+#include <sys/epoll.h>
+
+#include "daemon/base/log.h"
+#include "daemon/capture/cgroup.h"
+#include "daemon/capture/cpu_events.h"
+#include "daemon/capture/sample.h"
+#include "daemon/capture/sampler.h"
+#include "daemon/process/process.h"
+#include "daemon/profile/build.h"
+
+#define SWEEP_INTERVAL (SECOND / 2)
+
+struct pipeline {
+	struct capture_options options;
+	struct cpu_events *events;
+	struct sampler *sampler;
+	int epoll, cgroup_root;
+	struct capture_counts counts;
+
+	struct event_queue queue;
+	struct process_table processes;
+	struct image *kernel;
+	uint64_t last_sweep, last_hotplug_check;
+
+	struct unwinder *unwinder;
+	struct sample sample;
+	struct frame *frames;
+	size_t user_frame_capacity;
+
+	struct tally tally;
+	uint64_t started, stopped; /* CLOCK_MONOTONIC */
+	uint64_t start_date;
+};
+
+static int add_by_id(struct pipeline *pipeline)
+{
+	const struct capture_options *options = &pipeline->options;
+	scoped_free struct pid_list ids = { 0 };
+	int r = 0;
+
+	/* First, so that BPF follows the children that start while we search for the others. */
+	array_for_each(id, &options->ids) {
+		r = r ?: sampler_add_target(pipeline->sampler, *id);
+		array_append(&ids, *id);
+	}
+	if (options->scope == SCOPE_PROCESSES)
+		procfs_add_descendants(&ids);
+	array_for_each(id, &ids) {
+		long pid =
+			options->scope == SCOPE_THREADS ? procfs_status_number(*id, "Tgid") : *id;
+
+		r = r ?: sampler_add_target(pipeline->sampler, *id);
+		if (pid > 0)
+			process_table_read(&pipeline->processes, (pid_t)pid);
+	}
+	return r;
+}
+
+static int targets_add(struct pipeline *pipeline, int cgroup)
+{
+	const struct capture_options *options = &pipeline->options;
+	struct process_table *processes = &pipeline->processes;
+
+	if (options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS)
+		return add_by_id(pipeline);
+	if (options->scope == SCOPE_COMMAND) {
+		process_table_expect(processes, options->ids.items[0]);
+		return sampler_follow_command(pipeline->sampler, options->ids.items[0]);
+	}
+
+	scoped_free struct pid_list pids = { 0 };
+
+	/* Any process may be moved into a cgroup. */
+	processes->watch_all = true;
+	processes->pin_late = options->scope == SCOPE_CGROUP;
+	procfs_list("/proc", &pids);
+	array_for_each(pid, &pids)
+		process_table_read(processes, *pid);
+	return options->scope == SCOPE_CGROUP ? sampler_set_cgroup(pipeline->sampler, cgroup) : 0;
+}
+
+static int capture_open(struct pipeline *pipeline)
+{
+	const struct capture_options *options = &pipeline->options;
+	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
+	scoped_fd cgroup = options->cgroup ? cgroup_open(options->cgroup) : -1;
+
+	if (options->cgroup && cgroup < 0)
+		return cgroup;
+
+	int r = cpu_events_open(options, &pipeline->events)
+			?: sampler_open(options, &pipeline->sampler);
+
+	if (r < 0)
+		return r;
+	pipeline->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (pipeline->epoll < 0 || epoll_ctl(pipeline->epoll, EPOLL_CTL_ADD,
+					     sampler_ring_fd(pipeline->sampler), &readable) < 0)
+		return log_error(errno, "cannot wait for samples: %m; raise `ulimit -n`");
+
+	/* Events flow before /proc is read, so that no change falls between the two. */
+	return cpu_events_attach(pipeline->events, sampler_program_fd(pipeline->sampler),
+				 pipeline->epoll)
+		       ?: targets_add(pipeline, cgroup);
+}
+
+int pipeline_open(const struct capture_options *options, struct pipeline **result)
+{
+	scoped(pipeline_drop) struct pipeline *pipeline = new_object(struct pipeline);
+
+	pipeline->options = *options;
+	pipeline->epoll = -1;
+	pipeline->cgroup_root = cgroup_root_open();
+	pipeline->kernel = image_new(IMAGE_KERNEL, "[kernel.kallsyms]");
+	pipeline->unwinder = allocated(unwinder_new());
+	pipeline->user_frame_capacity = unwind_frame_capacity(options->max_stack);
+	pipeline->frames =
+		new_array(struct frame, MAX_KERNEL_FRAMES + pipeline->user_frame_capacity);
+
+	int r = capture_open(pipeline);
+
+	if (r < 0)
+		return r;
+	*result = take(pipeline);
+	return 0;
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	cpu_events_close(pipeline->events);
+	sampler_close(pipeline->sampler);
+	fd_drop(&pipeline->epoll);
+	fd_drop(&pipeline->cgroup_root);
+	event_queue_deinit(&pipeline->queue);
+	tally_deinit(&pipeline->tally);
+	process_table_deinit(&pipeline->processes);
+	image_unref(pipeline->kernel);
+	unwinder_free(pipeline->unwinder);
+	free(pipeline->sample.segments.items);
+	free(pipeline->frames);
+	free(pipeline);
+}
+
+int pipeline_fd(const struct pipeline *pipeline)
+{
+	return pipeline->epoll;
+}
+
+static void events_apply(struct pipeline *pipeline, uint64_t until)
+{
+	const struct process_event *event;
+
+	while ((event = event_queue_take(&pipeline->queue, until)))
+		process_table_apply(&pipeline->processes, event);
+}
+
+static enum unwind_status user_stack_unwind(struct pipeline *pipeline, struct frame *frames,
+					    size_t *depth)
+{
+	const struct sample_record *record = pipeline->sample.record;
+	struct unwind_input input;
+
+	*depth = 0;
+	if (record->abi == ABI_NONE)
+		return UNWIND_COMPLETE;
+
+	sample_unwind_input(&pipeline->sample, &input);
+	input.find_region = process_find_region;
+	input.context = process_table_find(&pipeline->processes, (pid_t)record->pid,
+					   (pid_t)record->tid, record->time);
+	if (!input.context)
+		return UNWIND_MAPPINGS_LOST;
+	return unwind(pipeline->unwinder, &input, frames, pipeline->user_frame_capacity, depth);
+}
+
+static void sample_handle(struct pipeline *pipeline)
+{
+	const struct sample *sample = &pipeline->sample;
+	size_t kernel_depth = sample->record->kernel_frame_count, user_depth;
+
+	events_apply(pipeline, sample->record->time);
+	/* All but the first are return addresses. */
+	for (size_t i = 0; i < kernel_depth; i++)
+		pipeline->frames[i] =
+			(struct frame){ sample->kernel_frames[i] - (i > 0), pipeline->kernel };
+
+	enum unwind_status status =
+		user_stack_unwind(pipeline, pipeline->frames + kernel_depth, &user_depth);
+
+	tally_add(&pipeline->tally, sample->record, status, pipeline->frames,
+		  kernel_depth + user_depth, pipeline->cgroup_root);
+}
+
+void pipeline_drain(struct pipeline *pipeline)
+{
+	struct sample_ring *ring = sampler_ring(pipeline->sampler);
+	struct epoll_event ready[64];
+	struct span bytes;
+
+	/* Only to lower the descriptor's flag: we read every source anyway. */
+	epoll_wait(pipeline->epoll, ready, ARRAY_SIZE(ready), 0);
+
+	/* In this order, every event that precedes one of these samples is in the queue. */
+	uint64_t now = monotonic_now(), end = sample_ring_end(ring);
+
+	if (now - pipeline->last_hotplug_check >= PIPELINE_TICK) {
+		cpu_events_follow_hotplug(pipeline->events, &pipeline->queue, &pipeline->counts);
+		pipeline->last_hotplug_check = now;
+	}
+	cpu_events_read(pipeline->events, &pipeline->queue, &pipeline->counts);
+	while (sample_ring_peek(ring, end, &bytes)) {
+		if (sample_parse(&pipeline->sample, &bytes))
+			sample_handle(pipeline);
+		sample_ring_release(ring, &bytes);
+	}
+	/* Later events wait, as samples that are older than they are may yet arrive. */
+	events_apply(pipeline, now);
+
+	if (now - pipeline->last_sweep >= SWEEP_INTERVAL) {
+		process_table_sweep(&pipeline->processes, now);
+		pipeline->last_sweep = now;
+	}
+}
+
+void pipeline_start(struct pipeline *pipeline)
+{
+	pipeline->started = monotonic_now();
+	pipeline->start_date = clock_now(CLOCK_REALTIME);
+	cpu_events_enable(pipeline->events, true);
+}
+
+void pipeline_stop(struct pipeline *pipeline)
+{
+	cpu_events_enable(pipeline->events, false);
+	pipeline->stopped = monotonic_now();
+	pipeline_drain(pipeline);
+}
+
+const struct tally *pipeline_tally(const struct pipeline *pipeline)
+{
+	return &pipeline->tally;
+}
+
+struct capture_counts pipeline_counts(const struct pipeline *pipeline)
+{
+	struct capture_counts counts = pipeline->counts;
+
+	sampler_count(pipeline->sampler, &counts);
+	return counts;
+}
+
+size_t pipeline_count_running(struct pipeline *pipeline)
+{
+	return process_table_count_running(&pipeline->processes);
+}
+
+static const char *kernel_name(void *sampler, uint64_t address)
+{
+	return sampler_kernel_name(sampler, address);
+}
+
+static struct value_type value_type_add(struct profile *profile, const char *type, const char *unit)
+{
+	return (struct value_type){ profile_add_string(profile, type),
+				    profile_add_string(profile, unit) };
+}
+
+static void counts_comment(struct profile *profile, const struct capture_counts *counts,
+			   uint64_t written)
+{
+	scoped_free char *samples = string_format("samples: %" PRIu64 " taken, %" PRIu64
+						  " written, %" PRIu64 " lost (ring-full)",
+						  counts->samples, written, counts->ring_full);
+	scoped_free char *others = string_format("kernel: %" PRIu64 " throttles, %" PRIu64
+						 " mapping records lost, %" PRIu64 " tasks missed",
+						 counts->throttles, counts->mapping_records_lost,
+						 counts->tasks_missed);
+
+	profile_add_comment(profile, samples);
+	if (counts->throttles || counts->mapping_records_lost || counts->tasks_missed)
+		profile_add_comment(profile, others);
+}
+
+struct profile *pipeline_profile(struct pipeline *pipeline, bool lines)
+{
+	const struct capture_options *options = &pipeline->options;
+	struct symbolize_options naming = { lines, kernel_name, pipeline->sampler };
+	struct capture_counts counts = pipeline_counts(pipeline);
+	struct profile *profile = profile_new();
+	bool is_clock = event_is_clock(&options->event);
+
+	profile->period_type = is_clock ? value_type_add(profile, "cpu", "nanoseconds")
+					: value_type_add(profile, options->event.name, "count");
+	profile->period = (int64_t)(options->period ?: is_clock ? SECOND / options->frequency : 1);
+	array_append(&profile->sample_types, value_type_add(profile, "samples", "count"));
+	array_append(&profile->sample_types, profile->period_type);
+	if (pipeline->started) {
+		profile->time = (int64_t)pipeline->start_date;
+		profile->duration = (int64_t)(pipeline->stopped - pipeline->started);
+	}
+	counts_comment(profile, &counts, pipeline->tally.samples);
+	profile_add_tally(profile, &pipeline->tally, &naming);
+	return profile;
+}

@@ -1,0 +1,39 @@
+/*
+ * The way of a sample from the kernel to a profile: capture, processes, unwinding, the tally.
+ *
+ * It has no thread or loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable,
+ * and at least every PIPELINE_TICK.
+ */
+#pragma once
+
+#include "daemon/base/clock.h"
+#include "daemon/capture/options.h"
+#include "daemon/profile/profile.h"
+#include "daemon/profile/tally.h"
+
+#define PIPELINE_TICK (100 * MILLISECOND)
+
+struct pipeline;
+
+/* Processes are followed from now on; samples are taken once it is started. */
+int pipeline_open(const struct capture_options *options, struct pipeline **pipeline);
+void pipeline_close(struct pipeline *pipeline);
+
+static inline void pipeline_drop(struct pipeline **pipeline)
+{
+	pipeline_close(*pipeline);
+}
+
+int pipeline_fd(const struct pipeline *pipeline);
+void pipeline_start(struct pipeline *pipeline);
+void pipeline_drain(struct pipeline *pipeline);
+/* Also drains: afterwards every sample that was taken is in the tally or counted as lost. */
+void pipeline_stop(struct pipeline *pipeline);
+
+const struct tally *pipeline_tally(const struct pipeline *pipeline);
+struct capture_counts pipeline_counts(const struct pipeline *pipeline);
+/* How many of the processes that it follows still run. */
+size_t pipeline_count_running(struct pipeline *pipeline);
+
+/* Names what has been tallied. */
+struct profile *pipeline_profile(struct pipeline *pipeline, bool lines);

@@ -1,0 +1,65 @@
+/*
+ * An image is one body of code: a version of a file, a vDSO, or a process's anonymous memory.
+ * Every process that maps it shares it, and frames refer to it until the profile is written.
+ *
+ * A file is pinned (opened) as soon as it is mapped, but read only when a sample reaches it.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "daemon/process/elf_file.h"
+#include "unwind/module.h"
+
+enum image_kind {
+	IMAGE_FILE,
+	IMAGE_ANONYMOUS, /* addresses are the process's own */
+	IMAGE_KERNEL,
+};
+
+struct image {
+	enum image_kind kind;
+	unsigned int references;
+	char *path;    /* as the first process to map it saw it */
+	bool executed; /* some process's main program */
+
+	int fd;		    /* -1 until pinned */
+	struct stat status; /* at that time */
+
+	/* Set by image_load(). */
+	bool loaded;
+	bool copied;	      /* `elf` is a copy of our own */
+	struct elf_file *elf; /* NULL if the file is not ELF */
+	struct elf_file *debug;
+	struct module module; /* module.arch is NULL if we do not unwind this architecture */
+};
+
+/* Starts with one reference. */
+struct image *image_new(enum image_kind kind, const char *path);
+
+/* Takes @fd. */
+void image_pin(struct image *image, int fd);
+
+/* Opens and pins one of our own files. NULL, with errno set, on failure. */
+struct image *image_from_file(const char *path);
+
+static inline struct image *image_ref(struct image *image)
+{
+	image->references++;
+	return image;
+}
+
+void image_unref(struct image *image);
+
+/*
+ * Reads the headers, unless that is done or the image is not pinned. Task @tid, if not 0, maps the
+ * image, and its root may hold the debug file. Returns whether image->elf is there.
+ */
+bool image_load(struct image *image, pid_t tid);
+
+/* Whether the bytes that we have are no longer those that ran. */
+bool image_is_overwritten(const struct image *image);
+
+/* The executable segment that a mapping from @file_offset holds, or the one around @address. */
+const GElf_Phdr *image_segment_at_offset(const struct image *image, uint64_t file_offset);
+const GElf_Phdr *image_segment_at_address(const struct image *image, uint64_t address);

@@ -1,0 +1,66 @@
+#include "daemon/process/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+
+#include "daemon/base/memory.h"
+
+int root_open(pid_t tid)
+{
+	scoped_free char *path = tid ? string_format("/proc/%d/root", tid) : NULL;
+
+	return open(path ?: "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int path_resolve_in_root(int root, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+
+	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+int regular_file_open(int location, struct stat *status)
+{
+	scoped_fd owned = location;
+
+	if (owned < 0 || fstat(owned, status) < 0)
+		return -1;
+	if (!S_ISREG(status->st_mode)) {
+		errno = EBADF;
+		return -1;
+	}
+
+	scoped_free char *path = string_format("/proc/self/fd/%d", owned);
+
+	/* O_NONBLOCK, so that a lease on the file cannot hold us up. */
+	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, struct stat *status)
+{
+	/* These affect the calling thread alone. */
+	gid_t own_group = setfsgid(group);
+	uid_t own_user = setfsuid(user);
+	int fd = regular_file_open(path_resolve_in_root(root, path), status);
+
+	setfsuid(own_user);
+	setfsgid(own_group);
+	return fd;
+}
+
+char *descriptor_path(int fd)
+{
+	scoped_free char *link = string_format("/proc/self/fd/%d", fd);
+	char path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path));
+
+	return length > 0 && length < PATH_MAX ? allocated(strndup(path, length)) : NULL;
+}

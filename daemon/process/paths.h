@@ -1,0 +1,24 @@
+/* Opening paths that other users control: they may name a FIFO, a device, or a way out of a root.
+ */
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+/* An O_PATH descriptor of the root folder of task @tid, or of ours if it is 0. -1 on failure. */
+int root_open(pid_t tid);
+
+/* An O_PATH descriptor of @path, with symbolic links and ".." confined to @root. -1 on failure. */
+int path_resolve_in_root(int root, const char *path);
+
+/*
+ * Opens for reading what the O_PATH descriptor @location stands for, but only a regular file:
+ * opening anything else can block or have effects. Closes @location, which may be -1.
+ */
+int regular_file_open(int location, struct stat *status);
+
+/* Both steps, with the rights of @user and @group rather than ours. */
+int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, struct stat *status);
+
+/* The path that our descriptor @fd has now; NULL if it has none. */
+char *descriptor_path(int fd);

@@ -1,0 +1,263 @@
+#include "daemon/process/process.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/base/hash_table.h"
+#include "daemon/process/address_space.h"
+#include "daemon/process/procfs.h"
+
+/* The least time between two searches of /proc for a mapping that no event announced. */
+#define SEARCH_INTERVAL SECOND
+
+struct process {
+	pid_t pid, parent;
+	pid_t live_tid; /* the last thread that we heard of: the way into /proc */
+	struct process_table *table;
+	struct address_space *space;
+	struct image *anonymous;
+	uint64_t
+		known_since; /* the mappings are right from then on, unless events are lost later */
+	uint64_t last_search;
+	uint64_t ended_by; /* 0 while it may be running */
+	bool readable;	   /* false if it was gone when we came to read it */
+	bool leader_exited;
+	bool awaits_program; /* the next file that it maps is its main program */
+	UT_hash_handle hh;
+};
+
+static void process_forget_mappings(struct process *process, uint64_t time)
+{
+	address_space_release(take(process->space));
+	image_unref(take(process->anonymous));
+	process->known_since = time;
+}
+
+static void process_remove(struct process_table *table, struct process *process)
+{
+	HASH_DEL(table->processes, process);
+	process_forget_mappings(process, 0);
+	free(process);
+}
+
+void process_table_deinit(struct process_table *table)
+{
+	while (table->processes)
+		process_remove(table, table->processes);
+	image_store_deinit(&table->images);
+}
+
+static struct process *process_lookup(const struct process_table *table, pid_t pid)
+{
+	struct process *process;
+
+	HASH_FIND_INT(table->processes, &pid, process);
+	return process;
+}
+
+static struct process *process_add(struct process_table *table, pid_t pid)
+{
+	struct process *process = new_object(struct process);
+
+	*process = (struct process){ .pid = pid, .live_tid = pid, .table = table };
+	HASH_ADD_INT(table->processes, pid, process);
+	return process;
+}
+
+static void process_map(struct process *process, const struct process_event *event)
+{
+	struct mapping mapping = {
+		.start = event->start,
+		.end = event->end,
+		.file_offset = event->file_offset,
+		.file = event->file,
+		.generation = event->generation,
+		.time = event->time,
+		.image = image_store_get(&process->table->images, event),
+	};
+
+	process->live_tid = event->tid;
+	if (mapping.image && !process->table->pin_late)
+		image_pin_mapped(mapping.image, event, process->parent);
+	/* The kernel maps the program first, and below its libraries. */
+	if (event->file.inode && take_replacing(process->awaits_program, false))
+		mapping.image->executed = true;
+	address_space_map(&process->space, mapping);
+}
+
+static void map_if_new(void *context, struct process_event *event)
+{
+	struct process *process = context;
+
+	if (!address_space_find(process->space, event->start, event->end))
+		process_map(process, event);
+}
+
+struct process *process_table_read(struct process_table *table, pid_t pid)
+{
+	struct process *process = process_lookup(table, pid) ?: process_add(table, pid);
+
+	process_forget_mappings(process, monotonic_now());
+	process->awaits_program = true;
+	process->readable = procfs_read_mappings(pid, map_if_new, process);
+	process->leader_exited |= !process->readable || process->live_tid != pid;
+	return process;
+}
+
+void process_table_expect(struct process_table *table, pid_t pid)
+{
+	process_add(table, pid);
+}
+
+static void process_fork(struct process_table *table, const struct process_event *event)
+{
+	struct process *parent = process_lookup(table, event->parent);
+
+	if (!parent)
+		return;
+
+	struct process *child = process_add(table, event->pid);
+
+	child->parent = parent->pid;
+	/* Otherwise the parent's mappings are those of another time, and the child must be read. */
+	if (parent->readable && parent->known_since <= event->time) {
+		child->space = address_space_share(parent->space);
+		child->known_since = parent->known_since;
+		child->readable = true;
+	}
+}
+
+void process_table_apply(struct process_table *table, const struct process_event *event)
+{
+	if (event->kind == PROCESS_EVENTS_LOST) {
+		if (event->lost_until > table->last_loss)
+			table->last_loss = event->lost_until;
+		return;
+	}
+
+	struct process *process = process_lookup(table, event->pid);
+
+	if (process && event->time < process->known_since) /* /proc has shown us its effect */
+		return;
+	if (event->kind == PROCESS_FORK) {
+		if (process) /* its pid has been reused */
+			process_remove(table, process);
+		process_fork(table, event);
+		return;
+	}
+	if (!process && event->kind == PROCESS_EXEC && table->watch_all)
+		process = process_add(table, event->pid);
+	if (!process)
+		return;
+
+	if (event->kind == PROCESS_MAP) {
+		process_map(process, event);
+	} else if (event->kind == PROCESS_EXEC) {
+		process_forget_mappings(process, event->time);
+		process->readable = process->awaits_program = true;
+		process->leader_exited = false;
+	} else {
+		process->leader_exited = true;
+	}
+}
+
+struct process *process_table_find(struct process_table *table, pid_t pid, pid_t tid, uint64_t time)
+{
+	struct process *process = process_lookup(table, pid);
+
+	if (!process || process->known_since <= table->last_loss)
+		process = process_table_read(table, pid);
+	process->live_tid = tid;
+	return process->readable && process->known_since <= time ? process : NULL;
+}
+
+void process_table_sweep(struct process_table *table, uint64_t time)
+{
+	struct process *process, *next;
+
+	HASH_ITER(hh, table->processes, process, next) {
+		bool may_have_ended =
+			process->leader_exited || process->known_since <= table->last_loss;
+
+		if (process->ended_by && process->ended_by <= time)
+			process_remove(table, process);
+		else if (!process->ended_by && may_have_ended && process_has_ended(process->pid))
+			process->ended_by = monotonic_now();
+	}
+	image_store_trim(&table->images);
+}
+
+size_t process_table_count_running(struct process_table *table)
+{
+	struct process *process, *next;
+	size_t count = 0;
+
+	HASH_ITER(hh, table->processes, process, next)
+		count += !process->ended_by && !process_has_ended(process->pid);
+	return count;
+}
+
+static struct mapping *mapping_find(struct process *process, uint64_t address)
+{
+	struct mapping *mapping = address_space_find(process->space, address, address + 1);
+
+	/* mremap() makes no event, and nor does another process that shares our memory. */
+	if (!mapping && monotonic_now() - process->last_search >= SEARCH_INTERVAL) {
+		procfs_read_mappings(process->pid, map_if_new, process);
+		process->last_search = monotonic_now();
+		mapping = address_space_find(process->space, address, address + 1);
+	}
+	return mapping;
+}
+
+static void mapping_pin(const struct process *process, struct mapping *mapping)
+{
+	struct process_event event = {
+		.pid = process->pid,
+		.tid = process->live_tid,
+		.time = mapping->time,
+		.start = mapping->start,
+		.end = mapping->end,
+		.file = mapping->file,
+		.generation = mapping->generation,
+		.path = mapping->image->path,
+	};
+
+	if (!take_replacing(mapping->pin_tried, true))
+		image_pin_mapped(mapping->image, &event, process->parent);
+}
+
+bool process_find_region(void *context, uint64_t address, struct code_region *region)
+{
+	struct process *process = context;
+	struct mapping *mapping = mapping_find(process, address);
+
+	if (!mapping)
+		return false;
+	*region = (struct code_region){ .start = mapping->start, .end = mapping->end };
+
+	struct image *image = mapping->image;
+
+	if (!image) {
+		if (!process->anonymous)
+			process->anonymous = image_new(IMAGE_ANONYMOUS, "[anon]");
+		region->owner = process->anonymous;
+		region->why_none = UNWIND_NO_INFO;
+		return true;
+	}
+
+	if (image->fd < 0)
+		mapping_pin(process, mapping);
+
+	const GElf_Phdr *segment = image_load(image, process->live_tid)
+					   ? image_segment_at_offset(image, mapping->file_offset)
+					   : NULL;
+
+	region->owner = image;
+	region->bias = mapping->start - mapping->file_offset;
+	if (segment) {
+		region->bias -= segment->p_vaddr - segment->p_offset;
+		region->module = &image->module;
+	} else {
+		region->why_none = UNWIND_UNREADABLE_FILE;
+	}
+	return true;
+}

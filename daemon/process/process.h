@@ -1,0 +1,44 @@
+/*
+ * The processes that we watch, and their mappings through time.
+ *
+ * The caller applies events and looks up samples in one order of time, so a sample always meets
+ * the mappings that it was taken under. When events have been lost, nothing that we know is
+ * trusted until the process has been read from /proc again.
+ */
+#pragma once
+
+#include "daemon/process/image_store.h"
+#include "unwind/unwind.h"
+
+/* Starts as zeros, apart from the two settings. */
+struct process_table {
+	bool watch_all; /* otherwise, only those that were added, and their descendants */
+	bool pin_late;	/* open a file at its first sample, since most processes will have none */
+
+	struct process *processes;
+	struct image_store images;
+	uint64_t last_loss; /* events up to this time may be missing */
+};
+
+void process_table_deinit(struct process_table *table);
+
+/* Starts to watch a process that already runs, or reads it afresh. */
+struct process *process_table_read(struct process_table *table, pid_t pid);
+
+/* Starts to watch a process that is about to exec, and whose present mappings do not matter. */
+void process_table_expect(struct process_table *table, pid_t pid);
+
+void process_table_apply(struct process_table *table, const struct process_event *event);
+
+/* The process of a sample by thread @tid; NULL if its mappings at @time are not known. */
+struct process *process_table_find(struct process_table *table, pid_t pid, pid_t tid,
+				   uint64_t time);
+
+/* Forgets the processes that had ended by @time, up to which all samples have been handled. */
+void process_table_sweep(struct process_table *table, uint64_t time);
+
+/* How many processes still run. */
+size_t process_table_count_running(struct process_table *table);
+
+/* For struct unwind_input; @process is its context. A region's owner is its struct image. */
+bool process_find_region(void *process, uint64_t address, struct code_region *region);

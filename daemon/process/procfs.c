@@ -1,0 +1,180 @@
+#include "daemon/process/procfs.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/pidfd.h>
+#include <sys/sysmacros.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/parse.h"
+
+void procfs_list(const char *folder, struct pid_list *ids)
+{
+	scoped(dir_drop) DIR *dir = opendir(folder);
+	struct dirent *entry;
+	uint64_t id;
+
+	while (dir && (entry = readdir(dir))) {
+		if (parse_number(entry->d_name, 1, INT_MAX, &id))
+			array_append(ids, (pid_t)id);
+	}
+}
+
+long procfs_status_number(pid_t tid, const char *field)
+{
+	scoped_free char *path = string_format("/proc/%d/status", tid), *line = NULL;
+	scoped(file_drop) FILE *file = fopen(path, "re");
+	size_t capacity, length = strlen(field);
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		if (!strncmp(line, field, length) && line[length] == ':')
+			return strtol(strrchr(line, '\t') ?: "-1", NULL, 10);
+	}
+	return -1;
+}
+
+struct kinship {
+	pid_t parent, child;
+};
+
+static int kinship_compare(const void *left, const void *right)
+{
+	return COMPARE(((const struct kinship *)left)->parent,
+		       ((const struct kinship *)right)->parent);
+}
+
+void procfs_add_descendants(struct pid_list *pids)
+{
+	scoped_free struct pid_list all = { 0 };
+	scoped_free ARRAY(struct kinship) family = { 0 };
+
+	procfs_list("/proc", &all);
+	array_for_each(pid, &all) {
+		if (*pid != getpid())
+			array_append(&family,
+				     (struct kinship){ (pid_t)procfs_status_number(*pid, "PPid"),
+						       *pid });
+	}
+	array_sort(&family, kinship_compare);
+
+	for (size_t i = 0; i < pids->count && family.count; i++) {
+		struct kinship key = { .parent = pids->items[i] };
+		struct kinship *at =
+			bsearch(&key, family.items, family.count, sizeof(key), kinship_compare);
+
+		while (at && at > family.items && at[-1].parent == key.parent)
+			at--;
+		/* Each child is taken once: a pid that was reused as we read could form a cycle. */
+		for (; at && at < family.items + family.count && at->parent == key.parent; at++) {
+			if (at->child)
+				array_append(pids, take_replacing(at->child, 0));
+		}
+	}
+}
+
+bool process_has_ended(pid_t pid)
+{
+	scoped_fd fd = pidfd_open(pid, 0);
+
+	if (fd < 0)
+		return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
+}
+
+void path_strip_deleted(char *path)
+{
+	static const char suffix[] = " (deleted)";
+	size_t length = strlen(path);
+
+	if (length >= sizeof(suffix) && !strcmp(path + length - strlen(suffix), suffix))
+		path[length - strlen(suffix)] = '\0';
+}
+
+/* The maps file ends a path with a newline, and writes those within it as \012. */
+static void path_unescape(char *path)
+{
+	char *out = path;
+
+	for (const char *in = path; *in && *in != '\n'; in++) {
+		bool escaped = !strncmp(in, "\\012", 4);
+
+		*out++ = (char)(escaped ? '\n' : *in);
+		in += escaped ? 3 : 0;
+	}
+	*out = '\0';
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
+static bool mapping_parse(char *line, struct process_event *mapping)
+{
+	mapping->start = strtoull(line, &line, 16);
+	mapping->end = strtoull(line + 1, &line, 16);
+	if (strnlen(line, 6) < 6 || line[3] != 'x')
+		return false;
+	mapping->file_offset = strtoull(line + 6, &line, 16);
+
+	unsigned int major = strtoul(line, &line, 16), minor = strtoul(line + 1, &line, 16);
+
+	mapping->file.device = makedev(major, minor);
+	mapping->file.inode = strtoull(line, &line, 10);
+	mapping->path = line + strspn(line, " ");
+	path_unescape(mapping->path);
+	path_strip_deleted(mapping->path);
+	return true;
+}
+
+static bool task_read_mappings(pid_t pid, pid_t tid, void (*report)(void *, struct process_event *),
+			       void *context)
+{
+	scoped_free char *path = string_format("/proc/%d/maps", tid), *line = NULL;
+	scoped(file_drop) FILE *file = fopen(path, "re");
+	bool found = false;
+	size_t capacity;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		struct process_event mapping = { .kind = PROCESS_MAP, .pid = pid, .tid = tid };
+
+		if (mapping_parse(line, &mapping)) {
+			report(context, &mapping);
+			found = true;
+		}
+	}
+	return found;
+}
+
+bool procfs_read_mappings(pid_t pid, void (*report)(void *, struct process_event *), void *context)
+{
+	if (task_read_mappings(pid, pid, report, context))
+		return true;
+
+	/* A leader that has exited shows nothing, while its threads run on. */
+	scoped_free char *folder = string_format("/proc/%d/task", pid);
+	scoped_free struct pid_list tids = { 0 };
+
+	procfs_list(folder, &tids);
+	array_for_each(tid, &tids) {
+		if (*tid != pid && task_read_mappings(pid, *tid, report, context))
+			return true;
+	}
+	return false;
+}
+
+int procfs_ensure_own(void)
+{
+	char self[16] = "";
+	uint64_t pid;
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	    parse_number(self, getpid(), getpid(), &pid))
+		return 0;
+	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+	    mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+		return log_error(
+			errno,
+			"/proc does not show this pid namespace, and cannot be mounted (%m); run `mount -t proc proc /proc`");
+	return 0;
+}

@@ -1,0 +1,34 @@
+/* What /proc says of processes. Any of them can vanish at any moment, which is no error. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/base/memory.h"
+#include "daemon/process/event.h"
+
+struct pid_list {
+	pid_t *items;
+	size_t count, capacity;
+};
+
+/* Appends the ids in @folder: /proc, or a process's task folder. */
+void procfs_list(const char *folder, struct pid_list *ids);
+
+/* Appends every process, except ourselves, that descends from one in @pids. */
+void procfs_add_descendants(struct pid_list *pids);
+
+/* A number from /proc/@tid/status, such as "Tgid" or "PPid"; -1 if there is none. */
+long procfs_status_number(pid_t tid, const char *field);
+
+/* Whether all of the process's threads have exited. It may still be a zombie. */
+bool process_has_ended(pid_t pid);
+
+/* Reports each executable mapping. Returns false if the process has none. */
+bool procfs_read_mappings(pid_t pid, void (*report)(void *context, struct process_event *mapping),
+			  void *context);
+
+/* Takes off the " (deleted)" that the kernel appends to a path. */
+void path_strip_deleted(char *path);
+
+/* Gives us a /proc of our own pid namespace, privately, if the one that is mounted is another's. */
+int procfs_ensure_own(void);

@@ -1,0 +1,67 @@
+#include "daemon/profile/build.h"
+
+static uint32_t label_set_add(struct profile *profile, const struct tally *tally,
+			      const struct tally_labels *labels)
+{
+#define STRING(text) profile_add_string(profile, text)
+	const struct profile_label set[] = {
+		{ STRING("pid"), .number = labels->pid },
+		{ STRING("tid"), .number = labels->tid },
+		{ STRING("comm"), .text = STRING(labels->comm) },
+		{ STRING("thread"), .text = STRING(labels->thread) },
+		{ STRING("cgroup"), .text = STRING(tally->cgroup_paths.items[labels->cgroup]) },
+		{ STRING("unwind"), .text = STRING(unwind_status_name(labels->status)) },
+	};
+#undef STRING
+
+	return profile_add_label_set(profile, set, ARRAY_SIZE(set));
+}
+
+/* A frame that stands for no code. */
+static uint32_t marker_add(struct profile *profile, const char *name)
+{
+	string_id text = profile_add_string(profile, name);
+	struct profile_line line = {
+		.function = profile_add_function(
+			profile, (struct profile_function){ .name = text, .system_name = text }),
+	};
+
+	return profile_add_location(profile, PROFILE_NO_MAPPING, 0, &line, 1);
+}
+
+void profile_add_tally(struct profile *profile, const struct tally *tally,
+		       const struct symbolize_options *options)
+{
+	size_t site_count = intern_count(&tally->sites), label_count = intern_count(&tally->labels);
+	scoped_free struct frame *sites = new_array(struct frame, site_count);
+	scoped_free uint32_t *locations = new_array(uint32_t, site_count);
+	scoped_free uint32_t *label_sets = new_array(uint32_t, label_count);
+	scoped_free ARRAY(uint32_t) stack = { 0 };
+
+	for (size_t i = 0; i < site_count; i++)
+		sites[i] = *(const struct frame *)intern_key(&tally->sites, i);
+	symbolize(profile, sites, site_count, options, locations);
+	for (size_t i = 0; i < label_count; i++)
+		label_sets[i] = label_set_add(profile, tally, intern_key(&tally->labels, i));
+
+	for (size_t i = 0; i < intern_count(&tally->stacks); i++) {
+		const uint32_t *key = intern_key(&tally->stacks, i);
+		const struct tally_labels *labels = intern_key(&tally->labels, key[0]);
+		size_t depth = intern_size(&tally->stacks, i) / sizeof(*key) - 1;
+		const int64_t values[] = { tally->sums.items[i].samples,
+					   tally->sums.items[i].weight };
+
+		stack.count = 0;
+		for (size_t frame = 0; frame < depth; frame++)
+			array_append(&stack, locations[key[1 + frame]]);
+		if (labels->status != UNWIND_COMPLETE) {
+			scoped_free char *name = string_format("[truncated: %s]",
+							       unwind_status_name(labels->status));
+
+			array_append(&stack, marker_add(profile, name));
+		} else if (!depth) {
+			array_append(&stack, marker_add(profile, "[no user stack]"));
+		}
+		profile_add_sample(profile, label_sets[key[0]], stack.items, stack.count, values);
+	}
+}

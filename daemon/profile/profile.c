@@ -1,0 +1,98 @@
+#include "daemon/profile/profile.h"
+
+#include <string.h>
+
+#include "daemon/base/text.h"
+
+struct profile *profile_new(void)
+{
+	struct profile *profile = new_object(struct profile);
+
+	profile_add_string(profile, "");
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	intern_deinit(&profile->strings);
+	intern_deinit(&profile->mappings);
+	intern_deinit(&profile->functions);
+	intern_deinit(&profile->locations);
+	intern_deinit(&profile->label_sets);
+	intern_deinit(&profile->samples);
+	free(profile->sample_types.items);
+	free(profile->comments.items);
+	free(profile->values.items);
+	free(profile->scratch.items);
+	free(profile);
+}
+
+string_id profile_add_string(struct profile *profile, const char *text)
+{
+	scoped_free char *valid = text_valid_utf8(text ?: "");
+
+	return intern_add(&profile->strings, valid, strlen(valid) + 1);
+}
+
+uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping)
+{
+	return intern_add(&profile->mappings, &mapping, sizeof(mapping));
+}
+
+uint32_t profile_add_function(struct profile *profile, struct profile_function function)
+{
+	return intern_add(&profile->functions, &function, sizeof(function));
+}
+
+/* Interns a header and the array that follows it. */
+static uint32_t parts_add(struct profile *profile, struct intern *table, const void *header,
+			  size_t header_size, const void *items, size_t items_size)
+{
+	profile->scratch.count = 0;
+
+	char *key = (char *)array_extend(&profile->scratch,
+					 (header_size + items_size) / sizeof(uint32_t));
+
+	memcpy(key, header, header_size);
+	if (items_size)
+		memcpy(key + header_size, items, items_size);
+	return intern_add(table, key, header_size + items_size);
+}
+
+uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
+			      const struct profile_line *lines, size_t line_count)
+{
+	struct profile_location header = { address, mapping, line_count };
+
+	return parts_add(profile, &profile->locations, &header, sizeof(header), lines,
+			 line_count * sizeof(*lines));
+}
+
+uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,
+			       size_t count)
+{
+	return intern_add(&profile->label_sets, count ? (const void *)labels : "",
+			  count * sizeof(*labels));
+}
+
+void profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
+			size_t depth, const int64_t *values)
+{
+	struct profile_sample header = { label_set, depth };
+	size_t known = intern_count(&profile->samples), width = profile->sample_types.count;
+	uint32_t id = parts_add(profile, &profile->samples, &header, sizeof(header), locations,
+				depth * sizeof(*locations));
+
+	if (id == known)
+		memset(array_extend(&profile->values, width), 0, width * sizeof(*values));
+	for (size_t i = 0; i < width; i++)
+		__builtin_add_overflow(profile_values(profile, id)[i], values[i],
+				       &profile_values(profile, id)[i]);
+}
+
+void profile_add_comment(struct profile *profile, const char *text)
+{
+	array_append(&profile->comments, profile_add_string(profile, text));
+}

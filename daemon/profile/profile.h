@@ -1,0 +1,124 @@
+/*
+ * A named profile in memory, shaped like pprof's.
+ *
+ * Everything is interned, so adding a thing twice yields the same id, and adding an equal sample
+ * sums its values. Ids count from 0. A `string` is an id in `strings`, where 0 is the empty one.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/base/intern.h"
+
+#define PROFILE_NO_MAPPING UINT32_MAX
+
+typedef uint32_t string_id;
+
+struct value_type {
+	string_id type, unit;
+};
+
+enum {
+	MAPPING_HAS_FUNCTIONS = 1,
+	MAPPING_HAS_FILES = 2,
+	MAPPING_HAS_LINES = 4,
+	MAPPING_HAS_INLINES = 8,
+};
+
+struct profile_mapping {
+	uint64_t start, limit, file_offset;
+	string_id path, build_id;
+	uint64_t flags;
+};
+
+struct profile_function {
+	string_id name, system_name, file;
+	uint32_t start_line;
+};
+
+struct profile_line {
+	uint32_t function;
+	uint32_t line, column;
+};
+
+struct profile_location {
+	uint64_t address;
+	uint32_t mapping;
+	uint32_t line_count;
+	struct profile_line lines[]; /* innermost first */
+};
+
+/* Has a text, or else a number and perhaps its unit. */
+struct profile_label {
+	string_id key, text;
+	int64_t number;
+	uint64_t unit;
+};
+
+struct profile_sample {
+	uint32_t label_set;
+	uint32_t depth;
+	uint32_t locations[]; /* leaf first */
+};
+
+struct profile {
+	ARRAY(struct value_type) sample_types;
+	struct value_type period_type;
+	int64_t period;
+	int64_t time, duration; /* nanoseconds; the time since 1970 */
+	ARRAY(string_id) comments;
+
+	struct intern strings, mappings, functions, locations, label_sets, samples;
+	ARRAY(int64_t) values; /* for each sample, one of each type */
+	ARRAY(uint32_t) scratch;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+
+static inline void profile_drop(struct profile **profile)
+{
+	profile_free(*profile);
+}
+
+/* Bytes that are not UTF-8 are escaped, since readers of pprof may refuse them. NULL is "". */
+string_id profile_add_string(struct profile *profile, const char *text);
+uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
+uint32_t profile_add_function(struct profile *profile, struct profile_function function);
+uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
+			      const struct profile_line *lines, size_t line_count);
+uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,
+			       size_t count);
+/* The sample types must all have been added. */
+void profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
+			size_t depth, const int64_t *values);
+void profile_add_comment(struct profile *profile, const char *text);
+
+/* What these return is valid until the next addition of its kind. */
+static inline const char *profile_string(const struct profile *profile, string_id id)
+{
+	return intern_key(&profile->strings, id);
+}
+
+static inline const struct profile_function *profile_function(const struct profile *profile,
+							      uint32_t id)
+{
+	return intern_key(&profile->functions, id);
+}
+
+static inline const struct profile_location *profile_location(const struct profile *profile,
+							      uint32_t id)
+{
+	return intern_key(&profile->locations, id);
+}
+
+static inline const struct profile_sample *profile_sample(const struct profile *profile,
+							  uint32_t id)
+{
+	return intern_key(&profile->samples, id);
+}
+
+static inline int64_t *profile_values(const struct profile *profile, uint32_t sample)
+{
+	return profile->values.items + sample * profile->sample_types.count;
+}

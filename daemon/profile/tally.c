@@ -1,0 +1,69 @@
+#include "daemon/profile/tally.h"
+
+#include "daemon/capture/cgroup.h"
+#include "daemon/process/image.h"
+
+void tally_deinit(struct tally *tally)
+{
+	for (size_t i = 0; i < intern_count(&tally->sites); i++)
+		image_unref(((const struct frame *)intern_key(&tally->sites, i))->owner);
+	array_for_each(path, &tally->cgroup_paths)
+		free(*path);
+	intern_deinit(&tally->sites);
+	intern_deinit(&tally->labels);
+	intern_deinit(&tally->cgroups);
+	intern_deinit(&tally->stacks);
+	free(tally->cgroup_paths.items);
+	free(tally->sums.items);
+	free(tally->scratch.items);
+	*tally = (struct tally){ 0 };
+}
+
+static uint32_t labels_add(struct tally *tally, const struct sample_record *record,
+			   enum unwind_status status, int cgroup_root)
+{
+	struct tally_labels labels = {
+		.pid = record->pid,
+		.tid = record->tid,
+		.cgroup =
+			intern_add(&tally->cgroups, &record->cgroup_id, sizeof(record->cgroup_id)),
+		.status = status,
+	};
+
+	if (labels.cgroup == tally->cgroup_paths.count)
+		array_append(&tally->cgroup_paths, cgroup_path(cgroup_root, record->cgroup_id));
+	memcpy(labels.comm, record->comm, strnlen(record->comm, COMM_SIZE - 1));
+	memcpy(labels.thread, record->thread, strnlen(record->thread, COMM_SIZE - 1));
+	return intern_add(&tally->labels, &labels, sizeof(labels));
+}
+
+static uint32_t site_add(struct tally *tally, const struct frame *frame)
+{
+	size_t known = intern_count(&tally->sites);
+	uint32_t id = intern_add(&tally->sites, frame, sizeof(*frame));
+
+	if (id == known && frame->owner)
+		image_ref(frame->owner);
+	return id;
+}
+
+void tally_add(struct tally *tally, const struct sample_record *record, enum unwind_status status,
+	       const struct frame *frames, size_t depth, int cgroup_root)
+{
+	tally->scratch.count = 0;
+
+	uint32_t *key = array_extend(&tally->scratch, 1 + depth);
+
+	key[0] = labels_add(tally, record, status, cgroup_root);
+	for (size_t i = 0; i < depth; i++)
+		key[1 + i] = site_add(tally, &frames[i]);
+
+	uint32_t id = intern_add(&tally->stacks, key, (1 + depth) * sizeof(*key));
+
+	if (id == tally->sums.count)
+		array_append(&tally->sums, (struct tally_sum){ 0 });
+	tally->sums.items[id].samples++;
+	tally->sums.items[id].weight += (int64_t)record->period;
+	tally->samples++;
+	tally->by_status[status]++;
+}

@@ -1,0 +1,27 @@
+/*
+ * Names addresses from ELF symbol tables.
+ *
+ * A profile has far fewer addresses than a file has symbols, so we sort the addresses and pass over
+ * the symbols once, building no index.
+ */
+#pragma once
+
+#include "daemon/process/elf_file.h"
+
+#define MAX_SYMBOL_LENGTH (16 << 10)
+#define MAX_SYMBOLS_PER_TABLE (1 << 24)
+
+struct symbol_match {
+	char *name; /* owned; without a version; NULL while nothing matches */
+	uint64_t start, size;
+	unsigned int obscurity; /* tells aliases apart */
+};
+
+/*
+ * Improves each of @matches with the symbols of @file's .symtab and .dynsym. @addresses ascend.
+ *
+ * A symbol matches the addresses that it spans. One without a size, as assembly often has, matches
+ * up to the next symbol or the end of its section: the caller should doubt those.
+ */
+void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
+		       struct symbol_match *matches);

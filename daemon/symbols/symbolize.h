@@ -1,0 +1,19 @@
+/* Gives sites their names, one image at a time, when a profile is written. */
+#pragma once
+
+#include "daemon/profile/profile.h"
+#include "unwind/unwind.h"
+
+struct symbolize_options {
+	bool lines; /* files, lines and inlined functions */
+	/* "function" or "function [module]"; NULL if there is none. */
+	const char *(*kernel_name)(void *context, uint64_t address);
+	void *context;
+};
+
+/*
+ * Adds a location to @profile for each of the distinct @sites, whose owners are images or NULL, and
+ * stores its id in @locations. Main programs' mappings are added first, as pprof expects.
+ */
+void symbolize(struct profile *profile, const struct frame *sites, size_t count,
+	       const struct symbolize_options *options, uint32_t *locations);
