@@ -80,8 +80,9 @@ static inline void cursor_limit(struct cursor *c, uint64_t size)
 static inline uint64_t cursor_uint(struct cursor *c, size_t width)
 {
 	uint64_t value = 0;
-	const uint8_t *bytes = cursor_take(c, width <= sizeof(value) ? width : UINT64_MAX);
+	const uint8_t *bytes = width <= sizeof(value) ? cursor_take(c, width) : NULL;
 
+	c->failed = !bytes;
 	if (bytes)
 		memcpy(&value, bytes, width);
 	return value;

@@ -50,6 +50,8 @@ static void buckets_grow(struct intern *table)
 
 uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
+	/* An empty array has no items, and the mem functions take no NULL even for no bytes. */
+	key = key ?: "";
 	if (2 * intern_count(table) >= table->bucket_count)
 		buckets_grow(table);
 

@@ -9,6 +9,7 @@
 
 #define USER32_CS 0x23
 #define INT3 0xcc
+#define POP 0x58 /* plus a register */
 
 const size_t native_red_zone = 128;
 
@@ -52,10 +53,10 @@ enum instruction_kind native_classify(const struct arch *arch, struct span code)
 
 	uint8_t next = cursor_uint(&c, 1), extension = next >> 3 & 7;
 
-	/* A call of the next instruction is how clang's i386 code reads the pc. */
-	if (opcode == 0xe8)
-		return next || cursor_uint(&c, 3) ? INSTRUCTION_CALL : INSTRUCTION_PLAIN;
-	if (opcode == 0xff && extension == 2)
+	/* A call of the next instruction, a pop, is how clang's i386 code reads the pc. */
+	if (opcode == 0xe8 && !next && !cursor_uint(&c, 3) && cursor_uint(&c, 1) >> 3 == POP >> 3)
+		return INSTRUCTION_PLAIN;
+	if (opcode == 0xe8 || (opcode == 0xff && extension == 2))
 		return INSTRUCTION_CALL;
 	if (opcode == 0xc2 || opcode == 0xc3 || (opcode == 0xff && extension == 4))
 		return INSTRUCTION_LEAVE;

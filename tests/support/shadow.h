@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/base/memory.h"
+#include "daemon/base/intern.h"
 #include "tests/support/native.h"
 
 enum shadow_kind {
@@ -21,8 +21,16 @@ struct shadow_frame {
 	enum shadow_kind kind;
 };
 
-/* Starts as zeros. Root first; the leaf is not in it. */
-typedef ARRAY(struct shadow_frame) shadow_stack;
+/* Starts as zeros. */
+struct shadow {
+	ARRAY(struct shadow_frame) frames; /* root first; the leaf is not among them */
+	/* Each (pc, sp) that a call has returned to, and its stack then: longjmp goes back to one.
+	 */
+	struct intern places;
+	ARRAY(struct shadow_return) returns;
+};
+
+void shadow_deinit(struct shadow *shadow);
 
 /* The address by which a profile names the frame. */
 static inline uint64_t shadow_address(const struct shadow_frame *frame)
@@ -34,4 +42,4 @@ static inline uint64_t shadow_address(const struct shadow_frame *frame)
  * The thread has run an instruction of @kind, and now stands at @pc with @sp. Drops the frames that
  * it has left. Returns whether it left them by a jump, such as longjmp or a throw makes.
  */
-bool shadow_leave(shadow_stack *shadow, enum instruction_kind kind, uint64_t pc, uint64_t sp);
+bool shadow_leave(struct shadow *shadow, enum instruction_kind kind, uint64_t pc, uint64_t sp);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/uio.h>
 
-#include "tests/support/elf_file.h"
+#include "daemon/symbols/elf_symbols.h"
 #include "tests/support/native.h"
 
 #define STAT_FIELD_START_STACK 28
@@ -45,6 +45,16 @@ uint64_t target_entry(pid_t pid)
 	return value;
 }
 
+uint64_t target_mapping_end(const struct target *target, uint64_t address)
+{
+	scoped(file_drop) FILE *maps = proc_open(target->pid, "maps");
+	uint64_t end = 0;
+
+	for (char line[8192]; end <= address && fgets(line, sizeof(line), maps);)
+		end = strtoull(line + strcspn(line, "-") + 1, NULL, 16);
+	return end;
+}
+
 void target_read(pid_t tid, uint64_t address, void *bytes, size_t size)
 {
 	struct iovec here = { bytes, size }, there = { (void *)address, size };
@@ -69,43 +79,9 @@ struct span target_copy_stack(pid_t tid, uint64_t sp, uint64_t top)
 	return (struct span){ 0 };
 }
 
-static struct elf_file *file_get(struct target *target, const char *path, uint64_t start,
-				 size_t size)
-{
-	array_for_each(file, &target->files) {
-		if (!strcmp((*file)->path, path))
-			return *file;
-	}
-	if (*path == '/')
-		return array_append(&target->files, elf_file_open(path));
-
-	void *bytes = allocated(malloc(size));
-
-	target_read(target->pid, start, bytes, size);
-	return array_append(&target->files, elf_file_from_memory(path, bytes, size));
-}
-
 void target_refresh(struct target *target)
 {
-	scoped(file_drop) FILE *maps = proc_open(target->pid, "maps");
-	char line[8192], *rest;
-
-	target->regions.count = 0;
-	while (fgets(line, sizeof(line), maps)) {
-		uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-		char *path = strchr(rest, '/') ?: strstr(rest, "[vdso]");
-
-		if (rest[3] != 'x' || !path)
-			continue;
-		path[strcspn(path, "\n")] = '\0';
-
-		struct elf_file *file = file_get(target, path, start, end - start);
-		uint64_t bias = start - elf_file_address(file, strtoull(rest + 5, NULL, 16));
-
-		array_append(
-			&target->regions,
-			(struct code_region){ start, end, bias, &file->module, .owner = file });
-	}
+	target->process = process_table_read(&target->table, target->pid);
 }
 
 void target_init(struct target *target, pid_t pid)
@@ -116,26 +92,19 @@ void target_init(struct target *target, pid_t pid)
 
 void target_deinit(struct target *target)
 {
-	array_for_each(file, &target->files)
-		elf_file_free(*file);
-	free(target->files.items);
-	free(target->regions.items);
+	process_table_deinit(&target->table);
 	unwinder_free(target->unwinder);
 }
 
 /* Each region's owner is its bias, which turns a frame back into a run-time address. */
-static bool region_find(void *context, uint64_t address, struct code_region *result)
+static bool region_find(void *context, uint64_t address, struct code_region *region)
 {
 	struct target *target = context;
 
-	array_for_each(region, &target->regions) {
-		if (region->start <= address && address < region->end) {
-			*result = *region;
-			result->owner = (void *)region->bias;
-			return true;
-		}
-	}
-	return false;
+	if (!process_find_region(target->process, address, region))
+		return false;
+	region->owner = (void *)region->bias;
+	return true;
 }
 
 struct span target_code(struct target *target, uint64_t address)
@@ -170,13 +139,21 @@ enum unwind_status target_unwind(struct target *target, struct unwind_input *inp
 
 char *target_describe(struct target *target, uint64_t address)
 {
-	array_for_each(region, &target->regions) {
-		struct elf_file *file = region->owner;
+	struct code_region region;
+	struct symbol_match match = { 0 };
 
-		if (region->start <= address && address < region->end)
-			return string_format("%s+%#" PRIx64 " %s", file->path,
-					     address - region->bias,
-					     elf_file_symbol(file, address - region->bias));
-	}
-	return string_format("?+%#" PRIx64 " ?", address);
+	if (!process_find_region(target->process, address, &region))
+		return string_format("?+%#" PRIx64 " ?", address);
+
+	const struct image *image = region.owner;
+
+	address -= region.bias;
+	if (image->elf)
+		elf_symbols_match(image->elf, &address, 1, &match);
+	if (image->debug)
+		elf_symbols_match(image->debug, &address, 1, &match);
+
+	scoped_free char *name = match.name;
+
+	return string_format("%s+%#" PRIx64 " %s", image->path, address, name ?: "?");
 }

@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "daemon/base/memory.h"
-#include "unwind/unwind.h"
+#include "daemon/process/process.h"
 
 /* Run-time addresses, leaf first. */
 typedef ARRAY(uint64_t) address_list;
@@ -16,8 +16,8 @@ struct target {
 	pid_t pid;
 	uint64_t origin; /* the stack pointer that the process started with */
 	struct unwinder *unwinder;
-	ARRAY(struct code_region) regions;
-	ARRAY(struct elf_file *) files;
+	struct process_table table;
+	struct process *process;
 };
 
 void target_init(struct target *target, pid_t pid);
@@ -28,6 +28,9 @@ void target_refresh(struct target *target);
 
 /* The executable's entry point. */
 uint64_t target_entry(pid_t pid);
+
+/* Where the mapping that holds @address ends. */
+uint64_t target_mapping_end(const struct target *target, uint64_t address);
 
 void target_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 

@@ -21,11 +21,11 @@ struct suspect {
 	address_list truth;
 };
 
-static void truth_list(address_list *truth, const shadow_stack *shadow, uint64_t pc)
+static void truth_list(address_list *truth, const struct shadow *shadow, uint64_t pc)
 {
 	array_append(truth, pc);
-	for (size_t i = shadow->count; i--;)
-		array_append(truth, shadow_address(&shadow->items[i]));
+	for (size_t i = shadow->frames.count; i--;)
+		array_append(truth, shadow_address(&shadow->frames.items[i]));
 }
 
 static size_t common_length(const address_list *a, const address_list *b)
@@ -75,7 +75,7 @@ static void finding_add(struct verdicts *verdicts, unsigned int verdict,
 	verdicts->findings.items[id].count++;
 }
 
-void verdicts_add(struct verdicts *verdicts, pid_t tid, const shadow_stack *shadow, uint64_t pc,
+void verdicts_add(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
 		  const struct walk_result *fast, const struct walk_result *general)
 {
 	scoped_free address_list truth = { 0 };
@@ -106,7 +106,7 @@ void verdicts_add(struct verdicts *verdicts, pid_t tid, const shadow_stack *shad
 	}
 }
 
-static bool foresaw(const struct walk_result *walk, const shadow_stack *shadow, uint64_t pc)
+static bool foresaw(const struct walk_result *walk, const struct shadow *shadow, uint64_t pc)
 {
 	scoped_free address_list truth = { 0 };
 
@@ -116,7 +116,7 @@ static bool foresaw(const struct walk_result *walk, const shadow_stack *shadow, 
 	       (walk->status != UNWIND_COMPLETE || walk->frames.count == truth.count);
 }
 
-void verdicts_settle(struct verdicts *verdicts, pid_t tid, const shadow_stack *shadow, uint64_t pc,
+void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
 		     bool jumped)
 {
 	size_t kept = 0;

@@ -20,7 +20,7 @@ struct verdicts {
 };
 
 /* Judges the two walks that were made from @pc. */
-void verdicts_add(struct verdicts *verdicts, pid_t tid, const shadow_stack *shadow, uint64_t pc,
+void verdicts_add(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
 		  const struct walk_result *fast, const struct walk_result *general);
 
 /*
@@ -28,7 +28,7 @@ void verdicts_add(struct verdicts *verdicts, pid_t tid, const shadow_stack *shad
  * land in. So a stack that differs from the truth is held until its thread next calls or returns.
  * It is cleared if @jumped, and its callers are exactly the true stack at @pc; else it is false.
  */
-void verdicts_settle(struct verdicts *verdicts, pid_t tid, const shadow_stack *shadow, uint64_t pc,
+void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
 		     bool jumped);
 
 /* Prints the report and frees everything. Returns the number of false stacks. */

@@ -41,7 +41,7 @@ struct thread {
 	uint64_t pc, sp;			/* at the last stop */
 	enum instruction_kind next;
 	bool signalled;
-	shadow_stack shadow;
+	struct shadow shadow;
 };
 
 struct tracer {
@@ -106,7 +106,7 @@ static void thread_enter(struct thread *thread, enum shadow_kind kind, const str
 		target_read(thread->tid, frame.sp, &frame.pc, arch->word_size);
 		frame.sp += arch->word_size;
 	}
-	array_append(&thread->shadow, frame);
+	array_append(&thread->shadow.frames, frame);
 }
 
 /* The kernel reports the entry to a handler as a trap whose code is the signal's own number. */
@@ -128,7 +128,7 @@ static void thread_stepped(struct tracer *tracer, struct thread *thread)
 		return;
 
 	uint64_t pc = registers.value[SLOT_PC], sp = registers.value[arch->sp];
-	size_t depth = thread->shadow.count;
+	size_t depth = thread->shadow.frames.count;
 	bool jumped = false;
 
 	if (!thread->top) {
@@ -137,7 +137,7 @@ static void thread_stepped(struct tracer *tracer, struct thread *thread)
 		thread->origin = first ? 0 : sp;
 		thread->top = first ? tracer->target.origin : sp + CLONE_SLACK;
 	} else if (handler_entered(thread)) {
-		array_append(&thread->shadow,
+		array_append(&thread->shadow.frames,
 			     (struct shadow_frame){ thread->pc, thread->sp, SHADOW_INTERRUPTED });
 		thread_enter(thread, SHADOW_TRAMPOLINE, arch, &registers);
 		if (on_own_stack(thread, thread->sp) && !on_own_stack(thread, sp)) {
@@ -151,7 +151,7 @@ static void thread_stepped(struct tracer *tracer, struct thread *thread)
 	} else {
 		jumped = shadow_leave(&thread->shadow, thread->next, pc, sp);
 	}
-	if (thread->shadow.count != depth)
+	if (thread->shadow.frames.count != depth || jumped)
 		verdicts_settle(&tracer->verdicts, thread->tid, &thread->shadow, pc, jumped);
 	if (thread->next == INSTRUCTION_SYSCALL)
 		target_refresh(&tracer->target);
@@ -266,7 +266,7 @@ int main(int argc, char **argv)
 	uint64_t wrong = verdicts_finish(&tracer.verdicts);
 
 	array_for_each(thread, &tracer.threads)
-		free(thread->shadow.items);
+		shadow_deinit(&thread->shadow);
 	free(tracer.threads.items);
 	target_deinit(&tracer.target);
 	if (outcome)

@@ -1,0 +1,56 @@
+/*
+ * cfi_rows FILE < ADDRESSES
+ *
+ * Prints the DWARF columns that the unwinder follows on FILE's architecture. Then, for each
+ * hexadecimal address, prints "START..END ROW": its FDE's range, and row_text().
+ */
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/base/memory.h"
+#include "daemon/process/image.h"
+#include "tests/support/row_text.h"
+#include "unwind/dwarf/program.h"
+
+static void row_print(struct module *module, uint64_t address)
+{
+	struct fde fde;
+	struct row row;
+	enum unwind_status status = module_find_fde(module, address, &fde);
+
+	if (status == UNWIND_OK)
+		status = fde_row(&fde, address, &row);
+	if (status != UNWIND_OK) {
+		puts(unwind_status_name(status));
+		return;
+	}
+
+	scoped_free char *text = row_text(module->arch, &row);
+
+	printf("%" PRIx64 "..%" PRIx64 " %s\n", fde.start, fde.end, text);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 2)
+		errx(2, "usage: FILE < ADDRESSES");
+
+	struct image *image = image_from_file(argv[1]);
+
+	if (!image || !image_load(image, 0) || !image->module.arch)
+		errx(2, "%s is no ELF file that we can unwind", argv[1]);
+
+	struct module *module = &image->module;
+
+	for (unsigned int column = 0; column < COLUMN_NONE; column++) {
+		if (arch_slot(module->arch, column) != SLOT_NONE)
+			printf("%u ", column);
+	}
+	putchar('\n');
+	for (char line[32]; fgets(line, sizeof(line), stdin);)
+		row_print(module, strtoull(line, NULL, 16));
+	image_unref(image);
+	return 0;
+}

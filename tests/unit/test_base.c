@@ -1,0 +1,187 @@
+/* daemon/base: arrays, interning, numbers as people type them, and users' text. */
+#include "daemon/base/clock.h"
+#include "daemon/base/intern.h"
+#include "daemon/base/parse.h"
+#include "daemon/base/text.h"
+#include "tests/support/unit.h"
+
+#define REFUSED 0xbad
+
+struct parse_case {
+	const char *text;
+	uint64_t value;
+};
+
+static void arrays_append_from_themselves_and_iterate_as_const(UNUSED_STATE)
+{
+	scoped_free ARRAY(int) numbers = { 0 };
+	const typeof(numbers) *view = &numbers;
+	int sum = 0;
+
+	array_for_each(number, view)
+		fail();
+	array_append(&numbers, 0);
+	while (numbers.count <= 100)
+		array_append(&numbers, numbers.items[numbers.count - 1] + 1);
+	array_for_each(number, view)
+		sum += *number;
+	assert_int_equal(sum, 5050);
+}
+
+static void intern_gives_dense_stable_ids(UNUSED_STATE)
+{
+	scoped(intern_deinit) struct intern table = { 0 };
+
+	for (int round = 0; round < 2; round++) {
+		for (uint32_t id = 0; id < 20000; id++) {
+			/* Neighbours differ only in how many zeros they end with. */
+			uint32_t key[5] = { id / 16 };
+			size_t size = 4 + id % 16;
+
+			assert_int_equal(intern_add(&table, key, size), id);
+			assert_int_equal(intern_size(&table, id), size);
+			assert_memory_equal(intern_key(&table, id), key, size);
+			assert_int_equal((uintptr_t)intern_key(&table, id) % 8, 0);
+		}
+	}
+	assert_int_equal(intern_count(&table), 20000);
+}
+
+/* An empty array has no items, so an empty stack's key is NULL. */
+static void intern_takes_the_empty_key(UNUSED_STATE)
+{
+	scoped(intern_deinit) struct intern table = { 0 };
+
+	assert_int_equal(intern_add(&table, NULL, 0), 0);
+	assert_int_equal(intern_add(&table, "", 1), 1);
+	assert_int_equal(intern_add(&table, "", 0), 0);
+	assert_int_equal(intern_add(&table, NULL, 0), 0);
+}
+
+static void numbers(UNUSED_STATE)
+{
+	const struct parse_case cases[] = {
+		{ "1", 1 },	     { "1000", 1000 },
+		{ " 010\r\n", 10 },  { "0", REFUSED },
+		{ "1001", REFUSED }, { "", REFUSED },
+		{ " ", REFUSED },    { "-1", REFUSED },
+		{ "+1", REFUSED },   { "1 2", REFUSED },
+		{ "0x10", REFUSED }, { "1.0", REFUSED },
+		{ "1k", REFUSED },   { "18446744073709551617", REFUSED },
+	};
+
+	for_each_case(c, cases)
+	{
+		uint64_t value = REFUSED;
+
+		check_number(cases, c, parse_number(c->text, 1, 1000, &value), c->value != REFUSED);
+		check_number(cases, c, value, c->value);
+	}
+}
+
+static void sizes(UNUSED_STATE)
+{
+	const struct parse_case cases[] = {
+		{ "0", 0 },
+		{ "5B", 5 },
+		{ "2k", 2048 },
+		{ "2 KiB ", 2048 },
+		{ "3mb", 3 << 20 },
+		{ "8G", UINT64_C(8) << 30 },
+		{ "K", REFUSED },
+		{ "1T", REFUSED },
+		{ "1k b", REFUSED },
+		{ "1ki", REFUSED },
+		{ "1.5M", REFUSED },
+		{ "17179869184G", REFUSED },
+		{ "18446744073709551615", UINT64_MAX },
+		{ "18446744073709551616", REFUSED },
+	};
+
+	for_each_case(c, cases)
+	{
+		uint64_t value = REFUSED;
+
+		check_number(cases, c, parse_size(c->text, 0, UINT64_MAX, &value),
+			     c->value != REFUSED);
+		check_number(cases, c, value, c->value);
+	}
+}
+
+static void durations(UNUSED_STATE)
+{
+	const struct parse_case cases[] = {
+		{ "0", 0 },
+		{ "2", 2 * SECOND },
+		{ ".3", 300 * MILLISECOND },
+		{ "1.5ms", 1500000 },
+		{ " 2 S\n", 2 * SECOND },
+		{ "1.5m", 90 * SECOND },
+		{ "1h", 3600 * SECOND },
+		{ "36500d", SECOND * 86400 * 36500 },
+		{ "36501d", REFUSED },
+		{ "", REFUSED },
+		{ ".", REFUSED },
+		{ "s", REFUSED },
+		{ "-1", REFUSED },
+		{ "1e3", REFUSED },
+		{ "0x1", REFUSED },
+		{ "inf", REFUSED },
+		{ "nan", REFUSED },
+		{ "1.2.3", REFUSED },
+		{ "1,5", REFUSED },
+		{ "1m30s", REFUSED },
+	};
+
+	for_each_case(c, cases)
+	{
+		uint64_t value = REFUSED;
+
+		check_number(cases, c, parse_duration(c->text, &value), c->value != REFUSED);
+		check_number(cases, c, value, c->value);
+	}
+}
+
+static void text_is_escaped(UNUSED_STATE)
+{
+	const struct {
+		const char *text, *valid, *printable; /* NULL: the same as the one before */
+	} cases[] = {
+		{ "", NULL, NULL },
+		{ "a b\xc2\xa0\xe2\x82\xac\xf0\x9f\x90\x9b\xf4\x8f\xbf\xbf", NULL, NULL },
+		{ "\xed\x9f\xbf\xee\x80\x80", NULL, NULL }, /* each side of the surrogates */
+		{ "\n\x1b[2J\x7f", NULL, "\\x0a\\x1b[2J\\x7f" },
+		{ "\xc2\x9b", NULL, "\\xc2\\x9b" }, /* CSI in one character */
+		{ "\x80\xff", "\\x80\\xff", NULL },
+		{ "\xe2\x82", "\\xe2\\x82", NULL },
+		{ "\xe2(\xc3\xa9", "\\xe2(\xc3\xa9", NULL },
+		{ "\xc0\xaf\xe0\x9f\xbf", "\\xc0\\xaf\\xe0\\x9f\\xbf", NULL }, /* overlong */
+		{ "\xed\xa0\x80", "\\xed\\xa0\\x80", NULL },
+		{ "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80", NULL },
+		{ "\xf8\x88\x80\x80\x80", "\\xf8\\x88\\x80\\x80\\x80", NULL },
+	};
+
+	for_each_case(c, cases)
+	{
+		scoped_free char *valid = text_valid_utf8(c->text);
+		scoped_free char *printable = text_printable(c->text);
+
+		check_text(cases, c, valid, c->valid ?: c->text);
+		check_text(cases, c, printable, c->printable ?: valid);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(arrays_append_from_themselves_and_iterate_as_const),
+		cmocka_unit_test(intern_gives_dense_stable_ids),
+		cmocka_unit_test(intern_takes_the_empty_key),
+		cmocka_unit_test(numbers),
+		cmocka_unit_test(sizes),
+		cmocka_unit_test(durations),
+		cmocka_unit_test(text_is_escaped),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
