@@ -35,11 +35,14 @@ class Recording:
         """The stacks taken while a workload was at work; see workload.h."""
         return self.profile.stacks.labelled(thread="working")
 
+    @property
+    def work_reports(self):
+        """For each piece of that work, in order: its tid, and its CPU time by its own clock."""
+        return [(int(tid), float(seconds))
+                for tid, seconds in re.findall(r"^work (\d+) (\S+)$", self.stdout, re.M)]
+
     def seconds_worked(self, tids=None):
-        """The CPU time of that work, by the workload's own clock."""
-        return sum(float(seconds)
-                   for tid, seconds in re.findall(r"^work (\d+) (\S+)$", self.stdout, re.M)
-                   if tids is None or int(tid) in tids)
+        return sum(seconds for tid, seconds in self.work_reports if tids is None or tid in tids)
 
 
 def wait_until(condition, what):

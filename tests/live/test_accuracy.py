@@ -10,7 +10,7 @@ from harness.timing import Timer
 
 def test_70_20_10_split(lab):
     timer = Timer(lab.folder / "times")
-    recording = lab.record("--", *timer.around(workload("split"), 1))
+    recording = lab.record("--", *timer.around(workload("split"), 1.5))
     stacks = recording.profile.stacks
     assert_count(stacks, timer.read().cpu * recording.rate)
     for function, percent in {"seventy": 70, "twenty": 20, "ten": 10}.items():

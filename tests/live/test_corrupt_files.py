@@ -26,9 +26,9 @@ def record_damaged(lab, span, filling):
 
     recording = lab.record("--", "sh", "-ec", './chain 0.2; "$0" 0.2 1', workload("recursion"))
     assert_work_counted(recording)
-    assert_share(recording.working.labelled(comm="recursion"),
-                 lambda stack: has_chain(stack, [*MAIN, "descend", "spin"]))
-    return recording.working.labelled(comm="chain")
+    damaged, sound = (recording.working.labelled(pid=tid) for tid, _ in recording.work_reports)
+    assert_share(sound, lambda stack: has_chain(stack, [*MAIN, "descend", "spin"]))
+    return damaged
 
 
 @pytest.mark.parametrize("instructions", [

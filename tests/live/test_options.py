@@ -66,7 +66,7 @@ def test_delay_skips_the_start(lab):
                            '"$0" 0.02 >/dev/null; sleep 1.3; "$1" 0.3',
                            workload("split"), workload("chain"))
     assert_chain(recording, CHAIN)
-    assert not recording.profile.stacks.labelled(comm="split")
+    assert not recording.profile.stacks.through("seventy")
 
 
 def test_no_kernel_keeps_the_samples_and_drops_the_frames(lab):
@@ -87,9 +87,9 @@ def test_no_kernel_names_samples_that_have_no_user_stack(lab):
 def test_max_stack_truncates_and_says_so(lab, size):
     recording = lab.record("--max-stack", size, "--", workload("recursion"), 0.3, 1000)
     assert_work_counted(recording)
-    # A frame of descend() takes 16 bytes.
+    # A frame of descend() takes 16 bytes. An eighth of the limit goes to the stack's outer end.
     assert_share(recording.working, lambda stack: is_truncated_part(stack, RECURSION)
-                 and 7000 // 16 < len(stack.user_names) <= 8192 // 16)
+                 and 6144 // 16 < len(stack.user_names) <= 8192 // 16)
     reason = recording.working.tally(lambda stack: stack.labels["unwind"]).most_common(1)[0][0]
     assert reason in recording.stderr
 

@@ -44,7 +44,7 @@ FRAME void spin(double seconds)
 
 	work_begin(&work);
 	do {
-		for (int i = 0; i < 1 << 21; i++) {
+		for (int i = 0; i < 1 << 23; i++) {
 			state = state * 1664525 + 1013904223;
 			__asm__ volatile("" : "+r"(state));
 		}

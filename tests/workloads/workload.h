@@ -28,7 +28,7 @@ struct work {
 };
 
 void work_begin(struct work *work);
-/* A system call: leave about a millisecond between two, to keep it out of the samples. */
+/* A system call: leave some milliseconds between two, to keep it out of the samples. */
 bool work_lasted(const struct work *work, double seconds);
 void work_end(const struct work *work);
 
