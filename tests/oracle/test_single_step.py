@@ -1,0 +1,155 @@
+"""No false frame at any instruction: tests/tools/single_step.c over many producers' code."""
+
+import collections
+import concurrent.futures
+import os
+import queue
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import readelf
+from harness.build import compile_sources
+from harness.paths import BUILD
+from harness.recording import PATIENCE
+
+HERE = Path(__file__).parent
+NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+FROM_ENTRY = ("--from-entry",)
+
+# `whole` is the least share of complete stacks: an unwinder that gives up is never false either.
+Run = collections.namedtuple("Run", "options build whole command", defaults=[()])
+Finding = collections.namedtuple("Finding", "verdict count place frames text")
+Place = collections.namedtuple("Place", "file address function")
+
+
+def stepped(build, options=FROM_ENTRY, whole=0.95):
+    return Run((*options, "--interrupt", "37"), f"stepped.c {build} -pthread -lm", whole)
+
+
+def thrown(build):
+    return Run(FROM_ENTRY, f"thrown.cpp {build}", 0.95)
+
+
+def without_tables(compiler, flags):
+    return stepped(f"{compiler} -O2 {NO_TABLES} {flags}", whole=0.05)
+
+
+# A loader takes 100,000 instructions, so each is stepped once.
+RUNS = {
+    "gcc-O2-with-loader": stepped("gcc -O2", ()),
+    "gcc-m32-with-loader": stepped("gcc -O2 -m32", ()),
+    "musl-with-loader": stepped("musl-gcc -O2", (), whole=0),
+    "gcc-O0": stepped("gcc -O0"),
+    "gcc-O1-no-pie": stepped("gcc -O1 -no-pie"),
+    "gcc-O3-lto": stepped("gcc -O3 -flto"),
+    "gcc-Os-gold": stepped("gcc -Os -fuse-ld=gold"),
+    "gcc-hardened": stepped("gcc -O2 -fcf-protection -Wl,-z,ibtplt -fstack-clash-protection"),
+    "gcc-mold": stepped("gcc -O2 -fuse-ld=mold"),
+    "gcc-static": stepped("gcc -O2 -static"),
+    "gcc-m32-static": stepped("gcc -O1 -m32 -static"),
+    "gcc-debug-frame": stepped(f"gcc -O2 -g {NO_TABLES}"),
+    "gcc-no-tables": without_tables("gcc", "-fomit-frame-pointer"),
+    "gcc-frame-pointers": without_tables("gcc", "-fno-omit-frame-pointer"),
+    "clang-O0": stepped("clang -O0"),
+    "clang-O2-lld": stepped("clang -O2 -fuse-ld=lld"),
+    "clang-O3-hardened": stepped("clang -O3 -fstack-clash-protection -fno-plt"),
+    "clang-Oz": stepped("clang -Oz"),
+    "clang-m32": stepped("clang -O2 -m32"),
+    "clang-no-tables": without_tables("clang", "-fomit-frame-pointer"),
+    "clang-frame-pointers": without_tables("clang", "-fno-omit-frame-pointer"),
+    "musl-static": stepped("musl-gcc -O2 -static", whole=0),
+    "g++-exceptions": thrown("g++ -O2"),
+    "clang++-exceptions": thrown("clang++ -O2"),
+    "python3": Run((*FROM_ENTRY, "--limit", "80000"), None, 0.99, ("/usr/bin/python3", "-c", "0")),
+}
+
+# Where a producer's own CFI is wrong. A false stack is put down to one of these only if it passes
+# through that function at an address whose row, by readelf, matches `row`; and a run may have no
+# more than `most` such stacks.
+WrongCfi = collections.namedtuple("WrongCfi", "function row most reason")
+WRONG_CFI = [
+    WrongCfi("aligned_variable_frame", r"(r10\+0|rsp\+8) .*rbp=exp ", 30,
+             "gcc's realigning epilogue leaves rbp's rule at [rbp] after `leave` has restored it"),
+    WrongCfi("_start", r"esp\+\d+ ra=u$", 2,
+             "glibc's i386 _start calls a thunk within its own FDE, which has no return address"),
+    WrongCfi("_Unwind_RaiseException|_Unwind_Resume", r"rbp\+16 .*rbp=c-16 .*ra=c-8$", 200,
+             "libgcc overwrites these slots with the handler's registers before it jumps there"),
+]
+
+
+def command_of(run):
+    if not run.build:
+        return run.command
+    source, compiler, *flags = run.build.split()
+    # The kernel's headers for -m32, without gcc-multilib.
+    flags += ["-idirafter", "/usr/include/x86_64-linux-gnu"]
+    return [compile_sources(Path(source).stem, [HERE / source], compiler, flags)]
+
+
+class Report:
+    def __init__(self, run):
+        result = subprocess.run([BUILD / "tests/tools/single_step", *run.options, *command_of(run)],
+                                capture_output=True, text=True, timeout=PATIENCE, env={})
+        self.totals = collections.Counter(
+            {name: int(n) for name, n in re.findall(r"^total (\S+) (\d+)", result.stdout, re.M)})
+        assert self.totals and not result.stderr, result.stderr
+        self.findings = []
+        for match in re.finditer(r"^at (\S+) (\d+) .*\n(?: .*\n)*", result.stdout, re.M):
+            # The place that is blamed, then the frames of our stack, then those of the true one.
+            place, *frames = (Place(file, int(address, 16), function) for file, address, function
+                              in re.findall(r" ([/?[].*)\+(\w+) (\S+)$", match[0], re.M))
+            frames = frames[:frames.index(place) + 1] if frames else []
+            self.findings.append(Finding(match[1], int(match[2]), place, frames, match[0]))
+
+
+def wrong_cfi_behind(finding):
+    for known in WRONG_CFI:
+        for frame in finding.frames:
+            if (finding.verdict == "false" and re.fullmatch(known.function, frame.function)
+                    and re.match(known.row, readelf.row_at(frame.file, frame.address))):
+                return known
+    return None
+
+
+@pytest.fixture(scope="module")
+def reports(request):
+    """Starts the chosen runs, one to a CPU."""
+    cpus = queue.SimpleQueue()
+    for cpu in os.sched_getaffinity(0):
+        cpus.put(cpu)
+    chosen = [item.callspec.params["name"] for item in request.session.items
+              if getattr(item, "function", None) is test_no_false_frame]
+    with concurrent.futures.ThreadPoolExecutor(
+            cpus.qsize(), initializer=lambda: os.sched_setaffinity(0, [cpus.get()])) as pool:
+        yield {name: pool.submit(Report, RUNS[name]) for name in chosen}
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_no_false_frame(reports, name, figure):
+    report = reports[name].result()
+    explained, unexplained = collections.Counter(), []
+    for finding in report.findings:
+        if finding.verdict not in ("false", "paths-differ"):
+            continue
+        if known := wrong_cfi_behind(finding):
+            explained[known] += finding.count
+        else:
+            unexplained.append(finding.text)
+    if unexplained:
+        pytest.fail(f"wrong at {len(unexplained)} places:\n{''.join(unexplained[:8])}", False)
+    for known, count in explained.items():
+        figure(f"single-step {name}: {count} false, because {known.reason}")
+        assert count <= known.most
+    assert report.totals["complete"] >= RUNS[name].whole * report.totals["instructions"]
+
+
+def test_a_million_instructions(reports, figure):
+    if len(reports) < len(RUNS):
+        pytest.skip("only some of the runs were chosen")
+    totals = sum((report.result().totals for report in reports.values()), collections.Counter())
+    figure("single-step: " + ", ".join(f"{n:,} {name}" for name, n in totals.most_common()))
+    assert totals["instructions"] >= 1_000_000
