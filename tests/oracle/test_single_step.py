@@ -18,6 +18,8 @@ from harness.recording import PATIENCE
 HERE = Path(__file__).parent
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 FROM_ENTRY = ("--from-entry",)
+# Hides the SHA instructions, whose code needs no frame.
+ENVIRONMENT = {"OPENSSL_ia32cap": ":~0x20000000"}
 
 # `whole` is the least share of complete stacks: an unwinder that gives up is never false either.
 Run = collections.namedtuple("Run", "options build whole command", defaults=[()])
@@ -63,12 +65,14 @@ RUNS = {
     "musl-static": stepped("musl-gcc -O2 -static", whole=0),
     "g++-exceptions": thrown("g++ -O2"),
     "clang++-exceptions": thrown("clang++ -O2"),
+    "openssl-assembly": Run(FROM_ENTRY, "hashed.c gcc -O2 -l:libcrypto.so.3", 0.95),
     "python3": Run((*FROM_ENTRY, "--limit", "80000"), None, 0.99, ("/usr/bin/python3", "-c", "0")),
 }
 
 # Where a producer's own CFI is wrong. A false stack is put down to one of these only if it passes
 # through that function at an address whose row, by readelf, matches `row`; and a run may have no
-# more than `most` such stacks.
+# more than `most` such stacks. glibc's i386 string functions have more wrong rows (memcpy pushes
+# and says nothing; one in ld.so lowers the CFA as it pushes), but those only truncate.
 WrongCfi = collections.namedtuple("WrongCfi", "function row most reason")
 WRONG_CFI = [
     WrongCfi("aligned_variable_frame", r"(r10\+0|rsp\+8) .*rbp=exp ", 30,
@@ -92,7 +96,7 @@ def command_of(run):
 class Report:
     def __init__(self, run):
         result = subprocess.run([BUILD / "tests/tools/single_step", *run.options, *command_of(run)],
-                                capture_output=True, text=True, timeout=PATIENCE, env={})
+                                capture_output=True, text=True, timeout=PATIENCE, env=ENVIRONMENT)
         self.totals = collections.Counter(
             {name: int(n) for name, n in re.findall(r"^total (\S+) (\d+)", result.stdout, re.M)})
         assert self.totals and not result.stderr, result.stderr

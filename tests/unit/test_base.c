@@ -171,6 +171,24 @@ static void text_is_escaped(UNUSED_STATE)
 	}
 }
 
+static void shell_words(UNUSED_STATE)
+{
+	const struct {
+		const char *text, *word;
+	} cases[] = {
+		{ "out/a-1.pb.gz", "out/a-1.pb.gz" }, { "", "''" },
+		{ "a b;$(c)*", "'a b;$(c)*'" },	      { "it's\\", "$'it\\'s\\\\'" },
+		{ "a\nb\xff", "$'a\\x0ab\\xff'" },
+	};
+
+	for_each_case(c, cases)
+	{
+		scoped_free char *word = text_shell_word(c->text);
+
+		check_text(cases, c, word, c->word);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -181,6 +199,7 @@ int main(void)
 		cmocka_unit_test(sizes),
 		cmocka_unit_test(durations),
 		cmocka_unit_test(text_is_escaped),
+		cmocka_unit_test(shell_words),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* Call frame instructions, on x86-64. The CIE gives "r7+8 16=c-8", and a data alignment of -8. */
 #include <dwarf.h>
+#include <elf.h>
 
 #include "tests/support/synthetic.h"
 #include "tests/support/unit.h"
@@ -161,6 +162,23 @@ static void restore_in_a_cie_means_unchanged(UNUSED_STATE)
 	assert_string_equal(row, "r7+8");
 }
 
+static void arm64_signing_leaves_rows_alone(UNUSED_STATE)
+{
+	scoped(synthetic_deinit) struct synthetic s;
+	struct arch arch = arch_x86_64;
+
+	arch.elf_machine = EM_AARCH64;
+	synthetic_init(&s, &arch, false);
+	synthetic_cie(&s, (struct cie_spec){ 0 });
+	synthetic_fde(&s, SYNTHETIC_CODE, 1,
+		      BYTES(DW_CFA_AARCH64_negate_ra_state, 0x2c, 0x2b, 0x17, 0x17, GROW));
+	synthetic_finish(&s);
+
+	scoped_free char *row = synthetic_row(&s, SYNTHETIC_CODE);
+
+	assert_string_equal(row, AFTER);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -170,6 +188,7 @@ int main(void)
 		cmocka_unit_test(malformed_programs),
 		cmocka_unit_test(each_advance_starts_its_row_exactly),
 		cmocka_unit_test(restore_in_a_cie_means_unchanged),
+		cmocka_unit_test(arm64_signing_leaves_rows_alone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -333,6 +333,44 @@ static void calls_are_recognised(UNUSED_STATE)
 		cases, c, arch_x86_64.follows_call(&c->code, c->code.size), c->is_call);
 }
 
+/* x86-64's numbers, but calls leave their return address in register 3. */
+static void a_link_register_holds_only_in_the_leaf(UNUSED_STATE)
+{
+	const struct {
+		uint64_t link, saved;
+		enum unwind_status status;
+		size_t count;
+	} cases[] = {
+		{ RETURN_TO(ROOT), 0, UNWIND_COMPLETE, 2 },
+		{ RETURN_TO(FRAMED), RETURN_TO(ROOT), UNWIND_COMPLETE, 3 },
+		{ RETURN_TO(LEAF), 0, UNWIND_REGISTER_UNKNOWN, 2 },
+		{ RETURN_TO(FRAMED), RETURN_TO(LEAF), UNWIND_REGISTER_UNKNOWN, 3 },
+	};
+	scoped(synthetic_deinit) struct synthetic s;
+	struct arch arch = arch_x86_64;
+	struct walk walk;
+
+	arch.link = 3;
+	synthetic_init(&s, &arch, false);
+	synthetic_cie(&s, (struct cie_spec){ .return_column = BYTES(3),
+					     .instructions = BYTES(DW_CFA_def_cfa, 7, 0) });
+	synthetic_fde(&s, LEAF, SIZE, BYTES(DW_CFA_nop));
+	synthetic_fde(&s, FRAMED, SIZE, BYTES(DW_CFA_def_cfa_offset, 8, DW_CFA_offset | 3, 1));
+	synthetic_fde(&s, ROOT, SIZE, BYTES(DW_CFA_undefined, 3));
+	for (uint64_t start = LEAF; start <= ROOT; start += 0x100)
+		walk_plant_call(&s, start + CALL);
+	synthetic_finish(&s);
+	for_each_case(c, cases)
+	{
+		struct unwind_input input = walk_input(&s, AT(LEAF));
+
+		registers_set(&input.registers, arch.link, c->link);
+		walk_run(unwinder, input, &c->saved, 1, &walk);
+		check_number(cases, c, walk.status, c->status);
+		check_number(cases, c, walk.count, c->count);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -344,6 +382,7 @@ int main(void)
 		cmocka_unit_test(depth_is_bounded_only_by_the_room_for_frames),
 		cmocka_unit_test(code_of_another_architecture),
 		cmocka_unit_test(calls_are_recognised),
+		cmocka_unit_test(a_link_register_holds_only_in_the_leaf),
 	};
 
 	module_build(&program);
