@@ -19,7 +19,7 @@ HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protecti
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -O2 -g -iquote . -Werror -Wall \
 	-DARCH_HEADER=\"bpf/arch/$(ARCH).h\"
-LIBRARIES := -lbpf -lelf -lz -lzstd -lprotobuf-c
+LIBRARIES := -lbpf -lelf -lz -lzstd -lprotobuf-c -liberty
 
 SOURCES := $(sort $(shell find daemon unwind -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/profile.pb-c.o

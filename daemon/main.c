@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
+#include "daemon/symbols/reader.h"
 #include "unwind/cursor.h"
 
 static const struct {
@@ -10,6 +11,7 @@ static const struct {
 	const char *summary; /* NULL for one that only we run */
 } commands[] = {
 	{ "record", record_main, "profile a command, running processes, a cgroup or the machine" },
+	{ READER_COMMAND, reader_main, NULL },
 };
 
 static void usage_print(void)

@@ -6,6 +6,8 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/process/debug_file.h"
+#include "daemon/process/image_module.h"
+#include "daemon/process/jit_file.h"
 #include "daemon/process/paths.h"
 
 /*
@@ -16,7 +18,6 @@
 #define MAX_COPIED_TOTAL_SIZE (24 << 20)
 
 static size_t copied_total_size;
-static uint32_t last_module_id;
 
 struct image *image_new(enum image_kind kind, const char *path)
 {
@@ -25,7 +26,7 @@ struct image *image_new(enum image_kind kind, const char *path)
 	image->kind = kind;
 	image->references = 1;
 	image->path = allocated(strdup(path));
-	image->fd = -1;
+	image->fd = image->root = -1;
 	return image;
 }
 
@@ -56,8 +57,13 @@ void image_unref(struct image *image)
 	if (image->copied)
 		copied_total_size -= image->status.st_size;
 	module_deinit(&image->module);
+	free(image->functions.items);
 	elf_file_close(image->elf);
 	elf_file_close(image->debug);
+	elf_file_close(image->fetched);
+	elf_file_close(image->mini_debug);
+	jit_file_free(image->jit);
+	fd_drop(&image->root);
 	fd_drop(&image->fd);
 	free(image->path);
 	free(image);
@@ -93,44 +99,45 @@ static int contents_open(struct image *image)
 	return take_fd(copy);
 }
 
-static struct span debug_frame_load(struct module *module)
+static bool has_contents(const struct elf_file *file, const char *section)
 {
-	struct image *image = (struct image *)((char *)module - offsetof(struct image, module));
-	struct span section = elf_debug_section(image->elf, ".debug_frame");
-
-	if (!section.size && image->debug)
-		section = elf_debug_section(image->debug, ".debug_frame");
-	return section;
+	return file && elf_section_bytes(file, elf_file_section(file, section)).size;
 }
 
-static uint64_t section_address(const struct elf_file *elf, const char *name)
+const struct elf_file *image_dwarf_file(const struct image *image)
 {
-	const GElf_Shdr *section = elf_file_section(elf, name);
+	const struct elf_file *files[] = { image->debug, image->overwritten ? NULL : image->elf,
+					   image->fetched };
 
-	return section ? section->sh_addr : 0;
-}
-
-static void module_fill(struct module *module, const struct elf_file *elf)
-{
-	*module = (struct module){
-		.arch = arch_for_elf(elf->header.e_machine, elf->word_size),
-		.id = ++last_module_id,
-		.entry = elf->header.e_entry,
-		.text_base = section_address(elf, ".text"),
-		.data_base = section_address(elf, ".got.plt") ?: section_address(elf, ".got"),
-		.load_debug_frame = debug_frame_load,
-	};
-	array_for_each(segment, &elf->segments) {
-		if (segment->p_type == PT_LOAD && module->segment_count < MODULE_MAX_SEGMENTS)
-			module->segments[module->segment_count++] = elf_segment_bytes(elf, segment);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (has_contents(files[i], ".debug_info") || has_contents(files[i], ".zdebug_info"))
+			return files[i];
 	}
+	return NULL;
+}
 
-	/* The loader's view comes first: a program runs as well with its section headers wrong. */
-	module->eh_frame.header =
-		elf_segment_bytes(elf, elf_file_segment_of_type(elf, PT_GNU_EH_FRAME));
-	if (!module->eh_frame.header.size)
-		module->eh_frame.frames =
-			elf_section_bytes(elf, elf_file_section(elf, ".eh_frame"));
+bool image_has_symbol_table(const struct image *image)
+{
+	return has_contents(image->elf, ".symtab") || has_contents(image->debug, ".symtab") ||
+	       has_contents(image->fetched, ".symtab");
+}
+
+/* Split DWARF keeps its addresses in .debug_addr. */
+static bool refers_to_other_files(const struct elf_file *file)
+{
+	return has_contents(file, ".gnu_debugaltlink") || has_contents(file, ".debug_addr");
+}
+
+bool image_is_named_memory(const struct image *image)
+{
+	static const char *const prefixes[] = { "/memfd:", "/dev/shm/", "/dev/zero", "/SYSV",
+						"/anon_hugepage" };
+
+	for (size_t i = 0; !image->elf && i < ARRAY_SIZE(prefixes); i++) {
+		if (!strncmp(image->path, prefixes[i], strlen(prefixes[i])))
+			return true;
+	}
+	return false;
 }
 
 bool image_load(struct image *image, pid_t tid)
@@ -142,9 +149,11 @@ bool image_load(struct image *image, pid_t tid)
 	image->elf = elf_file_open(contents_open(image));
 	if (!image->elf)
 		return false;
-	module_fill(&image->module, image->elf);
+	image_module_init(image);
 	/* Now, because a container's files are out of reach once its processes have ended. */
 	image->debug = debug_file_find(image->elf, image->path, &image->status, tid);
+	if (tid && refers_to_other_files(image_dwarf_file(image)))
+		image->root = root_open(tid);
 	return true;
 }
 

@@ -32,6 +32,16 @@ struct image {
 	struct elf_file *elf; /* NULL if the file is not ELF */
 	struct elf_file *debug;
 	struct module module; /* module.arch is NULL if we do not unwind this architecture */
+	ARRAY(struct function_range) functions; /* sorted, once the unwinder has asked for one */
+	bool functions_indexed;
+	int root; /* of the first process, if the DWARF may refer to files in it; else -1 */
+
+	/* Set while addresses are named. */
+	bool overwritten;
+	struct elf_file *fetched, *mini_debug; /* from debuginfod, and from .gnu_debugdata */
+	unsigned int failed_questions;	       /* see reader_ask() */
+
+	struct jit_file *jit; /* of an anonymous image; may be NULL */
 };
 
 /* Starts with one reference. */
@@ -59,6 +69,13 @@ bool image_load(struct image *image, pid_t tid);
 
 /* Whether the bytes that we have are no longer those that ran. */
 bool image_is_overwritten(const struct image *image);
+
+/* Whether the loaded image is memory that has a name, such as a memfd, and holds no ELF file. */
+bool image_is_named_memory(const struct image *image);
+
+/* The best of its files that has DWARF, or NULL; and whether any has a full symbol table. */
+const struct elf_file *image_dwarf_file(const struct image *image);
+bool image_has_symbol_table(const struct image *image);
 
 /* The executable segment that a mapping from @file_offset holds, or the one around @address. */
 const GElf_Phdr *image_segment_at_offset(const struct image *image, uint64_t file_offset);

@@ -3,6 +3,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
 #include "daemon/process/address_space.h"
+#include "daemon/process/jit_file.h"
 #include "daemon/process/procfs.h"
 
 /* The least time between two searches of /proc for a mapping that no event announced. */
@@ -62,6 +63,19 @@ static struct process *process_add(struct process_table *table, pid_t pid)
 	return process;
 }
 
+/* All its generated code. The way to its JIT map must be found while the process lives. */
+static struct image *process_anonymous(struct process *process)
+{
+	if (!process->anonymous) {
+		process->anonymous = image_new(IMAGE_ANONYMOUS, "[anon]");
+		process->anonymous->jit =
+			jit_file_new(process->pid, process->live_tid, process->parent);
+	}
+	if (process->anonymous->jit)
+		jit_file_poll(process->anonymous->jit);
+	return process->anonymous;
+}
+
 static void process_map(struct process *process, const struct process_event *event)
 {
 	struct mapping mapping = {
@@ -77,6 +91,8 @@ static void process_map(struct process *process, const struct process_event *eve
 	process->live_tid = event->tid;
 	if (mapping.image && !process->table->pin_late)
 		image_pin_mapped(mapping.image, event, process->parent);
+	if (!mapping.image && !process->table->pin_late && !strcmp(event->path, "//anon"))
+		process_anonymous(process);
 	/* The kernel maps the program first, and below its libraries. */
 	if (event->file.inode && take_replacing(process->awaits_program, false))
 		mapping.image->executed = true;
@@ -236,20 +252,16 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 
 	struct image *image = mapping->image;
 
-	if (!image) {
-		if (!process->anonymous)
-			process->anonymous = image_new(IMAGE_ANONYMOUS, "[anon]");
-		region->owner = process->anonymous;
+	if (image && image->fd < 0)
+		mapping_pin(process, mapping);
+	if (!image || (!image_load(image, process->live_tid) && image_is_named_memory(image))) {
+		region->owner = process_anonymous(process);
 		region->why_none = UNWIND_NO_INFO;
 		return true;
 	}
 
-	if (image->fd < 0)
-		mapping_pin(process, mapping);
-
-	const GElf_Phdr *segment = image_load(image, process->live_tid)
-					   ? image_segment_at_offset(image, mapping->file_offset)
-					   : NULL;
+	const GElf_Phdr *segment =
+		image->elf ? image_segment_at_offset(image, mapping->file_offset) : NULL;
 
 	region->owner = image;
 	region->bias = mapping->start - mapping->file_offset;

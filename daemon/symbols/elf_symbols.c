@@ -2,62 +2,21 @@
 
 #include <sys/param.h>
 
+#include "daemon/process/symbol_table.h"
+
 /* Real symbols hardly overlap. This many matches for each address is plenty, and bounds the work.
  */
 #define MATCHES_PER_ADDRESS 64
 #define VERSION_HIDDEN 0x8000
 
-struct symbol_table {
-	const struct elf_file *file;
-	struct span entries, names, versions;
-	size_t count;
-};
-
-static struct symbol_table table_open(const struct elf_file *file, uint32_t type)
-{
-	const GElf_Shdr *section = elf_file_section_of_type(file, type);
-	struct symbol_table table = { .file = file };
-
-	if (!section || section->sh_link >= file->sections.count)
-		return table;
-	table.entries = elf_section_bytes(file, section);
-	table.names = elf_section_bytes(file, &file->sections.items[section->sh_link]);
-	if (type == SHT_DYNSYM)
-		table.versions =
-			elf_section_bytes(file, elf_file_section_of_type(file, SHT_GNU_versym));
-	table.count =
-		table.entries.size / (file->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
-	if (table.count > MAX_SYMBOLS_PER_TABLE)
-		table.count = 0;
-	return table;
-}
-
-/* False for a symbol that names no code. */
+/* Without the bit that marks Thumb code. */
 static bool symbol_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
 {
-	const struct elf_file *file = table->file;
-
-	if (file->word_size == 8) {
-		memcpy(symbol, table->entries.data + index * sizeof(*symbol), sizeof(*symbol));
-	} else {
-		Elf32_Sym narrow;
-
-		memcpy(&narrow, table->entries.data + index * sizeof(narrow), sizeof(narrow));
-		*symbol = (GElf_Sym){ narrow.st_name,  narrow.st_info,	narrow.st_other,
-				      narrow.st_shndx, narrow.st_value, narrow.st_size };
-	}
-
-	unsigned int type = GELF_ST_TYPE(symbol->st_info);
-
-	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-	    symbol->st_shndx >= file->sections.count ||
-	    !(file->sections.items[symbol->st_shndx].sh_flags & SHF_EXECINSTR))
+	if (!symbol_table_read(table, index, symbol))
 		return false;
-	if (file->header.e_machine == EM_ARM && type != STT_NOTYPE)
-		symbol->st_value &= ~(uint64_t)1; /* marks Thumb code */
-	/* Arm's mapping symbols ($a, $t, $d, $x) mark kinds of content, not functions. */
-	return type != STT_NOTYPE ||
-	       (symbol->st_name < table->names.size && table->names.data[symbol->st_name] != '$');
+	if (table->file->header.e_machine == EM_ARM)
+		symbol->st_value &= ~(uint64_t)1;
+	return true;
 }
 
 /*
@@ -103,7 +62,7 @@ static void match_offer(struct symbol_match *match, const struct symbol_match *c
 	match->name = allocated(strdup(candidate->name));
 }
 
-static size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address)
+size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address)
 {
 	size_t low = 0;
 
@@ -196,8 +155,8 @@ static void table_match(const struct symbol_table *table, const uint64_t *addres
 void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
 		       struct symbol_match *matches)
 {
-	struct symbol_table full = table_open(file, SHT_SYMTAB),
-			    dynamic = table_open(file, SHT_DYNSYM);
+	struct symbol_table full = symbol_table_open(file, SHT_SYMTAB),
+			    dynamic = symbol_table_open(file, SHT_DYNSYM);
 
 	table_match(&full, addresses, count, matches);
 	table_match(&dynamic, addresses, count, matches);

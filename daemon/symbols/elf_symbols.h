@@ -9,7 +9,6 @@
 #include "daemon/process/elf_file.h"
 
 #define MAX_SYMBOL_LENGTH (16 << 10)
-#define MAX_SYMBOLS_PER_TABLE (1 << 24)
 
 struct symbol_match {
 	char *name; /* owned; without a version; NULL while nothing matches */
@@ -25,3 +24,6 @@ struct symbol_match {
  */
 void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
 		       struct symbol_match *matches);
+
+/* The index of the first of the ascending @addresses that is not below @address, or @count. */
+size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address);

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
-#include "daemon/process/image.h"
-#include "daemon/symbols/elf_symbols.h"
+#include "daemon/symbols/debuginfod.h"
+#include "daemon/symbols/file_symbols.h"
+#include "daemon/symbols/function_names.h"
+#include "daemon/symbols/jit_map.h"
+#include "daemon/symbols/source_lines.h"
 
 struct numbered_site {
 	struct frame frame;
@@ -33,110 +36,214 @@ static int batch_compare(const void *left, const void *right)
 		       ?: COMPARE(b->count, a->count);
 }
 
-static uint64_t file_offset(const struct image *image, uint64_t address)
-{
-	const GElf_Phdr *segment = image->elf ? image_segment_at_address(image, address) : NULL;
+/* What is known of a batch's addresses. */
+struct findings {
+	uint64_t *addresses;
+	struct symbol_match *symbols;
+	struct source_lines lines;
+	char **modules; /* in the kernel: the mapping of each that is not in the kernel proper */
+};
 
-	return segment ? address - segment->p_vaddr + segment->p_offset : address;
-}
+/* One function of a location, before its name is demangled. */
+struct draft {
+	uint32_t address_index;
+	uint32_t raw_name;
+	struct profile_function function;
+	struct profile_line line;
+};
+
+struct drafts {
+	ARRAY(struct draft) list;
+	struct intern raw_names;
+};
 
 /* Addresses stay as they were linked, so each segment is a mapping, at its link-time place. */
-static uint32_t mapping_add(struct profile *profile, const struct batch *batch, uint64_t address)
+static uint32_t mapping_add(struct profile *profile, const struct batch *batch,
+			    const struct findings *findings, size_t index)
 {
 	const struct image *image = batch->image;
 
 	if (!image)
 		return PROFILE_NO_MAPPING;
 
-	const GElf_Phdr *segment = image->elf ? image_segment_at_address(image, address) : NULL;
+	const GElf_Phdr *segment =
+		image->elf ? image_segment_at_address(image, findings->addresses[index]) : NULL;
 	struct profile_mapping mapping = {
-		.start = segment ? segment->p_vaddr : batch->sites[0].frame.address,
+		.start = segment ? segment->p_vaddr : findings->addresses[0],
 		.limit = segment ? segment->p_vaddr + segment->p_memsz
-				 : batch->sites[batch->count - 1].frame.address + 1,
-		.path = profile_add_string(profile, image->path),
+				 : findings->addresses[batch->count - 1] + 1,
+		.path = profile_add_string(profile, findings->modules[index] ?: image->path),
 		.build_id = profile_add_string(profile, image->elf ? image->elf->build_id : NULL),
 		.flags = MAPPING_HAS_FUNCTIONS,
 	};
 
 	if (image->kind == IMAGE_FILE)
 		mapping.file_offset = file_offset(image, mapping.start);
+	if (findings->lines.count)
+		mapping.flags |= MAPPING_HAS_FILES | MAPPING_HAS_LINES | MAPPING_HAS_INLINES;
 	return profile_add_mapping(profile, mapping);
 }
 
-/* A name for the function around @address, which has no symbol, or whose symbol we doubt. */
-static void name_settle(struct image *image, uint64_t address, bool trusted,
-			struct symbol_match *match)
+/* The kernel calls them bpf_prog_TAG_NAME, and has functions of its own such as bpf_prog_load. */
+static bool is_bpf_program(const char *name)
 {
-	if (match->name && match->size)
-		return;
+	const size_t prefix = strlen("bpf_prog_"), tag_digits = 16;
 
-	uint64_t start = address;
-	bool has_start = trusted && image->module.arch &&
-			 module_function_start(&image->module, address, &start);
-
-	if (match->name && (!has_start || start <= match->start))
-		return;
-	free(match->name);
-	match->name =
-		string_format("%s+0x%" PRIx64, basename(image->path), file_offset(image, start));
+	return !strncmp(name, "bpf_prog_", prefix) &&
+	       strspn(name + prefix, "0123456789abcdef") == tag_digits;
 }
 
-static void file_names_find(const struct batch *batch, struct symbol_match *matches)
+static void kernel_find(const struct batch *batch, const struct symbolize_options *options,
+			struct findings *findings)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		const char *name = options->kernel_name(options->context, findings->addresses[i]);
+
+		if (!name)
+			continue;
+
+		const char *module = strstr(name, " [");
+
+		findings->symbols[i].name =
+			allocated(strndup(name, module ? (size_t)(module - name) : strlen(name)));
+		if (module)
+			findings->modules[i] = allocated(strdup(module + 1));
+		else if (is_bpf_program(name))
+			findings->modules[i] = allocated(strdup("[bpf]"));
+	}
+}
+
+static void file_find(struct reader *reader, const struct batch *batch, bool lines,
+		      struct findings *findings)
 {
 	struct image *image = batch->image;
-	scoped_free uint64_t *addresses = new_array(uint64_t, batch->count);
-	bool trusted = image->elf && !image_is_overwritten(image);
 
-	for (size_t i = 0; i < batch->count; i++)
-		addresses[i] = batch->sites[i].frame.address;
-	if (trusted)
-		elf_symbols_match(image->elf, addresses, batch->count, matches);
-	else if (image->elf)
+	if (!image->elf)
+		return;
+	if (!image->overwritten && image_is_overwritten(image)) {
+		image->overwritten = true;
 		log_warning(
 			"%s was overwritten during the recording, so its own symbols are lost; replace programs by renaming",
 			image->path);
-	if (image->debug)
-		elf_symbols_match(image->debug, addresses, batch->count, matches);
+	}
+	if (!image->fetched && (lines ? !image_dwarf_file(image) : !image_has_symbol_table(image)))
+		image->fetched = debuginfod_fetch(image->elf->build_id, image->path);
+	file_symbols_find(reader, image, findings->addresses, batch->count, findings->symbols);
+	if (lines)
+		source_lines_find(&findings->lines, reader, image, findings->addresses,
+				  batch->count);
+}
+
+static char *fallback_name(struct image *image, uint64_t address)
+{
+	if (!image || image->kind == IMAGE_KERNEL)
+		return string_format("%s+0x%" PRIx64, image ? "[kernel]" : "[unknown]", address);
+	/* Nothing tells where its functions start, and one for each address would bury the rest. */
+	if (image->kind == IMAGE_ANONYMOUS)
+		return allocated(strdup(image->path));
+	return file_offset_name(image, address);
+}
+
+static void draft_add(struct drafts *drafts, const char *name, struct draft draft)
+{
+	draft.raw_name = intern_add(&drafts->raw_names, name, strlen(name) + 1);
+	array_append(&drafts->list, draft);
+}
+
+/*
+ * The outermost function is named by its symbol: DWARF has the name in the source, such as
+ * __GI___libc_malloc, and a function should be called the same with lines and without.
+ */
+static void drafts_fill(struct drafts *drafts, struct profile *profile, const struct batch *batch,
+			const struct findings *findings)
+{
+	const struct source_lines *lines = &findings->lines;
+	size_t next = 0;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		struct draft draft = { .address_index = i };
+		const char *name = NULL;
+
+		for (; next < lines->count && lines->frames[next].address_index == i; next++) {
+			const struct source_frame *frame = &lines->frames[next];
+
+			if (name)
+				draft_add(drafts, *name ? name : "[inlined]", draft);
+			name = lines->strings + frame->function;
+			draft.function.file =
+				profile_add_string(profile, lines->strings + frame->file);
+			draft.function.start_line = frame->start_line;
+			draft.line = (struct profile_line){ .line = frame->line,
+							    .column = frame->column };
+		}
+		name = findings->symbols[i].name ?: name;
+
+		scoped_free char *fallback =
+			name && *name ? NULL : fallback_name(batch->image, findings->addresses[i]);
+
+		draft_add(drafts, fallback ?: name, draft);
+	}
+}
+
+static void locations_add(struct profile *profile, struct reader *reader, const struct batch *batch,
+			  const struct findings *findings, uint32_t *locations)
+{
+	struct drafts drafts = { 0 };
+
+	drafts_fill(&drafts, profile, batch, findings);
+
+	scoped_free struct function_name *names =
+		function_names_add(profile, reader, batch->image, &drafts.raw_names);
+	scoped_free ARRAY(struct profile_line) lines = { 0 };
+
+	array_for_each(draft, &drafts.list) {
+		size_t i = draft->address_index;
+
+		draft->function.name = names[draft->raw_name].name;
+		draft->function.system_name = names[draft->raw_name].system_name;
+		draft->line.function = profile_add_function(profile, draft->function);
+		array_append(&lines, draft->line);
+		if (draft + 1 < drafts.list.items + drafts.list.count &&
+		    draft[1].address_index == i)
+			continue;
+		locations[batch->sites[i].number] =
+			profile_add_location(profile, mapping_add(profile, batch, findings, i),
+					     findings->addresses[i], lines.items, lines.count);
+		lines.count = 0;
+	}
+	intern_deinit(&drafts.raw_names);
+	free(drafts.list.items);
+}
+
+static void batch_symbolize(struct profile *profile, struct reader *reader,
+			    const struct batch *batch, const struct symbolize_options *options,
+			    uint32_t *locations)
+{
+	struct image *image = batch->image;
+	struct findings findings = {
+		.addresses = new_array(uint64_t, batch->count),
+		.symbols = new_array(struct symbol_match, batch->count),
+		.modules = new_array(char *, batch->count),
+	};
+
 	for (size_t i = 0; i < batch->count; i++)
-		name_settle(image, addresses[i], trusted, &matches[i]);
-}
-
-static void kernel_names_find(const struct batch *batch, const struct symbolize_options *options,
-			      struct symbol_match *matches)
-{
-	for (size_t i = 0; i < batch->count; i++) {
-		uint64_t address = batch->sites[i].frame.address;
-		const char *name = options->kernel_name(options->context, address);
-
-		matches[i].name = name ? allocated(strdup(name))
-				       : string_format("[kernel]+0x%" PRIx64, address);
-	}
-}
-
-static void batch_symbolize(struct profile *profile, const struct batch *batch,
-			    const struct symbolize_options *options, uint32_t *locations)
-{
-	scoped_free struct symbol_match *matches = new_array(struct symbol_match, batch->count);
-
-	if (batch->image && batch->image->kind == IMAGE_KERNEL)
-		kernel_names_find(batch, options, matches);
-	else if (batch->image)
-		file_names_find(batch, matches);
+		findings.addresses[i] = batch->sites[i].frame.address;
+	if (image && image->kind == IMAGE_KERNEL)
+		kernel_find(batch, options, &findings);
+	else if (image && image->kind == IMAGE_ANONYMOUS)
+		jit_symbols_find(image, findings.addresses, batch->count, findings.symbols);
+	else if (image)
+		file_find(reader, batch, options->lines, &findings);
+	locations_add(profile, reader, batch, &findings, locations);
 
 	for (size_t i = 0; i < batch->count; i++) {
-		uint64_t address = batch->sites[i].frame.address;
-		scoped_free char *text =
-			matches[i].name ?: string_format("[unknown]+0x%" PRIx64, address);
-		string_id name = profile_add_string(profile, text);
-		struct profile_line line = {
-			.function = profile_add_function(
-				profile,
-				(struct profile_function){ .name = name, .system_name = name }),
-		};
-
-		locations[batch->sites[i].number] = profile_add_location(
-			profile, mapping_add(profile, batch, address), address, &line, 1);
+		free(findings.symbols[i].name);
+		free(findings.modules[i]);
 	}
+	free(findings.addresses);
+	free(findings.symbols);
+	free(findings.modules);
+	free(findings.lines.answer.items);
 }
 
 void symbolize(struct profile *profile, const struct frame *sites, size_t count,
@@ -144,6 +251,7 @@ void symbolize(struct profile *profile, const struct frame *sites, size_t count,
 {
 	scoped_free ARRAY(struct numbered_site) sorted = { 0 };
 	scoped_free ARRAY(struct batch) batches = { 0 };
+	scoped(reader_stop) struct reader reader = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		array_append(&sorted, (struct numbered_site){ sites[i], i });
@@ -155,5 +263,6 @@ void symbolize(struct profile *profile, const struct frame *sites, size_t count,
 	}
 	array_sort(&batches, batch_compare);
 	array_for_each(batch, &batches)
-		batch_symbolize(profile, batch, options, locations);
+		batch_symbolize(profile, &reader, batch, options, locations);
+	debuginfod_finish();
 }

@@ -1,0 +1,164 @@
+#include "daemon/process/jit_file.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+#include "daemon/process/paths.h"
+
+#define POLL_INTERVAL (100 * MILLISECOND)
+/* For coarse file times, and corrections of the clock. */
+#define CLOCK_SLACK (5 * SECOND)
+/* In /proc/PID/stat, counted from the one after the name. */
+#define START_TIME_FIELD 20
+
+struct jit_file {
+	int root, folder, map;
+	char *path;
+	uid_t user;
+	gid_t group;
+	uint64_t started; /* CLOCK_REALTIME; 0 if unknown */
+	uint64_t last_poll;
+	bool warned;
+};
+
+static FILE *proc_open(pid_t tid, const char *name)
+{
+	scoped_free char *path = string_format("/proc/%d/%s", tid, name);
+
+	return fopen(path, "re");
+}
+
+/* The last number of each line is the innermost pid, and the ids that new files get. */
+static bool identity_read(struct jit_file *file, pid_t tid, long *inner_pid)
+{
+	scoped(file_drop) FILE *status = proc_open(tid, "status");
+	scoped_free char *line = NULL;
+	size_t capacity;
+
+	while (status && getline(&line, &capacity, status) > 0) {
+		long last = strtol(strrchr(line, '\t') ?: "", NULL, 10);
+
+		if (!strncmp(line, "Uid:", 4)) {
+			file->user = last;
+		} else if (!strncmp(line, "Gid:", 4)) {
+			file->group = last;
+		} else if (!strncmp(line, "NStgid:", 7)) {
+			*inner_pid = last;
+			break;
+		}
+	}
+	return line && *line;
+}
+
+static uint64_t start_time(pid_t pid)
+{
+	scoped(file_drop) FILE *stat = proc_open(pid, "stat");
+	char text[1024] = "";
+	const char *field =
+		stat && fread(text, 1, sizeof(text) - 1, stat) ? strrchr(text, ')') : NULL;
+
+	for (int i = 0; field && i < START_TIME_FIELD; i++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return 0;
+	return clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) +
+	       strtoull(field, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent)
+{
+	struct jit_file *file = new_object(struct jit_file);
+	long inner_pid = pid, inner_parent = parent;
+
+	file->map = -1;
+	file->user = geteuid();
+	file->group = getegid();
+	file->started = start_time(pid);
+	file->root = root_open(tid);
+
+	/* A parent in another pid namespace does not tell us what the process's pid was there. */
+	bool known = identity_read(file, tid, &inner_pid) || identity_read(file, pid, &inner_pid) ||
+		     !parent ||
+		     (identity_read(file, parent, &inner_parent) && inner_parent == parent);
+
+	if (file->root < 0)
+		file->root = root_open(pid);
+	if (file->root < 0)
+		file->root = root_open(parent);
+	file->folder = path_resolve_in_root(file->root, "/tmp");
+	file->path = string_format("/tmp/perf-%ld.map", inner_pid);
+	if (!known || file->folder < 0)
+		jit_file_free(take(file));
+	return file;
+}
+
+void jit_file_free(struct jit_file *file)
+{
+	if (!file)
+		return;
+	fd_drop(&file->root);
+	fd_drop(&file->folder);
+	fd_drop(&file->map);
+	free(file->path);
+	free(file);
+}
+
+/* Replaces file->map if there is a good one. Returns what is wrong with a bad one, or NULL. */
+static const char *map_open(struct jit_file *file)
+{
+	const char *name = basename(file->path);
+	struct stat status;
+
+	if (fstatat(file->folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return NULL;
+
+	bool is_link = S_ISLNK(status.st_mode);
+
+	if (!is_link && !S_ISREG(status.st_mode))
+		return "is not a regular file";
+	if (status.st_uid != file->user)
+		return "belongs to another user than its process";
+
+	scoped_fd map =
+		regular_file_open_as(is_link ? file->root : file->folder,
+				     is_link ? file->path : name, file->user, file->group, &status);
+
+	if (map < 0)
+		return is_link ? "is a symbolic link to no readable file within its process's root"
+			       : "cannot be read by its process's user";
+	if (status.st_uid != file->user)
+		return "leads to a file of another user than its process";
+	if (nanoseconds(status.st_mtim) + CLOCK_SLACK < file->started)
+		return "is older than its process";
+	fd_drop(&file->map);
+	file->map = take_fd(map);
+	return NULL;
+}
+
+void jit_file_poll(struct jit_file *file)
+{
+	if (file->map >= 0 || monotonic_now() - file->last_poll < POLL_INTERVAL)
+		return;
+	file->last_poll = monotonic_now();
+	map_open(file);
+}
+
+int jit_file_current(struct jit_file *file)
+{
+	const char *fault = map_open(file);
+
+	if (fault && file->map < 0 && !take_replacing(file->warned, true))
+		log_warning(
+			"the JIT map %s is refused, as it %s; remove it, and let the process write its own",
+			file->path, fault);
+	return file->map;
+}
+
+const char *jit_file_path(const struct jit_file *file)
+{
+	return file->path;
+}

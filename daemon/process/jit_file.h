@@ -1,0 +1,25 @@
+/*
+ * The way to a process's /tmp/perf-PID.map, where a JIT lists its code. Both /tmp and PID are as
+ * the process sees them. The map may appear at any time, even at exit, so we hold on to the folder.
+ *
+ * Anyone can write to /tmp. A map is used only if it is a regular file within the process's root,
+ * belongs to the process's user, and was written since the process started.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+/*
+ * For process @pid, through its thread @tid. If it has gone, we suppose that it lived where @parent
+ * does, or where we do if that is 0. NULL if there is no such folder.
+ */
+struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent);
+void jit_file_free(struct jit_file *file);
+
+/* Opens the map if it has appeared, in case it is deleted later. Cheap enough for every sample. */
+void jit_file_poll(struct jit_file *file);
+
+/* A descriptor of the map, which @file owns; or -1, after a warning if the map is refused. */
+int jit_file_current(struct jit_file *file);
+
+const char *jit_file_path(const struct jit_file *file);

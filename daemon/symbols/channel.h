@@ -1,0 +1,55 @@
+/*
+ * The messages between unspool and its reader (see reader.h), over a stream socket. A message is
+ * a kind, some bytes and perhaps a descriptor. Both ends are the same program, so structures go as
+ * they are; unspool still checks all that it receives.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "daemon/base/memory.h"
+#include "unwind/cursor.h"
+
+/* The reader's end of the socket. */
+#define CHANNEL_FD 3
+#define MAX_MESSAGE_SIZE (256 << 20)
+#define NO_DEADLINE UINT64_MAX
+
+enum message_kind {
+	MESSAGE_ANSWER,
+	/* To the reader. */
+	MESSAGE_LINES,	  /* a file and ascending addresses; see source_lines.h for the answer */
+	MESSAGE_DEMANGLE, /* strings; the answer has one for each, empty if it is not mangled */
+	MESSAGE_UNXZ,	  /* an xz stream; the answer is its contents, or empty */
+	/* From the reader, while it works on lines. The answer has the descriptor, if any. */
+	MESSAGE_OPEN_SHARED,  /* the file that dwz moved common DWARF to */
+	MESSAGE_OPEN_SPLIT,   /* the path of a .dwo file */
+	MESSAGE_OPEN_PACKAGE, /* the .dwp file */
+};
+
+struct bytes {
+	uint8_t *items;
+	size_t count, capacity;
+};
+
+static inline void bytes_append(struct bytes *bytes, const void *data, size_t size)
+{
+	if (size)
+		memcpy(array_extend(bytes, size), data, size);
+}
+
+static inline struct span bytes_span(const struct bytes *bytes)
+{
+	return (struct span){ bytes->items, bytes->count, 0 };
+}
+
+/* Both fail, with errno ETIMEDOUT, when CLOCK_MONOTONIC passes @deadline. @fd may be -1. */
+bool channel_send(int socket, enum message_kind kind, struct span body, int fd, uint64_t deadline);
+
+/*
+ * Replaces @body, and puts a zero byte after its end. The caller owns *@fd, which is -1 if none
+ * came; if @fd is NULL, none is accepted.
+ */
+bool channel_receive(int socket, enum message_kind *kind, struct bytes *body, int *fd,
+		     uint64_t deadline);

@@ -1,0 +1,125 @@
+#include "daemon/symbols/debuginfod.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <signal.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/parse.h"
+#include "daemon/base/text.h"
+#include "daemon/symbols/late_library.h"
+
+#define DEBUGINFOD(function) LATE(DEBUGINFOD_SONAME, debuginfod_##function)
+/* Seconds for all of a profile's downloads, and for a server to start sending. */
+#define DEFAULT_TIME_LIMIT 120
+#define DEFAULT_SILENCE_LIMIT "10"
+
+static struct {
+	debuginfod_client *client;
+	uint64_t deadline;
+	bool given_up, warned;
+	/* The download at hand. */
+	const char *name;
+	bool announced;
+} session;
+
+/* The signals that end a run are blocked, and wait to be read. */
+static bool is_interrupted(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) &&
+	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+}
+
+static int progress_report(debuginfod_client *client, long done, long total)
+{
+	/* Without a URL, it is cleaning its cache. */
+	if (DEBUGINFOD(get_url)(client) && done > 0 && total > 0 &&
+	    !take_replacing(session.announced, true))
+		log_message(0, "downloading the debug file of %s (%.1f MB)", session.name,
+			    (double)total / 1e6);
+	if (isatty(STDERR_FILENO)) {
+		scoped_free char *name = text_printable(session.name);
+		scoped_free char *line =
+			string_format("debuginfod: %.0f%% of %s; Ctrl-C skips downloads",
+				      total > 0 ? 100 * (double)done / (double)total : 0, name);
+
+		log_progress(line);
+	}
+	return is_interrupted() || monotonic_now() >= session.deadline;
+}
+
+static bool session_begin(void)
+{
+	uint64_t seconds = DEFAULT_TIME_LIMIT;
+
+	if (!late_function_find(DEBUGINFOD_SONAME, "debuginfod_begin")) {
+		log_warning("DEBUGINFOD_URLS is set, but %s; install libdebuginfod1", dlerror());
+		return false;
+	}
+	parse_number(getenv(DEBUGINFOD_MAXTIME_ENV_VAR) ?: "", 1, UINT32_MAX, &seconds);
+	session.deadline = monotonic_now() + seconds * SECOND;
+	setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, DEFAULT_SILENCE_LIMIT, false);
+	setenv(DEBUGINFOD_RETRY_LIMIT_ENV_VAR, "0", false);
+	session.client = DEBUGINFOD(begin)();
+	if (session.client)
+		DEBUGINFOD(set_progressfn)(session.client, progress_report);
+	return session.client;
+}
+
+static void failure_note(int error)
+{
+	if (is_interrupted()) {
+		session.given_up = true;
+	} else if (error == -ETIME || monotonic_now() >= session.deadline) {
+		session.given_up = true;
+		log_warning(
+			"debuginfod took too long over %s, so downloads stop here; raise DEBUGINFOD_TIMEOUT and DEBUGINFOD_MAXTIME, or unset DEBUGINFOD_URLS",
+			session.name);
+	} else if (error != -ENOENT && !take_replacing(session.warned, true)) {
+		/* We go on, as other files may be in the cache. */
+		log_message(error, "warning: debuginfod failed for %s: %m; check DEBUGINFOD_URLS",
+			    session.name);
+	}
+}
+
+struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
+{
+	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR) ?: "";
+
+	if (!*build_id || !urls[strspn(urls, " ")] || session.given_up)
+		return NULL;
+	if (!session.client && !session_begin()) {
+		session.given_up = true;
+		return NULL;
+	}
+	session.name = basename(path);
+	session.announced = false;
+
+	int fd = DEBUGINFOD(find_debuginfo)(session.client, (const unsigned char *)build_id, 0,
+					    NULL);
+
+	log_progress(NULL);
+	if (fd < 0) {
+		failure_note(fd);
+		return NULL;
+	}
+
+	scoped(elf_file_drop) struct elf_file *file = elf_file_open(fd);
+
+	if (file && !strcmp(file->build_id, build_id))
+		return take(file);
+	log_warning(
+		"debuginfod's file for %s is not of build %s, and is not used; check the server, and its cache here",
+		path, build_id);
+	return NULL;
+}
+
+void debuginfod_finish(void)
+{
+	if (session.client)
+		DEBUGINFOD(end)(session.client);
+	memset(&session, 0, sizeof(session));
+}

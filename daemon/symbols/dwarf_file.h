@@ -1,0 +1,32 @@
+/*
+ * Opens DWARF for libdw, in the reader. The files that it refers to, dwz's and split DWARF's, come
+ * as descriptors from our parent.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "daemon/process/elf_file.h"
+#include "daemon/symbols/late_library.h"
+
+#define DW(function) LATE("libdw.so.1", dwarf_##function)
+
+struct dwarf_file {
+	struct elf_file *file;
+	Elf *elf;
+	Dwarf *dwarf;
+	struct dwarf_file *shared; /* dwz's */
+	struct dwarf_package *package;
+	bool package_sought;
+};
+
+/* Takes @fd. NULL if it has no DWARF. */
+struct dwarf_file *dwarf_file_open(int fd);
+void dwarf_file_close(struct dwarf_file *file);
+
+/* Finds the unit that @skeleton stands for. libdw checks that their ids match. */
+bool dwarf_file_split_unit(struct dwarf_file *file, Dwarf_Die *skeleton, Dwarf_Die *unit);
+
+/* An attribute of @die or of what it is an instance of; NULL or 0 if there is none. */
+const char *die_string(Dwarf_Die *die, unsigned int name);
+uint64_t die_number(Dwarf_Die *die, unsigned int name);

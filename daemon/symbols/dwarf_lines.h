@@ -1,0 +1,12 @@
+/*
+ * Finds the source lines and inlined functions at addresses. Runs in the reader.
+ *
+ * libdw's own look-ups need .debug_aranges, which clang leaves out, and walk a unit again for each
+ * address. We pass once over the units' ranges, and once over each unit that has an address.
+ */
+#pragma once
+
+#include "daemon/symbols/channel.h"
+
+/* Takes @fd. @addresses ascend. source_lines.h describes the answer. */
+void dwarf_lines_find(int fd, const uint64_t *addresses, size_t count, struct bytes *answer);

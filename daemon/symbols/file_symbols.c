@@ -1,0 +1,179 @@
+#include "daemon/symbols/file_symbols.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "daemon/symbols/plt.h"
+
+#define MAX_VDSO_TEXT_SIZE (64 << 10)
+#define MAX_WRAPPER_SIZE 32
+#define X86_JUMP 0xe9
+#define X86_JUMP_SIZE 5
+
+uint64_t file_offset(const struct image *image, uint64_t address)
+{
+	const GElf_Phdr *segment = image->elf ? image_segment_at_address(image, address) : NULL;
+
+	return segment ? address - segment->p_vaddr + segment->p_offset : address;
+}
+
+static bool function_start(struct image *image, uint64_t address, uint64_t *start)
+{
+	return image->elf && !image->overwritten && image->module.arch &&
+	       module_function_start(&image->module, address, start);
+}
+
+char *file_offset_name(struct image *image, uint64_t address)
+{
+	uint64_t start = address;
+
+	function_start(image, address, &start);
+	return string_format("%s+0x%" PRIx64, basename(image->path), file_offset(image, start));
+}
+
+/* MiniDebugInfo: an ELF file with the symbols that .dynsym lacks, compressed into a section. */
+static void mini_debug_load(struct reader *reader, struct image *image)
+{
+	struct span packed =
+		elf_section_bytes(image->elf, elf_file_section(image->elf, ".gnu_debugdata"));
+	scoped_free struct bytes contents = { 0 };
+
+	if (!packed.size || image->mini_debug ||
+	    !reader_ask(reader, image, MESSAGE_UNXZ, packed, NULL, &contents))
+		return;
+
+	scoped_fd fd = memfd_create("unspool-symbols", MFD_CLOEXEC);
+
+	if (fd < 0 || write(fd, contents.items, contents.count) != (ssize_t)contents.count)
+		return;
+
+	struct elf_file *file = elf_file_open(take_fd(fd));
+
+	if (file && file->build_id[0] && strcmp(file->build_id, image->elf->build_id) != 0)
+		elf_file_close(take(file));
+	image->mini_debug = file;
+}
+
+static void tables_match(const struct image *image, const uint64_t *addresses, size_t count,
+			 struct symbol_match *matches)
+{
+	const struct elf_file *files[] = { image->overwritten ? NULL : image->elf, image->debug,
+					   image->fetched, image->mini_debug };
+
+	for (size_t i = 0; count && i < ARRAY_SIZE(files); i++) {
+		if (files[i])
+			elf_symbols_match(files[i], addresses, count, matches);
+	}
+}
+
+static void match_replace(struct symbol_match *match, struct symbol_match better)
+{
+	free(match->name);
+	*match = better;
+}
+
+static int resolver_compare(const void *left, const void *right)
+{
+	const struct plt_stub *a = left, *b = right;
+
+	return COMPARE(a->resolver, b->resolver);
+}
+
+/* An indirect function's symbol has the address of its resolver. */
+static void stubs_name(const struct image *image, const uint64_t *addresses, size_t count,
+		       struct symbol_match *matches)
+{
+	scoped_free struct plt_stubs stubs = { 0 };
+
+	plt_stubs_find(image->elf, addresses, count, &stubs);
+	array_sort(&stubs, resolver_compare);
+
+	scoped_free uint64_t *resolvers = new_array(uint64_t, stubs.count);
+	scoped_free struct symbol_match *targets = new_array(struct symbol_match, stubs.count);
+
+	for (size_t i = 0; i < stubs.count; i++)
+		resolvers[i] = stubs.items[i].resolver;
+
+	size_t direct = first_not_below(resolvers, stubs.count, 1);
+
+	tables_match(image, resolvers + direct, stubs.count - direct, targets + direct);
+	for (size_t i = 0; i < stubs.count; i++) {
+		const struct plt_stub *stub = &stubs.items[i];
+		const char *name = stub->name
+					   ?: targets[i].start == stub->resolver ? targets[i].name
+										 : NULL;
+
+		if (name)
+			match_replace(&matches[stub->address_index],
+				      (struct symbol_match){ string_format("%s@plt", name),
+							     stub->start, stub->size, 0 });
+		free(stub->name);
+		free(targets[i].name);
+	}
+}
+
+/* Where a short function that ends in a jump goes; 0 for any other. */
+static uint64_t wrapper_target(const struct span *text, const struct symbol_match *symbol)
+{
+	uint64_t end = symbol->start + symbol->size;
+	struct cursor c = cursor_at(text, end - X86_JUMP_SIZE - text->address);
+
+	if (symbol->size < X86_JUMP_SIZE || symbol->size > MAX_WRAPPER_SIZE ||
+	    cursor_uint(&c, 1) != X86_JUMP)
+		return 0;
+	return end + cursor_sint(&c, 4);
+}
+
+/* The vDSO is stripped, and some of its exported functions only jump to a body without a name. */
+static void vdso_bodies_name(struct image *image, const uint64_t *addresses, size_t count,
+			     struct symbol_match *matches)
+{
+	struct span text = elf_section_bytes(image->elf, elf_file_section(image->elf, ".text"));
+	uint16_t machine = image->elf->header.e_machine;
+
+	if ((machine != EM_X86_64 && machine != EM_386) || text.size > MAX_VDSO_TEXT_SIZE)
+		return;
+
+	/* No wrapper is short enough to lie between two probes. */
+	size_t probe_count = text.size / X86_JUMP_SIZE;
+	scoped_free uint64_t *probes = new_array(uint64_t, probe_count);
+	scoped_free struct symbol_match *symbols = new_array(struct symbol_match, probe_count);
+
+	for (size_t i = 0; i < probe_count; i++)
+		probes[i] = text.address + i * X86_JUMP_SIZE;
+	elf_symbols_match(image->elf, probes, probe_count, symbols);
+	for (size_t n = 0; n < probe_count; n++) {
+		uint64_t body = wrapper_target(&text, &symbols[n]), start;
+
+		for (size_t i = first_not_below(addresses, count, body);
+		     body && i < count && !matches[i].name &&
+		     function_start(image, addresses[i], &start) && start == body;
+		     i++)
+			matches[i] =
+				(struct symbol_match){ .name = allocated(strdup(symbols[n].name)),
+						       .start = body };
+		free(symbols[n].name);
+	}
+}
+
+void file_symbols_find(struct reader *reader, struct image *image, const uint64_t *addresses,
+		       size_t count, struct symbol_match *matches)
+{
+	bool readable = image->elf && !image->overwritten;
+	uint64_t start;
+
+	if (readable && !image_has_symbol_table(image))
+		mini_debug_load(reader, image);
+	tables_match(image, addresses, count, matches);
+	if (!readable)
+		return;
+	stubs_name(image, addresses, count, matches);
+	/* A symbol without a size does not reach into the next function. */
+	for (size_t i = 0; i < count; i++) {
+		if (matches[i].name && !matches[i].size &&
+		    function_start(image, addresses[i], &start) && start > matches[i].start)
+			match_replace(&matches[i], (struct symbol_match){ 0 });
+	}
+	if (!strcmp(image->path, "[vdso]"))
+		vdso_bodies_name(image, addresses, count, matches);
+}

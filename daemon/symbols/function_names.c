@@ -1,0 +1,50 @@
+#include "daemon/symbols/function_names.h"
+
+#include "daemon/symbols/demangle.h"
+#include "daemon/symbols/elf_symbols.h"
+
+/*
+ * pprof takes a name that equals its system name, and looks like C++, for its own to shorten: it
+ * cuts out all that is in <> and (). A JIT's "<anonymous>" would vanish.
+ */
+static bool pprof_would_shorten(const char *name)
+{
+	return strchr(name, '<') ||
+	       (strchr(name, '(') && (strchr(name, '[') || strstr(name, "::")));
+}
+
+struct function_name *function_names_add(struct profile *profile, struct reader *reader,
+					 struct image *image, const struct intern *raw_names)
+{
+	struct function_name *names = new_array(struct function_name, intern_count(raw_names));
+	scoped_free struct bytes mangled = { 0 };
+	scoped_free struct bytes answer = { 0 };
+
+	for (size_t i = 0; i < intern_count(raw_names); i++) {
+		if (looks_mangled(intern_key(raw_names, i)))
+			bytes_append(&mangled, intern_key(raw_names, i), intern_size(raw_names, i));
+	}
+	if (mangled.count &&
+	    !reader_ask(reader, image, MESSAGE_DEMANGLE, bytes_span(&mangled), NULL, &answer))
+		answer.count = 0;
+
+	struct span demangled = bytes_span(&answer);
+	size_t next = 0;
+
+	for (size_t i = 0; i < intern_count(raw_names); i++) {
+		const char *raw = intern_key(raw_names, i);
+		scoped_free char *readable =
+			looks_mangled(raw) ? elf_string(&demangled, next,
+							MAX_DEMANGLED_LENGTH + MAX_SYMBOL_LENGTH)
+					   : NULL;
+
+		names[i].name = names[i].system_name = profile_add_string(profile, raw);
+		if (readable)
+			next += strlen(readable) + 1;
+		if (readable && *readable)
+			names[i].name = profile_add_string(profile, readable);
+		else if (pprof_would_shorten(raw))
+			names[i].system_name = 0;
+	}
+	return names;
+}

@@ -1,0 +1,126 @@
+#include "daemon/symbols/jit_map.h"
+
+#include <ctype.h>
+#include <sys/mman.h>
+
+#include "daemon/base/log.h"
+#include "daemon/process/jit_file.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The part of a line that is still to be read. */
+struct line {
+	const uint8_t *at, *end;
+};
+
+static void line_trim(struct line *line)
+{
+	while (line->at < line->end && isspace(line->at[0]))
+		line->at++;
+	while (line->at < line->end && isspace(line->end[-1]))
+		line->end--;
+}
+
+/* A number, and the space that must follow it. */
+static bool number_take(struct line *line, uint64_t *number)
+{
+	if (line->end - line->at > 2 && line->at[0] == '0' && tolower(line->at[1]) == 'x')
+		line->at += 2;
+
+	const uint8_t *first = line->at;
+
+	for (*number = 0; line->at < line->end && isxdigit(*line->at) && !(*number >> 60);
+	     line->at++)
+		*number = *number << 4 |
+			  (*line->at <= '9' ? *line->at - '0' : tolower(*line->at) - 'a' + 10);
+	if (line->at == first || line->at == line->end || !isblank(*line->at))
+		return false;
+	line_trim(line);
+	return true;
+}
+
+/* The first address from @index on that has no name yet. Shortens the way for the next search. */
+static size_t first_unnamed(size_t *skip_to, size_t index)
+{
+	while (skip_to[index] != index)
+		index = skip_to[index] = skip_to[skip_to[index]];
+	return index;
+}
+
+/* Backwards, so that each address is named once, however many lines cover it. */
+size_t jit_map_match(struct span text, const uint64_t *addresses, size_t count,
+		     struct symbol_match *matches)
+{
+	scoped_free size_t *skip_to = new_array(size_t, count + 1);
+	size_t malformed = 0;
+
+	for (size_t i = 0; i <= count; i++)
+		skip_to[i] = i;
+	if (text.size >= strlen(BYTE_ORDER_MARK) &&
+	    !memcmp(text.data, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		text = span_from(&text, text.address + strlen(BYTE_ORDER_MARK));
+	while (text.size) {
+		const uint8_t *newline = memrchr(text.data, '\n', text.size);
+		struct line line = { newline ? newline + 1 : text.data, text.data + text.size };
+		uint64_t start, size;
+
+		text.size = newline ? newline - text.data : 0;
+		line_trim(&line);
+		if (line.at == line.end)
+			continue;
+		if (!number_take(&line, &start) || !number_take(&line, &size) ||
+		    size > UINT64_MAX - start || memchr(line.at, '\0', line.end - line.at)) {
+			malformed++;
+			continue;
+		}
+
+		size_t length = line.end - line.at < MAX_SYMBOL_LENGTH ? line.end - line.at
+								       : MAX_SYMBOL_LENGTH;
+
+		for (size_t i = first_unnamed(skip_to, first_not_below(addresses, count, start));
+		     i < count && addresses[i] - start < size; i = first_unnamed(skip_to, i)) {
+			matches[i] = (struct symbol_match){
+				allocated(strndup((const char *)line.at, length)), start, size, 0
+			};
+			skip_to[i] = i + 1;
+		}
+	}
+	return malformed;
+}
+
+void jit_symbols_find(struct image *image, const uint64_t *addresses, size_t count,
+		      struct symbol_match *matches)
+{
+	int fd = image->jit ? jit_file_current(image->jit) : -1;
+
+	if (fd < 0 || fstat(fd, &image->status) < 0)
+		return;
+
+	/* If the file shrinks meanwhile, the handler in elf_file.c puts zeros in its place. */
+	size_t size = image->status.st_size;
+	size_t skipped =
+		size > MAX_JIT_MAP_SIZE ? (size - MAX_JIT_MAP_SIZE) & -(size_t)getpagesize() : 0;
+	uint8_t *mapping = mmap(NULL, size - skipped, PROT_READ, MAP_PRIVATE, fd, (off_t)skipped);
+
+	if (mapping == MAP_FAILED)
+		return;
+
+	struct span text = { mapping, size - skipped, 0 };
+	const char *path = jit_file_path(image->jit);
+
+	if (skipped) {
+		const uint8_t *newline = memchr(text.data, '\n', text.size);
+
+		text = span_from(&text, newline ? (size_t)(newline - text.data) : text.size);
+		log_warning("%s is over %d MiB, so only its end is read; older code has no names",
+			    path, MAX_JIT_MAP_SIZE >> 20);
+	}
+
+	size_t malformed = jit_map_match(text, addresses, count, matches);
+
+	if (malformed)
+		log_warning(
+			"skipped %zu malformed line%s of %s; each must be START SIZE NAME, in hexadecimal",
+			malformed, malformed == 1 ? "" : "s", path);
+	munmap(mapping, size - skipped);
+}

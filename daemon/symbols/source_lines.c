@@ -1,0 +1,46 @@
+#include "daemon/symbols/source_lines.h"
+
+#include "daemon/symbols/elf_symbols.h"
+
+static bool string_is_valid(const char *strings, size_t size, uint32_t offset)
+{
+	return offset < size &&
+	       strnlen(strings + offset, MAX_SYMBOL_LENGTH + 1) <= MAX_SYMBOL_LENGTH;
+}
+
+bool source_lines_parse(struct source_lines *lines, size_t address_count)
+{
+	struct span answer = bytes_span(&lines->answer);
+	struct cursor c = cursor_at(&answer, 0);
+	uint64_t count = cursor_uint(&c, sizeof(uint32_t));
+	const struct source_frame *frames = (const void *)cursor_take(&c, count * sizeof(*frames));
+	size_t size = cursor_left(&c), depth = 0;
+	const char *strings = (const char *)cursor_take(&c, size);
+
+	if (!frames || !strings)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t previous = i ? frames[i - 1].address_index : 0;
+
+		depth = frames[i].address_index == previous ? depth + 1 : 1;
+		if (frames[i].address_index < previous ||
+		    frames[i].address_index >= address_count || depth > MAX_INLINE_DEPTH ||
+		    !string_is_valid(strings, size, frames[i].function) ||
+		    !string_is_valid(strings, size, frames[i].file))
+			return false;
+	}
+	lines->frames = frames;
+	lines->count = count;
+	lines->strings = strings;
+	return true;
+}
+
+void source_lines_find(struct source_lines *lines, struct reader *reader, struct image *image,
+		       const uint64_t *addresses, size_t count)
+{
+	const struct elf_file *file = image_dwarf_file(image);
+	struct span question = { (const uint8_t *)addresses, count * sizeof(*addresses), 0 };
+
+	if (file && reader_ask(reader, image, MESSAGE_LINES, question, file, &lines->answer))
+		source_lines_parse(lines, count);
+}
