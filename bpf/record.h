@@ -38,10 +38,12 @@ enum counter {
 
 /* Kept in task storage, for tasks that started, ran a program or took a signal as we watched. */
 struct task_state {
-	uint64_t thread_origin;	   /* sp at clone; 0 on the process's first stack, or if unknown */
+	uint64_t thread_origin; /* sp at clone; 0 on the process's first stack, or if unknown */
+	uint64_t thread_origin_pc;
 	uint64_t executable_pages; /* at the last sample */
 	/* The alternate signal stack last entered, and the sp that the signal interrupted. */
 	uint64_t alternate_start, alternate_end, interrupted_sp;
+	uint64_t go_thread; /* its runtime.m, once found */
 	uint8_t followed;
 	uint8_t follow_after_exec;
 	uint8_t on_first_stack;
@@ -50,6 +52,7 @@ struct task_state {
 
 #define MAX_TARGETS 65536
 #define COMM_SIZE 16
+#define CODE_WINDOW_SIZE 64
 #define KERNEL_NAME_SIZE 640 /* KSYM_NAME_LEN, a module's name and punctuation */
 #define MAX_KERNEL_FRAMES 127
 #define MAX_STACK_LIMIT (16 << 20)
@@ -67,6 +70,11 @@ enum sample_abi {
 	ABI_COUNT,
 };
 
+/* See struct go_stacks in the unwinder. */
+struct go_record {
+	uint64_t start, end, sp, pc, system_sp;
+};
+
 /*
  * Followed by `kernel_frame_count` addresses, leaf first, and then by stack segments to the end of
  * the record. A record too short for this header only wakes the daemon.
@@ -75,13 +83,16 @@ struct sample_record {
 	uint64_t time; /* CLOCK_MONOTONIC */
 	uint64_t period;
 	uint64_t cgroup_id;
-	uint64_t process_origin, thread_origin;
+	uint64_t process_origin, thread_origin, thread_origin_pc;
+	struct go_record go;
 	uint32_t pid, tid; /* in the daemon's pid namespace */
 	uint32_t cpu;
 	uint8_t abi;
-	uint8_t stack_cut;
+	uint8_t stack_cut : 1, has_code : 1;
 	uint16_t kernel_frame_count;
 	char comm[COMM_SIZE], thread[COMM_SIZE];
+	uint8_t code[CODE_WINDOW_SIZE]; /* from the pc on: we can read a JIT's code in no other way
+					 */
 	uint64_t registers[MACHINE_REGISTER_COUNT]; /* user mode's, in the order of pt_regs */
 };
 

@@ -81,6 +81,9 @@ int take_sample(struct bpf_perf_event_data *event)
 		record->abi = arch_abi(task, record->registers);
 		record->process_origin = task->mm->start_stack;
 		record->thread_origin = state ? state->thread_origin : 0;
+		record->thread_origin_pc = state ? state->thread_origin_pc : 0;
+		record->has_code = !bpf_probe_read_user(record->code, sizeof(record->code),
+							(void *)arch_pc(record->registers));
 		copy_live_stacks(task, state, record);
 
 		/* The daemon must open new files while the process that mapped them is alive. */
@@ -126,12 +129,15 @@ int follow_fork(uint64_t *arguments)
 	    !(state = state_create(child)))
 		return 0;
 
-	uint64_t sp = user_sp(child);
+	uint64_t parent_sp = user_sp(parent), registers[PT_REGS_WORDS];
 
-	if (sp != user_sp(parent))
-		state->thread_origin = sp;
-	else if (inherited)
+	user_registers_read(child, registers);
+	if (arch_sp(registers) != parent_sp) {
+		state->thread_origin = arch_sp(registers);
+		state->thread_origin_pc = arch_pc(registers);
+	} else if (inherited) {
 		*state = *inherited;
+	}
 	state->executable_pages = inherited ? inherited->executable_pages : 0;
 	state->followed = settings.scope == SCOPE_COMMAND || settings.scope == SCOPE_PROCESSES;
 	return 0;

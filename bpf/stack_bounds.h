@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/go_runtime.h"
 #include "bpf/stack_copy.h"
 
 /* What we copy of a stack with no known bound, such as a fiber's. */
@@ -50,22 +51,58 @@ __noinline int copy_stack(uint64_t sp, uint64_t top)
 	return copy_range(top - outer, top, false);
 }
 
-static inline void copy_live_stacks(struct task_struct *task, const struct task_state *state,
-				    const struct sample_record *record)
+/* A Go thread has two live stacks: its goroutine's, and its own, on which the runtime and C run. */
+static inline bool copy_go_stacks(const struct go_thread *go, struct sample_record *record,
+				  uint64_t sp, uint64_t own_top)
 {
-	uint64_t sp = arch_sp(record->registers);
+	const struct go_g *goroutine = &go->goroutine, *system = &go->system;
+	bool on_goroutine = go_stack_holds(goroutine, sp);
+	/* For a thread that C started, Go's idea of the top is a guess, and a little low. */
+	uint64_t system_top =
+		own_top - system->stack_end < WINDOW_SIZE ? own_top : system->stack_end;
 
+	if (!on_goroutine && !go_stack_holds(system, sp))
+		return false;
+	record->go =
+		(struct go_record){ goroutine->stack_start, goroutine->stack_end,
+				    goroutine->saved_sp, goroutine->saved_pc, system->saved_sp };
+	copy_stack(sp, on_goroutine ? goroutine->stack_end : system_top);
+	if (on_goroutine && go_stack_holds(system, system->saved_sp))
+		copy_stack(system->saved_sp, system_top);
+	else if (!on_goroutine && goroutine->stack_end) /* a call into the vDSO saves no sp */
+		copy_stack(goroutine->stack_start + RED_ZONE_SIZE, goroutine->stack_end);
+	return true;
+}
+
+static inline void copy_live_stacks(struct task_struct *task, struct task_state *state,
+				    struct sample_record *record)
+{
+	uint64_t sp = arch_sp(record->registers), tls_base = arch_tls_base(task, record);
+	bool interrupted_sp_unknown = false;
+	struct go_thread go;
+
+	record->go = (struct go_record){ 0 };
 	if (state && sp > state->alternate_start && sp <= state->alternate_end) {
 		copy_stack(sp, state->alternate_end);
 		sp = state->interrupted_sp;
 	} else if (sp - task->sas_ss_sp < task->sas_ss_size) {
-		/* The signal came before we did. What it interrupted is near the thread's start. */
-		uint64_t top = task->pid == task->tgid ? record->process_origin
-						       : arch_tls_base(task, record);
-
 		copy_stack(sp, task->sas_ss_sp + task->sas_ss_size);
+		interrupted_sp_unknown = true;
+	}
+
+	/* The signal came before we did. What it interrupted is near the thread's start. */
+	if (interrupted_sp_unknown) {
+		uint64_t top = task->pid == task->tgid ? record->process_origin : tls_base;
+
 		copy_range(top - WINDOW_SIZE, top, false);
 		return;
 	}
+
+	/* Go gives each of its threads an alternate stack, so other programs seldom pay for this.
+	 */
+	if (task->sas_ss_size && go_thread_find(state, record, tls_base, &go) &&
+	    copy_go_stacks(&go, record, sp,
+			   own_stack_top(task, state, record, go.system.stack_end - RED_ZONE_SIZE)))
+		return;
 	copy_stack(sp, own_stack_top(task, state, record, sp));
 }

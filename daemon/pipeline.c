@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 
 #include "daemon/base/log.h"
 #include "daemon/capture/cgroup.h"
@@ -12,12 +13,14 @@
 #include "daemon/profile/build.h"
 
 #define SWEEP_INTERVAL (SECOND / 2)
+/* A mapping wakes nobody, so while files come and go quickly, we look this often. */
+#define RESTLESS_TICK (3 * MILLISECOND)
 
 struct pipeline {
 	struct capture_options options;
 	struct cpu_events *events;
 	struct sampler *sampler;
-	int epoll, cgroup_root;
+	int epoll, timer, cgroup_root;
 	struct capture_counts counts;
 
 	struct event_queue queue;
@@ -97,8 +100,11 @@ static int capture_open(struct pipeline *pipeline)
 	if (r < 0)
 		return r;
 	pipeline->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (pipeline->epoll < 0 || epoll_ctl(pipeline->epoll, EPOLL_CTL_ADD,
-					     sampler_ring_fd(pipeline->sampler), &readable) < 0)
+	pipeline->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (pipeline->epoll < 0 || pipeline->timer < 0 ||
+	    epoll_ctl(pipeline->epoll, EPOLL_CTL_ADD, pipeline->timer, &readable) < 0 ||
+	    epoll_ctl(pipeline->epoll, EPOLL_CTL_ADD, sampler_ring_fd(pipeline->sampler),
+		      &readable) < 0)
 		return log_error(errno, "cannot wait for samples: %m; raise `ulimit -n`");
 
 	/* Events flow before /proc is read, so that no change falls between the two. */
@@ -112,10 +118,10 @@ int pipeline_open(const struct capture_options *options, struct pipeline **resul
 	scoped(pipeline_drop) struct pipeline *pipeline = new_object(struct pipeline);
 
 	pipeline->options = *options;
-	pipeline->epoll = -1;
+	pipeline->epoll = pipeline->timer = -1;
 	pipeline->cgroup_root = cgroup_root_open();
 	pipeline->kernel = image_new(IMAGE_KERNEL, "[kernel.kallsyms]");
-	pipeline->unwinder = allocated(unwinder_new());
+	pipeline->unwinder = allocated(unwinder_new(&options->unwinding));
 	pipeline->user_frame_capacity = unwind_frame_capacity(options->max_stack);
 	pipeline->frames =
 		new_array(struct frame, MAX_KERNEL_FRAMES + pipeline->user_frame_capacity);
@@ -135,6 +141,7 @@ void pipeline_close(struct pipeline *pipeline)
 	cpu_events_close(pipeline->events);
 	sampler_close(pipeline->sampler);
 	fd_drop(&pipeline->epoll);
+	fd_drop(&pipeline->timer);
 	fd_drop(&pipeline->cgroup_root);
 	event_queue_deinit(&pipeline->queue);
 	tally_deinit(&pipeline->tally);
@@ -206,7 +213,7 @@ void pipeline_drain(struct pipeline *pipeline)
 	epoll_wait(pipeline->epoll, ready, ARRAY_SIZE(ready), 0);
 
 	/* In this order, every event that precedes one of these samples is in the queue. */
-	uint64_t now = monotonic_now(), end = sample_ring_end(ring);
+	uint64_t now = event_clock_now(), end = sample_ring_end(ring);
 
 	if (now - pipeline->last_hotplug_check >= PIPELINE_TICK) {
 		cpu_events_follow_hotplug(pipeline->events, &pipeline->queue, &pipeline->counts);
@@ -220,6 +227,10 @@ void pipeline_drain(struct pipeline *pipeline)
 	}
 	/* Later events wait, as samples that are older than they are may yet arrive. */
 	events_apply(pipeline, now);
+	process_table_recover(&pipeline->processes);
+	if (process_table_is_restless(&pipeline->processes, now))
+		timerfd_settime(pipeline->timer, 0,
+				&(struct itimerspec){ .it_value.tv_nsec = RESTLESS_TICK }, NULL);
 
 	if (now - pipeline->last_sweep >= SWEEP_INTERVAL) {
 		process_table_sweep(&pipeline->processes, now);

@@ -8,8 +8,15 @@
 #pragma once
 
 #include "unwind/dwarf/table.h"
+#include "unwind/go/table.h"
 
 #define MODULE_MAX_SEGMENTS 16
+
+struct function_range {
+	uint64_t start; /* with the architecture's mode bits */
+	uint64_t end;
+	bool has_size; /* otherwise `end` is only where the next function starts */
+};
 
 struct module {
 	const struct arch *arch;
@@ -19,12 +26,17 @@ struct module {
 	size_t segment_count;
 	uint64_t text_base, data_base; /* for DW_EH_PE_textrel and DW_EH_PE_datarel */
 	struct cfi_table eh_frame, debug_frame;
+	struct go_table go;
 
 	/*
 	 * Optional. Supplies .debug_frame, which may have to be found and inflated first. Called at
 	 * most once, for the first address that .eh_frame does not cover.
 	 */
 	struct span (*load_debug_frame)(struct module *module);
+	/* Optional. The function around @address, by its symbol; asked only where no table helps.
+	 */
+	bool (*find_function)(struct module *module, uint64_t address,
+			      struct function_range *function);
 };
 
 void module_deinit(struct module *module);

@@ -28,12 +28,26 @@ struct rule {
 	const uint8_t *expression;
 };
 
+/* Functions of Go's runtime that move to another stack; see go_switch_undo(). */
+enum go_switch {
+	GO_SWITCH_NONE,
+	GO_SWITCH_TO_SYSTEM,
+	GO_SWITCH_TO_GROW,
+	GO_SWITCH_TO_SCHEDULER,
+	GO_SWITCH_TO_GOROUTINE,
+};
+
 struct row {
 	struct rule cfa;
 	struct rule rules[SLOT_COUNT];
 	uint8_t return_slot; /* its value in the caller is the caller's pc */
 	bool interrupts;     /* the caller made no call: its pc is the next instruction to run */
 	bool planted;	     /* entered by a return that no call matches, so its own pc is exact */
+	bool inferred;	     /* no table vouches for it, so the return address must be checked */
+	bool cfa_is_lower_bound; /* the caller's stack pointer may lie higher */
+	uint8_t go_switch;
+	/* If not 0, one of these slots must have been saved, and point into the frame. */
+	uint64_t required_frame_pointers;
 };
 
 /* What rules are evaluated against. */

@@ -10,12 +10,18 @@ static bool offset_shorten(const struct rule *rule, int32_t *offset)
 static struct short_rule row_shorten(const struct row *row, const struct arch *arch)
 {
 	const struct rule *return_rule = &row->rules[row->return_slot];
-	struct short_rule rule = { .cfa_offset = row->cfa.offset };
+	struct short_rule rule = {
+		.cfa_offset = row->cfa.offset,
+		.inferred = row->inferred,
+		.requires_frame_pointer = row->required_frame_pointers,
+	};
 	bool usual_return = arch->link == SLOT_NONE
 				    ? row->return_slot == SLOT_PC && return_rule->kind != RULE_SAME
 				    : row->return_slot == arch->link;
 
-	if (!usual_return || row->interrupts || row->planted || row->cfa.kind != RULE_IS_REGISTER ||
+	if (!usual_return || row->interrupts || row->planted || row->go_switch ||
+	    row->cfa_is_lower_bound || (row->required_frame_pointers & ~SLOT_BIT(arch->fp)) ||
+	    row->cfa.kind != RULE_IS_REGISTER ||
 	    (row->cfa.slot != arch->sp && row->cfa.slot != arch->fp) ||
 	    row->rules[arch->sp].kind != RULE_SAME ||
 	    !offset_shorten(return_rule, &rule.return_offset) ||
@@ -31,11 +37,7 @@ const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct 
 	struct site_key key = site_key(site);
 	struct rule_cache_entry *set = cache->sets[site_key_hash(key, RULE_CACHE_SET_BITS)];
 	struct row row;
-	enum unwind_status status = site_find_row(site, &row);
-
-	if (status == UNWIND_OK && row.rules[row.return_slot].kind == RULE_UNDEFINED &&
-	    !row.planted)
-		status = UNWIND_COMPLETE;
+	enum unwind_status status = site_find_row(&cache->sources, site, &row);
 
 	set[1] = set[0];
 	set[0].key = key;
@@ -54,7 +56,7 @@ enum unwind_status rule_cache_row(struct rule_cache *cache, const struct site *s
 
 	if (!site_key_equal(entry->key, key)) {
 		entry->key = key;
-		entry->status = site_find_row(site, &entry->row);
+		entry->status = site_find_row(&cache->sources, site, &entry->row);
 	}
 	*row = &entry->row;
 	return entry->status;

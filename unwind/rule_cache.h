@@ -13,7 +13,7 @@
 #include "unwind/source.h"
 
 #define RULE_CACHE_SET_BITS 14
-#define ROW_CACHE_BITS 10
+#define ROW_CACHE_BITS 12
 
 enum short_rule_kind {
 	SHORT_RULE_FROM_SP, /* CFA = sp + cfa_offset */
@@ -31,6 +31,7 @@ struct short_rule {
 	int32_t return_offset, fp_offset; /* from the CFA */
 	uint8_t kind;
 	uint8_t status; /* for SHORT_RULE_ENDS_WALK */
+	bool inferred, requires_frame_pointer;
 };
 
 struct site_key {
@@ -49,6 +50,7 @@ struct rule_cache {
 		enum unwind_status status;
 		struct row row;
 	} rows[1 << ROW_CACHE_BITS];
+	struct row_sources sources;
 };
 
 static inline struct site_key site_key(const struct site *site)

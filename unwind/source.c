@@ -1,6 +1,9 @@
 #include "unwind/source.h"
 
+#include <dwarf.h>
+
 #include "unwind/dwarf/program.h"
+#include "unwind/go/frames.h"
 
 static bool trampoline_matches(const struct signal_trampoline *trampoline, const struct span *code,
 			       const struct site *site)
@@ -11,7 +14,7 @@ static bool trampoline_matches(const struct signal_trampoline *trampoline, const
 	for (size_t offset = trampoline->entry; offset <= last; offset++) {
 		struct span start = span_from(code, site->pc - offset);
 
-		if (start.size >= trampoline->code_size &&
+		if (start.data && start.size >= trampoline->code_size &&
 		    !memcmp(start.data, trampoline->code, trampoline->code_size))
 			return true;
 	}
@@ -45,29 +48,90 @@ static bool signal_row(const struct site *site, const struct span *code, struct 
 	return false;
 }
 
-enum unwind_status site_find_row(const struct site *site, struct row *row)
+static bool is_thread_start(const struct site *site, const struct span *code)
+{
+	const struct span *signature = &site->module->arch->thread_start;
+	struct span before = span_from(code, site->pc - signature->size);
+
+	return signature->size && before.data && before.size >= signature->size &&
+	       !memcmp(before.data, signature->data, signature->size);
+}
+
+static enum unwind_status dwarf_row(const struct site *site, const struct fde *fde, struct row *row)
+{
+	const struct arch *arch = site->module->arch;
+	enum unwind_status status = fde_row(fde, site_address(site), row);
+	struct rule *fp = &row->rules[arch->fp];
+
+	/* After realigning the stack, gcc leaves "saved where it points" in force past its `leave`.
+	 */
+	if (status == UNWIND_OK && row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == arch->sp &&
+	    fp->kind == RULE_AT_EXPRESSION && fp->expression_size == 2 &&
+	    fp->expression[0] == DW_OP_breg0 + arch->fp && !fp->expression[1])
+		fp->kind = RULE_SAME;
+	if (status == UNWIND_OK && row->rules[row->return_slot].kind == RULE_UNDEFINED)
+		return UNWIND_COMPLETE;
+	return status;
+}
+
+static enum unwind_status inferred_row(struct row_sources *sources, const struct site *site,
+				       struct row *row)
+{
+	const struct arch *arch = site->module->arch;
+
+	/* Entry code has no caller, whatever the instructions after it seem to say. */
+	if (sources->policy.method == UNWIND_TABLES || site_is_entry_code(site))
+		return UNWIND_NO_INFO;
+
+	enum unwind_status status = analysis_find_row(&sources->analysis, site, row);
+
+	/* The sampled function may be a leaf, or in its prologue, and is exempt. */
+	if (sources->policy.method == UNWIND_FRAME_POINTERS && !site->interrupted)
+		row->required_frame_pointers =
+			(SLOT_BIT(arch->fp) | SLOT_BIT(arch->other_fp)) & ~SLOT_BIT(SLOT_NONE);
+	return status;
+}
+
+/* Why a return address that follows no call is on the stack. */
+static enum unwind_status stray_return(const struct site *site)
+{
+	uint64_t start;
+
+	/* makecontext and its kin plant a function's address where a fiber would return. */
+	if (module_function_start(site->module, site_address(site) + 1, &start) &&
+	    start == site_address(site) + 1)
+		return UNWIND_FIBER_START;
+	return UNWIND_BAD_RETURN_ADDRESS;
+}
+
+enum unwind_status site_find_row(struct row_sources *sources, const struct site *site,
+				 struct row *row)
 {
 	struct module *module = site->module;
+	uint64_t address = site_address(site);
+	struct go_function go_function;
 	struct fde fde;
-	enum unwind_status status = module_find_fde(module, site_address(site), &fde);
+	bool is_go = go_table_find(&module->go, address, &go_function);
+	enum unwind_status status = is_go || sources->policy.method == UNWIND_FRAME_POINTERS
+					    ? UNWIND_NO_INFO
+					    : module_find_fde(module, address, &fde);
+	bool is_signal_frame = status == UNWIND_OK && fde.cie.signal_frame;
 
 	/* The usual case never touches the code, whose pages we would have to fault in. */
-	if (status == UNWIND_OK && site->pc < fde.end && !fde.cie.signal_frame)
-		return fde_row(&fde, site_address(site), row);
+	if (status == UNWIND_OK && address + !site->interrupted < fde.end && !is_signal_frame)
+		return dwarf_row(site, &fde, row);
 
-	struct span code = module_segment(module, site_address(site));
+	struct span code = module_segment(module, site->pc);
 
 	if (signal_row(site, &code, row))
 		return UNWIND_OK;
-
-	if (!site->interrupted && !(status == UNWIND_OK && fde.cie.signal_frame) &&
-	    !module->arch->follows_call(&code, site->pc)) {
-		uint64_t start;
-
-		/* makecontext and its kin plant a function's address where a fiber would return. */
-		if (module_function_start(module, site->pc, &start) && start == site->pc)
-			return UNWIND_FIBER_START;
-		return UNWIND_BAD_RETURN_ADDRESS;
-	}
-	return status == UNWIND_OK ? fde_row(&fde, site_address(site), row) : status;
+	if (is_go)
+		return go_find_row(&sources->analysis, site, &go_function, row);
+	if (!site->interrupted && !is_signal_frame && !site_follows_call(site))
+		return stray_return(site);
+	if (status == UNWIND_OK)
+		return dwarf_row(site, &fde, row);
+	if (!site->interrupted && is_thread_start(site, &code))
+		return UNWIND_COMPLETE;
+	return status == UNWIND_NO_INFO ? inferred_row(sources, site, row) : status;
 }

@@ -1,21 +1,14 @@
-/* Chooses, for one address, the best source of a row. */
+/* Chooses, for one site, the best source of a row. */
 #pragma once
 
-#include "unwind/module.h"
-#include "unwind/row.h"
+#include "unwind/code/analysis.h"
+#include "unwind/policy.h"
 
-/* A frame's place in its code. */
-struct site {
-	struct module *module;
-	uint64_t pc;	  /* link-time */
-	bool interrupted; /* otherwise pc is a return address */
+struct row_sources {
+	struct unwind_policy policy;
+	struct analysis analysis;
 };
 
-/* A call can be the last instruction of its function, so a return address may lie in the next. */
-static inline uint64_t site_address(const struct site *site)
-{
-	return site->pc - !site->interrupted;
-}
-
-/* The result depends on the site alone, so it may be cached. */
-enum unwind_status site_find_row(const struct site *site, struct row *row);
+/* The result depends on the site and the policy alone, so it may be cached. */
+enum unwind_status site_find_row(struct row_sources *sources, const struct site *site,
+				 struct row *row);

@@ -5,6 +5,7 @@ static const char *const names[UNWIND_STATUS_COUNT] = {
 	[UNWIND_COMPLETE] = "complete",
 	[UNWIND_NO_INFO] = "no-unwind-info",
 	[UNWIND_BAD_INFO] = "bad-unwind-info",
+	[UNWIND_NO_FRAME_POINTER] = "no-frame-pointer",
 	[UNWIND_UNREADABLE_FILE] = "unreadable-file",
 	[UNWIND_UNMAPPED_ADDRESS] = "unmapped-address",
 	[UNWIND_BAD_RETURN_ADDRESS] = "bad-return-address",

@@ -6,6 +6,7 @@ enum unwind_status {
 	UNWIND_COMPLETE, /* the walk reached a frame known to be outermost */
 	UNWIND_NO_INFO,
 	UNWIND_BAD_INFO,
+	UNWIND_NO_FRAME_POINTER,
 	UNWIND_UNREADABLE_FILE,
 	UNWIND_UNMAPPED_ADDRESS,
 	UNWIND_BAD_RETURN_ADDRESS,

@@ -2,11 +2,14 @@
 
 #include <sys/mman.h>
 
+#include "unwind/frame_pointer/frame_record.h"
+#include "unwind/go/frames.h"
 #include "unwind/rule_cache.h"
 
-/* Entry code is a few instructions, which align the stack and push a few arguments. */
-#define ENTRY_CODE_SIZE 128
+/* Entry code aligns the stack and pushes a few arguments. clone() pops two words at most. */
 #define ENTRY_FRAME_SIZE 256
+#define CLONE_POP_SIZE 16
+#define CLONE_CODE_SIZE 48
 /* Steps that may leave the stack pointer no higher: leaves, and changes of stack. */
 #define MAX_STEPS_WITHOUT_PROGRESS 64
 
@@ -24,6 +27,9 @@ struct walk {
 	/* The frame that we stand in. */
 	struct registers registers;
 	bool interrupted;
+	bool doubted; /* its pc came from an inferred row */
+	bool sp_is_lower_bound;
+	struct go_stacks go;
 	struct code_region region;
 	unsigned int steps_without_progress;
 
@@ -32,18 +38,30 @@ struct walk {
 };
 
 /* Mapped, for zeros that are aligned to cache lines and cost nothing until they are used. */
-struct unwinder *unwinder_new(void)
+struct unwinder *unwinder_new(const struct unwind_policy *policy)
 {
-	void *memory = mmap(NULL, sizeof(struct unwinder), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct unwinder *unwinder = mmap(NULL, sizeof(*unwinder), PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	return memory == MAP_FAILED ? NULL : memory;
+	if (unwinder == MAP_FAILED)
+		return NULL;
+	if (policy)
+		unwinder->cache.sources.policy = *policy;
+	return unwinder;
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
 	if (unwinder)
 		munmap(unwinder, sizeof(*unwinder));
+}
+
+static bool points_into_frame(const struct walk *walk, unsigned int slot, uint64_t cfa)
+{
+	uint64_t value;
+
+	return registers_get(&walk->registers, slot, &value) &&
+	       value >= walk->registers.value[walk->arch->sp] && value < cfa;
 }
 
 static enum unwind_status short_step(struct walk *walk, const struct short_rule *rule)
@@ -63,6 +81,9 @@ static enum unwind_status short_step(struct walk *walk, const struct short_rule 
 	} else if (!stack_read(stack, cfa + rule->return_offset, arch->word_size, &pc)) {
 		return UNWIND_STACK_NOT_CAPTURED;
 	}
+	if (rule->requires_frame_pointer &&
+	    (rule->fp_offset == SHORT_RULE_UNSAVED || !points_into_frame(walk, arch->fp, cfa)))
+		return UNWIND_NO_FRAME_POINTER;
 	if (cfa < registers->value[arch->sp] + (rule->return_offset != SHORT_RULE_UNSAVED))
 		return UNWIND_NO_PROGRESS;
 
@@ -76,8 +97,37 @@ static enum unwind_status short_step(struct walk *walk, const struct short_rule 
 	registers_set(registers, arch->sp, cfa);
 	registers_set(registers, SLOT_PC, pc);
 	walk->interrupted = false;
+	walk->doubted = rule->inferred;
 	walk->forgot_registers = true;
 	return UNWIND_OK;
+}
+
+static bool has_required_frame_pointer(const struct walk *walk, const struct row *row, uint64_t cfa)
+{
+	for (uint64_t slots = row->required_frame_pointers; slots; slots &= slots - 1) {
+		unsigned int slot = __builtin_ctzll(slots);
+
+		if (row->rules[slot].kind == RULE_AT_CFA && points_into_frame(walk, slot, cfa))
+			return true;
+	}
+	return !row->required_frame_pointers;
+}
+
+/* The callee told us only where this frame's record is. The row says where in the frame that lies.
+ */
+static bool sp_recover(struct walk *walk, const struct row *row)
+{
+	const struct arch *arch = walk->arch;
+	uint64_t fp;
+
+	if (row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == arch->fp)
+		return true;
+	if (row->cfa.kind != RULE_IS_REGISTER || row->rules[arch->fp].kind != RULE_AT_CFA ||
+	    !registers_get(&walk->registers, arch->fp, &fp))
+		return false;
+	walk->registers.value[arch->sp] = fp - row->rules[arch->fp].offset - row->cfa.offset;
+	walk->doubted = true;
+	return true;
 }
 
 static enum unwind_status general_step(struct walk *walk, const struct row *row)
@@ -85,18 +135,28 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 	const struct arch *arch = walk->arch;
 	struct frame_state frame = { arch, &walk->input->stack, &walk->registers,
 				     walk->region.bias };
+	enum unwind_status status = UNWIND_OK;
 	struct registers caller;
-	enum unwind_status status = row_step(row, &frame, &caller);
 
+	walk->doubted = row->inferred || row->go_switch;
+	if (walk->sp_is_lower_bound && !sp_recover(walk, row))
+		return UNWIND_NO_FRAME_POINTER;
+	if (row->go_switch)
+		status = go_switch_undo(row, &frame, &walk->go, &walk->registers);
+	if (status == UNWIND_OK)
+		status = row_step(row, &frame, &caller);
 	if (status != UNWIND_OK)
 		return status;
 
 	uint64_t sp = walk->registers.value[arch->sp], caller_sp = caller.value[arch->sp];
 
-	if (caller_sp <= sp) {
+	if (!has_required_frame_pointer(walk, row, caller_sp))
+		return UNWIND_NO_FRAME_POINTER;
+	if (caller_sp <= sp || row->go_switch) {
 		uint8_t return_kind = row->rules[row->return_slot].kind;
 		bool frameless = caller_sp == sp && return_kind != RULE_AT_CFA;
-		bool changes_stack = row->interrupts || row->rules[arch->sp].kind != RULE_SAME;
+		bool changes_stack =
+			row->interrupts || row->go_switch || row->rules[arch->sp].kind != RULE_SAME;
 
 		if (!(frameless || changes_stack) ||
 		    ++walk->steps_without_progress > MAX_STEPS_WITHOUT_PROGRESS)
@@ -104,21 +164,29 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 	}
 	walk->registers = caller;
 	walk->interrupted = row->interrupts;
+	walk->sp_is_lower_bound = row->cfa_is_lower_bound;
 	return UNWIND_OK;
 }
 
-/* Whether this frame is the code that the kernel started the process or the thread in. */
-static bool is_first_frame(const struct walk *walk, const struct site *site)
+/* The code that clone() returned to in the child. glibc has no FDE for part of it, musl for none.
+ */
+static bool is_thread_start(const struct walk *walk)
 {
 	const struct unwind_input *input = walk->input;
+
+	/* A frame that made a call from there has had no room to keep a return address. */
+	return walk->registers.value[walk->arch->sp] - input->thread_origin <= CLONE_POP_SIZE &&
+	       input->thread_origin &&
+	       (!walk->interrupted ||
+		walk->registers.value[SLOT_PC] - input->thread_origin_pc < CLONE_CODE_SIZE);
+}
+
+static bool is_process_start(const struct walk *walk, const struct site *site)
+{
 	uint64_t sp = walk->registers.value[walk->arch->sp];
 
-	/* No room is left for a return address. glibc's clone has no FDE here, musl's none at all.
-	 */
-	if (sp - input->thread_origin <= 2 * sizeof(uint64_t) && input->thread_origin)
-		return true;
-	return input->process_origin - sp <= ENTRY_FRAME_SIZE &&
-	       site_address(site) - site->module->entry < ENTRY_CODE_SIZE;
+	return walk->input->process_origin + CLONE_POP_SIZE - sp <= ENTRY_FRAME_SIZE &&
+	       site_is_entry_code(site);
 }
 
 static void frame_add(struct walk *walk, uint64_t address)
@@ -126,48 +194,87 @@ static void frame_add(struct walk *walk, uint64_t address)
 	walk->frames[walk->count++] = (struct frame){ address, walk->region.owner };
 }
 
+static enum unwind_status step_by_frame_record(struct walk *walk)
+{
+	struct span code = walk->count == 1 ? walk->input->code : (struct span){ 0 };
+	struct row row;
+
+	if (walk->cache->sources.policy.method == UNWIND_TABLES ||
+	    !frame_record_row(walk->arch, &code, walk->registers.value[SLOT_PC], &row))
+		return UNWIND_NO_INFO;
+
+	enum unwind_status status = general_step(walk, &row);
+
+	return status == UNWIND_STACK_NOT_CAPTURED && !walk->input->stack_cut
+		       ? UNWIND_NO_FRAME_POINTER
+		       : status;
+}
+
+/* @rule is NULL if short rules are not to be used. */
+static enum unwind_status step_with_care(struct walk *walk, const struct site *site,
+					 const struct short_rule *rule)
+{
+	bool is_short = rule && rule->kind <= SHORT_RULE_FROM_FP;
+	const struct row *row = NULL;
+	enum unwind_status status = UNWIND_OK;
+
+	if (rule && rule->kind == SHORT_RULE_ENDS_WALK)
+		status = rule->status;
+	else if (!is_short)
+		status = rule_cache_row(walk->cache, site, &row);
+
+	bool has_row = status == UNWIND_OK && row;
+	bool planted = status == UNWIND_FIBER_START || (has_row && row->planted);
+	/* Go plants the return into goexit, and so may any code that is marked as outermost. */
+	bool needs_call = walk->doubted && !site->interrupted && !planted &&
+			  status != UNWIND_COMPLETE && !(has_row && row->interrupts);
+
+	if (status == UNWIND_BAD_RETURN_ADDRESS || (needs_call && !site_follows_call(site)))
+		return UNWIND_BAD_RETURN_ADDRESS;
+
+	frame_add(walk, lookup_address(walk->arch, site->pc, site->interrupted || planted));
+	if (is_thread_start(walk) || (status == UNWIND_NO_INFO && is_process_start(walk, site)))
+		return UNWIND_COMPLETE;
+	if (status != UNWIND_OK)
+		return status;
+	return is_short ? short_step(walk, rule) : general_step(walk, row);
+}
+
 /* Reports the frame that we stand in, unless it proves false, and moves to its caller. */
 static enum unwind_status step(struct walk *walk)
 {
 	const struct unwind_input *input = walk->input;
 	struct code_region *region = &walk->region;
-	uint64_t pc = walk->registers.value[SLOT_PC], address = pc - !walk->interrupted;
+	uint64_t pc = walk->registers.value[SLOT_PC];
+	uint64_t address = lookup_address(walk->arch, pc, walk->interrupted);
 
 	if (address - region->start >= region->end - region->start &&
 	    !input->find_region(input->context, address, region)) {
 		if (!walk->interrupted)
 			return UNWIND_BAD_RETURN_ADDRESS;
 		region->owner = NULL;
-		frame_add(walk, pc);
+		frame_add(walk, address);
 		return UNWIND_UNMAPPED_ADDRESS;
 	}
 
 	struct site site = { region->module, pc - region->bias, walk->interrupted };
 
 	if (!site.module || site.module->arch != walk->arch) {
-		frame_add(walk, site_address(&site));
-		return site.module ? UNWIND_UNSUPPORTED_ARCH : region->why_none;
+		frame_add(walk, address - region->bias);
+		if (site.module)
+			return UNWIND_UNSUPPORTED_ARCH;
+		return region->why_none == UNWIND_NO_INFO ? step_by_frame_record(walk)
+							  : region->why_none;
 	}
+	if (!walk->use_short_rules || walk->sp_is_lower_bound)
+		return step_with_care(walk, &site, NULL);
 
-	const struct short_rule *rule = NULL;
-	const struct row *row = NULL;
-	enum unwind_status status;
+	const struct short_rule *rule = rule_cache_short_rule(walk->cache, &site);
 
-	if (walk->use_short_rules)
-		rule = rule_cache_short_rule(walk->cache, &site);
-	if (!rule || rule->kind == SHORT_RULE_NEEDS_ROW)
-		status = rule_cache_row(walk->cache, &site, &row);
-	else
-		status = rule->kind == SHORT_RULE_ENDS_WALK ? rule->status : UNWIND_OK;
-	if (status == UNWIND_BAD_RETURN_ADDRESS)
-		return status;
-
-	bool planted = status == UNWIND_FIBER_START || (status == UNWIND_OK && row && row->planted);
-
-	frame_add(walk, planted ? site.pc : site_address(&site));
-	if (status == UNWIND_OK)
-		return row ? general_step(walk, row) : short_step(walk, rule);
-	return status == UNWIND_NO_INFO && is_first_frame(walk, &site) ? UNWIND_COMPLETE : status;
+	if (rule->kind > SHORT_RULE_FROM_FP || walk->doubted || is_thread_start(walk))
+		return step_with_care(walk, &site, rule);
+	frame_add(walk, address - region->bias);
+	return short_step(walk, rule);
 }
 
 static enum unwind_status walk_run(struct walk *walk)
@@ -176,6 +283,8 @@ static enum unwind_status walk_run(struct walk *walk)
 
 	walk->registers = walk->input->registers;
 	walk->interrupted = true;
+	walk->doubted = walk->sp_is_lower_bound = false;
+	walk->go = walk->input->go;
 	walk->region = (struct code_region){ 0 };
 	walk->steps_without_progress = 0;
 	walk->count = 0;

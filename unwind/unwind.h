@@ -6,14 +6,16 @@
  */
 #pragma once
 
+#include "unwind/go/stacks.h"
 #include "unwind/module.h"
+#include "unwind/policy.h"
 
 /* One executable mapping. */
 struct code_region {
 	uint64_t start, end;
 	uint64_t bias;		     /* run-time less link-time addresses */
 	struct module *module;	     /* NULL if the code's bytes are not to be had */
-	enum unwind_status why_none; /* then, why */
+	enum unwind_status why_none; /* then, why; with UNWIND_NO_INFO, frame records are tried */
 	void *owner;		     /* the caller's name for it, copied into frames */
 };
 
@@ -30,6 +32,10 @@ struct unwind_input {
 	bool stack_cut; /* the copy stopped at a limit of size */
 	/* The stack pointer that the kernel gave the process and this thread; 0 if unknown. */
 	uint64_t process_origin, thread_origin;
+	uint64_t thread_origin_pc;
+	struct span
+		code; /* a few bytes from the pc on, for code that is in no file; may be empty */
+	struct go_stacks go;
 
 	/* Called only when the walk leaves the region that it was in. */
 	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
@@ -41,7 +47,8 @@ struct unwind_input {
 
 struct unwinder;
 
-struct unwinder *unwinder_new(void);
+/* @policy may be NULL, for the default. */
+struct unwinder *unwinder_new(const struct unwind_policy *policy);
 void unwinder_free(struct unwinder *unwinder);
 
 /* Room for the frames of any true stack of @stack_size bytes. */

@@ -5,6 +5,8 @@
 
 /* struct pt_regs, in uapi/asm/ptrace.h */
 #define PT_REGS_WORDS 21
+#define PT_REGS_R14 1
+#define PT_REGS_IP 16
 #define PT_REGS_CS 17
 #define PT_REGS_SP 19
 
@@ -30,6 +32,23 @@ static inline enum sample_abi arch_abi(struct task_struct *task, const uint64_t 
 static inline uint64_t arch_sp(const uint64_t *registers)
 {
 	return registers[PT_REGS_SP];
+}
+
+static inline uint64_t arch_pc(const uint64_t *registers)
+{
+	return registers[PT_REGS_IP];
+}
+
+/* Where Go's compiled code keeps its current g. */
+static inline uint64_t arch_go_register(const struct sample_record *record)
+{
+	return record->abi == ABI_X86_64 ? record->registers[PT_REGS_R14] : 0;
+}
+
+/* The address of the thread-local copy, which survives calls into C; 0 if it has no fixed place. */
+static inline uint64_t arch_go_tls_slot(uint64_t tls_base, const struct sample_record *record)
+{
+	return record->abi == ABI_X86_64 && tls_base ? tls_base - 8 : 0;
 }
 
 static inline uint64_t arch_tls_base(struct task_struct *task, const struct sample_record *record)

@@ -4,6 +4,7 @@
 #include "bpf/record.h"
 #include "daemon/capture/event_name.h"
 #include "daemon/process/procfs.h"
+#include "unwind/policy.h"
 
 #define DEFAULT_MAX_STACK (1 << 20)
 #define MAX_RING_SIZE (1 << 30)
@@ -18,6 +19,7 @@ struct capture_options {
 	uint64_t max_stack;
 	uint64_t ring_size; /* 0 to size it from the rate */
 	bool kernel_frames;
+	struct unwind_policy unwinding;
 };
 
 struct capture_counts {

@@ -32,6 +32,8 @@ static const char usage[] =
 	"      --delay SECONDS     wait this long before the first sample\n"
 	"      --max-stack SIZE    the most stack to copy for one sample (1M)\n"
 	"      --ring-size SIZE    the buffer between the kernel and us (from the rate)\n"
+	"      --unwind METHOD     dwarf: unwind tables only; fp: frame pointers only; auto: for\n"
+	"                          each frame, the best that there is (auto)\n"
 	"\n"
 	"Output:\n"
 	"  -o, --output FILE       where the profile goes (profile.pb.gz)\n"
@@ -48,6 +50,7 @@ enum {
 	OPTION_NO_KERNEL,
 	OPTION_NO_LINES,
 	OPTION_RING_SIZE,
+	OPTION_UNWIND,
 	OPTION_USER,
 };
 
@@ -67,6 +70,7 @@ static const struct option long_options[] = {
 	{ "pid", required_argument, NULL, 'p' },
 	{ "ring-size", required_argument, NULL, OPTION_RING_SIZE },
 	{ "tid", required_argument, NULL, 't' },
+	{ "unwind", required_argument, NULL, OPTION_UNWIND },
 	{ "user", required_argument, NULL, OPTION_USER },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
@@ -75,6 +79,16 @@ static const struct option long_options[] = {
 static int expect(bool valid, const char *flag, const char *wanted)
 {
 	return valid ? 0 : log_error(EINVAL, "%s cannot be \"%s\"; give %s", flag, optarg, wanted);
+}
+
+/* The index of @text among @names, which end with NULL, in any letter case; -1 if it is none. */
+static int choice_find(const char *text, const char *const *names)
+{
+	for (int i = 0; names[i]; i++) {
+		if (!strcasecmp(text, names[i]))
+			return i;
+	}
+	return -1;
 }
 
 /* Commas, or the spaces and newlines that pidof and pgrep print. */
@@ -140,6 +154,12 @@ static int option_parse(struct record_options *options, int option, unsigned int
 	case OPTION_RING_SIZE:
 		return expect(parse_size(optarg, 1, MAX_RING_SIZE, &capture->ring_size),
 			      "--ring-size", "a size up to 1G, such as 32M");
+	case OPTION_UNWIND: {
+		int method = choice_find(optarg, (const char *[]){ "auto", "dwarf", "fp", NULL });
+
+		capture->unwinding.method = method;
+		return expect(method >= 0, "--unwind", "auto, dwarf or fp");
+	}
 	case 'o':
 		options->output = optarg;
 		return expect(*optarg, "-o", "the name of a file");

@@ -27,8 +27,8 @@ Finding = collections.namedtuple("Finding", "verdict count place frames text")
 Place = collections.namedtuple("Place", "file address function")
 
 
-def stepped(build, options=FROM_ENTRY, whole=0.95):
-    return Run((*options, "--interrupt", "37"), f"stepped.c {build} -pthread -lm", whole)
+def stepped(build, options=FROM_ENTRY):
+    return Run((*options, "--interrupt", "37"), f"stepped.c {build} -pthread -lm", 0.95)
 
 
 def thrown(build):
@@ -36,14 +36,14 @@ def thrown(build):
 
 
 def without_tables(compiler, flags):
-    return stepped(f"{compiler} -O2 {NO_TABLES} {flags}", whole=0.05)
+    return stepped(f"{compiler} -O2 {NO_TABLES} {flags}")
 
 
 # A loader takes 100,000 instructions, so each is stepped once.
 RUNS = {
     "gcc-O2-with-loader": stepped("gcc -O2", ()),
     "gcc-m32-with-loader": stepped("gcc -O2 -m32", ()),
-    "musl-with-loader": stepped("musl-gcc -O2", (), whole=0),
+    "musl-with-loader": stepped("musl-gcc -O2", ()),
     "gcc-O0": stepped("gcc -O0"),
     "gcc-O1-no-pie": stepped("gcc -O1 -no-pie"),
     "gcc-O3-lto": stepped("gcc -O3 -flto"),
@@ -62,7 +62,7 @@ RUNS = {
     "clang-m32": stepped("clang -O2 -m32"),
     "clang-no-tables": without_tables("clang", "-fomit-frame-pointer"),
     "clang-frame-pointers": without_tables("clang", "-fno-omit-frame-pointer"),
-    "musl-static": stepped("musl-gcc -O2 -static", whole=0),
+    "musl-static": stepped("musl-gcc -O2 -static"),
     "g++-exceptions": thrown("g++ -O2"),
     "clang++-exceptions": thrown("clang++ -O2"),
     "openssl-assembly": Run(FROM_ENTRY, "hashed.c gcc -O2 -l:libcrypto.so.3", 0.95),
@@ -75,7 +75,7 @@ RUNS = {
 # and says nothing; one in ld.so lowers the CFA as it pushes), but those only truncate.
 WrongCfi = collections.namedtuple("WrongCfi", "function row most reason")
 WRONG_CFI = [
-    WrongCfi("aligned_variable_frame", r"(r10\+0|rsp\+8) .*rbp=exp ", 30,
+    WrongCfi("aligned_variable_frame", r"r10\+0 .*rbp=exp ", 30,
              "gcc's realigning epilogue leaves rbp's rule at [rbp] after `leave` has restored it"),
     WrongCfi("_start", r"esp\+\d+ ra=u$", 2,
              "glibc's i386 _start calls a thunk within its own FDE, which has no return address"),

@@ -86,7 +86,7 @@ void target_refresh(struct target *target)
 
 void target_init(struct target *target, pid_t pid)
 {
-	*target = (struct target){ pid, origin_read(pid), .unwinder = allocated(unwinder_new()) };
+	*target = (struct target){ pid, origin_read(pid), .unwinder = allocated(unwinder_new(NULL)) };
 	target_refresh(target);
 }
 

@@ -36,7 +36,7 @@
 
 struct thread {
 	pid_t tid;
-	uint64_t origin, top;
+	uint64_t origin, origin_pc, top;
 	uint64_t alternate_top, interrupted_sp; /* of the last signal that changed stacks */
 	uint64_t pc, sp;			/* at the last stop */
 	enum instruction_kind next;
@@ -81,6 +81,7 @@ static void thread_judge(struct tracer *tracer, struct thread *thread, const str
 		.registers = *registers,
 		.stack = { stacks, stacks_copy(thread, stacks) },
 		.thread_origin = thread->origin,
+		.thread_origin_pc = thread->origin_pc,
 	};
 	struct walk_result walks[2] = { 0 };
 
@@ -135,6 +136,7 @@ static void thread_stepped(struct tracer *tracer, struct thread *thread)
 		bool first = thread->tid == tracer->target.pid;
 
 		thread->origin = first ? 0 : sp;
+		thread->origin_pc = pc;
 		thread->top = first ? tracer->target.origin : sp + CLONE_SLACK;
 	} else if (handler_entered(thread)) {
 		array_append(&thread->shadow.frames,

@@ -13,7 +13,7 @@
 #define STACK_WORDS 96
 
 /* One well-formed instruction, whose operands often lead somewhere. */
-static void instruction_add(byte_list *cfi, const struct arch *arch, uint64_t *seed)
+static void cfa_instruction_add(byte_list *cfi, const struct arch *arch, uint64_t *seed)
 {
 	const uint8_t columns[] = { arch->sp, arch->fp, arch->fp, 3, 3, arch->pc_column, 20 };
 	uint8_t a = columns[random_below(seed, sizeof(columns))];
@@ -53,7 +53,7 @@ static void module_invent(struct synthetic *s, uint64_t *seed)
 							    .data = BYTES(DW_EH_PE_absptr),
 							    .wide = style & 8 });
 		for (uint64_t count = random_below(seed, 4); count--;)
-			instruction_add(&cfi, s->module.arch, seed);
+			cfa_instruction_add(&cfi, s->module.arch, seed);
 		if (random_below(seed, FUNCTIONS))
 			synthetic_fde(s, start, FUNCTION_SIZE,
 				      (struct span){ cfi.items, cfi.count, 0 });
@@ -97,7 +97,7 @@ static uint64_t word_invent(const struct arch *arch, uint64_t *seed)
 /* Returns a bit for each way that a walk ended. */
 static uint64_t modules_walk(uint64_t seed, bool mutate)
 {
-	struct unwinder *unwinder = unwinder_new();
+	struct unwinder *unwinder = unwinder_new(NULL);
 	uint64_t endings = 0, stack[STACK_WORDS];
 	size_t deepest = 0;
 	struct walk walk;

@@ -330,7 +330,7 @@ static void calls_are_recognised(UNUSED_STATE)
 	};
 
 	for_each_case(c, cases) check_number(
-		cases, c, arch_x86_64.follows_call(&c->code, c->code.size), c->is_call);
+		cases, c, instructions_x86_64.follows_call(&c->code, c->code.size), c->is_call);
 }
 
 /* x86-64's numbers, but calls leave their return address in register 3. */
@@ -386,7 +386,7 @@ int main(void)
 	};
 
 	module_build(&program);
-	unwinder = unwinder_new();
+	unwinder = unwinder_new(NULL);
 
 	int failures = cmocka_run_group_tests(tests, NULL, NULL);
 

@@ -1,7 +1,7 @@
 /* An architecture is a table of data, so that any host unwinds and tests every target. */
 #pragma once
 
-#include "unwind/machine.h"
+#include "unwind/code/instruction.h"
 
 /*
  * The code that a signal handler returns to. Not every C library or vDSO describes it in CFI, but
@@ -11,10 +11,16 @@ struct signal_trampoline {
 	uint8_t code[12];
 	uint8_t code_size;
 	uint8_t entry; /* offset in `code` of the first instruction that this entry covers */
-	uint8_t last;  /* and of the last address: in the system call, pc is past it */
+	uint8_t last;  /* and of the last */
 	int16_t context_offset; /* of the saved registers, from the stack pointer */
 	const uint8_t *slots;	/* for each saved word, its slot or SLOT_NONE */
 	uint8_t slot_count;
+};
+
+/* How frames are linked in code of which we know nothing else. */
+enum frame_chain {
+	FRAME_CHAIN_NONE,
+	FRAME_CHAIN_RECORDS, /* fp points to the caller's fp, and the return address follows */
 };
 
 struct arch {
@@ -24,12 +30,19 @@ struct arch {
 	uint8_t general_count; /* DWARF columns below this are their own slots */
 	uint16_t pc_column, extra_column;
 	uint8_t sp, fp;
-	uint8_t link; /* SLOT_NONE where a call pushes its return address */
+	uint8_t other_fp; /* a second register that can be the frame pointer, or SLOT_NONE */
+	uint8_t link;	  /* SLOT_NONE where a call pushes its return address */
 
+	uint8_t mode_bits; /* of a code address, that select the instruction set */
+	uint8_t frame_chain;
+	uint16_t red_zone_size;
+	uint64_t call_clobbered; /* SLOT_BIT() of each register that a callee need not keep */
+
+	const struct instruction_set *instructions;
+	/* The bytes before the return address into a thread's first frame, if no table marks it. */
+	struct span thread_start;
 	const struct signal_trampoline *trampolines;
 	size_t trampoline_count;
-	/* Whether the instruction that ends at @address, in @code, can be a call. */
-	bool (*follows_call)(const struct span *code, uint64_t address);
 };
 
 #define COLUMN_NONE UINT16_MAX

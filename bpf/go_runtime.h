@@ -1,0 +1,89 @@
+/*
+ * Finds a Go thread's stacks in the runtime's own structures (runtime/runtime2.go), for 64-bit Go.
+ *
+ * Nothing tells us that a task is Go's. We follow pointers that could be anything, and believe them
+ * if they close a ring: a g names its m, whose first field names a g that names the same m.
+ */
+#pragma once
+
+#include "bpf/maps.h"
+
+/* The start of runtime.g, unchanged since Go 1.8. */
+struct go_g {
+	uint64_t stack_start, stack_end;
+	uint64_t guards[2], panic, defer;
+	uint64_t m;
+	uint64_t saved_sp, saved_pc, saved_g; /* g.sched */
+};
+
+struct go_thread {
+	struct go_g system;    /* m.g0 */
+	struct go_g goroutine; /* m.curg; zeros if there is none */
+};
+
+/* m.curg moves by a word or two from one version to the next. No other g is kept near it. */
+#define GO_CURG_FIRST_WORD 22
+#define GO_CURG_CANDIDATES 5
+
+static inline bool go_stack_holds(const struct go_g *g, uint64_t sp)
+{
+	return sp >= g->stack_start && sp <= g->stack_end;
+}
+
+/* A read that faults costs a microsecond, so first refuse what cannot be a pointer. */
+static inline bool go_read(void *to, uint32_t size, uint64_t address)
+{
+	return address >= 0x10000 && !(address & 7) && !(address >> 52) &&
+	       !bpf_probe_read_user(to, size, (void *)address);
+}
+
+static inline bool go_m_read(uint64_t m, struct go_g *system)
+{
+	uint64_t g0;
+
+	return go_read(&g0, sizeof(g0), m) && go_read(system, sizeof(*system), g0) &&
+	       system->m == m;
+}
+
+/* Whether @g is one, and its @m. */
+__noinline int go_m_find(uint64_t g, uint64_t *m)
+{
+	struct go_g fields;
+
+	if (!m || !go_read(&fields, sizeof(fields), g))
+		return false;
+	*m = fields.m;
+	return go_m_read(*m, &fields);
+}
+
+/* Global, so that the verifier checks its many paths once. */
+__noinline int go_thread_read(uint64_t m, struct go_thread *go)
+{
+	uint64_t candidates[GO_CURG_CANDIDATES];
+
+	if (!go || !go_m_read(m, &go->system) ||
+	    !go_read(candidates, sizeof(candidates), m + GO_CURG_FIRST_WORD * 8))
+		return false;
+	for (int i = 0; i < GO_CURG_CANDIDATES; i++) {
+		if (go_read(&go->goroutine, sizeof(go->goroutine), candidates[i]) &&
+		    go->goroutine.m == m && go->goroutine.saved_g == candidates[i] &&
+		    go->goroutine.stack_end != go->system.stack_end)
+			return true;
+	}
+	go->goroutine = (struct go_g){ 0 };
+	return true;
+}
+
+static inline bool go_thread_find(struct task_state *state, const struct sample_record *record,
+				  uint64_t tls_base, struct go_thread *go)
+{
+	uint64_t g, m = 0;
+
+	*go = (struct go_thread){ 0 };
+	if (!(go_read(&g, sizeof(g), arch_go_tls_slot(tls_base, record)) && go_m_find(g, &m)) &&
+	    !go_m_find(arch_go_register(record), &m))
+		m = state ? state->go_thread : 0; /* C may use the register, and move the slot */
+	if (state)
+		state->go_thread = m;
+	return m && go_thread_read(m, go);
+}

@@ -1,0 +1,314 @@
+#include "unwind/code/analysis.h"
+
+#define ENTRY_CODE_MAX_INSTRUCTIONS 64
+#define MAX_ENTRY_GUESSES 4
+
+void inferred_row_init(struct row *row, const struct arch *arch)
+{
+	*row = (struct row){
+		.return_slot = arch->link == SLOT_NONE ? SLOT_PC : arch->link,
+		.inferred = true,
+	};
+	for (unsigned int slot = 0; slot < arch->general_count; slot++) {
+		if (slot != arch->sp && slot != arch->fp && slot != arch->other_fp)
+			row->rules[slot].kind = RULE_UNDEFINED;
+	}
+}
+
+/* The rule that gives @slot this @value, in a row whose CFA is set. */
+static struct rule rule_from_value(const struct row *row, unsigned int slot, struct value value)
+{
+	int32_t from_cfa;
+
+	if (value_equal(value, value_sum(slot, 0)))
+		return (struct rule){ .kind = RULE_SAME };
+	if (value.kind == VALUE_LOADED && value.base == row->cfa.slot &&
+	    !__builtin_sub_overflow(value.offset, row->cfa.offset, &from_cfa))
+		return (struct rule){ RULE_AT_CFA, .offset = from_cfa };
+	if ((value.kind == VALUE_LOADED || value.kind == VALUE_SUM) && value.base != SLOT_NONE)
+		return (struct rule){ value.kind == VALUE_LOADED ? RULE_AT_REGISTER
+								 : RULE_IS_REGISTER,
+				      value.base, .offset = value.offset };
+	return (struct rule){ .kind = RULE_UNDEFINED };
+}
+
+bool row_from_return(const struct arch *arch, const struct path *path, struct row *row)
+{
+	struct value sp = path->registers[arch->sp], pc = path->registers[SLOT_PC];
+	bool is_saved = pc.kind == VALUE_LOADED && (pc.base != arch->sp || pc.offset >= 0);
+	bool is_live =
+		pc.kind == VALUE_SUM && !pc.offset && pc.base < SLOT_PC && !path->crossed_call;
+
+	/* Across a call, the link register's first value comes back only by way of the stack. */
+	if (!is_saved && !is_live && !value_equal(pc, value_sum(arch->link, 0)))
+		return false;
+	if (sp.kind != VALUE_SUM || sp.base == SLOT_NONE || (sp.base == arch->sp && sp.offset < 0))
+		return false;
+
+	inferred_row_init(row, arch);
+	row->cfa = (struct rule){ RULE_IS_REGISTER, sp.base, .offset = sp.offset };
+	row->rules[row->return_slot] = rule_from_value(row, row->return_slot, pc);
+	row->rules[arch->fp] = rule_from_value(row, arch->fp, path->registers[arch->fp]);
+	if (arch->other_fp != SLOT_NONE)
+		row->rules[arch->other_fp] =
+			rule_from_value(row, arch->other_fp, path->registers[arch->other_fp]);
+	return true;
+}
+
+/* Whether some path from @address comes to a plain return, with no call on the way. */
+static bool surely_returns(struct search *search, const struct arch *arch, const struct span *code,
+			   uint64_t address)
+{
+	struct path start;
+
+	path_init(&start, address);
+	search_start(search, arch, code, &start);
+	while (search_next(search) && !search->path.crossed_call) {
+		/* Longer ones are jumps through the GOT, to who knows what. */
+		if (search->instruction.flow == FLOW_RETURN && search->instruction.size <= 3)
+			return true;
+	}
+	return false;
+}
+
+/* Runs from the site to a return. Says in @crossed_call whether it had to trust a call to return.
+ */
+static bool row_from_exit(struct analysis *analysis, const struct site *site,
+			  const struct span *code, struct row *row, bool *crossed_call)
+{
+	const struct arch *arch = site->module->arch;
+	struct search *search = &analysis->search;
+	unsigned int proofs = 0;
+	struct path path;
+
+	path_init(&path, site->pc);
+	if (!site->interrupted) {
+		struct instruction call;
+
+		/* Only x86 needs the callee, and there a direct call takes five bytes. */
+		arch->instructions->decode(code, site->pc - 5, &call);
+		path_call(&path, arch,
+			  arch->link == SLOT_NONE && call.flow == FLOW_CALL && call.size == 5 &&
+					  call.target
+				  ? (int32_t)(call.target - code->address)
+				  : -1);
+	}
+
+	search_start(search, arch, code, &path);
+	while (search_next(search)) {
+		enum flow flow = search->instruction.flow;
+
+		/* A switch happens within a frame; a jump just after an epilogue is a tail call. */
+		if (flow != FLOW_RETURN && !(flow == FLOW_COMPUTED && search->path.releasing))
+			continue;
+		path = search->path;
+		path_apply(&path, arch, &search->instruction);
+
+		struct value *pc = &path.registers[SLOT_PC], sp = path.registers[arch->sp];
+
+		/* gcc calls a leaf that it knows without aligning the stack, so without a frame. */
+		if (pc->kind == VALUE_UNDER_CALL && pc->offset >= 0 &&
+		    proofs++ < MAX_ENTRY_GUESSES &&
+		    surely_returns(&analysis->callee_search, arch, code,
+				   code->address + pc->offset))
+			*pc = (struct value){ VALUE_LOADED, sp.base, sp.offset - arch->word_size };
+		*crossed_call = path.crossed_call;
+		if (row_from_return(arch, &path, row))
+			return true;
+	}
+	return false;
+}
+
+/* Whether @slot serves as the frame pointer on a path from the entry. */
+static bool is_frame_pointer(const struct arch *arch, const struct path *path, unsigned int slot)
+{
+	const struct value *saved = slot == SLOT_NONE ? NULL : path_find_saved(path, slot);
+
+	if (!saved || path->registers[slot].kind != VALUE_SUM ||
+	    path->registers[slot].base != arch->sp)
+		return false;
+	/* A pointer to a local could be overwritten unnoticed; one to its own saved value is not.
+	 */
+	return arch->instructions->reports_all_writes || value_equal(*saved, path->registers[slot]);
+}
+
+/* @pushed is the distance from the stack pointer at the entry to the CFA. */
+static struct rule rule_from_entry(const struct arch *arch, const struct path *path,
+				   unsigned int slot, int32_t pushed)
+{
+	struct value sp = path->registers[arch->sp];
+	bool intact = value_equal(path->registers[slot], value_sum(slot, 0));
+	const struct value *saved = path_find_saved(path, slot);
+	bool released = saved && sp.kind == VALUE_SUM && saved->offset < sp.offset;
+
+	if (saved && saved->base == arch->sp && !(intact && released))
+		return (struct rule){ RULE_AT_CFA, .offset = saved->offset - pushed };
+	for (unsigned int holder = 0; !intact && slot == arch->link && holder < SLOT_EXTRA;
+	     holder++) {
+		if (value_equal(path->registers[holder], value_sum(slot, 0)))
+			return (struct rule){ .kind = RULE_IS_REGISTER, .slot = holder };
+	}
+	return (struct rule){ .kind = intact ? RULE_SAME : RULE_UNDEFINED };
+}
+
+/* The row where @path, which started at the function's entry, stands. */
+static bool row_from_path(const struct arch *arch, const struct path *path, struct row *row)
+{
+	int32_t pushed = arch->link == SLOT_NONE ? arch->word_size : 0;
+	/* Prefer a frame pointer: another path may have moved the stack pointer by alloca(). */
+	unsigned int base = is_frame_pointer(arch, path, arch->fp)	   ? arch->fp
+			    : is_frame_pointer(arch, path, arch->other_fp) ? arch->other_fp
+									   : arch->sp;
+	struct value anchor = path->registers[base];
+
+	if (anchor.kind != VALUE_SUM || anchor.base != arch->sp || anchor.offset > 0 ||
+	    anchor.offset < -INT32_MAX / 2)
+		return false;
+
+	inferred_row_init(row, arch);
+	row->cfa = (struct rule){ RULE_IS_REGISTER, base, .offset = pushed - anchor.offset };
+	row->rules[arch->fp] = rule_from_entry(arch, path, arch->fp, pushed);
+	if (arch->other_fp != SLOT_NONE)
+		row->rules[arch->other_fp] = rule_from_entry(arch, path, arch->other_fp, pushed);
+	row->rules[row->return_slot] = pushed ? (struct rule){ RULE_AT_CFA, .offset = -pushed }
+					      : rule_from_entry(arch, path, arch->link, 0);
+	return row->rules[row->return_slot].kind != RULE_UNDEFINED;
+}
+
+static int32_t frame_depth(const struct arch *arch, const struct path *path)
+{
+	struct value sp = path->registers[arch->sp];
+
+	return sp.kind == VALUE_SUM && sp.offset > INT32_MIN ? -sp.offset : INT32_MAX;
+}
+
+enum arrival {
+	NOT_REACHED,
+	REACHED_BY_SWITCH,
+	REACHED
+};
+
+/*
+ * Runs from the entry to the site. If only a computed jump can lead there, the site has the frame
+ * that such a jump has, unless it is in an epilogue.
+ */
+static enum arrival path_from_entry(struct search *search, const struct site *site,
+				    const struct span *code, const struct function_range *function,
+				    struct path *path)
+{
+	const struct arch *arch = site->module->arch;
+	enum arrival arrival = NOT_REACHED;
+
+	path_init(path, function->start);
+	search_start(search, arch, code, path);
+	while (search_next(search)) {
+		const struct path *at = &search->path;
+		const struct instruction *instruction = &search->instruction;
+		bool is_site = site->interrupted ? at->address == site->pc
+						 : at->address + instruction->size == site->pc &&
+							   instruction->flow == FLOW_CALL;
+
+		if (is_site) {
+			*path = *at;
+			return REACHED;
+		}
+		if (at->address < function->start || at->address >= function->end) {
+			search_abandon(search);
+		} else if (instruction->flow == FLOW_COMPUTED &&
+			   (arrival == NOT_REACHED ||
+			    frame_depth(arch, at) > frame_depth(arch, path))) {
+			*path = *at;
+			arrival = REACHED_BY_SWITCH;
+		}
+	}
+	return arrival;
+}
+
+bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
+			     const struct function_range *function, struct row *row)
+{
+	struct span code = module_segment(site->module, site_address(site));
+	struct path path;
+
+	return path_from_entry(&analysis->search, site, &code, function, &path) == REACHED &&
+	       row_from_path(site->module->arch, &path, row);
+}
+
+/* For a function that has neither a symbol nor a return, such as the one that calls main(). */
+static bool row_from_guessed_entry(struct analysis *analysis, const struct site *site,
+				   const struct span *code, struct row *row)
+{
+	const struct instruction_set *instructions = site->module->arch->instructions;
+	unsigned int guesses = 0;
+
+	for (uint64_t distance = instructions->alignment;
+	     distance <= ANALYSIS_MAX_ENTRY_DISTANCE && guesses < MAX_ENTRY_GUESSES;
+	     distance += instructions->alignment) {
+		struct function_range function = { site->pc - distance,
+						   site->pc + ANALYSIS_MAX_ENTRY_DISTANCE, false };
+
+		if (!instructions->looks_like_entry(code, function.start))
+			continue;
+		if (analysis_row_from_entry(analysis, site, &function, row))
+			return true;
+		guesses++;
+	}
+	return false;
+}
+
+enum unwind_status analysis_find_row(struct analysis *analysis, const struct site *site,
+				     struct row *row)
+{
+	struct module *module = site->module;
+	struct span code = module_segment(module, site_address(site));
+	struct function_range function;
+	struct path path;
+	bool crossed_call, exits = row_from_exit(analysis, site, &code, row, &crossed_call);
+
+	if (exits && !crossed_call)
+		return UNWIND_OK;
+
+	if (!module->find_function || !module->find_function(module, site_address(site), &function))
+		return exits || (!site->interrupted &&
+				 row_from_guessed_entry(analysis, site, &code, row))
+			       ? UNWIND_OK
+			       : UNWIND_NO_INFO;
+
+	enum arrival arrival = path_from_entry(&analysis->search, site, &code, &function, &path);
+	struct row from_entry;
+
+	if ((arrival == REACHED || (arrival == REACHED_BY_SWITCH && !exits && function.has_size)) &&
+	    row_from_path(module->arch, &path, &from_entry)) {
+		*row = from_entry;
+		return UNWIND_OK;
+	}
+	return exits ? UNWIND_OK : UNWIND_NO_INFO;
+}
+
+bool site_is_entry_code(const struct site *site)
+{
+	const struct module *module = site->module;
+	struct span code = module_segment(module, module->entry);
+	uint64_t address = module->entry, next_function = UINT64_MAX;
+
+	for (int i = 0; i < ENTRY_CODE_MAX_INSTRUCTIONS && address && address <= site->pc &&
+			address < next_function;
+	     i++) {
+		struct instruction instruction;
+
+		module->arch->instructions->decode(&code, address, &instruction);
+		if (site->interrupted && address == site->pc)
+			return true;
+		address += instruction.size;
+		if (instruction.flow == FLOW_CALL && !site->interrupted && address == site->pc)
+			return true;
+		/* musl's calls the function that follows it, and does not expect it back. */
+		if (instruction.flow == FLOW_CALL && instruction.target >= address &&
+		    instruction.target < next_function)
+			next_function = instruction.target;
+		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL &&
+		    !instruction.conditional)
+			break;
+	}
+	return false;
+}

@@ -1,0 +1,85 @@
+/*
+ * A machine instruction, reduced to what it does to the stack and to the flow of control. Each
+ * instruction set has a decoder to this one form, and one analysis serves them all.
+ */
+#pragma once
+
+#include "unwind/machine.h"
+
+enum effect_kind {
+	EFFECT_SET,	/* slot = base + offset; with base SLOT_NONE, the constant offset */
+	EFFECT_ADD,	/* slot = base + offset * index, where offset is 1 or -1 */
+	EFFECT_LOAD,	/* slot = the word at base + offset */
+	EFFECT_STORE,	/* the word at base + offset = slot, which may be SLOT_NONE */
+	EFFECT_CLOBBER, /* slot = something that we do not follow */
+};
+
+struct effect {
+	uint8_t kind, slot, base, index;
+	int32_t offset;
+};
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_CALL,   /* to `target`, or 0 if that is computed */
+	FLOW_JUMP,   /* to `target` */
+	FLOW_RETURN, /* to what the effects have put in SLOT_PC; so is a certain tail call */
+	/* A computed jump: a switch, or a tail call. The decoder adds the effects of a return. */
+	FLOW_COMPUTED,
+	FLOW_STOP, /* a trap, or no instruction at all */
+};
+
+#define INSTRUCTION_MAX_EFFECTS 20
+
+struct instruction {
+	uint8_t size;
+	uint8_t flow;
+	bool conditional; /* it may also do nothing */
+	/* How many of the instructions that follow are conditional too: Thumb's IT. */
+	uint8_t conditional_run;
+	uint8_t effect_count;
+	uint64_t target;
+	struct effect effects[INSTRUCTION_MAX_EFFECTS]; /* in order */
+};
+
+/* Addresses here carry the architecture's mode bits. */
+struct instruction_set {
+	/* Always fills in @instruction: with FLOW_STOP, if it cannot read or decode one. */
+	void (*decode)(const struct span *code, uint64_t address, struct instruction *instruction);
+	/* Whether the instruction that ends at @address can be a call. */
+	bool (*follows_call)(const struct span *code, uint64_t address);
+	/* Whether the code at @address, and before it, looks like the start of a function. */
+	bool (*looks_like_entry)(const struct span *code, uint64_t address);
+	uint8_t alignment;
+	/* Whether the decoder reports every write to a general register, or only the usual ones. */
+	bool reports_all_writes;
+};
+
+extern const struct instruction_set instructions_x86_64, instructions_i386;
+
+static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
+				   unsigned int slot, unsigned int base, int64_t offset)
+{
+	if (instruction->effect_count < INSTRUCTION_MAX_EFFECTS)
+		instruction->effects[instruction->effect_count++] =
+			(struct effect){ kind, slot, base, SLOT_NONE, (int32_t)offset };
+}
+
+static inline void instruction_clobber(struct instruction *instruction, unsigned int slot)
+{
+	instruction_add(instruction, EFFECT_CLOBBER, slot, SLOT_NONE, 0);
+}
+
+/* slot = base + sign * index */
+static inline void instruction_add_register(struct instruction *instruction, unsigned int slot,
+					    unsigned int base, unsigned int index, int sign)
+{
+	instruction_add(instruction, EFFECT_ADD, slot, base, sign);
+	instruction->effects[instruction->effect_count - 1].index = index;
+}
+
+/* Leaves the effects, which are most of its size, as they are. */
+static inline void instruction_reset(struct instruction *instruction)
+{
+	memset(instruction, 0, offsetof(struct instruction, effects));
+}

@@ -1,0 +1,135 @@
+#include "unwind/code/path.h"
+
+static const struct value unknown = { VALUE_UNKNOWN, SLOT_NONE, 0 };
+
+void path_init(struct path *path, uint64_t address)
+{
+	*path = (struct path){ .address = address };
+	for (unsigned int slot = 0; slot < SLOT_COUNT; slot++)
+		path->registers[slot] = value_sum(slot, 0);
+}
+
+static struct value register_value(const struct path *path, unsigned int slot)
+{
+	return slot < SLOT_COUNT ? path->registers[slot] : unknown;
+}
+
+static struct value value_add(struct value value, int64_t offset)
+{
+	if (offset && (value.kind != VALUE_SUM ||
+		       __builtin_add_overflow(value.offset, offset, &value.offset)))
+		return unknown;
+	return value;
+}
+
+static size_t store_find(const struct path *path, struct value address)
+{
+	size_t i = 0;
+
+	while (i < path->store_count && !value_equal(path->stores[i].address, address))
+		i++;
+	return i;
+}
+
+static bool is_stack_address(const struct arch *arch, struct value address)
+{
+	return address.kind == VALUE_SUM && (address.base == arch->sp || address.base == arch->fp ||
+					     address.base == arch->other_fp);
+}
+
+static void store(struct path *path, const struct arch *arch, struct value address,
+		  struct value value)
+{
+	size_t i = store_find(path, address);
+
+	/* Spills would fill the table, and no function stores garbage over what it has saved. */
+	if (!is_stack_address(arch, address) || i == PATH_MAX_STORES ||
+	    (i == path->store_count && value.kind == VALUE_UNKNOWN))
+		return;
+	path->store_count += i == path->store_count;
+	path->stores[i] = (struct stored_word){ address, value };
+}
+
+static struct value load(const struct path *path, const struct arch *arch, struct value address)
+{
+	size_t i = store_find(path, address);
+
+	if (i < path->store_count)
+		return path->stores[i].value;
+	/* Below the first stack pointer, only the red zone can hold anything of ours. */
+	if (!is_stack_address(arch, address) ||
+	    (address.base == arch->sp && address.offset < -arch->red_zone_size))
+		return unknown;
+	address.kind = VALUE_LOADED;
+	return address;
+}
+
+static struct value effect_result(const struct path *path, const struct arch *arch,
+				  const struct effect *effect)
+{
+	struct value base = register_value(path, effect->base),
+		     index = register_value(path, effect->index);
+
+	switch (effect->kind) {
+	case EFFECT_SET:
+		return effect->base == SLOT_NONE ? value_sum(SLOT_NONE, effect->offset)
+						 : value_add(base, effect->offset);
+	case EFFECT_ADD:
+		if (index.kind != VALUE_SUM || index.base != SLOT_NONE)
+			return unknown;
+		return value_add(base, (int64_t)effect->offset * index.offset);
+	case EFFECT_LOAD:
+		return load(path, arch, value_add(base, effect->offset));
+	default:
+		return unknown;
+	}
+}
+
+void path_apply(struct path *path, const struct arch *arch, const struct instruction *instruction)
+{
+	struct value old_sp = path->registers[arch->sp];
+
+	for (size_t i = 0; i < instruction->effect_count; i++) {
+		const struct effect *effect = &instruction->effects[i];
+
+		if (effect->kind == EFFECT_STORE)
+			store(path, arch,
+			      value_add(register_value(path, effect->base), effect->offset),
+			      register_value(path, effect->slot));
+		else if (effect->slot < SLOT_COUNT)
+			path->registers[effect->slot] = effect_result(path, arch, effect);
+	}
+
+	struct value sp = path->registers[arch->sp];
+
+	if (!value_equal(sp, old_sp))
+		path->releasing = sp.base != old_sp.base || sp.offset > old_sp.offset;
+}
+
+void path_call(struct path *path, const struct arch *arch, int32_t callee)
+{
+	path->crossed_call = true;
+	path->releasing = false;
+	for (unsigned int slot = 0; slot < SLOT_COUNT; slot++) {
+		if (arch->call_clobbered & SLOT_BIT(slot))
+			path->registers[slot] = unknown;
+	}
+
+	struct value sp = path->registers[arch->sp];
+	size_t i = store_find(path, sp);
+
+	/* A register that was saved there is more worth knowing, and is no return address either.
+	 */
+	if (arch->link == SLOT_NONE &&
+	    (i == path->store_count || path->stores[i].value.kind != VALUE_SUM))
+		store(path, arch, sp, (struct value){ VALUE_UNDER_CALL, SLOT_NONE, callee });
+}
+
+const struct value *path_find_saved(const struct path *path, unsigned int slot)
+{
+	for (size_t i = 0; i < path->store_count; i++) {
+		if (value_equal(path->stores[i].value, value_sum(slot, 0)))
+			return &path->stores[i].address;
+	}
+	return NULL;
+}

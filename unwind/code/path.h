@@ -1,0 +1,61 @@
+/*
+ * One path through code, run symbolically: each register and each word stored on the stack is
+ * known, if at all, in terms of the registers and the memory at the path's start.
+ */
+#pragma once
+
+#include "unwind/arch/arch.h"
+
+enum value_kind {
+	VALUE_UNKNOWN,
+	VALUE_SUM,    /* the first value of `base`, plus `offset`; with SLOT_NONE, a constant */
+	VALUE_LOADED, /* what was first in memory at that sum */
+	/* See path_call(). `offset` is the callee's address in the code, or -1. */
+	VALUE_UNDER_CALL,
+};
+
+struct value {
+	uint8_t kind, base;
+	int32_t offset;
+};
+
+/* Far more than the registers that any ABI has a function save. */
+#define PATH_MAX_STORES 40
+
+struct path {
+	uint64_t address; /* of the next instruction */
+	struct value registers[SLOT_COUNT];
+	struct stored_word {
+		struct value address, value;
+	} stores[PATH_MAX_STORES];
+	uint8_t store_count;
+	uint8_t conditional_run;   /* as in struct instruction */
+	bool takes_run, skips_run; /* if its condition has been settled */
+	bool crossed_call;
+	bool releasing; /* the last change of the stack pointer raised it */
+};
+
+static inline struct value value_sum(unsigned int base, int32_t offset)
+{
+	return (struct value){ VALUE_SUM, base, offset };
+}
+
+static inline bool value_equal(struct value a, struct value b)
+{
+	return a.kind == b.kind && a.base == b.base && a.offset == b.offset;
+}
+
+void path_init(struct path *path, uint64_t address);
+
+/* Applies the effects; moving on is the caller's part. */
+void path_apply(struct path *path, const struct arch *arch, const struct instruction *instruction);
+
+/*
+ * Goes past a call. The callee may never return, and then what follows is some other function. If
+ * we ran through that one, it would return to garbage: by a link register that the call has
+ * overwritten, or by the word that is now on top of the stack. So we mark both.
+ */
+void path_call(struct path *path, const struct arch *arch, int32_t callee);
+
+/* Where the first value of @slot has been stored; NULL if it has not. */
+const struct value *path_find_saved(const struct path *path, unsigned int slot);

@@ -1,0 +1,130 @@
+#include "unwind/code/search.h"
+
+static void pending_add(struct search *search, const struct path *path, bool urgent)
+{
+	if (search->pending_count == SEARCH_MAX_PENDING)
+		return;
+	if (urgent)
+		search->first_pending =
+			(search->first_pending + SEARCH_MAX_PENDING - 1) % SEARCH_MAX_PENDING;
+	search->pending[(search->first_pending + (urgent ? 0 : search->pending_count)) %
+			SEARCH_MAX_PENDING] = *path;
+	search->pending_count++;
+}
+
+static bool pending_take(struct search *search)
+{
+	if (!search->pending_count)
+		return false;
+	search->path = search->pending[search->first_pending];
+	search->first_pending = (search->first_pending + 1) % SEARCH_MAX_PENDING;
+	search->pending_count--;
+	return true;
+}
+
+void search_start(struct search *search, const struct arch *arch, const struct span *code,
+		  const struct path *path)
+{
+	search->arch = arch;
+	search->code = *code;
+	search->stands = false;
+	search->steps = search->first_pending = search->pending_count = 0;
+	memset(search->visited, 0, sizeof(search->visited));
+	pending_add(search, path, true);
+}
+
+/* A place counts as new when it is reached with another stack: the first arrival may be false. */
+static bool visit(struct search *search)
+{
+	const struct path *path = &search->path;
+	struct value sp = path->registers[search->arch->sp];
+	uint64_t state = (uint64_t)(uint32_t)sp.offset << 8 | sp.base << 1 | path->crossed_call;
+	uint64_t hash = (path->address ^ state << 24) * UINT64_C(0x9e3779b97f4a7c15);
+	uint32_t mark = (uint32_t)(hash >> 16) | 1;
+	size_t at = hash >> 48;
+
+	/* The table is never more than half full. */
+	for (; search->visited[at %= ARRAY_SIZE(search->visited)]; at++) {
+		if (search->visited[at] == mark)
+			return false;
+	}
+	search->visited[at] = mark;
+	return true;
+}
+
+/* Returns whether the path goes on at once. */
+static bool instruction_run(struct search *search)
+{
+	const struct instruction *instruction = &search->instruction;
+	struct path *path = &search->path;
+	uint64_t callee = instruction->target - search->code.address;
+
+	path->address += instruction->size;
+	path->conditional_run =
+		path->conditional_run ? path->conditional_run - 1 : instruction->conditional_run;
+	/* A conditional instruction that only writes registers would double the paths for nothing.
+	 */
+	if (instruction->conditional && instruction->flow == FLOW_NEXT) {
+		struct path skipped = *path;
+
+		path_apply(path, search->arch, instruction);
+		if (!value_equal(path->registers[search->arch->sp],
+				 skipped.registers[search->arch->sp])) {
+			/* The start of a conditional epilogue: the rest of it runs too, or none
+			 * does. */
+			skipped.skips_run = skipped.conditional_run;
+			path->takes_run = path->conditional_run;
+			pending_add(search, &skipped, true);
+		}
+		return true;
+	}
+	if (instruction->conditional)
+		pending_add(search, path, true);
+	path_apply(path, search->arch, instruction);
+
+	switch (instruction->flow) {
+	case FLOW_NEXT:
+		return true;
+	case FLOW_JUMP:
+		path->address = instruction->target;
+		path->conditional_run = 0;
+		return true;
+	case FLOW_CALL:
+		path_call(path, search->arch,
+			  instruction->target && callee <= INT32_MAX ? (int32_t)callee : -1);
+		if (search->pending_count == SEARCH_MAX_PENDING)
+			return true;
+		pending_add(search, path, false);
+		return false;
+	default:
+		return false;
+	}
+}
+
+bool search_next(struct search *search)
+{
+	struct path *path = &search->path;
+	struct instruction *instruction = &search->instruction;
+	bool goes_on = search->stands && instruction_run(search);
+
+	search->stands = false;
+	if (search->steps++ >= SEARCH_MAX_INSTRUCTIONS)
+		return false;
+	while (!goes_on || !visit(search)) {
+		if (!pending_take(search))
+			return false;
+		goes_on = true;
+	}
+
+	search->arch->instructions->decode(&search->code, path->address, instruction);
+	if (!path->conditional_run)
+		path->skips_run = path->takes_run = false;
+	instruction->conditional |=
+		path->conditional_run && !path->takes_run && instruction->flow != FLOW_STOP;
+	if (path->skips_run && instruction->flow != FLOW_STOP) {
+		instruction->flow = FLOW_NEXT;
+		instruction->effect_count = 0;
+	}
+	search->stands = true;
+	return true;
+}

@@ -1,0 +1,41 @@
+/*
+ * Explores the paths from one address, following branches and stepping over calls.
+ *
+ * Paths that cross fewer calls come first, as each call might be one that never returns. The work
+ * and the memory are fixed, whatever the code.
+ */
+#pragma once
+
+#include "unwind/code/path.h"
+
+#define SEARCH_MAX_INSTRUCTIONS 8192
+#define SEARCH_MAX_PENDING 64
+
+struct search {
+	const struct arch *arch;
+	struct span code;
+
+	/* The path, and the instruction that it is about to run. */
+	struct path path;
+	struct instruction instruction;
+
+	/* Private. */
+	bool stands; /* `instruction` has been shown, and not yet run */
+	size_t steps;
+	size_t first_pending, pending_count;
+	struct path pending[SEARCH_MAX_PENDING];
+	uint32_t visited[2 * SEARCH_MAX_INSTRUCTIONS];
+};
+
+void search_start(struct search *search, const struct arch *arch, const struct span *code,
+		  const struct path *path);
+
+/* Moves to the next instruction of some path. False when none is left, or the work is spent. */
+bool search_next(struct search *search);
+
+/* Gives up the current path. */
+static inline void search_abandon(struct search *search)
+{
+	search->instruction.flow = FLOW_STOP;
+	search->instruction.conditional = false;
+}

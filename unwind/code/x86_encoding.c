@@ -1,0 +1,194 @@
+#include "unwind/code/x86_encoding.h"
+
+#define MAX_INSTRUCTION_SIZE 15
+#define OTHER_OPCODE 0xffff
+
+/*
+ * What follows each opcode:
+ *   .  nothing           m  ModRM               p  (it is a prefix)      x  (invalid)
+ *   b  8 bits            B  ModRM, 8 bits       w  16 bits               e  24 bits
+ *   z  16 or 32 bits     Z  ModRM, 16 or 32     v  16, 32 or 64 bits     o  an address
+ *   f  a far pointer     g  ModRM, and an immediate if it is TEST
+ */
+static const char one_byte_map[] = "mmmmbz..mmmmbz.x"
+				   "mmmmbz..mmmmbz.."
+				   "mmmmbzp.mmmmbzp."
+				   "mmmmbzp.mmmmbzp."
+				   "................"
+				   "................"
+				   "..mmppppzZbB...."
+				   "bbbbbbbbbbbbbbbb"
+				   "BZBBmmmmmmmmmmmm"
+				   "..........f....."
+				   "oooo....bz......"
+				   "bbbbbbbbvvvvvvvv"
+				   "BBw.mmBZe.w..b.."
+				   "mmmmbb..mmmmmmmm"
+				   "bbbbbbbbzzfb...."
+				   "p.pp..gg......mm";
+static const char two_byte_map[] = "mmmmx.....x.xm.B"
+				   "mmmmmmmmmmmmmmmm"
+				   "mmmmxxxxmmmmmmmm"
+				   "......x.mxBxxxxx"
+				   "mmmmmmmmmmmmmmmm"
+				   "mmmmmmmmmmmmmmmm"
+				   "mmmmmmmmmmmmmmmm"
+				   "BBBBmmm.mmmmmmmm"
+				   "zzzzzzzzzzzzzzzz"
+				   "mmmmmmmmmmmmmmmm"
+				   "...mBmmm...mBmmm"
+				   "mmmmmmmmmmBmmmmm"
+				   "mmBmBBBm........"
+				   "mmmmmmmmmmmmmmmm"
+				   "mmmmmmmmmmmmmmmm"
+				   "mmmmmmmmmmmmmmmm";
+
+struct reader {
+	struct cursor c;
+	bool is_64;
+	bool other_address_size, has_segment;
+	uint8_t rex;
+};
+
+static uint8_t prefixes_read(struct reader *r, struct x86_fields *fields)
+{
+	for (;;) {
+		uint8_t byte = cursor_uint(&r->c, 1);
+
+		if (r->is_64 && (byte & 0xf0) == 0x40) {
+			r->rex = byte;
+			continue;
+		}
+		if (one_byte_map[byte] != 'p')
+			return byte;
+		r->rex = 0; /* it counts only just before the opcode */
+		r->other_address_size |= byte == 0x67;
+		r->has_segment |= byte == 0x64 || byte == 0x65;
+		fields->short_operand |= byte == 0x66;
+	}
+}
+
+/* VEX, EVEX and XOP reuse opcodes, in forms that those cannot have. */
+static bool is_vector_prefix(const struct reader *r, uint8_t opcode)
+{
+	struct cursor ahead = r->c;
+	uint8_t next = cursor_uint(&ahead, 1);
+
+	if (opcode == 0x8f)
+		return (next & 0x1f) >= 8;
+	return (opcode == 0xc4 || opcode == 0xc5 || opcode == 0x62) && (r->is_64 || next >= 0xc0);
+}
+
+static char vector_format_read(struct reader *r, uint8_t prefix)
+{
+	size_t size = prefix == 0xc5 ? 1 : prefix == 0x62 ? 3 : 2;
+	uint64_t payload = cursor_uint(&r->c, size);
+	unsigned int map = prefix == 0xc5 ? 1 : payload & (prefix == 0x62 ? 7 : 0x1f);
+	uint8_t opcode = cursor_uint(&r->c, 1);
+
+	if (map == 1)
+		return two_byte_map[opcode];
+	return map == 3 || map == 8 ? 'B' : map == 10 ? 'Z' : 'm';
+}
+
+static char opcode_read(struct reader *r, struct x86_fields *fields)
+{
+	uint8_t opcode = prefixes_read(r, fields);
+
+	fields->opcode = OTHER_OPCODE;
+	if (is_vector_prefix(r, opcode))
+		return vector_format_read(r, opcode);
+	if (opcode != 0x0f) {
+		fields->opcode = opcode;
+		return one_byte_map[opcode];
+	}
+	opcode = cursor_uint(&r->c, 1);
+	if (opcode == 0x38 || opcode == 0x3a)
+		cursor_take(&r->c, 1);
+	else
+		fields->opcode = 0x0f00 | opcode;
+	return two_byte_map[opcode];
+}
+
+static void modrm_read(struct reader *r, struct x86_fields *fields)
+{
+	unsigned int modrm = cursor_uint(&r->c, 1), mod = modrm >> 6, base = modrm & 7;
+	size_t displacement_size = mod == 1 ? 1 : mod == 2 ? 4 : 0;
+	bool has_sib = mod != 3 && base == 4;
+
+	fields->reg = (int8_t)((modrm >> 3 & 7) | (r->rex & 4) << 1);
+	fields->has_memory = mod != 3;
+	fields->plain_memory = mod != 3 && !r->other_address_size && !r->has_segment;
+	if (fields->has_memory && r->other_address_size && !r->is_64) {
+		cursor_take(&r->c, mod == 0 && base == 6 ? 2 : mod);
+		return;
+	}
+	if (has_sib) {
+		unsigned int sib = cursor_uint(&r->c, 1);
+
+		base = sib & 7;
+		fields->plain_memory &= (sib >> 3 & 7) == 4 && !(r->rex & 2);
+	}
+	fields->rm = (int8_t)(base | (r->rex & 1) << 3);
+	if (mod == 0 && base == 5) {
+		fields->rm = r->is_64 && !has_sib ? X86_RIP : X86_NO_REGISTER;
+		displacement_size = 4;
+	}
+	if (displacement_size)
+		fields->displacement = cursor_sint(&r->c, displacement_size);
+}
+
+static size_t immediate_size(const struct reader *r, const struct x86_fields *fields, char format)
+{
+	size_t operand = fields->short_operand && !(r->rex & 8) ? 2 : 4;
+
+	switch (format) {
+	case 'b':
+	case 'B':
+		return 1;
+	case 'w':
+		return 2;
+	case 'e':
+		return 3;
+	case 'z':
+	case 'Z':
+		return operand;
+	case 'v':
+		return r->rex & 8 ? 8 : operand;
+	case 'o':
+		return (r->is_64 ? 8 : 4) >> r->other_address_size;
+	case 'f':
+		return operand + 2;
+	case 'g':
+		return (fields->reg & 7) > 1 ? 0 : fields->opcode & 1 ? operand : 1;
+	default:
+		return 0;
+	}
+}
+
+bool x86_fields_read(const struct span *code, uint64_t address, bool is_64,
+		     struct x86_fields *fields)
+{
+	struct span bytes = span_from(code, address);
+
+	if (bytes.size > MAX_INSTRUCTION_SIZE)
+		bytes.size = MAX_INSTRUCTION_SIZE;
+
+	struct reader r = { .c = cursor_at(&bytes, 0), .is_64 = is_64 };
+
+	*fields = (struct x86_fields){ .reg = X86_NO_REGISTER, .rm = X86_NO_REGISTER };
+
+	char format = opcode_read(&r, fields);
+
+	fields->whole_word = is_64 ? r.rex & 8 : !fields->short_operand;
+	fields->opcode_register = (int8_t)((fields->opcode & 7) | (r.rex & 1) << 3);
+	if (format == 'm' || format == 'B' || format == 'Z' || format == 'g')
+		modrm_read(&r, fields);
+
+	size_t size = immediate_size(&r, fields, format);
+
+	if (size)
+		fields->immediate = cursor_sint(&r.c, size);
+	fields->size = r.c.pos;
+	return !r.c.failed && format != 'x';
+}

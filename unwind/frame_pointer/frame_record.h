@@ -1,0 +1,14 @@
+/*
+ * Rows for code that is in no file, such as a JIT's: it is taken to keep frame records.
+ *
+ * Of that code we have only the few bytes at the sampled address. They show whether the frame is
+ * being built or taken down, when the frame pointer is still, or again, the caller's.
+ */
+#pragma once
+
+#include "unwind/row.h"
+
+/* @code may be empty, as it is for a frame that made a call. False if there is no such convention.
+ */
+bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t pc,
+		      struct row *row);

@@ -1,0 +1,118 @@
+#include "unwind/go/frames.h"
+
+/* A switch puts no more than this on the system stack before it makes its call. */
+#define SWITCH_FRAME_SIZE 128
+
+/* By name, since the numbers that the runtime gives these functions change with its version. */
+static const struct {
+	const char *name;
+	enum go_switch kind;
+} switches[] = {
+	{ "runtime.systemstack", GO_SWITCH_TO_SYSTEM },
+	{ "runtime.asmcgocall", GO_SWITCH_TO_SYSTEM },
+	{ "runtime.morestack", GO_SWITCH_TO_GROW },
+	{ "runtime.mcall", GO_SWITCH_TO_SCHEDULER },
+	{ "runtime.cgocallback", GO_SWITCH_TO_GOROUTINE },
+};
+
+static void frame_row(const struct arch *arch, int32_t size, struct row *row)
+{
+	int32_t word = arch->word_size;
+
+	inferred_row_init(row, arch);
+	row->inferred = false;
+	if (arch->link == SLOT_NONE) {
+		row->cfa = (struct rule){ RULE_IS_REGISTER, arch->sp, .offset = size + word };
+		row->rules[SLOT_PC] = (struct rule){ RULE_AT_CFA, .offset = -word };
+		if (size && word == 8)
+			row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = -2 * word };
+	} else {
+		/* The link register goes to the bottom of the frame, as the frame is made. */
+		row->cfa = (struct rule){ RULE_IS_REGISTER, arch->sp, .offset = size };
+		row->rules[arch->link] =
+			(struct rule){ size ? RULE_AT_CFA : RULE_SAME, .offset = -size };
+		if (size && arch->frame_chain == FRAME_CHAIN_RECORDS)
+			row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = -size - word };
+	}
+}
+
+enum unwind_status go_find_row(struct analysis *analysis, const struct site *site,
+			       const struct go_function *function, struct row *row)
+{
+	const struct go_table *table = &site->module->go;
+	int32_t size;
+
+	/* Go's own traceback stops at a signal handler's first frame. We can go on. */
+	if ((function->flags & GO_FUNCTION_TOP_FRAME) &&
+	    !go_function_is(table, function, "runtime.sigtramp"))
+		return UNWIND_COMPLETE;
+	if (!go_function_value(table, function, function->frame_sizes, site_address(site), &size) ||
+	    size < 0 || size > INT32_MAX / 2)
+		return UNWIND_NO_INFO;
+
+	frame_row(site->module->arch, size, row);
+	/* A signal handler fakes a call to these, at whatever instruction it interrupted. */
+	row->interrupts = site->module->arch->link == SLOT_NONE &&
+			  (go_function_is(table, function, "runtime.asyncPreempt") ||
+			   go_function_is(table, function, "runtime.sigpanic"));
+	for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
+		if (go_function_is(table, function, switches[i].name))
+			row->go_switch = switches[i].kind;
+	}
+	if (row->go_switch || !(function->flags & GO_FUNCTION_WRITES_SP))
+		return UNWIND_OK;
+
+	/* Calls into the vDSO borrow the system stack, and keep a frame pointer meanwhile. */
+	struct function_range range = { function->start, function->end, true };
+
+	return analysis_row_from_entry(analysis, site, &range, row) ? UNWIND_OK : UNWIND_NO_INFO;
+}
+
+/* cgocallback runs on the goroutine, under a frame that it faked there. Its own is on the other. */
+static enum unwind_status callback_undo(const struct row *row, const struct frame_state *frame,
+					struct go_stacks *stacks, struct registers *registers)
+{
+	const struct arch *arch = frame->arch;
+	uint64_t own_sp = stacks->system_sp;
+
+	stacks->sp = registers->value[arch->sp] + row->cfa.offset;
+	registers_set(registers, arch->sp, own_sp);
+	/* The landing place that it replaced is in its lowest free word. */
+	return stack_read(frame->stack,
+			  own_sp + (arch->link == SLOT_NONE ? 0 : 2 * arch->word_size),
+			  arch->word_size, &stacks->system_sp)
+		       ? UNWIND_OK
+		       : UNWIND_STACK_NOT_CAPTURED;
+}
+
+enum unwind_status go_switch_undo(const struct row *row, const struct frame_state *frame,
+				  struct go_stacks *stacks, struct registers *registers)
+{
+	const struct arch *arch = frame->arch;
+	uint64_t sp = registers->value[arch->sp];
+	bool on_goroutine = sp >= stacks->start && sp < stacks->end;
+
+	if (!stacks->system_sp)
+		return UNWIND_STACK_NOT_CAPTURED;
+	if (row->go_switch == GO_SWITCH_TO_GOROUTINE)
+		return on_goroutine ? callback_undo(row, frame, stacks, registers) : UNWIND_OK;
+	if (on_goroutine)
+		return UNWIND_OK;
+
+	bool has_switched = stacks->system_sp - sp <= SWITCH_FRAME_SIZE;
+
+	/* The scheduler starts afresh at the top of the system stack; it serves no one goroutine.
+	 */
+	if (row->go_switch == GO_SWITCH_TO_SCHEDULER ||
+	    (row->go_switch == GO_SWITCH_TO_GROW && !stacks->end))
+		return has_switched ? UNWIND_COMPLETE : UNWIND_NO_INFO;
+	if (!has_switched || !stacks->end)
+		return UNWIND_NO_INFO;
+
+	/* morestack notes its caller's state; the others note their own stack pointer. */
+	if (row->go_switch == GO_SWITCH_TO_GROW && arch->link != SLOT_NONE)
+		registers_set(registers, arch->link, stacks->pc);
+	registers_set(registers, arch->sp,
+		      stacks->sp - (row->go_switch == GO_SWITCH_TO_GROW ? row->cfa.offset : 0));
+	return UNWIND_OK;
+}

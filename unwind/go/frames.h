@@ -1,0 +1,19 @@
+/*
+ * Go's frames: rows from its table of frame sizes, and the way across the runtime's switches
+ * between a goroutine's stack and the thread's own, the system stack.
+ */
+#pragma once
+
+#include "unwind/code/analysis.h"
+#include "unwind/go/stacks.h"
+
+enum unwind_status go_find_row(struct analysis *analysis, const struct site *site,
+			       const struct go_function *function, struct row *row);
+
+/*
+ * For a row with a `go_switch`: if the frame has changed stacks, moves @registers back to the one
+ * that it was called on, and updates @stacks for the frames further out. On UNWIND_OK, step by the
+ * row as usual.
+ */
+enum unwind_status go_switch_undo(const struct row *row, const struct frame_state *frame,
+				  struct go_stacks *stacks, struct registers *registers);

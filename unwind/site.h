@@ -1,0 +1,28 @@
+/* A frame's place in its code. */
+#pragma once
+
+#include "unwind/module.h"
+
+struct site {
+	struct module *module;
+	uint64_t pc;	  /* link-time, with the architecture's mode bits */
+	bool interrupted; /* otherwise pc is a return address */
+};
+
+/* A call can be the last instruction of its function, so a return address may lie in the next. */
+static inline uint64_t lookup_address(const struct arch *arch, uint64_t pc, bool interrupted)
+{
+	return (pc & ~(uint64_t)arch->mode_bits) - !interrupted;
+}
+
+static inline uint64_t site_address(const struct site *site)
+{
+	return lookup_address(site->module->arch, site->pc, site->interrupted);
+}
+
+static inline bool site_follows_call(const struct site *site)
+{
+	struct span code = module_segment(site->module, site_address(site));
+
+	return site->module->arch->instructions->follows_call(&code, site->pc);
+}
