@@ -267,7 +267,19 @@ struct capture_counts pipeline_counts(const struct pipeline *pipeline)
 
 size_t pipeline_count_running(struct pipeline *pipeline)
 {
-	return process_table_count_running(&pipeline->processes);
+	struct process_table *processes = &pipeline->processes;
+	uint64_t known;
+
+	/* The last one may have forked just before it ended, as a daemon does. */
+	do {
+		size_t count = process_table_count_running(processes);
+
+		if (count)
+			return count;
+		known = processes->added;
+		pipeline_drain(pipeline);
+	} while (processes->added != known);
+	return 0;
 }
 
 static const char *kernel_name(void *sampler, uint64_t address)

@@ -165,7 +165,7 @@ int cpu_events_attach(struct cpu_events *events, int program, int epoll)
 {
 	events->program = program;
 	events->epoll = epoll;
-	events->hotplug_checked = monotonic_now();
+	events->hotplug_checked = event_clock_now();
 	for (int i = 0; i < events->cpu_count; i++) {
 		int r = events->cpus[i].trigger < 0 ? 0 : cpu_attach(events, i);
 
@@ -215,7 +215,7 @@ static void cpu_reopen(struct cpu_events *events, int number)
 void cpu_events_follow_hotplug(struct cpu_events *events, struct event_queue *queue,
 			       struct capture_counts *counts)
 {
-	uint64_t since = take_replacing(events->hotplug_checked, monotonic_now()), number;
+	uint64_t since = take_replacing(events->hotplug_checked, event_clock_now()), number;
 	char message[128];
 	ssize_t size;
 

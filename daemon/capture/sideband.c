@@ -48,7 +48,7 @@ int sideband_open(struct sideband *sideband, int cpu)
 
 	if (ring == MAP_FAILED)
 		return -errno;
-	*sideband = (struct sideband){ take_fd(fd), ring, monotonic_now() };
+	*sideband = (struct sideband){ take_fd(fd), ring, event_clock_now() };
 	return 0;
 }
 
@@ -78,7 +78,6 @@ static void mapping_parse(struct cursor *c, struct process_event *event)
 	size_t size = cursor_left(c);
 
 	event->path = allocated(strndup((const char *)cursor_take(c, size) ?: "", size));
-	path_strip_deleted(event->path);
 }
 
 /* The layouts are in linux/perf_event.h. False for a record that means nothing to a process. */
@@ -144,8 +143,11 @@ void sideband_read(struct sideband *sideband, struct event_queue *queue,
 
 		memcpy(&event.time, bytes + c.size, sizeof(event.time));
 		sideband->last_time = event.time;
-		if (record_parse(&header, &c, &event, counts))
+		/* A process outside our pid namespace has no pid. */
+		if (record_parse(&header, &c, &event, counts) && event.pid > 0)
 			array_append(&queue->events, event);
+		else
+			free(event.path);
 	}
 	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_SEQ_CST);
 
@@ -163,7 +165,7 @@ void event_queue_add_loss(struct event_queue *queue, uint64_t since)
 {
 	array_append(&queue->events, (struct process_event){ .kind = PROCESS_EVENTS_LOST,
 							     .time = since,
-							     .lost_until = monotonic_now() });
+							     .lost_until = event_clock_now() });
 }
 
 static int event_compare(const void *left, const void *right)

@@ -1,6 +1,7 @@
 #include "daemon/process/address_space.h"
 
 #include <search.h>
+#include <sys/param.h>
 
 struct address_space {
 	unsigned int references;
@@ -87,9 +88,15 @@ static struct address_space *unshare_space(struct address_space *shared)
 	return own;
 }
 
+static int address_compare(const void *left, const void *right)
+{
+	return mapping_compare(*(struct mapping *const *)left, *(struct mapping *const *)right);
+}
+
 void address_space_map(struct address_space **shared, struct mapping mapping)
 {
 	struct address_space *space = *shared = unshare_space(*shared);
+	scoped_free ARRAY(struct mapping *) covered = { 0 };
 	struct mapping *old;
 
 	while (mapping.start < mapping.end &&
@@ -98,8 +105,22 @@ void address_space_map(struct address_space **shared, struct mapping mapping)
 		space->count--;
 		part_insert(space, old, old->start, mapping.start);
 		part_insert(space, old, mapping.end, old->end);
+		array_append(&covered, old);
+	}
+	array_sort(&covered, address_compare);
+
+	uint64_t next = mapping.start;
+
+	array_for_each(item, &covered) {
+		old = *item;
+		if (old->image && !mapping.image) {
+			part_insert(space, &mapping, next, old->start);
+			old->maybe_copy = true;
+			next = MIN(old->end, mapping.end);
+			part_insert(space, old, MAX(old->start, mapping.start), next);
+		}
 		mapping_free(old);
 	}
-	part_insert(space, &mapping, mapping.start, mapping.end);
+	part_insert(space, &mapping, next, mapping.end);
 	image_unref(mapping.image);
 }

@@ -21,6 +21,9 @@ struct mapping {
 	struct file_id file;
 	uint64_t generation, time;
 	bool pin_tried;
+
+	bool maybe_copy; /* anonymous memory that took the place of `image`, and may hold its code
+			  */
 };
 
 /* NULL is the empty one. */
@@ -29,8 +32,8 @@ struct address_space;
 struct address_space *address_space_share(struct address_space *space);
 void address_space_release(struct address_space *space);
 
-/* Takes the reference in @mapping. */
-void address_space_map(struct address_space **space, struct mapping mapping);
+/* Takes the reference in @mapping. Where one without an image covers a file, it is `maybe_copy`. */
+void address_space_map(struct address_space **shared, struct mapping mapping);
 
 /* Some mapping that overlaps [@start, @end), or NULL. */
 struct mapping *address_space_find(const struct address_space *space, uint64_t start, uint64_t end);

@@ -1,6 +1,7 @@
 /* What happens to a process's address space, whether perf reports it or /proc shows it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -19,7 +20,7 @@ struct file_id {
 
 struct process_event {
 	enum process_event_kind kind;
-	uint64_t time; /* CLOCK_MONOTONIC; 0 for a mapping from /proc */
+	uint64_t time; /* by event_clock_now(); 0 for a mapping from /proc */
 	pid_t pid, tid;
 	pid_t parent; /* PROCESS_FORK */
 	uint64_t lost_until;
@@ -28,5 +29,9 @@ struct process_event {
 	uint64_t start, end, file_offset;
 	struct file_id file;
 	uint64_t generation; /* of the inode; 0 if unknown */
-	char *path;
+	char *path;	     /* the kernel's text, which ends in " (deleted)" if the file was */
+	bool maybe_copy;     /* anonymous memory, at the place where that file would go on */
 };
+
+/* The clock of events and samples: CLOCK_MONOTONIC as it is outside any time namespace. */
+uint64_t event_clock_now(void);

@@ -1,29 +1,25 @@
 #include "daemon/process/image_store.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <linux/fs.h>
-#include <linux/magic.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/vfs.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
-#include "daemon/process/paths.h"
+#include "daemon/process/procfs.h"
 
 #define MAX_VDSO_SIZE (256 << 10)
 /* No real device has this number; the "inode" that goes with it is a hash of the contents. */
 #define VDSO_DEVICE UINT64_MAX
+#define ROOT_KEEPING_TIME (SECOND / 2)
 
 struct stored_image {
 	struct file_id id;
-	uint64_t generation;
-	struct image *image;
+	uint64_t generation; /* of `image`; 0 if unknown */
+	struct image *image, *stand_in;
 	UT_hash_handle hh; /* in order of last use */
 };
 
@@ -31,6 +27,7 @@ static void stored_remove(struct image_store *store, struct stored_image *stored
 {
 	HASH_DEL(store->images, stored);
 	image_unref(stored->image);
+	image_unref(stored->stand_in);
 	free(stored);
 }
 
@@ -38,6 +35,7 @@ void image_store_deinit(struct image_store *store)
 {
 	while (store->images)
 		stored_remove(store, store->images);
+	kept_roots_expire(&store->roots, UINT64_MAX);
 	image_unref(take(store->own_vdso));
 	image_unref(take(store->last_compat_vdso));
 }
@@ -81,12 +79,9 @@ static struct image *own_vdso(struct image_store *store)
 static struct image *compat_vdso(struct image_store *store, const struct process_event *mapping)
 {
 	size_t size = mapping->end - mapping->start;
-	scoped_free char *path = string_format("/proc/%d/mem", mapping->tid);
 	scoped_free uint8_t *bytes = size <= MAX_VDSO_SIZE ? new_array(uint8_t, size) : NULL;
-	scoped_fd memory = open(path, O_RDONLY | O_CLOEXEC);
 
-	if (!bytes || memory < 0 ||
-	    pread(memory, bytes, size, (off_t)mapping->start) != (ssize_t)size ||
+	if (!bytes || !process_memory_read(mapping->tid, mapping->start, bytes, size) ||
 	    memcmp(bytes, ELFMAG, SELFMAG) != 0)
 		return store->last_compat_vdso;
 
@@ -100,104 +95,113 @@ static struct image *compat_vdso(struct image_store *store, const struct process
 	return stored->image;
 }
 
-/* Whether the file was written after @mapping was made, and so no longer holds what ran. */
-static bool written_since(const struct stat *status, const struct process_event *mapping)
+/* Shared and huge-page anonymous memory have inodes, but no contents that a linker made. */
+static bool is_file(const struct process_event *mapping)
 {
-	uint64_t mapped = mapping->time + clock_now(CLOCK_REALTIME) - monotonic_now();
+	static const char *const memory[] = { "/dev/zero", "/anon_hugepage (", "/SYSV" };
 
-	return mapping->time && nanoseconds(status->st_ctim) > mapped &&
-	       nanoseconds(status->st_mtim) == nanoseconds(status->st_ctim);
+	for (size_t i = 0; i < ARRAY_SIZE(memory); i++) {
+		if (!strncmp(mapping->path, memory[i], strlen(memory[i])))
+			return false;
+	}
+	return mapping->file.inode;
 }
 
-/* Replaces stored->image if @mapping shows another file, or another version of it. */
-static void stored_refresh(struct stored_image *stored, const struct process_event *mapping)
-{
-	struct image *old = stored->image;
-	struct stat now;
-
-	if (old && old->fd < 0 && stored->generation == mapping->generation &&
-	    !strcmp(old->path, mapping->path))
-		return;
-
-	/* While we hold a file open, no other can take its device and inode. */
-	bool same_inode = old && old->fd >= 0 && !fstat(old->fd, &now);
-
-	if (same_inode && nanoseconds(now.st_ctim) == nanoseconds(old->status.st_ctim) &&
-	    now.st_size == old->status.st_size)
-		return;
-
-	stored->image = image_new(IMAGE_FILE, mapping->path);
-	stored->generation = mapping->generation;
-	if (same_inode && !written_since(&now, mapping))
-		image_pin(stored->image, fcntl(old->fd, F_DUPFD_CLOEXEC, 0));
-	image_unref(old);
-}
-
-struct image *image_store_get(struct image_store *store, const struct process_event *mapping)
+static struct image *fileless_image(struct image_store *store, const struct process_event *mapping)
 {
 	struct image *image = NULL;
 
-	if (mapping->file.inode) {
-		struct stored_image *stored = stored_use(store, mapping->file);
-
-		stored_refresh(stored, mapping);
-		image = stored->image;
-	} else if (!strcmp(mapping->path, "[vdso]")) {
+	if (!strcmp(mapping->path, "[vdso]"))
 		image = mapping->end > UINT32_MAX ? own_vdso(store) : compat_vdso(store, mapping);
-	}
 	return image ? image_ref(image) : NULL;
 }
 
-/* Any route to a file can lead to another by now, so check what we got. */
-static bool is_mapped_file(int fd, const struct stat *status, const struct process_event *mapping)
+struct image *image_store_put_off(struct image_store *store, const struct process_event *mapping)
 {
-	struct statfs file_system;
-	long generation = 0;
+	if (!is_file(mapping))
+		return fileless_image(store, mapping);
 
-	if (status->st_ino != mapping->file.inode || written_since(status, mapping))
-		return false;
-	/* On these two, stat() and the mapping disagree about the device. */
-	if (status->st_dev != mapping->file.device)
-		return !fstatfs(fd, &file_system) && (file_system.f_type == OVERLAYFS_SUPER_MAGIC ||
-						      file_system.f_type == BTRFS_SUPER_MAGIC);
-	return !mapping->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) < 0 ||
-	       (uint32_t)generation == mapping->generation;
+	struct stored_image *stored = stored_use(store, mapping->file);
+	scoped_free char *path = allocated(strdup(mapping->path));
+
+	path_strip_deleted(path);
+	if (!stored->stand_in || strcmp(stored->stand_in->path, path) != 0)
+		image_unref(take_replacing(stored->stand_in, image_new(IMAGE_FILE, path)));
+	return image_ref(stored->stand_in);
 }
 
-static bool pin_location(struct image *image, int location, const struct process_event *mapping)
+static bool is_same_version(const struct stat *a, const struct stat *b)
 {
+	return nanoseconds(a->st_ctim) == nanoseconds(b->st_ctim) && a->st_size == b->st_size;
+}
+
+/*
+ * Images are stored by the numbers that stat() gives. Those in a mapping can be the same for two
+ * files, in two layers of an overlay or two subvolumes of btrfs; then they differ from stat()'s,
+ * and match nothing here.
+ */
+static struct image *stored_file(struct image_store *store, int taken_fd,
+				 const struct process_event *mapping)
+{
+	scoped_fd fd = taken_fd;
 	struct stat status;
-	scoped_fd fd = regular_file_open(location, &status);
 
-	if (fd < 0 || !is_mapped_file(fd, &status, mapping))
-		return false;
-	image_pin(image, take_fd(fd));
-	return true;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return NULL;
+
+	struct stored_image *stored =
+		stored_use(store, (struct file_id){ status.st_dev, status.st_ino });
+
+	if (stored->image && is_same_version(&stored->image->status, &status))
+		return stored->image;
+	image_unref(take_replacing(stored->image, image_new(IMAGE_FILE, mapping->path)));
+	image_pin(stored->image, take_fd(fd));
+	stored->generation = mapping->generation;
+	if (!status.st_nlink) {
+		path_strip_deleted(stored->image->path);
+		store->last_fleeting = mapping->time ?: store->last_fleeting;
+	}
+	return stored->image;
 }
 
-void image_pin_mapped(struct image *image, const struct process_event *mapping, pid_t parent)
+static struct image *file_image(struct image_store *store, const struct process_event *mapping,
+				pid_t parent)
 {
-	if (image->fd >= 0 || !mapping->file.inode)
-		return;
+	const struct stored_image *stored = stored_use(store, mapping->file);
+	struct image *held = stored->image;
+	struct stat now;
 
-	/* These reach deleted files too. Once the leader has exited, only a thread's id works. */
-	scoped_free char *range = string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-						mapping->tid, mapping->start, mapping->end);
-	scoped_free char *program = string_format("/proc/%d/exe", mapping->tid);
+	/* While we hold a file open, no other can take its device and inode. */
+	if (!held || fstat(held->fd, &now) < 0)
+		return stored_file(store, mapped_file_open(&store->roots, mapping, parent),
+				   mapping);
+	/* But another may have had them before, and we may be late. */
+	if (stored->generation && mapping->generation && stored->generation != mapping->generation)
+		return NULL;
+	if (is_same_version(&held->status, &now))
+		return held;
+	if (mapped_file_is_newer(held->fd, mapping))
+		return NULL;
+	return stored_file(store, fcntl(held->fd, F_DUPFD_CLOEXEC, 0), mapping);
+}
 
-	if (pin_location(image, open(range, O_PATH | O_CLOEXEC), mapping) ||
-	    pin_location(image, open(program, O_PATH | O_CLOEXEC), mapping))
-		return;
+struct image *image_store_get(struct image_store *store, const struct process_event *mapping,
+			      pid_t parent)
+{
+	if (!is_file(mapping))
+		return fileless_image(store, mapping);
 
-	const pid_t roots[] = { mapping->tid, mapping->pid, parent, 0 };
+	struct image *image = file_image(store, mapping, parent);
 
-	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-		scoped_fd root = root_open(roots[i]);
+	if (image)
+		return image_ref(image);
+	store->last_fleeting = mapping->time ?: store->last_fleeting;
+	return image_store_put_off(store, mapping);
+}
 
-		if (root >= 0 &&
-		    pin_location(image, path_resolve_in_root(root, mapping->path), mapping))
-			return;
-	}
+static bool is_idle(const struct image *image)
+{
+	return !image || image->references == 1;
 }
 
 void image_store_trim(struct image_store *store)
@@ -206,16 +210,18 @@ void image_store_trim(struct image_store *store)
 	size_t idle = 0;
 
 	HASH_ITER(hh, store->images, stored, next)
-		idle += stored->image->references == 1;
+		idle += stored->image && is_idle(stored->image);
 	HASH_ITER(hh, store->images, stored, next) {
 		struct stat status;
 
-		if (stored->image->references > 1)
-			continue;
-		if (idle > IMAGE_STORE_MAX_IDLE || fstat(stored->image->fd, &status) < 0 ||
-		    !status.st_nlink) {
-			stored_remove(store, stored);
+		if (stored->image && is_idle(stored->image) &&
+		    (idle > IMAGE_STORE_MAX_IDLE || fstat(stored->image->fd, &status) < 0 ||
+		     !status.st_nlink)) {
+			image_unref(take(stored->image));
 			idle--;
 		}
+		if (!stored->image && is_idle(stored->stand_in))
+			stored_remove(store, stored);
 	}
+	kept_roots_expire(&store->roots, event_clock_now() - ROOT_KEEPING_TIME);
 }

@@ -3,11 +3,14 @@
  *
  * A version is a device, an inode, its generation and its change time. Paths and inode numbers are
  * reused, and anyone can forge a build id.
+ *
+ * A file that we have not opened is stood in for by an image with nothing but a path. That one is
+ * never pinned later: frames hold offsets in it, and another version's names would be false.
  */
 #pragma once
 
-#include "daemon/process/event.h"
 #include "daemon/process/image.h"
+#include "daemon/process/mapped_file.h"
 
 /* Files that nothing refers to stay open, up to this many: short programs tend to run again. */
 #define IMAGE_STORE_MAX_IDLE 256
@@ -16,15 +19,21 @@
 struct image_store {
 	struct stored_image *images;
 	struct image *own_vdso, *last_compat_vdso;
+	struct kept_roots roots;
+	uint64_t last_fleeting; /* when a new mapping's file last proved deleted or out of reach */
 };
 
 void image_store_deinit(struct image_store *store);
 
-/* A new reference to the image of a mapping, perhaps not yet pinned; NULL for anonymous memory. */
-struct image *image_store_get(struct image_store *store, const struct process_event *mapping);
+/*
+ * A new reference to the image of a mapping; NULL for anonymous memory. It is pinned if the file
+ * could be opened: through the process, or through its @parent's root.
+ */
+struct image *image_store_get(struct image_store *store, const struct process_event *mapping,
+			      pid_t parent);
 
-/* Tries to open @image's file, through the process if it lives, else through @parent's root. */
-void image_pin_mapped(struct image *image, const struct process_event *mapping, pid_t parent);
+/* The same without opening a file: a stand-in, until a sample makes that worth the cost. */
+struct image *image_store_put_off(struct image_store *store, const struct process_event *mapping);
 
 /* Closes idle files that are deleted, or beyond the limit. */
 void image_store_trim(struct image_store *store);

@@ -1,13 +1,18 @@
 #include "daemon/process/process.h"
 
+#include <sys/param.h>
+
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
 #include "daemon/process/address_space.h"
 #include "daemon/process/jit_file.h"
 #include "daemon/process/procfs.h"
 
-/* The least time between two searches of /proc for a mapping that no event announced. */
-#define SEARCH_INTERVAL SECOND
+/* The pause after a search of /proc that did not find the address. */
+#define FRUITLESS_SEARCH_PAUSE SECOND
+/* Any other reading of /proc that a process can provoke is followed by a pause this much longer. */
+#define PAUSE_FACTOR 10
+#define RESTLESS_TIME SECOND
 
 struct process {
 	pid_t pid, parent;
@@ -17,7 +22,7 @@ struct process {
 	struct image *anonymous;
 	uint64_t
 		known_since; /* the mappings are right from then on, unless events are lost later */
-	uint64_t last_search;
+	uint64_t next_search;
 	uint64_t ended_by; /* 0 while it may be running */
 	bool readable;	   /* false if it was gone when we came to read it */
 	bool leader_exited;
@@ -60,6 +65,7 @@ static struct process *process_add(struct process_table *table, pid_t pid)
 
 	*process = (struct process){ .pid = pid, .live_tid = pid, .table = table };
 	HASH_ADD_INT(table->processes, pid, process);
+	table->added++;
 	return process;
 }
 
@@ -76,44 +82,72 @@ static struct image *process_anonymous(struct process *process)
 	return process->anonymous;
 }
 
-static void process_map(struct process *process, const struct process_event *event)
+static void process_map(void *context, const struct process_event *event)
 {
+	struct process *process = context;
+	struct image_store *images = &process->table->images;
 	struct mapping mapping = {
 		.start = event->start,
 		.end = event->end,
 		.file_offset = event->file_offset,
+		.maybe_copy = event->maybe_copy,
 		.file = event->file,
 		.generation = event->generation,
 		.time = event->time,
-		.image = image_store_get(&process->table->images, event),
+		.image = process->table->pin_late ? image_store_put_off(images, event)
+						  : image_store_get(images, event, process->parent),
 	};
 
 	process->live_tid = event->tid;
-	if (mapping.image && !process->table->pin_late)
-		image_pin_mapped(mapping.image, event, process->parent);
 	if (!mapping.image && !process->table->pin_late && !strcmp(event->path, "//anon"))
 		process_anonymous(process);
 	/* The kernel maps the program first, and below its libraries. */
-	if (event->file.inode && take_replacing(process->awaits_program, false))
+	if (mapping.image && event->file.inode && take_replacing(process->awaits_program, false))
 		mapping.image->executed = true;
 	address_space_map(&process->space, mapping);
 }
 
-static void map_if_new(void *context, struct process_event *event)
-{
-	struct process *process = context;
+struct search {
+	struct process *process;
+	uint64_t address;
+	bool found;
+};
 
-	if (!address_space_find(process->space, event->start, event->end))
-		process_map(process, event);
+static void map_if_sought(void *context, const struct process_event *event)
+{
+	struct search *search = context;
+
+	if (search->address - event->start < event->end - event->start) {
+		process_map(search->process, event);
+		search->found = true;
+	}
+}
+
+/* Takes from /proc the one mapping that holds @address now. */
+static bool mapping_search(struct process *process, uint64_t address)
+{
+	struct search search = { process, address, false };
+	uint64_t start = event_clock_now();
+
+	if (start < process->next_search)
+		return false;
+	procfs_read_mappings(process->pid, map_if_sought, &search);
+
+	uint64_t end = event_clock_now();
+
+	process->next_search =
+		end + (search.found ? PAUSE_FACTOR * (end - start) : FRUITLESS_SEARCH_PAUSE);
+	return search.found;
 }
 
 struct process *process_table_read(struct process_table *table, pid_t pid)
 {
 	struct process *process = process_lookup(table, pid) ?: process_add(table, pid);
 
-	process_forget_mappings(process, monotonic_now());
+	process_forget_mappings(process, event_clock_now());
+	process->ended_by = 0;
 	process->awaits_program = true;
-	process->readable = procfs_read_mappings(pid, map_if_new, process);
+	process->readable = procfs_read_mappings(pid, process_map, process);
 	process->leader_exited |= !process->readable || process->live_tid != pid;
 	return process;
 }
@@ -123,12 +157,21 @@ void process_table_expect(struct process_table *table, pid_t pid)
 	process_add(table, pid);
 }
 
+static bool is_stale(const struct process *process)
+{
+	return process->known_since <= process->table->last_loss;
+}
+
 static void process_fork(struct process_table *table, const struct process_event *event)
 {
 	struct process *parent = process_lookup(table, event->parent);
 
 	if (!parent)
 		return;
+
+	/* Too late for this child, but not for the next, and the parent may never be sampled. */
+	if (is_stale(parent))
+		process_table_read(table, parent->pid);
 
 	struct process *child = process_add(table, event->pid);
 
@@ -151,7 +194,8 @@ void process_table_apply(struct process_table *table, const struct process_event
 
 	struct process *process = process_lookup(table, event->pid);
 
-	if (process && event->time < process->known_since) /* /proc has shown us its effect */
+	/* /proc has shown us its effect. Not so an exit's, which may be reported ahead of that. */
+	if (process && event->time < process->known_since && event->kind != PROCESS_EXIT)
 		return;
 	if (event->kind == PROCESS_FORK) {
 		if (process) /* its pid has been reused */
@@ -165,7 +209,9 @@ void process_table_apply(struct process_table *table, const struct process_event
 		return;
 
 	if (event->kind == PROCESS_MAP) {
-		process_map(process, event);
+		/* With a path beyond PATH_MAX, the record says nothing of the file. */
+		if (strcmp(event->path, "//toolong") != 0 || !mapping_search(process, event->start))
+			process_map(process, event);
 	} else if (event->kind == PROCESS_EXEC) {
 		process_forget_mappings(process, event->time);
 		process->readable = process->awaits_program = true;
@@ -179,10 +225,41 @@ struct process *process_table_find(struct process_table *table, pid_t pid, pid_t
 {
 	struct process *process = process_lookup(table, pid);
 
-	if (!process || process->known_since <= table->last_loss)
+	if (!process || is_stale(process))
 		process = process_table_read(table, pid);
 	process->live_tid = tid;
 	return process->readable && process->known_since <= time ? process : NULL;
+}
+
+void process_table_recover(struct process_table *table)
+{
+	if (table->last_loss <= table->last_recovery || event_clock_now() < table->next_recovery)
+		return;
+
+	scoped_free struct pid_list pids = { 0 };
+	struct process *process, *next;
+	uint64_t start = event_clock_now();
+
+	if (table->watch_all) {
+		procfs_list("/proc", &pids);
+	} else {
+		HASH_ITER(hh, table->processes, process, next)
+			array_append(&pids, process->pid);
+		procfs_add_descendants(&pids);
+	}
+	array_for_each(pid, &pids) {
+		process = process_lookup(table, *pid) ?: process_add(table, *pid);
+		/* Of all the machine's processes, most will neither run nor fork. */
+		if (!table->watch_all && is_stale(process))
+			process_table_read(table, *pid);
+	}
+	table->last_recovery = start;
+	table->next_recovery = start + (1 + PAUSE_FACTOR) * (event_clock_now() - start);
+}
+
+bool process_table_is_restless(const struct process_table *table, uint64_t now)
+{
+	return now < MAX(table->last_move, table->images.last_fleeting) + RESTLESS_TIME;
 }
 
 void process_table_sweep(struct process_table *table, uint64_t time)
@@ -190,13 +267,12 @@ void process_table_sweep(struct process_table *table, uint64_t time)
 	struct process *process, *next;
 
 	HASH_ITER(hh, table->processes, process, next) {
-		bool may_have_ended =
-			process->leader_exited || process->known_since <= table->last_loss;
+		bool may_have_ended = process->leader_exited || is_stale(process);
 
 		if (process->ended_by && process->ended_by <= time)
 			process_remove(table, process);
 		else if (!process->ended_by && may_have_ended && process_has_ended(process->pid))
-			process->ended_by = monotonic_now();
+			process->ended_by = event_clock_now();
 	}
 	image_store_trim(&table->images);
 }
@@ -216,9 +292,8 @@ static struct mapping *mapping_find(struct process *process, uint64_t address)
 	struct mapping *mapping = address_space_find(process->space, address, address + 1);
 
 	/* mremap() makes no event, and nor does another process that shares our memory. */
-	if (!mapping && monotonic_now() - process->last_search >= SEARCH_INTERVAL) {
-		procfs_read_mappings(process->pid, map_if_new, process);
-		process->last_search = monotonic_now();
+	if (!mapping && mapping_search(process, address)) {
+		process->table->last_move = event_clock_now();
 		mapping = address_space_find(process->space, address, address + 1);
 	}
 	return mapping;
@@ -237,8 +312,15 @@ static void mapping_pin(const struct process *process, struct mapping *mapping)
 		.path = mapping->image->path,
 	};
 
-	if (!take_replacing(mapping->pin_tried, true))
-		image_pin_mapped(mapping->image, &event, process->parent);
+	if (take_replacing(mapping->pin_tried, true))
+		return;
+
+	struct image *stand_in = mapping->image;
+
+	mapping->image = image_store_get(&process->table->images, &event, process->parent);
+	if (mapping->image)
+		mapping->image->executed |= stand_in->executed;
+	image_unref(stand_in);
 }
 
 bool process_find_region(void *context, uint64_t address, struct code_region *region)
@@ -250,10 +332,14 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 		return false;
 	*region = (struct code_region){ .start = mapping->start, .end = mapping->end };
 
+	if (mapping->image && mapping->image->fd < 0)
+		mapping_pin(process, mapping);
+	if (take_replacing(mapping->maybe_copy, false) &&
+	    !mapping_holds_copy(mapping, process->live_tid, address))
+		image_unref(take(mapping->image));
+
 	struct image *image = mapping->image;
 
-	if (image && image->fd < 0)
-		mapping_pin(process, mapping);
 	if (!image || (!image_load(image, process->live_tid) && image_is_named_memory(image))) {
 		region->owner = process_anonymous(process);
 		region->why_none = UNWIND_NO_INFO;

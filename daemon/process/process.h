@@ -18,6 +18,9 @@ struct process_table {
 	struct process *processes;
 	struct image_store images;
 	uint64_t last_loss; /* events up to this time may be missing */
+	uint64_t added;	    /* how many processes it has ever held */
+	uint64_t last_recovery, next_recovery;
+	uint64_t last_move; /* when code last turned up where no event had put it */
 };
 
 void process_table_deinit(struct process_table *table);
@@ -33,6 +36,12 @@ void process_table_apply(struct process_table *table, const struct process_event
 /* The process of a sample by thread @tid; NULL if its mappings at @time are not known. */
 struct process *process_table_find(struct process_table *table, pid_t pid, pid_t tid,
 				   uint64_t time);
+
+/* After a loss, looks for the processes whose start we missed. Call it often; it limits itself. */
+void process_table_recover(struct process_table *table);
+
+/* Whether code has lately vanished or moved so soon that only a prompt look will find it. */
+bool process_table_is_restless(const struct process_table *table, uint64_t now);
 
 /* Forgets the processes that had ended by @time, up to which all samples have been handled. */
 void process_table_sweep(struct process_table *table, uint64_t time);

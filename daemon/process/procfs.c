@@ -24,17 +24,26 @@ void procfs_list(const char *folder, struct pid_list *ids)
 	}
 }
 
-long procfs_status_number(pid_t tid, const char *field)
+/* "FIELD:\tVALUE...", or NULL. */
+static char *status_line(const char *path, const char *field)
 {
-	scoped_free char *path = string_format("/proc/%d/status", tid), *line = NULL;
 	scoped(file_drop) FILE *file = fopen(path, "re");
+	scoped_free char *line = NULL;
 	size_t capacity, length = strlen(field);
 
 	while (file && getline(&line, &capacity, file) > 0) {
 		if (!strncmp(line, field, length) && line[length] == ':')
-			return strtol(strrchr(line, '\t') ?: "-1", NULL, 10);
+			return take(line);
 	}
-	return -1;
+	return NULL;
+}
+
+long procfs_status_number(pid_t tid, const char *field)
+{
+	scoped_free char *path = string_format("/proc/%d/status", tid);
+	scoped_free char *line = status_line(path, field);
+
+	return line ? strtol(strrchr(line, '\t') ?: "-1", NULL, 10) : -1;
 }
 
 struct kinship {
@@ -94,27 +103,36 @@ void path_strip_deleted(char *path)
 		path[length - strlen(suffix)] = '\0';
 }
 
-/* The maps file ends a path with a newline, and writes those within it as \012. */
-static void path_unescape(char *path)
+char *procfs_mapping_link(const struct process_event *mapping)
 {
-	char *out = path;
-
-	for (const char *in = path; *in && *in != '\n'; in++) {
-		bool escaped = !strncmp(in, "\\012", 4);
-
-		*out++ = (char)(escaped ? '\n' : *in);
-		in += escaped ? 3 : 0;
-	}
-	*out = '\0';
+	return string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->tid,
+			     mapping->start, mapping->end);
 }
 
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
+/* The maps file writes a newline as \012, but a backslash as it is. The link has the true text. */
+static void path_unescape(struct process_event *mapping)
+{
+	mapping->path[strcspn(mapping->path, "\n")] = '\0';
+	if (!strstr(mapping->path, "\\012"))
+		return;
+
+	scoped_free char *link = procfs_mapping_link(mapping);
+	ssize_t length = readlink(link, mapping->path, strlen(mapping->path));
+
+	if (length > 0)
+		mapping->path[length] = '\0';
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". Returns whether it is executable. */
 static bool mapping_parse(char *line, struct process_event *mapping)
 {
 	mapping->start = strtoull(line, &line, 16);
 	mapping->end = strtoull(line + 1, &line, 16);
-	if (strnlen(line, 6) < 6 || line[3] != 'x')
+	if (strnlen(line, 6) < 6)
 		return false;
+
+	bool executable = line[3] == 'x';
+
 	mapping->file_offset = strtoull(line + 6, &line, 16);
 
 	unsigned int major = strtoul(line, &line, 16), minor = strtoul(line + 1, &line, 16);
@@ -122,31 +140,51 @@ static bool mapping_parse(char *line, struct process_event *mapping)
 	mapping->file.device = makedev(major, minor);
 	mapping->file.inode = strtoull(line, &line, 10);
 	mapping->path = line + strspn(line, " ");
-	path_unescape(mapping->path);
-	path_strip_deleted(mapping->path);
-	return true;
+	path_unescape(mapping);
+	return executable;
 }
 
-static bool task_read_mappings(pid_t pid, pid_t tid, void (*report)(void *, struct process_event *),
-			       void *context)
+/* Code that was copied to anonymous memory, in place, lies where the file before it would go on. */
+static void mapping_continue(struct process_event *mapping, const struct process_event *previous)
+{
+	if ((mapping->file.inode && strncmp(mapping->path, "/anon_hugepage ", 15) != 0) ||
+	    *mapping->path == '[' || !previous->file.inode || previous->end != mapping->start)
+		return;
+	mapping->maybe_copy = true;
+	mapping->file = previous->file;
+	mapping->file_offset = previous->file_offset + (previous->end - previous->start);
+	mapping->path = previous->path;
+}
+
+static bool task_read_mappings(pid_t pid, pid_t tid,
+			       void (*report)(void *, const struct process_event *), void *context)
 {
 	scoped_free char *path = string_format("/proc/%d/maps", tid), *line = NULL;
+	scoped_free char *previous_line = NULL;
 	scoped(file_drop) FILE *file = fopen(path, "re");
+	struct process_event previous = { 0 };
+	size_t capacity = 0, previous_capacity = 0;
 	bool found = false;
-	size_t capacity;
 
 	while (file && getline(&line, &capacity, file) > 0) {
 		struct process_event mapping = { .kind = PROCESS_MAP, .pid = pid, .tid = tid };
 
 		if (mapping_parse(line, &mapping)) {
-			report(context, &mapping);
+			struct process_event reported = mapping;
+
+			mapping_continue(&reported, &previous);
+			report(context, &reported);
 			found = true;
 		}
+		previous = mapping;
+		line = take_replacing(previous_line, line);
+		capacity = take_replacing(previous_capacity, capacity);
 	}
 	return found;
 }
 
-bool procfs_read_mappings(pid_t pid, void (*report)(void *, struct process_event *), void *context)
+bool procfs_read_mappings(pid_t pid, void (*report)(void *, const struct process_event *),
+			  void *context)
 {
 	if (task_read_mappings(pid, pid, report, context))
 		return true;
@@ -165,11 +203,11 @@ bool procfs_read_mappings(pid_t pid, void (*report)(void *, struct process_event
 
 int procfs_ensure_own(void)
 {
-	char self[16] = "";
-	uint64_t pid;
+	scoped_free char *ids = status_line("/proc/self/status", "NSpid");
 
-	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	    parse_number(self, getpid(), getpid(), &pid))
+	/* It lists our id in each namespace from that of /proc inwards. Two of them may be equal.
+	 */
+	if (ids ? strchr(ids, '\t') == strrchr(ids, '\t') : !access("/proc/self/status", F_OK))
 		return 0;
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
 	    mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)

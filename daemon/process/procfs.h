@@ -24,8 +24,12 @@ long procfs_status_number(pid_t tid, const char *field);
 bool process_has_ended(pid_t pid);
 
 /* Reports each executable mapping. Returns false if the process has none. */
-bool procfs_read_mappings(pid_t pid, void (*report)(void *context, struct process_event *mapping),
+bool procfs_read_mappings(pid_t pid,
+			  void (*report)(void *context, const struct process_event *mapping),
 			  void *context);
+
+/* The name of a mapping's link in /proc/TID/map_files. */
+char *procfs_mapping_link(const struct process_event *mapping);
 
 /* Takes off the " (deleted)" that the kernel appends to a path. */
 void path_strip_deleted(char *path);

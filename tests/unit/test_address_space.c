@@ -11,6 +11,7 @@ struct modelled_process {
 		uint64_t time; /* of the mapping that holds it; 0 for none */
 		uint64_t file_offset;
 		struct image *image;
+		bool maybe_copy;
 	} pages[PAGES];
 };
 
@@ -28,6 +29,7 @@ static void process_check(const struct modelled_process *process)
 				continue;
 			assert_in_range(address, found->start, found->end - 1);
 			assert_ptr_equal(found->image, page->image);
+			assert_int_equal(found->maybe_copy, page->maybe_copy);
 			assert_int_equal(found->file_offset + i * PAGE - found->start,
 					 page->file_offset);
 		}
@@ -43,8 +45,14 @@ static void process_map(struct modelled_process *process, struct image *image, u
 	address_space_map(&process->space,
 			  (struct mapping){ first * PAGE, (first + count) * PAGE, offset,
 					    image ? image_ref(image) : NULL, .time = time });
-	for (uint64_t i = 0; i < count; i++)
-		process->pages[first + i] = (struct page){ time, offset + i * PAGE, image };
+	for (uint64_t i = 0; i < count; i++) {
+		struct page *page = &process->pages[first + i];
+
+		if (page->image && !image)
+			page->maybe_copy = true;
+		else
+			*page = (struct page){ time, offset + i * PAGE, image, false };
+	}
 }
 
 static void mappings_equal_the_model(UNUSED_STATE)
