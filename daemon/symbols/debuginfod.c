@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <inttypes.h>
 #include <signal.h>
 
 #include "daemon/base/clock.h"
@@ -48,18 +49,21 @@ static int progress_report(debuginfod_client *client, long done, long total)
 
 		log_progress(line);
 	}
-	return is_interrupted() || monotonic_now() >= session.deadline;
+	return is_interrupted();
 }
 
 static bool session_begin(void)
 {
-	uint64_t seconds = DEFAULT_TIME_LIMIT;
+	/* Read once, as we set the variable ourselves. */
+	static uint64_t seconds;
 
 	if (!late_function_find(DEBUGINFOD_SONAME, "debuginfod_begin")) {
 		log_warning("DEBUGINFOD_URLS is set, but %s; install libdebuginfod1", dlerror());
 		return false;
 	}
-	parse_number(getenv(DEBUGINFOD_MAXTIME_ENV_VAR) ?: "", 1, UINT32_MAX, &seconds);
+	if (!seconds &&
+	    !parse_number(getenv(DEBUGINFOD_MAXTIME_ENV_VAR) ?: "", 1, INT32_MAX, &seconds))
+		seconds = DEFAULT_TIME_LIMIT;
 	session.deadline = monotonic_now() + seconds * SECOND;
 	setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, DEFAULT_SILENCE_LIMIT, false);
 	setenv(DEBUGINFOD_RETRY_LIMIT_ENV_VAR, "0", false);
@@ -67,6 +71,17 @@ static bool session_begin(void)
 	if (session.client)
 		DEBUGINFOD(set_progressfn)(session.client, progress_report);
 	return session.client;
+}
+
+/* The library must end a slow download itself: one that we cancel, it caches as a missing file. */
+static void time_limit_pass(void)
+{
+	uint64_t now = monotonic_now();
+	scoped_free char *seconds = string_format(
+		"%" PRIu64,
+		now + SECOND < session.deadline ? (session.deadline - now) / SECOND : 1);
+
+	setenv(DEBUGINFOD_MAXTIME_ENV_VAR, seconds, true);
 }
 
 static void failure_note(int error)
@@ -97,6 +112,7 @@ struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
 	}
 	session.name = basename(path);
 	session.announced = false;
+	time_limit_pass();
 
 	int fd = DEBUGINFOD(find_debuginfo)(session.client, (const unsigned char *)build_id, 0,
 					    NULL);

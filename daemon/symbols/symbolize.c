@@ -6,6 +6,7 @@
 #include "daemon/symbols/debuginfod.h"
 #include "daemon/symbols/file_symbols.h"
 #include "daemon/symbols/function_names.h"
+#include "daemon/symbols/go_symbols.h"
 #include "daemon/symbols/jit_map.h"
 #include "daemon/symbols/source_lines.h"
 
@@ -41,6 +42,8 @@ struct findings {
 	uint64_t *addresses;
 	struct symbol_match *symbols;
 	struct source_lines lines;
+	struct go_symbol *go; /* for its file and lines; the name moves to `symbols` */
+	bool has_go_lines;
 	char **modules; /* in the kernel: the mapping of each that is not in the kernel proper */
 };
 
@@ -81,6 +84,8 @@ static uint32_t mapping_add(struct profile *profile, const struct batch *batch,
 		mapping.file_offset = file_offset(image, mapping.start);
 	if (findings->lines.count)
 		mapping.flags |= MAPPING_HAS_FILES | MAPPING_HAS_LINES | MAPPING_HAS_INLINES;
+	if (findings->has_go_lines)
+		mapping.flags |= MAPPING_HAS_FILES | MAPPING_HAS_LINES;
 	return profile_add_mapping(profile, mapping);
 }
 
@@ -113,6 +118,23 @@ static void kernel_find(const struct batch *batch, const struct symbolize_option
 	}
 }
 
+/* Go's own names come before its ELF symbols, which have suffixes such as ".abi0". */
+static void go_find(const struct batch *batch, bool lines, struct findings *findings)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		struct go_symbol symbol;
+
+		if (!go_symbol_find(&batch->image->module.go, findings->addresses[i], &symbol))
+			continue;
+		free(findings->symbols[i].name);
+		findings->symbols[i].name = take(symbol.name);
+		if (!lines)
+			free(take(symbol.file));
+		findings->go[i] = symbol;
+		findings->has_go_lines |= symbol.file != NULL;
+	}
+}
+
 static void file_find(struct reader *reader, const struct batch *batch, bool lines,
 		      struct findings *findings)
 {
@@ -129,6 +151,8 @@ static void file_find(struct reader *reader, const struct batch *batch, bool lin
 	if (!image->fetched && (lines ? !image_dwarf_file(image) : !image_has_symbol_table(image)))
 		image->fetched = debuginfod_fetch(image->elf->build_id, image->path);
 	file_symbols_find(reader, image, findings->addresses, batch->count, findings->symbols);
+	if (!image->overwritten)
+		go_find(batch, lines, findings);
 	if (lines)
 		source_lines_find(&findings->lines, reader, image, findings->addresses,
 				  batch->count);
@@ -175,6 +199,11 @@ static void drafts_fill(struct drafts *drafts, struct profile *profile, const st
 			draft.function.start_line = frame->start_line;
 			draft.line = (struct profile_line){ .line = frame->line,
 							    .column = frame->column };
+		}
+		if (!name && findings->go[i].file) {
+			draft.function.file = profile_add_string(profile, findings->go[i].file);
+			draft.function.start_line = findings->go[i].start_line;
+			draft.line.line = findings->go[i].line;
 		}
 		name = findings->symbols[i].name ?: name;
 
@@ -223,6 +252,7 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 	struct findings findings = {
 		.addresses = new_array(uint64_t, batch->count),
 		.symbols = new_array(struct symbol_match, batch->count),
+		.go = new_array(struct go_symbol, batch->count),
 		.modules = new_array(char *, batch->count),
 	};
 
@@ -238,10 +268,12 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 
 	for (size_t i = 0; i < batch->count; i++) {
 		free(findings.symbols[i].name);
+		free(findings.go[i].file);
 		free(findings.modules[i]);
 	}
 	free(findings.addresses);
 	free(findings.symbols);
+	free(findings.go);
 	free(findings.modules);
 	free(findings.lines.answer.items);
 }

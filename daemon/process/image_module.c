@@ -1,0 +1,152 @@
+#include "daemon/process/image_module.h"
+
+#include "daemon/process/symbol_table.h"
+
+/* A search for Go's table among other data goes no further than this. */
+#define MAX_GO_SEARCH_SIZE (256 << 20)
+/* runtime.moduledata: a pointer, six slices and three words come before `text`. */
+#define GO_MODULE_TEXT_WORD 22
+
+static uint32_t last_module_id;
+
+static struct image *image_of(struct module *module)
+{
+	return (struct image *)((char *)module - offsetof(struct image, module));
+}
+
+/* gcc gives the unlikely part of a function a symbol, but nothing calls it. */
+static bool is_cold_part(const struct symbol_table *table, const GElf_Sym *symbol)
+{
+	scoped_free char *name = elf_string(&table->names, symbol->st_name, 1024);
+
+	return !name || strstr(name, ".cold");
+}
+
+static void functions_add(struct image *image, const struct elf_file *file, uint32_t type)
+{
+	struct symbol_table table = symbol_table_open(file, type);
+	GElf_Sym symbol;
+
+	for (size_t i = 0; i < table.count; i++) {
+		if (!symbol_table_read(&table, i, &symbol) ||
+		    GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE ||
+		    (GELF_ST_BIND(symbol.st_info) == STB_LOCAL && is_cold_part(&table, &symbol)))
+			continue;
+		array_append(&image->functions,
+			     (struct function_range){ symbol.st_value,
+						      symbol.st_value + symbol.st_size,
+						      symbol.st_size });
+	}
+}
+
+static int function_compare(const void *left, const void *right)
+{
+	const struct function_range *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end);
+}
+
+static bool function_find(struct module *module, uint64_t address, struct function_range *function)
+{
+	struct image *image = image_of(module);
+
+	if (!take_replacing(image->functions_indexed, true)) {
+		functions_add(image, image->elf, SHT_SYMTAB);
+		if (!image->functions.count && image->debug)
+			functions_add(image, image->debug, SHT_SYMTAB);
+		if (!image->functions.count)
+			functions_add(image, image->elf, SHT_DYNSYM);
+		array_sort(&image->functions, function_compare);
+	}
+
+	const struct function_range *functions = image->functions.items;
+	size_t low = 0, high = image->functions.count;
+
+	address |= module->arch->mode_bits;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (functions[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return false;
+	*function = functions[low - 1];
+	if (!function->has_size)
+		function->end = low < image->functions.count ? functions[low].start : UINT64_MAX;
+	return address < function->end;
+}
+
+static struct span debug_frame_load(struct module *module)
+{
+	struct image *image = image_of(module);
+	struct span section = elf_debug_section(image->elf, ".debug_frame");
+
+	if (!section.size && image->debug)
+		section = elf_debug_section(image->debug, ".debug_frame");
+	return section;
+}
+
+static uint64_t section_address(const struct elf_file *elf, const char *name)
+{
+	const GElf_Shdr *section = elf_file_section(elf, name);
+
+	return section ? section->sh_addr : 0;
+}
+
+static struct span section_named(const struct elf_file *elf, const char *name)
+{
+	return elf_section_bytes(elf, elf_file_section(elf, name));
+}
+
+static void go_table_load(struct module *module, const struct elf_file *elf)
+{
+	struct span bytes = section_named(elf, ".gopclntab"),
+		    module_data = section_named(elf, ".go.module");
+	struct cursor text = cursor_at(&module_data, GO_MODULE_TEXT_WORD * (size_t)elf->word_size);
+	uint64_t text_start = cursor_uint(&text, elf->word_size) ?: module->text_base;
+
+	if (!bytes.size)
+		bytes = section_named(elf, ".data.rel.ro.gopclntab");
+	if (go_table_init(&module->go, &bytes, text_start) ||
+	    !elf_file_section(elf, ".go.buildinfo"))
+		return;
+
+	/* In position-independent output, the system's linker merges it into this section. */
+	struct span data = section_named(elf, ".data.rel.ro");
+
+	for (size_t offset = 0; offset < data.size && offset < MAX_GO_SEARCH_SIZE; offset += 8) {
+		bytes = span_from(&data, data.address + offset);
+		if (go_table_has_header(&bytes) && go_table_init(&module->go, &bytes, text_start))
+			return;
+	}
+}
+
+void image_module_init(struct image *image)
+{
+	struct module *module = &image->module;
+	const struct elf_file *elf = image->elf;
+
+	*module = (struct module){
+		.arch = arch_for_elf(elf->header.e_machine, elf->word_size),
+		.id = ++last_module_id,
+		.entry = elf->header.e_entry,
+		.text_base = section_address(elf, ".text"),
+		.data_base = section_address(elf, ".got.plt") ?: section_address(elf, ".got"),
+		.load_debug_frame = debug_frame_load,
+		.find_function = function_find,
+	};
+	array_for_each(segment, &elf->segments) {
+		if (segment->p_type == PT_LOAD && module->segment_count < MODULE_MAX_SEGMENTS)
+			module->segments[module->segment_count++] = elf_segment_bytes(elf, segment);
+	}
+
+	/* The loader's view comes first: a program runs as well with its section headers wrong. */
+	module->eh_frame.header =
+		elf_segment_bytes(elf, elf_file_segment_of_type(elf, PT_GNU_EH_FRAME));
+	if (!module->eh_frame.header.size)
+		module->eh_frame.frames = section_named(elf, ".eh_frame");
+	go_table_load(module, elf);
+}

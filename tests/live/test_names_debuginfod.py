@@ -1,0 +1,108 @@
+"""Debug files from a real debuginfod.
+
+It would listen on every address, so it runs in a network namespace that has only loopback.
+"""
+
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness.build import output_of, workload
+from harness.checks import CHAIN, assert_chain
+from harness.elf import build_id
+from harness.recording import wait_until
+
+URL = "http://127.0.0.1:8002"
+
+
+class Server:
+    def __init__(self, lab):
+        self.lab = lab
+        self.cache = lab.folder / "cache"
+        self.served = lab.folder / "served"
+        self.served.mkdir()
+        self.program = lab.folder / "chain"
+
+    def start(self, *files):
+        self.process = self.lab.spawn(
+            "unshare", "--net", "sh", "-ec", 'ip link set lo up; echo up; exec "$@" > log 2>&1',
+            "sh", "debuginfod", "--database=:memory:", "--scan-file-dir", self.served)
+        self.process.read_line()
+        self.inside = ["nsenter", f"--net=/proc/{self.process.pid}/ns/net"]
+        for file in files:
+            probe = [*self.inside, "curl", "--silent", "--fail", "--noproxy", "*",
+                     f"{URL}/buildid/{build_id(file)}/debuginfo"]
+            wait_until(lambda: not subprocess.run(probe, capture_output=True).returncode,
+                       "debuginfod to find its files")
+
+    def record(self, *variables, url=URL, lines=True):
+        return self.lab.record("--no-kernel", "--", self.program, 0.3, lines=lines, under=[
+            *self.inside, "env", "no_proxy=*", f"DEBUGINFOD_URLS={url}",
+            f"DEBUGINFOD_CACHE_PATH={self.cache}", *variables])
+
+
+@pytest.fixture
+def server(lab):
+    """Serves the debug file of a stripped program, and the file that dwz moved its strings to."""
+    server = Server(lab)
+    copies = [shutil.copy(workload("chain", "-g"), lab.folder / name) for name in ("one", "two")]
+    common = server.served / "common.debug"
+    output_of("dwz", "--multifile", common, "--multifile-name", "/nowhere/common.debug", *copies)
+    output_of("objcopy", "--only-keep-debug", copies[0], server.served / "chain.debug")
+    output_of("strip", "-o", server.program, copies[0])
+    server.start(server.program, common)
+    return server
+
+
+def own_frames(recording):
+    return {frame for stack in recording.working for frame in stack.frames
+            if frame.path and frame.path.endswith("/chain")}
+
+
+def assert_nameless(recording):
+    assert own_frames(recording)
+    assert all(frame.name.startswith("chain+0x") for frame in own_frames(recording))
+
+
+def test_download_and_then_the_cache(server):
+    first = server.record()
+    assert "downloading the debug file of chain" in first.stderr
+    assert "warning" not in first.stderr
+    assert len(list(server.cache.glob("*/debuginfo"))) >= 2
+    cached = server.record(url="http://127.0.0.1:8003")  # Nothing listens there.
+    assert "downloading" not in cached.stderr
+    for recording in (first, cached):
+        assert_chain(recording, CHAIN)
+        assert {frame.source.split("/")[-1] for frame in own_frames(recording) if frame.line} == {
+            "chain.c", "workload.c"}
+
+
+def test_symbols_are_fetched_without_lines_too(server):
+    assert_chain(server.record(lines=False), CHAIN)
+
+
+def test_file_of_another_build_is_not_used(server):
+    place = server.cache / build_id(server.program) / "debuginfo"
+    place.parent.mkdir(parents=True)
+    shutil.copy(workload("split", "-g"), place)
+    recording = server.record()
+    assert_nameless(recording)
+    assert "is not of build" in recording.stderr
+
+
+@pytest.mark.parametrize("limit", ["DEBUGINFOD_TIMEOUT=1", "DEBUGINFOD_MAXTIME=1"])
+def test_silent_server_costs_one_wait(server, limit):
+    server.process.send_signal(signal.SIGSTOP)
+    recording = server.record(limit)
+    assert_nameless(recording)
+    assert recording.stderr.count("warning") == 1 and "took too long" in recording.stderr
+    server.process.send_signal(signal.SIGCONT)
+    assert_chain(server.record(), CHAIN)
+
+
+def test_absent_server_gets_one_warning(server):
+    recording = server.record(url="http://127.0.0.1:8003")
+    assert_nameless(recording)
+    assert recording.stderr.count("warning") == 1 and "DEBUGINFOD_URLS" in recording.stderr

@@ -1,0 +1,68 @@
+"""Names for generated code, from the perf-PID.map that its process writes."""
+
+import pytest
+
+from harness.build import output_of, workload
+from harness.checks import assert_share, assert_work_counted
+from harness.recording import in_private_mounts
+
+NAME = "JS:*<anonymous> (app.js:1)"
+MAP = "/tmp/perf-$2.map"
+LINE = f'echo "$1 1000 {NAME}"'
+# The workload's /tmp is its own, and ends with it.
+OWN_TMP = in_private_mounts('mount -t tmpfs tmpfs /tmp; exec "$@"')
+CONTAINER = ["unshare", "--pid", "--fork", *OWN_TMP]
+
+
+def record_jit(lab, script, memory="anonymous", within=OWN_TMP):
+    program = lab.folder / "jit"
+    program.write_bytes(workload("names/jit").read_bytes())
+    program.chmod(0o755)
+    return lab.record("--", "env", f"AT_EXIT={script}", *within, "./jit", 0.6, memory)
+
+
+def assert_leaf(recording, name):
+    assert_work_counted(recording)
+    assert_share(recording.working, lambda stack: stack.user_names[-1] == name, least=0.98)
+
+
+@pytest.mark.parametrize("memory, within", [("anonymous", OWN_TMP), ("memfd", OWN_TMP),
+                                            ("anonymous", CONTAINER)],
+                         ids=["anonymous", "memfd", "container"])
+def test_map_written_at_exit(lab, memory, within):
+    recording = record_jit(lab, f'echo "$1 1000 replaced" > {MAP}; {LINE} >> {MAP}', memory, within)
+    assert_leaf(recording, NAME)
+    assert "warning" not in recording.stderr
+    assert NAME in output_of("go", "tool", "pprof", "-top", recording.path)
+
+
+def test_malformed_lines_are_counted(lab):
+    recording = record_jit(lab, f"(echo nonsense; {LINE}; echo; echo $1 1000) > {MAP}")
+    assert_leaf(recording, NAME)
+    assert "skipped 2 malformed lines of /tmp/perf-" in recording.stderr
+
+
+def test_code_without_a_map_is_one_function(lab):
+    recording = record_jit(lab, "")
+    assert_leaf(recording, "[anon]")
+    assert "warning" not in recording.stderr
+
+
+def test_map_is_kept_if_it_is_deleted_and_read_as_it_has_grown(lab):
+    """The shell makes the map empty and holds it open; the workload inherits both pid and file."""
+    early = [*OWN_TMP, "sh", "-c", 'exec "$@" 9> /tmp/perf-$$.map', "sh"]
+    assert_leaf(record_jit(lab, f"rm {MAP}; {LINE} >&9", within=early), NAME)
+
+
+@pytest.mark.parametrize("script, reason", [
+    (f"mkfifo {MAP}", "not a regular file"),
+    (f"{LINE} > {MAP}; chown 1234 {MAP}", "another user"),
+    (f"{LINE} > {MAP}; touch -d yesterday {MAP}", "older than its process"),
+    # The test's folder is under the /tmp that the workload's own hides.
+    (f"{LINE} > outside; ln -s FOLDER/outside {MAP}", "symbolic link"),
+    (f"{LINE} > outside; ln -s /proc/self/cwd/outside {MAP}", "symbolic link"),
+], ids=["fifo", "owner", "stale", "link", "magic link"])
+def test_refused_map(lab, script, reason):
+    recording = record_jit(lab, script.replace("FOLDER", str(lab.folder)))
+    assert_leaf(recording, "[anon]")
+    assert recording.stderr.count("is refused") == 1 and reason in recording.stderr

@@ -1,0 +1,92 @@
+#include "daemon/symbols/source_lines.h"
+#include "daemon/symbols/symbolize.h"
+#include "tests/support/unit.h"
+
+/* The address is the index. */
+static const struct {
+	const char *printed, *name, *mapping;
+} kernel_cases[] = {
+	{ "schedule", "schedule", "[kernel.kallsyms]" },
+	{ "ext4_readdir [ext4]", "ext4_readdir", "[ext4]" },
+	{ "bpf_prog_786e5287334cc3e9_is_selected", "bpf_prog_786e5287334cc3e9_is_selected",
+	  "[bpf]" },
+	{ "bpf_prog_alloc", "bpf_prog_alloc", "[kernel.kallsyms]" },
+	{ NULL, "[kernel]+0x4", "[kernel.kallsyms]" },
+};
+
+static const char *kernel_name(void *context, uint64_t address)
+{
+	(void)context;
+	return kernel_cases[address].printed;
+}
+
+static void modules_and_bpf_programs_are_mappings(UNUSED_STATE)
+{
+	struct image *kernel = image_new(IMAGE_KERNEL, "[kernel.kallsyms]");
+	scoped(profile_drop) struct profile *profile = profile_new();
+	struct frame sites[ARRAY_SIZE(kernel_cases)];
+	uint32_t locations[ARRAY_SIZE(sites)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
+		sites[i] = (struct frame){ i, kernel };
+	symbolize(profile, sites, ARRAY_SIZE(sites),
+		  &(struct symbolize_options){ .lines = true, .kernel_name = kernel_name },
+		  locations);
+	for_each_case(item, kernel_cases)
+	{
+		const struct profile_location *location =
+			profile_location(profile, locations[item - kernel_cases]);
+		const struct profile_mapping *mapping =
+			intern_key(&profile->mappings, location->mapping);
+		string_id name = profile_function(profile, location->lines[0].function)->name;
+
+		check_text(kernel_cases, item, profile_string(profile, name), item->name);
+		check_text(kernel_cases, item, profile_string(profile, mapping->path),
+			   item->mapping);
+	}
+	image_unref(kernel);
+}
+
+static void readers_answer_is_checked(UNUSED_STATE)
+{
+	static const char strings[] = "\0main";
+	static const struct {
+		uint32_t claimed, copies; /* of `frame`, after one at address 1 */
+		struct source_frame frame;
+		bool good;
+	} cases[] = {
+		{ 2, 1, { .address_index = 2, .function = 1 }, true },
+		{ 3, 1, { .address_index = 2 }, false },
+		{ UINT32_MAX, 1, { .address_index = 2 }, false },
+		{ 2, 1, { .address_index = 0 }, false },
+		{ 2, 1, { .address_index = 3 }, false },
+		{ 2, 1, { .address_index = 2, .function = sizeof(strings) }, false },
+		{ 2, 1, { .address_index = 2, .file = UINT32_MAX }, false },
+		{ MAX_INLINE_DEPTH + 1, MAX_INLINE_DEPTH, { .address_index = 2 }, true },
+		{ MAX_INLINE_DEPTH + 1, MAX_INLINE_DEPTH, { .address_index = 1 }, false },
+	};
+
+	for_each_case(item, cases)
+	{
+		scoped_free struct source_lines lines = { 0 };
+
+		bytes_append(&lines.answer, &item->claimed, sizeof(item->claimed));
+		bytes_append(&lines.answer, &(struct source_frame){ .address_index = 1 },
+			     sizeof(item->frame));
+		for (size_t i = 0; i < item->copies; i++)
+			bytes_append(&lines.answer, &item->frame, sizeof(item->frame));
+		bytes_append(&lines.answer, strings, sizeof(strings));
+		check_number(cases, item, source_lines_parse(&lines, 3), item->good);
+		check_number(cases, item, lines.count, item->good ? item->claimed : 0);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(modules_and_bpf_programs_are_mappings),
+		cmocka_unit_test(readers_answer_is_checked),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,16 @@
+// Only built, never run: a function with another inlined into it.
+mod farm {
+    #[inline(always)]
+    fn turn(grain: usize) -> usize {
+        std::hint::black_box(grain) * 3
+    }
+
+    #[inline(never)]
+    pub fn grind(grain: usize) -> usize {
+        turn(grain) ^ 5
+    }
+}
+
+fn main() {
+    println!("{}", farm::grind(std::env::args().count()));
+}
