@@ -14,11 +14,14 @@ struct go_g {
 	uint64_t guards[2], panic, defer;
 	uint64_t m;
 	uint64_t saved_sp, saved_pc, saved_g; /* g.sched */
+	/* Then the context and the link register; before Go 1.25, with a zero word between. */
+	uint64_t saved_context, saved_link[2];
 };
 
 struct go_thread {
-	struct go_g system;    /* m.g0 */
-	struct go_g goroutine; /* m.curg; zeros if there is none */
+	struct go_g system;	    /* m.g0 */
+	struct go_g goroutine;	    /* m.curg; zeros if there is none */
+	uint64_t current_stack_end; /* of the g that the thread calls its current one, or 0 */
 };
 
 /* m.curg moves by a word or two from one version to the next. No other g is kept near it. */
@@ -45,15 +48,12 @@ static inline bool go_m_read(uint64_t m, struct go_g *system)
 	       system->m == m;
 }
 
-/* Whether @g is one, and its @m. */
-__noinline int go_m_find(uint64_t g, uint64_t *m)
+/* Whether @g is one; if so, gives its fields. */
+__noinline int go_g_read(uint64_t g, struct go_g *fields)
 {
-	struct go_g fields;
+	struct go_g system;
 
-	if (!m || !go_read(&fields, sizeof(fields), g))
-		return false;
-	*m = fields.m;
-	return go_m_read(*m, &fields);
+	return fields && go_read(fields, sizeof(*fields), g) && go_m_read(fields->m, &system);
 }
 
 /* Global, so that the verifier checks its many paths once. */
@@ -77,13 +77,16 @@ __noinline int go_thread_read(uint64_t m, struct go_thread *go)
 static inline bool go_thread_find(struct task_state *state, const struct sample_record *record,
 				  uint64_t tls_base, struct go_thread *go)
 {
-	uint64_t g, m = 0;
+	struct go_g current = { 0 };
+	uint64_t g;
 
-	*go = (struct go_thread){ 0 };
-	if (!(go_read(&g, sizeof(g), arch_go_tls_slot(tls_base, record)) && go_m_find(g, &m)) &&
-	    !go_m_find(arch_go_register(record), &m))
-		m = state ? state->go_thread : 0; /* C may use the register, and move the slot */
+	if (!(go_read(&g, sizeof(g), arch_go_tls_slot(tls_base, record)) &&
+	      go_g_read(g, &current)) &&
+	    !go_g_read(arch_go_register(record), &current))
+		/* C may use the register, and its thread-local variables move the slot. */
+		current = (struct go_g){ .m = state ? state->go_thread : 0 };
 	if (state)
-		state->go_thread = m;
-	return m && go_thread_read(m, go);
+		state->go_thread = current.m;
+	*go = (struct go_thread){ .current_stack_end = current.stack_end };
+	return current.m && go_thread_read(current.m, go);
 }

@@ -43,15 +43,15 @@ struct {
 	__type(value, uint32_t);
 } target_cgroup SEC(".maps");
 
-/* Fingerprints of files that have been executed. A collision costs one more wake-up. */
-#define EXECUTED_FILES_BITS 12
+/* What we last woke the daemon for: see is_news(). A collision costs one more wake-up. */
+#define ANNOUNCED_BITS 12
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << EXECUTED_FILES_BITS);
+	__uint(max_entries, 1 << ANNOUNCED_BITS);
 	__type(key, uint32_t);
 	__type(value, uint64_t);
-} executed_files SEC(".maps");
+} announced SEC(".maps");
 
 static inline void count(uint32_t counter)
 {

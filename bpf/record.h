@@ -40,7 +40,7 @@ enum counter {
 struct task_state {
 	uint64_t thread_origin; /* sp at clone; 0 on the process's first stack, or if unknown */
 	uint64_t thread_origin_pc;
-	uint64_t executable_pages; /* at the last sample */
+
 	/* The alternate signal stack last entered, and the sp that the signal interrupted. */
 	uint64_t alternate_start, alternate_end, interrupted_sp;
 	uint64_t go_thread; /* its runtime.m, once found */
@@ -72,7 +72,7 @@ enum sample_abi {
 
 /* See struct go_stacks in the unwinder. */
 struct go_record {
-	uint64_t start, end, sp, pc, system_sp;
+	uint64_t start, end, sp, pc, link, system_sp;
 };
 
 /*

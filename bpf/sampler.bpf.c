@@ -27,6 +27,19 @@ static inline bool has_user_stack(struct task_struct *task)
 	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
+/* Whether @subject is new to us, or has another @version than when we last asked. */
+static inline bool is_news(uint64_t subject, uint64_t version)
+{
+	uint32_t index = subject * 0x9e3779b97f4a7c15 >> (64 - ANNOUNCED_BITS);
+	uint64_t *last = bpf_map_lookup_elem(&announced, &index),
+		 fingerprint = subject ^ version << 32;
+
+	if (!last || *last == fingerprint)
+		return false;
+	*last = fingerprint;
+	return true;
+}
+
 static inline void deliver(struct slot *slot, bool urgent)
 {
 	uint64_t size = slot->copy.used;
@@ -87,10 +100,7 @@ int take_sample(struct bpf_perf_event_data *event)
 		copy_live_stacks(task, state, record);
 
 		/* The daemon must open new files while the process that mapped them is alive. */
-		if (state) {
-			new_code = state->executable_pages != task->mm->exec_vm;
-			state->executable_pages = task->mm->exec_vm;
-		}
+		new_code = is_news(record->pid, task->mm->exec_vm);
 	}
 	deliver(slot, new_code);
 	return 0;
@@ -138,23 +148,9 @@ int follow_fork(uint64_t *arguments)
 	} else if (inherited) {
 		*state = *inherited;
 	}
-	state->executable_pages = inherited ? inherited->executable_pages : 0;
+
 	state->followed = settings.scope == SCOPE_COMMAND || settings.scope == SCOPE_PROCESSES;
 	return 0;
-}
-
-static inline bool is_new_executable(struct task_struct *task)
-{
-	struct inode *inode = task->mm->exe_file->f_inode;
-	uint64_t fingerprint = (uint64_t)BPF_CORE_READ(inode, i_sb) ^ inode->i_ino ^
-			       (uint64_t)inode->i_generation << 32;
-	uint32_t index = fingerprint * 0x9e3779b97f4a7c15 >> (64 - EXECUTED_FILES_BITS);
-	uint64_t *seen = bpf_map_lookup_elem(&executed_files, &index);
-
-	if (!seen || *seen == fingerprint)
-		return false;
-	*seen = fingerprint;
-	return true;
 }
 
 SEC("raw_tp/sched_process_exec")
@@ -168,8 +164,11 @@ int follow_exec(void *unused)
 		return 0;
 	*state = (struct task_state){ .followed = followed, .on_first_stack = true };
 
+	struct inode *program = task->mm->exe_file->f_inode;
+
 	/* The file may be deleted, or its mounts gone, long before the next regular wake-up. */
-	if (is_new_executable(task)) {
+	if (is_news((uint64_t)BPF_CORE_READ(program, i_sb) ^ program->i_ino,
+		    program->i_generation)) {
 		uint64_t wake_up = 0;
 
 		bpf_ringbuf_output(&samples, &wake_up, sizeof(wake_up), BPF_RB_FORCE_WAKEUP);

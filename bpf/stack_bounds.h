@@ -7,7 +7,7 @@
 #include "bpf/go_runtime.h"
 #include "bpf/stack_copy.h"
 
-/* What we copy of a stack with no known bound, such as a fiber's. */
+/* What we copy of a stack's outer end, when we cannot copy up to it. */
 #define WINDOW_SIZE (64 << 10)
 /* A bound further than this above the stack pointer belongs to some other stack. */
 #define MAX_THREAD_STACK_SIZE (64 << 20)
@@ -38,8 +38,11 @@ __noinline int copy_stack(uint64_t sp, uint64_t top)
 
 	if (!slot)
 		return 0;
+	/* Such as a fiber's. A guard page, or the unused end of its neighbour, usually stops us. */
 	if (!top)
-		return copy_range(start, sp + WINDOW_SIZE, true);
+		return copy_range(start,
+				  sp + min(slot->copy.budget, WINDOW_SIZE + settings.max_stack / 4),
+				  true);
 	if (top - start <= slot->copy.budget)
 		return copy_range(start, top, false);
 
@@ -47,7 +50,7 @@ __noinline int copy_stack(uint64_t sp, uint64_t top)
 	uint64_t outer = min(WINDOW_SIZE, slot->copy.budget / 8) & ~7ul;
 
 	slot->record.stack_cut = true;
-	copy_range(start, start + slot->copy.budget - outer, false);
+	copy_range(start, start + slot->copy.budget - outer, true);
 	return copy_range(top - outer, top, false);
 }
 
@@ -63,14 +66,24 @@ static inline bool copy_go_stacks(const struct go_thread *go, struct sample_reco
 
 	if (!on_goroutine && !go_stack_holds(system, sp))
 		return false;
-	record->go =
-		(struct go_record){ goroutine->stack_start, goroutine->stack_end,
-				    goroutine->saved_sp, goroutine->saved_pc, system->saved_sp };
+	record->go = (struct go_record){ goroutine->stack_start,
+					 goroutine->stack_end,
+					 goroutine->saved_sp,
+					 goroutine->saved_pc,
+					 goroutine->saved_link[0] ?: goroutine->saved_link[1],
+					 system->saved_sp };
 	copy_stack(sp, on_goroutine ? goroutine->stack_end : system_top);
 	if (on_goroutine && go_stack_holds(system, system->saved_sp))
 		copy_stack(system->saved_sp, system_top);
-	else if (!on_goroutine && goroutine->stack_end) /* a call into the vDSO saves no sp */
-		copy_stack(goroutine->stack_start + RED_ZONE_SIZE, goroutine->stack_end);
+	if (on_goroutine || !goroutine->stack_end)
+		return true;
+
+	/* A call into the vDSO borrows the system stack without a switch, and saves no sp. */
+	bool has_switched = go->current_stack_end == system->stack_end &&
+			    go_stack_holds(goroutine, goroutine->saved_sp);
+
+	copy_stack(has_switched ? goroutine->saved_sp : goroutine->stack_start + RED_ZONE_SIZE,
+		   goroutine->stack_end);
 	return true;
 }
 

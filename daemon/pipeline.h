@@ -16,7 +16,7 @@
 struct pipeline;
 
 /* Processes are followed from now on; samples are taken once it is started. */
-int pipeline_open(const struct capture_options *options, struct pipeline **pipeline);
+int pipeline_open(const struct capture_options *options, struct pipeline **result);
 void pipeline_close(struct pipeline *pipeline);
 
 static inline void pipeline_drop(struct pipeline **pipeline)

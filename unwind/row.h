@@ -28,7 +28,7 @@ struct rule {
 	const uint8_t *expression;
 };
 
-/* Functions of Go's runtime that move to another stack; see go_switch_undo(). */
+/* Functions of Go's runtime that move to another stack; see go_switch_step(). */
 enum go_switch {
 	GO_SWITCH_NONE,
 	GO_SWITCH_TO_SYSTEM,

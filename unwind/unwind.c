@@ -135,16 +135,15 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 	const struct arch *arch = walk->arch;
 	struct frame_state frame = { arch, &walk->input->stack, &walk->registers,
 				     walk->region.bias };
-	enum unwind_status status = UNWIND_OK;
 	struct registers caller;
 
 	walk->doubted = row->inferred || row->go_switch;
 	if (walk->sp_is_lower_bound && !sp_recover(walk, row))
 		return UNWIND_NO_FRAME_POINTER;
-	if (row->go_switch)
-		status = go_switch_undo(row, &frame, &walk->go, &walk->registers);
-	if (status == UNWIND_OK)
-		status = row_step(row, &frame, &caller);
+
+	enum unwind_status status = row->go_switch ? go_switch_step(row, &frame, &walk->go, &caller)
+						   : row_step(row, &frame, &caller);
+
 	if (status != UNWIND_OK)
 		return status;
 

@@ -11,7 +11,7 @@
 struct cpu_events;
 
 /* Opens the triggers, disabled. Done first, as this finds most reasons why we cannot run. */
-int cpu_events_open(const struct capture_options *options, struct cpu_events **events);
+int cpu_events_open(const struct capture_options *options, struct cpu_events **result);
 void cpu_events_close(struct cpu_events *events);
 
 /* Has the triggers run BPF @program, starts the reports, and has @epoll signal when to read them.

@@ -57,7 +57,7 @@ void sample_unwind_input(const struct sample *sample, struct unwind_input *input
 		.thread_origin = record->thread_origin,
 		.thread_origin_pc = record->thread_origin_pc,
 		.go = { record->go.start, record->go.end, record->go.sp, record->go.pc,
-			record->go.system_sp },
+			record->go.link, record->go.system_sp },
 	};
 	if (!arch)
 		return;

@@ -7,7 +7,7 @@
 struct sampler;
 
 /* Loads the programs and attaches those that follow tasks. */
-int sampler_open(const struct capture_options *options, struct sampler **sampler);
+int sampler_open(const struct capture_options *options, struct sampler **result);
 void sampler_close(struct sampler *sampler);
 
 /* The program to run on a perf event, and the descriptor that signals when to read the ring. */

@@ -42,6 +42,10 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 	/* Across a call, the link register's first value comes back only by way of the stack. */
 	if (!is_saved && !is_live && !value_equal(pc, value_sum(arch->link, 0)))
 		return false;
+	/* V8 drops a computed number of arguments, which are the caller's, before it returns. */
+	if (sp.kind != VALUE_SUM && is_saved && arch->link == SLOT_NONE &&
+	    pc.offset < INT32_MAX / 2)
+		sp = value_sum(pc.base, pc.offset + arch->word_size);
 	if (sp.kind != VALUE_SUM || sp.base == SLOT_NONE || (sp.base == arch->sp && sp.offset < 0))
 		return false;
 

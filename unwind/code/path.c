@@ -100,6 +100,16 @@ void path_apply(struct path *path, const struct arch *arch, const struct instruc
 			path->registers[effect->slot] = effect_result(path, arch, effect);
 	}
 
+	/* V8 pops its return address, drops its arguments, and pushes it back. */
+	if (old_sp.kind == VALUE_UNKNOWN && instruction->flow == FLOW_RETURN &&
+	    arch->link == SLOT_NONE)
+		path->registers[SLOT_PC] = path->just_stored;
+	path->just_stored = instruction->effect_count &&
+					    instruction->effects[0].kind == EFFECT_STORE &&
+					    instruction->effects[0].base == arch->sp
+				    ? register_value(path, instruction->effects[0].slot)
+				    : unknown;
+
 	struct value sp = path->registers[arch->sp];
 
 	if (!value_equal(sp, old_sp))

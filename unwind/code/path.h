@@ -28,6 +28,7 @@ struct path {
 	struct stored_word {
 		struct value address, value;
 	} stores[PATH_MAX_STORES];
+	struct value just_stored; /* on the stack, by the last instruction */
 	uint8_t store_count;
 	uint8_t conditional_run;   /* as in struct instruction */
 	bool takes_run, skips_run; /* if its condition has been settled */

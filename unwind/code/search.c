@@ -1,5 +1,8 @@
 #include "unwind/code/search.h"
 
+#define MAX_ARRIVALS 3
+#define STATE_BITS 10
+
 static void pending_add(struct search *search, const struct path *path, bool urgent)
 {
 	if (search->pending_count == SEARCH_MAX_PENDING)
@@ -33,19 +36,24 @@ void search_start(struct search *search, const struct arch *arch, const struct s
 	pending_add(search, path, true);
 }
 
-/* A place counts as new when it is reached with another stack: the first arrival may be false. */
+/*
+ * A place counts as new when it is reached with another stack, since the first arrival may be a
+ * false one. But only a few times, as a loop that pushes would bring a new stack for ever.
+ */
 static bool visit(struct search *search)
 {
+	const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
 	const struct path *path = &search->path;
 	struct value sp = path->registers[search->arch->sp];
 	uint64_t state = (uint64_t)(uint32_t)sp.offset << 8 | sp.base << 1 | path->crossed_call;
-	uint64_t hash = (path->address ^ state << 24) * UINT64_C(0x9e3779b97f4a7c15);
-	uint32_t mark = (uint32_t)(hash >> 16) | 1;
-	size_t at = hash >> 48;
+	uint32_t place = (uint32_t)path->address << STATE_BITS;
+	uint32_t mark = place | (state * golden_ratio >> (64 - STATE_BITS) ?: 1);
+	size_t at = path->address * golden_ratio >> 48, arrivals = 0;
 
 	/* The table is never more than half full. */
 	for (; search->visited[at %= ARRAY_SIZE(search->visited)]; at++) {
-		if (search->visited[at] == mark)
+		arrivals += (search->visited[at] ^ place) >> STATE_BITS == 0;
+		if (search->visited[at] == mark || arrivals == MAX_ARRIVALS)
 			return false;
 	}
 	search->visited[at] = mark;

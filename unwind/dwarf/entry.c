@@ -155,7 +155,7 @@ static bool cie_parse(const struct cfi_table *table, uint64_t offset,
 		      const struct pointer_bases *bases, struct cie *cie)
 {
 	size_t word_size = bases->module->arch->word_size;
-	char augmentation[MAX_AUGMENTATION_LENGTH + 1];
+	char augmentation[MAX_AUGMENTATION_LENGTH + 1] = "";
 	struct entry_header header;
 
 	if (header_parse(table, offset, &header) != UNWIND_OK || header.is_fde)

@@ -65,7 +65,11 @@ enum unwind_status go_find_row(struct analysis *analysis, const struct site *sit
 	/* Calls into the vDSO borrow the system stack, and keep a frame pointer meanwhile. */
 	struct function_range range = { function->start, function->end, true };
 
-	return analysis_row_from_entry(analysis, site, &range, row) ? UNWIND_OK : UNWIND_NO_INFO;
+	if (!analysis_row_from_entry(analysis, site, &range, row))
+		return UNWIND_NO_INFO;
+	/* Spelt out, this rule lets the stack pointer go down. */
+	row->rules[site->module->arch->sp] = (struct rule){ .kind = RULE_IS_CFA };
+	return UNWIND_OK;
 }
 
 /* cgocallback runs on the goroutine, under a frame that it faked there. Its own is on the other. */
@@ -85,8 +89,26 @@ static enum unwind_status callback_undo(const struct row *row, const struct fram
 		       : UNWIND_STACK_NOT_CAPTURED;
 }
 
-enum unwind_status go_switch_undo(const struct row *row, const struct frame_state *frame,
-				  struct go_stacks *stacks, struct registers *registers)
+/* Called on the system stack, asmcgocall only aligns it, and keeps the old sp under a nil g. */
+static bool alignment_undo(const struct frame_state *frame, struct registers *registers)
+{
+	const struct arch *arch = frame->arch;
+	uint64_t sp = registers->value[arch->sp], old_sp, g;
+
+	for (uint64_t at = sp; at < sp + SWITCH_FRAME_SIZE / 2; at += arch->word_size) {
+		if (stack_read(frame->stack, at, arch->word_size, &old_sp) && old_sp > at &&
+		    old_sp - sp <= SWITCH_FRAME_SIZE &&
+		    stack_read(frame->stack, at + arch->word_size, arch->word_size, &g) && !g) {
+			registers_set(registers, arch->sp, old_sp);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Moves @registers back to the stack that the frame was called on. */
+static enum unwind_status switch_undo(const struct row *row, const struct frame_state *frame,
+				      struct go_stacks *stacks, struct registers *registers)
 {
 	const struct arch *arch = frame->arch;
 	uint64_t sp = registers->value[arch->sp];
@@ -107,12 +129,34 @@ enum unwind_status go_switch_undo(const struct row *row, const struct frame_stat
 	    (row->go_switch == GO_SWITCH_TO_GROW && !stacks->end))
 		return has_switched ? UNWIND_COMPLETE : UNWIND_NO_INFO;
 	if (!has_switched || !stacks->end)
-		return UNWIND_NO_INFO;
+		return row->go_switch == GO_SWITCH_TO_SYSTEM && alignment_undo(frame, registers)
+			       ? UNWIND_OK
+			       : UNWIND_NO_INFO;
 
-	/* morestack notes its caller's state; the others note their own stack pointer. */
-	if (row->go_switch == GO_SWITCH_TO_GROW && arch->link != SLOT_NONE)
-		registers_set(registers, arch->link, stacks->pc);
-	registers_set(registers, arch->sp,
-		      stacks->sp - (row->go_switch == GO_SWITCH_TO_GROW ? row->cfa.offset : 0));
+	registers_set(registers, arch->sp, stacks->sp);
 	return UNWIND_OK;
+}
+
+enum unwind_status go_switch_step(const struct row *row, const struct frame_state *frame,
+				  struct go_stacks *stacks, struct registers *caller)
+{
+	struct registers registers = *frame->registers;
+	struct frame_state undone = *frame;
+	unsigned int sp = frame->arch->sp;
+	enum unwind_status status = switch_undo(row, frame, stacks, &registers);
+
+	if (status != UNWIND_OK)
+		return status;
+	/* The others note their own stack pointer, but morestack notes its caller's state. */
+	if (row->go_switch == GO_SWITCH_TO_GROW &&
+	    registers.value[sp] != frame->registers->value[sp]) {
+		*caller = (struct registers){ 0 };
+		registers_set(caller, sp, stacks->sp);
+		registers_set(caller, SLOT_PC, stacks->pc);
+		if (frame->arch->link != SLOT_NONE)
+			registers_set(caller, frame->arch->link, stacks->link);
+		return UNWIND_OK;
+	}
+	undone.registers = &registers;
+	return row_step(row, &undone, caller);
 }

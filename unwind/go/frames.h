@@ -11,9 +11,8 @@ enum unwind_status go_find_row(struct analysis *analysis, const struct site *sit
 			       const struct go_function *function, struct row *row);
 
 /*
- * For a row with a `go_switch`: if the frame has changed stacks, moves @registers back to the one
- * that it was called on, and updates @stacks for the frames further out. On UNWIND_OK, step by the
- * row as usual.
+ * row_step() for a row with a `go_switch`: if the frame has changed stacks, its caller is on the
+ * one that it left. Updates @stacks for the frames further out.
  */
-enum unwind_status go_switch_undo(const struct row *row, const struct frame_state *frame,
-				  struct go_stacks *stacks, struct registers *registers);
+enum unwind_status go_switch_step(const struct row *row, const struct frame_state *frame,
+				  struct go_stacks *stacks, struct registers *caller);
