@@ -67,6 +67,9 @@ enum sample_abi {
 	ABI_UNSUPPORTED,
 	ABI_X86_64,
 	ABI_I386,
+	ABI_ARM64,
+	ABI_ARM,
+	ABI_PPC64LE,
 	ABI_COUNT,
 };
 
@@ -83,12 +86,14 @@ struct sample_record {
 	uint64_t time; /* CLOCK_MONOTONIC */
 	uint64_t period;
 	uint64_t cgroup_id;
+	uint64_t pc; /* user mode's */
 	uint64_t process_origin, thread_origin, thread_origin_pc;
 	struct go_record go;
 	uint32_t pid, tid; /* in the daemon's pid namespace */
-	uint32_t cpu;
+	uint16_t cpu;
+	uint16_t vector_granules; /* SVE's VG; 0 if there is none */
 	uint8_t abi;
-	uint8_t stack_cut : 1, has_code : 1;
+	uint8_t stack_cut : 1, has_code : 1, kernel_stack_has_link_register : 1;
 	uint16_t kernel_frame_count;
 	char comm[COMM_SIZE], thread[COMM_SIZE];
 	uint8_t code[CODE_WINDOW_SIZE]; /* from the pc on: we can read a JIT's code in no other way

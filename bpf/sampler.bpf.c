@@ -9,7 +9,7 @@ char LICENSE[] SEC("license") = "GPL";
 
 /* uapi/linux/bpf_perf_event.h */
 struct bpf_perf_event_data {
-	uint64_t regs[PT_REGS_WORDS];
+	uint64_t regs[EVENT_REGS_WORDS];
 	uint64_t sample_period;
 };
 
@@ -79,6 +79,7 @@ int take_sample(struct bpf_perf_event_data *event)
 	record->cpu = bpf_get_smp_processor_id();
 	record->abi = ABI_NONE;
 	record->stack_cut = false;
+	record->kernel_stack_has_link_register = KERNEL_STACK_HAS_LINK_REGISTER;
 	bpf_get_current_comm(record->thread, COMM_SIZE);
 	BPF_CORE_READ_INTO(&record->comm, task, group_leader, comm);
 
@@ -91,12 +92,14 @@ int take_sample(struct bpf_perf_event_data *event)
 
 	if (has_user_stack(task)) {
 		user_registers_read(task, record->registers);
-		record->abi = arch_abi(task, record->registers);
+		record->abi = arch_abi(record->registers);
+		record->pc = arch_pc(record->registers);
+		record->vector_granules = arch_vector_granules(task);
 		record->process_origin = task->mm->start_stack;
 		record->thread_origin = state ? state->thread_origin : 0;
 		record->thread_origin_pc = state ? state->thread_origin_pc : 0;
 		record->has_code = !bpf_probe_read_user(record->code, sizeof(record->code),
-							(void *)arch_pc(record->registers));
+							(void *)record->pc);
 		copy_live_stacks(task, state, record);
 
 		/* The daemon must open new files while the process that mapped them is alive. */

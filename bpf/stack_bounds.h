@@ -11,8 +11,6 @@
 #define WINDOW_SIZE (64 << 10)
 /* A bound further than this above the stack pointer belongs to some other stack. */
 #define MAX_THREAD_STACK_SIZE (64 << 20)
-/* clone() wrappers pop the function and its argument off the new stack. */
-#define CLONE_SLACK 16
 
 /* The top of the stack that the thread started on, if @sp can lie in that stack; else 0. */
 static inline uint64_t own_stack_top(struct task_struct *task, const struct task_state *state,

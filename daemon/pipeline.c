@@ -188,13 +188,10 @@ static enum unwind_status user_stack_unwind(struct pipeline *pipeline, struct fr
 static void sample_handle(struct pipeline *pipeline)
 {
 	const struct sample *sample = &pipeline->sample;
-	size_t kernel_depth = sample->record->kernel_frame_count, user_depth;
+	size_t kernel_depth = sample_kernel_frames(sample, pipeline->kernel, pipeline->frames);
+	size_t user_depth;
 
 	events_apply(pipeline, sample->record->time);
-	/* All but the first are return addresses. */
-	for (size_t i = 0; i < kernel_depth; i++)
-		pipeline->frames[i] =
-			(struct frame){ sample->kernel_frames[i] - (i > 0), pipeline->kernel };
 
 	enum unwind_status status =
 		user_stack_unwind(pipeline, pipeline->frames + kernel_depth, &user_depth);

@@ -36,7 +36,8 @@ static enum unwind_status rule_evaluate(const struct rule *rule, const struct fr
 	value = arch_word(frame->arch, value);
 	if ((rule->kind == RULE_AT_CFA || rule->kind == RULE_AT_REGISTER ||
 	     rule->kind == RULE_AT_EXPRESSION) &&
-	    !stack_read(frame->stack, value, frame->arch->word_size, &value))
+	    !stack_read(frame->stack, arch_data_address(frame->arch, value), frame->arch->word_size,
+			&value))
 		return UNWIND_STACK_NOT_CAPTURED;
 	*result = value;
 	return UNWIND_OK;
@@ -57,6 +58,7 @@ enum unwind_status row_step(const struct row *row, const struct frame_state *fra
 	if (status != UNWIND_OK)
 		return status;
 
+	cfa = arch_data_address(arch, cfa);
 	*caller = *frame->registers;
 	registers_set(caller, arch->sp, cfa);
 	for (unsigned int slot = 0; slot < SLOT_COUNT; slot++) {

@@ -24,6 +24,7 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 	    row->cfa.kind != RULE_IS_REGISTER ||
 	    (row->cfa.slot != arch->sp && row->cfa.slot != arch->fp) ||
 	    row->rules[arch->sp].kind != RULE_SAME ||
+	    (arch->extra_is_vector_length && row->rules[SLOT_EXTRA].kind != RULE_SAME) ||
 	    !offset_shorten(return_rule, &rule.return_offset) ||
 	    !offset_shorten(&row->rules[arch->fp], &rule.fp_offset))
 		return (struct short_rule){ .kind = SHORT_RULE_NEEDS_ROW };

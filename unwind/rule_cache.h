@@ -25,7 +25,7 @@ enum short_rule_kind {
 /* An offset for a register that has not been saved. */
 #define SHORT_RULE_UNSAVED INT32_MAX
 
-/* Recovers the pc and the stack and frame pointers, and forgets every other register. */
+/* Recovers the pc and the stack and frame pointers, keeps VG, and forgets every other register. */
 struct short_rule {
 	int32_t cfa_offset;
 	int32_t return_offset, fp_offset; /* from the CFA */

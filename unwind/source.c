@@ -3,7 +3,11 @@
 #include <dwarf.h>
 
 #include "unwind/dwarf/program.h"
+#include "unwind/frame_pointer/frame_record.h"
 #include "unwind/go/frames.h"
+
+/* The most instructions that a prologue or an epilogue has after it moves the stack pointer. */
+#define MAX_CFI_LAG 24
 
 static bool trampoline_matches(const struct signal_trampoline *trampoline, const struct span *code,
 			       const struct site *site)
@@ -12,7 +16,8 @@ static bool trampoline_matches(const struct signal_trampoline *trampoline, const
 	size_t last = site->interrupted ? trampoline->last : 0;
 
 	for (size_t offset = trampoline->entry; offset <= last; offset++) {
-		struct span start = span_from(code, site->pc - offset);
+		struct span start = span_from(
+			code, lookup_address(site->module->arch, site->pc, true) - offset);
 
 		if (start.data && start.size >= trampoline->code_size &&
 		    !memcmp(start.data, trampoline->code, trampoline->code_size))
@@ -43,6 +48,12 @@ static bool signal_row(const struct site *site, const struct span *code, struct 
 					(struct rule){ RULE_AT_CFA,
 						       .offset = word * arch->word_size };
 		}
+		if (trampoline->computed.size)
+			row->rules[trampoline->computed.slot] = (struct rule){
+				RULE_IS_EXPRESSION,
+				.expression_size = trampoline->computed.size,
+				.expression = trampoline->computed.expression,
+			};
 		return true;
 	}
 	return false;
@@ -57,7 +68,42 @@ static bool is_thread_start(const struct site *site, const struct span *code)
 	       !memcmp(before.data, signature->data, signature->size);
 }
 
-static enum unwind_status dwarf_row(const struct site *site, const struct fde *fde, struct row *row)
+static bool writes(const struct instruction *instruction, unsigned int slot)
+{
+	for (size_t i = 0; i < instruction->effect_count; i++) {
+		if (instruction->effects[i].slot == slot &&
+		    instruction->effects[i].kind != EFFECT_STORE)
+			return true;
+	}
+	return false;
+}
+
+/* Whether an instruction just before the site changed the register that the CFA hangs on, unsaid.
+ */
+static bool cfi_lags(const struct site *site, const struct fde *fde, const struct rule *cfa)
+{
+	const struct arch *arch = site->module->arch;
+	struct span code = module_segment(site->module, site->pc);
+	unsigned int base = cfa->kind == RULE_IS_REGISTER ? cfa->slot : arch->sp;
+	uint64_t address = site->pc;
+
+	for (int i = 0; i < MAX_CFI_LAG && address > fde->start; i++) {
+		struct instruction instruction;
+		struct row before;
+
+		address -= arch->instructions->alignment;
+		arch->instructions->decode(&code, address, &instruction);
+		if (instruction.flow != FLOW_NEXT)
+			break;
+		if (writes(&instruction, base))
+			return fde_row(fde, address, &before) == UNWIND_OK &&
+			       !memcmp(&before.cfa, cfa, sizeof(*cfa));
+	}
+	return false;
+}
+
+static enum unwind_status dwarf_row(struct row_sources *sources, const struct site *site,
+				    const struct fde *fde, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 	enum unwind_status status = fde_row(fde, site_address(site), row);
@@ -71,7 +117,17 @@ static enum unwind_status dwarf_row(const struct site *site, const struct fde *f
 		fp->kind = RULE_SAME;
 	if (status == UNWIND_OK && row->rules[row->return_slot].kind == RULE_UNDEFINED)
 		return UNWIND_COMPLETE;
-	return status;
+	if (status != UNWIND_OK || arch->cfi_accuracy == CFI_EXACT)
+		return status;
+
+	/* POWER's entry code has an FDE, which does not say that it has no caller. */
+	if (fde->start == site->module->entry && row->rules[row->return_slot].kind == RULE_SAME &&
+	    site_is_entry_code(site))
+		return UNWIND_NO_INFO;
+	if (!site->interrupted || row->interrupts || !cfi_lags(site, fde, &row->cfa))
+		return UNWIND_OK;
+	return analysis_find_row(&sources->analysis, site,
+				 &(struct function_range){ fde->start, fde->end, true }, row);
 }
 
 static enum unwind_status inferred_row(struct row_sources *sources, const struct site *site,
@@ -83,7 +139,12 @@ static enum unwind_status inferred_row(struct row_sources *sources, const struct
 	if (sources->policy.method == UNWIND_TABLES || site_is_entry_code(site))
 		return UNWIND_NO_INFO;
 
-	enum unwind_status status = analysis_find_row(&sources->analysis, site, row);
+	if (arch->frame_chain == FRAME_CHAIN_BACK && !site->interrupted) {
+		back_chain_row(arch, row);
+		return UNWIND_OK;
+	}
+
+	enum unwind_status status = analysis_find_row(&sources->analysis, site, NULL, row);
 
 	/* The sampled function may be a leaf, or in its prologue, and is exempt. */
 	if (sources->policy.method == UNWIND_FRAME_POINTERS && !site->interrupted)
@@ -119,7 +180,7 @@ enum unwind_status site_find_row(struct row_sources *sources, const struct site 
 
 	/* The usual case never touches the code, whose pages we would have to fault in. */
 	if (status == UNWIND_OK && address + !site->interrupted < fde.end && !is_signal_frame)
-		return dwarf_row(site, &fde, row);
+		return dwarf_row(sources, site, &fde, row);
 
 	struct span code = module_segment(module, site->pc);
 
@@ -130,7 +191,7 @@ enum unwind_status site_find_row(struct row_sources *sources, const struct site 
 	if (!site->interrupted && !is_signal_frame && !site_follows_call(site))
 		return stray_return(site);
 	if (status == UNWIND_OK)
-		return dwarf_row(site, &fde, row);
+		return dwarf_row(sources, site, &fde, row);
 	if (!site->interrupted && is_thread_start(site, &code))
 		return UNWIND_COMPLETE;
 	return status == UNWIND_NO_INFO ? inferred_row(sources, site, row) : status;

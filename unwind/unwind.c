@@ -21,6 +21,8 @@ struct walk {
 	const struct unwind_input *input;
 	const struct arch *arch;
 	struct rule_cache *cache;
+	uint64_t code_address_mask;
+	uint64_t kept_by_short_rules; /* SLOT_BIT()s */
 	bool use_short_rules;
 	bool forgot_registers; /* a short rule was used */
 
@@ -73,7 +75,7 @@ static enum unwind_status short_step(struct walk *walk, const struct short_rule 
 
 	if (!registers_get(registers, rule->kind == SHORT_RULE_FROM_SP ? arch->sp : arch->fp, &cfa))
 		return UNWIND_REGISTER_UNKNOWN;
-	cfa = arch_word(arch, cfa + rule->cfa_offset);
+	cfa = arch_data_address(arch, cfa + rule->cfa_offset);
 
 	if (rule->return_offset == SHORT_RULE_UNSAVED) {
 		if (!registers_get(registers, arch->link, &pc))
@@ -87,12 +89,12 @@ static enum unwind_status short_step(struct walk *walk, const struct short_rule 
 	if (cfa < registers->value[arch->sp] + (rule->return_offset != SHORT_RULE_UNSAVED))
 		return UNWIND_NO_PROGRESS;
 
-	registers->known &= SLOT_BIT(arch->fp);
+	registers->known &= walk->kept_by_short_rules;
 	if (rule->fp_offset != SHORT_RULE_UNSAVED) {
-		bool read = stack_read(stack, cfa + rule->fp_offset, arch->word_size,
-				       &registers->value[arch->fp]);
-
-		registers->known = read ? SLOT_BIT(arch->fp) : 0;
+		registers->known |= SLOT_BIT(arch->fp);
+		if (!stack_read(stack, cfa + rule->fp_offset, arch->word_size,
+				&registers->value[arch->fp]))
+			registers->known &= ~SLOT_BIT(arch->fp);
 	}
 	registers_set(registers, arch->sp, cfa);
 	registers_set(registers, SLOT_PC, pc);
@@ -188,6 +190,17 @@ static bool is_process_start(const struct walk *walk, const struct site *site)
 	       site_is_entry_code(site);
 }
 
+/* ELFv2, "The Stack Frame": the first frame's back chain is 0. */
+static bool is_end_of_back_chain(const struct walk *walk)
+{
+	uint64_t chain;
+
+	return walk->arch->frame_chain == FRAME_CHAIN_BACK && !walk->interrupted &&
+	       stack_read(&walk->input->stack, walk->registers.value[walk->arch->sp], sizeof(chain),
+			  &chain) &&
+	       !chain;
+}
+
 static void frame_add(struct walk *walk, uint64_t address)
 {
 	walk->frames[walk->count++] = (struct frame){ address, walk->region.owner };
@@ -236,7 +249,12 @@ static enum unwind_status step_with_care(struct walk *walk, const struct site *s
 		return UNWIND_COMPLETE;
 	if (status != UNWIND_OK)
 		return status;
-	return is_short ? short_step(walk, rule) : general_step(walk, row);
+	status = is_short ? short_step(walk, rule) : general_step(walk, row);
+	/* The back chain tells nothing of the frame pointer, and nor does it need it. */
+	if (status == UNWIND_REGISTER_UNKNOWN && walk->arch->frame_chain == FRAME_CHAIN_BACK &&
+	    !walk->interrupted && !is_end_of_back_chain(walk))
+		return step_by_frame_record(walk);
+	return status;
 }
 
 /* Reports the frame that we stand in, unless it proves false, and moves to its caller. */
@@ -244,7 +262,7 @@ static enum unwind_status step(struct walk *walk)
 {
 	const struct unwind_input *input = walk->input;
 	struct code_region *region = &walk->region;
-	uint64_t pc = walk->registers.value[SLOT_PC];
+	uint64_t pc = walk->registers.value[SLOT_PC] & walk->code_address_mask;
 	uint64_t address = lookup_address(walk->arch, pc, walk->interrupted);
 
 	if (address - region->start >= region->end - region->start &&
@@ -289,14 +307,43 @@ static enum unwind_status walk_run(struct walk *walk)
 	walk->count = 0;
 	while (status == UNWIND_OK)
 		status = walk->count < walk->capacity ? step(walk) : UNWIND_NO_PROGRESS;
-	return status;
+	return status != UNWIND_FIBER_START && is_end_of_back_chain(walk) ? UNWIND_COMPLETE
+									  : status;
+}
+
+/* A signature takes the bits that no address needs, and the first stack has the highest address. */
+static uint64_t code_address_mask(const struct unwind_input *input)
+{
+	if (!input->arch->signs_return_addresses)
+		return UINT64_MAX;
+	return UINT64_MAX >> (input->process_origin ? __builtin_clzll(input->process_origin) : 16);
+}
+
+static struct frame sampled_frame(const struct unwind_input *input)
+{
+	uint64_t pc = input->registers.value[SLOT_PC];
+	struct code_region region;
+
+	if (!input->find_region(input->context, pc, &region))
+		return (struct frame){ pc, NULL };
+	return (struct frame){ pc - region.bias, region.owner };
 }
 
 enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *input,
 			  struct frame *frames, size_t capacity, size_t *count)
 {
+	if (!input->arch) {
+		frames[0] = sampled_frame(input);
+		*count = 1;
+		return UNWIND_UNSUPPORTED_ARCH;
+	}
+
 	struct walk walk = {
 		.input = input,
+		.code_address_mask = code_address_mask(input),
+		.kept_by_short_rules =
+			SLOT_BIT(input->arch->fp) |
+			(input->arch->extra_is_vector_length ? SLOT_BIT(SLOT_EXTRA) : 0),
 		.arch = input->arch,
 		.cache = &unwinder->cache,
 		.use_short_rules = !input->general_only,

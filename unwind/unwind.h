@@ -26,7 +26,7 @@ struct frame {
 };
 
 struct unwind_input {
-	const struct arch *arch;
+	const struct arch *arch; /* NULL for one that we do not unwind: then only the pc counts */
 	struct registers registers;
 	struct stack stack;
 	bool stack_cut; /* the copy stopped at a limit of size */

@@ -4,6 +4,7 @@
 #include "bpf/kernel.h"
 
 /* struct pt_regs, in uapi/asm/ptrace.h */
+#define EVENT_REGS_WORDS 21
 #define PT_REGS_WORDS 21
 #define PT_REGS_R14 1
 #define PT_REGS_IP 16
@@ -12,6 +13,9 @@
 
 #define RED_ZONE_SIZE 128
 #define USER32_CS 0x23
+/* How far above its first stack pointer a thread may go: clone() pops its arguments. */
+#define CLONE_SLACK 16
+#define KERNEL_STACK_HAS_LINK_REGISTER false
 
 struct thread_struct___x86 {
 	struct desc_struct {
@@ -24,7 +28,7 @@ struct task_struct___x86 {
 	struct thread_struct___x86 thread;
 } RELOCATED;
 
-static inline enum sample_abi arch_abi(struct task_struct *task, const uint64_t *registers)
+static inline enum sample_abi arch_abi(const uint64_t *registers)
 {
 	return (uint16_t)registers[PT_REGS_CS] == USER32_CS ? ABI_I386 : ABI_X86_64;
 }
@@ -37,6 +41,11 @@ static inline uint64_t arch_sp(const uint64_t *registers)
 static inline uint64_t arch_pc(const uint64_t *registers)
 {
 	return registers[PT_REGS_IP];
+}
+
+static inline uint32_t arch_vector_granules(struct task_struct *task)
+{
+	return 0;
 }
 
 /* Where Go's compiled code keeps its current g. */

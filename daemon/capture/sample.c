@@ -1,26 +1,38 @@
 #include "daemon/capture/sample.h"
 
-#define X86_SYSTEM_CALL_SIZE 2
+#include <linux/perf_event.h>
 
-/* For each slot of the unwinder, the word of pt_regs that holds it. */
+#define IN_ORDER                                                                                   \
+	{                                                                                          \
+		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22,  \
+			23, 24, 25, 26, 27, 28, 29, 30, 31                                         \
+	}
+#define ARM64_PSTATE_WORD 33
+#define PSTATE_THUMB 0x20
+
+/* Which words of pt_regs hold what the unwinder wants. Word 0 means none, except in `general`. */
 struct register_layout {
 	const struct arch *arch;
-	uint8_t pc;
 	uint8_t general[SLOT_EXTRA];
-	/* The word that names the system call in progress, and the numbers of sigreturn. */
+	uint8_t extra;
+	/* The number of the system call in progress; those of sigreturn; the instruction's size. */
 	uint8_t system_call;
 	uint16_t signal_returns[2];
+	uint8_t system_call_size;
 };
 
 static const struct register_layout layouts[ABI_COUNT] = {
 	/* rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15 */
 	[ABI_X86_64] = { &arch_x86_64,
-			 16,
 			 { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 },
+			 0,
 			 15,
-			 { 15, 15 } },
+			 { 15, 15 },
+			 2 },
 	/* eax, ecx, edx, ebx, esp, ebp, esi, edi */
-	[ABI_I386] = { &arch_i386, 16, { 10, 11, 12, 5, 19, 4, 13, 14 }, 15, { 119, 173 } },
+	[ABI_I386] = { &arch_i386, { 10, 11, 12, 5, 19, 4, 13, 14 }, 0, 15, { 119, 173 }, 2 },
+	[ABI_ARM64] = { &arch_arm64, IN_ORDER, 0, 35, { 139, 139 }, 4 },
+	[ABI_PPC64LE] = { &arch_ppc64le, IN_ORDER, .extra = 36 },
 };
 
 bool sample_parse(struct sample *sample, const struct span *bytes)
@@ -59,20 +71,49 @@ void sample_unwind_input(const struct sample *sample, struct unwind_input *input
 		.go = { record->go.start, record->go.end, record->go.sp, record->go.pc,
 			record->go.link, record->go.system_sp },
 	};
+	registers_set(&input->registers, SLOT_PC, record->pc);
 	if (!arch)
 		return;
+
+	struct registers *registers = &input->registers;
+	uint32_t system_call = record->registers[layout->system_call];
+	bool thumb =
+		record->abi == ABI_ARM && (record->registers[ARM64_PSTATE_WORD] & PSTATE_THUMB);
+	uint64_t pc = arch_word(arch, record->pc);
+
 	for (unsigned int slot = 0; slot < arch->general_count; slot++)
-		registers_set(&input->registers, slot,
+		registers_set(registers, slot,
 			      arch_word(arch, record->registers[layout->general[slot]]));
-
-	uint64_t pc = arch_word(arch, record->registers[layout->pc]);
-	uint64_t system_call = record->registers[layout->system_call];
-
+	registers->value[arch->sp] &= ~arch->tag_mask;
+	if (layout->extra)
+		registers_set(registers, SLOT_EXTRA, record->registers[layout->extra]);
+	if (arch->extra_is_vector_length && record->vector_granules)
+		registers_set(registers, SLOT_EXTRA, record->vector_granules);
 	if (record->has_code)
 		input->code = (struct span){ record->code, sizeof(record->code), pc };
+
 	/* sigreturn ends its trampoline, so the address after it may be another function's. */
 	if (layout->system_call &&
 	    (system_call == layout->signal_returns[0] || system_call == layout->signal_returns[1]))
-		pc -= X86_SYSTEM_CALL_SIZE;
-	registers_set(&input->registers, SLOT_PC, pc);
+		pc -= thumb ? 2 : layout->system_call_size;
+	registers_set(registers, SLOT_PC, pc | thumb);
+}
+
+size_t sample_kernel_frames(const struct sample *sample, void *owner, struct frame *frames)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < sample->record->kernel_frame_count; i++) {
+		uint64_t address = sample->kernel_frames[i];
+
+		/* POWER gives 0 for a frame that it doubts, and a marker before an interrupted one.
+		 */
+		if (address && address < (uint64_t)PERF_CONTEXT_MAX) {
+			bool interrupted = i == 0 || sample->kernel_frames[i - 1] >=
+							     (uint64_t)PERF_CONTEXT_MAX;
+
+			frames[count++] = (struct frame){ address - !interrupted, owner };
+		}
+	}
+	return count;
 }

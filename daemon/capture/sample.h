@@ -17,3 +17,6 @@ bool sample_parse(struct sample *sample, const struct span *bytes);
 
 /* Fills in all but the lookup of code. input->arch is NULL if we do not unwind the task's. */
 void sample_unwind_input(const struct sample *sample, struct unwind_input *input);
+
+/* Stores up to MAX_KERNEL_FRAMES frames, leaf first, and returns their number. */
+size_t sample_kernel_frames(const struct sample *sample, void *owner, struct frame *frames);

@@ -15,6 +15,7 @@
 /* No real device has this number; the "inode" that goes with it is a hash of the contents. */
 #define VDSO_DEVICE UINT64_MAX
 #define ROOT_KEEPING_TIME (SECOND / 2)
+#define FRESH_TIME (10 * SECOND)
 
 struct stored_image {
 	struct file_id id;
@@ -161,6 +162,9 @@ static struct image *stored_file(struct image_store *store, int taken_fd,
 		path_strip_deleted(stored->image->path);
 		store->last_fleeting = mapping->time ?: store->last_fleeting;
 	}
+	/* What was just written may be written again, before we get to its first sample. */
+	if (mapping->time && clock_now(CLOCK_REALTIME) - nanoseconds(status.st_ctim) < FRESH_TIME)
+		image_load(stored->image, mapping->tid);
 	return stored->image;
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/profile/build.h"
 
+#include "daemon/process/image.h"
+
 static uint32_t label_set_add(struct profile *profile, const struct tally *tally,
 			      const struct tally_labels *labels)
 {
@@ -29,6 +31,17 @@ static uint32_t marker_add(struct profile *profile, const char *name)
 	return profile_add_location(profile, PROFILE_NO_MAPPING, 0, &line, 1);
 }
 
+/* Once a function has made a call, the link register points back into that function. */
+static bool is_stale_link(const struct profile *profile, const struct frame *site, uint32_t leaf,
+			  uint32_t link)
+{
+	const struct image *image = site->owner;
+
+	return image && image->kind == IMAGE_KERNEL &&
+	       profile_location(profile, leaf)->lines[0].function ==
+		       profile_location(profile, link)->lines[0].function;
+}
+
 void profile_add_tally(struct profile *profile, const struct tally *tally,
 		       const struct symbolize_options *options)
 {
@@ -52,8 +65,12 @@ void profile_add_tally(struct profile *profile, const struct tally *tally,
 					   tally->sums.items[i].weight };
 
 		stack.count = 0;
-		for (size_t frame = 0; frame < depth; frame++)
-			array_append(&stack, locations[key[1 + frame]]);
+		for (size_t frame = 0; frame < depth; frame++) {
+			if (frame != 1 || !tally->kernel_stacks_have_link_register ||
+			    !is_stale_link(profile, &sites[key[2]], locations[key[1]],
+					   locations[key[2]]))
+				array_append(&stack, locations[key[1 + frame]]);
+		}
 		if (labels->status != UNWIND_COMPLETE) {
 			scoped_free char *name = string_format("[truncated: %s]",
 							       unwind_status_name(labels->status));

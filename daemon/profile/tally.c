@@ -64,6 +64,7 @@ void tally_add(struct tally *tally, const struct sample_record *record, enum unw
 		array_append(&tally->sums, (struct tally_sum){ 0 });
 	tally->sums.items[id].samples++;
 	tally->sums.items[id].weight += (int64_t)record->period;
+	tally->kernel_stacks_have_link_register = record->kernel_stack_has_link_register;
 	tally->samples++;
 	tally->by_status[status]++;
 }

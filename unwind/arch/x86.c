@@ -15,17 +15,37 @@ static const uint8_t context_32[] = { SLOT_NONE, SLOT_NONE, SLOT_NONE, SLOT_NONE
 
 static const struct signal_trampoline trampolines_64[] = {
 	/* mov $15, %rax; syscall */
-	{ { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 }, 9, 0, 7, 40, CONTEXT(context_64) },
+	{ .code = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 },
+	  .code_size = 9,
+	  .last = 7,
+	  .context_offset = 40,
+	  CONTEXT(context_64) },
 	/* mov $15, %eax; syscall */
-	{ { 0xb8, 15, 0, 0, 0, 0x0f, 0x05 }, 7, 0, 5, 40, CONTEXT(context_64) },
+	{ .code = { 0xb8, 15, 0, 0, 0, 0x0f, 0x05 },
+	  .code_size = 7,
+	  .last = 5,
+	  .context_offset = 40,
+	  CONTEXT(context_64) },
 };
 
 static const struct signal_trampoline trampolines_32[] = {
 	/* mov $173, %eax; int $0x80. Three arguments and a siginfo come before the ucontext. */
-	{ { 0xb8, 173, 0, 0, 0, 0xcd, 0x80 }, 7, 0, 5, 12 + 128 + 20, CONTEXT(context_32) },
+	{ .code = { 0xb8, 173, 0, 0, 0, 0xcd, 0x80 },
+	  .code_size = 7,
+	  .last = 5,
+	  .context_offset = 12 + 128 + 20,
+	  CONTEXT(context_32) },
 	/* pop %eax; mov $119, %eax; int $0x80: before and after the pop */
-	{ { 0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80 }, 8, 0, 0, 4, CONTEXT(context_32) },
-	{ { 0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80 }, 8, 1, 6, 0, CONTEXT(context_32) },
+	{ .code = { 0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80 },
+	  .code_size = 8,
+	  .context_offset = 4,
+	  CONTEXT(context_32) },
+	{ .code = { 0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80 },
+	  .code_size = 8,
+	  .entry = 1,
+	  .last = 6,
+	  .context_offset = 0,
+	  CONTEXT(context_32) },
 };
 
 /* xor %ebp, %ebp; pop %rdi; call *%r9. The psABI marks the outermost frame by that zero. */

@@ -36,11 +36,9 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 {
 	struct value sp = path->registers[arch->sp], pc = path->registers[SLOT_PC];
 	bool is_saved = pc.kind == VALUE_LOADED && (pc.base != arch->sp || pc.offset >= 0);
-	bool is_live =
-		pc.kind == VALUE_SUM && !pc.offset && pc.base < SLOT_PC && !path->crossed_call;
+	bool is_live = pc.kind == VALUE_SUM && !pc.offset && pc.base < SLOT_PC;
 
-	/* Across a call, the link register's first value comes back only by way of the stack. */
-	if (!is_saved && !is_live && !value_equal(pc, value_sum(arch->link, 0)))
+	if (!is_saved && !is_live)
 		return false;
 	/* V8 drops a computed number of arguments, which are the caller's, before it returns. */
 	if (sp.kind != VALUE_SUM && is_saved && arch->link == SLOT_NONE &&
@@ -251,7 +249,8 @@ static bool row_from_guessed_entry(struct analysis *analysis, const struct site 
 		struct function_range function = { site->pc - distance,
 						   site->pc + ANALYSIS_MAX_ENTRY_DISTANCE, false };
 
-		if (!instructions->looks_like_entry(code, function.start))
+		if (!instructions->looks_like_entry ||
+		    !instructions->looks_like_entry(code, function.start))
 			continue;
 		if (analysis_row_from_entry(analysis, site, &function, row))
 			return true;
@@ -261,7 +260,7 @@ static bool row_from_guessed_entry(struct analysis *analysis, const struct site 
 }
 
 enum unwind_status analysis_find_row(struct analysis *analysis, const struct site *site,
-				     struct row *row)
+				     const struct function_range *known, struct row *row)
 {
 	struct module *module = site->module;
 	struct span code = module_segment(module, site_address(site));
@@ -272,7 +271,10 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	if (exits && !crossed_call)
 		return UNWIND_OK;
 
-	if (!module->find_function || !module->find_function(module, site_address(site), &function))
+	if (known)
+		function = *known;
+	else if (!module->find_function ||
+		 !module->find_function(module, site_address(site), &function))
 		return exits || (!site->interrupted &&
 				 row_from_guessed_entry(analysis, site, &code, row))
 			       ? UNWIND_OK

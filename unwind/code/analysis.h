@@ -22,11 +22,11 @@ struct analysis {
 	struct search search, callee_search;
 };
 
-/* UNWIND_OK or UNWIND_NO_INFO. */
+/* @known is the site's function, or NULL to ask the module. UNWIND_OK or UNWIND_NO_INFO. */
 enum unwind_status analysis_find_row(struct analysis *analysis, const struct site *site,
-				     struct row *row);
+				     const struct function_range *known, struct row *row);
 
-/* The same, where the function's bounds are known. */
+/* By the way from the function's entry alone. */
 bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
 			     const struct function_range *function, struct row *row);
 

@@ -48,14 +48,15 @@ struct instruction_set {
 	void (*decode)(const struct span *code, uint64_t address, struct instruction *instruction);
 	/* Whether the instruction that ends at @address can be a call. */
 	bool (*follows_call)(const struct span *code, uint64_t address);
-	/* Whether the code at @address, and before it, looks like the start of a function. */
+	/* Optional. Whether the code at @address, and before it, looks like a function's start. */
 	bool (*looks_like_entry)(const struct span *code, uint64_t address);
 	uint8_t alignment;
 	/* Whether the decoder reports every write to a general register, or only the usual ones. */
 	bool reports_all_writes;
 };
 
-extern const struct instruction_set instructions_x86_64, instructions_i386;
+extern const struct instruction_set instructions_x86_64, instructions_i386, instructions_arm64,
+	instructions_ppc64le;
 
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
 				   unsigned int slot, unsigned int base, int64_t offset)
@@ -82,4 +83,18 @@ static inline void instruction_add_register(struct instruction *instruction, uns
 static inline void instruction_reset(struct instruction *instruction)
 {
 	memset(instruction, 0, offsetof(struct instruction, effects));
+}
+
+/* Bits @high to @low of @word, as the manuals of fixed-width instruction sets number them. */
+static inline uint32_t bits(uint32_t word, unsigned int high, unsigned int low)
+{
+	return word >> low & (UINT32_MAX >> (31 - high + low));
+}
+
+/* Zero, which is no instruction in those sets, where there is no code. */
+static inline uint32_t instruction_word(const struct span *code, uint64_t address)
+{
+	struct cursor c = cursor_at(code, address - code->address);
+
+	return cursor_uint(&c, 4);
 }

@@ -43,10 +43,16 @@ static int64_t as_signed(const struct evaluator *e, uint64_t value)
 
 static uint64_t register_value(struct evaluator *e, uint64_t column)
 {
+	const struct arch *arch = e->frame->arch;
+	unsigned int slot = arch_slot(arch, column);
+	bool is_vg = slot == SLOT_EXTRA && arch->extra_is_vector_length;
 	uint64_t value;
 
-	if (!registers_get(e->frame->registers, arch_slot(e->frame->arch, column), &value))
-		return fail(e, UNWIND_REGISTER_UNKNOWN);
+	if (!registers_get(e->frame->registers, slot, &value))
+		return fail(e, is_vg ? UNWIND_NO_VECTOR_LENGTH : UNWIND_REGISTER_UNKNOWN);
+	/* SVE's vectors have 128 to 2048 bits, in steps of 128. */
+	if (is_vg && (value < 2 || value > 32 || value % 2))
+		return fail(e, UNWIND_BAD_VECTOR_LENGTH);
 	return value;
 }
 
@@ -61,7 +67,8 @@ static void dereference(struct evaluator *e, uint64_t width)
 
 	if (!width || width > e->frame->arch->word_size)
 		fail(e, UNWIND_BAD_INFO);
-	else if (!stack_read(e->frame->stack, pop(e), width, &value))
+	else if (!stack_read(e->frame->stack, arch_data_address(e->frame->arch, pop(e)), width,
+			     &value))
 		fail(e, UNWIND_STACK_NOT_CAPTURED);
 	push(e, value);
 }

@@ -29,6 +29,14 @@ static void prologue_row(const struct arch *arch, const struct path *path, struc
 		row->rules[arch->link] = (struct rule){ .kind = RULE_SAME };
 }
 
+void back_chain_row(const struct arch *arch, struct row *row)
+{
+	inferred_row_init(row, arch);
+	row->cfa = (struct rule){ .kind = RULE_AT_REGISTER, .slot = arch->sp };
+	row->rules[arch->link] = (struct rule){ RULE_AT_CFA, .offset = 2 * arch->word_size };
+	row->rules[arch->fp].kind = RULE_UNDEFINED;
+}
+
 bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t pc,
 		      struct row *row)
 {
@@ -50,7 +58,8 @@ bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t
 
 		bool leaves = instruction.flow == FLOW_RETURN ||
 			      (instruction.flow == FLOW_COMPUTED && path.releasing);
-		bool has_new_record = old_fp.kind == VALUE_SUM &&
+		bool has_new_record = arch->frame_chain == FRAME_CHAIN_RECORDS &&
+				      old_fp.kind == VALUE_SUM &&
 				      !value_equal(old_fp, value_sum(arch->fp, 0)) &&
 				      (old_fp.base == arch->sp || old_fp.base == arch->fp) &&
 				      old_fp.offset < INT32_MAX / 2;
@@ -68,6 +77,9 @@ bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t
 		if (instruction.flow != FLOW_NEXT)
 			break;
 	}
-	record_row(arch, arch->fp, 0, row);
+	if (arch->frame_chain == FRAME_CHAIN_BACK)
+		back_chain_row(arch, row);
+	else
+		record_row(arch, arch->fp, 0, row);
 	return true;
 }

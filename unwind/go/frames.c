@@ -36,6 +36,22 @@ static void frame_row(const struct arch *arch, int32_t size, struct row *row)
 	}
 }
 
+/* A signal handler faked the call, at whatever instruction it interrupted. */
+static void row_make_injected(const struct arch *arch, struct row *row)
+{
+	row->interrupts = true;
+	if (arch->link == SLOT_NONE)
+		return;
+	/* It needed the link register for that, and put the old value in a small frame. */
+	row->return_slot = SLOT_PC;
+	row->rules[SLOT_PC] =
+		row->rules[arch->link].kind == RULE_SAME
+			? (struct rule){ .kind = RULE_IS_REGISTER, .slot = arch->link }
+			: row->rules[arch->link];
+	row->rules[arch->link] = (struct rule){ .kind = RULE_AT_CFA };
+	row->rules[arch->sp] = (struct rule){ RULE_IS_CFA, .offset = arch->go_injected_frame_size };
+}
+
 enum unwind_status go_find_row(struct analysis *analysis, const struct site *site,
 			       const struct go_function *function, struct row *row)
 {
@@ -51,10 +67,9 @@ enum unwind_status go_find_row(struct analysis *analysis, const struct site *sit
 		return UNWIND_NO_INFO;
 
 	frame_row(site->module->arch, size, row);
-	/* A signal handler fakes a call to these, at whatever instruction it interrupted. */
-	row->interrupts = site->module->arch->link == SLOT_NONE &&
-			  (go_function_is(table, function, "runtime.asyncPreempt") ||
-			   go_function_is(table, function, "runtime.sigpanic"));
+	if (go_function_is(table, function, "runtime.asyncPreempt") ||
+	    go_function_is(table, function, "runtime.sigpanic"))
+		row_make_injected(site->module->arch, row);
 	for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
 		if (go_function_is(table, function, switches[i].name))
 			row->go_switch = switches[i].kind;

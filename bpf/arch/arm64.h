@@ -1,0 +1,79 @@
+/* An arm64 kernel, and its 32-bit Arm tasks. */
+#pragma once
+
+#include "bpf/kernel.h"
+
+/* struct user_pt_regs, which the kernel's pt_regs follows with orig_x0 and syscallno. */
+#define EVENT_REGS_WORDS 34
+#define PT_REGS_WORDS 36
+#define PT_REGS_COMPAT_SP 13
+#define PT_REGS_X28 28
+#define PT_REGS_SP 31
+#define PT_REGS_PC 32
+#define PT_REGS_PSTATE 33
+
+#define PSR_MODE32_BIT 0x10
+#define TAG_MASK (0xfful << 56)
+
+/* The ABI has none, but an epilogue's CFI may still point just below the stack pointer. */
+#define RED_ZONE_SIZE 128
+#define CLONE_SLACK 16
+#define KERNEL_STACK_HAS_LINK_REGISTER false
+
+struct thread_struct___arm64 {
+	struct {
+		unsigned long tp_value;
+	} uw;
+	unsigned int vl[2];  /* in bytes: SVE's, then SME's */
+	unsigned int sve_vl; /* before Linux 5.16 */
+} RELOCATED;
+
+struct task_struct___arm64 {
+	struct thread_struct___arm64 thread;
+} RELOCATED;
+
+static inline enum sample_abi arch_abi(const uint64_t *registers)
+{
+	return registers[PT_REGS_PSTATE] & PSR_MODE32_BIT ? ABI_ARM : ABI_ARM64;
+}
+
+static inline uint64_t arch_sp(const uint64_t *registers)
+{
+	if (arch_abi(registers) == ABI_ARM)
+		return (uint32_t)registers[PT_REGS_COMPAT_SP];
+	return registers[PT_REGS_SP] & ~TAG_MASK;
+}
+
+static inline uint64_t arch_pc(const uint64_t *registers)
+{
+	return registers[PT_REGS_PC];
+}
+
+/* VG: the vector length in units of 64 bits; 0 without SVE. A thread may change it at any time. */
+static inline uint32_t arch_vector_granules(struct task_struct *task)
+{
+#ifdef FIXED_VG /* for the test that shows this reading to matter */
+	return FIXED_VG;
+#else
+	struct task_struct___arm64 *arm64 = (void *)task;
+
+	if (bpf_core_field_exists(arm64->thread.sve_vl))
+		return arm64->thread.sve_vl / 8;
+	return arm64->thread.vl[0] / 8;
+#endif
+}
+
+static inline uint64_t arch_go_register(const struct sample_record *record)
+{
+	return record->abi == ABI_ARM64 ? record->registers[PT_REGS_X28] : 0;
+}
+
+static inline uint64_t arch_go_tls_slot(uint64_t tls_base, const struct sample_record *record)
+{
+	return 0;
+}
+
+static inline uint64_t arch_tls_base(struct task_struct *task, const struct sample_record *record)
+{
+	return ((struct task_struct___arm64 *)task)->thread.uw.tp_value;
+}
