@@ -4,6 +4,9 @@ VERSION := 0.1.0
 HOST_ARCH := $(subst aarch64,arm64,$(shell uname -m))
 ARCH := $(HOST_ARCH)
 BUILD ?= build
+ifeq ($(origin ARCH),command line)
+override BUILD := $(BUILD)/$(ARCH)
+endif
 
 CC := gcc
 CLANG ?= clang
@@ -37,6 +40,10 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard tests/support/*.c
 all: $(BUILD)/unspool
 generated: $(GENERATED_FILES)
 test-programs: $(TEST_PROGRAMS)
+
+ifneq ($(ARCH),$(HOST_ARCH))
+include scripts/cross.mk
+endif
 
 $(BUILD)/unspool: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBRARIES)
