@@ -26,7 +26,8 @@ LIBRARIES := -lbpf -lelf -lz -lzstd -lprotobuf-c -liberty
 
 SOURCES := $(sort $(shell find daemon unwind -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/profile.pb-c.o
-GENERATED_FILES := $(GENERATED)/sampler.skel.h $(GENERATED)/profile.pb-c.h
+GENERATED_FILES := $(GENERATED)/sampler.skel.h $(GENERATED)/vectors.skel.h \
+	$(GENERATED)/profile.pb-c.h
 
 # Unit tests and test tools link the product's code, built again under the sanitizers.
 CHECKED_OBJECTS := $(filter-out %/main.o,$(OBJECTS:$(BUILD)/objects/%=$(BUILD)/checked/%))
@@ -68,13 +69,13 @@ $(BUILD)/tests/%: $(BUILD)/checked/tests/%.o $(BUILD)/checked/libunspool.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka
 
-$(GENERATED)/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/arch/*.h) Makefile
+$(GENERATED)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/arch/*.h) Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@.debug $<
 	$(BPFTOOL) gen object $@ $@.debug
 
-$(GENERATED)/sampler.skel.h: $(GENERATED)/sampler.bpf.o
-	$(BPFTOOL) gen skeleton $< name sampler_bpf > $@
+$(GENERATED)/%.skel.h: $(GENERATED)/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 $(GENERATED)/profile.pb-c.h: daemon/export/profile.proto
 	@mkdir -p $(@D)

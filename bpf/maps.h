@@ -43,6 +43,14 @@ struct {
 	__type(value, uint32_t);
 } target_cgroup SEC(".maps");
 
+/* The program that goes on after a sample of user mode, to read vector registers. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} sequel SEC(".maps");
+
 /* What we last woke the daemon for: see is_news(). A collision costs one more wake-up. */
 #define ANNOUNCED_BITS 12
 

@@ -27,6 +27,8 @@ struct settings {
 	uint32_t max_stack;
 	uint32_t wake_shift; /* wake the daemon for every 2^wake_shift bytes that wait */
 	uint32_t kernel_frames;
+	uint32_t interrupted_registers;
+	uint32_t has_sequel; /* see the map of that name */
 };
 
 enum counter {
@@ -60,6 +62,7 @@ struct task_state {
 #define STACK_CHUNK_SIZE (64 << 10)
 /* The largest of the architectures' user-visible pt_regs. */
 #define MACHINE_REGISTER_COUNT 44
+#define INTERRUPTED_SIZE (MACHINE_REGISTER_COUNT * sizeof(uint64_t))
 
 /* Which layout a record's registers have, and what code the task runs. */
 enum sample_abi {
@@ -79,8 +82,9 @@ struct go_record {
 };
 
 /*
- * Followed by `kernel_frame_count` addresses, leaf first, and then by stack segments to the end of
- * the record. A record too short for this header only wakes the daemon.
+ * Followed by the interrupted pt_regs if `has_interrupted`, by `kernel_frame_count` addresses, leaf
+ * first, and then by stack segments to the end of the record. A record too short for this header
+ * only wakes the daemon.
  */
 struct sample_record {
 	uint64_t time; /* CLOCK_MONOTONIC */
@@ -93,7 +97,8 @@ struct sample_record {
 	uint16_t cpu;
 	uint16_t vector_granules; /* SVE's VG; 0 if there is none */
 	uint8_t abi;
-	uint8_t stack_cut : 1, has_code : 1, kernel_stack_has_link_register : 1;
+	uint8_t stack_cut : 1, has_code : 1, kernel_stack_has_link_register : 1,
+		has_interrupted : 1;
 	uint16_t kernel_frame_count;
 	char comm[COMM_SIZE], thread[COMM_SIZE];
 	uint8_t code[CODE_WINDOW_SIZE]; /* from the pc on: we can read a JIT's code in no other way
@@ -124,6 +129,7 @@ struct slot {
 	uint8_t data[];
 };
 
-/* Kernel frames, stack bytes, and headers for the worst case of holes. */
-#define SLOT_DATA_LIMIT(max_stack) (MAX_KERNEL_FRAMES * 8 + (max_stack) + (max_stack) / 256 + 256)
+/* Registers, kernel frames, stack bytes, and headers for the worst case of holes. */
+#define SLOT_DATA_LIMIT(max_stack)                                                                 \
+	(INTERRUPTED_SIZE + MAX_KERNEL_FRAMES * 8 + (max_stack) + (max_stack) / 256 + 256)
 #define SLOT_SIZE(max_stack) (sizeof(struct slot) + SLOT_DATA_LIMIT(max_stack) + STACK_CHUNK_SIZE)

@@ -3,6 +3,7 @@
 #include ARCH_HEADER
 
 #include "bpf/filter.h"
+#include "bpf/ring.h"
 #include "bpf/stack_bounds.h"
 
 char LICENSE[] SEC("license") = "GPL";
@@ -40,19 +41,27 @@ static inline bool is_news(uint64_t subject, uint64_t version)
 	return true;
 }
 
-static inline void deliver(struct slot *slot, bool urgent)
+static inline bool deliver(struct slot *slot, bool urgent)
 {
 	uint64_t size = slot->copy.used;
-	uint64_t waiting = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
 
 	barrier_var(size);
 	if (size > SLOT_DATA_LIMIT(settings.max_stack))
 		size = 0;
-	size += sizeof(slot->record);
-	urgent |= (waiting + size) >> settings.wake_shift != waiting >> settings.wake_shift;
-	if (bpf_ringbuf_output(&samples, &slot->record, size,
-			       urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-		count(COUNTER_RING_FULL);
+	if (ring_output(&samples, &slot->record, sizeof(slot->record) + size, settings.wake_shift,
+			urgent))
+		return true;
+	count(COUNTER_RING_FULL);
+	return false;
+}
+
+/* The verifier lets us read the event only at constant offsets. */
+static inline void interrupted_registers_copy(const struct bpf_perf_event_data *event,
+					      uint64_t *words)
+{
+#pragma unroll
+	for (int i = 0; i < EVENT_REGS_WORDS; i++)
+		words[i] = *(volatile const uint64_t *)&event->regs[i];
 }
 
 /* Returns 0, so that perf writes no sample of its own. */
@@ -68,6 +77,7 @@ int take_sample(struct bpf_perf_event_data *event)
 	count(COUNTER_SAMPLES);
 
 	struct sample_record *record = &slot->record;
+	uint32_t registers_size = settings.interrupted_registers ? INTERRUPTED_SIZE : 0;
 	long kernel_size = 0;
 	bool new_code = false;
 
@@ -83,12 +93,17 @@ int take_sample(struct bpf_perf_event_data *event)
 	bpf_get_current_comm(record->thread, COMM_SIZE);
 	BPF_CORE_READ_INTO(&record->comm, task, group_leader, comm);
 
+	record->has_interrupted = registers_size != 0;
+	if (registers_size)
+		interrupted_registers_copy(event, (uint64_t *)slot->data);
 	if (settings.kernel_frames)
-		kernel_size = bpf_get_stack(event, slot->data, MAX_KERNEL_FRAMES * 8, 0);
+		kernel_size =
+			bpf_get_stack(event, slot->data + registers_size, MAX_KERNEL_FRAMES * 8, 0);
 	if (kernel_size < 0)
 		kernel_size = 0;
 	record->kernel_frame_count = kernel_size / 8ul;
-	slot->copy = (struct copy_state){ .used = kernel_size, .budget = settings.max_stack };
+	slot->copy = (struct copy_state){ .used = registers_size + kernel_size,
+					  .budget = settings.max_stack };
 
 	if (has_user_stack(task)) {
 		user_registers_read(task, record->registers);
@@ -105,7 +120,9 @@ int take_sample(struct bpf_perf_event_data *event)
 		/* The daemon must open new files while the process that mapped them is alive. */
 		new_code = is_news(record->pid, task->mm->exec_vm);
 	}
-	deliver(slot, new_code);
+	if (deliver(slot, new_code) && settings.has_sequel &&
+	    arch_has_live_vectors((uint64_t *)slot->data))
+		bpf_tail_call(event, &sequel, 0);
 	return 0;
 }
 

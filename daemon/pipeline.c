@@ -33,6 +33,7 @@ struct pipeline {
 	struct frame *frames;
 	size_t user_frame_capacity;
 
+	struct register_stage *registers; /* NULL unless they are asked for */
 	struct tally tally;
 	uint64_t started, stopped; /* CLOCK_MONOTONIC */
 	uint64_t start_date;
@@ -113,6 +114,29 @@ static int capture_open(struct pipeline *pipeline)
 		       ?: targets_add(pipeline, cgroup);
 }
 
+static const char *kernel_name(void *sampler, uint64_t address)
+{
+	return sampler_kernel_name(sampler, address);
+}
+
+static int registers_open(struct pipeline *pipeline)
+{
+	const struct capture_options *options = &pipeline->options;
+	struct stage_context context = {
+		.options = options,
+		.sampler = pipeline->sampler,
+		.tally = &pipeline->tally,
+		.kernel = pipeline->kernel,
+		.naming = { false, kernel_name, pipeline->sampler, .offline = true },
+		.epoll = pipeline->epoll,
+		.cgroup_root = pipeline->cgroup_root,
+	};
+
+	if (!options->register_labels && !options->sample_lines)
+		return 0;
+	return register_stage_open(&context, &pipeline->registers);
+}
+
 int pipeline_open(const struct capture_options *options, struct pipeline **result)
 {
 	scoped(pipeline_drop) struct pipeline *pipeline = new_object(struct pipeline);
@@ -126,7 +150,7 @@ int pipeline_open(const struct capture_options *options, struct pipeline **resul
 	pipeline->frames =
 		new_array(struct frame, MAX_KERNEL_FRAMES + pipeline->user_frame_capacity);
 
-	int r = capture_open(pipeline);
+	int r = capture_open(pipeline) ?: registers_open(pipeline);
 
 	if (r < 0)
 		return r;
@@ -139,6 +163,7 @@ void pipeline_close(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	cpu_events_close(pipeline->events);
+	register_stage_close(pipeline->registers);
 	sampler_close(pipeline->sampler);
 	fd_drop(&pipeline->epoll);
 	fd_drop(&pipeline->timer);
@@ -196,8 +221,12 @@ static void sample_handle(struct pipeline *pipeline)
 	enum unwind_status status =
 		user_stack_unwind(pipeline, pipeline->frames + kernel_depth, &user_depth);
 
-	tally_add(&pipeline->tally, sample->record, status, pipeline->frames,
-		  kernel_depth + user_depth, pipeline->cgroup_root);
+	if (pipeline->registers)
+		register_stage_add(pipeline->registers, sample, status, pipeline->frames,
+				   kernel_depth + user_depth);
+	else
+		tally_add(&pipeline->tally, sample->record, status, pipeline->frames,
+			  kernel_depth + user_depth, &(struct span){ 0 }, pipeline->cgroup_root);
 }
 
 void pipeline_drain(struct pipeline *pipeline)
@@ -208,6 +237,9 @@ void pipeline_drain(struct pipeline *pipeline)
 
 	/* Only to lower the descriptor's flag: we read every source anyway. */
 	epoll_wait(pipeline->epoll, ready, ARRAY_SIZE(ready), 0);
+
+	if (pipeline->registers)
+		register_stage_begin(pipeline->registers);
 
 	/* In this order, every event that precedes one of these samples is in the queue. */
 	uint64_t now = event_clock_now(), end = sample_ring_end(ring);
@@ -222,6 +254,8 @@ void pipeline_drain(struct pipeline *pipeline)
 			sample_handle(pipeline);
 		sample_ring_release(ring, &bytes);
 	}
+	if (pipeline->registers)
+		register_stage_end(pipeline->registers, monotonic_now());
 	/* Later events wait, as samples that are older than they are may yet arrive. */
 	events_apply(pipeline, now);
 	process_table_recover(&pipeline->processes);
@@ -247,6 +281,13 @@ void pipeline_stop(struct pipeline *pipeline)
 	cpu_events_enable(pipeline->events, false);
 	pipeline->stopped = monotonic_now();
 	pipeline_drain(pipeline);
+	if (pipeline->registers)
+		register_stage_flush(pipeline->registers);
+}
+
+struct register_stage *pipeline_registers(const struct pipeline *pipeline)
+{
+	return pipeline->registers;
 }
 
 const struct tally *pipeline_tally(const struct pipeline *pipeline)
@@ -279,11 +320,6 @@ size_t pipeline_count_running(struct pipeline *pipeline)
 	return 0;
 }
 
-static const char *kernel_name(void *sampler, uint64_t address)
-{
-	return sampler_kernel_name(sampler, address);
-}
-
 static struct value_type value_type_add(struct profile *profile, const char *type, const char *unit)
 {
 	return (struct value_type){ profile_add_string(profile, type),
@@ -309,7 +345,8 @@ static void counts_comment(struct profile *profile, const struct capture_counts 
 struct profile *pipeline_profile(struct pipeline *pipeline, bool lines)
 {
 	const struct capture_options *options = &pipeline->options;
-	struct symbolize_options naming = { lines, kernel_name, pipeline->sampler };
+	struct symbolize_options naming = { lines, kernel_name, pipeline->sampler,
+					    .offline = false };
 	struct capture_counts counts = pipeline_counts(pipeline);
 	struct profile *profile = profile_new();
 	bool is_clock = event_is_clock(&options->event);

@@ -10,6 +10,7 @@
 #include "daemon/capture/options.h"
 #include "daemon/profile/profile.h"
 #include "daemon/profile/tally.h"
+#include "daemon/registers/stage.h"
 
 #define PIPELINE_TICK (100 * MILLISECOND)
 
@@ -30,6 +31,8 @@ void pipeline_drain(struct pipeline *pipeline);
 /* Also drains: afterwards every sample that was taken is in the tally or counted as lost. */
 void pipeline_stop(struct pipeline *pipeline);
 
+/* NULL unless the options ask for registers or sample lines. */
+struct register_stage *pipeline_registers(const struct pipeline *pipeline);
 const struct tally *pipeline_tally(const struct pipeline *pipeline);
 struct capture_counts pipeline_counts(const struct pipeline *pipeline);
 /* How many of the processes that it follows still run. */

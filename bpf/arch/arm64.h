@@ -63,6 +63,11 @@ static inline uint32_t arch_vector_granules(struct task_struct *task)
 #endif
 }
 
+static inline bool arch_has_live_vectors(const uint64_t *interrupted)
+{
+	return false;
+}
+
 static inline uint64_t arch_go_register(const struct sample_record *record)
 {
 	return record->abi == ABI_ARM64 ? record->registers[PT_REGS_X28] : 0;

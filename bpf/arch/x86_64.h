@@ -48,6 +48,12 @@ static inline uint32_t arch_vector_granules(struct task_struct *task)
 	return 0;
 }
 
+/* Whether the vector registers belong with @interrupted: they are always user mode's. */
+static inline bool arch_has_live_vectors(const uint64_t *interrupted)
+{
+	return (interrupted[PT_REGS_CS] & 3) == 3;
+}
+
 /* Where Go's compiled code keeps its current g. */
 static inline uint64_t arch_go_register(const struct sample_record *record)
 {

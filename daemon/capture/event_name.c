@@ -117,3 +117,11 @@ bool event_is_clock(const struct event_choice *event)
 	return event->type == PERF_TYPE_SOFTWARE && (event->config == PERF_COUNT_SW_CPU_CLOCK ||
 						     event->config == PERF_COUNT_SW_TASK_CLOCK);
 }
+
+bool event_has_registers(const struct event_choice *event)
+{
+	return event->type != PERF_TYPE_SOFTWARE ||
+	       (event->config != PERF_COUNT_SW_CONTEXT_SWITCHES &&
+		event->config != PERF_COUNT_SW_CPU_MIGRATIONS &&
+		event->config != PERF_COUNT_SW_CGROUP_SWITCHES);
+}

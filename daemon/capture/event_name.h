@@ -16,3 +16,7 @@ bool event_parse(const char *text, struct event_choice *event);
 
 /* Whether the event counts nanoseconds. */
 bool event_is_clock(const struct event_choice *event);
+
+/* The scheduler's events come from no interrupt, and make up their registers but for the address.
+ */
+bool event_has_registers(const struct event_choice *event);

@@ -4,6 +4,7 @@
 #include "bpf/record.h"
 #include "daemon/capture/event_name.h"
 #include "daemon/process/procfs.h"
+#include "daemon/registers/catalog.h"
 #include "unwind/policy.h"
 
 #define DEFAULT_MAX_STACK (1 << 20)
@@ -20,6 +21,9 @@ struct capture_options {
 	uint64_t ring_size; /* 0 to size it from the rate */
 	bool kernel_frames;
 	struct unwind_policy unwinding;
+
+	struct register_list registers;
+	bool register_labels, sample_lines; /* where they go; with neither, none is read */
 };
 
 struct capture_counts {

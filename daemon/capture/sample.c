@@ -42,6 +42,9 @@ bool sample_parse(struct sample *sample, const struct span *bytes)
 	sample->record = (const struct sample_record *)cursor_take(&c, sizeof(*sample->record));
 	if (!sample->record || sample->record->abi >= ABI_COUNT)
 		return false;
+	sample->interrupted = sample->record->has_interrupted
+				      ? (const uint64_t *)cursor_take(&c, INTERRUPTED_SIZE)
+				      : NULL;
 	sample->kernel_frames = (const uint64_t *)cursor_take(
 		&c, sample->record->kernel_frame_count * sizeof(uint64_t));
 

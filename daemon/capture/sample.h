@@ -9,6 +9,7 @@
 struct sample {
 	ARRAY(struct span) segments; /* first, for scoped_free */
 	const struct sample_record *record;
+	const uint64_t *interrupted; /* pt_regs; NULL unless registers were asked for */
 	const uint64_t *kernel_frames;
 };
 

@@ -9,6 +9,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/capture/kernel_hazards.h"
+#include "daemon/registers/snapshot.h"
 
 #include "sampler.skel.h"
 
@@ -59,6 +60,7 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	size_t ring_size = ring_size_choose(options, cpu_count);
 	uint32_t max_stack = (options->max_stack + 7) & ~7u;
 	bool has_targets = options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS;
+	struct vector_shape vectors = vector_shape_of(&options->registers);
 	struct stat namespace = { .st_ino = INITIAL_PID_NAMESPACE };
 
 	stat("/proc/self/ns/pid", &namespace);
@@ -69,7 +71,10 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 		.max_stack = max_stack,
 		.wake_shift = __builtin_ctzl(ring_size / 4),
 		.kernel_frames = options->kernel_frames,
+		.interrupted_registers = options->register_labels || options->sample_lines,
+		.has_sequel = vectors.count || vectors.masks,
 	};
+	bpf_map__set_autocreate(bpf->maps.sequel, bpf->rodata->settings.has_sequel);
 	return bpf_map__set_max_entries(bpf->maps.samples, ring_size) ?:
 	       bpf_map__set_max_entries(bpf->maps.slots, cpu_count) ?:
 	       bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) ?:
@@ -141,6 +146,19 @@ int sampler_ring_fd(const struct sampler *sampler)
 struct sample_ring *sampler_ring(struct sampler *sampler)
 {
 	return &sampler->ring;
+}
+
+int sampler_slots_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.slots);
+}
+
+int sampler_set_sequel(struct sampler *sampler, int program)
+{
+	uint32_t only = 0;
+
+	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.sequel), &only, &program,
+				   BPF_ANY);
 }
 
 int sampler_follow_command(struct sampler *sampler, pid_t pid)

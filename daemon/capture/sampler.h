@@ -15,6 +15,11 @@ int sampler_program_fd(const struct sampler *sampler);
 int sampler_ring_fd(const struct sampler *sampler);
 struct sample_ring *sampler_ring(struct sampler *sampler);
 
+/* Has @program go on after each sample of user mode, which it finds in the map of slots. No
+ * message. */
+int sampler_set_sequel(struct sampler *sampler, int program);
+int sampler_slots_fd(const struct sampler *sampler);
+
 /* Samples @pid from its next exec on, and all that descends from it. */
 int sampler_follow_command(struct sampler *sampler, pid_t pid);
 /* Adds a process or a thread, as the scope has it. */

@@ -9,6 +9,7 @@
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/record_options.h"
+#include "daemon/cli/sample_file.h"
 #include "daemon/cli/summary.h"
 #include "daemon/cli/target_watch.h"
 #include "daemon/cli/workload.h"
@@ -24,6 +25,7 @@
 struct recording {
 	struct record_options options;
 	struct output_file output;
+	struct sample_file samples;
 	struct workload workload;
 	struct target_watch watch;
 	struct pipeline *pipeline;
@@ -38,6 +40,7 @@ static void recording_drop(struct recording *recording)
 	fd_drop(&recording->signals);
 	target_watch_deinit(&recording->watch);
 	workload_deinit(&recording->workload);
+	sample_file_close(&recording->samples);
 	output_file_close(&recording->output);
 	record_options_deinit(&recording->options);
 }
@@ -81,11 +84,15 @@ static int recording_open(struct recording *recording)
 
 	if (options->command)
 		r = workload_prepare(&recording->workload, options->command, options->user);
-	r = r ?: self_prepare(recording) ?: output_file_open(&recording->output, options->output) ?:
+	r = r ?: self_prepare(recording) ?: output_file_open(&recording->output, options->output, "-o") ?: sample_file_open(&recording->samples, options->samples, &recording->output) ?:
 		 target_watch_open(&recording->watch, &options->capture);
 	if (options->command)
 		array_append(&options->capture.ids, recording->workload.pid);
-	return r ?: pipeline_open(&options->capture, &recording->pipeline);
+	r = r ?: pipeline_open(&options->capture, &recording->pipeline) ?: sample_file_start(&recording->samples);
+	if (r == 0 && options->samples)
+		register_stage_set_file(pipeline_registers(recording->pipeline),
+					recording->samples.stream);
+	return r;
 }
 
 static void signals_read(struct recording *recording)
@@ -214,6 +221,7 @@ int record_main(int argc, char **argv)
 		pipeline_profile(recording.pipeline, options->lines);
 
 	r = recording_save(&recording, profile);
+	r = sample_file_finish(&recording.samples) ?: r;
 
 	/* Before the summary, so that the command's last words do not run into it. */
 	int status = exit_status(&recording);

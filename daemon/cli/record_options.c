@@ -6,6 +6,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
+#include "daemon/cli/register_help.h"
 
 #define DEFAULT_FREQUENCY 99
 #define MIN_STACK 256
@@ -39,6 +40,9 @@ static const char usage[] =
 	"  -o, --output FILE       where the profile goes (profile.pb.gz)\n"
 	"      --no-kernel         leave out kernel frames; their time goes to the user's frames\n"
 	"      --no-lines          leave out files, lines and inlined functions\n"
+	"      --samples FILE      also write each sample there, as a line of JSON\n"
+	"      --regs LIST         registers for those lines, such as gpr,zmm0-3; `help` lists them\n"
+	"      --reg-labels        make those registers labels in the profile\n"
 	"\n"
 	"Exits with the command's status; 125 for a failure of its own, 126 or 127 if the command\n"
 	"cannot run.\n";
@@ -49,7 +53,10 @@ enum {
 	OPTION_MAX_STACK,
 	OPTION_NO_KERNEL,
 	OPTION_NO_LINES,
+	OPTION_REGISTERS,
+	OPTION_REGISTER_LABELS,
 	OPTION_RING_SIZE,
+	OPTION_SAMPLES,
 	OPTION_UNWIND,
 	OPTION_USER,
 };
@@ -68,7 +75,10 @@ static const struct option long_options[] = {
 	{ "no-lines", no_argument, NULL, OPTION_NO_LINES },
 	{ "output", required_argument, NULL, 'o' },
 	{ "pid", required_argument, NULL, 'p' },
+	{ "reg-labels", no_argument, NULL, OPTION_REGISTER_LABELS },
+	{ "regs", required_argument, NULL, OPTION_REGISTERS },
 	{ "ring-size", required_argument, NULL, OPTION_RING_SIZE },
+	{ "samples", required_argument, NULL, OPTION_SAMPLES },
 	{ "tid", required_argument, NULL, 't' },
 	{ "unwind", required_argument, NULL, OPTION_UNWIND },
 	{ "user", required_argument, NULL, OPTION_USER },
@@ -127,6 +137,16 @@ static int target_parse(struct capture_options *capture, int option, unsigned in
 	return 0;
 }
 
+static int registers_parse(struct register_list *registers)
+{
+	struct register_machine machine = register_machine_probe();
+
+	if (strcasecmp(optarg, "help") != 0)
+		return register_list_parse(registers, optarg, &machine);
+	register_help_print();
+	return 1;
+}
+
 static int option_parse(struct record_options *options, int option, unsigned int *scopes)
 {
 	struct capture_options *capture = &options->capture;
@@ -163,6 +183,15 @@ static int option_parse(struct record_options *options, int option, unsigned int
 	case 'o':
 		options->output = optarg;
 		return expect(*optarg, "-o", "the name of a file");
+	case OPTION_SAMPLES:
+		options->samples = optarg;
+		capture->sample_lines = true;
+		return expect(*optarg, "--samples", "the name of a file");
+	case OPTION_REGISTERS:
+		return registers_parse(&capture->registers);
+	case OPTION_REGISTER_LABELS:
+		capture->register_labels = true;
+		return 0;
 	case OPTION_USER:
 		options->user = optarg;
 		return 0;
@@ -198,6 +227,13 @@ static int combination_check(const struct record_options *options, unsigned int 
 			"--user says who runs a command, but there is none; add `-- COMMAND`, or leave --user out");
 	if (options->capture.frequency && options->capture.period)
 		return log_error(EINVAL, "-F and -c both set the rate; give one of them");
+	if (options->capture.registers.count && !options->samples &&
+	    !options->capture.register_labels)
+		return log_error(
+			EINVAL,
+			"the registers have nowhere to go; add --samples FILE, or --reg-labels");
+	if (options->capture.register_labels && !options->capture.registers.count)
+		return log_error(EINVAL, "--reg-labels needs some registers; add --regs LIST");
 	return 0;
 }
 
@@ -244,4 +280,5 @@ int record_options_parse(struct record_options *options, int argc, char **argv)
 void record_options_deinit(struct record_options *options)
 {
 	free(options->capture.ids.items);
+	free(options->capture.registers.items);
 }

@@ -8,6 +8,7 @@ struct record_options {
 	char **command; /* NULL unless the scope is a command */
 	const char *user;
 	const char *output;
+	const char *samples;	  /* NULL for none */
 	uint64_t duration, delay; /* nanoseconds; 0 for none */
 	bool lines;
 };

@@ -66,6 +66,17 @@ static void losses_print(const struct capture_counts *counts)
 			counts->tasks_missed);
 }
 
+static void registers_print(const struct register_stage *stage)
+{
+	struct register_counts counts = register_stage_counts(stage);
+
+	if (counts.vector_means)
+		fprintf(stderr,
+			"  vector registers: in %" PRIu64 " of %" PRIu64
+			" samples of user mode, read %s\n",
+			counts.with_vectors, counts.user_samples, counts.vector_means);
+}
+
 struct self_time {
 	int64_t weight;
 	string_id name;
@@ -128,6 +139,8 @@ void summary_print(const struct pipeline *pipeline, const struct profile *profil
 			seconds, path);
 	truncations_print(tally);
 	losses_print(&counts);
+	if (pipeline_registers(pipeline))
+		registers_print(pipeline_registers(pipeline));
 	if (!tally->samples)
 		return;
 	hottest_print(profile);

@@ -20,10 +20,10 @@ static void give_to_caller(int fd)
 		return;
 }
 
-static int temporary_create(const struct output_file *output, char **name)
+static int temporary_create(const struct output_file *output, mode_t mode, char **name)
 {
 	*name = string_format(".unspool-%08" PRIx32 "%08" PRIx32, arc4random(), arc4random());
-	return openat(output->folder, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	return openat(output->folder, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 static int folder_open(struct output_file *output, const char *path)
@@ -38,7 +38,7 @@ static int folder_open(struct output_file *output, const char *path)
 	if (output->folder < 0)
 		return -errno;
 
-	scoped_fd fd = temporary_create(output, &probe);
+	scoped_fd fd = temporary_create(output, 0600, &probe);
 
 	if (fd < 0)
 		return -errno;
@@ -68,14 +68,14 @@ static int destination_open(struct output_file *output, const char *path)
 	return output->stream < 0 ? -errno : 0;
 }
 
-int output_file_open(struct output_file *output, const char *path)
+int output_file_open(struct output_file *output, const char *path, const char *flag)
 {
 	*output = (struct output_file){ .folder = -1, .stream = -1 };
 
 	int r = destination_open(output, path);
 
 	if (r < 0)
-		return log_error(r, "cannot write %s: %m; choose another file with -o", path);
+		return log_error(r, "cannot write %s: %m; choose another file with %s", path, flag);
 	return 0;
 }
 
@@ -99,7 +99,7 @@ int output_file_write(const struct output_file *output, int (*write)(const void 
 		return write(content, output->stream);
 
 	scoped_free char *temporary = NULL;
-	scoped_fd fd = temporary_create(output, &temporary);
+	scoped_fd fd = temporary_create(output, 0666, &temporary);
 
 	if (fd < 0)
 		return -errno;
@@ -111,6 +111,38 @@ int output_file_write(const struct output_file *output, int (*write)(const void 
 	if (r < 0)
 		unlinkat(output->folder, temporary, 0);
 	return r;
+}
+
+/* Always a new file: someone may hold an earlier one open, whatever its mode is now. */
+int output_file_start_private(const struct output_file *output)
+{
+	scoped_free char *temporary = NULL;
+	scoped_fd fd = output->stream >= 0 ? fcntl(output->stream, F_DUPFD_CLOEXEC, 0)
+					   : temporary_create(output, 0600, &temporary);
+
+	if (fd < 0)
+		return -errno;
+	if (!temporary)
+		return take_fd(fd);
+	give_to_caller(fd);
+	if (renameat(output->folder, temporary, output->folder, output->name) == 0)
+		return take_fd(fd);
+
+	int error = errno;
+
+	unlinkat(output->folder, temporary, 0);
+	return -error;
+}
+
+bool output_files_collide(const struct output_file *a, const struct output_file *b)
+{
+	struct stat first, second;
+
+	if (fstat(a->name ? a->folder : a->stream, &first) < 0 ||
+	    fstat(b->name ? b->folder : b->stream, &second) < 0 || S_ISCHR(first.st_mode))
+		return false;
+	return first.st_dev == second.st_dev && first.st_ino == second.st_ino &&
+	       !strcmp(a->name ?: "", b->name ?: "");
 }
 
 char *output_file_rescue(const char *suffix, int (*write)(const void *content, int fd),

@@ -4,14 +4,17 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 struct output_file {
 	int folder; /* -1 for a stream */
 	int stream;
 	char *name; /* in the folder */
 };
 
-/* Finds out now, before any work is done, whether @path can be written. Logs why not. */
-int output_file_open(struct output_file *output, const char *path);
+/* Finds out now, before any work is done, whether @path can be written. Logs why not, naming @flag.
+ */
+int output_file_open(struct output_file *output, const char *path, const char *flag);
 void output_file_close(struct output_file *output);
 
 /*
@@ -21,6 +24,14 @@ void output_file_close(struct output_file *output);
 int output_file_write(const struct output_file *output, int (*write)(const void *content, int fd),
 		      const void *content);
 
-/* For when that failed: writes a new file in the folder for temporary files. NULL on failure. */
+/* For a file that grows in place, and only its owner may read. A descriptor, or a negative errno.
+ */
+int output_file_start_private(const struct output_file *output);
+
+/* Whether one would overwrite the other, or run into it. */
+bool output_files_collide(const struct output_file *a, const struct output_file *b);
+
+/* For when output_file_write() failed: writes a new file in the folder for temporary files. NULL on
+ * failure. */
 char *output_file_rescue(const char *suffix, int (*write)(const void *content, int fd),
 			 const void *content);

@@ -6,7 +6,7 @@ static uint32_t label_set_add(struct profile *profile, const struct tally *tally
 			      const struct tally_labels *labels)
 {
 #define STRING(text) profile_add_string(profile, text)
-	const struct profile_label set[] = {
+	const struct profile_label usual[] = {
 		{ STRING("pid"), .number = labels->pid },
 		{ STRING("tid"), .number = labels->tid },
 		{ STRING("comm"), .text = STRING(labels->comm) },
@@ -14,9 +14,21 @@ static uint32_t label_set_add(struct profile *profile, const struct tally *tally
 		{ STRING("cgroup"), .text = STRING(tally->cgroup_paths.items[labels->cgroup]) },
 		{ STRING("unwind"), .text = STRING(unwind_status_name(labels->status)) },
 	};
+	scoped_free ARRAY(struct profile_label) set = { 0 };
+	const char *key = labels->more ? intern_key(&tally->more_labels, labels->more - 1) : "";
+	const char *end =
+		key + (labels->more ? intern_size(&tally->more_labels, labels->more - 1) : 0);
+
+	memcpy(array_extend(&set, ARRAY_SIZE(usual)), usual, sizeof(usual));
+	while (key < end) {
+		const char *text = key + strlen(key) + 1;
+
+		array_append(&set, (struct profile_label){ STRING(key), .text = STRING(text) });
+		key = text + strlen(text) + 1;
+	}
 #undef STRING
 
-	return profile_add_label_set(profile, set, ARRAY_SIZE(set));
+	return profile_add_label_set(profile, set.items, set.count);
 }
 
 /* A frame that stands for no code. */

@@ -1,16 +1,15 @@
 #include "daemon/profile/tally.h"
 
 #include "daemon/capture/cgroup.h"
-#include "daemon/process/image.h"
+#include "daemon/process/sites.h"
 
 void tally_deinit(struct tally *tally)
 {
-	for (size_t i = 0; i < intern_count(&tally->sites); i++)
-		image_unref(((const struct frame *)intern_key(&tally->sites, i))->owner);
+	sites_release(&tally->sites);
 	array_for_each(path, &tally->cgroup_paths)
 		free(*path);
-	intern_deinit(&tally->sites);
 	intern_deinit(&tally->labels);
+	intern_deinit(&tally->more_labels);
 	intern_deinit(&tally->cgroups);
 	intern_deinit(&tally->stacks);
 	free(tally->cgroup_paths.items);
@@ -20,13 +19,15 @@ void tally_deinit(struct tally *tally)
 }
 
 static uint32_t labels_add(struct tally *tally, const struct sample_record *record,
-			   enum unwind_status status, int cgroup_root)
+			   enum unwind_status status, const struct span *more, int cgroup_root)
 {
 	struct tally_labels labels = {
 		.pid = record->pid,
 		.tid = record->tid,
 		.cgroup =
 			intern_add(&tally->cgroups, &record->cgroup_id, sizeof(record->cgroup_id)),
+		.more = more->size ? 1 + intern_add(&tally->more_labels, more->data, more->size)
+				   : 0,
 		.status = status,
 	};
 
@@ -37,26 +38,17 @@ static uint32_t labels_add(struct tally *tally, const struct sample_record *reco
 	return intern_add(&tally->labels, &labels, sizeof(labels));
 }
 
-static uint32_t site_add(struct tally *tally, const struct frame *frame)
-{
-	size_t known = intern_count(&tally->sites);
-	uint32_t id = intern_add(&tally->sites, frame, sizeof(*frame));
-
-	if (id == known && frame->owner)
-		image_ref(frame->owner);
-	return id;
-}
-
 void tally_add(struct tally *tally, const struct sample_record *record, enum unwind_status status,
-	       const struct frame *frames, size_t depth, int cgroup_root)
+	       const struct frame *frames, size_t depth, const struct span *more_labels,
+	       int cgroup_root)
 {
 	tally->scratch.count = 0;
 
 	uint32_t *key = array_extend(&tally->scratch, 1 + depth);
 
-	key[0] = labels_add(tally, record, status, cgroup_root);
+	key[0] = labels_add(tally, record, status, more_labels, cgroup_root);
 	for (size_t i = 0; i < depth; i++)
-		key[1 + i] = site_add(tally, &frames[i]);
+		key[1 + i] = sites_add(&tally->sites, &frames[i]);
 
 	uint32_t id = intern_add(&tally->stacks, key, (1 + depth) * sizeof(*key));
 

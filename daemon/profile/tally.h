@@ -14,6 +14,7 @@
 struct tally_labels {
 	uint32_t pid, tid;
 	uint32_t cgroup; /* in `cgroups` */
+	uint32_t more;	 /* 0, or 1 + its id in `more_labels` */
 	uint32_t status; /* enum unwind_status */
 	char comm[COMM_SIZE], thread[COMM_SIZE];
 };
@@ -24,9 +25,10 @@ struct tally_sum {
 
 /* Starts as zeros. */
 struct tally {
-	struct intern sites;   /* struct frame, whose owner is a struct image or NULL */
-	struct intern labels;  /* struct tally_labels */
-	struct intern cgroups; /* ids */
+	struct intern sites;	   /* struct frame, whose owner is a struct image or NULL */
+	struct intern labels;	   /* struct tally_labels */
+	struct intern more_labels; /* keys and values in turn, each ending with a zero byte */
+	struct intern cgroups;	   /* ids */
 	ARRAY(char *) cgroup_paths;
 	struct intern stacks; /* uint32_t: the labels' id, then the sites' ids, leaf first */
 	ARRAY(struct tally_sum) sums;
@@ -40,4 +42,5 @@ void tally_deinit(struct tally *tally);
 
 /* A cgroup is named when it is first seen, through @cgroup_root, as it may soon be gone. */
 void tally_add(struct tally *tally, const struct sample_record *record, enum unwind_status status,
-	       const struct frame *frames, size_t depth, int cgroup_root);
+	       const struct frame *frames, size_t depth, const struct span *more_labels,
+	       int cgroup_root);

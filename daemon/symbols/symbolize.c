@@ -135,10 +135,11 @@ static void go_find(const struct batch *batch, bool lines, struct findings *find
 	}
 }
 
-static void file_find(struct reader *reader, const struct batch *batch, bool lines,
-		      struct findings *findings)
+static void file_find(struct reader *reader, const struct batch *batch,
+		      const struct symbolize_options *options, struct findings *findings)
 {
 	struct image *image = batch->image;
+	bool lines = options->lines;
 
 	if (!image->elf)
 		return;
@@ -148,7 +149,8 @@ static void file_find(struct reader *reader, const struct batch *batch, bool lin
 			"%s was overwritten during the recording, so its own symbols are lost; replace programs by renaming",
 			image->path);
 	}
-	if (!image->fetched && (lines ? !image_dwarf_file(image) : !image_has_symbol_table(image)))
+	if (!options->offline && !image->fetched &&
+	    (lines ? !image_dwarf_file(image) : !image_has_symbol_table(image)))
 		image->fetched = debuginfod_fetch(image->elf->build_id, image->path);
 	file_symbols_find(reader, image, findings->addresses, batch->count, findings->symbols);
 	if (!image->overwritten)
@@ -263,7 +265,7 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 	else if (image && image->kind == IMAGE_ANONYMOUS)
 		jit_symbols_find(image, findings.addresses, batch->count, findings.symbols);
 	else if (image)
-		file_find(reader, batch, options->lines, &findings);
+		file_find(reader, batch, options, &findings);
 	locations_add(profile, reader, batch, &findings, locations);
 
 	for (size_t i = 0; i < batch->count; i++) {

@@ -9,6 +9,7 @@ struct symbolize_options {
 	/* "function" or "function [module]"; NULL if there is none. */
 	const char *(*kernel_name)(void *context, uint64_t address);
 	void *context;
+	bool offline; /* no downloads, for a caller that cannot wait */
 };
 
 /*

@@ -1,0 +1,15 @@
+/* Hands a record to the daemon, which is woken only for every 2^wake_shift bytes that wait. */
+#pragma once
+
+#include "bpf/kernel.h"
+
+/* False if the ring is full. */
+static inline bool ring_output(void *ring, void *record, uint64_t size, uint32_t wake_shift,
+			       bool urgent)
+{
+	uint64_t waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+
+	urgent |= (waiting + size) >> wake_shift != waiting >> wake_shift;
+	return !bpf_ringbuf_output(ring, record, size,
+				   urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}

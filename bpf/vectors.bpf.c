@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * x86's vector registers. Loaded only if some are asked for; take_sample() then jumps here after
+ * each sample of user mode.
+ *
+ * At that point they are live in the CPU, where BPF cannot read them. A patched kernel has a
+ * function that can. A stock one puts them in memory only when it switches the task out, so we make
+ * it do that, by waking a real-time thread on this CPU, and read them when the task comes back.
+ */
+#include "bpf/arch/x86_64.h"
+#include "bpf/ring.h"
+#include "bpf/vector_record.h"
+
+char LICENSE[] SEC("license") = "GPL";
+
+#define BPF_F_CURRENT_CPU 0xffffffff
+
+#define PT_REGS_FLAGS 18
+#define FLAGS_RESUME 0x10000
+/* A loop that changes no general register would pass for unmoved at any later time. */
+#define MAX_SWITCH_DELAY 1000000 /* nanoseconds */
+#define MAX_PREEMPTED_TASKS 16384
+
+struct fpstate {
+	unsigned int size;
+	union fpregs_state {
+		char first;
+	} regs;
+} RELOCATED;
+
+struct fpu {
+	struct fpstate *fpstate;
+	union fpregs_state state; /* before Linux 5.16 */
+} RELOCATED;
+
+struct thread_struct___fpu {
+	struct fpu fpu; /* since Linux 6.16 it lies after the task_struct instead */
+} RELOCATED;
+
+struct task_struct___fpu {
+	struct thread_struct___fpu thread;
+} RELOCATED;
+
+extern int bpf_x86_read_vector_regs(uint32_t set, uint32_t first, void *buffer,
+				    uint32_t buffer__sz) __ksym __weak;
+
+const volatile struct vector_settings settings;
+
+/* The sampler's own map, which still holds the sample. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+} slots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} vectors SEC(".maps");
+
+/* Each CPU's real-time thread waits on its entry. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} bells SEC(".maps");
+
+struct cpu_state {
+	/* The last sample, until this CPU next switches tasks. */
+	struct sample_key sample;
+	uint64_t registers[PT_REGS_WORDS];
+	uint32_t tid;
+
+	struct vector_record record;
+	uint8_t values[MAX_XSAVE_SIZE];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct cpu_state);
+} cpus SEC(".maps");
+
+/* Tasks that left their CPU just as they were sampled. Each can run, and so will come back. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PREEMPTED_TASKS);
+	__type(key, uint32_t);
+	__type(value, struct sample_key);
+} preempted SEC(".maps");
+
+static inline struct cpu_state *this_cpu(void)
+{
+	uint32_t only = 0;
+
+	return bpf_map_lookup_elem(&cpus, &only);
+}
+
+static inline const struct sample_record *this_sample(void)
+{
+	uint32_t cpu = bpf_get_smp_processor_id();
+	struct slot *slot = bpf_map_lookup_elem(&slots, &cpu);
+
+	return slot ? &slot->record : NULL;
+}
+
+static inline void deliver(void *record, uint32_t value_bytes)
+{
+	ring_output(&vectors, record, sizeof(struct vector_record) + value_bytes,
+		    settings.wake_shift, false);
+}
+
+SEC("perf_event")
+int read_vectors(void *event)
+{
+	const struct sample_record *sample = this_sample();
+	struct cpu_state *cpu = this_cpu();
+	int error = 0;
+
+	if (!sample || !cpu)
+		return 0;
+	cpu->record.sample = (struct sample_key){ sample->time, sample->cpu };
+	if (settings.vector_bytes)
+		error = bpf_x86_read_vector_regs(settings.set, 0, cpu->values,
+						 settings.vector_bytes);
+	if (settings.mask_bytes && !error)
+		error = bpf_x86_read_vector_regs(VECTOR_SET_MASK, 0,
+						 cpu->values + settings.vector_bytes,
+						 settings.mask_bytes);
+	deliver(&cpu->record, error ? 0 : settings.vector_bytes + settings.mask_bytes);
+	return 0;
+}
+
+SEC("perf_event")
+int force_switch(void *event)
+{
+	const struct sample_record *sample = this_sample();
+	struct cpu_state *cpu = this_cpu();
+	uint32_t nothing = 0;
+
+	if (!sample || !cpu)
+		return 0;
+	if (cpu->tid) /* no switch came, as the task outranks our thread */
+		deliver(&cpu->sample, 0);
+	cpu->sample = (struct sample_key){ sample->time, sample->cpu };
+	cpu->tid = bpf_get_current_pid_tgid();
+	__builtin_memcpy(cpu->registers, sample->registers, sizeof(cpu->registers));
+	bpf_perf_event_output(event, &bells, BPF_F_CURRENT_CPU, &nothing, sizeof(nothing));
+	return 0;
+}
+
+/* The wake-up is an interrupt of its own, and the task may get some instructions in before it. */
+static inline bool is_as_sampled(struct task_struct *task, const struct cpu_state *cpu)
+{
+	uint64_t now[PT_REGS_WORDS], differences;
+
+	bpf_probe_read_kernel(now, sizeof(now), (void *)bpf_task_pt_regs(task));
+	differences = (now[PT_REGS_SP] ^ cpu->registers[PT_REGS_SP]) |
+		      ((now[PT_REGS_FLAGS] ^ cpu->registers[PT_REGS_FLAGS]) & ~FLAGS_RESUME);
+	for (int i = 0; i <= PT_REGS_IP; i++)
+		differences |= now[i] ^ cpu->registers[i];
+	return !differences && task->pid == cpu->tid &&
+	       bpf_ktime_get_ns() - cpu->sample.time <= MAX_SWITCH_DELAY;
+}
+
+static inline const void *xsave_area(struct task_struct *task)
+{
+	struct task_struct___fpu *older = (void *)task;
+	void *start;
+	struct fpu *fpu;
+
+	/* Through memory, the verifier forgets that it is a task, whose bounds we must leave. */
+	bpf_probe_read_kernel(&start, sizeof(start), &(void *){ task });
+	if (bpf_core_field_exists(older->thread.fpu))
+		fpu = start + bpf_core_field_offset(older->thread.fpu);
+	else
+		fpu = start + bpf_core_type_size(struct task_struct);
+	if (bpf_core_field_exists(fpu->state))
+		return &fpu->state;
+	return &BPF_CORE_READ(fpu, fpstate)->regs;
+}
+
+/* The kernel saves the registers of @previous only after this has run. */
+SEC("tp_btf/sched_switch")
+int follow_switch(uint64_t *arguments)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	struct cpu_state *cpu = this_cpu();
+	uint32_t next_tid = next->pid;
+
+	if (!cpu)
+		return 0;
+	if (cpu->tid && (!is_as_sampled(previous, cpu) ||
+			 bpf_map_update_elem(&preempted, &cpu->tid, &cpu->sample, 0)))
+		deliver(&cpu->sample, 0);
+	cpu->tid = 0;
+
+	struct sample_key *sample = bpf_map_lookup_elem(&preempted, &next_tid);
+
+	if (!sample)
+		return 0;
+	cpu->record.sample = *sample;
+	bpf_map_delete_elem(&preempted, &next_tid);
+	if (bpf_probe_read_kernel(cpu->values, settings.xsave_bytes, xsave_area(next)))
+		deliver(&cpu->record, 0);
+	else
+		deliver(&cpu->record, settings.xsave_bytes);
+	return 0;
+}
