@@ -23,7 +23,7 @@ enum scope {
 struct settings {
 	uint32_t scope;
 	uint32_t pid_namespace; /* the inode of ours, or 0 for the initial one */
-	uint32_t page_size;
+	uint32_t page_shift; /* older verifiers follow a shift, but not a division */
 	uint32_t max_stack;
 	uint32_t wake_shift; /* wake the daemon for every 2^wake_shift bytes that wait */
 	uint32_t kernel_frames;

@@ -18,7 +18,7 @@ static inline uint64_t own_stack_top(struct task_struct *task, const struct task
 {
 	uint64_t top;
 
-	if (record->process_origin - sp <= task->mm->stack_vm * settings.page_size)
+	if (record->process_origin - sp <= task->mm->stack_vm << settings.page_shift)
 		return record->process_origin;
 	if (state && state->on_first_stack)
 		return 0;

@@ -25,7 +25,8 @@ __noinline int copy_step(void)
 		return false;
 
 	struct copy_state *copy = &slot->copy;
-	uint64_t in_page = settings.page_size - (copy->next & (settings.page_size - 1));
+	uint64_t page_size = 1ul << settings.page_shift;
+	uint64_t in_page = page_size - (copy->next & (page_size - 1));
 	uint64_t size = min(copy->end - copy->next, copy->by_page ? in_page : STACK_CHUNK_SIZE);
 	bool extends = copy->next == copy->segment_end;
 	uint64_t segment = extends ? copy->segment : copy->used;
@@ -76,7 +77,7 @@ __noinline int copy_round(void)
 __noinline int copy_range(uint64_t start, uint64_t end, int stop_at_hole)
 {
 	struct slot *slot = slot_of_this_cpu();
-	uint32_t rounds = settings.max_stack / settings.page_size / STEPS_PER_ROUND + 2;
+	uint32_t rounds = (settings.max_stack >> settings.page_shift) / STEPS_PER_ROUND + 2;
 
 	if (!slot)
 		return 0;

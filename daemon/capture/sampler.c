@@ -67,7 +67,7 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf->rodata->settings = (struct settings){
 		.scope = options->scope,
 		.pid_namespace = namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : namespace.st_ino,
-		.page_size = getpagesize(),
+		.page_shift = __builtin_ctz(getpagesize()),
 		.max_stack = max_stack,
 		.wake_shift = __builtin_ctzl(ring_size / 4),
 		.kernel_frames = options->kernel_frames,
