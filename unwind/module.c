@@ -1,5 +1,7 @@
 #include "unwind/module.h"
 
+#include "unwind/ehabi/table.h"
+
 void module_deinit(struct module *module)
 {
 	cfi_table_deinit(&module->eh_frame);
@@ -36,9 +38,13 @@ enum unwind_status module_find_fde(struct module *module, uint64_t address, stru
 bool module_function_start(struct module *module, uint64_t address, uint64_t *start)
 {
 	struct fde fde;
+	struct ehabi_entry entry;
 
-	if (module_find_fde(module, address, &fde) != UNWIND_OK)
+	if (module_find_fde(module, address, &fde) == UNWIND_OK)
+		*start = fde.start;
+	else if (ehabi_find(module, address, &entry) == UNWIND_OK)
+		*start = entry.start;
+	else
 		return false;
-	*start = fde.start;
 	return true;
 }

@@ -26,6 +26,7 @@ struct module {
 	size_t segment_count;
 	uint64_t text_base, data_base; /* for DW_EH_PE_textrel and DW_EH_PE_datarel */
 	struct cfi_table eh_frame, debug_frame;
+	struct span arm_exidx;
 	struct go_table go;
 
 	/*

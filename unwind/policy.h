@@ -8,6 +8,14 @@ enum unwind_method {
 				  pointer */
 };
 
+/* The frame pointer of Thumb code that has no unwind table. */
+enum thumb_fp {
+	THUMB_FP_AUTO, /* whichever each function's instructions show */
+	THUMB_FP_R7,
+	THUMB_FP_R11, /* as in ARM code; AAPCS32 has said so since 2019 */
+};
+
 struct unwind_policy {
 	enum unwind_method method;
+	enum thumb_fp thumb_fp;
 };

@@ -48,6 +48,8 @@ struct row {
 	uint8_t go_switch;
 	/* If not 0, one of these slots must have been saved, and point into the frame. */
 	uint64_t required_frame_pointers;
+	/* If not 0, that is required only of a frame in which one of these has that role. */
+	uint64_t rival_frame_pointers;
 };
 
 /* What rules are evaluated against. */

@@ -20,7 +20,8 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 				    : row->return_slot == arch->link;
 
 	if (!usual_return || row->interrupts || row->planted || row->go_switch ||
-	    row->cfa_is_lower_bound || (row->required_frame_pointers & ~SLOT_BIT(arch->fp)) ||
+	    row->cfa_is_lower_bound || row->rival_frame_pointers ||
+	    (row->required_frame_pointers & ~SLOT_BIT(arch->fp)) ||
 	    row->cfa.kind != RULE_IS_REGISTER ||
 	    (row->cfa.slot != arch->sp && row->cfa.slot != arch->fp) ||
 	    row->rules[arch->sp].kind != RULE_SAME ||

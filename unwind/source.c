@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "unwind/dwarf/program.h"
+#include "unwind/ehabi/program.h"
 #include "unwind/frame_pointer/frame_record.h"
 #include "unwind/go/frames.h"
 
@@ -68,16 +69,6 @@ static bool is_thread_start(const struct site *site, const struct span *code)
 	       !memcmp(before.data, signature->data, signature->size);
 }
 
-static bool writes(const struct instruction *instruction, unsigned int slot)
-{
-	for (size_t i = 0; i < instruction->effect_count; i++) {
-		if (instruction->effects[i].slot == slot &&
-		    instruction->effects[i].kind != EFFECT_STORE)
-			return true;
-	}
-	return false;
-}
-
 /* Whether an instruction just before the site changed the register that the CFA hangs on, unsaid.
  */
 static bool cfi_lags(const struct site *site, const struct fde *fde, const struct rule *cfa)
@@ -87,16 +78,19 @@ static bool cfi_lags(const struct site *site, const struct fde *fde, const struc
 	unsigned int base = cfa->kind == RULE_IS_REGISTER ? cfa->slot : arch->sp;
 	uint64_t address = site->pc;
 
-	for (int i = 0; i < MAX_CFI_LAG && address > fde->start; i++) {
+	for (int i = 0; i < MAX_CFI_LAG && lookup_address(arch, address, true) > fde->start; i++) {
 		struct instruction instruction;
 		struct row before;
 
-		address -= arch->instructions->alignment;
+		address = arch->instructions->previous
+				  ? arch->instructions->previous(&code, address)
+				  : address - arch->instructions->alignment;
 		arch->instructions->decode(&code, address, &instruction);
 		if (instruction.flow != FLOW_NEXT)
 			break;
-		if (writes(&instruction, base))
-			return fde_row(fde, address, &before) == UNWIND_OK &&
+		if (instruction_writes(&instruction, base))
+			return fde_row(fde, lookup_address(arch, address, true), &before) ==
+				       UNWIND_OK &&
 			       !memcmp(&before.cfa, cfa, sizeof(*cfa));
 	}
 	return false;
@@ -121,13 +115,36 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 		return status;
 
 	/* POWER's entry code has an FDE, which does not say that it has no caller. */
-	if (fde->start == site->module->entry && row->rules[row->return_slot].kind == RULE_SAME &&
-	    site_is_entry_code(site))
+	if (fde->start == lookup_address(arch, site->module->entry, true) &&
+	    row->rules[row->return_slot].kind == RULE_SAME && site_is_entry_code(site))
 		return UNWIND_NO_INFO;
 	if (!site->interrupted || row->interrupts || !cfi_lags(site, fde, &row->cfa))
 		return UNWIND_OK;
-	return analysis_find_row(&sources->analysis, site,
-				 &(struct function_range){ fde->start, fde->end, true }, row);
+	return analysis_find_row(
+		&sources->analysis, site,
+		&(struct function_range){ fde->start | (site->pc & arch->mode_bits), fde->end,
+					  true },
+		row);
+}
+
+/* Holds a frame that has made a call, and has no table, to what the user said of frame pointers. */
+static void frame_pointer_require(const struct unwind_policy *policy, const struct site *site,
+				  struct row *row)
+{
+	const struct arch *arch = site->module->arch;
+	bool is_thumb = site->pc & arch->mode_bits;
+	uint64_t either = SLOT_BIT(arch->fp) | (is_thumb ? SLOT_BIT(arch->other_fp) : 0);
+	uint64_t allowed =
+		is_thumb && policy->thumb_fp != THUMB_FP_AUTO
+			? SLOT_BIT(policy->thumb_fp == THUMB_FP_R7 ? arch->other_fp : arch->fp)
+			: either;
+
+	if (policy->method == UNWIND_FRAME_POINTERS) {
+		row->required_frame_pointers = allowed;
+	} else if (allowed != either) {
+		row->required_frame_pointers = allowed;
+		row->rival_frame_pointers = either & ~allowed;
+	}
 }
 
 static enum unwind_status inferred_row(struct row_sources *sources, const struct site *site,
@@ -147,10 +164,44 @@ static enum unwind_status inferred_row(struct row_sources *sources, const struct
 	enum unwind_status status = analysis_find_row(&sources->analysis, site, NULL, row);
 
 	/* The sampled function may be a leaf, or in its prologue, and is exempt. */
-	if (sources->policy.method == UNWIND_FRAME_POINTERS && !site->interrupted)
-		row->required_frame_pointers =
-			(SLOT_BIT(arch->fp) | SLOT_BIT(arch->other_fp)) & ~SLOT_BIT(SLOT_NONE);
+	if (status == UNWIND_OK && !site->interrupted)
+		frame_pointer_require(&sources->policy, site, row);
 	return status;
+}
+
+static enum unwind_status ehabi_or_inferred_row(struct row_sources *sources,
+						const struct site *site, struct row *row)
+{
+	struct ehabi_entry entry;
+	struct row at_calls;
+	enum unwind_status status = ehabi_find(site->module, site_address(site), &entry);
+
+	if (status == UNWIND_OK)
+		status = ehabi_row(&entry, &at_calls);
+	/* A function that calls has saved its return address: this entry is a neighbour's. */
+	if (status == UNWIND_OK && !site->interrupted &&
+	    at_calls.rules[at_calls.return_slot].kind == RULE_SAME)
+		status = UNWIND_NO_INFO;
+	if (site_is_entry_code(site))
+		return UNWIND_NO_INFO;
+	/* Linkers say "cannot unwind" of all code that was compiled without tables. */
+	if (status == UNWIND_NO_INFO || status == UNWIND_CANNOT_UNWIND)
+		return inferred_row(sources, site, row) == UNWIND_OK ? UNWIND_OK : status;
+
+	if (site->interrupted &&
+	    analysis_find_row(&sources->analysis, site, NULL, row) == UNWIND_OK)
+		return UNWIND_OK;
+	if (status != UNWIND_OK)
+		return status;
+
+	bool has_no_frame = at_calls.rules[at_calls.return_slot].kind == RULE_SAME &&
+			    at_calls.cfa.slot == site->module->arch->sp && !at_calls.cfa.offset;
+
+	if (site->interrupted && !has_no_frame &&
+	    !analysis_frame_is_whole(&sources->analysis, site, at_calls.cfa.slot))
+		return UNWIND_NO_INFO;
+	*row = at_calls;
+	return UNWIND_OK;
 }
 
 /* Why a return address that follows no call is on the stack. */
@@ -178,8 +229,11 @@ enum unwind_status site_find_row(struct row_sources *sources, const struct site 
 					    : module_find_fde(module, address, &fde);
 	bool is_signal_frame = status == UNWIND_OK && fde.cie.signal_frame;
 
+	/* glibc's trampolines for 32-bit Arm have the FDEs of ordinary functions. */
+	bool may_be_trampoline = is_signal_frame || (site->interrupted && module->arch->mode_bits);
+
 	/* The usual case never touches the code, whose pages we would have to fault in. */
-	if (status == UNWIND_OK && address + !site->interrupted < fde.end && !is_signal_frame)
+	if (status == UNWIND_OK && address + !site->interrupted < fde.end && !may_be_trampoline)
 		return dwarf_row(sources, site, &fde, row);
 
 	struct span code = module_segment(module, site->pc);
@@ -194,5 +248,9 @@ enum unwind_status site_find_row(struct row_sources *sources, const struct site 
 		return dwarf_row(sources, site, &fde, row);
 	if (!site->interrupted && is_thread_start(site, &code))
 		return UNWIND_COMPLETE;
-	return status == UNWIND_NO_INFO ? inferred_row(sources, site, row) : status;
+	if (status != UNWIND_NO_INFO)
+		return status;
+	return module->arm_exidx.size && sources->policy.method != UNWIND_FRAME_POINTERS
+		       ? ehabi_or_inferred_row(sources, site, row)
+		       : inferred_row(sources, site, row);
 }

@@ -1,7 +1,7 @@
 #include "unwind/arch/arch.h"
 
 static const struct arch *const architectures[] = { &arch_x86_64, &arch_i386, &arch_arm64,
-						    &arch_ppc64le };
+						    &arch_arm, &arch_ppc64le };
 
 const struct arch *arch_for_elf(uint16_t machine, uint8_t word_size)
 {

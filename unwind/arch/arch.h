@@ -64,7 +64,7 @@ struct arch {
 
 #define COLUMN_NONE UINT16_MAX
 
-extern const struct arch arch_x86_64, arch_i386, arch_arm64, arch_ppc64le;
+extern const struct arch arch_x86_64, arch_i386, arch_arm64, arch_arm, arch_ppc64le;
 
 /* NULL for an architecture that we do not unwind. */
 const struct arch *arch_for_elf(uint16_t machine, uint8_t word_size);

@@ -22,7 +22,8 @@ static struct rule rule_from_value(const struct row *row, unsigned int slot, str
 
 	if (value_equal(value, value_sum(slot, 0)))
 		return (struct rule){ .kind = RULE_SAME };
-	if (value.kind == VALUE_LOADED && value.base == row->cfa.slot &&
+	if (value.kind == VALUE_LOADED && row->cfa.kind == RULE_IS_REGISTER &&
+	    value.base == row->cfa.slot &&
 	    !__builtin_sub_overflow(value.offset, row->cfa.offset, &from_cfa))
 		return (struct rule){ RULE_AT_CFA, .offset = from_cfa };
 	if ((value.kind == VALUE_LOADED || value.kind == VALUE_SUM) && value.base != SLOT_NONE)
@@ -44,11 +45,17 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 	if (sp.kind != VALUE_SUM && is_saved && arch->link == SLOT_NONE &&
 	    pc.offset < INT32_MAX / 2)
 		sp = value_sum(pc.base, pc.offset + arch->word_size);
-	if (sp.kind != VALUE_SUM || sp.base == SLOT_NONE || (sp.base == arch->sp && sp.offset < 0))
+	/* An APCS frame holds its caller's stack pointer, in the word below the return address. */
+	bool is_apcs = sp.kind == VALUE_LOADED && is_saved && arch->mode_bits &&
+		       sp.base == pc.base && sp.offset + (int64_t)arch->word_size == pc.offset;
+
+	if ((sp.kind != VALUE_SUM && !is_apcs) || sp.base == SLOT_NONE ||
+	    (sp.base == arch->sp && sp.offset < 0))
 		return false;
 
 	inferred_row_init(row, arch);
-	row->cfa = (struct rule){ RULE_IS_REGISTER, sp.base, .offset = sp.offset };
+	row->cfa = (struct rule){ is_apcs ? RULE_AT_REGISTER : RULE_IS_REGISTER, sp.base,
+				  .offset = sp.offset };
 	row->rules[row->return_slot] = rule_from_value(row, row->return_slot, pc);
 	row->rules[arch->fp] = rule_from_value(row, arch->fp, path->registers[arch->fp]);
 	if (arch->other_fp != SLOT_NONE)
@@ -73,6 +80,16 @@ static bool surely_returns(struct search *search, const struct arch *arch, const
 	return false;
 }
 
+/* A path that has run a prologue must return to where that prologue's link register pointed. */
+static bool forgets_saved_link(const struct arch *arch, const struct path *path)
+{
+	const struct value *saved =
+		arch->link == SLOT_NONE ? NULL : path_find_saved(path, arch->link);
+
+	return saved && saved->base == arch->sp && saved->offset < 0 && path->crossed_call &&
+	       !value_equal(path->registers[SLOT_PC], value_sum(arch->link, 0));
+}
+
 /* Runs from the site to a return. Says in @crossed_call whether it had to trust a call to return.
  */
 static bool row_from_exit(struct analysis *analysis, const struct site *site,
@@ -87,6 +104,8 @@ static bool row_from_exit(struct analysis *analysis, const struct site *site,
 	if (!site->interrupted) {
 		struct instruction call;
 
+		if (arch->instructions->is_data && arch->instructions->is_data(code, site->pc))
+			return false;
 		/* Only x86 needs the callee, and there a direct call takes five bytes. */
 		arch->instructions->decode(code, site->pc - 5, &call);
 		path_call(&path, arch,
@@ -115,14 +134,18 @@ static bool row_from_exit(struct analysis *analysis, const struct site *site,
 				   code->address + pc->offset))
 			*pc = (struct value){ VALUE_LOADED, sp.base, sp.offset - arch->word_size };
 		*crossed_call = path.crossed_call;
-		if (row_from_return(arch, &path, row))
+		if (!forgets_saved_link(arch, &path) && row_from_return(arch, &path, row))
 			return true;
 	}
 	return false;
 }
 
-/* Whether @slot serves as the frame pointer on a path from the entry. */
-static bool is_frame_pointer(const struct arch *arch, const struct path *path, unsigned int slot)
+/*
+ * Whether @slot serves as the frame pointer on a path from the entry. The epilogue is known to
+ * restore the stack pointer from @epilogue_base, which may be SLOT_NONE.
+ */
+static bool is_frame_pointer(const struct arch *arch, const struct path *path, unsigned int slot,
+			     unsigned int epilogue_base)
 {
 	const struct value *saved = slot == SLOT_NONE ? NULL : path_find_saved(path, slot);
 
@@ -131,7 +154,11 @@ static bool is_frame_pointer(const struct arch *arch, const struct path *path, u
 		return false;
 	/* A pointer to a local could be overwritten unnoticed; one to its own saved value is not.
 	 */
-	return arch->instructions->reports_all_writes || value_equal(*saved, path->registers[slot]);
+	if (value_equal(*saved, path->registers[slot]))
+		return true;
+	/* It could also walk along an array, so it needs some other sign of its role. */
+	return arch->instructions->reports_all_writes &&
+	       (slot == epilogue_base || path->registers[arch->sp].kind != VALUE_SUM);
 }
 
 /* @pushed is the distance from the stack pointer at the entry to the CFA. */
@@ -154,13 +181,15 @@ static struct rule rule_from_entry(const struct arch *arch, const struct path *p
 }
 
 /* The row where @path, which started at the function's entry, stands. */
-static bool row_from_path(const struct arch *arch, const struct path *path, struct row *row)
+static bool row_from_path(const struct arch *arch, const struct path *path,
+			  unsigned int epilogue_base, struct row *row)
 {
 	int32_t pushed = arch->link == SLOT_NONE ? arch->word_size : 0;
 	/* Prefer a frame pointer: another path may have moved the stack pointer by alloca(). */
-	unsigned int base = is_frame_pointer(arch, path, arch->fp)	   ? arch->fp
-			    : is_frame_pointer(arch, path, arch->other_fp) ? arch->other_fp
-									   : arch->sp;
+	unsigned int base = is_frame_pointer(arch, path, arch->fp, epilogue_base) ? arch->fp
+			    : is_frame_pointer(arch, path, arch->other_fp, epilogue_base)
+				    ? arch->other_fp
+				    : arch->sp;
 	struct value anchor = path->registers[base];
 
 	if (anchor.kind != VALUE_SUM || anchor.base != arch->sp || anchor.offset > 0 ||
@@ -233,7 +262,7 @@ bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
 	struct path path;
 
 	return path_from_entry(&analysis->search, site, &code, function, &path) == REACHED &&
-	       row_from_path(site->module->arch, &path, row);
+	       row_from_path(site->module->arch, &path, SLOT_NONE, row);
 }
 
 /* For a function that has neither a symbol nor a return, such as the one that calls main(). */
@@ -259,6 +288,14 @@ static bool row_from_guessed_entry(struct analysis *analysis, const struct site 
 	return false;
 }
 
+static bool frame_is_conditional(const struct site *site, const struct span *code)
+{
+	const struct instruction_set *instructions = site->module->arch->instructions;
+
+	return site->interrupted && instructions->frame_is_conditional &&
+	       instructions->frame_is_conditional(code, site->pc);
+}
+
 enum unwind_status analysis_find_row(struct analysis *analysis, const struct site *site,
 				     const struct function_range *known, struct row *row)
 {
@@ -266,6 +303,10 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	struct span code = module_segment(module, site_address(site));
 	struct function_range function;
 	struct path path;
+
+	if (frame_is_conditional(site, &code))
+		return UNWIND_NO_INFO;
+
 	bool crossed_call, exits = row_from_exit(analysis, site, &code, row, &crossed_call);
 
 	if (exits && !crossed_call)
@@ -284,11 +325,33 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	struct row from_entry;
 
 	if ((arrival == REACHED || (arrival == REACHED_BY_SWITCH && !exits && function.has_size)) &&
-	    row_from_path(module->arch, &path, &from_entry)) {
+	    row_from_path(module->arch, &path, exits ? row->cfa.slot : SLOT_NONE, &from_entry)) {
 		*row = from_entry;
 		return UNWIND_OK;
 	}
 	return exits ? UNWIND_OK : UNWIND_NO_INFO;
+}
+
+bool analysis_frame_is_whole(struct analysis *analysis, const struct site *site,
+			     unsigned int cfa_base)
+{
+	const struct arch *arch = site->module->arch;
+	struct span code = module_segment(site->module, site_address(site));
+	struct search *search = &analysis->search;
+	struct path start;
+
+	if (frame_is_conditional(site, &code))
+		return false;
+	path_init(&start, site->pc);
+	search_start(search, arch, &code, &start);
+	while (search_next(search)) {
+		if (search->instruction.flow == FLOW_CALL)
+			return true;
+		if (instruction_writes(&search->instruction, arch->sp) ||
+		    instruction_writes(&search->instruction, cfa_base))
+			search_abandon(search);
+	}
+	return false;
 }
 
 bool site_is_entry_code(const struct site *site)

@@ -30,6 +30,10 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
 			     const struct function_range *function, struct row *row);
 
+/* Whether a call can follow with no change to the frame, so that a row for calls holds here too. */
+bool analysis_frame_is_whole(struct analysis *analysis, const struct site *site,
+			     unsigned int cfa_base);
+
 /* Whether the site lies in the straight run of code at its module's entry point. */
 bool site_is_entry_code(const struct site *site);
 

@@ -50,13 +50,19 @@ struct instruction_set {
 	bool (*follows_call)(const struct span *code, uint64_t address);
 	/* Optional. Whether the code at @address, and before it, looks like a function's start. */
 	bool (*looks_like_entry)(const struct span *code, uint64_t address);
+	/* Optional. Where the instruction before @address starts; else, `alignment` bytes back. */
+	uint64_t (*previous)(const struct span *code, uint64_t address);
+	/* Optional. Whether constants lie at @address, which follows a call. Slow. */
+	bool (*is_data)(const struct span *code, uint64_t address);
+	/* Optional. Whether the frame's size at @address depends on the condition flags. */
+	bool (*frame_is_conditional)(const struct span *code, uint64_t address);
 	uint8_t alignment;
 	/* Whether the decoder reports every write to a general register, or only the usual ones. */
 	bool reports_all_writes;
 };
 
 extern const struct instruction_set instructions_x86_64, instructions_i386, instructions_arm64,
-	instructions_ppc64le;
+	instructions_arm, instructions_ppc64le;
 
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
 				   unsigned int slot, unsigned int base, int64_t offset)
@@ -77,6 +83,16 @@ static inline void instruction_add_register(struct instruction *instruction, uns
 {
 	instruction_add(instruction, EFFECT_ADD, slot, base, sign);
 	instruction->effects[instruction->effect_count - 1].index = index;
+}
+
+static inline bool instruction_writes(const struct instruction *instruction, unsigned int slot)
+{
+	for (size_t i = 0; i < instruction->effect_count; i++) {
+		if (instruction->effects[i].slot == slot &&
+		    instruction->effects[i].kind != EFFECT_STORE)
+			return true;
+	}
+	return false;
 }
 
 /* Leaves the effects, which are most of its size, as they are. */

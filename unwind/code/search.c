@@ -2,6 +2,7 @@
 
 #define MAX_ARRIVALS 3
 #define STATE_BITS 10
+#define DATA_TEST_COST 8 /* in instructions */
 
 static void pending_add(struct search *search, const struct path *path, bool urgent)
 {
@@ -98,6 +99,11 @@ static bool instruction_run(struct search *search)
 		path->conditional_run = 0;
 		return true;
 	case FLOW_CALL:
+		if (search->arch->instructions->is_data) {
+			search->steps += DATA_TEST_COST;
+			if (search->arch->instructions->is_data(&search->code, path->address))
+				return false;
+		}
 		path_call(path, search->arch,
 			  instruction->target && callee <= INT32_MAX ? (int32_t)callee : -1);
 		if (search->pending_count == SEARCH_MAX_PENDING)
@@ -107,6 +113,23 @@ static bool instruction_run(struct search *search)
 	default:
 		return false;
 	}
+}
+
+/* Only a prologue pushes the link register. If a call has spoilt it, that call did not return. */
+static bool has_left_its_function(const struct search *search)
+{
+	const struct instruction *instruction = &search->instruction;
+	unsigned int link = search->arch->link;
+
+	if (link == SLOT_NONE || !search->path.crossed_call ||
+	    search->path.registers[link].kind != VALUE_UNKNOWN)
+		return false;
+	for (size_t i = 0; i < instruction->effect_count; i++) {
+		if (instruction->effects[i].kind == EFFECT_STORE &&
+		    instruction->effects[i].slot == link)
+			return instruction_writes(instruction, search->arch->sp);
+	}
+	return false;
 }
 
 bool search_next(struct search *search)
@@ -127,12 +150,14 @@ bool search_next(struct search *search)
 	search->arch->instructions->decode(&search->code, path->address, instruction);
 	if (!path->conditional_run)
 		path->skips_run = path->takes_run = false;
-	instruction->conditional |=
-		path->conditional_run && !path->takes_run && instruction->flow != FLOW_STOP;
+	else
+		instruction->conditional = !path->takes_run && instruction->flow != FLOW_STOP;
 	if (path->skips_run && instruction->flow != FLOW_STOP) {
 		instruction->flow = FLOW_NEXT;
 		instruction->effect_count = 0;
 	}
+	if (has_left_its_function(search))
+		search_abandon(search);
 	search->stands = true;
 	return true;
 }
