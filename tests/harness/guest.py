@@ -1,0 +1,128 @@
+"""Runs a batch of cases in one boot of tests/vm/run, and gives a Recording for each."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from .build import output_of, workload
+from .paths import ROOT
+from .recording import Recording
+
+RUN = ROOT / "tests/vm/run"
+RATE = 999
+BOOT_SECONDS = 1800
+CASE_SECONDS = 300
+TRIPLETS = {"x86_64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu",
+            "ppc64le": "powerpc64le-linux-gnu", "armhf": "arm-linux-gnueabihf"}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A command for a guest. Each Path among its words is a file of ours, and is copied there."""
+    words: tuple
+    rate: int = RATE
+
+
+def record(*arguments, rate=RATE, lines=False, under=(), program="unspool"):
+    """As Lab.record."""
+    return Case((*under, program, "record", "-F", rate, *["--no-lines"] * (not lines), *arguments),
+                rate)
+
+
+def shell(script, *arguments, rate=RATE):
+    """A script for `sh -e`, which gets `arguments` as $1 and on, and may leave a profile.pb.gz.
+
+    In it, `start ARGUMENTS...` leaves `unspool record` running as $recorder, once it samples.
+    """
+    prelude = f"""start() {{
+        unspool record -F {rate} --no-lines "$@" &
+        recorder=$!
+        until grep -q poll /proc/$recorder/wchan; do kill -0 $recorder; sleep 0.05; done
+    }}
+    """
+    return Case(("sh", "-ec", prelude + script, "sh", *arguments), rate)
+
+
+def cross_compiler(target, compiler="gcc"):
+    """The command and the flags that compile for a key of TRIPLETS."""
+    if target != "x86_64":
+        output_of(ROOT / "scripts/install-packages", f"cross-{target}")
+    triplet = TRIPLETS[target]
+    return (compiler, [f"--target={triplet}"]) if "clang" in compiler else (
+        f"{triplet}-{compiler}", [])
+
+
+def cross_workload(target, name, *flags, compiler="gcc"):
+    """As workload(), for a key of TRIPLETS."""
+    command, target_flags = cross_compiler(target, compiler)
+    return workload(name, *target_flags, *flags, compiler=command)
+
+
+def batch_write(cases, folder):
+    """Files get a folder each, so that programs keep their names and builds can share one."""
+    copies = {}
+
+    def in_guest(word):
+        if isinstance(word, Path) and word not in copies:
+            place = folder / "files" / str(len(copies))
+            place.mkdir(parents=True)
+            (shutil.copytree if word.is_dir() else shutil.copy)(word, place / word.name)
+            copies[word] = f"/work/batch/files/{place.name}/{word.name}"
+        return copies.get(word, str(word))
+
+    folder.mkdir()
+    (folder / "run").write_text("".join(
+        f"mkdir -p /work/results/{number} && cd /work/results/{number}\n"
+        f"timeout -s KILL {CASE_SECONDS} {shlex.join(map(in_guest, case.words))} >stdout 2>stderr\n"
+        "echo $? >status\n"
+        f"echo $(cut -d ' ' -f 1 /proc/uptime) {shlex.quote(str(name))}\n"
+        for number, (name, case) in enumerate(cases.items())))
+
+
+class Recordings(dict):
+    def __missing__(self, name):
+        assert "UNSPOOL_CASES" in os.environ, f"no case {name}"
+        pytest.skip("UNSPOOL_CASES leaves this case out")
+
+
+def run_cases(architecture, cases, folder, *options):
+    """Boots once, with those options of tests/vm/run, and runs a dict of cases in its order.
+
+    Each case has a folder of its own. All that it leaves there is beside its Recording's `path`.
+    """
+    cases = {name: case for name, case in cases.items()
+             if re.search(os.environ.get("UNSPOOL_CASES", ""), str(name))}
+    if not cases:
+        return Recordings()
+    batch_write(cases, folder / "batch")
+    boot = subprocess.run(
+        [RUN, architecture, "--timeout", str(BOOT_SECONDS), "--copy", folder / "batch",
+         "--fetch", "results", "--into", folder, *options, "--", "sh", "batch/run"],
+        capture_output=True, text=True, errors="replace")
+    shutil.rmtree(folder / "batch")
+    (folder / "progress").write_text(boot.stdout)
+    assert boot.returncode == 0, f"cases that ended:\n{boot.stdout}\n{boot.stderr}"
+
+    def recording(place, case):
+        status, stdout, stderr = ((place / name).read_text(errors="replace")
+                                  for name in ["status", "stdout", "stderr"])
+        return Recording(int(status), stdout, stderr, place / "profile.pb.gz", case.rate)
+
+    return Recordings({name: recording(folder / "results" / str(number), case)
+                       for number, (name, case) in enumerate(cases.items())})
+
+
+def guest_fixture(architecture, make_cases, *options):
+    """A fixture for a module: boots when a test first needs it, and maps names to Recordings."""
+    @pytest.fixture(scope="module")
+    def fixture(tmp_path_factory):
+        return run_cases(architecture, make_cases(), tmp_path_factory.mktemp(architecture),
+                         *options)
+
+    return fixture

@@ -1,0 +1,75 @@
+"""Gets what a guest is made from: packages, a kernel, and unspool."""
+
+import fcntl
+import os
+import platform
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.paths import BUILD, ROOT
+
+from . import Failure
+
+
+def run(*command, **options):
+    """Returns a tool's stdout, which must never become ours."""
+    result = subprocess.run(list(map(str, command)), stdin=subprocess.DEVNULL,
+                            stdout=subprocess.PIPE, text=True, **options)
+    if result.returncode:
+        sys.stderr.write(result.stdout)
+        raise Failure(f"{Path(command[0]).name} exited with {result.returncode}; see above")
+    return result.stdout
+
+
+def script(name, *arguments):
+    return run(ROOT / "scripts" / name, *arguments)
+
+
+def install(*groups):
+    script("install-packages", *groups)
+
+
+def listed(*groups):
+    return script("list-packages", *groups).split()
+
+
+def unpacked(*arguments):
+    return Path(script("foreign-packages", *arguments).rstrip("\n"))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    image: Path
+    modules: list[Path]
+
+
+def kernel(machine, choice):
+    """`choice` names one of Debian's kernels, or is the path of an image that needs no modules."""
+    if choice in machine.kernels:
+        folder = unpacked("--kernel", machine.debian, machine.kernels[choice])
+        return Kernel(next(folder.glob("boot/vmlinu*")), sorted(folder.rglob("*.ko*")))
+    if not Path(choice).is_file():
+        raise Failure(f"no kernel '{choice}' for {machine.name}; "
+                      f"give {', '.join(machine.kernels)} or an image's path")
+    return Kernel(Path(choice).resolve(), [])
+
+
+def make(architecture, name="unspool"):
+    """Brings a file of that architecture's build up to date, and returns its path."""
+    native = architecture == platform.machine().replace("aarch64", "arm64")
+    folder = BUILD if native else BUILD / architecture
+
+    def for_make(path):  # It tells targets apart by their spelling.
+        return path.relative_to(ROOT) if path.is_relative_to(ROOT) else path
+
+    install("build")
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # An outer make's flags name a job server that we have no descriptors for.
+        run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={for_make(BUILD)}",
+            *[f"ARCH={architecture}"] * (not native), for_make(folder / name),
+            cwd=ROOT, env=os.environ | {"MAKEFLAGS": ""})
+    return folder / name
