@@ -1,11 +1,7 @@
 #include "daemon/process/image_module.h"
 
+#include "daemon/process/go_module.h"
 #include "daemon/process/symbol_table.h"
-
-/* A search for Go's table among other data goes no further than this. */
-#define MAX_GO_SEARCH_SIZE (256 << 20)
-/* runtime.moduledata: a pointer, six slices and three words come before `text`. */
-#define GO_MODULE_TEXT_WORD 22
 
 static uint32_t last_module_id;
 
@@ -101,29 +97,6 @@ static struct span section_named(const struct elf_file *elf, const char *name)
 	return elf_section_bytes(elf, elf_file_section(elf, name));
 }
 
-static void go_table_load(struct module *module, const struct elf_file *elf)
-{
-	struct span bytes = section_named(elf, ".gopclntab"),
-		    module_data = section_named(elf, ".go.module");
-	struct cursor text = cursor_at(&module_data, GO_MODULE_TEXT_WORD * (size_t)elf->word_size);
-	uint64_t text_start = cursor_uint(&text, elf->word_size) ?: module->text_base;
-
-	if (!bytes.size)
-		bytes = section_named(elf, ".data.rel.ro.gopclntab");
-	if (go_table_init(&module->go, &bytes, text_start) ||
-	    !elf_file_section(elf, ".go.buildinfo"))
-		return;
-
-	/* In position-independent output, the system's linker merges it into this section. */
-	struct span data = section_named(elf, ".data.rel.ro");
-
-	for (size_t offset = 0; offset < data.size && offset < MAX_GO_SEARCH_SIZE; offset += 8) {
-		bytes = span_from(&data, data.address + offset);
-		if (go_table_has_header(&bytes) && go_table_init(&module->go, &bytes, text_start))
-			return;
-	}
-}
-
 void image_module_init(struct image *image)
 {
 	struct module *module = &image->module;
@@ -148,5 +121,5 @@ void image_module_init(struct image *image)
 		elf_segment_bytes(elf, elf_file_segment_of_type(elf, PT_GNU_EH_FRAME));
 	if (!module->eh_frame.header.size)
 		module->eh_frame.frames = section_named(elf, ".eh_frame");
-	go_table_load(module, elf);
+	go_module_load(module, elf);
 }

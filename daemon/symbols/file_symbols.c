@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 
 #include "daemon/symbols/plt.h"
+#include "unwind/code/instruction.h"
 
 #define MAX_VDSO_TEXT_SIZE (64 << 10)
 #define MAX_WRAPPER_SIZE 32
+#define MAX_SWEPT_SIZE (16 << 10)
 #define X86_JUMP 0xe9
 #define X86_JUMP_SIZE 5
 
@@ -156,11 +158,60 @@ static void vdso_bodies_name(struct image *image, const uint64_t *addresses, siz
 	}
 }
 
+/* The end of the first return or jump that no branch leads past; UINT64_MAX if that is unclear. */
+static uint64_t code_end(const struct module *module, uint64_t start)
+{
+	struct span code = module_segment(module, start);
+	uint64_t furthest = start;
+
+	for (uint64_t address = start; address - start < MAX_SWEPT_SIZE;) {
+		struct instruction instruction;
+
+		module->arch->instructions->decode(&code, address, &instruction);
+		if (instruction.flow == FLOW_COMPUTED || instruction.flow == FLOW_STOP)
+			break;
+		address += instruction.size;
+		if (instruction.flow == FLOW_JUMP && instruction.target > furthest &&
+		    instruction.target - start < MAX_SWEPT_SIZE)
+			furthest = instruction.target;
+		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL &&
+		    !instruction.conditional && address > furthest)
+			return address;
+	}
+	return UINT64_MAX;
+}
+
+/*
+ * A symbol without a size does not reach into the next function, which in a stripped file may have
+ * no symbol. The unwind tables say where that starts, or else the instructions do.
+ */
+static void unsized_matches_limit(struct image *image, const uint64_t *addresses, size_t count,
+				  struct symbol_match *matches)
+{
+	const struct arch *arch = image->module.arch;
+	/* An address here does not say which of Arm's two instruction sets it has. */
+	bool sweeps = arch && !arch->mode_bits && !image_has_symbol_table(image);
+	uint64_t swept = 0, end = UINT64_MAX, start;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!matches[i].name || matches[i].size)
+			continue;
+
+		bool has_table = function_start(image, addresses[i], &start);
+
+		if (!has_table && sweeps && swept != matches[i].start) {
+			swept = matches[i].start;
+			end = code_end(&image->module, swept);
+		}
+		if (has_table ? start > matches[i].start : addresses[i] >= end)
+			match_replace(&matches[i], (struct symbol_match){ 0 });
+	}
+}
+
 void file_symbols_find(struct reader *reader, struct image *image, const uint64_t *addresses,
 		       size_t count, struct symbol_match *matches)
 {
 	bool readable = image->elf && !image->overwritten;
-	uint64_t start;
 
 	if (readable && !image_has_symbol_table(image))
 		mini_debug_load(reader, image);
@@ -168,12 +219,7 @@ void file_symbols_find(struct reader *reader, struct image *image, const uint64_
 	if (!readable)
 		return;
 	stubs_name(image, addresses, count, matches);
-	/* A symbol without a size does not reach into the next function. */
-	for (size_t i = 0; i < count; i++) {
-		if (matches[i].name && !matches[i].size &&
-		    function_start(image, addresses[i], &start) && start > matches[i].start)
-			match_replace(&matches[i], (struct symbol_match){ 0 });
-	}
+	unsized_matches_limit(image, addresses, count, matches);
 	if (!strcmp(image->path, "[vdso]"))
 		vdso_bodies_name(image, addresses, count, matches);
 }

@@ -1,14 +1,28 @@
-/* Names, files and lines from Go's own table, which stripping leaves in place. */
+/* Names, files, lines and inlined functions from Go's own table, which stripping leaves in place.
+ */
 #pragma once
 
+#include "daemon/base/memory.h"
 #include "unwind/go/table.h"
 
-struct go_symbol {
-	char *name; /* owned */
-	uint64_t start, size;
-	/* Owned. NULL in inlined code, where the line is that of a function that we cannot name. */
-	char *file;
+/* Far more than the compiler's budget for inlining allows. */
+#define GO_MAX_INLINE_DEPTH 64
+
+struct go_frame {
+	char *name, *file; /* owned; the file may be NULL */
 	uint32_t line, start_line;
 };
 
-bool go_symbol_find(const struct go_table *table, uint64_t address, struct go_symbol *symbol);
+struct go_frames {
+	struct go_frame *items;
+	size_t count, capacity;
+};
+
+void go_frames_deinit(struct go_frames *frames);
+
+/*
+ * The functions at @address, innermost first; none if it is not Go's. Without @lines, or if the
+ * table's account of inlining cannot be followed, only the outermost, with no file.
+ */
+void go_frames_find(const struct go_table *table, uint64_t address, bool lines,
+		    struct go_frames *frames);

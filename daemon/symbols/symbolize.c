@@ -42,7 +42,7 @@ struct findings {
 	uint64_t *addresses;
 	struct symbol_match *symbols;
 	struct source_lines lines;
-	struct go_symbol *go; /* for its file and lines; the name moves to `symbols` */
+	struct go_frames *go; /* the outermost's name moves to `symbols` */
 	bool has_go_lines;
 	char **modules; /* in the kernel: the mapping of each that is not in the kernel proper */
 };
@@ -82,10 +82,8 @@ static uint32_t mapping_add(struct profile *profile, const struct batch *batch,
 
 	if (image->kind == IMAGE_FILE)
 		mapping.file_offset = file_offset(image, mapping.start);
-	if (findings->lines.count)
+	if (findings->lines.count || findings->has_go_lines)
 		mapping.flags |= MAPPING_HAS_FILES | MAPPING_HAS_LINES | MAPPING_HAS_INLINES;
-	if (findings->has_go_lines)
-		mapping.flags |= MAPPING_HAS_FILES | MAPPING_HAS_LINES;
 	return profile_add_mapping(profile, mapping);
 }
 
@@ -122,16 +120,14 @@ static void kernel_find(const struct batch *batch, const struct symbolize_option
 static void go_find(const struct batch *batch, bool lines, struct findings *findings)
 {
 	for (size_t i = 0; i < batch->count; i++) {
-		struct go_symbol symbol;
+		struct go_frames *frames = &findings->go[i];
 
-		if (!go_symbol_find(&batch->image->module.go, findings->addresses[i], &symbol))
+		go_frames_find(&batch->image->module.go, findings->addresses[i], lines, frames);
+		if (!frames->count)
 			continue;
 		free(findings->symbols[i].name);
-		findings->symbols[i].name = take(symbol.name);
-		if (!lines)
-			free(take(symbol.file));
-		findings->go[i] = symbol;
-		findings->has_go_lines |= symbol.file != NULL;
+		findings->symbols[i].name = take(frames->items[frames->count - 1].name);
+		findings->has_go_lines |= frames->items[0].file != NULL;
 	}
 }
 
@@ -176,6 +172,19 @@ static void draft_add(struct drafts *drafts, const char *name, struct draft draf
 	array_append(&drafts->list, draft);
 }
 
+/* Adds the inlined functions, and leaves the outermost's place in @draft. */
+static void go_drafts_add(struct drafts *drafts, struct profile *profile,
+			  const struct go_frames *frames, struct draft *draft)
+{
+	array_for_each(frame, frames) {
+		draft->function.file = profile_add_string(profile, frame->file);
+		draft->function.start_line = frame->file ? frame->start_line : 0;
+		draft->line.line = frame->line;
+		if (frame->name)
+			draft_add(drafts, frame->name, *draft);
+	}
+}
+
 /*
  * The outermost function is named by its symbol: DWARF has the name in the source, such as
  * __GI___libc_malloc, and a function should be called the same with lines and without.
@@ -202,11 +211,8 @@ static void drafts_fill(struct drafts *drafts, struct profile *profile, const st
 			draft.line = (struct profile_line){ .line = frame->line,
 							    .column = frame->column };
 		}
-		if (!name && findings->go[i].file) {
-			draft.function.file = profile_add_string(profile, findings->go[i].file);
-			draft.function.start_line = findings->go[i].start_line;
-			draft.line.line = findings->go[i].line;
-		}
+		if (!name)
+			go_drafts_add(drafts, profile, &findings->go[i], &draft);
 		name = findings->symbols[i].name ?: name;
 
 		scoped_free char *fallback =
@@ -254,7 +260,7 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 	struct findings findings = {
 		.addresses = new_array(uint64_t, batch->count),
 		.symbols = new_array(struct symbol_match, batch->count),
-		.go = new_array(struct go_symbol, batch->count),
+		.go = new_array(struct go_frames, batch->count),
 		.modules = new_array(char *, batch->count),
 	};
 
@@ -270,7 +276,7 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 
 	for (size_t i = 0; i < batch->count; i++) {
 		free(findings.symbols[i].name);
-		free(findings.go[i].file);
+		go_frames_deinit(&findings.go[i]);
 		free(findings.modules[i]);
 	}
 	free(findings.addresses);

@@ -3,6 +3,7 @@
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
 #define PCDATA_INLINE_INDEX 2
+#define FUNCDATA_INLINE_TREE 3
 /* Bounds the work of one lookup. */
 #define MAX_VALUE_CHANGES (1 << 18)
 
@@ -16,10 +17,10 @@ bool go_table_has_header(const struct span *bytes)
 	       (quantum == 1 || quantum == 2 || quantum == 4) && (word_size == 4 || word_size == 8);
 }
 
-bool go_table_init(struct go_table *table, const struct span *bytes, uint64_t text_start)
+bool go_table_init(struct go_table *table, const struct span *bytes)
 {
 	struct cursor c = cursor_at(bytes, 0);
-	struct go_table parsed = { .has_start_lines = cursor_uint(&c, 6) == MAGIC_GO_1_20 };
+	struct go_table parsed = { .since_1_20 = cursor_uint(&c, 6) == MAGIC_GO_1_20 };
 
 	if (!go_table_has_header(bytes))
 		return false;
@@ -31,7 +32,7 @@ bool go_table_init(struct go_table *table, const struct span *bytes, uint64_t te
 				 &parsed.functions };
 
 	cursor_take(&c, word_size); /* the number of files */
-	parsed.text_start = cursor_uint(&c, word_size) ?: text_start;
+	parsed.text_start = cursor_uint(&c, word_size);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		*parts[i] = span_from(bytes, bytes->address + cursor_uint(&c, word_size));
 	if (c.failed || count >= parsed.functions.size / 8 || count > UINT32_MAX)
@@ -49,6 +50,17 @@ static uint64_t index_start(const struct go_table *table, size_t i)
 	return table->text_start + cursor_uint(&c, 4);
 }
 
+/* Passes an array of @count offsets, and returns the one at @index or else @absent. */
+static uint32_t offset_pick(struct cursor *c, uint32_t count, uint32_t index, uint32_t absent)
+{
+	const uint8_t *offsets = cursor_take(c, sizeof(uint32_t) * count);
+	uint32_t offset = absent;
+
+	if (offsets && index < count)
+		memcpy(&offset, offsets + sizeof(offset) * index, sizeof(offset));
+	return offset;
+}
+
 /* struct _func */
 static bool record_read(const struct go_table *table, uint64_t offset, struct go_function *function)
 {
@@ -63,13 +75,13 @@ static bool record_read(const struct go_table *table, uint64_t offset, struct go
 	uint32_t table_count = cursor_uint(&c, 4);
 
 	function->unit = cursor_uint(&c, 4);
-	function->start_line = table->has_start_lines ? cursor_uint(&c, 4) : 0;
-	function->flags = cursor_uint(&c, 4) >> 8; /* between funcID and nfuncdata */
-	function->inline_indexes = 0;
-	if (table_count > PCDATA_INLINE_INDEX) {
-		cursor_take(&c, sizeof(uint32_t) * PCDATA_INLINE_INDEX);
-		function->inline_indexes = cursor_uint(&c, 4);
-	}
+	function->start_line = table->since_1_20 ? cursor_uint(&c, 4) : 0;
+	function->flags = cursor_uint(&c, 3) >> 8; /* between funcID and padding */
+
+	uint32_t data_count = cursor_uint(&c, 1);
+
+	function->inline_indexes = offset_pick(&c, table_count, PCDATA_INLINE_INDEX, 0);
+	function->inlined_calls = offset_pick(&c, data_count, FUNCDATA_INLINE_TREE, UINT32_MAX);
 	return !c.failed;
 }
 
@@ -136,4 +148,31 @@ bool go_function_file(const struct go_table *table, const struct go_function *fu
 
 	*offset = cursor_uint(&c, 4);
 	return !c.failed && *offset < table->files.size;
+}
+
+bool go_function_is_inlined_at(const struct go_table *table, const struct go_function *function,
+			       uint64_t address, int32_t *index)
+{
+	return go_function_value(table, function, function->inline_indexes, address, index) &&
+	       *index >= 0;
+}
+
+/* struct inlinedCall */
+bool go_function_inlined_call(const struct go_table *table, const struct go_function *function,
+			      int32_t index, struct go_inlined_call *call)
+{
+	uint64_t size = table->since_1_20 ? 16 : 20, name_offset = table->since_1_20 ? 4 : 12;
+	struct cursor c = cursor_at(&table->function_data,
+				    function->inlined_calls + size * (uint32_t)index + name_offset);
+
+	call->name = cursor_uint(&c, 4);
+	call->address = function->start + cursor_uint(&c, 4);
+	call->start_line = table->since_1_20 ? cursor_uint(&c, 4) : 0;
+
+	/* A later Go may move the pointer to function_data: a true entry names a whole name. */
+	struct cursor before_name = cursor_at(&table->names, call->name - 1);
+
+	return !c.failed && function->inlined_calls != UINT32_MAX &&
+	       call->address < function->end && !cursor_uint(&before_name, 1) &&
+	       (!before_name.failed || !call->name);
 }

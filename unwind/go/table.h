@@ -11,8 +11,9 @@ struct go_table {
 	uint64_t text_start;
 	uint32_t count;
 	uint8_t instruction_quantum;
-	bool has_start_lines; /* Go 1.20 */
+	bool since_1_20;
 	struct span names, units, files, values, functions;
+	struct span function_data; /* go:func.*, which lies outside the table; may be empty */
 };
 
 enum {
@@ -27,13 +28,23 @@ struct go_function {
 	/* Offsets of its tables of values by address; 0 for none. */
 	uint32_t frame_sizes, files, lines, inline_indexes;
 	uint32_t unit;
+	uint32_t
+		inlined_calls; /* the offset of their array in function_data; UINT32_MAX for none */
+};
+
+struct go_inlined_call {
+	uint32_t name, start_line;
+	uint64_t address; /* of an instruction that has the file and line of the call */
 };
 
 /* Whether @bytes start with the table's header. */
 bool go_table_has_header(const struct span *bytes);
 
-/* @text_start serves where the header has none, as it has not before relocation. */
-bool go_table_init(struct go_table *table, const struct span *bytes, uint64_t text_start);
+/*
+ * Leaves function_data empty, and text_start 0 where the header has none: before relocation, and
+ * from Go 1.26 on. Both are in runtime.moduledata.
+ */
+bool go_table_init(struct go_table *table, const struct span *bytes);
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
 
@@ -47,3 +58,10 @@ bool go_function_is(const struct go_table *table, const struct go_function *func
 /* Where in table->files the name of @function's file @number is. */
 bool go_function_file(const struct go_table *table, const struct go_function *function,
 		      int32_t number, uint32_t *offset);
+
+/* Gives the @index of the innermost call that was inlined at @address, if there is one. */
+bool go_function_is_inlined_at(const struct go_table *table, const struct go_function *function,
+			       uint64_t address, int32_t *index);
+
+bool go_function_inlined_call(const struct go_table *table, const struct go_function *function,
+			      int32_t index, struct go_inlined_call *call);
