@@ -23,7 +23,7 @@ enum scope {
 struct settings {
 	uint32_t scope;
 	uint32_t pid_namespace; /* the inode of ours, or 0 for the initial one */
-	uint32_t page_shift; /* older verifiers follow a shift, but not a division */
+	uint32_t page_shift;	/* older verifiers follow a shift, but not a division */
 	uint32_t max_stack;
 	uint32_t wake_shift; /* wake the daemon for every 2^wake_shift bytes that wait */
 	uint32_t kernel_frames;
@@ -43,8 +43,10 @@ struct task_state {
 	uint64_t thread_origin; /* sp at clone; 0 on the process's first stack, or if unknown */
 	uint64_t thread_origin_pc;
 
-	/* The alternate signal stack last entered, and the sp that the signal interrupted. */
-	uint64_t alternate_start, alternate_end, interrupted_sp;
+	/* The last two alternate signal stacks entered, newest first, and the sp that each left. */
+	struct alternate_stack {
+		uint64_t start, end, interrupted_sp;
+	} alternates[2];
 	uint64_t go_thread; /* its runtime.m, once found */
 	uint8_t followed;
 	uint8_t follow_after_exec;

@@ -215,9 +215,9 @@ int follow_signal(uint64_t *arguments)
 	if (sp - task->sas_ss_sp <= task->sas_ss_size || !is_selected(task, state) ||
 	    !(state = state_create(task)))
 		return 0;
-	state->alternate_start = task->sas_ss_sp;
-	state->alternate_end = task->sas_ss_sp + task->sas_ss_size;
-	state->interrupted_sp = sp;
+	state->alternates[1] = state->alternates[0];
+	state->alternates[0] = (struct alternate_stack){ task->sas_ss_sp,
+							 task->sas_ss_sp + task->sas_ss_size, sp };
 	return 0;
 }
 

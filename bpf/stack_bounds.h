@@ -85,27 +85,42 @@ static inline bool copy_go_stacks(const struct go_thread *go, struct sample_reco
 	return true;
 }
 
+/* If *@sp lies on @stack, copies that, and moves *@sp to what the signal interrupted. */
+static inline bool copy_alternate_stack(const struct alternate_stack *stack, uint64_t *sp)
+{
+	if (*sp <= stack->start || *sp > stack->end)
+		return false;
+	copy_stack(*sp, stack->end);
+	*sp = stack->interrupted_sp;
+	return true;
+}
+
+/* For a signal that came before we did. What it interrupted is somewhere in the thread's stack. */
+static inline void copy_whole_own_stack(struct task_struct *task,
+					const struct sample_record *record, uint64_t tls_base)
+{
+	bool is_first = task->pid == task->tgid;
+	uint64_t top = is_first ? record->process_origin : tls_base;
+	uint64_t size = is_first ? task->mm->stack_vm << settings.page_shift : WINDOW_SIZE;
+
+	copy_range(top - min(size, settings.max_stack / 2), top, false);
+}
+
 static inline void copy_live_stacks(struct task_struct *task, struct task_state *state,
 				    struct sample_record *record)
 {
 	uint64_t sp = arch_sp(record->registers), tls_base = arch_tls_base(task, record);
-	bool interrupted_sp_unknown = false;
+	bool on_alternate = false;
 	struct go_thread go;
 
 	record->go = (struct go_record){ 0 };
-	if (state && sp > state->alternate_start && sp <= state->alternate_end) {
-		copy_stack(sp, state->alternate_end);
-		sp = state->interrupted_sp;
-	} else if (sp - task->sas_ss_sp < task->sas_ss_size) {
-		copy_stack(sp, task->sas_ss_sp + task->sas_ss_size);
-		interrupted_sp_unknown = true;
+	if (state) {
+		on_alternate = copy_alternate_stack(&state->alternates[0], &sp);
+		on_alternate |= copy_alternate_stack(&state->alternates[1], &sp);
 	}
-
-	/* The signal came before we did. What it interrupted is near the thread's start. */
-	if (interrupted_sp_unknown) {
-		uint64_t top = task->pid == task->tgid ? record->process_origin : tls_base;
-
-		copy_range(top - WINDOW_SIZE, top, false);
+	if (!on_alternate && sp - task->sas_ss_sp < task->sas_ss_size) {
+		copy_stack(sp, task->sas_ss_sp + task->sas_ss_size);
+		copy_whole_own_stack(task, record, tls_base);
 		return;
 	}
 

@@ -203,6 +203,7 @@ static enum unwind_status user_stack_unwind(struct pipeline *pipeline, struct fr
 
 	sample_unwind_input(&pipeline->sample, &input);
 	input.find_region = process_find_region;
+	input.read_code = process_read_code;
 	input.context = process_table_find(&pipeline->processes, (pid_t)record->pid,
 					   (pid_t)record->tid, record->time);
 	if (!input.context)

@@ -1,5 +1,7 @@
 #include "unwind/rule_cache.h"
 
+#include "unwind/dwarf/exception.h"
+
 static bool offset_shorten(const struct rule *rule, int32_t *offset)
 {
 	*offset = rule->kind == RULE_SAME ? SHORT_RULE_UNSAVED : rule->offset;
@@ -21,6 +23,7 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 
 	if (!usual_return || row->interrupts || row->planted || row->go_switch ||
 	    row->cfa_is_lower_bound || row->rival_frame_pointers ||
+	    row_may_install_handler(arch, row) ||
 	    (row->required_frame_pointers & ~SLOT_BIT(arch->fp)) ||
 	    row->cfa.kind != RULE_IS_REGISTER ||
 	    (row->cfa.slot != arch->sp && row->cfa.slot != arch->fp) ||

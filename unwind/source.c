@@ -157,7 +157,9 @@ static enum unwind_status inferred_row(struct row_sources *sources, const struct
 		return UNWIND_NO_INFO;
 
 	if (arch->frame_chain == FRAME_CHAIN_BACK && !site->interrupted) {
-		back_chain_row(arch, row);
+		struct span code = module_segment(site->module, site_address(site));
+
+		back_chain_row_after_call(arch, &code, site->pc, row);
 		return UNWIND_OK;
 	}
 
@@ -212,6 +214,16 @@ static enum unwind_status stray_return(const struct site *site)
 	/* makecontext and its kin plant a function's address where a fiber would return. */
 	if (module_function_start(site->module, site_address(site) + 1, &start) &&
 	    start == site_address(site) + 1)
+		return UNWIND_FIBER_START;
+
+	/* On i386 it plants a place within itself, before which it ends its FDE. */
+	struct module *module = site->module;
+	struct function_range function;
+
+	if (!module_function_start(module, site_address(site) + 1, &start) &&
+	    module->find_function && module->find_function(module, site_address(site), &function) &&
+	    function.has_size && site->pc < function.end &&
+	    module_function_start(module, function.start, &start))
 		return UNWIND_FIBER_START;
 	return UNWIND_BAD_RETURN_ADDRESS;
 }

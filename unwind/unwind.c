@@ -2,7 +2,9 @@
 
 #include <sys/mman.h>
 
+#include "unwind/dwarf/exception.h"
 #include "unwind/frame_pointer/frame_record.h"
+#include "unwind/frame_pointer/generated.h"
 #include "unwind/go/frames.h"
 #include "unwind/rule_cache.h"
 
@@ -15,12 +17,14 @@
 
 struct unwinder {
 	struct rule_cache cache;
+	struct generated_verdicts verdicts;
 };
 
 struct walk {
 	const struct unwind_input *input;
 	const struct arch *arch;
 	struct rule_cache *cache;
+	struct generated_verdicts *verdicts;
 	uint64_t code_address_mask;
 	uint64_t kept_by_short_rules; /* SLOT_BIT()s */
 	bool use_short_rules;
@@ -31,6 +35,7 @@ struct walk {
 	bool interrupted;
 	bool doubted; /* its pc came from an inferred row */
 	bool sp_is_lower_bound;
+	size_t last_generated; /* the count of frames after the last one of generated code */
 	struct go_stacks go;
 	struct code_region region;
 	unsigned int steps_without_progress;
@@ -66,6 +71,22 @@ static bool points_into_frame(const struct walk *walk, unsigned int slot, uint64
 	       value >= walk->registers.value[walk->arch->sp] && value < cfa;
 }
 
+/*
+ * The kernel starts a process with argc where a caller would have put a return address. Not all
+ * entry code says that it has none: glibc 2.28's does after one instruction, and compiled C never.
+ */
+static bool is_where_argc_lies(const struct walk *walk, uint64_t address)
+{
+	return walk->arch->link == SLOT_NONE && address && address == walk->input->process_origin;
+}
+
+/* POWER keeps a return address in the caller's frame, so it can be saved while there is no frame.
+ */
+static bool may_have_no_frame(const struct walk *walk, bool return_is_saved)
+{
+	return !return_is_saved || (walk->interrupted && walk->arch->link != SLOT_NONE);
+}
+
 static enum unwind_status short_step(struct walk *walk, const struct short_rule *rule)
 {
 	const struct arch *arch = walk->arch;
@@ -80,13 +101,17 @@ static enum unwind_status short_step(struct walk *walk, const struct short_rule 
 	if (rule->return_offset == SHORT_RULE_UNSAVED) {
 		if (!registers_get(registers, arch->link, &pc))
 			return UNWIND_REGISTER_UNKNOWN;
+	} else if (is_where_argc_lies(walk, cfa + rule->return_offset)) {
+		return UNWIND_COMPLETE;
 	} else if (!stack_read(stack, cfa + rule->return_offset, arch->word_size, &pc)) {
 		return UNWIND_STACK_NOT_CAPTURED;
 	}
 	if (rule->requires_frame_pointer &&
 	    (rule->fp_offset == SHORT_RULE_UNSAVED || !points_into_frame(walk, arch->fp, cfa)))
 		return UNWIND_NO_FRAME_POINTER;
-	if (cfa < registers->value[arch->sp] + (rule->return_offset != SHORT_RULE_UNSAVED))
+	if (cfa <= registers->value[arch->sp] &&
+	    (cfa < registers->value[arch->sp] ||
+	     !may_have_no_frame(walk, rule->return_offset != SHORT_RULE_UNSAVED)))
 		return UNWIND_NO_PROGRESS;
 
 	registers->known &= walk->kept_by_short_rules;
@@ -132,6 +157,17 @@ static bool sp_recover(struct walk *walk, const struct row *row)
 	return true;
 }
 
+static bool returns_to_argc(const struct walk *walk, const struct row *row)
+{
+	const struct rule *rule = &row->rules[row->return_slot];
+	uint64_t base;
+
+	return row->cfa.kind == RULE_IS_REGISTER && rule->kind == RULE_AT_CFA && !row->go_switch &&
+	       registers_get(&walk->registers, row->cfa.slot, &base) &&
+	       is_where_argc_lies(walk, arch_data_address(walk->arch, base + row->cfa.offset) +
+						rule->offset);
+}
+
 static enum unwind_status general_step(struct walk *walk, const struct row *row)
 {
 	const struct arch *arch = walk->arch;
@@ -142,12 +178,16 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 	walk->doubted = row->inferred || row->go_switch;
 	if (walk->sp_is_lower_bound && !sp_recover(walk, row))
 		return UNWIND_NO_FRAME_POINTER;
+	if (returns_to_argc(walk, row))
+		return UNWIND_COMPLETE;
 
 	enum unwind_status status = row->go_switch ? go_switch_step(row, &frame, &walk->go, &caller)
 						   : row_step(row, &frame, &caller);
 
 	if (status != UNWIND_OK)
 		return status;
+	if (row_may_install_handler(arch, row))
+		walk->doubted |= exception_caller_restore(&frame, &caller);
 
 	uint64_t sp = walk->registers.value[arch->sp], caller_sp = caller.value[arch->sp];
 
@@ -155,7 +195,8 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 		return UNWIND_NO_FRAME_POINTER;
 	if (caller_sp <= sp || row->go_switch) {
 		uint8_t return_kind = row->rules[row->return_slot].kind;
-		bool frameless = caller_sp == sp && return_kind != RULE_AT_CFA;
+		bool frameless =
+			caller_sp == sp && may_have_no_frame(walk, return_kind == RULE_AT_CFA);
 		bool changes_stack =
 			row->interrupts || row->go_switch || row->rules[arch->sp].kind != RULE_SAME;
 
@@ -175,11 +216,18 @@ static bool is_thread_start(const struct walk *walk)
 {
 	const struct unwind_input *input = walk->input;
 
-	/* A frame that made a call from there has had no room to keep a return address. */
-	return walk->registers.value[walk->arch->sp] - input->thread_origin <= CLONE_POP_SIZE &&
-	       input->thread_origin &&
-	       (!walk->interrupted ||
-		walk->registers.value[SLOT_PC] - input->thread_origin_pc < CLONE_CODE_SIZE);
+	uint64_t popped = walk->registers.value[walk->arch->sp] - input->thread_origin;
+	uint64_t run = walk->registers.value[SLOT_PC] - input->thread_origin_pc;
+
+	if (popped > CLONE_POP_SIZE || !input->thread_origin)
+		return false;
+	if (walk->interrupted)
+		return run < CLONE_CODE_SIZE;
+	/*
+	 * A frame that made a call from there has had no room to keep a return address, unless
+	 * clone() popped two words, as on x86-64: those can hold a whole frame.
+	 */
+	return popped || walk->arch->link != SLOT_NONE || run < CLONE_CODE_SIZE;
 }
 
 static bool is_process_start(const struct walk *walk, const struct site *site)
@@ -222,6 +270,22 @@ static enum unwind_status step_by_frame_record(struct walk *walk)
 		       : status;
 }
 
+static enum unwind_status step_from_generated_code(struct walk *walk)
+{
+	const struct unwind_input *input = walk->input;
+	/* Each program that a process runs gets its stack at a random place. */
+	struct code_reader reader = { input->read_code, input->context,
+				      (uintptr_t)walk->region.owner ^ input->process_origin };
+	struct row row;
+
+	walk->last_generated = walk->count;
+	if (!walk->interrupted && walk->cache->sources.policy.method == UNWIND_AUTO &&
+	    generated_frameless_row(walk->verdicts, walk->arch, &reader,
+				    walk->registers.value[SLOT_PC], &row))
+		return general_step(walk, &row);
+	return step_by_frame_record(walk);
+}
+
 /* @rule is NULL if short rules are not to be used. */
 static enum unwind_status step_with_care(struct walk *walk, const struct site *site,
 					 const struct short_rule *rule)
@@ -243,6 +307,9 @@ static enum unwind_status step_with_care(struct walk *walk, const struct site *s
 
 	if (status == UNWIND_BAD_RETURN_ADDRESS || (needs_call && !site_follows_call(site)))
 		return UNWIND_BAD_RETURN_ADDRESS;
+	if (needs_call && walk->count == walk->last_generated &&
+	    !site_may_call_generated_code(walk->verdicts, &walk->cache->sources.analysis, site))
+		return UNWIND_NO_FRAME_POINTER;
 
 	frame_add(walk, lookup_address(walk->arch, site->pc, site->interrupted || planted));
 	if (is_thread_start(walk) || (status == UNWIND_NO_INFO && is_process_start(walk, site)))
@@ -252,6 +319,7 @@ static enum unwind_status step_with_care(struct walk *walk, const struct site *s
 	status = is_short ? short_step(walk, rule) : general_step(walk, row);
 	/* The back chain tells nothing of the frame pointer, and nor does it need it. */
 	if (status == UNWIND_REGISTER_UNKNOWN && walk->arch->frame_chain == FRAME_CHAIN_BACK &&
+	    (is_short ? rule->kind == SHORT_RULE_FROM_FP : row->cfa.slot == walk->arch->fp) &&
 	    !walk->interrupted && !is_end_of_back_chain(walk))
 		return step_by_frame_record(walk);
 	return status;
@@ -280,7 +348,7 @@ static enum unwind_status step(struct walk *walk)
 		frame_add(walk, address - region->bias);
 		if (site.module)
 			return UNWIND_UNSUPPORTED_ARCH;
-		return region->why_none == UNWIND_NO_INFO ? step_by_frame_record(walk)
+		return region->why_none == UNWIND_NO_INFO ? step_from_generated_code(walk)
 							  : region->why_none;
 	}
 	if (!walk->use_short_rules || walk->sp_is_lower_bound)
@@ -304,7 +372,7 @@ static enum unwind_status walk_run(struct walk *walk)
 	walk->go = walk->input->go;
 	walk->region = (struct code_region){ 0 };
 	walk->steps_without_progress = 0;
-	walk->count = 0;
+	walk->count = walk->last_generated = 0;
 	while (status == UNWIND_OK)
 		status = walk->count < walk->capacity ? step(walk) : UNWIND_NO_PROGRESS;
 	return status != UNWIND_FIBER_START && is_end_of_back_chain(walk) ? UNWIND_COMPLETE
@@ -346,6 +414,7 @@ enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *
 			(input->arch->extra_is_vector_length ? SLOT_BIT(SLOT_EXTRA) : 0),
 		.arch = input->arch,
 		.cache = &unwinder->cache,
+		.verdicts = &unwinder->verdicts,
 		.use_short_rules = !input->general_only,
 		.frames = frames,
 		.capacity = capacity,

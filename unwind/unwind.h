@@ -39,6 +39,8 @@ struct unwind_input {
 
 	/* Called only when the walk leaves the region that it was in. */
 	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
+	/* Optional. Reads code that is in no file. */
+	bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
 	void *context;
 
 	/* Recover every register in every frame. Slower, same frames: tests compare the two. */

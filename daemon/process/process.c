@@ -359,3 +359,11 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 	}
 	return true;
 }
+
+bool process_read_code(void *context, uint64_t address, void *bytes, size_t size)
+{
+	const struct process *process = context;
+
+	return process_memory_read(process->live_tid, address, bytes, size) ||
+	       process_memory_read(process->pid, address, bytes, size);
+}

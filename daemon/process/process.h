@@ -51,3 +51,4 @@ size_t process_table_count_running(struct process_table *table);
 
 /* For struct unwind_input; @process is its context. A region's owner is its struct image. */
 bool process_find_region(void *process, uint64_t address, struct code_region *region);
+bool process_read_code(void *process, uint64_t address, void *bytes, size_t size);

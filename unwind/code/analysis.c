@@ -39,6 +39,11 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 	bool is_saved = pc.kind == VALUE_LOADED && (pc.base != arch->sp || pc.offset >= 0);
 	bool is_live = pc.kind == VALUE_SUM && !pc.offset && pc.base < SLOT_PC;
 
+	/* That is a saved register, of a function that we fell into from a call that never returns.
+	 */
+	if (is_live && path->crossed_call && arch->link == SLOT_NONE)
+		return false;
+
 	if (!is_saved && !is_live)
 		return false;
 	/* V8 drops a computed number of arguments, which are the caller's, before it returns. */
@@ -58,6 +63,10 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 				  .offset = sp.offset };
 	row->rules[row->return_slot] = rule_from_value(row, row->return_slot, pc);
 	row->rules[arch->fp] = rule_from_value(row, arch->fp, path->registers[arch->fp]);
+	/* POWER's save routines get their caller's return address in r0, and leave it there. */
+	if (arch->frame_chain == FRAME_CHAIN_BACK &&
+	    value_equal(path->registers[0], value_sum(0, 0)))
+		row->rules[0].kind = RULE_SAME;
 	if (arch->other_fp != SLOT_NONE)
 		row->rules[arch->other_fp] =
 			rule_from_value(row, arch->other_fp, path->registers[arch->other_fp]);
@@ -88,6 +97,23 @@ static bool forgets_saved_link(const struct arch *arch, const struct path *path)
 
 	return saved && saved->base == arch->sp && saved->offset < 0 && path->crossed_call &&
 	       !value_equal(path->registers[SLOT_PC], value_sum(arch->link, 0));
+}
+
+/* Only a return address is in doubt under a call. A saved register there is as good as any. */
+static struct value value_unmarked(const struct path *path, struct value value)
+{
+	struct value place = value;
+	size_t count = 0;
+
+	for (size_t i = 0; value.kind == VALUE_UNDER_CALL && i < path->store_count; i++) {
+		if (value_equal(path->stores[i].value, value)) {
+			place = path->stores[i].address;
+			count++;
+		}
+	}
+	return count == 1 && place.offset >= 0
+		       ? (struct value){ VALUE_LOADED, place.base, place.offset }
+		       : value;
 }
 
 /* Runs from the site to a return. Says in @crossed_call whether it had to trust a call to return.
@@ -133,6 +159,7 @@ static bool row_from_exit(struct analysis *analysis, const struct site *site,
 		    surely_returns(&analysis->callee_search, arch, code,
 				   code->address + pc->offset))
 			*pc = (struct value){ VALUE_LOADED, sp.base, sp.offset - arch->word_size };
+		path.registers[arch->fp] = value_unmarked(&path, path.registers[arch->fp]);
 		*crossed_call = path.crossed_call;
 		if (!forgets_saved_link(arch, &path) && row_from_return(arch, &path, row))
 			return true;
@@ -265,6 +292,19 @@ bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
 	       row_from_path(site->module->arch, &path, SLOT_NONE, row);
 }
 
+/*
+ * A push after a call can be the next call's argument, or a new function's start. The stack is
+ * aligned at both calls, so only a new function makes a frame whose size is aligned too.
+ */
+static bool starts_with_arguments(const struct site *site, const struct span *code, uint64_t start,
+				  const struct row *row)
+{
+	const struct arch *arch = site->module->arch;
+
+	return arch->link == SLOT_NONE && row->cfa.slot == arch->sp && row->cfa.offset % 16 &&
+	       arch->instructions->follows_call(code, start);
+}
+
 /* For a function that has neither a symbol nor a return, such as the one that calls main(). */
 static bool row_from_guessed_entry(struct analysis *analysis, const struct site *site,
 				   const struct span *code, struct row *row)
@@ -281,7 +321,8 @@ static bool row_from_guessed_entry(struct analysis *analysis, const struct site 
 		if (!instructions->looks_like_entry ||
 		    !instructions->looks_like_entry(code, function.start))
 			continue;
-		if (analysis_row_from_entry(analysis, site, &function, row))
+		if (analysis_row_from_entry(analysis, site, &function, row) &&
+		    !starts_with_arguments(site, code, function.start, row))
 			return true;
 		guesses++;
 	}

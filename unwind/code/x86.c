@@ -293,7 +293,7 @@ static bool follows(const struct arch *arch, const struct span *code, uint64_t a
 	return false;
 }
 
-/* A push of a register, or a cut from the stack pointer, where no code runs into it. */
+/* A push of a register, or a cut from the stack pointer, where no code need run into it. */
 static bool looks_like_entry(const struct arch *arch, const struct span *code, uint64_t address)
 {
 	struct x86_fields f;
@@ -315,7 +315,9 @@ static bool looks_like_entry(const struct arch *arch, const struct span *code, u
 	uint8_t before = code->data[address - 1 - code->address];
 
 	return (address % 16 == 0 && (before == 0x00 || before == 0x90 || before == 0xcc)) ||
-	       follows(arch, code, address, FLOW_RETURN) || follows(arch, code, address, FLOW_JUMP);
+	       follows(arch, code, address, FLOW_RETURN) ||
+	       follows(arch, code, address, FLOW_JUMP) ||
+	       (arch->word_size == 8 && follows(arch, code, address, FLOW_CALL));
 }
 
 #define INSTRUCTION_SET(name)                                                                      \

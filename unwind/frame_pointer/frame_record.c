@@ -29,12 +29,27 @@ static void prologue_row(const struct arch *arch, const struct path *path, struc
 		row->rules[arch->link] = (struct rule){ .kind = RULE_SAME };
 }
 
-void back_chain_row(const struct arch *arch, struct row *row)
+static void back_chain_row(const struct arch *arch, struct row *row)
 {
 	inferred_row_init(row, arch);
 	row->cfa = (struct rule){ .kind = RULE_AT_REGISTER, .slot = arch->sp };
 	row->rules[arch->link] = (struct rule){ RULE_AT_CFA, .offset = 2 * arch->word_size };
 	row->rules[arch->fp].kind = RULE_UNDEFINED;
+}
+
+void back_chain_row_after_call(const struct arch *arch, const struct span *code, uint64_t pc,
+			       struct row *row)
+{
+	struct instruction call;
+
+	arch->instructions->decode(code, pc - arch->instructions->alignment, &call);
+	back_chain_row(arch, row);
+	/* The callee is a part of the prologue, and may not yet have done what it is there for. */
+	if (call.flow == FLOW_NEXT && call.effect_count && call.effects[0].kind == EFFECT_STORE) {
+		row->cfa = (struct rule){ .kind = RULE_IS_REGISTER, .slot = arch->sp };
+		row->rules[arch->link] =
+			(struct rule){ .kind = RULE_IS_REGISTER, .slot = call.effects[0].slot };
+	}
 }
 
 bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t pc,

@@ -13,5 +13,6 @@
 bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t pc,
 		      struct row *row);
 
-/* For FRAME_CHAIN_BACK. The ABI makes it right for every frame that has made a call. */
-void back_chain_row(const struct arch *arch, struct row *row);
+/* For FRAME_CHAIN_BACK. The ABI makes it right for every frame whose call returns to @pc. */
+void back_chain_row_after_call(const struct arch *arch, const struct span *code, uint64_t pc,
+			       struct row *row);
