@@ -48,6 +48,22 @@ static void buckets_grow(struct intern *table)
 	table->bucket_count = count;
 }
 
+/* The bucket that holds @key, or the empty one where it belongs. */
+static inline struct intern_bucket *bucket_find(const struct intern *table, const void *key,
+						size_t size, uint32_t hash)
+{
+	size_t mask = table->bucket_count - 1, at = hash & mask;
+
+	for (; table->buckets[at].id_plus_one; at = (at + 1) & mask) {
+		uint32_t id = table->buckets[at].id_plus_one - 1;
+
+		if (table->buckets[at].hash == hash && intern_size(table, id) == size &&
+		    !memcmp(intern_key(table, id), key, size))
+			break;
+	}
+	return &table->buckets[at];
+}
+
 uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
 	/* An empty array has no items, and the mem functions take no NULL even for no bytes. */
@@ -56,18 +72,25 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 		buckets_grow(table);
 
 	uint32_t hash = XXH3_64bits_withSeed(key, size, seed);
-	size_t mask = table->bucket_count - 1, at = hash & mask;
+	struct intern_bucket *bucket = bucket_find(table, key, size, hash);
 
-	for (; table->buckets[at].id_plus_one; at = (at + 1) & mask) {
-		uint32_t id = table->buckets[at].id_plus_one - 1;
-
-		if (table->buckets[at].hash == hash && intern_size(table, id) == size &&
-		    !memcmp(intern_key(table, id), key, size))
-			return id;
+	if (!bucket->id_plus_one) {
+		array_append(&table->entries, (struct intern_entry){ table->words.count, size });
+		memcpy(array_extend(&table->words, (size + 7) / 8), key, size);
+		*bucket = (struct intern_bucket){ hash, intern_count(table) };
 	}
+	return bucket->id_plus_one - 1;
+}
 
-	array_append(&table->entries, (struct intern_entry){ table->words.count, size });
-	memcpy(array_extend(&table->words, (size + 7) / 8), key, size);
-	table->buckets[at] = (struct intern_bucket){ hash, intern_count(table) };
-	return intern_count(table) - 1;
+bool intern_find(const struct intern *table, const void *key, size_t size, uint32_t *id)
+{
+	if (!table->bucket_count)
+		return false;
+
+	uint32_t found =
+		bucket_find(table, key, size, XXH3_64bits_withSeed(key, size, seed))->id_plus_one;
+
+	if (found)
+		*id = found - 1;
+	return found;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "daemon/base/memory.h"
@@ -27,6 +28,9 @@ void intern_deinit(struct intern *table);
 
 /* The id of @key, which is copied if it is new. A new id equals the count before the call. */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
+
+/* Sets @id only if @key is there. */
+bool intern_find(const struct intern *table, const void *key, size_t size, uint32_t *id);
 
 static inline size_t intern_count(const struct intern *table)
 {

@@ -7,7 +7,6 @@
 #include <sys/sysmacros.h>
 
 #include "daemon/base/clock.h"
-#include "unwind/cursor.h"
 
 #define RING_SIZE (512 << 10)
 /* An MMAP2 record with the longest path. */
@@ -37,12 +36,14 @@ int sideband_open(struct sideband *sideband, int cpu)
 	attribute.watermark = 1;
 	attribute.wakeup_watermark = RING_SIZE / 8;
 
-	scoped_fd fd =
-		(int)syscall(SYS_perf_event_open, &attribute, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = (int)syscall(SYS_perf_event_open, &attribute, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
-	if (fd < 0)
-		return -errno;
+	return fd < 0 ? -errno : sideband_map(sideband, fd);
+}
 
+int sideband_map(struct sideband *sideband, int taken_fd)
+{
+	scoped_fd fd = taken_fd;
 	void *ring =
 		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
@@ -60,7 +61,7 @@ void sideband_close(struct sideband *sideband)
 	close(sideband->fd);
 }
 
-static void mapping_parse(struct cursor *c, struct process_event *event)
+static void mapping_parse(struct cursor *c, bool has_identity, struct process_event *event)
 {
 	event->kind = PROCESS_MAP;
 	event->pid = (pid_t)cursor_uint(c, 4);
@@ -68,25 +69,27 @@ static void mapping_parse(struct cursor *c, struct process_event *event)
 	event->start = cursor_uint(c, 8);
 	event->end = event->start + cursor_uint(c, 8);
 	event->file_offset = cursor_uint(c, 8);
+	if (has_identity) {
+		unsigned int major = cursor_uint(c, 4), minor = cursor_uint(c, 4);
 
-	unsigned int major = cursor_uint(c, 4), minor = cursor_uint(c, 4);
-
-	event->file = (struct file_id){ makedev(major, minor), cursor_uint(c, 8) };
-	event->generation = cursor_uint(c, 8);
-	cursor_take(c, 8); /* protection and flags */
+		event->file = (struct file_id){ makedev(major, minor), cursor_uint(c, 8) };
+		event->generation = cursor_uint(c, 8);
+		cursor_take(c, 8); /* protection and flags */
+	}
 
 	size_t size = cursor_left(c);
 
 	event->path = allocated(strndup((const char *)cursor_take(c, size) ?: "", size));
 }
 
-/* The layouts are in linux/perf_event.h. False for a record that means nothing to a process. */
-static bool record_parse(const struct perf_event_header *header, struct cursor *c,
-			 struct process_event *event, struct capture_counts *counts)
+/* The layouts are in linux/perf_event.h. */
+bool sideband_record_parse(const struct perf_event_header *header, struct cursor *c,
+			   struct process_event *event)
 {
 	switch (header->type) {
+	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		mapping_parse(c, event);
+		mapping_parse(c, header->type == PERF_RECORD_MMAP2, event);
 		return true;
 	case PERF_RECORD_COMM:
 		event->kind = PROCESS_EXEC;
@@ -99,13 +102,6 @@ static bool record_parse(const struct perf_event_header *header, struct cursor *
 		event->parent = (pid_t)cursor_uint(c, 4);
 		event->tid = (pid_t)cursor_uint(c, 4);
 		return event->pid == event->tid;
-	case PERF_RECORD_LOST:
-		cursor_take(c, 8);
-		counts->mapping_records_lost += cursor_uint(c, 8);
-		return false;
-	case PERF_RECORD_THROTTLE:
-		counts->throttles++;
-		return false;
 	default:
 		return false;
 	}
@@ -122,8 +118,10 @@ static void ring_copy(const struct perf_event_mmap_page *ring, uint64_t position
 	memcpy((char *)to + first, data, size - first);
 }
 
-void sideband_read(struct sideband *sideband, struct event_queue *queue,
-		   struct capture_counts *counts)
+bool sideband_visit(struct sideband *sideband,
+		    void (*visit)(void *context, const struct perf_event_header *header,
+				  struct cursor body, uint64_t time),
+		    void *context)
 {
 	struct perf_event_mmap_page *ring = sideband->ring;
 	uint64_t first = ring->data_tail, tail = first;
@@ -132,22 +130,16 @@ void sideband_read(struct sideband *sideband, struct event_queue *queue,
 	while (tail < head) {
 		uint8_t bytes[UINT16_MAX];
 		struct perf_event_header header;
-		struct process_event event = { 0 };
 
 		ring_copy(ring, tail, &header, sizeof(header));
 		ring_copy(ring, tail, bytes, header.size);
 		tail += header.size;
 
-		struct cursor c = { bytes, header.size - sizeof(event.time), sizeof(header),
-				    false };
+		struct cursor body = { bytes, header.size - sizeof(uint64_t), sizeof(header),
+				       false };
 
-		memcpy(&event.time, bytes + c.size, sizeof(event.time));
-		sideband->last_time = event.time;
-		/* A process outside our pid namespace has no pid. */
-		if (record_parse(&header, &c, &event, counts) && event.pid > 0)
-			array_append(&queue->events, event);
-		else
-			free(event.path);
+		memcpy(&sideband->last_time, bytes + body.size, sizeof(uint64_t));
+		visit(context, &header, body, sideband->last_time);
 	}
 	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_SEQ_CST);
 
@@ -156,8 +148,37 @@ void sideband_read(struct sideband *sideband, struct event_queue *queue,
 	 * samples that the loss would mislead. So take a ring that was nearly full to have lost
 	 * some, at any time from its last record until now.
 	 */
-	if (__atomic_load_n(&ring->data_head, __ATOMIC_SEQ_CST) - first >
-	    RING_SIZE - MAX_RECORD_SIZE)
+	return __atomic_load_n(&ring->data_head, __ATOMIC_SEQ_CST) - first >
+	       RING_SIZE - MAX_RECORD_SIZE;
+}
+
+struct destination {
+	struct event_queue *queue;
+	struct capture_counts *counts;
+};
+
+static void record_queue(void *context, const struct perf_event_header *header, struct cursor body,
+			 uint64_t time)
+{
+	const struct destination *to = context;
+	struct process_event event = { .time = time };
+
+	if (header->type == PERF_RECORD_LOST) {
+		cursor_take(&body, 8);
+		to->counts->mapping_records_lost += cursor_uint(&body, 8);
+	}
+	to->counts->throttles += header->type == PERF_RECORD_THROTTLE;
+	/* A process outside our pid namespace has no pid. */
+	if (sideband_record_parse(header, &body, &event) && event.pid > 0)
+		array_append(&to->queue->events, event);
+	else
+		free(event.path);
+}
+
+void sideband_read(struct sideband *sideband, struct event_queue *queue,
+		   struct capture_counts *counts)
+{
+	if (sideband_visit(sideband, record_queue, &(struct destination){ queue, counts }))
 		event_queue_add_loss(queue, sideband->last_time);
 }
 

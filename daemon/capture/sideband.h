@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 
 #include "daemon/capture/options.h"
+#include "unwind/cursor.h"
 
 /* Starts as zeros. Owns the paths of its events. */
 struct event_queue {
@@ -25,9 +26,24 @@ void sideband_attribute_init(struct perf_event_attr *attribute);
 
 /* Returns a negative errno, without a message. */
 int sideband_open(struct sideband *sideband, int cpu);
+/* The same for the ring of another event, whose records must end with their time. Takes @fd. */
+int sideband_map(struct sideband *sideband, int fd);
 void sideband_close(struct sideband *sideband);
 void sideband_read(struct sideband *sideband, struct event_queue *queue,
 		   struct capture_counts *counts);
+
+/*
+ * Passes each new record to @visit; @body ends before the time. Returns whether records may have
+ * been lost since sideband->last_time.
+ */
+bool sideband_visit(struct sideband *sideband,
+		    void (*visit)(void *context, const struct perf_event_header *header,
+				  struct cursor body, uint64_t time),
+		    void *context);
+
+/* False for a record that means nothing to a process. In either case, free event->path. */
+bool sideband_record_parse(const struct perf_event_header *header, struct cursor *c,
+			   struct process_event *event);
 
 /* Notes that events may be missing from @since until now. */
 void event_queue_add_loss(struct event_queue *queue, uint64_t since);

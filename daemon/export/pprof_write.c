@@ -61,6 +61,7 @@ static void header_write(struct writer *writer)
 	header.duration_nanos = profile->duration;
 	header.period_type = &period_type;
 	header.period = profile->period;
+	header.default_sample_type = profile->default_sample_type;
 	part_write(writer, &header);
 	array_for_each(comment, &profile->comments)
 		element_write(writer, comments, *comment);

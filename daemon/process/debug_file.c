@@ -98,8 +98,15 @@ static void relative_path_add(struct search *search, const char *neighbour, cons
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path,
 				 const struct stat *owner, pid_t tid)
 {
-	scoped(search_drop) struct search search = { .owner = owner, .build_id = file->build_id };
 	scoped_fd root = tid ? root_open(tid) : -1;
+
+	return debug_file_find_in(file, path, owner, root);
+}
+
+struct elf_file *debug_file_find_in(const struct elf_file *file, const char *path,
+				    const struct stat *owner, int root)
+{
+	scoped(search_drop) struct search search = { .owner = owner, .build_id = file->build_id };
 	const char *slash = strrchr(path, '/');
 
 	build_id_path_add(&search);

@@ -15,6 +15,9 @@
  */
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path,
 				 const struct stat *owner, pid_t tid);
+/* The same, with the folder @root in place of a task's. It may be -1. */
+struct elf_file *debug_file_find_in(const struct elf_file *file, const char *path,
+				    const struct stat *owner, int root);
 
 /*
  * These search with the rights of @image's owner, in image->root and then in ours, and yield only

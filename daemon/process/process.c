@@ -7,6 +7,7 @@
 #include "daemon/process/address_space.h"
 #include "daemon/process/jit_file.h"
 #include "daemon/process/procfs.h"
+#include "daemon/process/symfs.h"
 
 /* The pause after a search of /proc that did not find the address. */
 #define FRUITLESS_SEARCH_PAUSE SECOND
@@ -74,8 +75,9 @@ static struct image *process_anonymous(struct process *process)
 {
 	if (!process->anonymous) {
 		process->anonymous = image_new(IMAGE_ANONYMOUS, "[anon]");
-		process->anonymous->jit =
-			jit_file_new(process->pid, process->live_tid, process->parent);
+		if (!process->table->symfs)
+			process->anonymous->jit =
+				jit_file_new(process->pid, process->live_tid, process->parent);
 	}
 	if (process->anonymous->jit)
 		jit_file_poll(process->anonymous->jit);
@@ -129,7 +131,7 @@ static bool mapping_search(struct process *process, uint64_t address)
 	struct search search = { process, address, false };
 	uint64_t start = event_clock_now();
 
-	if (start < process->next_search)
+	if (process->table->symfs || start < process->next_search)
 		return false;
 	procfs_read_mappings(process->pid, map_if_sought, &search);
 
@@ -184,8 +186,34 @@ static void process_fork(struct process_table *table, const struct process_event
 	}
 }
 
+static void recorded_event_apply(struct process_table *table, const struct process_event *event)
+{
+	struct process *process =
+		process_lookup(table, event->pid) ?: process_add(table, event->pid);
+
+	if (event->kind == PROCESS_FORK) {
+		struct process *parent = process_lookup(table, event->parent);
+
+		process_forget_mappings(process, 0);
+		process->space = parent ? address_space_share(parent->space) : NULL;
+	} else if (event->kind == PROCESS_EXEC) {
+		process_forget_mappings(process, 0);
+	} else if (event->kind == PROCESS_MAP) {
+		struct mapping mapping = { event->start, event->end, event->file_offset,
+					   .image = symfs_image(table->symfs, event) };
+
+		if (mapping.image && !process->space)
+			mapping.image->executed = true;
+		address_space_map(&process->space, mapping);
+	}
+}
+
 void process_table_apply(struct process_table *table, const struct process_event *event)
 {
+	if (table->symfs) {
+		recorded_event_apply(table, event);
+		return;
+	}
 	if (event->kind == PROCESS_EVENTS_LOST) {
 		if (event->lost_until > table->last_loss)
 			table->last_loss = event->lost_until;
@@ -225,10 +253,17 @@ struct process *process_table_find(struct process_table *table, pid_t pid, pid_t
 {
 	struct process *process = process_lookup(table, pid);
 
+	if (table->symfs)
+		return process;
 	if (!process || is_stale(process))
 		process = process_table_read(table, pid);
 	process->live_tid = tid;
 	return process->readable && process->known_since <= time ? process : NULL;
+}
+
+bool process_table_watches(const struct process_table *table, pid_t pid)
+{
+	return process_lookup(table, pid);
 }
 
 void process_table_recover(struct process_table *table)
@@ -332,10 +367,14 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 		return false;
 	*region = (struct code_region){ .start = mapping->start, .end = mapping->end };
 
-	if (mapping->image && mapping->image->fd < 0)
+	struct symfs *symfs = process->table->symfs;
+
+	if (mapping->image && mapping->image->fd < 0 && symfs)
+		symfs_pin(symfs, mapping->image);
+	else if (mapping->image && mapping->image->fd < 0)
 		mapping_pin(process, mapping);
 	if (take_replacing(mapping->maybe_copy, false) &&
-	    !mapping_holds_copy(mapping, process->live_tid, address))
+	    (symfs || !mapping_holds_copy(mapping, process->live_tid, address)))
 		image_unref(take(mapping->image));
 
 	struct image *image = mapping->image;
@@ -346,8 +385,9 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 		return true;
 	}
 
-	const GElf_Phdr *segment =
-		image->elf ? image_segment_at_offset(image, mapping->file_offset) : NULL;
+	/* Another machine's mappings may start on larger pages, and so in another segment. */
+	uint64_t offset = mapping->file_offset + (symfs ? address - mapping->start : 0);
+	const GElf_Phdr *segment = image->elf ? image_segment_at_offset(image, offset) : NULL;
 
 	region->owner = image;
 	region->bias = mapping->start - mapping->file_offset;

@@ -10,10 +10,17 @@
 #include "daemon/process/image_store.h"
 #include "unwind/unwind.h"
 
-/* Starts as zeros, apart from the two settings. */
+struct symfs;
+
+/* Starts as zeros, apart from the settings. */
 struct process_table {
 	bool watch_all; /* otherwise, only those that were added, and their descendants */
 	bool pin_late;	/* open a file at its first sample, since most processes will have none */
+	/*
+	 * Set for processes that ran earlier or elsewhere. Events are then all that is known, and
+	 * files come from here: no pid is ever looked up. Do not recover, sweep or count.
+	 */
+	struct symfs *symfs;
 
 	struct process *processes;
 	struct image_store images;
@@ -36,6 +43,8 @@ void process_table_apply(struct process_table *table, const struct process_event
 /* The process of a sample by thread @tid; NULL if its mappings at @time are not known. */
 struct process *process_table_find(struct process_table *table, pid_t pid, pid_t tid,
 				   uint64_t time);
+
+bool process_table_watches(const struct process_table *table, pid_t pid);
 
 /* After a loss, looks for the processes whose start we missed. Call it often; it limits itself. */
 void process_table_recover(struct process_table *table);

@@ -63,6 +63,7 @@ struct profile_sample {
 
 struct profile {
 	ARRAY(struct value_type) sample_types;
+	string_id default_sample_type; /* without one, pprof shows the last */
 	struct value_type period_type;
 	int64_t period;
 	int64_t time, duration; /* nanoseconds; the time since 1970 */

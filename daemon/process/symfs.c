@@ -1,0 +1,207 @@
+#include "daemon/process/symfs.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "daemon/base/log.h"
+#include "daemon/process/debug_file.h"
+#include "daemon/process/paths.h"
+#include "daemon/process/procfs.h"
+
+#define MAX_WARNINGS 10
+
+struct recorded_build_id {
+	char text[2 * RECORDED_BUILD_ID_SIZE + 1]; /* empty if none was recorded */
+};
+
+struct recorded_file {
+	struct image *image;
+	struct recorded_build_id build_id;
+	bool sought;
+};
+
+struct search {
+	const struct symfs *symfs;
+	const struct recorded_file *file;
+	char *objection; /* to the first file that was found, if it would not do */
+};
+
+int symfs_open(struct symfs *symfs, const char *folder)
+{
+	*symfs = (struct symfs){ .folder = folder,
+				 .root = open(folder ?: "/", O_PATH | O_DIRECTORY | O_CLOEXEC) };
+	if (symfs->root < 0)
+		return log_error(
+			errno,
+			"cannot open %s: %m; give --symfs a folder with the recorded machine's binaries",
+			folder ?: "/");
+	return 0;
+}
+
+void symfs_close(struct symfs *symfs)
+{
+	array_for_each(file, &symfs->files)
+		image_unref(file->image);
+	free(symfs->files.items);
+	free(symfs->build_ids.items);
+	intern_deinit(&symfs->paths);
+	intern_deinit(&symfs->versions);
+	intern_deinit(&symfs->images);
+	fd_drop(&symfs->root);
+}
+
+static uint32_t path_add(struct symfs *symfs, const char *text)
+{
+	scoped_free char *path = allocated(strdup(text));
+
+	path_strip_deleted(path);
+
+	uint32_t id = intern_add(&symfs->paths, path, strlen(path) + 1);
+
+	if (id == symfs->build_ids.count)
+		array_append(&symfs->build_ids, (struct recorded_build_id){ "" });
+	return id;
+}
+
+void symfs_expect(struct symfs *symfs, const char *path, const uint8_t *build_id, size_t size)
+{
+	struct recorded_build_id id = { "" };
+	uint32_t path_id = path_add(symfs, path);
+
+	for (size_t i = 0; i < MIN(size, RECORDED_BUILD_ID_SIZE); i++)
+		snprintf(id.text + 2 * i, sizeof("ff"), "%02x", build_id[i]);
+	if (id.text[strspn(id.text, "0")])
+		symfs->build_ids.items[path_id] = id;
+}
+
+struct image *symfs_image(struct symfs *symfs, const struct process_event *mapping)
+{
+	const char *path = mapping->path;
+
+	if (!*path || !strncmp(path, "//", 2) || (*path == '[' && strcmp(path, "[vdso]") != 0))
+		return NULL;
+
+	uint32_t path_id = path_add(symfs, path);
+	struct recorded_file file = { .build_id = symfs->build_ids.items[path_id] };
+	scoped_free char *version = string_format("%u %s", path_id, file.build_id.text);
+	uint32_t id = intern_add(&symfs->versions, version, strlen(version));
+
+	if (id == symfs->files.count) {
+		file.image = image_new(IMAGE_FILE, intern_key(&symfs->paths, path_id));
+		intern_add(&symfs->images, &file.image, sizeof(struct image *));
+		array_append(&symfs->files, file);
+	}
+	return image_ref(symfs->files.items[id].image);
+}
+
+static bool build_ids_match(const char *recorded, const char *found)
+{
+	size_t length = strnlen(found, 2 * RECORDED_BUILD_ID_SIZE);
+
+	return length && !strncmp(recorded, found, length) &&
+	       !recorded[length + strspn(recorded + length, "0")];
+}
+
+/* NULL if the file will do. */
+static char *objection_find(const struct search *search, const struct elf_file *elf)
+{
+	const char *recorded = search->file->build_id.text;
+
+	if (!elf)
+		return string_format("is not ELF");
+	if (*recorded && !build_ids_match(recorded, elf->build_id))
+		return string_format("has build id %s, not %s",
+				     *elf->build_id ? elf->build_id : "none", recorded);
+	if (!*recorded && search->symfs->recorded_on_arm && elf->header.e_machine != EM_AARCH64 &&
+	    elf->header.e_machine != EM_ARM)
+		return string_format("is for another architecture");
+	return NULL;
+}
+
+/* Pins the image to the file at the O_PATH descriptor @location, if it will do. Takes that. */
+static bool candidate_try(struct search *search, int location)
+{
+	struct stat status;
+	scoped_fd fd = regular_file_open(location, &status);
+
+	if (fd < 0)
+		return false;
+
+	scoped(elf_file_drop) struct elf_file *elf = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	scoped_free char *objection = objection_find(search, elf);
+
+	if (objection) {
+		search->objection = search->objection ?: take(objection);
+		return false;
+	}
+	image_pin(search->file->image, take_fd(fd));
+	return true;
+}
+
+/* perf's cache of binaries, which `perf archive` packs, is ordered by build id. */
+static bool cache_try(struct search *search, int folder)
+{
+	const char *id = search->file->build_id.text;
+	bool is_vdso = *search->file->image->path == '[';
+	scoped_free char *path =
+		string_format(".build-id/%.2s/%s/%s", id, id + 2, is_vdso ? "vdso" : "elf");
+
+	return candidate_try(search, openat(folder, path, O_PATH | O_CLOEXEC));
+}
+
+static bool search_run(struct search *search)
+{
+	const char *path = search->file->image->path;
+	int root = search->symfs->root;
+
+	if (*path != '[' && candidate_try(search, path_resolve_in_root(root, path)))
+		return true;
+	if (!*search->file->build_id.text)
+		return false;
+
+	/* With a build id to check, it is safe to guess, and to follow links out of the folder. */
+	scoped_free char *cache_path = string_format("%s/.debug", getenv("HOME") ?: "");
+	scoped_fd cache = open(cache_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return candidate_try(search, openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC)) ||
+	       candidate_try(search, openat(root, basename(path), O_PATH | O_CLOEXEC)) ||
+	       cache_try(search, root) || cache_try(search, cache);
+}
+
+static void absence_report(struct symfs *symfs, const struct image *image, const char *objection)
+{
+	const char *folder = symfs->folder;
+
+	if (image_is_named_memory(image) || *image->path == '[' ||
+	    ++symfs->missing > MAX_WARNINGS + 1)
+		return;
+	if (symfs->missing > MAX_WARNINGS)
+		log_warning("more binaries are missing");
+	else
+		log_warning("%s %s %s %s, so its functions have no names; %s", image->path,
+			    objection ? "in" : "is not in", folder ?: "this machine's files",
+			    objection ?: "or cannot be read",
+			    folder ? "put the recorded binary there, at that path"
+				   : "give --symfs a folder with the recorded binaries");
+}
+
+void symfs_pin(struct symfs *symfs, struct image *image)
+{
+	uint32_t id;
+
+	if (!intern_find(&symfs->images, &image, sizeof(struct image *), &id) ||
+	    take_replacing(symfs->files.items[id].sought, true))
+		return;
+
+	struct search search = { symfs, &symfs->files.items[id], NULL };
+
+	if (!search_run(&search)) {
+		absence_report(symfs, image, search.objection);
+	} else if (image_load(image, 0) && symfs->folder) {
+		image->root = fcntl(symfs->root, F_DUPFD_CLOEXEC, 0);
+		image->debug = image->debug
+				       ?: debug_file_find_in(image->elf, image->path,
+							     &image->status, symfs->root);
+	}
+	free(search.objection);
+}
