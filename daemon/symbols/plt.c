@@ -1,6 +1,7 @@
 #include "daemon/symbols/plt.h"
 
 #include "daemon/symbols/elf_symbols.h"
+#include "daemon/symbols/plt_instructions.h"
 
 #define MAX_RELOCATIONS (1 << 24)
 
@@ -121,17 +122,6 @@ static const struct stub_form i386_forms[] = {
 	{ 0 },
 };
 
-static const struct plt_arch {
-	uint16_t machine;
-	uint32_t irelative;
-	const struct stub_form *forms;
-} arches[] = {
-	{ EM_X86_64, R_X86_64_IRELATIVE, x86_64_forms },
-	{ EM_386, R_386_IRELATIVE, i386_forms },
-};
-
-static const char *const section_names[] = { ".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt" };
-
 static bool form_match(const struct stub_form *form, const struct span *section, uint64_t offset,
 		       struct stub_code *code)
 {
@@ -153,10 +143,12 @@ static bool form_match(const struct stub_form *form, const struct span *section,
 	return !c.failed;
 }
 
-static bool stub_decode(const struct elf_file *file, const struct plt_arch *arch,
-			const struct span *section, uint64_t address, struct plt_stub *stub)
+static bool decode_x86(const struct elf_file *file, const struct span *section, uint64_t address,
+		       struct plt_stub *stub)
 {
-	for (const struct stub_form *form = arch->forms; form->pattern; form++) {
+	const struct stub_form *form = file->header.e_machine == EM_386 ? i386_forms : x86_64_forms;
+
+	for (; form->pattern; form++) {
 		uint64_t offset = (address - section->address) / form->size * form->size;
 		struct stub_code code = { .file = file };
 
@@ -169,6 +161,24 @@ static bool stub_decode(const struct elf_file *file, const struct plt_arch *arch
 	}
 	return false;
 }
+
+static const char *const own_sections[] = { ".plt",	".plt.sec", ".plt.got",
+					    ".plt.bnd", ".iplt",    NULL };
+/* POWER's .plt is data, and its stubs lie among the functions that call them. */
+static const char *const code_sections[] = { ".init", ".text", NULL };
+
+static const struct plt_arch {
+	uint16_t machine;
+	uint32_t irelative;
+	const char *const *sections;
+	plt_decoder *decode;
+} arches[] = {
+	{ EM_X86_64, R_X86_64_IRELATIVE, own_sections, decode_x86 },
+	{ EM_386, R_386_IRELATIVE, own_sections, decode_x86 },
+	{ EM_AARCH64, R_AARCH64_IRELATIVE, own_sections, plt_decode_arm64 },
+	{ EM_ARM, R_ARM_IRELATIVE, own_sections, plt_decode_arm },
+	{ EM_PPC64, R_PPC64_IRELATIVE, code_sections, plt_decode_ppc64 },
+};
 
 /* st_name comes first in both classes of symbol. */
 static char *symbol_name(const struct elf_file *file, const GElf_Shdr *relocations, uint64_t index)
@@ -200,6 +210,16 @@ static uint64_t word_at(const struct elf_file *file, uint64_t address)
 			return word;
 	}
 	return 0;
+}
+
+/* Symbols are matched without the bit that marks Thumb code. */
+static uint64_t resolver_of(const struct elf_file *file, const struct relocations *table,
+			    const struct relocation *relocation)
+{
+	uint64_t address =
+		table->has_addends ? relocation->addend : word_at(file, relocation->slot);
+
+	return file->header.e_machine == EM_ARM ? address & ~UINT64_C(1) : address;
 }
 
 static int slot_compare(const void *left, const void *right)
@@ -240,8 +260,7 @@ static void targets_find(const struct elf_file *file, const struct plt_arch *arc
 						symbol_name(file, section, relocation.symbol);
 				else
 					stubs->items[i].resolver =
-						table.has_addends ? relocation.addend
-								  : word_at(file, relocation.slot);
+						resolver_of(file, &table, &relocation);
 			}
 		}
 	}
@@ -256,15 +275,14 @@ void plt_stubs_find(const struct elf_file *file, const uint64_t *addresses, size
 		if (++arch == arches + ARRAY_SIZE(arches))
 			return;
 	}
-	for (size_t n = 0; n < ARRAY_SIZE(section_names); n++) {
-		struct span section =
-			elf_section_bytes(file, elf_file_section(file, section_names[n]));
+	for (const char *const *name = arch->sections; *name; name++) {
+		struct span section = elf_section_bytes(file, elf_file_section(file, *name));
 
 		for (size_t i = first_not_below(addresses, count, section.address);
 		     i < count && span_contains(&section, addresses[i], 1); i++) {
 			struct plt_stub stub = { .address_index = i };
 
-			if (stub_decode(file, arch, &section, addresses[i], &stub))
+			if (arch->decode(file, &section, addresses[i], &stub))
 				array_append(stubs, stub);
 		}
 	}
