@@ -7,6 +7,8 @@ enum {
 
 #define MTCTR_R12 0x7d8903a6
 #define BCL_TO_NEXT 0x429f0005 /* how code finds its own address */
+#define STD_R0_AS_LINK 0xf8010010
+#define BLR 0x4e800020
 #define TRAP 0x7fe00008
 #define SPR_LR 0x100 /* 8, with its halves swapped as they are encoded */
 
@@ -41,6 +43,28 @@ static void register_branch_decode(const struct span *code, uint64_t address, ui
 	}
 	out->flow = operation == TO_LR || is_tail_call(code, address) ? FLOW_RETURN : FLOW_COMPUTED;
 	instruction_add(out, EFFECT_SET, SLOT_PC, LR, 0);
+}
+
+/*
+ * At -Os a prologue calls _savegpr0_N or _savefpr_N, which store registers N to 31 below the stack
+ * pointer, and r0 as the return address: ELFv2, "Register Save and Restore Functions".
+ */
+static bool is_save_routine(const struct span *code, uint64_t address)
+{
+	uint32_t first = instruction_word(code, address), operation = first >> 26;
+	uint32_t number = bits(first, 25, 21);
+
+	if ((operation != 62 && operation != 54) || number < 14) /* std, stfd */
+		return false;
+	for (; number < 32; number++, address += 4) {
+		uint16_t offset = (number - 32) * 8;
+
+		if (instruction_word(code, address) !=
+		    (operation << 26 | number << 21 | 1 << 16 | offset))
+			return false;
+	}
+	return instruction_word(code, address) == STD_R0_AS_LINK &&
+	       instruction_word(code, address + 4) == BLR;
 }
 
 static void extended_decode(uint32_t word, struct instruction *out)
@@ -127,6 +151,11 @@ static void decode(const struct span *code, uint64_t address, struct instruction
 		out->flow = word & 1 ? FLOW_CALL : FLOW_JUMP;
 		out->target = (word & 2 ? 0 : address) +
 			      sign_extend(word & ~3u, word >> 26 == 18 ? 26 : 16);
+		if (out->flow == FLOW_CALL && is_save_routine(code, out->target)) {
+			out->flow = FLOW_NEXT;
+			instruction_add(out, EFFECT_STORE, 0, 1, 16);
+			instruction_clobber(out, LR);
+		}
 		break;
 	case 17: /* scv, unlike sc, returns by the link register */
 		if ((word & 3) == 1)
@@ -161,7 +190,8 @@ static bool follows_call(const struct span *code, uint64_t address)
 	struct instruction before;
 
 	decode(code, address - 4, &before);
-	return before.flow == FLOW_CALL;
+	/* Only the call of a save routine has a target and yet goes on. */
+	return before.flow == FLOW_CALL || (before.flow == FLOW_NEXT && before.target);
 }
 
 /* A frame that has made a call is on the back chain, so no entry is ever sought. */
