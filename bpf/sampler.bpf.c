@@ -210,14 +210,13 @@ int follow_signal(uint64_t *arguments)
 		return 0;
 
 	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
-	uint64_t sp = user_sp(task);
+	uint64_t sp = user_sp(task), start = alternate_stack_start(task);
 
-	if (sp - task->sas_ss_sp <= task->sas_ss_size || !is_selected(task, state) ||
+	if (sp - start <= task->sas_ss_size || !is_selected(task, state) ||
 	    !(state = state_create(task)))
 		return 0;
 	state->alternates[1] = state->alternates[0];
-	state->alternates[0] = (struct alternate_stack){ task->sas_ss_sp,
-							 task->sas_ss_sp + task->sas_ss_size, sp };
+	state->alternates[0] = (struct alternate_stack){ start, start + task->sas_ss_size, sp };
 	return 0;
 }
 

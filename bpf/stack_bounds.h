@@ -85,6 +85,11 @@ static inline bool copy_go_stacks(const struct go_thread *go, struct sample_reco
 	return true;
 }
 
+static inline uint64_t alternate_stack_start(struct task_struct *task)
+{
+	return task->sas_ss_sp & ~TAG_MASK;
+}
+
 /* If *@sp lies on @stack, copies that, and moves *@sp to what the signal interrupted. */
 static inline bool copy_alternate_stack(const struct alternate_stack *stack, uint64_t *sp)
 {
@@ -118,8 +123,8 @@ static inline void copy_live_stacks(struct task_struct *task, struct task_state 
 		on_alternate = copy_alternate_stack(&state->alternates[0], &sp);
 		on_alternate |= copy_alternate_stack(&state->alternates[1], &sp);
 	}
-	if (!on_alternate && sp - task->sas_ss_sp < task->sas_ss_size) {
-		copy_stack(sp, task->sas_ss_sp + task->sas_ss_size);
+	if (!on_alternate && sp - alternate_stack_start(task) < task->sas_ss_size) {
+		copy_stack(sp, alternate_stack_start(task) + task->sas_ss_size);
 		copy_whole_own_stack(task, record, tls_base);
 		return;
 	}

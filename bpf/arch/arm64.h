@@ -13,6 +13,7 @@
 #define PT_REGS_PSTATE 33
 
 #define PSR_MODE32_BIT 0x10
+/* Bits of an address that the CPU ignores. A stack from a tagging allocator has some set. */
 #define TAG_MASK (0xfful << 56)
 
 /* The ABI has none, but an epilogue's CFI may still point just below the stack pointer. */
@@ -80,5 +81,5 @@ static inline uint64_t arch_go_tls_slot(uint64_t tls_base, const struct sample_r
 
 static inline uint64_t arch_tls_base(struct task_struct *task, const struct sample_record *record)
 {
-	return ((struct task_struct___arm64 *)task)->thread.uw.tp_value;
+	return ((struct task_struct___arm64 *)task)->thread.uw.tp_value & ~TAG_MASK;
 }

@@ -17,6 +17,7 @@
 /* ELFv2, "Thread Local Storage ABI": r13 points this far past the thread's control block. */
 #define TLS_POINTER_BIAS 0x7000
 
+#define TAG_MASK 0ul
 #define RED_ZONE_SIZE 288
 /* A function saves its return address in its caller's frame, above that one's stack pointer. */
 #define CLONE_SLACK 32

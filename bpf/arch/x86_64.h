@@ -11,6 +11,7 @@
 #define PT_REGS_CS 17
 #define PT_REGS_SP 19
 
+#define TAG_MASK 0ul
 #define RED_ZONE_SIZE 128
 #define USER32_CS 0x23
 /* How far above its first stack pointer a thread may go: clone() pops its arguments. */
