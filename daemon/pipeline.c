@@ -9,6 +9,7 @@
 #include "daemon/capture/cpu_events.h"
 #include "daemon/capture/sample.h"
 #include "daemon/capture/sampler.h"
+#include "daemon/capture/targets.h"
 #include "daemon/process/process.h"
 #include "daemon/profile/build.h"
 
@@ -39,51 +40,19 @@ struct pipeline {
 	uint64_t start_date;
 };
 
-static int add_by_id(struct pipeline *pipeline)
+static int target_add(void *sampler, pid_t id)
 {
-	const struct capture_options *options = &pipeline->options;
-	scoped_free struct pid_list ids = { 0 };
-	int r = 0;
-
-	/* First, so that BPF follows the children that start while we search for the others. */
-	array_for_each(id, &options->ids) {
-		r = r ?: sampler_add_target(pipeline->sampler, *id);
-		array_append(&ids, *id);
-	}
-	if (options->scope == SCOPE_PROCESSES)
-		procfs_add_descendants(&ids);
-	array_for_each(id, &ids) {
-		long pid =
-			options->scope == SCOPE_THREADS ? procfs_status_number(*id, "Tgid") : *id;
-
-		r = r ?: sampler_add_target(pipeline->sampler, *id);
-		if (pid > 0)
-			process_table_read(&pipeline->processes, (pid_t)pid);
-	}
-	return r;
+	return sampler_add_target(sampler, id);
 }
 
 static int targets_add(struct pipeline *pipeline, int cgroup)
 {
 	const struct capture_options *options = &pipeline->options;
-	struct process_table *processes = &pipeline->processes;
+	int r = targets_watch(options, &pipeline->processes, target_add, pipeline->sampler);
 
-	if (options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS)
-		return add_by_id(pipeline);
-	if (options->scope == SCOPE_COMMAND) {
-		process_table_expect(processes, options->ids.items[0]);
+	if (options->scope == SCOPE_COMMAND)
 		return sampler_follow_command(pipeline->sampler, options->ids.items[0]);
-	}
-
-	scoped_free struct pid_list pids = { 0 };
-
-	/* Any process may be moved into a cgroup. */
-	processes->watch_all = true;
-	processes->pin_late = options->scope == SCOPE_CGROUP;
-	procfs_list("/proc", &pids);
-	array_for_each(pid, &pids)
-		process_table_read(processes, *pid);
-	return options->scope == SCOPE_CGROUP ? sampler_set_cgroup(pipeline->sampler, cgroup) : 0;
+	return options->scope == SCOPE_CGROUP ? sampler_set_cgroup(pipeline->sampler, cgroup) : r;
 }
 
 static int capture_open(struct pipeline *pipeline)
@@ -304,21 +273,14 @@ struct capture_counts pipeline_counts(const struct pipeline *pipeline)
 	return counts;
 }
 
+static void drain_again(void *pipeline)
+{
+	pipeline_drain(pipeline);
+}
+
 size_t pipeline_count_running(struct pipeline *pipeline)
 {
-	struct process_table *processes = &pipeline->processes;
-	uint64_t known;
-
-	/* The last one may have forked just before it ended, as a daemon does. */
-	do {
-		size_t count = process_table_count_running(processes);
-
-		if (count)
-			return count;
-		known = processes->added;
-		pipeline_drain(pipeline);
-	} while (processes->added != known);
-	return 0;
+	return targets_count_running(&pipeline->processes, drain_again, pipeline);
 }
 
 static struct value_type value_type_add(struct profile *profile, const char *type, const char *unit)

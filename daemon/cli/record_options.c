@@ -1,6 +1,5 @@
 #include "daemon/cli/record_options.h"
 
-#include <getopt.h>
 #include <limits.h>
 #include <string.h>
 
@@ -16,15 +15,7 @@ static const char usage[] =
 	"       unspool record [OPTION]... (-p PID[,PID] | -t TID[,TID] | --cgroup PATH | -a)\n"
 	"\n"
 	"Samples stacks until the target ends, the time is up or you press Ctrl-C, and writes pprof.\n"
-	"\n"
-	"Target:\n"
-	"  -- COMMAND...           run it; follow its threads and children\n"
-	"      --user NAME         run the command as this user\n"
-	"  -p, --pid PID[,PID]     running processes, with their threads and children\n"
-	"  -t, --tid TID[,TID]     running threads, and nothing else\n"
-	"      --cgroup PATH       a version 2 cgroup, and those below it\n"
-	"  -a, --all               the whole machine\n"
-	"\n"
+	"\n" TARGET_USAGE "\n"
 	"Sampling:\n"
 	"  -F, --frequency HZ      samples for each second of CPU time (99)\n"
 	"  -c, --count PERIOD      one sample every PERIOD events; for a clock, nanoseconds\n"
@@ -47,59 +38,18 @@ static const char usage[] =
 	"Exits with the command's status; 125 for a failure of its own, 126 or 127 if the command\n"
 	"cannot run.\n";
 
-enum {
-	OPTION_CGROUP = 256,
-	OPTION_DELAY,
-	OPTION_MAX_STACK,
-	OPTION_NO_KERNEL,
-	OPTION_NO_LINES,
-	OPTION_REGISTERS,
-	OPTION_REGISTER_LABELS,
-	OPTION_RING_SIZE,
-	OPTION_SAMPLES,
-	OPTION_UNWIND,
-	OPTION_USER,
-};
-
 static const struct option long_options[] = {
-	{ "all", no_argument, NULL, 'a' },
-	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
-	{ "count", required_argument, NULL, 'c' },
-	{ "delay", required_argument, NULL, OPTION_DELAY },
-	{ "duration", required_argument, NULL, 'd' },
+	RECORDING_OPTIONS,
 	{ "event", required_argument, NULL, 'e' },
 	{ "frequency", required_argument, NULL, 'F' },
-	{ "help", no_argument, NULL, 'h' },
 	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK },
-	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },
-	{ "no-lines", no_argument, NULL, OPTION_NO_LINES },
-	{ "output", required_argument, NULL, 'o' },
-	{ "pid", required_argument, NULL, 'p' },
 	{ "reg-labels", no_argument, NULL, OPTION_REGISTER_LABELS },
 	{ "regs", required_argument, NULL, OPTION_REGISTERS },
-	{ "ring-size", required_argument, NULL, OPTION_RING_SIZE },
 	{ "samples", required_argument, NULL, OPTION_SAMPLES },
-	{ "tid", required_argument, NULL, 't' },
 	{ "unwind", required_argument, NULL, OPTION_UNWIND },
-	{ "user", required_argument, NULL, OPTION_USER },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
-
-static int expect(bool valid, const char *flag, const char *wanted)
-{
-	return valid ? 0 : log_error(EINVAL, "%s cannot be \"%s\"; give %s", flag, optarg, wanted);
-}
-
-/* The index of @text among @names, which end with NULL, in any letter case; -1 if it is none. */
-static int choice_find(const char *text, const char *const *names)
-{
-	for (int i = 0; names[i]; i++) {
-		if (!strcasecmp(text, names[i]))
-			return i;
-	}
-	return -1;
-}
 
 /* Commas, or the spaces and newlines that pidof and pgrep print. */
 static bool ids_parse(const char *text, struct pid_list *ids)
@@ -126,11 +76,11 @@ static int target_parse(struct capture_options *capture, int option, unsigned in
 					 : SCOPE_CGROUP;
 	*scopes |= 1u << capture->scope;
 	if (option == 'p')
-		return expect(ids_parse(optarg, &capture->ids), "-p",
-			      "process ids, such as 1234,1240");
+		return option_expect(ids_parse(optarg, &capture->ids), "-p",
+				     "process ids, such as 1234,1240");
 	if (option == 't')
-		return expect(ids_parse(optarg, &capture->ids), "-t",
-			      "thread ids, such as 1234,1240");
+		return option_expect(ids_parse(optarg, &capture->ids), "-t",
+				     "thread ids, such as 1234,1240");
 	if (option == OPTION_CGROUP && take_replacing(capture->cgroup, optarg))
 		return log_error(EINVAL,
 				 "--cgroup is given twice; give one cgroup that holds both");
@@ -147,46 +97,49 @@ static int registers_parse(struct register_list *registers)
 	return 1;
 }
 
-static int option_parse(struct record_options *options, int option, unsigned int *scopes)
+int record_option_parse(void *context, int option)
 {
+	struct record_options *options = context;
 	struct capture_options *capture = &options->capture;
 
 	switch (option) {
 	case 'F':
-		return expect(parse_number(optarg, 1, INT_MAX, &capture->frequency), "-F",
-			      "a whole number of samples a second, such as 99");
+		return option_expect(parse_number(optarg, 1, INT_MAX, &capture->frequency), "-F",
+				     "a whole number of samples a second, such as 99");
 	case 'c':
-		return expect(parse_number(optarg, 1, INT64_MAX, &capture->period), "-c",
-			      "a whole number of events, such as 1000000");
+		return option_expect(parse_number(optarg, 1, INT64_MAX, &capture->period), "-c",
+				     "a whole number of events, such as 1000000");
 	case 'e':
-		return expect(
+		return option_expect(
 			event_parse(optarg, &capture->event), "-e",
 			"an event such as cpu-clock, cycles or page-faults (see `perf list hw sw cache`)");
 	case 'd':
-		return expect(parse_duration(optarg, &options->duration) && options->duration, "-d",
-			      "a number of seconds above 0, such as 10 or 0.5");
+		return option_expect(parse_duration(optarg, &options->duration) &&
+					     options->duration,
+				     "-d", "a number of seconds above 0, such as 10 or 0.5");
 	case OPTION_DELAY:
-		return expect(parse_duration(optarg, &options->delay), "--delay",
-			      "a number of seconds, such as 10 or 0.5");
+		return option_expect(parse_duration(optarg, &options->delay), "--delay",
+				     "a number of seconds, such as 10 or 0.5");
 	case OPTION_MAX_STACK:
-		return expect(parse_size(optarg, MIN_STACK, MAX_STACK_LIMIT, &capture->max_stack),
-			      "--max-stack", "a size from 256 to 16M, such as 64K");
+		return option_expect(
+			parse_size(optarg, MIN_STACK, MAX_STACK_LIMIT, &capture->max_stack),
+			"--max-stack", "a size from 256 to 16M, such as 64K");
 	case OPTION_RING_SIZE:
-		return expect(parse_size(optarg, 1, MAX_RING_SIZE, &capture->ring_size),
-			      "--ring-size", "a size up to 1G, such as 32M");
+		return option_expect(parse_size(optarg, 1, MAX_RING_SIZE, &capture->ring_size),
+				     "--ring-size", "a size up to 1G, such as 32M");
 	case OPTION_UNWIND: {
 		int method = choice_find(optarg, (const char *[]){ "auto", "dwarf", "fp", NULL });
 
 		capture->unwinding.method = method;
-		return expect(method >= 0, "--unwind", "auto, dwarf or fp");
+		return option_expect(method >= 0, "--unwind", "auto, dwarf or fp");
 	}
 	case 'o':
 		options->output = optarg;
-		return expect(*optarg, "-o", "the name of a file");
+		return option_expect(*optarg, "-o", "the name of a file");
 	case OPTION_SAMPLES:
 		options->samples = optarg;
 		capture->sample_lines = true;
-		return expect(*optarg, "--samples", "the name of a file");
+		return option_expect(*optarg, "--samples", "the name of a file");
 	case OPTION_REGISTERS:
 		return registers_parse(&capture->registers);
 	case OPTION_REGISTER_LABELS:
@@ -208,12 +161,15 @@ static int option_parse(struct record_options *options, int option, unsigned int
 		puts("unspool " VERSION);
 		return 1;
 	default:
-		return target_parse(capture, option, scopes);
+		return target_parse(capture, option, &options->scopes);
 	}
 }
 
-static int combination_check(const struct record_options *options, unsigned int scopes)
+int record_options_finish(struct record_options *options, char **command)
 {
+	unsigned int scopes = options->scopes | (*command ? 1u << SCOPE_COMMAND : 0);
+
+	options->command = *command ? command : NULL;
 	if (!scopes)
 		return log_error(EINVAL,
 				 "nothing to profile; give `-- COMMAND`, -p, -t, --cgroup or -a");
@@ -237,44 +193,28 @@ static int combination_check(const struct record_options *options, unsigned int 
 	return 0;
 }
 
-int record_options_parse(struct record_options *options, int argc, char **argv)
+void record_options_init(struct record_options *options)
 {
-	struct capture_options *capture = &options->capture;
-	unsigned int scopes = 0;
-
 	*options = (struct record_options){
 		.capture = { .max_stack = DEFAULT_MAX_STACK, .kernel_frames = true },
 		.output = "profile.pb.gz",
 		.lines = true,
 	};
-	event_parse("cpu-clock", &capture->event);
+	event_parse("cpu-clock", &options->capture.event);
+}
 
-	for (;;) {
-		const char *word = argv[optind];
-		/* "+": the command's own options are not ours, even without "--". */
-		int option = getopt_long(argc, argv, "+:aF:c:d:e:ho:p:t:V", long_options, NULL);
+int record_options_parse(struct record_options *options, int argc, char **argv)
+{
+	struct capture_options *capture = &options->capture;
 
-		if (option < 0)
-			break;
-		if (option == ':')
-			return log_error(EINVAL, "%s needs a value; see `unspool record --help`",
-					 word);
-		if (option == '?')
-			return log_error(EINVAL, "unknown option %s; see `unspool record --help`",
-					 word);
+	record_options_init(options);
 
-		int r = option_parse(options, option, &scopes);
+	int r = options_parse(argc, argv, "record", RECORDING_SHORT_OPTIONS "F:e:V", long_options,
+			      record_option_parse, options);
 
-		if (r)
-			return r;
-	}
-	if (optind < argc) {
-		options->command = argv + optind;
-		scopes |= 1u << SCOPE_COMMAND;
-	}
 	if (!capture->frequency && !capture->period)
 		capture->frequency = DEFAULT_FREQUENCY;
-	return combination_check(options, scopes);
+	return r ?: record_options_finish(options, argv + optind);
 }
 
 void record_options_deinit(struct record_options *options)

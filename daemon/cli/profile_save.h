@@ -1,0 +1,8 @@
+/* Writes the profile that a command has made, so that a full disk does not lose it. */
+#pragma once
+
+#include "daemon/export/output_file.h"
+#include "daemon/profile/profile.h"
+
+/* @output was opened from @path. Logs a failure, and where the profile went instead. */
+int profile_save(const struct output_file *output, const char *path, const struct profile *profile);
