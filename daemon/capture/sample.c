@@ -32,6 +32,7 @@ static const struct register_layout layouts[ABI_COUNT] = {
 	/* eax, ecx, edx, ebx, esp, ebp, esi, edi */
 	[ABI_I386] = { &arch_i386, { 10, 11, 12, 5, 19, 4, 13, 14 }, 0, 15, { 119, 173 }, 2 },
 	[ABI_ARM64] = { &arch_arm64, IN_ORDER, 0, 35, { 139, 139 }, 4 },
+	[ABI_ARM] = { &arch_arm, IN_ORDER, 0, 35, { 119, 173 }, 4 },
 	[ABI_PPC64LE] = { &arch_ppc64le, IN_ORDER, .extra = 36 },
 };
 

@@ -58,6 +58,7 @@ void image_unref(struct image *image)
 		copied_total_size -= image->status.st_size;
 	module_deinit(&image->module);
 	free(image->functions.items);
+	free(image->bare_code);
 	elf_file_close(image->elf);
 	elf_file_close(image->debug);
 	elf_file_close(image->fetched);

@@ -31,6 +31,7 @@ struct image {
 	bool copied;	      /* `elf` is a copy of our own */
 	struct elf_file *elf; /* NULL if the file is not ELF */
 	struct elf_file *debug;
+	uint8_t *bare_code;   /* see image_from_code() */
 	struct module module; /* module.arch is NULL if we do not unwind this architecture */
 	ARRAY(struct function_range) functions; /* sorted, once the unwinder has asked for one */
 	bool functions_indexed;

@@ -121,5 +121,23 @@ void image_module_init(struct image *image)
 		elf_segment_bytes(elf, elf_file_segment_of_type(elf, PT_GNU_EH_FRAME));
 	if (!module->eh_frame.header.size)
 		module->eh_frame.frames = section_named(elf, ".eh_frame");
+	if (elf->header.e_machine == EM_ARM)
+		module->arm_exidx =
+			elf_segment_bytes(elf, elf_file_segment_of_type(elf, PT_ARM_EXIDX));
 	go_module_load(module, elf);
+}
+
+struct image *image_from_code(const char *name, const struct arch *arch, const void *bytes,
+			      size_t size)
+{
+	struct image *image = image_new(IMAGE_FILE, name);
+
+	image->bare_code = memcpy(new_array(uint8_t, size), bytes, size);
+	image->module = (struct module){
+		.arch = arch,
+		.id = ++last_module_id,
+		.segments = { { image->bare_code, size, 0 } },
+		.segment_count = 1,
+	};
+	return image;
 }

@@ -9,6 +9,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
+#include "daemon/process/image_module.h"
 #include "daemon/process/procfs.h"
 
 #define MAX_VDSO_SIZE (256 << 10)
@@ -39,6 +40,8 @@ void image_store_deinit(struct image_store *store)
 	kept_roots_expire(&store->roots, UINT64_MAX);
 	image_unref(take(store->own_vdso));
 	image_unref(take(store->last_compat_vdso));
+	image_unref(take(store->last_sigpage));
+	image_unref(take(store->last_vectors));
 }
 
 static struct stored_image *stored_use(struct image_store *store, struct file_id id)
@@ -76,23 +79,28 @@ static struct image *own_vdso(struct image_store *store)
 	return store->own_vdso;
 }
 
-/* Only a process can give us the 32-bit vDSO. It may have changed its copy, so go by contents. */
-static struct image *compat_vdso(struct image_store *store, const struct process_event *mapping)
+/*
+ * Only a process can give us the code that the kernel has for 32-bit tasks: a vDSO, or bare
+ * instructions of @bare_arch. It may have changed its copy, so go by contents. If it is gone, the
+ * @last one will do.
+ */
+static struct image *compat_code(struct image_store *store, const struct process_event *mapping,
+				 const struct arch *bare_arch, struct image **last)
 {
 	size_t size = mapping->end - mapping->start;
 	scoped_free uint8_t *bytes = size <= MAX_VDSO_SIZE ? new_array(uint8_t, size) : NULL;
 
 	if (!bytes || !process_memory_read(mapping->tid, mapping->start, bytes, size) ||
-	    memcmp(bytes, ELFMAG, SELFMAG) != 0)
-		return store->last_compat_vdso;
+	    (memcmp(bytes, ELFMAG, SELFMAG) == 0) == !!bare_arch)
+		return *last;
 
 	struct stored_image *stored =
 		stored_use(store, (struct file_id){ VDSO_DEVICE, XXH3_64bits(bytes, size) });
 
 	if (!stored->image)
-		stored->image = image_from_memory(mapping->path, bytes, size);
-	image_unref(store->last_compat_vdso);
-	store->last_compat_vdso = image_ref(stored->image);
+		stored->image = bare_arch ? image_from_code(mapping->path, bare_arch, bytes, size)
+					  : image_from_memory(mapping->path, bytes, size);
+	image_unref(take_replacing(*last, image_ref(stored->image)));
 	return stored->image;
 }
 
@@ -113,7 +121,13 @@ static struct image *fileless_image(struct image_store *store, const struct proc
 	struct image *image = NULL;
 
 	if (!strcmp(mapping->path, "[vdso]"))
-		image = mapping->end > UINT32_MAX ? own_vdso(store) : compat_vdso(store, mapping);
+		image = mapping->end > UINT32_MAX
+				? own_vdso(store)
+				: compat_code(store, mapping, NULL, &store->last_compat_vdso);
+	else if (!strcmp(mapping->path, "[sigpage]"))
+		image = compat_code(store, mapping, &arch_arm, &store->last_sigpage);
+	else if (!strcmp(mapping->path, "[vectors]"))
+		image = compat_code(store, mapping, &arch_arm, &store->last_vectors);
 	return image ? image_ref(image) : NULL;
 }
 

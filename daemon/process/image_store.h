@@ -18,7 +18,7 @@
 /* Starts as zeros. */
 struct image_store {
 	struct stored_image *images;
-	struct image *own_vdso, *last_compat_vdso;
+	struct image *own_vdso, *last_compat_vdso, *last_sigpage, *last_vectors;
 	struct kept_roots roots;
 	uint64_t last_fleeting; /* when a new mapping's file last proved deleted or out of reach */
 };

@@ -394,6 +394,8 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 	if (segment) {
 		region->bias -= segment->p_vaddr - segment->p_offset;
 		region->module = &image->module;
+	} else if (image->bare_code) {
+		region->module = &image->module;
 	} else {
 		region->why_none = UNWIND_UNREADABLE_FILE;
 	}

@@ -8,7 +8,8 @@
 enum instruction_kind {
 	INSTRUCTION_PLAIN,
 	INSTRUCTION_CALL,
-	INSTRUCTION_LEAVE, /* a return or an indirect jump: it may leave any number of frames */
+	INSTRUCTION_LEAVE,  /* a return or an indirect jump: it may leave any number of frames */
+	INSTRUCTION_BRANCH, /* the same, where a function may have no frame at all */
 	INSTRUCTION_SYSCALL,
 };
 

@@ -34,7 +34,7 @@ bool shadow_leave(struct shadow *shadow, enum instruction_kind kind, uint64_t pc
 
 	if (kind == INSTRUCTION_SYSCALL && top->kind == SHADOW_INTERRUPTED && top->sp == sp)
 		--*depth;
-	if (kind != INSTRUCTION_LEAVE || sp < top->sp)
+	if ((kind != INSTRUCTION_LEAVE && kind != INSTRUCTION_BRANCH) || sp < top->sp)
 		return false;
 
 	struct shadow_return *before = return_find(shadow, pc, sp);
@@ -50,6 +50,8 @@ bool shadow_leave(struct shadow *shadow, enum instruction_kind kind, uint64_t pc
 		frames[*depth - 1] = before->caller;
 		return true;
 	}
+	if (kind == INSTRUCTION_BRANCH && sp == top->sp) /* within a function that has no frame */
+		return false;
 	while (*depth && frames[*depth - 1].sp <= sp)
 		--*depth;
 	return true;

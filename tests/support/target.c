@@ -63,12 +63,10 @@ void target_read(pid_t tid, uint64_t address, void *bytes, size_t size)
 		err(2, "cannot read %zu bytes at %#" PRIx64 " in thread %d", size, address, tid);
 }
 
-struct span target_copy_stack(pid_t tid, uint64_t sp, uint64_t top)
+struct span target_copy_stack(pid_t tid, uint64_t start, uint64_t top)
 {
-	uint64_t start = (sp - native_red_zone) & ~UINT64_C(7);
-
 	/* Pages that a new frame has not touched yet may not exist. */
-	for (; start < top; start = (start | (getpagesize() - 1)) + 1) {
+	for (start &= ~UINT64_C(7); start < top; start = (start | (getpagesize() - 1)) + 1) {
 		struct iovec here = { allocated(malloc(top - start)), top - start };
 		struct iovec there = { (void *)start, top - start };
 
@@ -81,12 +79,13 @@ struct span target_copy_stack(pid_t tid, uint64_t sp, uint64_t top)
 
 void target_refresh(struct target *target)
 {
-	target->process = process_table_read(&target->table, target->pid);
+	target->regions = process_table_read(&target->table, target->pid);
 }
 
 void target_init(struct target *target, pid_t pid)
 {
-	*target = (struct target){ pid, origin_read(pid), .unwinder = allocated(unwinder_new(NULL)) };
+	*target = (struct target){ pid, origin_read(pid), .unwinder = allocated(unwinder_new(NULL)),
+				   .find_region = process_find_region };
 	target_refresh(target);
 }
 
@@ -101,7 +100,7 @@ static bool region_find(void *context, uint64_t address, struct code_region *reg
 {
 	struct target *target = context;
 
-	if (!process_find_region(target->process, address, region))
+	if (!target->find_region(target->regions, address, region))
 		return false;
 	region->owner = (void *)region->bias;
 	return true;
@@ -142,7 +141,7 @@ char *target_describe(struct target *target, uint64_t address)
 	struct code_region region;
 	struct symbol_match match = { 0 };
 
-	if (!process_find_region(target->process, address, &region))
+	if (!target->find_region(target->regions, address, &region))
 		return string_format("?+%#" PRIx64 " ?", address);
 
 	const struct image *image = region.owner;

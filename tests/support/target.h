@@ -15,9 +15,12 @@ typedef ARRAY(uint64_t) address_list;
 struct target {
 	pid_t pid;
 	uint64_t origin; /* the stack pointer that the process started with */
+	uint64_t base;	 /* where an emulator keeps its program's address 0 */
 	struct unwinder *unwinder;
+	/* A region's owner is its struct image. */
+	bool (*find_region)(void *regions, uint64_t address, struct code_region *region);
+	void *regions;
 	struct process_table table;
-	struct process *process;
 };
 
 void target_init(struct target *target, pid_t pid);
@@ -34,8 +37,8 @@ uint64_t target_mapping_end(const struct target *target, uint64_t address);
 
 void target_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 
-/* The bytes from the red zone below @sp to @top, in a block of that very size. Free its `data`. */
-struct span target_copy_stack(pid_t tid, uint64_t sp, uint64_t top);
+/* The bytes from @start to @top, in a block of that very size. Free its `data`. */
+struct span target_copy_stack(pid_t tid, uint64_t start, uint64_t top);
 
 /* The code from @address on; empty if no file holds it. */
 struct span target_code(struct target *target, uint64_t address);

@@ -33,8 +33,9 @@ static void stack_print(struct target *target, pid_t tid)
 		err(2, "cannot stop thread %d", tid);
 
 	uint64_t sp = input.registers.value[input.arch->sp];
-	struct span stack = target_copy_stack(
-		tid, sp, tid == target->pid ? target->origin : target_mapping_end(target, sp));
+	struct span stack = target_copy_stack(tid, sp - native_red_zone,
+					      tid == target->pid ? target->origin
+								 : target_mapping_end(target, sp));
 
 	ptrace(PTRACE_DETACH, tid, NULL, NULL);
 	input.stack = (struct stack){ &stack, 1 };
