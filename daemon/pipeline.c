@@ -113,7 +113,7 @@ int pipeline_open(const struct capture_options *options, struct pipeline **resul
 	pipeline->options = *options;
 	pipeline->epoll = pipeline->timer = -1;
 	pipeline->cgroup_root = cgroup_root_open();
-	pipeline->kernel = image_new(IMAGE_KERNEL, "[kernel.kallsyms]");
+	pipeline->kernel = image_new(IMAGE_KERNEL, KERNEL_IMAGE_NAME);
 	pipeline->unwinder = allocated(unwinder_new(&options->unwinding));
 	pipeline->user_frame_capacity = unwind_frame_capacity(options->max_stack);
 	pipeline->frames =

@@ -57,6 +57,16 @@ char *text_printable(const char *text)
 	return escape(text, true);
 }
 
+char *text_shortened(const char *text, size_t width)
+{
+	scoped_free char *printable = text_printable(text);
+	int length = (int)strnlen(printable, width);
+
+	while ((printable[length] & 0xc0) == 0x80)
+		length--;
+	return string_format("%.*s%s", length, printable, printable[length] ? "..." : "");
+}
+
 char *text_shell_word(const char *text)
 {
 	static const char plain[] =

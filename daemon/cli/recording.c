@@ -9,6 +9,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/pipeline.h"
+#include "daemon/process/paths.h"
 
 #define PROGRESS_INTERVAL (SECOND / 4)
 /* How long a command gets to act on a signal before we leave it to itself. */
@@ -28,13 +29,9 @@ void recording_close(struct recording *recording)
 /* After the command is forked, so that none of this passes to it. */
 static int self_prepare(struct recording *recording)
 {
-	struct rlimit files;
 	sigset_t signals;
 
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	open_file_limit_raise();
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, NICENESS);
 	/* A core dump would put other programs' stacks on the disk. */

@@ -109,14 +109,11 @@ static void hottest_print(const struct profile *profile)
 
 	fputs("\n    self  function\n", stderr);
 	for (size_t i = 0; i < HOTTEST_COUNT && i < name_count && times[i].weight; i++) {
-		scoped_free char *name = text_printable(profile_string(profile, times[i].name));
-		int width = (int)strnlen(name, MAX_NAME_WIDTH);
+		scoped_free char *name =
+			text_shortened(profile_string(profile, times[i].name), MAX_NAME_WIDTH);
 
-		while ((name[width] & 0xc0) == 0x80) /* not within a character */
-			width--;
-		fprintf(stderr, "  %5.1f%%  %.*s%s\n",
-			100.0 * (double)times[i].weight / (double)total, width, name,
-			name[width] ? "..." : "");
+		fprintf(stderr, "  %5.1f%%  %s\n", 100.0 * (double)times[i].weight / (double)total,
+			name);
 	}
 }
 

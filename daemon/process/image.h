@@ -11,6 +11,8 @@
 #include "daemon/process/elf_file.h"
 #include "unwind/module.h"
 
+#define KERNEL_IMAGE_NAME "[kernel.kallsyms]"
+
 enum image_kind {
 	IMAGE_FILE,
 	IMAGE_ANONYMOUS, /* addresses are the process's own */

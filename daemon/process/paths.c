@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/fsuid.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "daemon/base/memory.h"
@@ -54,6 +55,16 @@ int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, st
 	setfsuid(own_user);
 	setfsgid(own_group);
 	return fd;
+}
+
+void open_file_limit_raise(void)
+{
+	struct rlimit files;
+
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
 }
 
 char *descriptor_path(int fd)

@@ -20,5 +20,9 @@ int regular_file_open(int location, struct stat *status);
 /* Both steps, with the rights of @user and @group rather than ours. */
 int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, struct stat *status);
 
+/* Every file with a sample stays open until it is named, which may take more than the soft limit.
+ */
+void open_file_limit_raise(void);
+
 /* The path that our descriptor @fd has now; NULL if it has none. */
 char *descriptor_path(int fd);
