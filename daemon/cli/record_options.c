@@ -26,6 +26,8 @@ static const char usage[] =
 	"      --ring-size SIZE    the buffer between the kernel and us (from the rate)\n"
 	"      --unwind METHOD     dwarf: unwind tables only; fp: frame pointers only; auto: for\n"
 	"                          each frame, the best that there is (auto)\n"
+	"      --thumb-fp REG      r7 or r11: the frame pointer of 32-bit Arm's Thumb code; auto:\n"
+	"                          whichever each function's prologue sets (auto)\n"
 	"\n"
 	"Output:\n"
 	"  -o, --output FILE       where the profile goes (profile.pb.gz)\n"
@@ -46,6 +48,7 @@ static const struct option long_options[] = {
 	{ "reg-labels", no_argument, NULL, OPTION_REGISTER_LABELS },
 	{ "regs", required_argument, NULL, OPTION_REGISTERS },
 	{ "samples", required_argument, NULL, OPTION_SAMPLES },
+	{ "thumb-fp", required_argument, NULL, OPTION_THUMB_FP },
 	{ "unwind", required_argument, NULL, OPTION_UNWIND },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
@@ -127,6 +130,12 @@ int record_option_parse(void *context, int option)
 	case OPTION_RING_SIZE:
 		return option_expect(parse_size(optarg, 1, MAX_RING_SIZE, &capture->ring_size),
 				     "--ring-size", "a size up to 1G, such as 32M");
+	case OPTION_THUMB_FP: {
+		int choice = choice_find(optarg, (const char *[]){ "auto", "r7", "r11", NULL });
+
+		capture->unwinding.thumb_fp = choice;
+		return option_expect(choice >= 0, "--thumb-fp", "auto, r7 or r11");
+	}
 	case OPTION_UNWIND: {
 		int method = choice_find(optarg, (const char *[]){ "auto", "dwarf", "fp", NULL });
 

@@ -14,6 +14,7 @@ enum {
 	OPTION_REGISTER_LABELS,
 	OPTION_RING_SIZE,
 	OPTION_SAMPLES,
+	OPTION_THUMB_FP,
 	OPTION_UNWIND,
 	OPTION_USER,
 	RECORD_OPTION_END, /* other commands number their own from here */
