@@ -2,3 +2,4 @@
 #pragma once
 
 int record_main(int argc, char **argv);
+int spe_main(int argc, char **argv);
