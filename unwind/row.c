@@ -43,6 +43,15 @@ static enum unwind_status rule_evaluate(const struct rule *rule, const struct fr
 	return UNWIND_OK;
 }
 
+enum unwind_status row_cfa(const struct row *row, const struct frame_state *frame, uint64_t *cfa)
+{
+	enum unwind_status status = rule_evaluate(&row->cfa, frame, NULL, cfa);
+
+	if (status == UNWIND_OK)
+		*cfa = arch_data_address(frame->arch, *cfa);
+	return status;
+}
+
 enum unwind_status row_step(const struct row *row, const struct frame_state *frame,
 			    struct registers *caller)
 {
@@ -54,11 +63,10 @@ enum unwind_status row_step(const struct row *row, const struct frame_state *fra
 	if (row->return_slot == SLOT_PC && row->rules[SLOT_PC].kind == RULE_SAME)
 		return UNWIND_BAD_INFO;
 
-	enum unwind_status status = rule_evaluate(&row->cfa, frame, NULL, &cfa);
+	enum unwind_status status = row_cfa(row, frame, &cfa);
 	if (status != UNWIND_OK)
 		return status;
 
-	cfa = arch_data_address(arch, cfa);
 	*caller = *frame->registers;
 	registers_set(caller, arch->sp, cfa);
 	for (unsigned int slot = 0; slot < SLOT_COUNT; slot++) {

@@ -60,6 +60,8 @@ struct frame_state {
 	uint64_t bias; /* run-time less link-time addresses */
 };
 
+enum unwind_status row_cfa(const struct row *row, const struct frame_state *frame, uint64_t *cfa);
+
 /*
  * Computes the caller's registers. One that cannot be recovered is left unknown; only the loss of
  * the CFA, the stack pointer or the return address fails the step.

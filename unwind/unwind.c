@@ -157,15 +157,15 @@ static bool sp_recover(struct walk *walk, const struct row *row)
 	return true;
 }
 
-static bool returns_to_argc(const struct walk *walk, const struct row *row)
+static bool returns_to_argc(const struct walk *walk, const struct row *row,
+			    const struct frame_state *frame)
 {
 	const struct rule *rule = &row->rules[row->return_slot];
-	uint64_t base;
+	uint64_t cfa;
 
-	return row->cfa.kind == RULE_IS_REGISTER && rule->kind == RULE_AT_CFA && !row->go_switch &&
-	       registers_get(&walk->registers, row->cfa.slot, &base) &&
-	       is_where_argc_lies(walk, arch_data_address(walk->arch, base + row->cfa.offset) +
-						rule->offset);
+	return rule->kind == RULE_AT_CFA && !row->go_switch &&
+	       row_cfa(row, frame, &cfa) == UNWIND_OK &&
+	       is_where_argc_lies(walk, cfa + rule->offset);
 }
 
 static enum unwind_status general_step(struct walk *walk, const struct row *row)
@@ -178,7 +178,7 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 	walk->doubted = row->inferred || row->go_switch;
 	if (walk->sp_is_lower_bound && !sp_recover(walk, row))
 		return UNWIND_NO_FRAME_POINTER;
-	if (returns_to_argc(walk, row))
+	if (returns_to_argc(walk, row, &frame))
 		return UNWIND_COMPLETE;
 
 	enum unwind_status status = row->go_switch ? go_switch_step(row, &frame, &walk->go, &caller)
@@ -279,9 +279,11 @@ static enum unwind_status step_from_generated_code(struct walk *walk)
 	struct row row;
 
 	walk->last_generated = walk->count;
-	if (!walk->interrupted && walk->cache->sources.policy.method == UNWIND_AUTO &&
-	    generated_frameless_row(walk->verdicts, walk->arch, &reader,
-				    walk->registers.value[SLOT_PC], &row))
+	if (walk->cache->sources.policy.method == UNWIND_AUTO &&
+	    (walk->count == 1
+		     ? generated_frameless_row(walk->arch, &input->code, &row)
+		     : generated_frameless_caller_row(walk->verdicts, walk->arch, &reader,
+						      walk->registers.value[SLOT_PC], &row)))
 		return general_step(walk, &row);
 	return step_by_frame_record(walk);
 }

@@ -4,6 +4,7 @@
 #include "unwind/code/analysis.h"
 #include "unwind/code/x86_encoding.h"
 #include "unwind/frame_pointer/frame_record.h"
+#include "unwind/frame_pointer/generated.h"
 
 #define PUSH_RAX 0x50
 #define PUSH_RCX 0x51
@@ -25,6 +26,8 @@
 #define ADD_RSP(n) 0x48, 0x83, 0xc4, (n)
 #define SUB_RAX_FROM_RSP 0x48, 0x29, 0xc4
 #define DROP_RAX_WORDS 0x48, 0x8d, 0x24, 0xc4 /* lea (%rsp,%rax,8), %rsp */
+#define LOAD_RCX 0x48, 0x8b, 0x09	      /* from where it points */
+#define RELOAD_RBP 0x48, 0x8b, 0x6d, 0	      /* from where it points */
 #define JUMP(distance) 0xeb, (uint8_t)(distance)
 #define JUMP_IF(distance) 0x75, (uint8_t)(distance)
 
@@ -112,6 +115,8 @@ static void frame_pointer_in_general_use_is_not_followed(UNUSED_STATE)
 	const struct code_case cases[] = {
 		{ BYTES(PUSH_RBP, RSI_TO_RBP, CALL_RAX), BYTES(POP_RBP, RET), RETURNED_TO,
 		  "rsp+16 rbp=c-16" },
+		{ BYTES(PUSH_RBP, RSI_TO_RBP, CALL_RAX), BYTES(POP_RBP, RET),
+		  RETURNED_TO | HAS_SYMBOL, "rsp+16 rbp=c-16" },
 		/* It points at a local, and the function never returns. */
 		{ BYTES(PUSH_RBP, SUB_RSP(16), RSP_TO_RBP, CALL_RAX), BYTES(TRAP),
 		  RETURNED_TO | HAS_SYMBOL, "rsp+32 rbp=c-16" },
@@ -147,6 +152,17 @@ static void v8_builtins(UNUSED_STATE)
 		  0, "rbp+16 rbp=c-16" },
 		{ BYTES(PUSH_RBP, RSP_TO_RBP, PUSH_RAX, JUMP_IF(-3), CALL_RAX), BYTES(TRAP),
 		  RETURNED_TO | HAS_SYMBOL, "rbp+16 rbp=c-16" },
+		/* A tail call by a push and a return, after the return address has been dropped. */
+		{ BYTES(ADD_RSP(8), PUSH_RBP, RSP_TO_RBP, CALL_RAX),
+		  BYTES(RBP_TO_RSP, POP_RBP, LOAD_RCX, PUSH_RCX, RET), RETURNED_TO | HAS_SYMBOL,
+		  "rbp+16 rbp=c-16" },
+		/* It is jumped to from within the frame that it leaves. */
+		{ BYTES(PUSH_RAX, CALL_RAX), BYTES(POP_RBX, RBP_TO_RSP, POP_RBP, RET),
+		  RETURNED_TO | HAS_SYMBOL, "rbp+16 rbp=c-16" },
+		/* The callee pops its argument, so the stack pointer is not what it was at the
+		   call. */
+		{ BYTES(PUSH_RBP, RSP_TO_RBP, PUSH_RAX, CALL_RAX),
+		  BYTES(RELOAD_RBP, ADD_RSP(8), JUMP_RAX), RETURNED_TO, "rbp+16 rbp=c-16" },
 		/* The arguments are dropped from under the return address. */
 		{ BYTES(PUSH_RBP, RSP_TO_RBP, CALL_RAX),
 		  BYTES(RBP_TO_RSP, POP_RBP, POP_RCX, DROP_RAX_WORDS, PUSH_RCX, RET), RETURNED_TO,
@@ -183,6 +199,33 @@ static void generated_code(UNUSED_STATE)
 	}
 }
 
+/* Python's for perf, at each instruction. */
+static void generated_trampoline(UNUSED_STATE)
+{
+	const struct {
+		struct span code;
+		const char *row;
+	} cases[] = {
+		{ BYTES(SUB_RSP(8), CALL_RAX, ADD_RSP(8), RET), "rsp+8 rbp=same" },
+		{ BYTES(CALL_RAX, ADD_RSP(8), RET), "rsp+16 rbp=same" },
+		{ BYTES(ADD_RSP(8), RET), "rsp+16 rbp=same" },
+		/* After a call that never returns come other functions. */
+		{ BYTES(CALL_RAX, RET), "none" },
+		{ BYTES(CALL_RAX, PUSH_RBX, POP_RBX, RET), "none" },
+		{ BYTES(CALL_RAX, LEAVE, RET), "none" },
+	};
+
+	for_each_case(c, cases)
+	{
+		struct row row;
+		scoped_free char *text = generated_frameless_row(&arch_x86_64, &c->code, &row)
+						 ? row_describe(&row)
+						 : string_format("none");
+
+		check_text(cases, c, text, c->row);
+	}
+}
+
 /* Each in a block of its own size, so that the sanitizer sees a read past the end. */
 static void instruction_that_is_cut_short_is_none(UNUSED_STATE)
 {
@@ -213,6 +256,7 @@ int main(void)
 		cmocka_unit_test(code_that_never_returns),
 		cmocka_unit_test(v8_builtins),
 		cmocka_unit_test(generated_code),
+		cmocka_unit_test(generated_trampoline),
 		cmocka_unit_test(instruction_that_is_cut_short_is_none),
 	};
 

@@ -36,6 +36,14 @@ static struct rule rule_from_value(const struct row *row, unsigned int slot, str
 bool row_from_return(const struct arch *arch, const struct path *path, struct row *row)
 {
 	struct value sp = path->registers[arch->sp], pc = path->registers[SLOT_PC];
+
+	/* V8 leaves some records by the stack pointer, which callees have moved by popping. */
+	if (arch->link == SLOT_NONE && sp.kind == VALUE_SUM && sp.base == arch->sp &&
+	    value_equal(path->registers[arch->fp], (struct value){ VALUE_LOADED, arch->fp, 0 })) {
+		sp = value_sum(arch->fp, 2 * arch->word_size);
+		pc = (struct value){ VALUE_LOADED, arch->fp, arch->word_size };
+	}
+
 	bool is_saved = pc.kind == VALUE_LOADED && (pc.base != arch->sp || pc.offset >= 0);
 	bool is_live = pc.kind == VALUE_SUM && !pc.offset && pc.base < SLOT_PC;
 
@@ -361,6 +369,12 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 				 row_from_guessed_entry(analysis, site, &code, row))
 			       ? UNWIND_OK
 			       : UNWIND_NO_INFO;
+
+	/* V8 jumps to builtins that take down a frame which they did not build. */
+	if (exits && module->arch->link == SLOT_NONE && row->cfa.slot == module->arch->fp &&
+	    analysis->search.path.address - function.start < function.end - function.start &&
+	    function.has_size)
+		return UNWIND_OK;
 
 	enum arrival arrival = path_from_entry(&analysis->search, site, &code, &function, &path);
 	struct row from_entry;

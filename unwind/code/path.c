@@ -85,6 +85,24 @@ static struct value effect_result(const struct path *path, const struct arch *ar
 	}
 }
 
+/* Corrects a return that comes straight after a push, which V8 has two uses for. */
+static void return_to_pushed(struct path *path, const struct arch *arch, struct value old_sp)
+{
+	struct value *sp = &path->registers[arch->sp], *pc = &path->registers[SLOT_PC];
+
+	/* It pops its return address, drops its arguments, and pushes it back. */
+	if (old_sp.kind == VALUE_UNKNOWN) {
+		*pc = path->just_pushed;
+		return;
+	}
+	/* And it jumps so: a tail call, if the frame has been left. */
+	if (path->just_pushed.kind == VALUE_UNKNOWN) {
+		*pc = path->registers[arch->fp].kind == VALUE_LOADED ? load(path, arch, *sp)
+								     : unknown;
+		*sp = value_add(*sp, arch->word_size);
+	}
+}
+
 void path_apply(struct path *path, const struct arch *arch, const struct instruction *instruction)
 {
 	struct value old_sp = path->registers[arch->sp];
@@ -100,15 +118,14 @@ void path_apply(struct path *path, const struct arch *arch, const struct instruc
 			path->registers[effect->slot] = effect_result(path, arch, effect);
 	}
 
-	/* V8 pops its return address, drops its arguments, and pushes it back. */
-	if (old_sp.kind == VALUE_UNKNOWN && instruction->flow == FLOW_RETURN &&
-	    arch->link == SLOT_NONE)
-		path->registers[SLOT_PC] = path->just_stored;
-	path->just_stored = instruction->effect_count &&
-					    instruction->effects[0].kind == EFFECT_STORE &&
-					    instruction->effects[0].base == arch->sp
-				    ? register_value(path, instruction->effects[0].slot)
-				    : unknown;
+	if (path->has_just_pushed && instruction->flow == FLOW_RETURN && arch->link == SLOT_NONE)
+		return_to_pushed(path, arch, old_sp);
+	path->has_just_pushed = instruction->effect_count == 2 &&
+				instruction->effects[0].kind == EFFECT_STORE &&
+				instruction->effects[0].base == arch->sp &&
+				instruction->effects[0].offset == -arch->word_size;
+	if (path->has_just_pushed)
+		path->just_pushed = register_value(path, instruction->effects[0].slot);
 
 	struct value sp = path->registers[arch->sp];
 

@@ -28,7 +28,8 @@ struct path {
 	struct stored_word {
 		struct value address, value;
 	} stores[PATH_MAX_STORES];
-	struct value just_stored; /* on the stack, by the last instruction */
+	struct value just_pushed; /* by the last instruction, if has_just_pushed */
+	bool has_just_pushed;
 	uint8_t store_count;
 	uint8_t conditional_run;   /* as in struct instruction */
 	bool takes_run, skips_run; /* if its condition has been settled */

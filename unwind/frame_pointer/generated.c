@@ -4,6 +4,7 @@
 
 /* Enough to release a frame and return, and seldom past the end of a mapping. */
 #define TRAMPOLINE_TAIL_SIZE 16
+#define MAX_TRAMPOLINE_INSTRUCTIONS 8
 #define MAX_CALL_SIZE 7
 #define MAX_PLAIN_RETURN_SIZE 3
 
@@ -17,49 +18,65 @@ static bool verdict_take(struct verdict *cache, uint64_t owner, uint64_t pc, str
 	return true;
 }
 
-/* The distance from the stack pointer to the CFA; 0 if the code is not such a tail. */
-static int32_t tail_frame_size(const struct arch *arch, const struct span *code)
+/* The distance from the stack pointer to the CFA; 0 if the code is no trampoline's. */
+static int32_t frameless_size(const struct arch *arch, const struct span *code)
 {
 	struct instruction instruction;
+	bool must_release = false;
 	struct path path;
 	struct row row;
 
 	path_init(&path, code->address);
-	do {
+	/* With a link register, a trampoline has to save it, and so makes a record anyway. */
+	for (int i = 0; arch->link == SLOT_NONE && i < MAX_TRAMPOLINE_INSTRUCTIONS; i++) {
 		arch->instructions->decode(code, path.address, &instruction);
+		/* Past a call that never returns lies another function, which pushes or returns. */
+		if (instruction.flow == FLOW_RETURN && must_release && !path.releasing)
+			return 0;
 		path.address += instruction.size;
 		path_apply(&path, arch, &instruction);
-		/* It is the next function, after a call that never returns. */
+		must_release |= instruction.flow == FLOW_CALL;
 		if (path.store_count)
 			return 0;
-	} while (instruction.flow == FLOW_NEXT);
-
-	return instruction.flow == FLOW_RETURN && row_from_return(arch, &path, &row) &&
-			       row.cfa.slot == arch->sp && row.rules[arch->fp].kind == RULE_SAME &&
-			       row.rules[SLOT_PC].kind == RULE_AT_CFA &&
-			       row.rules[SLOT_PC].offset == -arch->word_size
-		       ? row.cfa.offset
-		       : 0;
+		if (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_CALL)
+			continue;
+		if (instruction.flow != FLOW_RETURN || !row_from_return(arch, &path, &row) ||
+		    row.cfa.slot != arch->sp || row.rules[arch->fp].kind != RULE_SAME ||
+		    row.rules[SLOT_PC].kind != RULE_AT_CFA ||
+		    row.rules[SLOT_PC].offset != -arch->word_size)
+			return 0;
+		return row.cfa.offset;
+	}
+	return 0;
 }
 
-bool generated_frameless_row(struct generated_verdicts *verdicts, const struct arch *arch,
-			     const struct code_reader *reader, uint64_t pc, struct row *row)
+static bool frameless_row(const struct arch *arch, int32_t size, struct row *row)
+{
+	if (!size)
+		return false;
+	inferred_row_init(row, arch);
+	row->cfa = (struct rule){ RULE_IS_REGISTER, arch->sp, .offset = size };
+	row->rules[SLOT_PC] = (struct rule){ RULE_AT_CFA, .offset = -arch->word_size };
+	return true;
+}
+
+bool generated_frameless_row(const struct arch *arch, const struct span *code, struct row *row)
+{
+	return frameless_row(arch, frameless_size(arch, code), row);
+}
+
+bool generated_frameless_caller_row(struct generated_verdicts *verdicts, const struct arch *arch,
+				    const struct code_reader *reader, uint64_t pc, struct row *row)
 {
 	uint8_t bytes[TRAMPOLINE_TAIL_SIZE];
 	struct verdict *verdict;
 
-	/* With a link register, a trampoline has to save it, and so makes a record anyway. */
 	if (arch->link != SLOT_NONE || !reader->read)
 		return false;
 	if (verdict_take(verdicts->frame_sizes, reader->owner, pc, &verdict) &&
 	    reader->read(reader->context, pc, bytes, sizeof(bytes)))
-		verdict->value = tail_frame_size(arch, &(struct span){ bytes, sizeof(bytes), pc });
-	if (!verdict->value)
-		return false;
-	inferred_row_init(row, arch);
-	row->cfa = (struct rule){ RULE_IS_REGISTER, arch->sp, .offset = verdict->value };
-	row->rules[SLOT_PC] = (struct rule){ RULE_AT_CFA, .offset = -arch->word_size };
-	return true;
+		verdict->value = frameless_size(arch, &(struct span){ bytes, sizeof(bytes), pc });
+	return frameless_row(arch, verdict->value, row);
 }
 
 /* The target of the call that ends at @pc; 0 if the bytes there can be read as a computed one. */
@@ -99,8 +116,7 @@ static bool only_returns(struct search *search, const struct arch *arch, const s
 		    instruction->flow == FLOW_COMPUTED ||
 		    !span_contains(code, search->path.address, 1) ||
 		    (instruction->flow == FLOW_RETURN &&
-		     (instruction->size > MAX_PLAIN_RETURN_SIZE ||
-		      search->path.just_stored.kind != VALUE_UNKNOWN)))
+		     (instruction->size > MAX_PLAIN_RETURN_SIZE || search->path.has_just_pushed)))
 			return false;
 		returns += instruction->flow == FLOW_RETURN;
 	}

@@ -26,11 +26,14 @@ struct code_reader {
 };
 
 /*
- * The row for return address @pc, if the code there goes straight on to a return and leaves the
- * frame pointer alone: a trampoline, such as those that Python makes for profilers.
+ * The row at the start of @code, if that goes straight on to a return and leaves the frame pointer
+ * alone: a trampoline, such as those that Python makes for profilers.
  */
-bool generated_frameless_row(struct generated_verdicts *verdicts, const struct arch *arch,
-			     const struct code_reader *reader, uint64_t pc, struct row *row);
+bool generated_frameless_row(const struct arch *arch, const struct span *code, struct row *row);
+
+/* The same for return address @pc, where the sample has none of the code. */
+bool generated_frameless_caller_row(struct generated_verdicts *verdicts, const struct arch *arch,
+				    const struct code_reader *reader, uint64_t pc, struct row *row);
 
 /* False if the call before @site is to a function in its file that jumps nowhere else. */
 bool site_may_call_generated_code(struct generated_verdicts *verdicts, struct analysis *analysis,
