@@ -11,6 +11,8 @@ from pathlib import Path
 from .paths import CACHE, WORKLOADS
 
 NO_FRAME_POINTERS = ("-O2", "-fomit-frame-pointer")
+# Debian's: one from rustup depends on whose home it runs in.
+RUSTC = "/usr/bin/rustc"
 
 
 def output_of(*command, **options):
@@ -60,3 +62,15 @@ def workload(name, *flags, compiler="gcc"):
     """Builds tests/workloads/NAME.c without frame pointers; `flags` come last, and so win."""
     return compile_sources(Path(name).name, [f"{name}.c", "workload.c"], compiler,
                            [*NO_FRAME_POINTERS, "-pthread", *flags])
+
+
+def go_program(name, sources, *flags, **environment):
+    """Builds files under tests/workloads; cgo is on if `environment` says so."""
+    paths = [WORKLOADS / source for source in sources]
+    settings = {"CGO_ENABLED": "0", **environment}
+
+    def fill(folder):
+        output_of("go", "build", *flags, "-o", folder / name, *paths,
+                  env=os.environ | settings | {"GOCACHE": str(CACHE / "go")})
+
+    return cached([name, output_of("go", "version"), *flags, settings, *paths], fill) / name

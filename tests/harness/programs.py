@@ -1,13 +1,15 @@
-"""Debian's own programs at work, and the judge of their stacks.
+"""Real programs at work, and the judge of their stacks.
 
 Each entry of PROGRAMS takes a scratch folder and a size, which is roughly seconds of CPU, and
 returns a command to run in that folder.
 """
 
+import os
 import random
 import re
 
-from .paths import WORKLOADS
+from .build import RUSTC, compile_sources, go_program
+from .paths import ROOT, WORKLOADS
 
 INPUTS = WORKLOADS / "programs"
 
@@ -35,6 +37,20 @@ def openssl(folder, size):
             "sha256", "aes-128-cbc", "rsa2048"]
 
 
+def go(folder, size):
+    return [go_program("orders", ["programs/orders.go"]), str(size)]
+
+
+def rust(folder, size):
+    return [compile_sources("words", ["programs/words.rs"], RUSTC, ["-O"]), str(size)]
+
+
+def parallel_build(folder, size):
+    """Of this project, whatever the size."""
+    return ["/usr/bin/make", "--always-make", f"--jobs={os.cpu_count()}", "-C", ROOT,
+            f"BUILD={folder}/build"]
+
+
 PROGRAMS = {
     "python3": interpreter("/usr/bin/python3", "script.py"),
     "clang++": compiler("/usr/bin/clang++"),
@@ -42,11 +58,17 @@ PROGRAMS = {
     "xz": xz,
     "perl": interpreter("/usr/bin/perl", "script.pl"),
     "openssl": openssl,
+    "go": go,
+    "rust": rust,
 }
+# test_jits.py has its own test of node, and the build is too slow for one.
+MORE_PROGRAMS = {"node": interpreter("/usr/bin/node", "script.js"), "make": parallel_build}
 
 # Profilers choose different aliases, and samply drops a leading underscore.
 ENTRY = re.compile(r"_*(start|dl_start_user|(GI_+)?clone3?)|EntryPoint")
 CALLED_BY_ENTRY = re.compile(r"_*(libc_start_main\w*|dl_start|dl_init|start_thread)(@.*)?")
+# A goroutine's start, a thread's, and the two that start afresh at the top of a system stack.
+GO_ENTRY = re.compile(r"runtime\.(goexit|rt0_go|mstart|clone|mcall|morestack)")
 KERNEL_ENTRY = re.compile(r"entry_SYSCALL\w*|asm_\w+|ret_from_fork\w*")
 WITHOUT_USER_STACK = {"do_exit", "bprm_execve"}
 
@@ -59,6 +81,6 @@ def reaches_root(names):
     """
     if not names or names[0].startswith("[truncated"):
         return False
-    return bool(ENTRY.fullmatch(names[0])
+    return bool(ENTRY.fullmatch(names[0]) or GO_ENTRY.fullmatch(names[0])
                 or len(names) > 1 and CALLED_BY_ENTRY.fullmatch(names[1])
                 or KERNEL_ENTRY.fullmatch(names[0]) and WITHOUT_USER_STACK.intersection(names))

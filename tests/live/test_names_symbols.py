@@ -2,12 +2,11 @@
 
 import lzma
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
-from harness.build import cached, compile_sources, output_of, version_of, workload
+from harness.build import RUSTC, cached, compile_sources, output_of, version_of, workload
 from harness.cases import I386
 from harness.checks import CHAIN, assert_chain, assert_share
 from harness.elf import symbol_addresses
@@ -74,11 +73,9 @@ def test_demangling(tmp_path):
 
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]], ids=["default", "v0"])
 def test_rust(flags):
-    if not shutil.which("rustc"):
-        pytest.skip("rustc is not on PATH")
     source = WORKLOADS / "names/mill.rs"
-    program = cached([source, version_of("rustc"), *flags], lambda folder: output_of(
-        "rustc", "-O", "-g", *flags, source, "-o", folder / "mill")) / "mill"
+    program = cached([source, version_of(RUSTC), *flags], lambda folder: output_of(
+        RUSTC, "-O", "-g", *flags, source, "-o", folder / "mill")) / "mill"
     span, = (span for name, span in functions(program) if "5grind" in name)
     frames, _ = symbolize(program, span)
     assert {chain[-1].name for chain in frames.values()} == {"mill::farm::grind"}

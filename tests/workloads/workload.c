@@ -41,10 +41,13 @@ FRAME void spin(double seconds)
 {
 	struct work work;
 	unsigned int state = 1;
+	/* Some ten milliseconds between looks at the clock, unless all the work is less than that.
+	 */
+	int rounds = seconds < 0.01 ? 1 << 19 : 1 << 23;
 
 	work_begin(&work);
 	do {
-		for (int i = 0; i < 1 << 23; i++) {
+		for (int i = 0; i < rounds; i++) {
 			state = state * 1664525 + 1013904223;
 			__asm__ volatile("" : "+r"(state));
 		}

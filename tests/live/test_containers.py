@@ -1,0 +1,109 @@
+"""Programs in their own roots and mounts, whose paths mean another file to us, or none."""
+
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.build import output_of, workload
+from harness.cases import (SECONDS, assert_chains_in_order, assert_spins_in, freeze,
+                           read_until_ready, record_attached, twin, twin_chain)
+from harness.checks import CHAIN, MAIN
+from harness.recording import in_private_mounts
+
+ISOLATED = ["unshare", "--pid", "--fork", "--kill-child"]
+
+
+def make_root(folder, **programs):
+    """A root with copies of the programs, and of the libraries that they need."""
+    folder.mkdir()
+    for name, program in programs.items():
+        shutil.copy(program, folder / name)
+        for library in re.findall(r"/\S+", output_of("ldd", program)):
+            (folder / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, folder / library[1:])
+    return folder
+
+
+def needs(file_system):
+    if file_system not in Path("/proc/filesystems").read_text().split():
+        pytest.skip(f"this kernel has not loaded {file_system}")
+
+
+def test_chroot(lab):
+    root = make_root(lab.folder / "root", chain=workload("chain"))
+    assert_spins_in(lab.record("--", "chroot", root, "/chain", SECONDS), CHAIN)
+
+
+def test_path_that_names_another_program_outside(lab):
+    outside = shutil.copy(twin("alpha"), lab.folder / "program")
+    inside = in_private_mounts(f'mount --bind {twin("omega")} {outside}; exec "$@"')
+    recording = lab.record("--", "sh", "-ec", f'"$@" {outside} 0.1; {outside} 0.1', "sh", *inside)
+    assert_chains_in_order(recording, [twin_chain("omega"), twin_chain("alpha")])
+
+
+OVERLAY = """
+    mkdir -p layers merged; mount -t tmpfs none layers; mkdir layers/upper layers/work
+    mount -t overlay none -o lowerdir=root,upperdir=layers/upper,workdir=layers/work{} merged
+    {}
+    cd merged; mkdir old; pivot_root . old; exec "$@" """
+
+
+@pytest.mark.parametrize("attach", [False, True], ids=["command", "attached"])
+@pytest.mark.parametrize("options, change", [("", ""), (",xino=on", ""), ("", "touch merged/life")],
+                         ids=["lower", "xino", "copied-up"])
+def test_container_on_overlayfs(lab, options, change, attach):
+    needs("overlay")
+    make_root(lab.folder / "root", life=workload("life"))
+    command = [*ISOLATED, *in_private_mounts(OVERLAY.format(options, change)), "/life", SECONDS,
+               "fork_many", 1]
+    recording = record_attached(lab, command) if attach else lab.record("--", *command)
+    assert_spins_in(recording, [*MAIN, "fork_many", "fork_only", "spin"])
+
+
+def test_overlay_whose_layers_use_the_same_inode_numbers(lab):
+    """Mappings then show two files with one device and inode, as they do in btrfs snapshots."""
+    needs("overlay")
+    script = """
+        mkdir one two merged; mount -t tmpfs none one; mount -t tmpfs none two
+        cp "$1" one; cp "$2" two; mount -t overlay none -o lowerdir=one:two,xino=off merged
+        for i in 1 2; do merged/alpha 0.05; merged/omega 0.05; done"""
+    recording = lab.record("--", *in_private_mounts(script), twin("alpha"), twin("omega"))
+    assert_chains_in_order(recording, [twin_chain("alpha"), twin_chain("omega")] * 2)
+
+
+def test_short_containers_whose_mounts_vanish(lab):
+    """Each has its own copy of every file, often with the device and inode of the last one's."""
+    for name in "alpha", "omega":
+        make_root(lab.folder / name, program=twin(name))
+    (lab.folder / "root").mkdir()
+    container = in_private_mounts('mount -t tmpfs none root; cp -a "$1"/. root; '
+                                  "exec chroot root /program 0.02")
+    script = 'for i in 1 2 3 4 5 6; do "$@" alpha; "$@" omega; done'
+    recording = lab.record("--", "sh", "-ec", script, "sh", *container)
+    assert_chains_in_order(recording, [twin_chain("alpha"), twin_chain("omega")] * 6)
+
+
+def test_rootless_container(lab):
+    make_root(lab.folder / "root", chain=workload("chain"))
+    command = ["unshare", "--user", "--map-root-user", "--mount", "--root=root", "/chain", SECONDS]
+    assert_spins_in(lab.record("--", *command), CHAIN)
+
+
+def test_libraries_of_a_container_that_ended_before_we_looked(lab):
+    """Its first program gave us its root. The second comes and goes while we are held up."""
+    make_root(lab.folder / "image", life=workload("life"), chain=workload("chain"))
+    (lab.folder / "root").mkdir()
+    container = in_private_mounts(f"""
+        mount -t tmpfs none root; cp -a image/. root
+        chroot root /life 0 fork_many 0; chroot root /chain {SECONDS}""")
+    session = lab.start("--", "sh", "-ec", '"$@"; echo ready', "sh", *container)
+    read_until_ready(session.process)
+    session.wait_until_sampling()
+    freeze(session.process)
+    session.process.stdin.write(b"\n")
+    read_until_ready(session.process)
+    session.process.send_signal(signal.SIGCONT)
+    assert_spins_in(session.finish(), CHAIN)

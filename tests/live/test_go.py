@@ -1,0 +1,127 @@
+"""Go: goroutines, the runtime's switches between stacks, cgo, and stripped programs."""
+
+import re
+import shutil
+
+import pytest
+
+from harness.build import go_program, output_of
+from harness.checks import THREAD, assert_share, assert_work_counted
+from harness.naming import code_addresses, llvm_symbolize, symbolize
+
+STRIPPED = "-ldflags=-s -w"
+# Chains are patterns over names joined by ";", without "runtime.".
+MAIN = r"goexit;main;main\.main"
+TASK = r"goexit;main\.runTask"
+OUTER = r"main\.outer;main\.work;main\.spin"
+WORK = rf"{MAIN};main\.\S+?\.func\d+;main\.work"
+CALLBACK = (r"c_caller;calledBack;crosscall2;cgocallback;(cgocallbackg1?;)+"
+            rf"_cgoexp_\w+_calledBack;{OUTER}")
+CALL_C = r"cgocall;asmcgocall"
+BELOW = r"(;(?!main\.)[^;]+)*"
+# Every 10 ms the runtime signals the thread, and takes the goroutine through the scheduler.
+PREEMPTION = re.compile(r";(sigreturn\w*|__restore_rt|asyncPreempt|morestack)\b.*")
+
+CHAINS = {
+    "main": f"{MAIN};{OUTER}",
+    "goroutine": f"{TASK};{OUTER}",
+    "deep": rf"{TASK};main\.deep(;main\.descend){{4000}};{OUTER}",
+    "deferred": rf"{MAIN};main\.panicking;gopanic{BELOW};main\.rescue;{OUTER}",
+    "fault": rf"{MAIN};main\.faulting;sigpanic;gopanic{BELOW};main\.rescue;{OUTER}",
+}
+CGO_CHAINS = {
+    "cgo": rf"{WORK};main\.callC;main\._Cfunc_c_outer;"
+           rf"({CALL_C};c_outer;c_spin|cgocall;e\w+syscall{BELOW})",
+    "callback": rf"{MAIN};main\.callThroughC;main\._Cfunc_c_caller;{CALL_C};"
+                rf"\w+_c_caller;{CALLBACK}",
+    "foreign-thread": f"{';'.join(THREAD)};{CALLBACK}",
+}
+
+
+def pure(*flags, **environment):
+    return go_program("stacks", ["go/stacks.go"], *flags, **environment)
+
+
+def with_cgo(*flags):
+    return go_program("stacks", ["go/stacks.go", "go/foreign.go"], *flags, CGO_ENABLED="1")
+
+
+def text_of(stack):
+    return ";".join(name.removeprefix("runtime.") for name in stack.user_names)
+
+
+def check(lab, program, case, chain, seconds=0.2):
+    """Returns the working stacks. Those of a preemption must be whole, and start as others do."""
+    recording = lab.record("--", program, seconds, case)
+    assert_work_counted(recording)
+
+    def is_right(stack):
+        text = text_of(stack)
+        return stack.labels["unwind"] == "complete" and (
+            re.fullmatch(rf"({chain})|mcall{BELOW}|.*;main\.work;main\.thread\w+{BELOW}", text)
+            or re.fullmatch(chain, PREEMPTION.sub("", text)))
+
+    assert_share(recording.working, is_right)
+    return recording.working
+
+
+def check_leaf(lab, program, case, chain):
+    assert_share(check(lab, program, case, chain),
+                 lambda stack: re.fullmatch(chain, text_of(stack)), 0.9)
+
+
+@pytest.mark.parametrize("case", CHAINS)
+def test_goroutine(lab, case):
+    check_leaf(lab, pure(STRIPPED), case, CHAINS[case])
+
+
+@pytest.mark.parametrize("case, chain, switch, share", [
+    ("system", rf"main\.walkStack{BELOW}", r"callers;systemstack;callers\.func1;", 0.7),
+    ("clock", rf"main\.readClock{BELOW}", r"time\.Now;time\.now;\w*clock_gettime", 0.3),
+    ("syscall", rf"main\.readZeros{BELOW}", r"syscall\.read;.*Syscall6$", 0.8),
+    ("grow", rf"main\.growStack(;main\.climb)*{BELOW}", r"climb;morestack;newstack;copystack",
+     0.05),
+    ("yield", rf"main\.yield{BELOW}", r"^mcall;gosched_m;", 0.5),
+], ids=["system-stack", "vdso", "syscall", "growth", "scheduler"])
+def test_switch_of_stacks(lab, case, chain, switch, share):
+    stacks = check(lab, pure(STRIPPED), case, f"{WORK};{chain}", 0.4)
+    assert_share(stacks, lambda stack: re.search(switch, text_of(stack)), share)
+
+
+@pytest.mark.parametrize("case", CGO_CHAINS)
+def test_cgo(lab, case):
+    check_leaf(lab, with_cgo(), case, CGO_CHAINS[case])
+
+
+@pytest.mark.parametrize("build", [
+    pure, lambda: pure("-buildmode=pie", STRIPPED), lambda: pure(GOARCH="386"),
+    lambda: with_cgo(STRIPPED), lambda: with_cgo("-buildmode=pie", STRIPPED),
+    lambda: with_cgo("-buildmode=pie", f"{STRIPPED} -extldflags=-fuse-ld=lld"),
+], ids=["symbols", "pie", "i386", "cgo", "cgo-pie", "cgo-pie-lld"])
+def test_way_of_linking(lab, build):
+    """With cgo, C code comes first in .text; lld leaves the table's base to a relocation."""
+    check_leaf(lab, build(), "goroutine", CHAINS["goroutine"])
+
+
+def test_program_without_section_headers(lab):
+    output_of("llvm-objcopy", "--strip-sections", pure(STRIPPED), lab.folder / "stacks")
+    check_leaf(lab, "./stacks", "goroutine", CHAINS["goroutine"])
+
+
+def test_lines_and_inlined_functions_without_dwarf(tmp_path):
+    """llvm-symbolizer reads the DWARF that stripping takes away."""
+    program = pure("-ldflags=-compressdwarf=false")
+    stripped = shutil.copy(program, tmp_path)
+    output_of("strip", stripped)
+    addresses = code_addresses(program, 10000)
+    ours, _ = symbolize(stripped, addresses)
+    theirs = llvm_symbolize(program, addresses)
+    # Go's DWARF leaves out what was inlined into the wrappers that the compiler generates.
+    written = [address for address in addresses if ours[address][-1].source != "<autogenerated>"]
+    assert len(written) > 9500
+    for address in written:
+        assert [(frame.source, frame.line) for frame in ours[address]] == [
+            (frame["FileName"], frame["Line"]) for frame in theirs[address]], hex(address)
+        assert [frame.name for frame in ours[address][:-1]] == [
+            frame["FunctionName"] for frame in theirs[address][:-1]], hex(address)
+    assert sum(len(frames) > 1 for frames in ours.values()) > 1000

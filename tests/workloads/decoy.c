@@ -1,0 +1,89 @@
+/*
+ * decoy SECONDS CASE BAIT: x86-64 code without tables that has %rbp in general use.
+ *
+ * It points at a BAIT that would mislead a walk by frame pointers: a `record` with a true return
+ * address into stranger(), one with a `code` address that follows no call, one that is
+ * `elsewhere` than on the stack, or a `number`.
+ */
+#define _GNU_SOURCE
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "scenario.h"
+
+typedef void misled_function(void (*work)(double), void *bait, double seconds);
+
+misled_function misled;
+extern const char misled_end[], trampoline[], trampoline_end[];
+
+__asm__(".text\n"
+	".type misled, @function\n"
+	"misled: push %rbp\n"
+	"	mov %rsi, %rbp\n"
+	"	call *%rdi\n"
+	"	pop %rbp\n"
+	"	ret\n"
+	"misled_end: .size misled, . - misled\n"
+	/* Python's for perf has this shape. */
+	"trampoline: sub $8, %rsp\n"
+	"	call *%rdi\n"
+	"	add $8, %rsp\n"
+	"	ret\n"
+	"trampoline_end:\n");
+
+FRAME void *return_address(void)
+{
+	return __builtin_return_address(0);
+}
+
+FRAME void *stranger(void)
+{
+	void *address = return_address();
+
+	no_tail_call();
+	return address;
+}
+
+FRAME void baited(misled_function *function)
+{
+	static void *elsewhere[2];
+	void *record[2] = { NULL, stranger() }, *bait = record;
+
+	if (!strcmp(arguments[0], "code"))
+		record[1] = (char *)misled + 1;
+	else if (!strcmp(arguments[0], "elsewhere"))
+		bait = memcpy(elsewhere, record, sizeof(record));
+	else if (!strcmp(arguments[0], "number"))
+		bait = (void *)42;
+	function(spin, bait, seconds);
+	no_tail_call();
+}
+
+FRAME void in_file(void)
+{
+	baited(misled);
+	no_tail_call();
+}
+
+static misled_function *generate(const char *start, const char *end)
+{
+	void *code = mmap(NULL, end - start, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return memcpy(code, start, end - start);
+}
+
+FRAME void generated(void)
+{
+	baited(generate((const char *)misled, misled_end));
+	no_tail_call();
+}
+
+/* %rbp is left as it is. The code is read from the process, so that lives on until it is told. */
+FRAME void frameless(void)
+{
+	baited(generate(trampoline, trampoline_end));
+	pause_for_test();
+}
+
+SCENARIOS(SCENARIO(in_file), SCENARIO(generated), SCENARIO(frameless))
