@@ -24,8 +24,11 @@ class Unspool:
     name = "unspool"
     prefix = []
 
+    def __init__(self, lines=False):
+        self.flags = [] if lines else ["--no-lines"]
+
     def steps(self, command, rate):
-        return [[UNSPOOL, "record", "-F", rate, "--no-lines", "--", *command]]
+        return [[UNSPOOL, "record", "-F", rate, *self.flags, "--", *command]]
 
     def stacks(self, folder):
         return Profile(folder / "profile.pb.gz").stacks.tally(lambda stack: tuple(stack.names))
@@ -35,10 +38,13 @@ class Perf:
     name = "perf"
     prefix = []
 
+    def __init__(self, lines=False):
+        self.flags = ["--inline" if lines else "--no-inline"]
+
     def steps(self, command, rate):
         return [["perf", "record", "--call-graph", "dwarf", "-e", "cpu-clock", "-F", rate,
                  "--no-buildid-cache", "--", *command],
-                ["perf", "script", "--no-inline"]]
+                ["perf", "script", *self.flags]]
 
     def stacks(self, folder):
         samples = (folder / "stdout").read_text(errors="replace").split("\n\n")
