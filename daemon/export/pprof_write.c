@@ -59,9 +59,12 @@ static void header_write(struct writer *writer)
 	}
 	header.time_nanos = profile->time;
 	header.duration_nanos = profile->duration;
-	header.period_type = &period_type;
+	header.period_type = period_type.type || period_type.unit ? &period_type : NULL;
 	header.period = profile->period;
 	header.default_sample_type = profile->default_sample_type;
+	header.drop_frames = profile->drop_frames;
+	header.keep_frames = profile->keep_frames;
+	header.doc_url = profile->doc_url;
 	part_write(writer, &header);
 	array_for_each(comment, &profile->comments)
 		element_write(writer, comments, *comment);
@@ -71,8 +74,8 @@ static void sample_write(struct writer *writer, uint32_t id)
 {
 	const struct profile *profile = writer->profile;
 	const struct profile_sample *sample = profile_sample(profile, id);
-	const struct profile_label *set = intern_key(&profile->label_sets, sample->label_set);
-	size_t label_count = intern_size(&profile->label_sets, sample->label_set) / sizeof(*set);
+	size_t label_count;
+	const struct profile_label *set = profile_labels(profile, sample->label_set, &label_count);
 	scoped_free uint64_t *location_ids = new_array(uint64_t, sample->depth);
 	scoped_free Pprof__Label *labels = new_array(Pprof__Label, label_count);
 	scoped_free Pprof__Label **label_list = new_array(Pprof__Label *, label_count);
@@ -99,7 +102,7 @@ static void sample_write(struct writer *writer, uint32_t id)
 
 static void mapping_write(struct writer *writer, uint32_t id)
 {
-	const struct profile_mapping *mapping = intern_key(&writer->profile->mappings, id);
+	const struct profile_mapping *mapping = profile_mapping(writer->profile, id);
 	Pprof__Mapping message = PPROF__MAPPING__INIT;
 
 	message.id = id + 1;
@@ -125,13 +128,15 @@ static void location_write(struct writer *writer, uint32_t id)
 	for (size_t i = 0; i < location->line_count; i++) {
 		pprof__line__init(&lines[i]);
 		lines[i].function_id = location->lines[i].function + 1;
-		lines[i].line = location->lines[i].line;
-		lines[i].column = location->lines[i].column;
+		/* Some producers mark an unknown line with a negative number. */
+		lines[i].line = (int32_t)location->lines[i].line;
+		lines[i].column = (int32_t)location->lines[i].column;
 		line_list[i] = &lines[i];
 	}
 	message.id = id + 1;
 	message.mapping_id = location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1;
 	message.address = location->address;
+	message.is_folded = location->is_folded;
 	message.n_lines = location->line_count;
 	message.lines = line_list;
 	element_write(writer, locations, &message);
@@ -146,7 +151,7 @@ static void function_write(struct writer *writer, uint32_t id)
 	message.name = function->name;
 	message.system_name = function->system_name;
 	message.file = function->file;
-	message.start_line = function->start_line;
+	message.start_line = (int32_t)function->start_line;
 	element_write(writer, functions, &message);
 }
 

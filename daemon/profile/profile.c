@@ -1,5 +1,6 @@
 #include "daemon/profile/profile.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "daemon/base/text.h"
@@ -36,6 +37,27 @@ string_id profile_add_string(struct profile *profile, const char *text)
 	return intern_add(&profile->strings, valid, strlen(valid) + 1);
 }
 
+string_id profile_add_text(struct profile *profile, const char *text, size_t size)
+{
+	scoped_free ARRAY(char) copy = { 0 };
+	bool is_ascii = true;
+
+	for (size_t i = 0; i < size; i++)
+		is_ascii &= (uint8_t)(text[i] - 1) < 0x7f;
+	if (is_ascii) {
+		memcpy(array_extend(&copy, size + 1), text, size);
+		copy.items[size] = '\0';
+		return intern_add(&profile->strings, copy.items, copy.count);
+	}
+	for (size_t i = 0; i < size; i++) {
+		size_t length = text[i] ? 1 : strlen("\\x00");
+
+		memcpy(array_extend(&copy, length), text[i] ? &text[i] : "\\x00", length);
+	}
+	array_append(&copy, '\0');
+	return profile_add_string(profile, copy.items);
+}
+
 uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping)
 {
 	return intern_add(&profile->mappings, &mapping, sizeof(mapping));
@@ -64,10 +86,24 @@ static uint32_t parts_add(struct profile *profile, struct intern *table, const v
 uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
 			      const struct profile_line *lines, size_t line_count)
 {
-	struct profile_location header = { address, mapping, line_count };
+	struct profile_location header = { address, mapping, line_count, false };
 
-	return parts_add(profile, &profile->locations, &header, sizeof(header), lines,
-			 line_count * sizeof(*lines));
+	return profile_add_location_like(profile, &header, lines);
+}
+
+uint32_t profile_add_location_like(struct profile *profile, const struct profile_location *header,
+				   const struct profile_line *lines)
+{
+	return parts_add(profile, &profile->locations, header, sizeof(*header), lines,
+			 header->line_count * sizeof(*lines));
+}
+
+uint32_t profile_add_marker(struct profile *profile, string_id name)
+{
+	struct profile_function function = { .name = name, .system_name = name };
+	struct profile_line line = { .function = profile_add_function(profile, function) };
+
+	return profile_add_location(profile, PROFILE_NO_MAPPING, 0, &line, 1);
 }
 
 uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,
@@ -88,8 +124,17 @@ void profile_add_sample(struct profile *profile, uint32_t label_set, const uint3
 	if (id == known)
 		memset(array_extend(&profile->values, width), 0, width * sizeof(*values));
 	for (size_t i = 0; i < width; i++)
-		__builtin_add_overflow(profile_values(profile, id)[i], values[i],
-				       &profile_values(profile, id)[i]);
+		profile_values(profile, id)[i] =
+			value_add(profile_values(profile, id)[i], values[i]);
+}
+
+const char *profile_label_text(const struct profile *profile, const struct profile_label *label,
+			       char number[PROFILE_NUMBER_SIZE])
+{
+	if (label->text)
+		return profile_string(profile, label->text);
+	snprintf(number, PROFILE_NUMBER_SIZE, "%" PRId64, label->number);
+	return number;
 }
 
 void profile_add_comment(struct profile *profile, const char *text)

@@ -12,6 +12,11 @@
 
 #define PROFILE_NO_MAPPING UINT32_MAX
 
+enum {
+	PROFILE_MAX_DEPTH = 1 << 20, /* frames in a stack that we read */
+	PROFILE_NUMBER_SIZE = sizeof("-9223372036854775808"),
+};
+
 typedef uint32_t string_id;
 
 struct value_type {
@@ -44,7 +49,8 @@ struct profile_line {
 struct profile_location {
 	uint64_t address;
 	uint32_t mapping;
-	uint32_t line_count;
+	uint32_t line_count : 31;    /* 0 if its producer did not name it */
+	uint32_t is_folded : 1;	     /* the linker gave several functions this code */
 	struct profile_line lines[]; /* innermost first */
 };
 
@@ -68,6 +74,8 @@ struct profile {
 	int64_t period;
 	int64_t time, duration; /* nanoseconds; the time since 1970 */
 	ARRAY(string_id) comments;
+	string_id drop_frames, keep_frames; /* patterns: what the producer asks viewers to hide */
+	string_id doc_url;
 
 	struct intern strings, mappings, functions, locations, label_sets, samples;
 	ARRAY(int64_t) values; /* for each sample, one of each type */
@@ -84,10 +92,16 @@ static inline void profile_drop(struct profile **profile)
 
 /* Bytes that are not UTF-8 are escaped, since readers of pprof may refuse them. NULL is "". */
 string_id profile_add_string(struct profile *profile, const char *text);
+/* The same for @size bytes, among which a NUL is escaped too. */
+string_id profile_add_text(struct profile *profile, const char *text, size_t size);
 uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
 uint32_t profile_add_function(struct profile *profile, struct profile_function function);
 uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
 			      const struct profile_line *lines, size_t line_count);
+uint32_t profile_add_location_like(struct profile *profile, const struct profile_location *header,
+				   const struct profile_line *lines);
+/* A location with a name and nothing else: a frame that stands for no code that we know. */
+uint32_t profile_add_marker(struct profile *profile, string_id name);
 uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,
 			       size_t count);
 /* The sample types must all have been added. */
@@ -95,10 +109,33 @@ void profile_add_sample(struct profile *profile, uint32_t label_set, const uint3
 			size_t depth, const int64_t *values);
 void profile_add_comment(struct profile *profile, const char *text);
 
+/* Its text, or its number written into @number. */
+const char *profile_label_text(const struct profile *profile, const struct profile_label *label,
+			       char number[PROFILE_NUMBER_SIZE]);
+
+/* A file may hold any values, so their sums wrap, as pprof's do. */
+static inline int64_t value_add(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
 /* What these return is valid until the next addition of its kind. */
 static inline const char *profile_string(const struct profile *profile, string_id id)
 {
 	return intern_key(&profile->strings, id);
+}
+
+static inline const struct profile_mapping *profile_mapping(const struct profile *profile,
+							    uint32_t id)
+{
+	return intern_key(&profile->mappings, id);
+}
+
+static inline const struct profile_label *profile_labels(const struct profile *profile,
+							 uint32_t set, size_t *count)
+{
+	*count = intern_size(&profile->label_sets, set) / sizeof(struct profile_label);
+	return intern_key(&profile->label_sets, set);
 }
 
 static inline const struct profile_function *profile_function(const struct profile *profile,

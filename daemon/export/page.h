@@ -1,0 +1,31 @@
+/* Writes a profile as a flame graph: one HTML file that makes no request. Its code is in page/. */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+/*
+ * For a page that a server makes. The reader picks two times, and the page loads its own URL again
+ * with `since` and `until` in the query set to them, as in 2026-03-14T03:12:00Z. Other parameters
+ * stay. All times here are nanoseconds since 1970.
+ */
+struct page_range {
+	uint64_t since, until; /* what this page shows */
+	uint64_t first, last; /* what there is to pick from; both 0 for nothing */
+};
+
+/* Zeros are the defaults. */
+struct page_options {
+	const char *title; /* any bytes */
+	const char *note; /* one line under the title, such as the selection */
+	const struct page_range *range;
+};
+
+/*
+ * The page opens with the profile's default sample type. It carries its own content security
+ * policy; a header must allow inline scripts and styles, and images from data: URLs.
+ *
+ * Fails before it writes, with a message to be freed, if the profile is too large for a browser.
+ * The caller checks @file for errors.
+ */
+int page_write(const struct profile *profile, const struct page_options *options, FILE *file,
+	       char **error);

@@ -1,0 +1,190 @@
+#include "daemon/profile/copy.h"
+
+#include <string.h>
+
+struct copier copier_make(struct profile *to, const struct profile *from)
+{
+	return (struct copier){
+		.to = to,
+		.from = from,
+		.strings = new_array(uint32_t, intern_count(&from->strings)),
+		.mappings = new_array(uint32_t, intern_count(&from->mappings)),
+		.functions = new_array(uint32_t, intern_count(&from->functions)),
+		.locations = new_array(uint32_t, intern_count(&from->locations)),
+		.label_sets = new_array(uint32_t, intern_count(&from->label_sets)),
+	};
+}
+
+struct copier copier_make_new(const struct profile *from)
+{
+	struct copier copier = copier_make(profile_new(), from);
+
+	copy_header(&copier);
+	/* pprof takes the first mapping for the main program. */
+	if (intern_count(&from->mappings))
+		copy_mapping(&copier, 0);
+	return copier;
+}
+
+void copier_deinit(struct copier *copier)
+{
+	free(copier->strings);
+	free(copier->mappings);
+	free(copier->functions);
+	free(copier->locations);
+	free(copier->label_sets);
+	free(copier->lines.items);
+	free(copier->labels.items);
+	free(copier->stack.items);
+}
+
+string_id copy_string(struct copier *copier, string_id id)
+{
+	const struct intern *strings = &copier->from->strings;
+
+	if (!copier->strings[id])
+		copier->strings[id] = 1 + intern_add(&copier->to->strings, intern_key(strings, id),
+						     intern_size(strings, id));
+	return copier->strings[id] - 1;
+}
+
+uint32_t copy_mapping(struct copier *copier, uint32_t id)
+{
+	if (!copier->mappings[id]) {
+		struct profile_mapping mapping = *profile_mapping(copier->from, id);
+
+		mapping.path = copy_string(copier, mapping.path);
+		mapping.build_id = copy_string(copier, mapping.build_id);
+		copier->mappings[id] = 1 + profile_add_mapping(copier->to, mapping);
+	}
+	return copier->mappings[id] - 1;
+}
+
+static uint32_t copy_function(struct copier *copier, uint32_t id)
+{
+	if (!copier->functions[id]) {
+		struct profile_function function = *profile_function(copier->from, id);
+
+		function.name = copy_string(copier, function.name);
+		function.system_name = copy_string(copier, function.system_name);
+		function.file = copy_string(copier, function.file);
+		copier->functions[id] = 1 + profile_add_function(copier->to, function);
+	}
+	return copier->functions[id] - 1;
+}
+
+uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped)
+{
+	if (copier->locations[id] && !skipped)
+		return copier->locations[id] - 1;
+
+	const struct profile_location *original = profile_location(copier->from, id);
+	struct profile_location location = *original;
+
+	if (original->mapping != PROFILE_NO_MAPPING) {
+		location.mapping = copy_mapping(copier, original->mapping);
+		location.address += profile_mapping(copier->to, location.mapping)->start -
+				    profile_mapping(copier->from, original->mapping)->start;
+	}
+	copier->lines.count = 0;
+	for (size_t i = skipped; i < original->line_count; i++) {
+		struct profile_line line = original->lines[i];
+
+		line.function = copy_function(copier, line.function);
+		array_append(&copier->lines, line);
+	}
+	location.line_count = copier->lines.count;
+
+	uint32_t copy = profile_add_location_like(copier->to, &location, copier->lines.items);
+
+	if (!skipped)
+		copier->locations[id] = 1 + copy;
+	return copy;
+}
+
+uint32_t copy_label_set(struct copier *copier, uint32_t id)
+{
+	if (copier->label_sets[id])
+		return copier->label_sets[id] - 1;
+
+	size_t count;
+	const struct profile_label *labels = profile_labels(copier->from, id, &count);
+
+	copier->labels.count = 0;
+	for (size_t i = 0; i < count; i++)
+		array_append(&copier->labels,
+			     (struct profile_label){ .key = copy_string(copier, labels[i].key),
+						     .text = copy_string(copier, labels[i].text),
+						     .number = labels[i].number,
+						     .unit = copy_string(copier, labels[i].unit) });
+	copier->label_sets[id] = 1 + profile_add_label_set(copier->to, copier->labels.items, count);
+	return copier->label_sets[id] - 1;
+}
+
+void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth)
+{
+	copier->stack.count = 0;
+
+	uint32_t *stack = array_extend(&copier->stack, depth);
+
+	for (size_t i = 0; i < depth; i++) {
+		uint32_t known = copier->locations[locations[i]];
+
+		stack[i] = known ? known - 1 : copy_location(copier, locations[i], 0);
+	}
+}
+
+void copy_sample(struct copier *copier, uint32_t id, const int64_t *values)
+{
+	const struct profile_sample *sample = profile_sample(copier->from, id);
+
+	copy_stack(copier, sample->locations, sample->depth);
+	profile_add_sample(copier->to, copy_label_set(copier, sample->label_set),
+			   copier->stack.items, sample->depth, values);
+}
+
+static struct value_type copy_value_type(struct copier *copier, struct value_type type)
+{
+	return (struct value_type){ copy_string(copier, type.type),
+				    copy_string(copier, type.unit) };
+}
+
+static void copy_comments(struct copier *copier)
+{
+	struct profile *to = copier->to;
+	scoped(intern_deinit) struct intern known = { 0 };
+	uint32_t index;
+
+	array_for_each(comment, &to->comments)
+		intern_add(&known, comment, sizeof(*comment));
+	array_for_each(comment, &copier->from->comments) {
+		string_id copy = copy_string(copier, *comment);
+
+		if (!intern_find(&known, &copy, sizeof(copy), &index))
+			array_append(&to->comments, copy);
+	}
+}
+
+void copy_header(struct copier *copier)
+{
+	struct profile *to = copier->to;
+	const struct profile *from = copier->from;
+
+	if (!to->sample_types.count) {
+		array_for_each(type, &from->sample_types)
+			array_append(&to->sample_types, copy_value_type(copier, *type));
+	}
+	if (!to->period_type.type && !to->period_type.unit)
+		to->period_type = copy_value_type(copier, from->period_type);
+	to->default_sample_type =
+		to->default_sample_type ?: copy_string(copier, from->default_sample_type);
+	to->drop_frames = to->drop_frames ?: copy_string(copier, from->drop_frames);
+	to->keep_frames = to->keep_frames ?: copy_string(copier, from->keep_frames);
+	to->doc_url = to->doc_url ?: copy_string(copier, from->doc_url);
+	if (!to->period || from->period > to->period)
+		to->period = from->period;
+	if (!to->time || (from->time && from->time < to->time))
+		to->time = from->time;
+	to->duration = value_add(to->duration, from->duration);
+	copy_comments(copier);
+}

@@ -1,0 +1,35 @@
+/*
+ * Carries parts of one profile into another, and gives their ids there. Each part is looked up
+ * once, and only if it is asked for, so what no sample refers to stays behind.
+ */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+struct copier {
+	struct profile *to;
+	const struct profile *from;
+	/* By the id in `from`: the id in `to` plus one, or 0 if the part has not been copied yet.
+	 */
+	uint32_t *strings, *mappings, *functions, *locations, *label_sets;
+	ARRAY(struct profile_line) lines;
+	ARRAY(struct profile_label) labels;
+	ARRAY(uint32_t) stack;
+};
+
+struct copier copier_make(struct profile *to, const struct profile *from);
+/* To a new profile that has the header of @from and no samples. The caller comes to own `to`. */
+struct copier copier_make_new(const struct profile *from);
+void copier_deinit(struct copier *copier);
+
+string_id copy_string(struct copier *copier, string_id id);
+uint32_t copy_mapping(struct copier *copier, uint32_t id);
+uint32_t copy_label_set(struct copier *copier, uint32_t id);
+/* Leaves out the @skipped innermost lines. */
+uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped);
+/* Into `copier->stack`. */
+void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth);
+void copy_sample(struct copier *copier, uint32_t id, const int64_t *values);
+
+/* Fills in what the header of `to` lacks, and makes its time span that of both. */
+void copy_header(struct copier *copier);

@@ -1,0 +1,92 @@
+#include "daemon/profile/merge.h"
+
+#include <string.h>
+
+#include "daemon/base/error.h"
+#include "daemon/profile/copy.h"
+
+char *profile_describe_types(const struct profile *profile)
+{
+	char *text = NULL;
+
+	array_for_each(type, &profile->sample_types) {
+		scoped_free char *before = text;
+
+		text = string_format("%s%s%.100s/%.100s", before ?: "", before ? ", " : "",
+				     profile_string(profile, type->type),
+				     profile_string(profile, type->unit));
+	}
+	return text ?: string_format("none");
+}
+
+static bool types_equal(const struct profile *a, struct value_type of_a, const struct profile *b,
+			struct value_type of_b)
+{
+	return !strcmp(profile_string(a, of_a.type), profile_string(b, of_b.type)) &&
+	       !strcmp(profile_string(a, of_a.unit), profile_string(b, of_b.unit));
+}
+
+static int types_check(const struct profile *into, const struct profile *from, char **error)
+{
+	bool equal = into->sample_types.count == from->sample_types.count;
+
+	for (size_t i = 0; equal && i < into->sample_types.count; i++)
+		equal = types_equal(into, into->sample_types.items[i], from,
+				    from->sample_types.items[i]);
+	if (equal || !into->sample_types.count || !from->sample_types.count)
+		return 0;
+
+	scoped_free char *ours = profile_describe_types(into);
+	scoped_free char *theirs = profile_describe_types(from);
+
+	return error_set(error, EINVAL, "its sample types (%s) are not those of the others (%s)",
+			 theirs, ours);
+}
+
+static struct profile_mapping without_address(struct profile_mapping mapping)
+{
+	mapping.limit -= mapping.start;
+	mapping.start = 0;
+	return mapping;
+}
+
+/* Each run loads a file at another address. Its stacks are equal once moved to where we have it. */
+static void mappings_match(struct copier *copier)
+{
+	scoped(intern_deinit) struct intern known = { 0 };
+	scoped_free ARRAY(uint32_t) ids = { 0 };
+	uint32_t index;
+
+	for (size_t id = 0; id < intern_count(&copier->to->mappings); id++) {
+		struct profile_mapping key = without_address(*profile_mapping(copier->to, id));
+
+		if (intern_add(&known, &key, sizeof(key)) == ids.count)
+			array_append(&ids, id);
+	}
+	for (size_t id = 0; id < intern_count(&copier->from->mappings); id++) {
+		struct profile_mapping key = without_address(*profile_mapping(copier->from, id));
+
+		key.path = copy_string(copier, key.path);
+		key.build_id = copy_string(copier, key.build_id);
+		if (ids.count && intern_find(&known, &key, sizeof(key), &index))
+			copier->mappings[id] = 1 + ids.items[index];
+		else
+			copy_mapping(copier, id);
+	}
+}
+
+int profile_merge(struct profile *into, const struct profile *from, char **error)
+{
+	int r = types_check(into, from, error);
+
+	if (r < 0)
+		return r;
+
+	scoped(copier_deinit) struct copier copier = copier_make(into, from);
+
+	copy_header(&copier);
+	mappings_match(&copier);
+	for (size_t id = 0; id < intern_count(&from->samples); id++)
+		copy_sample(&copier, id, profile_values(from, id));
+	return 0;
+}

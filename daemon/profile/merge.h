@@ -1,0 +1,13 @@
+/* Sums profiles, as pprof does. The sum's size follows the distinct samples, not the profiles. */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+/*
+ * Adds @from to @into, which may come straight from profile_new(). The time becomes the earliest,
+ * and durations add up. If their types differ: -EINVAL, a message to be freed, and @into as it was.
+ */
+int profile_merge(struct profile *into, const struct profile *from, char **error);
+
+/* Such as "samples/count, cpu/nanoseconds". */
+char *profile_describe_types(const struct profile *profile);
