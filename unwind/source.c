@@ -9,6 +9,8 @@
 
 /* The most instructions that a prologue or an epilogue has after it moves the stack pointer. */
 #define MAX_CFI_LAG 24
+/* And before it: POWER has 18 general, 18 floating-point and 12 vector registers to save. */
+#define MAX_CFI_LEAD 72
 
 static bool trampoline_matches(const struct signal_trampoline *trampoline, const struct span *code,
 			       const struct site *site)
@@ -96,6 +98,30 @@ static bool cfi_lags(const struct site *site, const struct fde *fde, const struc
 	return false;
 }
 
+/* For POWER, clang may describe the whole frame before the stores and the stdu that make it. */
+static bool cfi_leads(const struct site *site, const struct fde *fde, const struct rule *cfa)
+{
+	const struct arch *arch = site->module->arch;
+	struct span code = module_segment(site->module, site->pc);
+	uint64_t address = site->pc;
+
+	if (arch->frame_chain != FRAME_CHAIN_BACK || cfa->slot != arch->sp || !cfa->offset)
+		return false;
+	for (int i = 0; i < MAX_CFI_LEAD && address < fde->end; i++) {
+		struct instruction instruction;
+		struct row after;
+
+		arch->instructions->decode(&code, address, &instruction);
+		address += instruction.size;
+		if (instruction.flow != FLOW_NEXT)
+			break;
+		if (instruction_writes(&instruction, arch->sp))
+			return fde_row(fde, address, &after) == UNWIND_OK &&
+			       !memcmp(&after.cfa, cfa, sizeof(*cfa));
+	}
+	return false;
+}
+
 static enum unwind_status dwarf_row(struct row_sources *sources, const struct site *site,
 				    const struct fde *fde, struct row *row)
 {
@@ -118,7 +144,8 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 	if (fde->start == lookup_address(arch, site->module->entry, true) &&
 	    row->rules[row->return_slot].kind == RULE_SAME && site_is_entry_code(site))
 		return UNWIND_NO_INFO;
-	if (!site->interrupted || row->interrupts || !cfi_lags(site, fde, &row->cfa))
+	if (!site->interrupted || row->interrupts ||
+	    !(cfi_lags(site, fde, &row->cfa) || cfi_leads(site, fde, &row->cfa)))
 		return UNWIND_OK;
 	return analysis_find_row(
 		&sources->analysis, site,

@@ -14,6 +14,7 @@
 #define CLONE_CODE_SIZE 48
 /* Steps that may leave the stack pointer no higher: leaves, and changes of stack. */
 #define MAX_STEPS_WITHOUT_PROGRESS 64
+#define MAX_FRAMELESS_CALLERS 4 /* one below each signal handler */
 
 struct unwinder {
 	struct rule_cache cache;
@@ -38,7 +39,7 @@ struct walk {
 	size_t last_generated; /* the count of frames after the last one of generated code */
 	struct go_stacks go;
 	struct code_region region;
-	unsigned int steps_without_progress;
+	unsigned int steps_without_progress, frameless_callers;
 
 	struct frame *frames;
 	size_t capacity, count;
@@ -80,11 +81,16 @@ static bool is_where_argc_lies(const struct walk *walk, uint64_t address)
 	return walk->arch->link == SLOT_NONE && address && address == walk->input->process_origin;
 }
 
-/* POWER keeps a return address in the caller's frame, so it can be saved while there is no frame.
+/*
+ * Whether a function can have saved its return address and yet have no frame. POWER keeps it in the
+ * caller's frame, and glibc even calls the vDSO in that state; for that, we want a table's word.
  */
-static bool may_have_no_frame(const struct walk *walk, bool return_is_saved)
+static bool may_have_no_frame(struct walk *walk, bool inferred)
 {
-	return !return_is_saved || (walk->interrupted && walk->arch->link != SLOT_NONE);
+	if (walk->interrupted)
+		return walk->arch->link != SLOT_NONE;
+	return walk->arch->frame_chain == FRAME_CHAIN_BACK && !inferred &&
+	       walk->frameless_callers++ < MAX_FRAMELESS_CALLERS;
 }
 
 static enum unwind_status short_step(struct walk *walk, const struct short_rule *rule)
@@ -110,8 +116,8 @@ static enum unwind_status short_step(struct walk *walk, const struct short_rule 
 	    (rule->fp_offset == SHORT_RULE_UNSAVED || !points_into_frame(walk, arch->fp, cfa)))
 		return UNWIND_NO_FRAME_POINTER;
 	if (cfa <= registers->value[arch->sp] &&
-	    (cfa < registers->value[arch->sp] ||
-	     !may_have_no_frame(walk, rule->return_offset != SHORT_RULE_UNSAVED)))
+	    (cfa < registers->value[arch->sp] || (rule->return_offset != SHORT_RULE_UNSAVED &&
+						  !may_have_no_frame(walk, rule->inferred))))
 		return UNWIND_NO_PROGRESS;
 
 	registers->known &= walk->kept_by_short_rules;
@@ -195,8 +201,8 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 		return UNWIND_NO_FRAME_POINTER;
 	if (caller_sp <= sp || row->go_switch) {
 		uint8_t return_kind = row->rules[row->return_slot].kind;
-		bool frameless =
-			caller_sp == sp && may_have_no_frame(walk, return_kind == RULE_AT_CFA);
+		bool frameless = caller_sp == sp && (return_kind != RULE_AT_CFA ||
+						     may_have_no_frame(walk, row->inferred));
 		bool changes_stack =
 			row->interrupts || row->go_switch || row->rules[arch->sp].kind != RULE_SAME;
 
@@ -373,7 +379,7 @@ static enum unwind_status walk_run(struct walk *walk)
 	walk->doubted = walk->sp_is_lower_bound = false;
 	walk->go = walk->input->go;
 	walk->region = (struct code_region){ 0 };
-	walk->steps_without_progress = 0;
+	walk->steps_without_progress = walk->frameless_callers = 0;
 	walk->count = walk->last_generated = 0;
 	while (status == UNWIND_OK)
 		status = walk->count < walk->capacity ? step(walk) : UNWIND_NO_PROGRESS;

@@ -6,7 +6,7 @@ enum {
 };
 
 #define MTCTR_R12 0x7d8903a6
-#define BCL_TO_NEXT 0x429f0005 /* how code finds its own address */
+#define BCL_FOR_ADDRESS 0x429f0001 /* bcl 20,31: no call, but how code finds its own address */
 #define STD_R0_AS_LINK 0xf8010010
 #define BLR 0x4e800020
 #define TRAP 0x7fe00008
@@ -141,8 +141,12 @@ static void decode(const struct span *code, uint64_t address, struct instruction
 				sign_extend(word, 16) * (word >> 26 == 15 ? 0x10000 : 1));
 		break;
 	case 16: /* bc */
-		if (word == BCL_TO_NEXT) {
+		if ((word & 0xffff0003) == BCL_FOR_ADDRESS) {
 			instruction_clobber(out, LR);
+			if ((word & 0xfffc) != 4) {
+				out->flow = FLOW_JUMP;
+				out->target = address + sign_extend(word & ~3u, 16);
+			}
 			break;
 		}
 		out->conditional = is_conditional(word);
