@@ -1,5 +1,6 @@
 """Runs a batch of cases in one boot of tests/vm/run, and gives a Recording for each."""
 
+import functools
 import os
 import re
 import shlex
@@ -12,12 +13,14 @@ import pytest
 
 from .build import output_of, workload
 from .paths import ROOT
+from .profile import Profile
 from .recording import Recording
 
 RUN = ROOT / "tests/vm/run"
 RATE = 999
+PART_RATE = 9973
 BOOT_SECONDS = 1800
-CASE_SECONDS = 300
+CASE_SECONDS = 120
 TRIPLETS = {"x86_64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu",
             "ppc64le": "powerpc64le-linux-gnu", "armhf": "arm-linux-gnueabihf"}
 
@@ -33,6 +36,35 @@ def record(*arguments, rate=RATE, lines=False, under=(), program="unspool"):
     """As Lab.record."""
     return Case((*under, program, "record", "-F", rate, *["--no-lines"] * (not lines), *arguments),
                 rate)
+
+
+class Part(Case):
+    """See part()."""
+
+
+def part(*command):
+    """A workload that needs no options. To save time, all of a boot's parts share one `record`.
+
+    Its Recording has its own status and stdout, and `working` has its own threads alone.
+    """
+    return Part(command, PART_RATE)
+
+
+class PartRecording(Recording):
+    @property
+    def profile(self):
+        assert self.path.exists(), f"no profile; stderr:\n{self.stderr}"
+        return parts_profile(self.path)
+
+    @property
+    def working(self):
+        tids = {tid for tid, _ in self.work_reports}
+        return super().working.where(lambda stack: stack.labels["tid"] in tids)
+
+
+@functools.lru_cache(1)
+def parts_profile(path):
+    return Profile(path)
 
 
 def shell(script, *arguments, rate=RATE):
@@ -76,13 +108,21 @@ def batch_write(cases, folder):
             copies[word] = f"/work/batch/files/{place.name}/{word.name}"
         return copies.get(word, str(word))
 
+    def run(place, name, case):
+        command = shlex.join(map(in_guest, case.words))
+        return (f"mkdir -p /work/results/{place} && cd /work/results/{place}\n"
+                f"timeout -s KILL {CASE_SECONDS} {command} >stdout 2>stderr\n"
+                "echo $? >status\n"
+                f"echo $(cut -d ' ' -f 1 /proc/uptime) {shlex.quote(str(name))} >&3\n")
+
     folder.mkdir()
-    (folder / "run").write_text("".join(
-        f"mkdir -p /work/results/{number} && cd /work/results/{number}\n"
-        f"timeout -s KILL {CASE_SECONDS} {shlex.join(map(in_guest, case.words))} >stdout 2>stderr\n"
-        "echo $? >status\n"
-        f"echo $(cut -d ' ' -f 1 /proc/uptime) {shlex.quote(str(name))}\n"
-        for number, (name, case) in enumerate(cases.items())))
+    scripts = {True: "", False: ""}
+    for number, (name, case) in enumerate(cases.items()):
+        scripts[isinstance(case, Part)] += run(number, name, case)
+    shared = record("--ring-size", "64M", "--", "sh", "/work/batch/parts", rate=PART_RATE)
+    (folder / "parts").write_text(scripts[True])
+    (folder / "run").write_text(
+        "exec 3>&1\n" + run("parts", "parts", shared) * bool(scripts[True]) + scripts[False])
 
 
 class Recordings(dict):
@@ -92,7 +132,7 @@ class Recordings(dict):
 
 
 def run_cases(architecture, cases, folder, *options):
-    """Boots once, with those options of tests/vm/run, and runs a dict of cases in its order.
+    """Boots once, with those options of tests/vm/run, and runs a dict of cases: the parts first.
 
     Each case has a folder of its own. All that it leaves there is beside its Recording's `path`.
     """
@@ -112,6 +152,10 @@ def run_cases(architecture, cases, folder, *options):
     def recording(place, case):
         status, stdout, stderr = ((place / name).read_text(errors="replace")
                                   for name in ["status", "stdout", "stderr"])
+        if isinstance(case, Part):
+            shared = place.with_name("parts")
+            return PartRecording(int(status), stdout, stderr + (shared / "stderr").read_text(),
+                                 shared / "profile.pb.gz", case.rate)
         return Recording(int(status), stdout, stderr, place / "profile.pb.gz", case.rate)
 
     return Recordings({name: recording(folder / "results" / str(number), case)

@@ -56,7 +56,7 @@ def kernel(machine, choice):
     return Kernel(Path(choice).resolve(), [])
 
 
-def make(architecture, name="unspool"):
+def make(architecture, name="unspool", makefiles=()):
     """Brings a file of that architecture's build up to date, and returns its path."""
     native = architecture == platform.machine().replace("aarch64", "arm64")
     folder = BUILD if native else BUILD / architecture
@@ -70,6 +70,7 @@ def make(architecture, name="unspool"):
         fcntl.flock(lock, fcntl.LOCK_EX)
         # An outer make's flags name a job server that we have no descriptors for.
         run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={for_make(BUILD)}",
+            *(f"--file={file}" for file in ["Makefile", *makefiles]),
             *[f"ARCH={architecture}"] * (not native), for_make(folder / name),
             cwd=ROOT, env=os.environ | {"MAKEFLAGS": ""})
     return folder / name
