@@ -84,9 +84,7 @@ static bool cfi_lags(const struct site *site, const struct fde *fde, const struc
 		struct instruction instruction;
 		struct row before;
 
-		address = arch->instructions->previous
-				  ? arch->instructions->previous(&code, address)
-				  : address - arch->instructions->alignment;
+		address = instruction_previous(arch->instructions, &code, address);
 		arch->instructions->decode(&code, address, &instruction);
 		if (instruction.flow != FLOW_NEXT)
 			break;
@@ -122,6 +120,25 @@ static bool cfi_leads(const struct site *site, const struct fde *fde, const stru
 	return false;
 }
 
+/*
+ * arm64's PLT pushes two words for the lazy resolver, and glibc's CFI counts them to the caller's
+ * frame. Then the return address lies above the CFA, where only POWER has it by right.
+ */
+static bool cfi_omits_push(const struct site *site, const struct fde *fde, const struct row *row)
+{
+	const struct arch *arch = site->module->arch;
+	struct row second;
+
+	if (arch->link == SLOT_NONE || arch->frame_chain == FRAME_CHAIN_BACK || row->interrupts)
+		return false;
+	/* Its first row does not show it yet. */
+	if (site->interrupted && site->pc == fde->start &&
+	    fde_row(fde, fde->start + arch->instructions->alignment, &second) == UNWIND_OK)
+		row = &second;
+	return row->rules[arch->link].kind == RULE_AT_CFA &&
+	       row->rules[arch->link].offset == arch->word_size;
+}
+
 static enum unwind_status dwarf_row(struct row_sources *sources, const struct site *site,
 				    const struct fde *fde, struct row *row)
 {
@@ -144,6 +161,10 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 	if (fde->start == lookup_address(arch, site->module->entry, true) &&
 	    row->rules[row->return_slot].kind == RULE_SAME && site_is_entry_code(site))
 		return UNWIND_NO_INFO;
+	/* Its entry would mislead as well, so the analysis is given none. */
+	if (cfi_omits_push(site, fde, row))
+		return analysis_find_row(&sources->analysis, site, &(struct function_range){ 0 },
+					 row);
 	if (!site->interrupted || row->interrupts ||
 	    !(cfi_lags(site, fde, &row->cfa) || cfi_leads(site, fde, &row->cfa)))
 		return UNWIND_OK;

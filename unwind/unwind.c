@@ -9,7 +9,7 @@
 #include "unwind/rule_cache.h"
 
 /* Entry code aligns the stack and pushes a few arguments. clone() pops two words at most. */
-#define ENTRY_FRAME_SIZE 256
+#define ENTRY_FRAME_SIZE 512
 #define CLONE_POP_SIZE 16
 #define CLONE_CODE_SIZE 48
 /* Steps that may leave the stack pointer no higher: leaves, and changes of stack. */
@@ -36,7 +36,8 @@ struct walk {
 	bool interrupted;
 	bool doubted; /* its pc came from an inferred row */
 	bool sp_is_lower_bound;
-	size_t last_generated; /* the count of frames after the last one of generated code */
+	uint8_t record_pointer; /* then, the slot that points to its frame record */
+	size_t last_generated;	/* the count of frames after the last one of generated code */
 	struct go_stacks go;
 	struct code_region region;
 	unsigned int steps_without_progress, frameless_callers;
@@ -135,30 +136,42 @@ static enum unwind_status short_step(struct walk *walk, const struct short_rule 
 	return UNWIND_OK;
 }
 
-static bool has_required_frame_pointer(const struct walk *walk, const struct row *row, uint64_t cfa)
+/* Whether one of @slots has been saved, and points into the frame. */
+static bool has_frame_pointer(const struct walk *walk, const struct row *row, uint64_t slots,
+			      uint64_t cfa)
 {
-	for (uint64_t slots = row->required_frame_pointers; slots; slots &= slots - 1) {
+	for (; slots; slots &= slots - 1) {
 		unsigned int slot = __builtin_ctzll(slots);
+		uint8_t kind = row->rules[slot].kind;
 
-		if (row->rules[slot].kind == RULE_AT_CFA && points_into_frame(walk, slot, cfa))
+		if ((kind == RULE_AT_CFA || kind == RULE_AT_REGISTER) &&
+		    points_into_frame(walk, slot, cfa))
 			return true;
 	}
-	return !row->required_frame_pointers;
+	return false;
+}
+
+static bool lacks_frame_pointer(const struct walk *walk, const struct row *row, uint64_t cfa)
+{
+	return row->required_frame_pointers &&
+	       !has_frame_pointer(walk, row, row->required_frame_pointers, cfa) &&
+	       (!row->rival_frame_pointers ||
+		has_frame_pointer(walk, row, row->rival_frame_pointers, cfa));
 }
 
 /* The callee told us only where this frame's record is. The row says where in the frame that lies.
  */
 static bool sp_recover(struct walk *walk, const struct row *row)
 {
-	const struct arch *arch = walk->arch;
+	unsigned int slot = walk->record_pointer;
 	uint64_t fp;
 
-	if (row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == arch->fp)
+	if (row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == slot)
 		return true;
-	if (row->cfa.kind != RULE_IS_REGISTER || row->rules[arch->fp].kind != RULE_AT_CFA ||
-	    !registers_get(&walk->registers, arch->fp, &fp))
+	if (row->cfa.kind != RULE_IS_REGISTER || row->rules[slot].kind != RULE_AT_CFA ||
+	    !registers_get(&walk->registers, slot, &fp))
 		return false;
-	walk->registers.value[arch->sp] = fp - row->rules[arch->fp].offset - row->cfa.offset;
+	walk->registers.value[walk->arch->sp] = fp - row->rules[slot].offset - row->cfa.offset;
 	walk->doubted = true;
 	return true;
 }
@@ -197,7 +210,7 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 
 	uint64_t sp = walk->registers.value[arch->sp], caller_sp = caller.value[arch->sp];
 
-	if (!has_required_frame_pointer(walk, row, caller_sp))
+	if (lacks_frame_pointer(walk, row, caller_sp))
 		return UNWIND_NO_FRAME_POINTER;
 	if (caller_sp <= sp || row->go_switch) {
 		uint8_t return_kind = row->rules[row->return_slot].kind;
@@ -263,14 +276,21 @@ static void frame_add(struct walk *walk, uint64_t address)
 static enum unwind_status step_by_frame_record(struct walk *walk)
 {
 	struct span code = walk->count == 1 ? walk->input->code : (struct span){ 0 };
+	const struct unwind_policy *policy = &walk->cache->sources.policy;
+	uint64_t pc = walk->registers.value[SLOT_PC];
+	bool is_thumb = pc & walk->arch->mode_bits;
+	const struct arch *convention =
+		is_thumb && policy->thumb_fp == THUMB_FP_R7 ? &arch_arm_r7_records : walk->arch;
 	struct row row;
 
-	if (walk->cache->sources.policy.method == UNWIND_TABLES ||
-	    !frame_record_row(walk->arch, &code, walk->registers.value[SLOT_PC], &row))
+	/* With no prologue to read, only the user can say which register Thumb code keeps. */
+	if (policy->method == UNWIND_TABLES || (is_thumb && policy->thumb_fp == THUMB_FP_AUTO) ||
+	    !frame_record_row(convention, &code, pc, &row))
 		return UNWIND_NO_INFO;
 
 	enum unwind_status status = general_step(walk, &row);
 
+	walk->record_pointer = convention->fp;
 	return status == UNWIND_STACK_NOT_CAPTURED && !walk->input->stack_cut
 		       ? UNWIND_NO_FRAME_POINTER
 		       : status;
@@ -414,6 +434,7 @@ enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *
 		return UNWIND_UNSUPPORTED_ARCH;
 	}
 
+	const struct unwind_policy *policy = &unwinder->cache.sources.policy;
 	struct walk walk = {
 		.input = input,
 		.code_address_mask = code_address_mask(input),
@@ -423,7 +444,11 @@ enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *
 		.arch = input->arch,
 		.cache = &unwinder->cache,
 		.verdicts = &unwinder->verdicts,
-		.use_short_rules = !input->general_only,
+		/* Short rules follow one frame pointer, and 32-bit Arm's may have to be checked. */
+		.use_short_rules =
+			!input->general_only && !(input->arch->other_fp != SLOT_NONE &&
+						  (policy->thumb_fp != THUMB_FP_AUTO ||
+						   policy->method == UNWIND_FRAME_POINTERS)),
 		.frames = frames,
 		.capacity = capacity,
 	};

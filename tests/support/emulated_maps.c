@@ -66,7 +66,9 @@ bool emulated_find_region(void *maps, uint64_t address, struct code_region *regi
 {
 	if (known_find(maps, address, region))
 		return true;
-	mapping_add(maps, address);
+	/* Every whole walk on POWER ends at a return address of 0. */
+	if (address + 1)
+		mapping_add(maps, address);
 	return known_find(maps, address, region);
 }
 

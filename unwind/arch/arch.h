@@ -66,6 +66,9 @@ struct arch {
 
 extern const struct arch arch_x86_64, arch_i386, arch_arm64, arch_arm, arch_ppc64le;
 
+/* arch_arm, with the roles of its two frame pointers exchanged. No module has it. */
+extern const struct arch arch_arm_r7_records;
+
 /* NULL for an architecture that we do not unwind. */
 const struct arch *arch_for_elf(uint16_t machine, uint8_t word_size);
 

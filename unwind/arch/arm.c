@@ -43,23 +43,13 @@ static const uint8_t interrupted_pc[] = {
 static const struct signal_trampoline trampolines[] = { TRAMPOLINES(SIGRETURN),
 							TRAMPOLINES(RT_SIGRETURN) };
 
-const struct arch arch_arm = {
-	.name = "arm",
-	.elf_machine = EM_ARM,
-	.word_size = 4,
-	.general_count = 15,
-	.pc_column = 15,
-	.extra_column = COLUMN_NONE,
-	.sp = 13,
-	.fp = 11,
-	.other_fp = 7,
-	.link = 14,
-	.mode_bits = 1,
-	.frame_chain = FRAME_CHAIN_RECORDS,
-	.cfi_accuracy = CFI_MAY_LAG,
-	.go_injected_frame_size = 4,
-	.call_clobbered = 0xf | SLOT_BIT(12) | SLOT_BIT(14),
-	.instructions = &instructions_arm,
-	.trampolines = trampolines,
-	.trampoline_count = ARRAY_SIZE(trampolines),
-};
+#define ARM                                                                                        \
+	.name = "arm", .elf_machine = EM_ARM, .word_size = 4, .general_count = 15,                 \
+	.pc_column = 15, .extra_column = COLUMN_NONE, .sp = 13, .link = 14, .mode_bits = 1,        \
+	.frame_chain = FRAME_CHAIN_RECORDS, .cfi_accuracy = CFI_MAY_LAG,                           \
+	.go_injected_frame_size = 4, .call_clobbered = 0xf | SLOT_BIT(12) | SLOT_BIT(14),          \
+	.instructions = &instructions_arm, .trampolines = trampolines,                             \
+	.trampoline_count = ARRAY_SIZE(trampolines)
+
+const struct arch arch_arm = { ARM, .fp = 11, .other_fp = 7 };
+const struct arch arch_arm_r7_records = { ARM, .fp = 7, .other_fp = 11 };

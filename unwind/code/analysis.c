@@ -2,6 +2,7 @@
 
 #define ENTRY_CODE_MAX_INSTRUCTIONS 64
 #define MAX_ENTRY_GUESSES 4
+#define MAX_REWIND 48 /* instructions */
 
 void inferred_row_init(struct row *row, const struct arch *arch)
 {
@@ -124,32 +125,78 @@ static struct value value_unmarked(const struct path *path, struct value value)
 		       : value;
 }
 
-/* Runs from the site to a return. Says in @crossed_call whether it had to trust a call to return.
- */
-static bool row_from_exit(struct analysis *analysis, const struct site *site,
-			  const struct span *code, struct row *row, bool *crossed_call)
+static bool is_data(const struct arch *arch, const struct span *code, uint64_t address)
+{
+	return arch->instructions->is_data && arch->instructions->is_data(code, address);
+}
+
+static void path_at_site(const struct site *site, const struct span *code, struct path *path)
 {
 	const struct arch *arch = site->module->arch;
+	struct instruction call;
+
+	path_init(path, site->pc);
+	if (site->interrupted)
+		return;
+	/* Only x86 needs the callee, and there a direct call takes five bytes. */
+	arch->instructions->decode(code, site->pc - 5, &call);
+	path_call(path, arch,
+		  arch->link == SLOT_NONE && call.flow == FLOW_CALL && call.size == 5 && call.target
+			  ? (int32_t)(call.target - code->address)
+			  : -1);
+}
+
+/*
+ * If all paths from the site end in a computed jump, an earlier branch may lead elsewhere: to a
+ * switch's default, say. So this moves @path back, over instructions that leave the frame alone and
+ * run on into the site. What they wrote is lost. Returns whether there is anything new to try.
+ */
+static bool path_rewind(const struct site *site, const struct span *code, struct path *path)
+{
+	const struct arch *arch = site->module->arch;
+
+	for (int i = 0; i < MAX_REWIND && arch->link != SLOT_NONE; i++) {
+		uint64_t address = instruction_previous(arch->instructions, code, path->address);
+		struct instruction instruction;
+
+		arch->instructions->decode(code, address, &instruction);
+
+		bool runs_on = instruction.flow == FLOW_NEXT || instruction.conditional ||
+			       (!i && !site->interrupted);
+
+		if (!runs_on || address + instruction.size != path->address ||
+		    is_data(arch, code, (address & ~UINT64_C(2))))
+			break;
+		if (instruction_writes(&instruction, arch->sp) && instruction.flow == FLOW_NEXT) {
+			struct path alone;
+
+			path_init(&alone, address);
+			path_apply(&alone, arch, &instruction);
+			path->releasing = site->interrupted && !instruction.conditional &&
+					  alone.releasing &&
+					  alone.registers[arch->sp].base == arch->sp;
+			break;
+		}
+		for (size_t n = 0; n < instruction.effect_count && instruction.flow == FLOW_NEXT;
+		     n++) {
+			if (instruction.effects[n].kind != EFFECT_STORE)
+				path_forget(path, instruction.effects[n].slot);
+		}
+		path->address = address;
+	}
+	return path->address != site->pc || path->releasing;
+}
+
+/* Runs from @start to a return. Says in @crossed_call whether it had to trust a call to return. */
+static bool row_from_exit(struct analysis *analysis, const struct arch *arch,
+			  const struct span *code, const struct path *start, struct row *row,
+			  bool *crossed_call)
+{
 	struct search *search = &analysis->search;
 	unsigned int proofs = 0;
 	struct path path;
 
-	path_init(&path, site->pc);
-	if (!site->interrupted) {
-		struct instruction call;
-
-		if (arch->instructions->is_data && arch->instructions->is_data(code, site->pc))
-			return false;
-		/* Only x86 needs the callee, and there a direct call takes five bytes. */
-		arch->instructions->decode(code, site->pc - 5, &call);
-		path_call(&path, arch,
-			  arch->link == SLOT_NONE && call.flow == FLOW_CALL && call.size == 5 &&
-					  call.target
-				  ? (int32_t)(call.target - code->address)
-				  : -1);
-	}
-
-	search_start(search, arch, code, &path);
+	search_start(search, arch, code, start);
 	while (search_next(search)) {
 		enum flow flow = search->instruction.flow;
 
@@ -317,22 +364,31 @@ static bool starts_with_arguments(const struct site *site, const struct span *co
 static bool row_from_guessed_entry(struct analysis *analysis, const struct site *site,
 				   const struct span *code, struct row *row)
 {
-	const struct instruction_set *instructions = site->module->arch->instructions;
+	const struct arch *arch = site->module->arch;
+	const struct instruction_set *instructions = arch->instructions;
 	unsigned int guesses = 0;
 
-	for (uint64_t distance = instructions->alignment;
+	if (!instructions->looks_like_entry || (site->interrupted && arch->link == SLOT_NONE))
+		return false;
+	for (uint64_t distance = site->interrupted ? 0 : instructions->alignment;
 	     distance <= ANALYSIS_MAX_ENTRY_DISTANCE && guesses < MAX_ENTRY_GUESSES;
 	     distance += instructions->alignment) {
 		struct function_range function = { site->pc - distance,
 						   site->pc + ANALYSIS_MAX_ENTRY_DISTANCE, false };
+		struct path path;
 
-		if (!instructions->looks_like_entry ||
-		    !instructions->looks_like_entry(code, function.start))
+		if (!instructions->looks_like_entry(code, function.start) ||
+		    is_data(arch, code, function.start & ~UINT64_C(2)))
 			continue;
-		if (analysis_row_from_entry(analysis, site, &function, row) &&
-		    !starts_with_arguments(site, code, function.start, row))
-			return true;
 		guesses++;
+		if (path_from_entry(&analysis->search, site, code, &function, &path) != REACHED ||
+		    !row_from_path(arch, &path, SLOT_NONE, row) ||
+		    starts_with_arguments(site, code, function.start, row))
+			continue;
+		/* A leaf has no prologue to be found, and may follow a call that does not return.
+		 */
+		return !site->interrupted || !path.crossed_call ||
+		       analysis_frame_is_whole(analysis, site, row->cfa.slot);
 	}
 	return false;
 }
@@ -349,6 +405,7 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 				     const struct function_range *known, struct row *row)
 {
 	struct module *module = site->module;
+	const struct arch *arch = module->arch;
 	struct span code = module_segment(module, site_address(site));
 	struct function_range function;
 	struct path path;
@@ -356,19 +413,22 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	if (frame_is_conditional(site, &code))
 		return UNWIND_NO_INFO;
 
-	bool crossed_call, exits = row_from_exit(analysis, site, &code, row, &crossed_call);
+	path_at_site(site, &code, &path);
+
+	bool crossed_call, exits = (site->interrupted || !is_data(arch, &code, site->pc)) &&
+				   row_from_exit(analysis, arch, &code, &path, row, &crossed_call);
 
 	if (exits && !crossed_call)
 		return UNWIND_OK;
+	exits = exits || (path_rewind(site, &code, &path) &&
+			  row_from_exit(analysis, arch, &code, &path, row, &crossed_call));
 
 	if (known)
 		function = *known;
 	else if (!module->find_function ||
 		 !module->find_function(module, site_address(site), &function))
-		return exits || (!site->interrupted &&
-				 row_from_guessed_entry(analysis, site, &code, row))
-			       ? UNWIND_OK
-			       : UNWIND_NO_INFO;
+		return exits || row_from_guessed_entry(analysis, site, &code, row) ? UNWIND_OK
+										   : UNWIND_NO_INFO;
 
 	/* V8 jumps to builtins that take down a frame which they did not build. */
 	if (exits && module->arch->link == SLOT_NONE && row->cfa.slot == module->arch->fp &&
@@ -380,7 +440,7 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	struct row from_entry;
 
 	if ((arrival == REACHED || (arrival == REACHED_BY_SWITCH && !exits && function.has_size)) &&
-	    row_from_path(module->arch, &path, exits ? row->cfa.slot : SLOT_NONE, &from_entry)) {
+	    row_from_path(arch, &path, exits ? row->cfa.slot : SLOT_NONE, &from_entry)) {
 		*row = from_entry;
 		return UNWIND_OK;
 	}
@@ -414,6 +474,7 @@ bool site_is_entry_code(const struct site *site)
 	const struct module *module = site->module;
 	struct span code = module_segment(module, module->entry);
 	uint64_t address = module->entry, next_function = UINT64_MAX;
+	bool follows_call = false;
 
 	for (int i = 0; i < ENTRY_CODE_MAX_INSTRUCTIONS && address && address <= site->pc &&
 			address < next_function;
@@ -426,6 +487,11 @@ bool site_is_entry_code(const struct site *site)
 		address += instruction.size;
 		if (instruction.flow == FLOW_CALL && !site->interrupted && address == site->pc)
 			return true;
+		/* glibc's ends by calling abort(), in case the call of main's caller returns. */
+		if (instruction.flow == FLOW_CALL && follows_call &&
+		    module->arch->link != SLOT_NONE)
+			break;
+		follows_call = instruction.flow == FLOW_CALL;
 		/* musl's calls the function that follows it, and does not expect it back. */
 		if (instruction.flow == FLOW_CALL && instruction.target >= address &&
 		    instruction.target < next_function)

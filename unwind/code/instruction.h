@@ -64,6 +64,13 @@ struct instruction_set {
 extern const struct instruction_set instructions_x86_64, instructions_i386, instructions_arm64,
 	instructions_arm, instructions_ppc64le;
 
+/* Only for sets whose instructions can be read backwards. */
+static inline uint64_t instruction_previous(const struct instruction_set *set,
+					    const struct span *code, uint64_t address)
+{
+	return set->previous ? set->previous(code, address) : address - set->alignment;
+}
+
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
 				   unsigned int slot, unsigned int base, int64_t offset)
 {

@@ -9,6 +9,12 @@ void path_init(struct path *path, uint64_t address)
 		path->registers[slot] = value_sum(slot, 0);
 }
 
+void path_forget(struct path *path, unsigned int slot)
+{
+	if (slot < SLOT_COUNT)
+		path->registers[slot] = unknown;
+}
+
 static struct value register_value(const struct path *path, unsigned int slot)
 {
 	return slot < SLOT_COUNT ? path->registers[slot] : unknown;

@@ -49,6 +49,8 @@ static inline bool value_equal(struct value a, struct value b)
 
 void path_init(struct path *path, uint64_t address);
 
+void path_forget(struct path *path, unsigned int slot);
+
 /* Applies the effects; moving on is the caller's part. */
 void path_apply(struct path *path, const struct arch *arch, const struct instruction *instruction);
 
