@@ -288,6 +288,19 @@ static bool row_from_path(const struct arch *arch, const struct path *path,
 	return row->rules[row->return_slot].kind != RULE_UNDEFINED;
 }
 
+/* However far alloca() has moved the stack pointer, it has moved the back chain with it. */
+static bool row_past_alloca(const struct arch *arch, const struct path *path, struct row *row)
+{
+	if (arch->frame_chain != FRAME_CHAIN_BACK ||
+	    path->registers[arch->sp].kind != VALUE_UNKNOWN)
+		return false;
+	inferred_row_init(row, arch);
+	row->cfa = (struct rule){ .kind = RULE_AT_REGISTER, .slot = arch->sp };
+	row->rules[arch->fp].kind = RULE_UNDEFINED;
+	row->rules[arch->link] = rule_from_entry(arch, path, arch->link, 0);
+	return row->rules[arch->link].kind != RULE_UNDEFINED;
+}
+
 static int32_t frame_depth(const struct arch *arch, const struct path *path)
 {
 	struct value sp = path->registers[arch->sp];
@@ -444,6 +457,8 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 		*row = from_entry;
 		return UNWIND_OK;
 	}
+	if (!exits && arrival == REACHED && row_past_alloca(arch, &path, row))
+		return UNWIND_OK;
 	return exits ? UNWIND_OK : UNWIND_NO_INFO;
 }
 
