@@ -25,7 +25,8 @@ MACHINES = {machine.name: machine for machine in [
             ("qemu-system-aarch64", "-M", "virt"), "max,pauth-impdef=on", "ttyAMA0",
             "virtio-serial-device"),
     # Debian's 6.1 for POWER has no BTF. x-vof boots the kernel without the slow firmware.
-    Machine("ppc64le", "ppc64el", (), {"stock": "linux-image-6.12-powerpc64le"},
+    Machine("ppc64le", "ppc64el", (),
+            {"stock": "linux-image-6.12-powerpc64le", "64k": "linux-image-6.12-powerpc64le-64k"},
             ("qemu-system-ppc64", "-M", "pseries,x-vof=on"), "power9", "hvc0",
             "virtio-serial-pci"),
 ]}
