@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.build import output_of  # noqa: E402
 from harness.recording import Lab  # noqa: E402
 
 
@@ -28,6 +29,33 @@ def publish():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o1777)
         yield lambda path: Path(shutil.copy(path, folder))
+
+
+@pytest.fixture
+def cgroup(lab):
+    mounts = output_of("findmnt", "--list", "--noheadings", "-o", "FSTYPE,TARGET").splitlines()
+    roots = [line.split(maxsplit=1)[1] for line in mounts if line.startswith("cgroup2 ")]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("no writable cgroup2 file system is mounted")
+    folder = Path(roots[0], f"unspool-test-{os.getpid()}")
+    (folder / "inner").mkdir(parents=True)
+    yield folder
+    lab.close()
+    (folder / "inner").rmdir()
+    folder.rmdir()
+
+
+@pytest.fixture
+def figure(record_property):
+    """Notes what an oracle compared, to be printed after the tests."""
+    return lambda line: record_property("figure", line)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.stats.get("passed", []):
+        for name, line in report.user_properties:
+            if name == "figure":
+                terminalreporter.write_line(line)
 
 
 def pytest_unconfigure(config):

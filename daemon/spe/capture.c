@@ -182,6 +182,22 @@ static bool is_target(void *context, pid_t pid, pid_t tid)
 	       process_table_watches(&capture->timeline.processes, pid);
 }
 
+/* Now, since a thread may have ended by the time that we see its first record. */
+static void names_read(struct spe_timeline *timeline)
+{
+	scoped_free struct pid_list pids = { 0 }, tids = { 0 };
+
+	procfs_list("/proc", &pids);
+	array_for_each(pid, &pids) {
+		scoped_free char *folder = string_format("/proc/%d/task", *pid);
+
+		if (process_table_watches(&timeline->processes, *pid))
+			procfs_list(folder, &tids);
+	}
+	array_for_each(tid, &tids)
+		spe_threads_find(&timeline->threads, *tid);
+}
+
 int spe_capture_open(struct spe_capture *capture, const struct capture_options *options,
 		     const struct spe_pmus *pmus)
 {
@@ -209,8 +225,13 @@ int spe_capture_open(struct spe_capture *capture, const struct capture_options *
 	if (options->cgroup && cgroup < 0)
 		return cgroup;
 	clock_follow(capture);
-	return cpus_open(capture, pmus, cgroup)
-		       ?: targets_watch(options, &timeline->processes, NULL, NULL);
+
+	int r = cpus_open(capture, pmus, cgroup);
+
+	r = r ?: targets_watch(options, &timeline->processes, NULL, NULL);
+	if (r == 0 && options->scope != SCOPE_COMMAND)
+		names_read(timeline);
+	return r;
 }
 
 void spe_capture_close(struct spe_capture *capture)

@@ -1,12 +1,11 @@
 """Which tasks are sampled: a command, -p, -t and --cgroup. All of them are the tests' own."""
 
-import os
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness.build import output_of, workload
+from harness.build import workload
 from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_count, assert_share,
                             has_chain)
 
@@ -53,20 +52,6 @@ class Family:
 def bystander(lab):
     """A busy process that no test asks for."""
     return lab.spawn(workload("split"), 600)
-
-
-@pytest.fixture
-def cgroup(lab):
-    mounts = output_of("findmnt", "--list", "--noheadings", "-o", "FSTYPE,TARGET").splitlines()
-    roots = [line.split(maxsplit=1)[1] for line in mounts if line.startswith("cgroup2 ")]
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("no writable cgroup2 file system is mounted")
-    folder = Path(roots[0], f"unspool-test-{os.getpid()}")
-    (folder / "inner").mkdir(parents=True)
-    yield folder
-    lab.close()
-    (folder / "inner").rmdir()
-    folder.rmdir()
 
 
 def inside(cgroup):
