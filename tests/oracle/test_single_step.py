@@ -79,8 +79,6 @@ WRONG_CFI = [
              "gcc's realigning epilogue leaves rbp's rule at [rbp] after `leave` has restored it"),
     WrongCfi("_start", r"esp\+\d+ ra=u$", 2,
              "glibc's i386 _start calls a thunk within its own FDE, which has no return address"),
-    WrongCfi("_Unwind_RaiseException|_Unwind_Resume", r"rbp\+16 .*rbp=c-16 .*ra=c-8$", 200,
-             "libgcc overwrites these slots with the handler's registers before it jumps there"),
 ]
 
 

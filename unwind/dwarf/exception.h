@@ -11,6 +11,7 @@ bool row_may_install_handler(const struct arch *arch, const struct row *row);
 
 /*
  * @caller is what such a row gave for @frame. If its pc is already the handler's, puts the true one
- * back, or 0, forgets the other registers, and returns true.
+ * back, or 0, forgets the other registers, and returns true. In the last instructions before the
+ * jump, makes the handler's frame the caller.
  */
 bool exception_caller_restore(const struct frame_state *frame, struct registers *caller);
