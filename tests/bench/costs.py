@@ -9,6 +9,8 @@ from profilers import Perf, Samply, Unavailable, Unspool
 from section import commands, print_table, whole_share
 
 PROGRAMS = ["python3", "clang++", "xz"]
+# On clang++, perf takes more than five minutes to look for inlined functions.
+PROGRAMS_WITH_LINES = ["python3", "xz", "rust"]
 PROFILERS = {profiler.name: profiler for profiler in (Unspool, Perf, Samply)}
 
 
@@ -67,4 +69,5 @@ def with_lines(options, folder):
     """samply has one way to name frames, which the other section measures."""
     if profilers := [profiler(lines=True) for profiler in (Unspool, Perf)
                      if profiler.name in options.profilers]:
-        compare("Cost with lines", profilers, commands(options, folder, PROGRAMS), options)
+        compare("Cost with lines", profilers, commands(options, folder, PROGRAMS_WITH_LINES),
+                options)

@@ -42,7 +42,7 @@ def go(folder, size):
 
 
 def rust(folder, size):
-    return [compile_sources("words", ["programs/words.rs"], RUSTC, ["-O"]), str(size)]
+    return [compile_sources("words", ["programs/words.rs"], RUSTC, ["-O", "-g"]), str(size)]
 
 
 def parallel_build(folder, size):
