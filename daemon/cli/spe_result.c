@@ -133,7 +133,7 @@ void spe_result_print(struct spe_result *result, const struct spe_timeline *time
 		return;
 	}
 	log_message(0, "%" PRIu64 " operations, %" PRIu64 " outside any known mapping; wrote %s",
-		    tally->operations, tally->unplaced, path);
+		    tally->operations, spe_tally_count_unplaced(tally), path);
 	misses_print(result);
 	idle_lanes_print(result);
 	fprintf(stderr, "\nNext: go tool pprof -top -sample_index=l1_misses %s\n", word);

@@ -4,6 +4,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/spe/plain_record.h"
 
 #define MAX_REPORTED_BAD_BYTES 10
 
@@ -48,13 +49,10 @@ static bool record_add(struct spe_record *record, const struct spe_packet *packe
 	}
 }
 
-bool spe_decoder_next(struct spe_decoder *decoder)
+__attribute__((noinline)) static void packets_take(struct spe_decoder *decoder)
 {
 	struct spe_record *record = &decoder->record;
 	struct spe_packet packet;
-
-	if (take_replacing(decoder->record_is_done, false))
-		record_reset(record);
 
 	while (!decoder->record_is_done && spe_scanner_next(&decoder->scanner, &packet)) {
 		if (packet.type == SPE_PAD)
@@ -71,6 +69,18 @@ bool spe_decoder_next(struct spe_decoder *decoder)
 			decoder->record_is_done = record_add(record, &packet);
 		}
 	}
+}
+
+bool spe_decoder_next(struct spe_decoder *decoder)
+{
+	struct spe_record *record = &decoder->record;
+
+	if (decoder->record_is_done)
+		record_reset(record);
+	decoder->record_is_done =
+		!record->types && spe_plain_record_take(&decoder->scanner, record);
+	if (!decoder->record_is_done)
+		packets_take(decoder);
 	return decoder->record_is_done;
 }
 

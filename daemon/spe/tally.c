@@ -4,18 +4,10 @@
 #include "daemon/spe/operation.h"
 
 #define SAMPLE_TYPE_COUNT SUM_IDLE_LANES
-#define NO_OPERATION (4 << 8)
 
 struct key {
-	struct frame site;
-	uint32_t task;
-	uint32_t operation; /* its class and its payload */
-};
-
-struct spe_key_sums {
-	struct spe_sums sums;
-	uint32_t site;
-	bool is_sve;
+	uint32_t site, task;
+	uint32_t operation; /* from spe_operation_key() */
 };
 
 static const char *const sample_types[SAMPLE_TYPE_COUNT] = {
@@ -45,54 +37,57 @@ static struct spe_operation key_operation(const struct key *key)
 	return spe_operation_decode(key->operation >> 8, key->operation & 0xff);
 }
 
-static struct spe_key_sums *sums_find(struct spe_tally *tally, const struct key *key)
+uint32_t spe_tally_find(struct spe_tally *tally, struct frame site, uint32_t task,
+			uint32_t operation)
 {
-	uint32_t id = intern_add(&tally->keys, key, sizeof(*key));
-	const struct image *image = key->site.owner;
+	const struct key key = { sites_add(&tally->sites, &site), task, operation };
+	const struct image *image = site.owner;
+	uint32_t id = intern_add(&tally->keys, &key, sizeof(key));
 
-	if (id == tally->sums.count) {
-		array_append(&tally->sums, (struct spe_key_sums){
-						   .site = sites_add(&tally->sites, &key->site),
-						   .is_sve = key_operation(key).vector_length,
-					   });
-		tally->has_kernel_sites |= image && image->kind == IMAGE_KERNEL;
-	}
-	return &tally->sums.items[id];
+	if (id == tally->sums.count)
+		array_append(&tally->sums, (struct spe_sums){ 0 });
+	tally->has_kernel_sites |= image && image->kind == IMAGE_KERNEL;
+	return id;
 }
 
-static int64_t latency(const struct spe_record *record, unsigned int index)
+void spe_sums_add_events(struct spe_sums *sums, uint64_t events)
 {
-	return spe_record_has_counter(record, index) ? record->counters[index] : 0;
-}
-
-void spe_tally_add(struct spe_tally *tally, struct frame site, uint32_t task,
-		   const struct spe_record *record)
-{
-	struct key key = { site, task, NO_OPERATION };
-
-	if (spe_record_has(record, SPE_OPERATION))
-		key.operation = record->operation_class << 8 | record->operation;
-
-	struct spe_key_sums *found = sums_find(tally, &key);
-	uint64_t events = spe_record_has(record, SPE_EVENTS) ? record->events : 0;
 	bool partial = events >> SPE_EVENT_PARTIAL_PREDICATE & 1;
 	bool empty = events >> SPE_EVENT_EMPTY_PREDICATE & 1;
-	int64_t *sums = found->sums.of;
 
-	sums[SUM_OPERATIONS]++;
-	sums[SUM_TOTAL_LATENCY] += latency(record, SPE_TOTAL_LATENCY);
-	sums[SUM_ISSUE_LATENCY] += latency(record, SPE_ISSUE_LATENCY);
-	sums[SUM_L1_MISSES] += events >> SPE_EVENT_L1D_REFILL & 1;
-	sums[SUM_LLC_MISSES] += events >> SPE_EVENT_LLC_MISS & 1;
-	sums[SUM_TLB_MISSES] += events >> SPE_EVENT_TLB_WALK & 1;
-	sums[SUM_MISPREDICTED] += events >> SPE_EVENT_MISPREDICTED & 1;
-	sums[SUM_MISALIGNED] += events >> SPE_EVENT_MISALIGNED & 1;
-	sums[SUM_SVE_OPERATIONS] += found->is_sve;
-	sums[SUM_PARTIAL_PREDICATES] += partial;
-	sums[SUM_EMPTY_PREDICATES] += empty;
-	sums[SUM_IDLE_LANES] += found->is_sve & (partial | empty);
-	tally->operations++;
-	tally->unplaced += !site.owner;
+	sums->of[SUM_L1_MISSES] += events >> SPE_EVENT_L1D_REFILL & 1;
+	sums->of[SUM_LLC_MISSES] += events >> SPE_EVENT_LLC_MISS & 1;
+	sums->of[SUM_TLB_MISSES] += events >> SPE_EVENT_TLB_WALK & 1;
+	sums->of[SUM_MISPREDICTED] += events >> SPE_EVENT_MISPREDICTED & 1;
+	sums->of[SUM_MISALIGNED] += events >> SPE_EVENT_MISALIGNED & 1;
+	sums->of[SUM_PARTIAL_PREDICATES] += partial;
+	sums->of[SUM_EMPTY_PREDICATES] += empty;
+	sums->of[SUM_IDLE_LANES] += partial | empty;
+}
+
+/* With what follows from the key, and so need not be counted for each record. */
+static struct spe_sums sums_complete(const struct spe_tally *tally, uint32_t id)
+{
+	struct spe_sums sums = tally->sums.items[id];
+
+	if (key_operation(intern_key(&tally->keys, id)).vector_length)
+		sums.of[SUM_SVE_OPERATIONS] = sums.of[SUM_OPERATIONS];
+	else
+		sums.of[SUM_IDLE_LANES] = 0;
+	return sums;
+}
+
+uint64_t spe_tally_count_unplaced(const struct spe_tally *tally)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < tally->sums.count; i++) {
+		const struct key *key = intern_key(&tally->keys, i);
+		const struct frame *site = intern_key(&tally->sites, key->site);
+
+		count += site->owner ? 0 : tally->sums.items[i].of[SUM_OPERATIONS];
+	}
+	return count;
 }
 
 static const char *operation_name(const struct key *key)
@@ -149,7 +144,7 @@ static void samples_add(struct profile *profile, const struct spe_tally *tally,
 
 	for (size_t i = 0; i < tally->sums.count; i++) {
 		const struct key *key = intern_key(&tally->keys, i);
-		const struct spe_key_sums *sums = &tally->sums.items[i];
+		const struct spe_sums sums = sums_complete(tally, i);
 		const uint32_t kind[] = { key->task, key->operation };
 		uint32_t id = intern_add(&kinds, kind, sizeof(kind));
 
@@ -157,8 +152,8 @@ static void samples_add(struct profile *profile, const struct spe_tally *tally,
 			array_append(
 				&label_sets,
 				label_set_add(profile, intern_key(&tally->tasks, key->task), key));
-		profile_add_sample(profile, label_sets.items[id], &locations[sums->site], 1,
-				   sums->sums.of);
+		profile_add_sample(profile, label_sets.items[id], &locations[key->site], 1,
+				   sums.of);
 	}
 }
 
@@ -167,16 +162,18 @@ static void functions_sum(const struct profile *profile, const struct spe_tally 
 {
 	scoped(intern_deinit) struct intern names = { 0 };
 
-	array_for_each(sums, &tally->sums) {
+	for (size_t i = 0; i < tally->sums.count; i++) {
+		const struct key *key = intern_key(&tally->keys, i);
+		const struct spe_sums sums = sums_complete(tally, i);
 		const struct profile_location *place =
-			profile_location(profile, locations[sums->site]);
+			profile_location(profile, locations[key->site]);
 		string_id name = profile_function(profile, place->lines[0].function)->name;
 		uint32_t id = intern_add(&names, &name, sizeof(name));
 
 		if (id >= functions->count)
 			array_append(functions, (struct spe_function_sums){ .name = name });
 		for (size_t sum = 0; sum < SUM_COUNT; sum++)
-			functions->items[id].sums.of[sum] += sums->sums.of[sum];
+			functions->items[id].sums.of[sum] += sums.of[sum];
 	}
 }
 

@@ -37,9 +37,8 @@ struct spe_tally {
 	struct intern sites; /* see sites.h */
 	struct intern tasks;
 	struct intern keys;
-	ARRAY(struct spe_key_sums) sums; /* for each key */
+	ARRAY(struct spe_sums) sums; /* for each key */
 	uint64_t operations;
-	uint64_t unplaced; /* those in no known mapping */
 	bool has_kernel_sites;
 };
 
@@ -55,9 +54,42 @@ struct spe_function_list {
 
 void spe_tally_deinit(struct spe_tally *tally);
 
-/* @task is an id in tally->tasks. */
-void spe_tally_add(struct spe_tally *tally, struct frame site, uint32_t task,
-		   const struct spe_record *record);
+/* A record's operation packet, or the lack of one, as a number. */
+static inline uint32_t spe_operation_key(const struct spe_record *record)
+{
+	if (!spe_record_has(record, SPE_OPERATION))
+		return 4 << 8;
+	return record->operation_class << 8 | record->operation;
+}
+
+/* The id of the sums for these three. @task is an id in tally->tasks. */
+uint32_t spe_tally_find(struct spe_tally *tally, struct frame site, uint32_t task,
+			uint32_t operation);
+
+void spe_sums_add_events(struct spe_sums *sums, uint64_t events);
+
+/* Inline, as it runs for every record. */
+static inline void spe_tally_add(struct spe_tally *tally, uint32_t id,
+				 const struct spe_record *record)
+{
+	const uint64_t counted_events =
+		1 << SPE_EVENT_L1D_REFILL | 1 << SPE_EVENT_LLC_MISS | 1 << SPE_EVENT_TLB_WALK |
+		1 << SPE_EVENT_MISPREDICTED | 1 << SPE_EVENT_MISALIGNED |
+		1 << SPE_EVENT_PARTIAL_PREDICATE | 1 << SPE_EVENT_EMPTY_PREDICATE;
+	struct spe_sums *sums = &tally->sums.items[id];
+
+	tally->operations++;
+	sums->of[SUM_OPERATIONS]++;
+	if (spe_record_has_counter(record, SPE_TOTAL_LATENCY))
+		sums->of[SUM_TOTAL_LATENCY] += record->counters[SPE_TOTAL_LATENCY];
+	if (spe_record_has_counter(record, SPE_ISSUE_LATENCY))
+		sums->of[SUM_ISSUE_LATENCY] += record->counters[SPE_ISSUE_LATENCY];
+	if (spe_record_has(record, SPE_EVENTS) && (record->events & counted_events))
+		spe_sums_add_events(sums, record->events);
+}
+
+/* How many operations lie in no known mapping. */
+uint64_t spe_tally_count_unplaced(const struct spe_tally *tally);
 
 /* Also appends the sums of each function to @functions. */
 struct profile *spe_tally_profile(const struct spe_tally *tally,

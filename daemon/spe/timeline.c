@@ -6,6 +6,16 @@
 #include "daemon/process/symfs.h"
 
 #define MAX_CPUS (1 << 16)
+#define MIN_SHORTCUT_BITS 10
+#define MAX_SHORTCUT_BITS 20
+#define SHORTCUTS_PER_KEY 8
+
+/* From a record straight to its sums. Most repeat an instruction of their thread. */
+struct spe_shortcut {
+	uint64_t era, address;
+	pid_t tid;
+	uint32_t operation, sums;
+};
 
 void spe_timeline_init(struct spe_timeline *timeline, struct symfs *symfs)
 {
@@ -16,6 +26,9 @@ void spe_timeline_init(struct spe_timeline *timeline, struct symfs *symfs)
 		.threads.live = !symfs,
 		.kernel = image_new(IMAGE_KERNEL, KERNEL_IMAGE_NAME),
 		.first_time = UINT64_MAX,
+		.era = 1,
+		.shortcuts = new_array(struct spe_shortcut, 1 << MIN_SHORTCUT_BITS),
+		.shortcut_bits = MIN_SHORTCUT_BITS,
 	};
 }
 
@@ -28,6 +41,7 @@ void spe_timeline_deinit(struct spe_timeline *timeline)
 	free(timeline->streams.items);
 	free(timeline->by_cpu.items);
 	free(timeline->kernel_anchor);
+	free(timeline->shortcuts);
 }
 
 void spe_timeline_add_stream(struct spe_timeline *timeline, struct spe_stream *stream)
@@ -65,7 +79,8 @@ static void task_find(struct spe_timeline *timeline, pid_t tid)
 	struct spe_thread thread = *spe_threads_find(&timeline->threads, tid);
 	struct spe_task task = { .pid = thread.pid, .tid = tid };
 
-	timeline->last = (typeof(timeline->last)){ .valid = true, .pid = task.pid, .tid = tid };
+	timeline->last =
+		(typeof(timeline->last)){ .era = timeline->era, .pid = task.pid, .tid = tid };
 	timeline->last.wanted =
 		!timeline->is_target || timeline->is_target(timeline->context, task.pid, tid);
 	if (!timeline->last.wanted)
@@ -99,22 +114,57 @@ static struct frame user_site(struct spe_timeline *timeline, uint64_t address, u
 	return (struct frame){ address - region->bias, region->owner };
 }
 
+static struct spe_shortcut *shortcut_place(const struct spe_timeline *timeline, uint64_t address,
+					   pid_t tid, uint32_t operation)
+{
+	/* Fibonacci hashing. A collision costs only the longer way. */
+	uint64_t hash =
+		(address ^ (uint64_t)tid << 24 ^ (uint64_t)operation << 48) * 0x9e3779b97f4a7c15;
+
+	return &timeline->shortcuts[hash >> (64 - timeline->shortcut_bits)];
+}
+
+/* NULL if the thread is no target. */
+__attribute__((noinline)) static struct spe_shortcut *shortcut_make(struct spe_timeline *timeline,
+								    uint64_t address, pid_t tid,
+								    uint32_t operation,
+								    uint64_t time)
+{
+	if (timeline->last.era != timeline->era || timeline->last.tid != tid)
+		task_find(timeline, tid);
+	if (!timeline->last.wanted)
+		return NULL;
+	if (timeline->shortcut_bits < MAX_SHORTCUT_BITS &&
+	    (SHORTCUTS_PER_KEY * timeline->tally.sums.count) >> timeline->shortcut_bits) {
+		free(timeline->shortcuts);
+		timeline->shortcut_bits++;
+		timeline->shortcuts =
+			new_array(struct spe_shortcut, (size_t)1 << timeline->shortcut_bits);
+	}
+
+	struct spe_shortcut *shortcut = shortcut_place(timeline, address, tid, operation);
+	struct frame site = address >> 63 ? (struct frame){ address, timeline->kernel }
+					  : user_site(timeline, address, time);
+
+	*shortcut = (struct spe_shortcut){ timeline->era, address, tid, operation,
+					   spe_tally_find(&timeline->tally, site,
+							  timeline->last.task, operation) };
+	return shortcut;
+}
+
 static void record_tally(struct spe_timeline *timeline, struct spe_stream *stream, uint64_t time)
 {
 	const struct spe_record *record = &stream->decoder.record;
 	uint64_t address = spe_code_address(record->addresses[SPE_PC]);
-	bool in_kernel = address >> 63;
-	pid_t tid = record_tid(timeline, stream, in_kernel);
+	pid_t tid = record_tid(timeline, stream, address >> 63);
+	uint32_t operation = spe_operation_key(record);
+	const struct spe_shortcut *shortcut = shortcut_place(timeline, address, tid, operation);
 
-	if (!timeline->last.valid || timeline->last.tid != tid)
-		task_find(timeline, tid);
-	if (!timeline->last.wanted)
-		return;
-
-	struct frame site = in_kernel ? (struct frame){ address, timeline->kernel }
-				      : user_site(timeline, address, time);
-
-	spe_tally_add(&timeline->tally, site, timeline->last.task, record);
+	if (shortcut->era != timeline->era || shortcut->address != address ||
+	    shortcut->tid != tid || shortcut->operation != operation)
+		shortcut = shortcut_make(timeline, address, tid, operation, time);
+	if (shortcut)
+		spe_tally_add(&timeline->tally, shortcut->sums, record);
 }
 
 /* False if it has none. */
@@ -156,13 +206,14 @@ static void stream_advance(struct spe_timeline *timeline, struct spe_stream *str
 			stream->time = time;
 			timeline->first_time = MIN(timeline->first_time, time);
 			timeline->last_time = MAX(timeline->last_time, time);
-			record_tally(timeline, stream, time);
 		} else {
 			if (stream->position >= position)
 				return;
-			record_tally(timeline, stream, until);
-			timeline->guessed += stream->has_switched;
+			time = until;
+			timeline->guessed += stream->has_switched &&
+					     !spe_record_has(&stream->decoder.record, SPE_CONTEXT);
 		}
+		record_tally(timeline, stream, time);
 	}
 }
 
@@ -171,7 +222,7 @@ void spe_timeline_advance(struct spe_timeline *timeline, uint64_t time, uint64_t
 	array_for_each(stream, &timeline->streams)
 		stream_advance(timeline, *stream, time, position);
 	/* The caller is about to change something. */
-	timeline->last.valid = false;
+	timeline->era++;
 }
 
 /* A pid and a tid start each of these records, but for a plain switch, which has no body. */
@@ -200,8 +251,11 @@ static void switch_apply(struct spe_timeline *timeline, const struct task_record
 		stream->running = tid;
 		stream->has_switched = true;
 	}
-	spe_threads_add(&timeline->threads, pid, tid);
-	timeline->last.valid &= timeline->last.tid != tid || timeline->last.pid == pid;
+
+	struct spe_thread *thread = spe_threads_add(&timeline->threads, -1, tid);
+
+	if (pid >= 0 && take_replacing(thread->pid, pid) != pid)
+		timeline->era++;
 }
 
 static void fork_apply(struct spe_timeline *timeline, struct cursor body, bool inherits)

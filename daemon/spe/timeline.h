@@ -52,9 +52,13 @@ struct spe_timeline {
 	uint64_t without_pc; /* records left out for that reason */
 	uint64_t guessed;    /* records with neither a time nor a context, where tasks switched */
 
-	/* What was found for the last record. */
+	/* What was found holds until the next change to a task, which starts a new era. */
+	uint64_t era;
+	struct spe_shortcut *shortcuts;
+	unsigned int shortcut_bits;
 	struct {
-		bool valid, wanted;
+		uint64_t era;
+		bool wanted;
 		pid_t pid, tid;
 		uint32_t task;
 		struct code_region region;
