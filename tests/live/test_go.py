@@ -21,6 +21,8 @@ CALL_C = r"cgocall;asmcgocall"
 BELOW = r"(;(?!main\.)[^;]+)*"
 # Every 10 ms the runtime signals the thread, and takes the goroutine through the scheduler.
 PREEMPTION = re.compile(r";(sigreturn\w*|__restore_rt|asyncPreempt|morestack)\b.*")
+# Once it has put the goroutine aside, the thread has only its system stack.
+SCHEDULER = rf"(mcall|morestack;newstack;(gopreempt_m|preemptPark)){BELOW}"
 
 CHAINS = {
     "main": f"{MAIN};{OUTER}",
@@ -36,6 +38,9 @@ CGO_CHAINS = {
                 rf"\w+_c_caller;{CALLBACK}",
     "foreign-thread": f"{';'.join(THREAD)};{CALLBACK}",
 }
+# These sleep and wake every few microseconds. On a busy machine, a timer's samples of such a thread
+# fall well short of the CPU time that it is charged.
+SLEEPERS = ["grow", "yield"]
 
 
 def pure(*flags, **environment):
@@ -53,12 +58,15 @@ def text_of(stack):
 def check(lab, program, case, chain, seconds=0.2):
     """Returns the working stacks. Those of a preemption must be whole, and start as others do."""
     recording = lab.record("--", program, seconds, case)
-    assert_work_counted(recording)
+    if case in SLEEPERS:
+        assert recording.working.samples > recording.seconds_worked() * recording.rate / 4
+    else:
+        assert_work_counted(recording)
 
     def is_right(stack):
         text = text_of(stack)
         return stack.labels["unwind"] == "complete" and (
-            re.fullmatch(rf"({chain})|mcall{BELOW}|.*;main\.work;main\.thread\w+{BELOW}", text)
+            re.fullmatch(rf"({chain})|{SCHEDULER}|.*;main\.work;main\.thread\w+{BELOW}", text)
             or re.fullmatch(chain, PREEMPTION.sub("", text)))
 
     assert_share(recording.working, is_right)

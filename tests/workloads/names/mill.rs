@@ -2,7 +2,7 @@
 mod farm {
     #[inline(always)]
     fn turn(grain: usize) -> usize {
-        std::hint::black_box(grain) * 3
+        3 * unsafe { std::ptr::read_volatile(&grain) }
     }
 
     #[inline(never)]
