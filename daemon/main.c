@@ -11,6 +11,7 @@ static const struct {
 	const char *summary; /* NULL for one that only we run */
 } commands[] = {
 	{ "record", record_main, "profile a command, running processes, a cgroup or the machine" },
+	{ "report", report_main, "show profiles as a table or a flame graph; merge and compare" },
 	{ "spe", spe_main, "record, dump or convert Arm's Statistical Profiling Extension" },
 	{ READER_COMMAND, reader_main, NULL },
 };

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <wchar.h>
 
 #include "daemon/base/memory.h"
 
@@ -57,14 +58,39 @@ char *text_printable(const char *text)
 	return escape(text, true);
 }
 
+/* Steps over characters while they fit in @columns, and returns the columns that they take. */
+static size_t columns_take(const char **text, size_t columns)
+{
+	size_t used = 0;
+
+	while (**text) {
+		uint32_t character;
+		size_t length = utf8_decode((const uint8_t *)*text, &character);
+		/* Outside a UTF-8 locale all but ASCII gives -1. */
+		size_t width = abs(wcwidth((wchar_t)character));
+
+		if (width > columns - used)
+			break;
+		used += width;
+		*text += length;
+	}
+	return used;
+}
+
 char *text_shortened(const char *text, size_t width)
 {
 	scoped_free char *printable = text_printable(text);
-	int length = (int)strnlen(printable, width);
+	const char *head_end = printable, *tail = printable;
+	size_t whole = columns_take(&tail, SIZE_MAX), room = width > 3 ? width - 3 : 0;
 
-	while ((printable[length] & 0xc0) == 0x80)
-		length--;
-	return string_format("%.*s%s", length, printable, printable[length] ? "..." : "");
+	if (whole <= width)
+		return take(printable);
+	room -= columns_take(&head_end, room * 2 / 5);
+	tail = printable;
+	/* A wide character may straddle the cut. */
+	if (columns_take(&tail, whole - room) < whole - room)
+		columns_take(&tail, 2);
+	return string_format("%.*s...%s", (int)(head_end - printable), printable, tail);
 }
 
 char *text_shell_word(const char *text)

@@ -9,7 +9,7 @@ char *text_valid_utf8(const char *text);
 /* The same, with control characters escaped too: safe on a terminal, and always one line. */
 char *text_printable(const char *text);
 
-/* That, and if it is longer than @width bytes, cut between characters and ended with "...". */
+/* That, and if it takes more than @width columns, with "..." in place of its middle. */
 char *text_shortened(const char *text, size_t width);
 
 /* @text as one word of a shell's command line, and printable. */

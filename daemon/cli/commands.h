@@ -2,4 +2,5 @@
 #pragma once
 
 int record_main(int argc, char **argv);
+int report_main(int argc, char **argv);
 int spe_main(int argc, char **argv);

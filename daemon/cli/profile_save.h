@@ -4,5 +4,11 @@
 #include "daemon/export/output_file.h"
 #include "daemon/profile/profile.h"
 
-/* @output was opened from @path. Logs a failure, and where the profile went instead. */
+/*
+ * @output was opened from @path, whose extension may ask for another format than pprof. Logs a
+ * failure, and where the profile went instead.
+ */
 int profile_save(const struct output_file *output, const char *path, const struct profile *profile);
+
+/* The last line of a summary: how to look at what was saved. */
+void next_step_print(const char *path, const char *report_options);

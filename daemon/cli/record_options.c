@@ -30,7 +30,7 @@ static const char usage[] =
 	"                          whichever each function's prologue sets (auto)\n"
 	"\n"
 	"Output:\n"
-	"  -o, --output FILE       where the profile goes (profile.pb.gz)\n"
+	"  -o, --output FILE       where the profile goes; FILE.html is a flame graph (profile.pb.gz)\n"
 	"      --no-kernel         leave out kernel frames; their time goes to the user's frames\n"
 	"      --no-lines          leave out files, lines and inlined functions\n"
 	"      --samples FILE      also write each sample there, as a line of JSON\n"

@@ -4,6 +4,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
+#include "daemon/cli/profile_save.h"
 
 #define RANKED_COUNT 10
 #define MAX_NAME_WIDTH 100
@@ -116,7 +117,6 @@ void spe_result_print(struct spe_result *result, const struct spe_timeline *time
 		      const char *path)
 {
 	const struct spe_tally *tally = &timeline->tally;
-	scoped_free char *word = text_shell_word(path);
 
 	if (timeline->without_pc)
 		log_warning("records without a PC are left out: %" PRIu64, timeline->without_pc);
@@ -136,5 +136,5 @@ void spe_result_print(struct spe_result *result, const struct spe_timeline *time
 		    tally->operations, spe_tally_count_unplaced(tally), path);
 	misses_print(result);
 	idle_lanes_print(result);
-	fprintf(stderr, "\nNext: go tool pprof -top -sample_index=l1_misses %s\n", word);
+	next_step_print(path, "--sample-type l1_misses");
 }

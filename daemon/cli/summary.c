@@ -4,6 +4,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
+#include "daemon/cli/profile_save.h"
 
 #define HOTTEST_COUNT 10
 #define MAX_NAME_WIDTH 100
@@ -141,8 +142,5 @@ void summary_print(const struct pipeline *pipeline, const struct profile *profil
 	if (!tally->samples)
 		return;
 	hottest_print(profile);
-
-	scoped_free char *word = text_shell_word(path);
-
-	fprintf(stderr, "\nNext: go tool pprof -top %s\n", word);
+	next_step_print(path, "-o flame.html");
 }

@@ -31,16 +31,9 @@ static uint32_t label_set_add(struct profile *profile, const struct tally *tally
 	return profile_add_label_set(profile, set.items, set.count);
 }
 
-/* A frame that stands for no code. */
 static uint32_t marker_add(struct profile *profile, const char *name)
 {
-	string_id text = profile_add_string(profile, name);
-	struct profile_line line = {
-		.function = profile_add_function(
-			profile, (struct profile_function){ .name = text, .system_name = text }),
-	};
-
-	return profile_add_location(profile, PROFILE_NO_MAPPING, 0, &line, 1);
+	return profile_add_marker(profile, profile_add_string(profile, name));
 }
 
 /* Once a function has made a call, the link register points back into that function. */

@@ -128,6 +128,41 @@ void profile_add_sample(struct profile *profile, uint32_t label_set, const uint3
 			value_add(profile_values(profile, id)[i], values[i]);
 }
 
+size_t profile_find_type(const struct profile *profile, const char *name)
+{
+	size_t type = 0;
+
+	while (type < profile->sample_types.count &&
+	       strcasecmp(profile_string(profile, profile->sample_types.items[type].type), name) !=
+		       0)
+		type++;
+	return type;
+}
+
+size_t profile_default_type(const struct profile *profile)
+{
+	size_t type = 0;
+
+	while (type + 1 < profile->sample_types.count &&
+	       (!profile->default_sample_type ||
+		profile->sample_types.items[type].type != profile->default_sample_type))
+		type++;
+	return type;
+}
+
+const struct profile_label *profile_find_label(const struct profile *profile, uint32_t set,
+					       const char *key)
+{
+	size_t count;
+	const struct profile_label *labels = profile_labels(profile, set, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!strcmp(profile_string(profile, labels[i].key), key))
+			return &labels[i];
+	}
+	return NULL;
+}
+
 const char *profile_label_text(const struct profile *profile, const struct profile_label *label,
 			       char number[PROFILE_NUMBER_SIZE])
 {

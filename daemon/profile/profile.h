@@ -109,6 +109,14 @@ void profile_add_sample(struct profile *profile, uint32_t label_set, const uint3
 			size_t depth, const int64_t *values);
 void profile_add_comment(struct profile *profile, const char *text);
 
+/* The index of the sample type of that @name, in any letter case; or the number of types. */
+size_t profile_find_type(const struct profile *profile, const char *name);
+/* The index of the type that viewers show first. 0 if there is none. */
+size_t profile_default_type(const struct profile *profile);
+
+/* The first label in @set with that @key, or NULL. */
+const struct profile_label *profile_find_label(const struct profile *profile, uint32_t set,
+					       const char *key);
 /* Its text, or its number written into @number. */
 const char *profile_label_text(const struct profile *profile, const struct profile_label *label,
 			       char number[PROFILE_NUMBER_SIZE]);
@@ -117,6 +125,11 @@ const char *profile_label_text(const struct profile *profile, const struct profi
 static inline int64_t value_add(int64_t a, int64_t b)
 {
 	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline uint64_t value_size(int64_t value)
+{
+	return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
 /* What these return is valid until the next addition of its kind. */

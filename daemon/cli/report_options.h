@@ -1,0 +1,30 @@
+/* The command line of `unspool report`. */
+#pragma once
+
+#include "daemon/export/format.h"
+#include "daemon/profile/filter.h"
+
+/* One side of a comparison, or all of a plain report. */
+struct report_sources {
+	ARRAY(const char *) paths;
+	uint64_t since, until; /* 0 and UINT64_MAX if not given */
+};
+
+struct report_options {
+	struct report_sources current, base;
+	bool normalize, relative;
+
+	const char *sample_type;
+	struct filter filter;
+	ARRAY(const char *) group_keys; /* from the root on */
+	char *note;			/* the options that select, as they would be typed */
+
+	const char *output, *title;
+	enum format format;
+	bool has_format, has_rows;
+	struct top_options top;
+};
+
+/* Returns 1 if it has only printed the help. Logs a failure. */
+int report_options_parse(struct report_options *options, int argc, char **argv);
+void report_options_deinit(struct report_options *options);

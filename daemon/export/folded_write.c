@@ -1,0 +1,111 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "daemon/base/text.h"
+#include "daemon/export/folded.h"
+#include "daemon/export/frames.h"
+
+struct lines {
+	struct intern names;  /* as they are written */
+	struct intern stacks; /* of those */
+	ARRAY(int64_t) counts;
+	bool largest_first;
+};
+
+/* The format has no escapes. A semicolon becomes a colon, as in the FlameGraph scripts. */
+static uint32_t name_add(struct lines *lines, const char *name)
+{
+	scoped_free char *text = text_printable(name);
+	char *start = text + strspn(text, " "), *end = start + strlen(start);
+
+	for (char *at = start; (at = strchr(at, ';'));)
+		*at = ':';
+	/* Readers would drop these spaces, and take such a line for a comment. */
+	while (end > start && end[-1] == ' ')
+		*--end = '\0';
+	if (start[0] == '#' && (start[1] == ' ' || !start[1]))
+		start[0] = '_';
+	return *start ? intern_add(&lines->names, start, end - start + 1)
+		      : intern_add(&lines->names, "_", sizeof("_"));
+}
+
+static void lines_fill(struct lines *lines, const struct profile *profile, size_t type)
+{
+	scoped(frame_table_deinit) struct frame_table table = frame_table_make(profile);
+	scoped_free uint32_t *names = new_array(uint32_t, intern_count(&table.names));
+
+	for (size_t id = 0; id < intern_count(&table.names); id++)
+		names[id] = name_add(lines, frame_table_name(&table, id));
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		int64_t value = profile_values(profile, id)[type];
+
+		frame_table_expand(&table, id);
+		array_for_each(frame, &table.stack)
+			*frame = names[frame_table_get(&table, *frame)->name];
+		if (!table.stack.count)
+			array_append(&table.stack, name_add(lines, "[no stack]"));
+
+		uint32_t line = intern_add(&lines->stacks, table.stack.items,
+					   table.stack.count * sizeof(*table.stack.items));
+
+		if (line == lines->counts.count)
+			array_append(&lines->counts, 0);
+		lines->counts.items[line] = value_add(lines->counts.items[line], value);
+		lines->largest_first |= value < 0;
+	}
+}
+
+static const uint32_t *line_stack(const struct lines *lines, uint32_t line, size_t *depth)
+{
+	*depth = intern_size(&lines->stacks, line) / sizeof(uint32_t);
+	return intern_key(&lines->stacks, line);
+}
+
+static int line_compare(const void *left, const void *right, void *context)
+{
+	const struct lines *lines = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	uint64_t size_a = value_size(lines->counts.items[a]);
+	uint64_t size_b = value_size(lines->counts.items[b]);
+	size_t depth_a, depth_b;
+	const uint32_t *of_a = line_stack(lines, a, &depth_a),
+		       *of_b = line_stack(lines, b, &depth_b);
+
+	if (lines->largest_first && size_a != size_b)
+		return COMPARE(size_b, size_a);
+	for (size_t i = 0; i < depth_a && i < depth_b; i++) {
+		if (of_a[i] != of_b[i])
+			return strcmp(intern_key(&lines->names, of_a[i]),
+				      intern_key(&lines->names, of_b[i]));
+	}
+	return COMPARE(depth_a, depth_b);
+}
+
+void folded_write(const struct profile *profile, FILE *file)
+{
+	size_t type = profile_find_type(profile, "samples");
+	struct lines lines = { 0 };
+	scoped_free ARRAY(uint32_t) order = { 0 };
+
+	lines_fill(&lines, profile,
+		   type < profile->sample_types.count ? type : profile_default_type(profile));
+	for (size_t line = 0; line < lines.counts.count; line++) {
+		if (lines.counts.items[line])
+			array_append(&order, line);
+	}
+	if (order.count)
+		qsort_r(order.items, order.count, sizeof(*order.items), line_compare, &lines);
+	array_for_each(line, &order) {
+		size_t depth;
+		const uint32_t *stack = line_stack(&lines, *line, &depth);
+
+		for (size_t i = 0; i < depth; i++) {
+			fputs_unlocked(intern_key(&lines.names, stack[i]), file);
+			putc_unlocked(i + 1 < depth ? ';' : ' ', file);
+		}
+		fprintf(file, "%" PRId64 "\n", lines.counts.items[*line]);
+	}
+	intern_deinit(&lines.names);
+	intern_deinit(&lines.stacks);
+	free(lines.counts.items);
+}

@@ -1,0 +1,29 @@
+/* The formats that a profile is written in. */
+#pragma once
+
+#include "daemon/export/page.h"
+#include "daemon/export/top.h"
+
+enum format {
+	FORMAT_TOP,
+	FORMAT_FOLDED,
+	FORMAT_HTML,
+	FORMAT_PPROF
+};
+
+/* In that order, and then NULL. */
+extern const char *const format_names[];
+
+/* What the extension of @path stands for, in any letter case; else @otherwise. */
+enum format format_of_path(const char *path, enum format otherwise);
+
+struct document {
+	const struct profile *profile;
+	enum format format;
+	struct top_options top;
+	struct page_options page;
+	char **error; /* gets a message, to be freed, if there is more to say than the errno */
+};
+
+/* For output_file_write(). Returns a negative errno. Leaves @fd open. */
+int document_write(const void *document, int fd);

@@ -1,0 +1,133 @@
+#include "daemon/export/frames.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool has_prefix(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+static bool has_suffix(const char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+
+	return length >= strlen(suffix) && !strcmp(text + length - strlen(suffix), suffix);
+}
+
+/* Modules and BPF programs go by many names, but every 64-bit kernel has the upper addresses. */
+static bool is_in_kernel(const struct profile *profile, const struct profile_location *location)
+{
+	if (location->mapping == PROFILE_NO_MAPPING)
+		return false;
+
+	const char *path =
+		profile_string(profile, profile_mapping(profile, location->mapping)->path);
+
+	return location->address >> 63 || has_prefix(path, "[kernel");
+}
+
+/* Folded text from perf marks kernel and inlined frames with a suffix. */
+static uint32_t name_flags(const char *name)
+{
+	return (has_prefix(name, "[truncated") ? FRAME_TRUNCATED : 0) |
+	       (has_suffix(name, "_[k]") ? FRAME_KERNEL : 0) |
+	       (has_suffix(name, "_[i]") ? FRAME_INLINED : 0);
+}
+
+static uint32_t name_add(struct frame_table *table, const char *name)
+{
+	return intern_add(&table->names, name, strlen(name) + 1);
+}
+
+static uint32_t address_name_add(struct frame_table *table, const struct profile_location *location)
+{
+	static const struct profile_mapping none;
+	const struct profile_mapping *mapping =
+		location->mapping == PROFILE_NO_MAPPING
+			? &none
+			: profile_mapping(table->profile, location->mapping);
+	const char *file = basename(profile_string(table->profile, mapping->path));
+	scoped_free char *name = string_format(
+		"%.255s+0x%" PRIx64, *file ? file : "[unknown]",
+		location->address - (*file ? mapping->start - mapping->file_offset : 0));
+
+	return name_add(table, name);
+}
+
+/* @named has, for each string that has named a function, its frame's name plus one. */
+static void location_add(struct frame_table *table, const struct profile_location *location,
+			 struct named_frame *named)
+{
+	static const struct profile_function unknown;
+	const struct profile *profile = table->profile;
+	size_t count = location->line_count ?: 1;
+	uint32_t flags = is_in_kernel(profile, location) ? FRAME_KERNEL : 0;
+
+	for (size_t i = count; i--;) {
+		const struct profile_line *line = location->line_count ? &location->lines[i] : NULL;
+		const struct profile_function *function =
+			line ? profile_function(profile, line->function) : &unknown;
+		string_id name = function->name ?: function->system_name;
+
+		if (name && !named[name].name) {
+			named[name].name = 1 + name_add(table, profile_string(profile, name));
+			named[name].flags = name_flags(profile_string(profile, name));
+		}
+
+		struct named_frame frame = {
+			.name = name ? named[name].name - 1 : address_name_add(table, location),
+			.file = function->file,
+			.line = line && (int32_t)line->line > 0 ? line->line : 0,
+			.flags = flags | named[name].flags | (i + 1 < count ? FRAME_INLINED : 0),
+		};
+
+		if (location->mapping != PROFILE_NO_MAPPING)
+			frame.module = profile_mapping(profile, location->mapping)->path;
+		array_append(&table->by_location,
+			     intern_add(&table->frames, &frame, sizeof(frame)));
+	}
+}
+
+struct frame_table frame_table_make(const struct profile *profile)
+{
+	size_t count = intern_count(&profile->locations);
+	struct frame_table table = { .profile = profile, .starts = new_array(size_t, count + 1) };
+	scoped_free struct named_frame *named =
+		new_array(struct named_frame, intern_count(&profile->strings));
+
+	for (size_t id = 0; id < count; id++) {
+		location_add(&table, profile_location(profile, id), named);
+		table.starts[id + 1] = table.by_location.count;
+	}
+	return table;
+}
+
+void frame_table_deinit(struct frame_table *table)
+{
+	intern_deinit(&table->names);
+	intern_deinit(&table->frames);
+	free(table->by_location.items);
+	free(table->starts);
+	free(table->stack.items);
+}
+
+void frame_table_expand(struct frame_table *table, uint32_t id)
+{
+	const struct profile_sample *sample = profile_sample(table->profile, id);
+	size_t count = 0;
+
+	for (size_t i = 0; i < sample->depth; i++)
+		count += table->starts[sample->locations[i] + 1] -
+			 table->starts[sample->locations[i]];
+	table->stack.count = 0;
+
+	uint32_t *out = array_extend(&table->stack, count);
+
+	for (size_t i = sample->depth; i--;) {
+		const size_t *start = &table->starts[sample->locations[i]];
+
+		for (size_t at = start[0]; at < start[1]; at++)
+			*out++ = table->by_location.items[at];
+	}
+}

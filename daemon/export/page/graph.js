@@ -1,0 +1,236 @@
+/* The flame graph. The canvas is only as tall as its window, and is drawn again as that scrolls. */
+/* global KERNEL, INLINED, TRUNCATED, ROW_HEIGHT, Layout, byId, element, formatValue, formatShare */
+/* exported Graph */
+"use strict";
+
+const GRAPH_MARGIN = 6;
+
+class Graph {
+  constructor(painter, onZoom) {
+    this.painter = painter;
+    this.onZoom = onZoom;
+    this.window = byId("graph");
+    this.canvas = byId("canvas");
+    this.tooltip = byId("tooltip");
+    this.scene = null;
+    this.cursor = null; /* the node that keys act on */
+    this.hovered = null;
+
+    this.window.addEventListener("scroll", () => this.draw());
+    this.window.addEventListener("wheel", () => this.hover(null), { passive: true });
+    this.window.addEventListener("keydown", (event) => this.onKey(event));
+    this.window.addEventListener("focus", () => this.draw());
+    this.window.addEventListener("blur", () => {
+      this.hover(null);
+      this.draw();
+    });
+    this.canvas.addEventListener("mousemove", (event) => this.hover(this.boxAt(event), event.clientX, event.clientY));
+    this.canvas.addEventListener("mouseleave", () => this.hover(null));
+    this.canvas.addEventListener("click", (event) => {
+      const box = this.boxAt(event);
+      if (box) this.onZoom(box.node);
+    });
+    new ResizeObserver(() => this.scene && this.show(this.scene)).observe(this.window);
+  }
+
+  show(scene) {
+    const previous = this.scene || {};
+    const width = byId("extent").clientWidth;
+    const hasMoved = scene.zoom !== previous.zoom;
+    if (hasMoved || width !== this.width) this.layout = new Layout(scene.tree, scene.zoom, width);
+    this.scene = scene;
+    this.width = width;
+    byId("empty").hidden = scene.tree.root.weight > 0;
+    if (hasMoved) {
+      this.cursor = scene.zoom;
+      this.hover(null);
+      /* What was clicked stays under the pointer, unless that leaves too little room for its callees. */
+      this.scrollTo(scene.zoom.depth, 0.35);
+    }
+    this.draw();
+    byId("status").value = this.summarise(this.cursor);
+  }
+
+  get visibleRows() {
+    return Math.ceil(this.window.clientHeight / ROW_HEIGHT) + 1;
+  }
+
+  /* There is room to scroll until the zoomed frame is at the top. */
+  extend(rowCount) {
+    this.layout.grow(rowCount, 12);
+    const height = Math.max(this.layout.rowCount * ROW_HEIGHT + 2 * GRAPH_MARGIN,
+      Math.max(0, this.scene.zoom.depth - 2) * ROW_HEIGHT + this.window.clientHeight);
+    byId("extent").style.height = `${height}px`;
+  }
+
+  /* Brings the row at @depth into the top @part of the window. */
+  scrollTo(depth, part) {
+    const top = depth * ROW_HEIGHT;
+    const lowest = Math.max(0, part * this.window.clientHeight - ROW_HEIGHT - 2 * GRAPH_MARGIN);
+    const { scrollTop } = this.window;
+    this.extend(depth + 1);
+    this.window.scrollTop = Math.min(Math.max(scrollTop, top - lowest), Math.max(0, top - 2 * ROW_HEIGHT));
+  }
+
+  yOf(depth) {
+    return GRAPH_MARGIN + depth * ROW_HEIGHT - Math.round(this.window.scrollTop);
+  }
+
+  draw() {
+    const first = Math.max(0, Math.floor((this.window.scrollTop - GRAPH_MARGIN) / ROW_HEIGHT));
+    const end = first + this.visibleRows;
+    if (!this.layout.isComplete && this.layout.rows.length < end) this.extend(end);
+    const context = this.painter.begin(this.canvas, this.width, this.window.clientHeight);
+    this.layout.rows.slice(first, end).forEach((row, i) => {
+      const y = this.yOf(first + i);
+      for (const box of row) this.painter.frame(context, box, y, this.scene);
+    });
+    const cursor = this.window.matches(":focus-visible") && this.boxOf(this.cursor);
+    if (cursor) this.painter.outline(context, cursor, this.yOf(this.cursor.depth), 2.5, this.painter.theme.ink);
+  }
+
+  boxesAt(depth) {
+    this.layout.grow(depth + 1, 0);
+    return (this.layout.rows[depth] || []).filter((box) => !box.count);
+  }
+
+  boxOf(node) {
+    return this.boxesAt(node.depth).find((box) => box.node === node);
+  }
+
+  boxAt(event) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const x = event.clientX - left;
+    const row = this.layout.rows[Math.floor((event.clientY - top - this.yOf(0)) / ROW_HEIGHT)] || [];
+    return row.find((box) => x >= box.x && x < box.x + box.width) || null;
+  }
+
+  /* Scrolls to the widest frame of @fn, if one is drawn at all. */
+  reveal(fn) {
+    let widest = null;
+    for (const row of this.layout.rows) {
+      for (const box of row) {
+        if (!box.count && box.node.fn === fn && (!widest || box.width > widest.width)) widest = box;
+      }
+    }
+    if (!widest) return;
+    this.cursor = widest.node;
+    this.scrollTo(widest.node.depth, 0.7);
+    byId("status").value = this.summarise(this.cursor);
+  }
+
+  nameOf(node) {
+    return node.fn < 0 ? "all" : this.painter.profile.names[node.fn];
+  }
+
+  summarise(node) {
+    return `${this.scene.tree.selection.amount(node.value)}  ${this.nameOf(node)}`;
+  }
+
+  amountFacts(node) {
+    const { tree, zoom } = this.scene;
+    const { selection } = tree;
+    const { unit } = selection.type;
+    const facts = [[selection.signed ? "Change" : "Total", selection.amount(node.value)]];
+    tree.childrenOf(node);
+    if (tree.step > 0 && node.fn >= 0) facts.push(["Self", selection.amount(node.self)]);
+    if (selection.signed && selection.hasBase) {
+      const growth = !node.before ? "new" : !node.after ? "gone" : formatShare(node.value, node.before, true);
+      facts.push(["Before", formatValue(node.before, unit)], ["After", `${formatValue(node.after, unit)} (${growth})`]);
+    } else if (zoom.parent && node.depth > zoom.depth) {
+      facts.push(["Of the zoom", formatShare(node.weight, zoom.weight)]);
+    }
+    return facts;
+  }
+
+  placeFacts(node) {
+    const { places, texts } = this.painter.profile;
+    const flags = this.painter.flagsOf(node);
+    const kinds = [[KERNEL, "in the kernel"], [INLINED, "inlined into its caller"],
+      [TRUNCATED, "the callers of these stacks are unknown"]];
+    const lines = this.scene.tree.placesOf(node).filter(([place]) => places.file[place]);
+    const facts = lines.slice(0, 3).map(([place, weight], i) => [
+      i ? "" : "Source",
+      texts[places.file[place]] + (places.line[place] ? `:${places.line[place]}` : "") +
+        (lines.length > 1 ? ` (${Math.round(100 * weight / node.weight)}%)` : ""),
+    ]);
+    facts.push(["Module", texts[places.module[node.place]]],
+      ["Kind", kinds.filter(([flag]) => flags & flag).map((kind) => kind[1]).join(", ")],
+      ["Recursion", node.repeats > 1 ? `up to ${node.repeats} calls, folded` : ""]);
+    return facts.filter((fact) => fact[1]);
+  }
+
+  describe(box) {
+    const { node } = box;
+    if (box.count) return [`${box.count} more, too narrow to draw. Click to zoom to ${this.nameOf(node).slice(0, 200)}.`];
+    const facts = [...this.amountFacts(node), ...(node.fn < 0 ? [] : this.placeFacts(node))];
+    return [
+      element("strong", "", this.nameOf(node).replace(/^(.{600}).+/, "$1\u2026")),
+      element("dl", "", ...facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)])),
+    ];
+  }
+
+  hover(box, x, y) {
+    const { tooltip } = this;
+    tooltip.hidden = !box;
+    this.canvas.style.cursor = box ? "pointer" : "";
+    if (box && box !== this.hovered) tooltip.replaceChildren(...this.describe(box));
+    this.hovered = box;
+    if (!box) return;
+    tooltip.style.left = "0";
+    const { width, height } = tooltip.getBoundingClientRect();
+    tooltip.style.left = `${Math.max(0, Math.min(x + 12, innerWidth - width - 8))}px`;
+    tooltip.style.top = `${Math.max(0, y + 18 + height < innerHeight ? y + 18 : y - height - 12)}px`;
+  }
+
+  /* Follows the widest callee, for at most @steps. */
+  descend(steps) {
+    let node = this.cursor;
+    for (; steps > 0; steps--) {
+      const parent = node;
+      const boxes = this.boxesAt(node.depth + 1).filter((box) => box.node.parent === parent);
+      if (!boxes.length) break;
+      node = boxes.reduce((a, b) => (b.width > a.width ? b : a)).node;
+    }
+    return node;
+  }
+
+  ascend(steps) {
+    let node = this.cursor;
+    for (; steps > 0 && node.parent; steps--) node = node.parent;
+    return node;
+  }
+
+  beside(offset) {
+    const row = this.boxesAt(this.cursor.depth).map((box) => box.node);
+    return row[row.indexOf(this.cursor) + offset] || this.cursor;
+  }
+
+  moveTo(node) {
+    this.cursor = node;
+    this.scrollTo(node.depth, 0.9);
+    this.draw();
+    byId("status").value = this.summarise(node);
+    const box = this.boxOf(node);
+    const { left, top } = this.canvas.getBoundingClientRect();
+    if (box) this.hover(box, left + box.x + Math.min(box.width, 300), top + this.yOf(node.depth) + 4);
+  }
+
+  onKey(event) {
+    const actions = {
+      ArrowUp: () => this.moveTo(this.ascend(1)),
+      ArrowDown: () => this.moveTo(this.descend(1)),
+      ArrowLeft: () => this.moveTo(this.beside(-1)),
+      ArrowRight: () => this.moveTo(this.beside(1)),
+      PageUp: () => this.moveTo(this.ascend(this.visibleRows - 3)),
+      PageDown: () => this.moveTo(this.descend(this.visibleRows - 3)),
+      Home: () => this.moveTo(this.ascend(Infinity)),
+      End: () => this.moveTo(this.descend(Infinity)),
+      Enter: () => this.onZoom(this.cursor),
+      Backspace: () => this.onZoom(this.scene.zoom.parent || this.scene.zoom),
+    };
+    if (!actions[event.key] || event.ctrlKey || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    actions[event.key]();
+  }
+}

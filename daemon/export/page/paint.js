@@ -1,0 +1,211 @@
+/*
+ * What a frame looks like. No kind is told by colour alone: the kernel's frames are underlined,
+ * inlined ones are in italics, truncated ones are hatched, and a change is written with its sign.
+ */
+/* global KERNEL, INLINED, TRUNCATED, element, shortNames */
+/* exported ROW_HEIGHT, Painter */
+"use strict";
+
+const ROW_HEIGHT = 19;
+
+const MODULE_HUES = [30, 50, 8, 95, 340, 150, 70, 20];
+const KERNEL_HUE = 205;
+/* Orange and blue stay apart under every common kind of colour blindness. */
+const MORE_HUE = 27;
+const LESS_HUE = 210;
+
+const THEMES = {
+  light: {
+    ink: "#1b1f27", faint: "#6b7380", plain: "#e2e5ea", rest: "#d0d4db", faded: "#eff0f3",
+    hatch: "#b4bac4", underline: "#1f4f80", match: "#cdb4ff", outline: "#4526b5",
+    saturation: 82, lightness: 74, inlined: 11, unchanged: 90, changed: 60,
+  },
+  dark: {
+    ink: "#f6f7fa", faint: "#929bab", plain: "#363d49", rest: "#414957", faded: "#232830",
+    hatch: "#5e6878", underline: "#9cccff", match: "#6c46d6", outline: "#d9ceff",
+    saturation: 52, lightness: 33, inlined: -9, unchanged: 24, changed: 38,
+  },
+};
+
+/* Sizes @canvas in CSS pixels, clears it, and returns its context. */
+function fitCanvas(canvas, width, height) {
+  const ratio = window.devicePixelRatio;
+  const context = canvas.getContext("2d");
+  if (canvas.width !== Math.round(width * ratio) || canvas.height !== Math.round(height * ratio)) {
+    canvas.width = Math.round(width * ratio);
+    canvas.height = Math.round(height * ratio);
+  }
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  context.setTransform(ratio, 0, 0, ratio, 0, 0);
+  context.clearRect(0, 0, width, height);
+  return context;
+}
+
+/* The modules with most self time get the first hues, which differ most. */
+function moduleHues(profile) {
+  const { frames, starts, places, values, defaultType } = profile;
+  const weights = new Float64Array(profile.texts.length);
+  for (let id = 0; id < profile.count; id++) {
+    const leaf = frames[starts[id + 1] - 1];
+    if (starts[id + 1] > starts[id] && !(places.flags[leaf] & KERNEL)) {
+      weights[places.module[leaf]] += Math.abs(values[defaultType][id]);
+    }
+  }
+  const modules = [...new Set(places.module)].filter(Boolean).sort((a, b) => weights[b] - weights[a]);
+  return new Map(modules.map((module, rank) => [module, MODULE_HUES[rank % MODULE_HUES.length]]));
+}
+
+class Painter {
+  constructor(profile) {
+    this.profile = profile;
+    this.hues = moduleHues(profile);
+    this.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+    this.labels = new Map();
+  }
+
+  setTheme(name) {
+    this.theme = THEMES[name];
+    const tile = element("canvas");
+    const context = tile.getContext("2d");
+    tile.width = tile.height = 8;
+    context.fillStyle = this.theme.hatch;
+    for (let i = 0; i < 8; i++) context.fillRect(i, 7 - i, 1.5, 1);
+    this.hatching = context.createPattern(tile, "repeat");
+  }
+
+  shade(hue, flags, jitter = 0) {
+    const { saturation, lightness, inlined } = this.theme;
+    return `hsl(${hue},${saturation}%,${lightness + jitter + (flags & INLINED ? inlined : 0)}%)`;
+  }
+
+  /* @change is from -1 to 1. Times the width, it is the change itself, so ink follows what matters. */
+  changeShade(change) {
+    const { plain, unchanged, changed } = this.theme;
+    if (Math.abs(change) < 0.01) return plain;
+    const depth = Math.sqrt(Math.abs(change));
+    const lightness = unchanged + (changed - unchanged) * depth;
+    return `hsl(${change > 0 ? MORE_HUE : LESS_HUE},${Math.min(92, 15 + 130 * depth)}%,${lightness}%)`;
+  }
+
+  flagsOf(node) {
+    return node.fn < 0 ? 0 : this.profile.places.flags[node.place] & ~INLINED | (node.isInlined ? INLINED : 0);
+  }
+
+  fillOf(node, signed) {
+    if (signed) return this.changeShade(node.value / node.weight);
+    if (node.fn < 0) return this.theme.plain;
+    const { places, names, hashes } = this.profile;
+    const flags = this.flagsOf(node);
+    const hash = hashes[node.fn];
+    const jitter = (hash >>> 8) % 7 - 3;
+    const hue = flags & KERNEL ? KERNEL_HUE : this.hues.get(places.module[node.place]);
+    if (hue !== undefined) return this.shade(hue + hash % 11 - 5, flags, jitter);
+    return names[node.fn].startsWith("[") ? this.theme.plain : this.shade(10 + hash % 45, flags, jitter);
+  }
+
+  bar(context, x, y, width, fill, flags) {
+    context.fillStyle = fill;
+    context.fillRect(x, y, width, ROW_HEIGHT - 1);
+    if (flags & TRUNCATED) {
+      context.fillStyle = this.hatching;
+      context.fillRect(x, y, width, ROW_HEIGHT - 1);
+    }
+    if (flags & KERNEL) {
+      context.fillStyle = this.theme.underline;
+      context.fillRect(x, y + ROW_HEIGHT - 2.5, width, 1.5);
+    }
+  }
+
+  useFont(context, flags) {
+    const font = flags & INLINED ? `italic ${this.font}` : this.font;
+    if (this.fontInUse !== font) context.font = font;
+    this.fontInUse = font;
+  }
+
+  /* The longest form of the name that fits, or the start of the shortest. */
+  fitted(context, name, room) {
+    if (!this.labels.has(name)) {
+      this.labels.set(name, [...new Set(shortNames(name))].map((text) => [text, context.measureText(text).width]));
+    }
+    const forms = this.labels.get(name);
+    const [text, width] = forms.find((form) => form[1] <= room) || forms[forms.length - 1];
+    if (width <= room) return text;
+    const length = Math.floor(text.length * (room - 9) / width);
+    return length < 2 ? "" : `${text.slice(0, length)}\u2026`;
+  }
+
+  /* @aside goes at the right end, if there is room beside the name. */
+  label(context, x, y, width, name, aside) {
+    const baseline = y + 13;
+    let room = width - 7;
+    const asideWidth = aside && room > 90 ? context.measureText(aside).width + 8 : Infinity;
+    if (room - asideWidth > 50) {
+      room -= asideWidth;
+      context.fillText(aside, x + room + 11, baseline);
+    }
+    context.fillText(this.fitted(context, name, room), x + 4, baseline, room);
+  }
+
+  /* @scene has the tree, the zoomed node, the search's matches and the selected function. */
+  frame(context, box, y, scene) {
+    const { node } = box;
+    const { selection } = scene.tree;
+    const x = Math.round(box.x);
+    const width = Math.max(1, Math.round(box.x + box.width) - x - 1);
+    if (box.count) {
+      this.bar(context, x, y, width, scene.matches ? this.theme.faded : this.theme.rest, 0);
+      return;
+    }
+    const flags = this.flagsOf(node);
+    const isMatch = scene.matches && scene.matches[node.fn];
+    const isFaded = scene.matches ? !isMatch : node.depth < scene.zoom.depth;
+    const fill = isMatch && !selection.signed ? this.theme.match : this.fillOf(node, selection.signed);
+    context.globalAlpha = isFaded ? 0.3 : 1;
+    this.bar(context, x, y, width, fill, flags);
+    context.globalAlpha = 1;
+    if (node.fn >= 0 && node.fn === scene.selected) this.outline(context, box, y, 1.5, this.theme.outline);
+    if (width < 26) return;
+
+    const repeats = node.repeats > 1 ? `\xd7${node.repeats}  ` : "";
+    const share = selection.signed || width > 220 ? selection.share(node.value) : "";
+    this.useFont(context, flags);
+    context.fillStyle = isFaded ? this.theme.faint : this.theme.ink;
+    this.label(context, x, y, width, node.fn < 0 ? "all" : repeats + this.profile.names[node.fn], share);
+  }
+
+  outline(context, box, y, thickness, colour) {
+    const x = Math.round(box.x);
+    context.lineWidth = thickness;
+    context.strokeStyle = colour;
+    context.strokeRect(x + thickness / 2, y + thickness / 2,
+      Math.max(0.5, Math.round(box.x + box.width) - x - 1 - thickness), ROW_HEIGHT - 1 - thickness);
+  }
+
+  begin(canvas, width, height) {
+    this.fontInUse = "";
+    return fitCanvas(canvas, width, height);
+  }
+
+  /* A sample of each kind of frame that @selection has. */
+  legend(selection) {
+    const usual = (hue, flags) => (selection.signed ? this.theme.plain : this.shade(hue, flags));
+    const entries = [
+      ["\u2212 less", this.changeShade(-0.6), 0, selection.signed],
+      ["+ more", this.changeShade(0.6), 0, selection.signed],
+      ["inlined", usual(MODULE_HUES[0], INLINED), INLINED, selection.flags & INLINED],
+      ["kernel", usual(KERNEL_HUE, KERNEL), KERNEL, selection.flags & KERNEL],
+      ["truncated", this.theme.plain, TRUNCATED, selection.flags & TRUNCATED],
+    ];
+    return entries.filter((entry) => entry[3]).map(([text, fill, flags]) => {
+      const canvas = element("canvas", "", text);
+      const context = this.begin(canvas, 68, ROW_HEIGHT - 1);
+      this.bar(context, 0, 0, 68, fill, flags);
+      this.useFont(context, flags);
+      context.fillStyle = this.theme.ink;
+      context.textAlign = "center";
+      context.fillText(text, 34, 13);
+      return canvas;
+    });
+  }
+}

@@ -1,0 +1,112 @@
+/*
+ * The profile, unpacked from what page.c writes.
+ *
+ * A function is an index into `names`. A place is a function with a file, module, line and flags. A
+ * group is a set of labels. Stacks lie end to end in `frames`, as places, root first.
+ */
+/* global visible, hashOf */
+/* exported KERNEL, INLINED, TRUNCATED, readProfile */
+"use strict";
+
+const KERNEL = 1;
+const INLINED = 2;
+const TRUNCATED = 4;
+
+function numberReader(text) {
+  const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  const digits = new Uint8Array(128);
+  for (let i = 0; i < alphabet.length; i++) digits[alphabet.charCodeAt(i)] = i;
+  let at = 0;
+  return () => {
+    let value = 0;
+    for (let weight = 1; ; weight *= 32) {
+      const digit = digits[text.charCodeAt(at++)];
+      value += (digit & 31) * weight;
+      if (!(digit & 32)) return value;
+    }
+  };
+}
+
+function readPlaces(data) {
+  const next = numberReader(data.places);
+  const columns = Array.from({ length: 5 }, () => new Int32Array(data.placeCount));
+  for (let place = 0; place < data.placeCount; place++) {
+    for (const column of columns) column[place] = next();
+  }
+  const [fn, file, module, line, flags] = columns;
+  return { fn, file, module, line, flags };
+}
+
+/* Each: how many frames it shares with the one before, how many follow, those, its group, its values. */
+function readStacks(data) {
+  const next = numberReader(data.stacks);
+  const count = data.stackCount;
+  const frames = new Int32Array(data.frameCount);
+  const starts = new Int32Array(count + 1);
+  const groupOf = new Int32Array(count);
+  const values = data.types.map(() => new Float64Array(count));
+  let deepest = 0;
+  for (let id = 0, at = 0, previous = 0; id < count; previous = starts[id++]) {
+    const shared = next();
+    frames.copyWithin(at, previous, previous + shared);
+    at += shared;
+    for (let left = next(); left > 0; left--) frames[at++] = next();
+    starts[id + 1] = at;
+    deepest = Math.max(deepest, at - starts[id]);
+    groupOf[id] = next();
+    for (const column of values) {
+      const isNegative = next();
+      column[id] = isNegative ? -next() : next();
+    }
+  }
+  return { count, frames, starts, groupOf, values, deepest };
+}
+
+/* Short keys for the URL. They come from the names, so a link also fits a newer profile. */
+function functionKeys(names) {
+  const functionOfKey = new Map();
+  const keys = names.map((name, fn) => {
+    let hash = hashOf(name);
+    while (functionOfKey.has(hash)) hash++;
+    functionOfKey.set(hash, fn);
+    return hash;
+  });
+  return {
+    hashes: keys,
+    keyOf: (fn) => keys[fn].toString(36),
+    functionOf: (key) => (functionOfKey.has(parseInt(key, 36)) ? functionOfKey.get(parseInt(key, 36)) : -1),
+  };
+}
+
+function readProfile(data) {
+  const names = data.names.map(visible);
+  const texts = data.texts.map(visible);
+  const places = readPlaces(data);
+  const groups = data.groups.map((row) => {
+    const group = { isBase: row[data.labelKeys.length] === 1 };
+    data.labelKeys.forEach((key, i) => {
+      group[key] = texts[row[i]];
+    });
+    return group;
+  });
+  const moduleOf = new Int32Array(names.length);
+  places.fn.forEach((fn, place) => {
+    moduleOf[fn] = moduleOf[fn] || places.module[place];
+  });
+  return {
+    title: visible(data.title),
+    notes: data.notes.filter(Boolean).map(visible),
+    types: data.types.map((type) => ({ name: visible(type.name), unit: visible(type.unit) })),
+    defaultType: data.defaultType,
+    time: data.time,
+    duration: data.duration,
+    range: data.range,
+    names,
+    texts,
+    places,
+    groups,
+    moduleOf,
+    ...functionKeys(names),
+    ...readStacks(data),
+  };
+}

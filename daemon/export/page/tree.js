@@ -1,0 +1,210 @@
+/*
+ * The call tree, and its layout in rows. Both grow only as far as they are looked at: the whole tree
+ * of a large profile has millions of nodes, and nearly all are narrower than a pixel.
+ *
+ * A node owns a range of `order`: the stacks that pass through it. Finding its children sorts that
+ * range by the next function.
+ */
+/* global INLINED */
+/* exported Tree, Layout */
+"use strict";
+
+class TreeNode {
+  constructor(parent, fn, place) {
+    this.parent = parent;
+    this.depth = parent ? parent.depth + 1 : 0;
+    this.fn = fn;
+    this.place = place;
+    this.from = this.to = 0;
+    this.before = this.after = this.self = 0;
+    this.isInlined = parent !== null;
+    this.repeats = 1;
+    this.children = null;
+  }
+
+  get weight() {
+    return this.after + this.before;
+  }
+
+  get value() {
+    return this.after - this.before;
+  }
+
+  add(value) {
+    if (value < 0) this.before -= value;
+    else this.after += value;
+    this.to++;
+  }
+}
+
+class Tree {
+  /* With a function for @origin, each stack starts at the first frame of it that it meets. */
+  constructor(selection, stacks, inverted, origin) {
+    const { count, places, names } = selection.profile;
+    const { frames, starts } = stacks;
+    this.selection = selection;
+    this.stacks = stacks;
+    this.origin = origin;
+    this.step = inverted ? -1 : 1;
+    this.first = new Int32Array(count);
+    this.lengths = new Int32Array(count);
+    this.order = new Int32Array(count);
+    this.spare = new Int32Array(count);
+    this.childIndexes = new Int32Array(count);
+    this.childOf = new Int32Array(names.length).fill(-1);
+    this.root = new TreeNode(null, -1, -1);
+    for (const id of selection.ids) {
+      let length = starts[id + 1] - starts[id];
+      let first = inverted ? starts[id + 1] - 1 : starts[id];
+      for (; origin >= 0 && length && places.fn[frames[first]] !== origin; length--) first += this.step;
+      if (origin >= 0 && !length) continue;
+      this.first[id] = first;
+      this.lengths[id] = length;
+      this.order[this.root.to] = id;
+      this.root.add(selection.values[id]);
+    }
+  }
+
+  /* The largest first, or in a difference the largest change. */
+  childrenOf(node) {
+    if (node.children) return node.children;
+    const { order, first, lengths, step, childOf, childIndexes } = this;
+    const { frames, repeats } = this.stacks;
+    const { values, profile } = this.selection;
+    const { fn: functionOf, flags } = profile.places;
+    const children = [];
+    for (let i = node.from; i < node.to; i++) {
+      const id = order[i];
+      if (lengths[id] === node.depth) {
+        node.self += values[id];
+        childIndexes[i] = -1;
+        continue;
+      }
+      const at = first[id] + step * node.depth;
+      const place = frames[at];
+      const fn = functionOf[place];
+      if (childOf[fn] < 0) childOf[fn] = children.push(new TreeNode(node, fn, place)) - 1;
+      const child = children[childOf[fn]];
+      childIndexes[i] = childOf[fn];
+      child.add(values[id]);
+      if (!(flags[place] & INLINED)) child.isInlined = false;
+      if (repeats && repeats[at] > child.repeats) child.repeats = repeats[at];
+    }
+    for (const child of children) childOf[child.fn] = -1;
+    this.distribute(node, children);
+    node.children = children.sort((a, b) =>
+      Math.abs(b.value) - Math.abs(a.value) || b.weight - a.weight ||
+      (profile.names[a.fn] < profile.names[b.fn] ? -1 : 1));
+    return children;
+  }
+
+  /* Gives each child its range, whose size is in `to`. Stacks that end at @node go last. */
+  distribute(node, children) {
+    const { order, spare, childIndexes } = this;
+    let next = node.from;
+    if (children.length === 1 && children[0].to === node.to - node.from) {
+      children[0].from = node.from;
+      children[0].to = node.to;
+      return;
+    }
+    for (const child of children) {
+      child.from = next;
+      next += child.to;
+      child.to = child.from;
+    }
+    for (let i = node.from; i < node.to; i++) {
+      spare[childIndexes[i] < 0 ? next++ : children[childIndexes[i]].to++] = order[i];
+    }
+    order.set(spare.subarray(node.from, node.to), node.from);
+  }
+
+  deepestUnder(node) {
+    let deepest = 0;
+    for (let i = node.from; i < node.to; i++) deepest = Math.max(deepest, this.lengths[this.order[i]]);
+    return deepest;
+  }
+
+  /* The places that @node stands for, as [place, weight], the heaviest first. */
+  placesOf(node) {
+    const weights = new Map();
+    for (let i = node.from; i < node.to; i++) {
+      const id = this.order[i];
+      const place = this.stacks.frames[this.first[id] + this.step * (node.depth - 1)];
+      weights.set(place, (weights.get(place) || 0) + Math.abs(this.selection.values[id]));
+    }
+    return [...weights].sort((a, b) => b[1] - a[1]);
+  }
+
+  /* For the URL: the keys of the functions on the way to @node, with runs written as KEY*COUNT. */
+  pathOf(node) {
+    const runs = [];
+    for (; node.parent; node = node.parent) {
+      if (runs.length && runs[runs.length - 1].fn === node.fn) runs[runs.length - 1].count++;
+      else runs.push({ fn: node.fn, count: 1 });
+    }
+    const { keyOf } = this.selection.profile;
+    return runs.reverse().map(({ fn, count }) => keyOf(fn) + (count > 1 ? `*${count}` : "")).join(".");
+  }
+
+  /* Follows @path as far as this tree has it. A run may be longer, if it was taken before folding. */
+  nodeAt(path) {
+    let node = this.root;
+    for (const run of path.split(".")) {
+      const [key, count = 1] = run.split("*");
+      const fn = this.selection.profile.functionOf(key);
+      for (let round = 0; round < count; round++) {
+        const child = this.childrenOf(node).find((candidate) => candidate.fn === fn);
+        if (!child && !round) return node;
+        if (!child) break;
+        node = child;
+      }
+    }
+    return node;
+  }
+}
+
+/* A box is {node, x, width}. One that gathers children too narrow to draw has their `count`. */
+class Layout {
+  constructor(tree, zoom, width) {
+    this.tree = tree;
+    this.scale = width / zoom.weight;
+    this.rows = [];
+    for (let node = zoom; node; node = node.parent) this.rows.push(zoom.weight ? [{ node, x: 0, width, count: 0 }] : []);
+    this.rows.reverse();
+    this.isComplete = false;
+    this.deepest = tree.deepestUnder(zoom);
+  }
+
+  get rowCount() {
+    return this.isComplete ? this.rows.length : this.deepest + 1;
+  }
+
+  /* To @rowCount rows, and on for @milliseconds, to learn where the graph ends. */
+  grow(rowCount, milliseconds) {
+    const deadline = performance.now() + milliseconds;
+    while (!this.isComplete && (this.rows.length < rowCount || performance.now() < deadline)) {
+      const row = [];
+      for (const box of this.rows[this.rows.length - 1]) {
+        if (!box.count) this.placeChildren(box, row);
+      }
+      if (row.length) this.rows.push(row);
+      else this.isComplete = true;
+    }
+  }
+
+  placeChildren(box, row) {
+    const NARROWEST = 2.5;
+    const rest = { node: box.node, x: box.x, width: 0, count: 0 };
+    for (const node of this.tree.childrenOf(box.node)) {
+      const width = node.weight * this.scale;
+      if (width >= NARROWEST) {
+        row.push({ node, x: rest.x, width, count: 0 });
+        rest.x += width;
+      } else {
+        rest.width += width;
+        rest.count++;
+      }
+    }
+    if (rest.width >= 1) row.push(rest);
+  }
+}

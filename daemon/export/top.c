@@ -1,0 +1,297 @@
+#include "daemon/export/top.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/text.h"
+#include "daemon/export/frames.h"
+#include "unwind/cursor.h"
+
+enum {
+	CELL_SIZE = 32,
+	MIN_NAME_WIDTH = 16,
+	MAX_COMMENTS = 3
+};
+
+struct row_key {
+	uint32_t name; /* plus one; 0 for a row that stands for a file */
+	string_id file, module;
+	uint32_t line;
+};
+
+struct row {
+	int64_t self, total;
+	size_t last_sample; /* plus one: recursion counts once */
+	struct row_key key;
+};
+
+struct table {
+	const struct profile *profile;
+	const struct top_options *options;
+	struct frame_table frames;
+	size_t type;
+	const char *unit;
+	ARRAY(struct row) rows;
+
+	struct totals shown;
+	double whole, truncated;
+	int64_t samples;
+	bool is_signed;
+};
+
+/* A number in a unit that suits its size. */
+static const char *value_format(const struct table *table, int64_t value, bool with_sign,
+				char text[CELL_SIZE])
+{
+	static const struct {
+		const char *unit, *symbol;
+		double size;
+		bool is_time;
+	} scales[] = {
+		{ "seconds", "s", 1e9, true },	       { "milliseconds", "ms", 1e6, true },
+		{ "microseconds", "us", 1e3, true },   { "nanoseconds", "ns", 1, true },
+		{ "", "GiB", 0x1p30, false },	       { "", "MiB", 0x1p20, false },
+		{ "kilobytes", "KiB", 0x1p10, false }, { "bytes", "B", 1, false },
+	};
+	const char *sign = value < 0 ? "-" : value && with_sign ? "+" : "";
+	size_t at = 0;
+
+	while (at < ARRAY_SIZE(scales) && strcmp(table->unit, scales[at].unit) != 0)
+		at++;
+	if (at == ARRAY_SIZE(scales) || !*table->unit || !value) {
+		snprintf(text, CELL_SIZE, "%s%" PRIu64, sign, value_size(value));
+		return text;
+	}
+
+	double size = (double)value_size(value) * scales[at].size;
+
+	for (at = scales[at].is_time ? 0 : ARRAY_SIZE(scales) / 2; size < scales[at].size;)
+		at++;
+	snprintf(text, CELL_SIZE, "%s%.*f%s", sign, scales[at].size > 1 ? 2 : 0,
+		 size / scales[at].size, scales[at].symbol);
+	return text;
+}
+
+static const char *sum_format(const struct table *table, double sum, char text[CELL_SIZE])
+{
+	return value_format(table, sum < 0x1p63 && sum > -0x1p63 ? (int64_t)sum : INT64_MAX, false,
+			    text);
+}
+
+static const char *share_format(const struct table *table, double value, char text[CELL_SIZE])
+{
+	snprintf(text, CELL_SIZE, table->is_signed && value != 0 ? "%+.2f%%" : "%.2f%%",
+		 table->whole > 0 ? 100 * value / table->whole : 0);
+	return text;
+}
+
+static struct row_key row_key(const struct named_frame *frame, enum top_grain grain)
+{
+	if (grain == TOP_BY_FILE)
+		return (struct row_key){ .file = frame->file,
+					 .module = frame->file ? 0 : frame->module };
+	if (grain == TOP_BY_LINE)
+		return (struct row_key){ frame->name + 1, frame->file, 0, frame->line };
+	return (struct row_key){ .name = frame->name + 1 };
+}
+
+static char *row_label(const struct table *table, struct row_key key)
+{
+	const char *file = profile_string(table->profile, key.file);
+	const char *module = basename(profile_string(table->profile, key.module));
+
+	if (!key.name)
+		return *file || *module == '['
+			       ? string_format("%s", *file ? file : module)
+			       : string_format("[%s]", *module ? module : "unknown");
+
+	const char *name = frame_table_name(&table->frames, key.name - 1);
+
+	return key.line ? string_format("%s %s:%" PRIu32, name, file, key.line)
+			: string_format("%s%s%s", name, *file ? " " : "", file);
+}
+
+/* The row of each frame. */
+static uint32_t *rows_make(struct table *table)
+{
+	size_t count = intern_count(&table->frames.frames);
+	uint32_t *rows = new_array(uint32_t, count);
+	scoped(intern_deinit) struct intern keys = { 0 };
+
+	for (size_t id = 0; id < count; id++) {
+		struct row_key key =
+			row_key(frame_table_get(&table->frames, id), table->options->grain);
+
+		rows[id] = intern_add(&keys, &key, sizeof(key));
+		if (rows[id] == table->rows.count)
+			array_append(&table->rows, (struct row){ .key = key });
+	}
+	return rows;
+}
+
+static void samples_add(struct table *table)
+{
+	const struct profile *profile = table->profile;
+	scoped_free uint32_t *rows = rows_make(table);
+	scoped_free bool *is_base = profile_find_base(profile);
+	size_t count_type = profile_find_type(profile, "samples");
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		int64_t value = profile_values(profile, id)[table->type];
+		struct row *row = NULL;
+		uint32_t flags = 0;
+
+		frame_table_expand(&table->frames, id);
+		array_for_each(frame, &table->frames.stack) {
+			row = &table->rows.items[rows[*frame]];
+			flags |= frame_table_get(&table->frames, *frame)->flags;
+			if (take_replacing(row->last_sample, id + 1) != id + 1)
+				row->total = value_add(row->total, value);
+		}
+		if (row)
+			row->self = value_add(row->self, value);
+		table->is_signed |= value < 0;
+		if (is_base[profile_sample(profile, id)->label_set]) {
+			table->shown.base += (double)value_size(value);
+			continue;
+		}
+		table->shown.current += (double)value_size(value);
+		table->truncated += flags & FRAME_TRUNCATED ? (double)value_size(value) : 0;
+		if (count_type < profile->sample_types.count && count_type != table->type)
+			table->samples =
+				value_add(table->samples, profile_values(profile, id)[count_type]);
+	}
+}
+
+static int row_compare(const void *left, const void *right, void *context)
+{
+	const struct table *table = context;
+	const struct row *a = left, *b = right;
+	int by_self = COMPARE(value_size(b->self), value_size(a->self));
+	int by_total = COMPARE(value_size(b->total), value_size(a->total));
+
+	return (table->options->by_total ? by_total ?: by_self : by_self ?: by_total)
+		       ?: memcmp(&a->key, &b->key, sizeof(a->key));
+}
+
+/* Frees @line. */
+static void heading_line_write(const struct table *table, char *line, FILE *file)
+{
+	scoped_free char *fitted = text_shortened(line, table->options->columns ?: SIZE_MAX);
+
+	fprintf(file, "%s\n", fitted);
+	free(line);
+}
+
+static void amount_write(const struct table *table, FILE *file)
+{
+	const struct profile *profile = table->profile;
+	char current[CELL_SIZE], base[CELL_SIZE], change[CELL_SIZE], samples[CELL_SIZE + 16] = "";
+	const char *type = profile_string(profile, profile->sample_types.items[table->type].type);
+	/* Rounded up, so that 0% means none. */
+	double tenths = table->truncated ? 1000 * table->truncated / table->shown.current : 0;
+	int truncated = (int)tenths + (tenths > (int)tenths);
+
+	if (table->samples)
+		snprintf(samples, sizeof(samples), " in %" PRId64 " samples", table->samples);
+	heading_line_write(table,
+			   string_format("%s: %s%s; %d.%d%% truncated", type,
+					 sum_format(table, table->shown.current, current), samples,
+					 truncated / 10, truncated % 10),
+			   file);
+	if (table->shown.base > 0)
+		fprintf(file, "Base: %s; change: %s of the base\n",
+			sum_format(table, table->shown.base, base),
+			share_format(table, table->shown.current - table->shown.base, change));
+	if (table->whole > totals_whole(table->shown))
+		fprintf(file, "Selected: %.2f%% of %s; shares are of that whole\n",
+			100 * totals_whole(table->shown) / table->whole,
+			sum_format(table, table->whole, base));
+}
+
+static void heading_write(const struct table *table, FILE *file)
+{
+	const struct profile *profile = table->profile;
+	time_t start = profile->time / (int64_t)SECOND;
+	struct tm fields;
+	char date[64];
+
+	if (profile->sample_types.count)
+		amount_write(table, file);
+	if (start > 0 && strftime(date, sizeof(date), "%F %T %Z", localtime_r(&start, &fields)))
+		fprintf(file, profile->duration ? "Recorded: %s, for %.2f s\n" : "Recorded: %s\n",
+			date, (double)profile->duration / SECOND);
+	if (table->options->note)
+		heading_line_write(table, string_format("%s", table->options->note), file);
+	for (size_t i = 0; i < profile->comments.count && i < MAX_COMMENTS; i++)
+		heading_line_write(
+			table,
+			string_format("%s", profile_string(profile, profile->comments.items[i])),
+			file);
+}
+
+static void rows_write(const struct table *table, size_t count, FILE *file)
+{
+	static const char *const grains[] = { "function", "line", "file" };
+	char self[CELL_SIZE], total[CELL_SIZE], self_share[CELL_SIZE], total_share[CELL_SIZE];
+	size_t columns = table->options->columns, width = strlen("total");
+
+	for (const struct row *row = table->rows.items; row < table->rows.items + count; row++) {
+		width = MAX(width, strlen(value_format(table, row->self, table->is_signed, self)));
+		width = MAX(width,
+			    strlen(value_format(table, row->total, table->is_signed, total)));
+	}
+	fprintf(file, "\n%*s %8s  %*s %8s  %s\n", (int)width, "self", "self%", (int)width, "total",
+		"total%", grains[table->options->grain]);
+	for (const struct row *row = table->rows.items; row < table->rows.items + count; row++) {
+		size_t used =
+			fprintf(file, "%*s %8s  %*s %8s  ", (int)width,
+				value_format(table, row->self, table->is_signed, self),
+				share_format(table, (double)row->self, self_share), (int)width,
+				value_format(table, row->total, table->is_signed, total),
+				share_format(table, (double)row->total, total_share));
+		size_t room = MAX(columns, used + MIN_NAME_WIDTH) - used;
+		scoped_free char *label = row_label(table, row->key);
+		scoped_free char *fitted = text_shortened(label, columns ? room : SIZE_MAX);
+
+		fprintf(file, "%s\n", fitted);
+	}
+}
+
+void top_write(const struct profile *profile, const struct top_options *options, FILE *file)
+{
+	struct table table = {
+		.profile = profile,
+		.options = options,
+		.frames = frame_table_make(profile),
+		.type = profile_default_type(profile),
+	};
+	size_t count = 0;
+
+	samples_add(&table);
+	if (profile->sample_types.count) {
+		table.unit = profile_string(profile, profile->sample_types.items[table.type].unit);
+		table.whole = totals_whole(options->unselected ? options->unselected[table.type]
+							       : table.shown);
+	}
+	if (table.rows.count)
+		qsort_r(table.rows.items, table.rows.count, sizeof(struct row), row_compare,
+			&table);
+	while (count < table.rows.count &&
+	       (table.rows.items[count].self || table.rows.items[count].total))
+		count++;
+
+	size_t shown = MIN(count, options->rows ?: count);
+
+	heading_write(&table, file);
+	if (count)
+		rows_write(&table, shown, file);
+	else
+		fputs(table.is_signed ? "No change.\n" : "No samples.\n", file);
+	if (shown < count)
+		fprintf(file, "%zu more; -n 0 shows all\n", count - shown);
+	frame_table_deinit(&table.frames);
+	free(table.rows.items);
+}

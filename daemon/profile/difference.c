@@ -1,0 +1,92 @@
+#include "daemon/profile/difference.h"
+
+#include <string.h>
+
+#include "daemon/profile/copy.h"
+#include "daemon/profile/merge.h"
+
+#define BASE_KEY "pprof::base"
+#define BASE_TEXT "true"
+
+bool *profile_find_base(const struct profile *profile)
+{
+	bool *is_base = new_array(bool, intern_count(&profile->label_sets));
+
+	for (size_t set = 0; set < intern_count(&profile->label_sets); set++) {
+		const struct profile_label *label = profile_find_label(profile, set, BASE_KEY);
+
+		is_base[set] = label && !strcmp(profile_string(profile, label->text), BASE_TEXT);
+	}
+	return is_base;
+}
+
+void profile_add_totals(const struct profile *profile, struct totals *totals)
+{
+	scoped_free bool *is_base = profile_find_base(profile);
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		bool in_base = is_base[profile_sample(profile, id)->label_set];
+
+		for (size_t type = 0; type < profile->sample_types.count; type++)
+			*(in_base ? &totals[type].base : &totals[type].current) +=
+				(double)value_size(profile_values(profile, id)[type]);
+	}
+}
+
+void profile_scale(struct profile *profile, size_t type, double factor)
+{
+	const double largest = 0x1p62;
+	double carried = 0;
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		int64_t *value = &profile_values(profile, id)[type];
+		double exact = (double)*value * factor + carried;
+
+		if (!*value)
+			continue;
+		exact = exact > largest ? largest : exact < -largest ? -largest : exact;
+		*value = (int64_t)(exact + (exact < 0 ? -0.5 : 0.5));
+		carried = exact - (double)*value;
+	}
+}
+
+static struct profile *negated(const struct profile *base)
+{
+	scoped(copier_deinit) struct copier copier = copier_make_new(base);
+	struct profile *to = copier.to;
+	struct profile_label mark = { .key = profile_add_string(to, BASE_KEY),
+				      .text = profile_add_string(to, BASE_TEXT) };
+	scoped_free uint32_t *sets = new_array(uint32_t, intern_count(&base->label_sets));
+	scoped_free int64_t *values = new_array(int64_t, base->sample_types.count);
+	scoped_free ARRAY(struct profile_label) labels = { 0 };
+
+	for (size_t set = 0, count; set < intern_count(&base->label_sets); set++) {
+		const struct profile_label *own =
+			profile_labels(to, copy_label_set(&copier, set), &count);
+
+		labels.count = 0;
+		memcpy(array_extend(&labels, count), own, count * sizeof(*own));
+		array_append(&labels, mark);
+		sets[set] = profile_add_label_set(to, labels.items, labels.count);
+	}
+	for (size_t id = 0; id < intern_count(&base->samples); id++) {
+		const struct profile_sample *sample = profile_sample(base, id);
+
+		for (size_t type = 0; type < base->sample_types.count; type++)
+			values[type] = (int64_t) - (uint64_t)profile_values(base, id)[type];
+		copy_stack(&copier, sample->locations, sample->depth);
+		profile_add_sample(to, sets[sample->label_set], copier.stack.items, sample->depth,
+				   values);
+	}
+	/* A difference is about the newer profile's time. */
+	to->time = to->duration = 0;
+	to->comments.count = 0;
+	return to;
+}
+
+int profile_subtract(struct profile *profile, const struct profile *base, char **error)
+{
+	scoped(profile_drop) struct profile *negative = negated(base);
+
+	return profile_merge(profile, negative, error);
+}
