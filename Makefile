@@ -100,6 +100,8 @@ bench:
 lint: generated
 	UNSPOOL_BUILD=$(BUILD) scripts/lint
 
+include scripts/install.mk
+
 print-cflags:
 	@echo $(SOURCE_FLAGS)
 

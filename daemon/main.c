@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
+#include "daemon/service/server.h"
 #include "daemon/symbols/reader.h"
 #include "unwind/cursor.h"
 
@@ -12,8 +13,11 @@ static const struct {
 } commands[] = {
 	{ "record", record_main, "profile a command, running processes, a cgroup or the machine" },
 	{ "report", report_main, "show profiles as a table or a flame graph; merge and compare" },
+	{ "daemon", daemon_main, "sample without end: keep, serve and push profiles" },
 	{ "spe", spe_main, "record, dump or convert Arm's Statistical Profiling Extension" },
+	{ "doctor", doctor_main, "check what this machine lets unspool do" },
 	{ READER_COMMAND, reader_main, NULL },
+	{ SERVER_COMMAND, server_main, NULL },
 };
 
 static void usage_print(void)

@@ -36,6 +36,7 @@ struct pipeline {
 
 	struct register_stage *registers; /* NULL unless they are asked for */
 	struct tally tally;
+	ARRAY(struct tally *) lent_tallies;
 	uint64_t started, stopped; /* CLOCK_MONOTONIC */
 	uint64_t start_date;
 };
@@ -112,6 +113,7 @@ int pipeline_open(const struct capture_options *options, struct pipeline **resul
 
 	pipeline->options = *options;
 	pipeline->epoll = pipeline->timer = -1;
+	pipeline->processes.images.max_idle_time = options->max_idle_file_time;
 	pipeline->cgroup_root = cgroup_root_open();
 	pipeline->kernel = image_new(IMAGE_KERNEL, KERNEL_IMAGE_NAME);
 	pipeline->unwinder = allocated(unwinder_new(&options->unwinding));
@@ -144,6 +146,7 @@ void pipeline_close(struct pipeline *pipeline)
 	unwinder_free(pipeline->unwinder);
 	free(pipeline->sample.segments.items);
 	free(pipeline->frames);
+	free(pipeline->lent_tallies.items);
 	free(pipeline);
 }
 
@@ -194,9 +197,25 @@ static void sample_handle(struct pipeline *pipeline)
 	if (pipeline->registers)
 		register_stage_add(pipeline->registers, sample, status, pipeline->frames,
 				   kernel_depth + user_depth);
-	else
+	else if (!pipeline->lent_tallies.count)
 		tally_add(&pipeline->tally, sample->record, status, pipeline->frames,
 			  kernel_depth + user_depth, &(struct span){ 0 }, pipeline->cgroup_root);
+	array_for_each(tally, &pipeline->lent_tallies)
+		tally_add(*tally, sample->record, status, pipeline->frames,
+			  kernel_depth + user_depth, &(struct span){ 0 }, pipeline->cgroup_root);
+}
+
+void pipeline_add_tally(struct pipeline *pipeline, struct tally *tally)
+{
+	array_append(&pipeline->lent_tallies, tally);
+}
+
+void pipeline_remove_tally(struct pipeline *pipeline, const struct tally *tally)
+{
+	array_for_each(lent, &pipeline->lent_tallies) {
+		if (*lent == tally)
+			*lent = pipeline->lent_tallies.items[--pipeline->lent_tallies.count];
+	}
 }
 
 void pipeline_drain(struct pipeline *pipeline)
@@ -305,12 +324,12 @@ static void counts_comment(struct profile *profile, const struct capture_counts 
 		profile_add_comment(profile, others);
 }
 
-struct profile *pipeline_profile(struct pipeline *pipeline, bool lines)
+struct profile *pipeline_window_profile(struct pipeline *pipeline, const struct window *window,
+					bool lines)
 {
 	const struct capture_options *options = &pipeline->options;
 	struct symbolize_options naming = { lines, kernel_name, pipeline->sampler,
 					    .offline = false };
-	struct capture_counts counts = pipeline_counts(pipeline);
 	struct profile *profile = profile_new();
 	bool is_clock = event_is_clock(&options->event);
 
@@ -319,11 +338,17 @@ struct profile *pipeline_profile(struct pipeline *pipeline, bool lines)
 	profile->period = (int64_t)(options->period ?: is_clock ? SECOND / options->frequency : 1);
 	array_append(&profile->sample_types, value_type_add(profile, "samples", "count"));
 	array_append(&profile->sample_types, profile->period_type);
-	if (pipeline->started) {
-		profile->time = (int64_t)pipeline->start_date;
-		profile->duration = (int64_t)(pipeline->stopped - pipeline->started);
-	}
-	counts_comment(profile, &counts, pipeline->tally.samples);
-	profile_add_tally(profile, &pipeline->tally, &naming);
+	profile->time = (int64_t)window->date;
+	profile->duration = (int64_t)window->duration;
+	counts_comment(profile, &window->counts, window->tally.samples);
+	profile_add_tally(profile, &window->tally, &naming);
 	return profile;
+}
+
+struct profile *pipeline_profile(struct pipeline *pipeline, bool lines)
+{
+	struct window whole = { pipeline->tally, pipeline_counts(pipeline), pipeline->start_date,
+				pipeline->started ? pipeline->stopped - pipeline->started : 0 };
+
+	return pipeline_window_profile(pipeline, &whole, lines);
 }

@@ -16,6 +16,13 @@
 
 struct pipeline;
 
+/* The samples of a stretch of time, and the account of them. */
+struct window {
+	struct tally tally;
+	struct capture_counts counts;
+	uint64_t date, duration; /* nanoseconds; the date since 1970 */
+};
+
 /* Processes are followed from now on; samples are taken once it is started. */
 int pipeline_open(const struct capture_options *options, struct pipeline **result);
 void pipeline_close(struct pipeline *pipeline);
@@ -40,3 +47,9 @@ size_t pipeline_count_running(struct pipeline *pipeline);
 
 /* Names what has been tallied. */
 struct profile *pipeline_profile(struct pipeline *pipeline, bool lines);
+
+/* While it has tallies of the caller's, each sample goes to all of those, and not to its own. */
+void pipeline_add_tally(struct pipeline *pipeline, struct tally *tally);
+void pipeline_remove_tally(struct pipeline *pipeline, const struct tally *tally);
+struct profile *pipeline_window_profile(struct pipeline *pipeline, const struct window *window,
+					bool lines);

@@ -8,6 +8,12 @@
 #include "daemon/base/text.h"
 
 static bool progress_shown;
+static void (*redirected)(const char *line, bool has_errno);
+
+void log_redirect(void (*print)(const char *line, bool has_errno))
+{
+	redirected = print;
+}
 
 void log_progress(const char *line)
 {
@@ -34,5 +40,8 @@ void log_message(int error, const char *format, ...)
 	scoped_free char *printable = text_printable(text);
 
 	log_progress(NULL);
-	fprintf(stderr, "unspool: %s\n", printable);
+	if (redirected)
+		redirected(printable, error);
+	else
+		fprintf(stderr, "unspool: %s\n", printable);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 /* As env and timeout use them. */
 enum {
@@ -25,6 +26,9 @@ void log_message(int error, const char *format, ...) __attribute__((format(print
 	})
 
 #define log_warning(...) log_message(errno, "warning: " __VA_ARGS__)
+
+/* From now on, messages go to @print instead, without "unspool: " or a newline. */
+void log_redirect(void (*print)(const char *line, bool has_errno));
 
 /* Shows @line until the next call, or the next message. NULL clears it. For terminals only. */
 void log_progress(const char *line);

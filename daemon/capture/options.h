@@ -18,7 +18,8 @@ struct capture_options {
 	struct event_choice event;
 	uint64_t frequency, period; /* one of them is 0 */
 	uint64_t max_stack;
-	uint64_t ring_size; /* 0 to size it from the rate */
+	uint64_t ring_size;	     /* 0 to size it from the rate */
+	uint64_t max_idle_file_time; /* see struct image_store */
 	bool kernel_frames;
 	struct unwind_policy unwinding;
 

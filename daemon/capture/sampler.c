@@ -4,7 +4,6 @@
 #include <bpf/libbpf.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
-#include <sys/stat.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
@@ -14,7 +13,6 @@
 #include "sampler.skel.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
-#define INITIAL_PID_NAMESPACE 0xeffffffcu /* PROC_PID_INIT_INO */
 
 /* By default the ring holds this long a pause of ours, with stacks as large as clang's. */
 #define RING_SECONDS 0.1
@@ -61,12 +59,10 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	uint32_t max_stack = (options->max_stack + 7) & ~7u;
 	bool has_targets = options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS;
 	struct vector_shape vectors = vector_shape_of(&options->registers);
-	struct stat namespace = { .st_ino = INITIAL_PID_NAMESPACE };
 
-	stat("/proc/self/ns/pid", &namespace);
 	bpf->rodata->settings = (struct settings){
 		.scope = options->scope,
-		.pid_namespace = namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : namespace.st_ino,
+		.pid_namespace = own_pid_namespace(),
 		.page_shift = __builtin_ctz(getpagesize()),
 		.max_stack = max_stack,
 		.wake_shift = __builtin_ctzl(ring_size / 4),
@@ -96,12 +92,19 @@ static int load_error(int error)
 		"cannot load the BPF programs: %m; unspool needs Linux 5.15 or later with CONFIG_BPF_EVENTS (UNSPOOL_DEBUG=1 shows the details)");
 }
 
-int sampler_open(const struct capture_options *options, struct sampler **result)
+int sampler_btf_check(void)
 {
 	if (access(KERNEL_BTF_PATH, R_OK) < 0)
 		return log_error(
 			errno, "this kernel offers no BTF at " KERNEL_BTF_PATH
 			       "; use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount sysfs");
+	return 0;
+}
+
+int sampler_open(const struct capture_options *options, struct sampler **result)
+{
+	if (sampler_btf_check() < 0)
+		return -ENOENT;
 	kernel_hazards_warn();
 	libbpf_set_print(getenv("UNSPOOL_DEBUG") ? libbpf_log : NULL);
 

@@ -6,6 +6,9 @@
 
 struct sampler;
 
+/* Logs why not. */
+int sampler_btf_check(void);
+
 /* Loads the programs and attaches those that follow tasks. */
 int sampler_open(const struct capture_options *options, struct sampler **result);
 void sampler_close(struct sampler *sampler);

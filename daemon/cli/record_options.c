@@ -7,7 +7,6 @@
 #include "daemon/base/parse.h"
 #include "daemon/cli/register_help.h"
 
-#define DEFAULT_FREQUENCY 99
 #define MIN_STACK 256
 
 static const char usage[] =
@@ -54,22 +53,6 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-/* Commas, or the spaces and newlines that pidof and pgrep print. */
-static bool ids_parse(const char *text, struct pid_list *ids)
-{
-	scoped_free char *copy = allocated(strdup(text));
-	size_t before = ids->count;
-	char *rest = copy, *word;
-	uint64_t id;
-
-	while ((word = strtok_r(rest, ", \t\r\n", &rest))) {
-		if (!parse_number(word, 1, INT_MAX, &id))
-			return false;
-		array_append(ids, (pid_t)id);
-	}
-	return ids->count > before;
-}
-
 /* @scopes has a bit for each kind of target that has been given. */
 static int target_parse(struct capture_options *capture, int option, unsigned int *scopes)
 {
@@ -79,10 +62,10 @@ static int target_parse(struct capture_options *capture, int option, unsigned in
 					 : SCOPE_CGROUP;
 	*scopes |= 1u << capture->scope;
 	if (option == 'p')
-		return option_expect(ids_parse(optarg, &capture->ids), "-p",
+		return option_expect(pid_list_parse(optarg, &capture->ids), "-p",
 				     "process ids, such as 1234,1240");
 	if (option == 't')
-		return option_expect(ids_parse(optarg, &capture->ids), "-t",
+		return option_expect(pid_list_parse(optarg, &capture->ids), "-t",
 				     "thread ids, such as 1234,1240");
 	if (option == OPTION_CGROUP && take_replacing(capture->cgroup, optarg))
 		return log_error(EINVAL,

@@ -4,6 +4,8 @@
 #include "daemon/capture/options.h"
 #include "daemon/cli/arguments.h"
 
+#define DEFAULT_FREQUENCY 99
+
 enum {
 	OPTION_CGROUP = 256,
 	OPTION_DELAY,

@@ -26,11 +26,8 @@ void recording_close(struct recording *recording)
 	record_options_deinit(&recording->options);
 }
 
-/* After the command is forked, so that none of this passes to it. */
-static int self_prepare(struct recording *recording)
+int sampling_process_prepare(void)
 {
-	sigset_t signals;
-
 	open_file_limit_raise();
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, NICENESS);
@@ -39,6 +36,14 @@ static int self_prepare(struct recording *recording)
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	return procfs_ensure_own();
+}
+
+/* After the command is forked, so that none of this passes to it. */
+static int self_prepare(struct recording *recording)
+{
+	sigset_t signals;
+
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
@@ -51,7 +56,7 @@ static int self_prepare(struct recording *recording)
 	recording->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (recording->signals < 0)
 		return log_error(errno, "cannot wait for signals: %m; raise `ulimit -n`");
-	return procfs_ensure_own();
+	return sampling_process_prepare();
 }
 
 int recording_open(struct recording *recording)

@@ -36,6 +36,9 @@ struct recording {
 		.output = { .folder = -1, .stream = -1 }, .signals = -1                            \
 	}
 
+/* Sets the limits, the priority and the /proc that any process which samples needs. */
+int sampling_process_prepare(void);
+
 /* With the options parsed: forks the command, which waits, and checks the targets and the output.
  */
 int recording_open(struct recording *recording);

@@ -9,6 +9,9 @@
 #include "daemon/base/parse.h"
 #include "daemon/process/paths.h"
 
+#define TEMPORARY_PREFIX ".unspool-"
+#define TEMPORARY_DIGITS 16
+
 static void give_to_caller(int fd)
 {
 	uint64_t user, group;
@@ -22,8 +25,18 @@ static void give_to_caller(int fd)
 
 static int temporary_create(const struct output_file *output, mode_t mode, char **name)
 {
-	*name = string_format(".unspool-%08" PRIx32 "%08" PRIx32, arc4random(), arc4random());
+	*name = string_format(TEMPORARY_PREFIX "%08" PRIx32 "%08" PRIx32, arc4random(),
+			      arc4random());
 	return openat(output->folder, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+bool output_file_is_temporary(const char *name)
+{
+	size_t prefix = strlen(TEMPORARY_PREFIX);
+
+	return strlen(name) == prefix + TEMPORARY_DIGITS &&
+	       !strncmp(name, TEMPORARY_PREFIX, prefix) &&
+	       strspn(name + prefix, "0123456789abcdef") == TEMPORARY_DIGITS;
 }
 
 static int folder_open(struct output_file *output, const char *path)

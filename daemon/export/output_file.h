@@ -28,6 +28,9 @@ int output_file_write(const struct output_file *output, int (*write)(const void 
  */
 int output_file_start_private(const struct output_file *output);
 
+/* Whether @name is one that a file has until it is whole. */
+bool output_file_is_temporary(const char *name);
+
 /* Whether one would overwrite the other, or run into it. */
 bool output_files_collide(const struct output_file *a, const struct output_file *b);
 

@@ -21,6 +21,8 @@
 struct stored_image {
 	struct file_id id;
 	uint64_t generation; /* of `image`; 0 if unknown */
+	uint64_t last_busy;  /* when a trim last found it used or referred to */
+	bool used;
 	struct image *image, *stand_in;
 	UT_hash_handle hh; /* in order of last use */
 };
@@ -55,6 +57,7 @@ static struct stored_image *stored_use(struct image_store *store, struct file_id
 		stored = new_object(struct stored_image);
 		stored->id = id;
 	}
+	stored->used = true;
 	HASH_ADD(hh, store->images, id, sizeof(id), stored);
 	return stored;
 }
@@ -225,6 +228,7 @@ static bool is_idle(const struct image *image)
 void image_store_trim(struct image_store *store)
 {
 	struct stored_image *stored, *next;
+	uint64_t now = event_clock_now();
 	size_t idle = 0;
 
 	HASH_ITER(hh, store->images, stored, next)
@@ -232,14 +236,20 @@ void image_store_trim(struct image_store *store)
 	HASH_ITER(hh, store->images, stored, next) {
 		struct stat status;
 
+		if (take_replacing(stored->used, false) || !is_idle(stored->image))
+			stored->last_busy = now;
+
+		bool expired =
+			store->max_idle_time && now - stored->last_busy > store->max_idle_time;
+
 		if (stored->image && is_idle(stored->image) &&
-		    (idle > IMAGE_STORE_MAX_IDLE || fstat(stored->image->fd, &status) < 0 ||
-		     !status.st_nlink)) {
+		    (expired || idle > IMAGE_STORE_MAX_IDLE ||
+		     fstat(stored->image->fd, &status) < 0 || !status.st_nlink)) {
 			image_unref(take(stored->image));
 			idle--;
 		}
 		if (!stored->image && is_idle(stored->stand_in))
 			stored_remove(store, stored);
 	}
-	kept_roots_expire(&store->roots, event_clock_now() - ROOT_KEEPING_TIME);
+	kept_roots_expire(&store->roots, now - ROOT_KEEPING_TIME);
 }

@@ -20,6 +20,7 @@ struct image_store {
 	struct stored_image *images;
 	struct image *own_vdso, *last_compat_vdso, *last_sigpage, *last_vectors;
 	struct kept_roots roots;
+	uint64_t max_idle_time; /* for a file that nothing refers to; 0 for no limit */
 	uint64_t last_fleeting; /* when a new mapping's file last proved deleted or out of reach */
 };
 
@@ -35,5 +36,5 @@ struct image *image_store_get(struct image_store *store, const struct process_ev
 /* The same without opening a file: a stand-in, until a sample makes that worth the cost. */
 struct image *image_store_put_off(struct image_store *store, const struct process_event *mapping);
 
-/* Closes idle files that are deleted, or beyond the limit. */
+/* Closes idle files that are deleted, or beyond the limits. */
 void image_store_trim(struct image_store *store);

@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -47,6 +48,7 @@ int regular_file_open(int location, struct stat *status)
 
 int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, struct stat *status)
 {
+	int dumpable = prctl(PR_GET_DUMPABLE);
 	/* These affect the calling thread alone. */
 	gid_t own_group = setfsgid(group);
 	uid_t own_user = setfsuid(user);
@@ -54,6 +56,8 @@ int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, st
 
 	setfsuid(own_user);
 	setfsgid(own_group);
+	/* Each of them has reset this to fs.suid_dumpable, which systemd sets to allow dumps. */
+	prctl(PR_SET_DUMPABLE, dumpable == 1);
 	return fd;
 }
 

@@ -7,10 +7,28 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcu /* PROC_PID_INIT_INO */
+
+bool pid_list_parse(const char *text, struct pid_list *ids)
+{
+	scoped_free char *copy = allocated(strdup(text));
+	size_t before = ids->count;
+	char *rest = copy, *word;
+	uint64_t id;
+
+	while ((word = strtok_r(rest, ", \t\r\n", &rest))) {
+		if (!parse_number(word, 1, INT_MAX, &id))
+			return false;
+		array_append(ids, (pid_t)id);
+	}
+	return ids->count > before;
+}
 
 void procfs_list(const char *folder, struct pid_list *ids)
 {
@@ -199,6 +217,14 @@ bool procfs_read_mappings(pid_t pid, void (*report)(void *, const struct process
 			return true;
 	}
 	return false;
+}
+
+uint32_t own_pid_namespace(void)
+{
+	struct stat namespace = { .st_ino = INITIAL_PID_NAMESPACE };
+
+	stat("/proc/self/ns/pid", &namespace);
+	return namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : namespace.st_ino;
 }
 
 int procfs_ensure_own(void)

@@ -11,6 +11,9 @@ struct pid_list {
 	size_t count, capacity;
 };
 
+/* Appends ids between commas, or the spaces and newlines that pidof and pgrep print. */
+bool pid_list_parse(const char *text, struct pid_list *ids);
+
 /* Appends the ids in @folder: /proc, or a process's task folder. */
 void procfs_list(const char *folder, struct pid_list *ids);
 
@@ -33,6 +36,9 @@ char *procfs_mapping_link(const struct process_event *mapping);
 
 /* Takes off the " (deleted)" that the kernel appends to a path. */
 void path_strip_deleted(char *path);
+
+/* The inode of our pid namespace, or 0 for the initial one. */
+uint32_t own_pid_namespace(void);
 
 /* Gives us a /proc of our own pid namespace, privately, if the one that is mounted is another's. */
 int procfs_ensure_own(void);

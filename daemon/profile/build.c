@@ -1,6 +1,7 @@
 #include "daemon/profile/build.h"
 
 #include "daemon/process/image.h"
+#include "daemon/profile/cgroup_owner.h"
 
 static uint32_t label_set_add(struct profile *profile, const struct tally *tally,
 			      const struct tally_labels *labels)
@@ -20,6 +21,18 @@ static uint32_t label_set_add(struct profile *profile, const struct tally *tally
 		key + (labels->more ? intern_size(&tally->more_labels, labels->more - 1) : 0);
 
 	memcpy(array_extend(&set, ARRAY_SIZE(usual)), usual, sizeof(usual));
+	if (tally->labels_owners) {
+		scoped_free char *unit = cgroup_unit(tally->cgroup_paths.items[labels->cgroup]);
+		scoped_free char *id =
+			cgroup_container_id(tally->cgroup_paths.items[labels->cgroup]);
+
+		if (unit)
+			array_append(&set, (struct profile_label){ STRING("unit"),
+								   .text = STRING(unit) });
+		if (id)
+			array_append(&set, (struct profile_label){ STRING("container_id"),
+								   .text = STRING(id) });
+	}
 	while (key < end) {
 		const char *text = key + strlen(key) + 1;
 

@@ -33,6 +33,7 @@ struct tally {
 	struct intern stacks; /* uint32_t: the labels' id, then the sites' ids, leaf first */
 	ARRAY(struct tally_sum) sums;
 	bool kernel_stacks_have_link_register; /* as their second frame, live or not */
+	bool labels_owners; /* its profile is to name each cgroup's unit and container */
 	uint64_t samples;
 	uint64_t by_status[UNWIND_STATUS_COUNT];
 	ARRAY(uint32_t) scratch;

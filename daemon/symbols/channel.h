@@ -26,6 +26,7 @@ enum message_kind {
 	MESSAGE_OPEN_SHARED,  /* the file that dwz moved common DWARF to */
 	MESSAGE_OPEN_SPLIT,   /* the path of a .dwo file */
 	MESSAGE_OPEN_PACKAGE, /* the .dwp file */
+	MESSAGE_SERVICE,      /* not the reader's: see daemon/service/server.h */
 };
 
 struct bytes {

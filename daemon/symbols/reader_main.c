@@ -1,13 +1,10 @@
 /* The reader's side of reader.h: gives up its privileges, then answers until the socket closes. */
-#include <grp.h>
-#include <linux/capability.h>
 #include <lzma.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "daemon/base/log.h"
+#include "daemon/base/privileges.h"
 #include "daemon/symbols/demangle.h"
 #include "daemon/symbols/dwarf_lines.h"
 #include "daemon/symbols/late_library.h"
@@ -28,19 +25,12 @@ static int limit_set(int resource, rlim_t value)
 }
 
 /* Returns 0 or an errno. */
-static int privileges_drop(void)
+static int confine(void)
 {
-	struct __user_cap_header_struct version = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	int error = privileges_drop(NOBODY, NOBODY);
 
-	/* Any other user who runs us does so by capabilities, which go below. */
-	if ((!getuid() || !geteuid()) && (setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
-					  setresuid(NOBODY, NOBODY, NOBODY)))
-		return errno;
-	/* A change of user resets the last two, so they come after it. */
-	if (syscall(SYS_capset, &version, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL))
-		return errno;
+	if (error)
+		return error;
 	/* Without a terminal it cannot type into ours. */
 	if (setsid() < 0 || chdir("/") || limit_set(RLIMIT_CORE, 0) || limit_set(RLIMIT_NPROC, 0))
 		return errno;
@@ -94,7 +84,7 @@ static bool question_answer(void)
 
 int reader_main(int argc, char **argv)
 {
-	int error = privileges_drop();
+	int error = confine();
 
 	(void)argc;
 	prctl(PR_SET_NAME, "unspool-reader");

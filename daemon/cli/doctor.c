@@ -1,0 +1,356 @@
+/* `unspool doctor`: what this machine lets unspool do, and the cure for what it does not. */
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/text.h"
+#include "daemon/capture/cgroup.h"
+#include "daemon/capture/cpu_events.h"
+#include "daemon/capture/kernel_hazards.h"
+#include "daemon/capture/sampler.h"
+#include "daemon/capture/vectors.h"
+#include "daemon/cli/commands.h"
+#include "daemon/cli/record_options.h"
+#include "daemon/cli/recording.h"
+#include "daemon/pipeline.h"
+#include "daemon/spe/pmu.h"
+
+#define SYSCTL(name) "/proc/sys/kernel/" name
+#define TRIAL_CPU_TIME (2 * SECOND)
+#define PERF_REG_ARM64_VG 46
+
+static const char usage[] =
+	"Usage: unspool doctor\n"
+	"\n"
+	"Checks privileges, the kernel and the CPU, takes one real sample of itself, and gives the cure\n"
+	"for whatever is amiss. Each line has a verdict: ok; absent, for something optional; warning; or\n"
+	"FAILED.\n"
+	"\n"
+	"Exits with 1 if `unspool record` cannot work here, and with 0 if it can.\n";
+
+enum verdict {
+	OK,
+	ABSENT,
+	WARNING,
+	FAILED
+};
+
+struct finding {
+	enum verdict verdict;
+	char *text; /* unless it is ok: the cause, then the cure */
+};
+
+#define FINDING(verdict, ...) ((struct finding){ verdict, string_format(__VA_ARGS__) })
+
+/* The last message of the code that `record` itself uses, which knows the cure. */
+static char complaint[1024];
+
+static void complaint_keep(const char *line, bool is_error)
+{
+	(void)is_error;
+	snprintf(complaint, sizeof(complaint), "%s", line);
+}
+
+/* The first line, or an empty one. */
+static char *line_of(const char *path)
+{
+	scoped(file_drop) FILE *file = fopen(path, "re");
+	char line[128];
+
+	if (!file || !fgets(line, sizeof(line), file))
+		line[0] = '\0';
+	return allocated(strndup(line, strcspn(line, "\n")));
+}
+
+static bool is_capable(int capability)
+{
+	struct __user_cap_header_struct version = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &version, sets);
+	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static struct finding privileges_check(void)
+{
+	static const struct {
+		int capability;
+		const char *name, *loss;
+	} wanted[] = {
+		{ CAP_SYS_ADMIN, "CAP_SYS_ADMIN", "deleted files may be out of reach" },
+		{ CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "other users' processes cannot be read" },
+		{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "cgroups have no names" },
+		{ CAP_SETUID, "CAP_SETUID", "there are no lines and no demangled names" },
+		{ CAP_SETGID, "CAP_SETGID", "there are no lines and no demangled names" },
+		{ CAP_KILL, "CAP_KILL", "a reader of debug data that hangs cannot be ended" },
+	};
+
+	if (!is_capable(CAP_SYS_ADMIN) && !(is_capable(CAP_BPF) && is_capable(CAP_PERFMON)))
+		return FINDING(
+			FAILED,
+			"this process may not load BPF programs; run as root (with sudo), or give a container CAP_SYS_ADMIN");
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		if (!is_capable(wanted[i].capability))
+			return FINDING(WARNING, "without %s, %s; run as root, or grant it",
+				       wanted[i].name, wanted[i].loss);
+	}
+	return FINDING(OK, "all the capabilities that unspool uses");
+}
+
+static struct finding kernel_check(void)
+{
+	struct utsname kernel;
+
+	uname(&kernel);
+	if (strverscmp(kernel.release, "5.15") < 0)
+		return FINDING(
+			WARNING,
+			"Linux %s is older than 5.15, and works only with that version's BPF backported; update it",
+			kernel.release);
+	if (kernel_can_deadlock_on_user_reads(&kernel)) {
+		kernel_hazards_warn();
+		return FINDING(WARNING, "%s", complaint + strlen("warning: "));
+	}
+	return FINDING(OK, "Linux %s on %s, with no known hazard", kernel.release, kernel.machine);
+}
+
+static struct finding btf_check(void)
+{
+	return sampler_btf_check() < 0 ? FINDING(FAILED, "%s", complaint)
+				       : FINDING(OK, "the kernel describes its types");
+}
+
+static struct finding lockdown_check(void)
+{
+	scoped_free char *modes = line_of("/sys/kernel/security/lockdown");
+
+	if (strstr(modes, "[confidentiality]"))
+		return FINDING(
+			FAILED,
+			"lockdown keeps BPF from reading the kernel; boot with lockdown=integrity");
+	return FINDING(OK, "no sign that BPF may not read the kernel");
+}
+
+static struct finding sysctls_check(void)
+{
+	scoped_free char *paranoid = line_of(SYSCTL("perf_event_paranoid"));
+	scoped_free char *rate = line_of(SYSCTL("perf_event_max_sample_rate"));
+
+	if (!*paranoid)
+		return FINDING(
+			FAILED,
+			"there is no " SYSCTL(
+				"perf_event_paranoid") "; mount /proc, and use a kernel built with CONFIG_PERF_EVENTS");
+	if (strtol(paranoid, NULL, 10) > 2 && !is_capable(CAP_SYS_ADMIN))
+		return FINDING(
+			WARNING,
+			"kernel.perf_event_paranoid is %s, which on Debian and Ubuntu bars all but CAP_SYS_ADMIN; run as root, or set it to 2",
+			paranoid);
+	if (strtol(rate, NULL, 10) < 1000)
+		return FINDING(
+			WARNING,
+			"no rate above %s Hz is allowed; raise the sysctl kernel.perf_event_max_sample_rate",
+			rate);
+	return FINDING(OK, "perf_event_paranoid is %s; rates go up to %s Hz", paranoid, rate);
+}
+
+static struct finding namespace_check(void)
+{
+	if (own_pid_namespace())
+		return FINDING(
+			WARNING,
+			"processes outside this pid namespace are out of sight; to profile the host from a container, start it with --pid=host");
+	return FINDING(OK, "every process is in sight");
+}
+
+static struct finding cgroups_check(void)
+{
+	scoped_fd root = cgroup_root_open();
+
+	if (root < 0)
+		return FINDING(
+			WARNING,
+			"cgroup2 is not mounted, so --cgroup fails and samples have no unit; run `mount -t cgroup2 none /sys/fs/cgroup`");
+	return FINDING(OK, "version 2 is mounted");
+}
+
+/* As `record` has them. */
+static struct capture_options default_options(void)
+{
+	struct record_options options;
+
+	record_options_init(&options);
+	options.capture.frequency = DEFAULT_FREQUENCY;
+	return options.capture;
+}
+
+static struct finding pmu_check(void)
+{
+	struct capture_options options = default_options();
+	struct cpu_events *events = NULL;
+
+	event_parse("cycles", &options.event);
+	if (cpu_events_open(&options, &events) < 0)
+		return FINDING(ABSENT, "%s", complaint);
+	cpu_events_close(events);
+	return FINDING(OK, "hardware events such as cycles can be opened");
+}
+
+static struct finding avx512_check(void)
+{
+	if (register_machine_probe().vector_size < 64)
+		return FINDING(
+			ABSENT,
+			"no zmm or mask registers for --regs; they take an x86 CPU with AVX-512");
+	return FINDING(OK, "--regs can read zmm0-31 and k0-7");
+}
+
+static struct finding sve_check(void)
+{
+	if (!register_machine_probe().has_vg)
+		return FINDING(ABSENT,
+			       "no vector length to sample; that takes an arm64 CPU with SVE");
+	return FINDING(OK, "frames that depend on the vector length are unwound");
+}
+
+static struct finding spe_check(void)
+{
+	scoped(spe_pmus_deinit) struct spe_pmus pmus = { 0 };
+
+	if (register_machine_probe().abi != ABI_ARM64)
+		return FINDING(
+			ABSENT,
+			"`spe record` takes an arm64 CPU; `spe dump` and `spe convert` work here");
+	if (spe_pmus_read(&pmus, PMU_FOLDER, &(struct spe_settings){ 0 }) < 0)
+		return FINDING(ABSENT, "%s", complaint);
+	return FINDING(OK, "`spe record` has a PMU");
+}
+
+/* A stock kernel samples this register on hardware events alone. */
+static struct finding vg_patch_check(void)
+{
+	struct perf_event_attr attribute = {
+		.size = sizeof(attribute),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = SECOND,
+		.sample_type = PERF_SAMPLE_REGS_USER,
+		.sample_regs_user = UINT64_C(1) << PERF_REG_ARM64_VG,
+		.disabled = 1,
+		.exclude_kernel = 1,
+	};
+	scoped_fd event =
+		(int)syscall(SYS_perf_event_open, &attribute, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (event >= 0)
+		return FINDING(OK, "perf's own cpu-clock can sample VG");
+	if (errno == EACCES || errno == EPERM)
+		return FINDING(ABSENT,
+			       "unknown without the right to open perf events; run as root");
+	return FINDING(
+		ABSENT,
+		"perf's own cpu-clock cannot sample VG, which unspool does without; for perf, apply kernel-patches/ on a CPU with SVE");
+}
+
+static struct finding patches_check(void)
+{
+	enum sample_abi abi = register_machine_probe().abi;
+
+	if (abi == ABI_ARM64)
+		return vg_patch_check();
+	if (abi != ABI_X86_64)
+		return FINDING(OK, "this architecture has none to look for");
+	if (vectors_are_direct())
+		return FINDING(OK, "vector registers are read %s", vectors_means(true));
+	return FINDING(ABSENT,
+		       "vector registers are read %s; apply kernel-patches/ to read them directly",
+		       vectors_means(false));
+}
+
+static struct finding sample_check(void)
+{
+	struct capture_options options = default_options();
+	scoped(pipeline_drop) struct pipeline *pipeline = NULL;
+	pid_t self = getpid();
+
+	options.scope = SCOPE_PROCESSES;
+	options.ids = (struct pid_list){ &self, 1, 1 };
+	if (sampling_process_prepare() < 0 || pipeline_open(&options, &pipeline) < 0)
+		return FINDING(FAILED, "%s", complaint);
+
+	const struct tally *tally = pipeline_tally(pipeline);
+	uint64_t end = clock_now(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_TIME;
+
+	pipeline_start(pipeline);
+	while (!tally->by_status[UNWIND_COMPLETE] && clock_now(CLOCK_THREAD_CPUTIME_ID) < end)
+		pipeline_drain(pipeline);
+	pipeline_stop(pipeline);
+	if (tally->by_status[UNWIND_COMPLETE])
+		return FINDING(OK, "took one of this process, and unwound it to its root");
+	for (int status = 0; status < UNWIND_STATUS_COUNT; status++) {
+		if (tally->by_status[status])
+			return FINDING(
+				FAILED,
+				"%" PRIu64
+				" samples came, but none could be unwound (%s); check that no security module hides /proc/PID/map_files",
+				tally->samples, unwind_status_name(status));
+	}
+	return FINDING(FAILED,
+		       "the timer never fired; use a real kernel, not a sandbox that imitates one");
+}
+
+static const struct {
+	const char *name;
+	struct finding (*run)(void);
+} checks[] = {
+	{ "privileges", privileges_check },
+	{ "kernel", kernel_check },
+	{ "BTF", btf_check },
+	{ "lockdown", lockdown_check },
+	{ "sysctls", sysctls_check },
+	{ "namespace", namespace_check },
+	{ "cgroups", cgroups_check },
+	{ "PMU", pmu_check },
+	{ "AVX-512", avx512_check },
+	{ "SVE", sve_check },
+	{ "SPE", spe_check },
+	{ "patches", patches_check },
+	{ "sample", sample_check },
+};
+
+static int help_print(void *context, int option)
+{
+	(void)context;
+	(void)option;
+	fputs(usage, stdout);
+	return 1;
+}
+
+int doctor_main(int argc, char **argv)
+{
+	static const char *const verdicts[] = { "ok", "absent", "warning", "FAILED" };
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+	int r = options_parse(argc, argv, "doctor", ":h", options, help_print, NULL);
+	bool failed = false;
+
+	if (r == 0 && optind < argc)
+		r = log_error(EINVAL, "the doctor takes no argument, but got \"%s\"; leave it out",
+			      argv[optind]);
+	if (r)
+		return r < 0 ? EXIT_OWN_FAILURE : 0;
+	log_redirect(complaint_keep);
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		struct finding finding = checks[i].run();
+		scoped_free char *text = text_printable(finding.text);
+
+		printf("%-8s %-11s %s\n", verdicts[finding.verdict], checks[i].name, text);
+		failed |= finding.verdict == FAILED;
+		free(finding.text);
+	}
+	puts(failed ? "\n`unspool record` cannot work here; mend what FAILED."
+		    : "\n`unspool record` works here.");
+	return failed;
+}

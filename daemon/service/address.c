@@ -1,0 +1,93 @@
+#include "daemon/service/address.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/parse.h"
+#include "daemon/service/patience.h"
+
+static bool host_parse(const char *host, uint16_t port, union address *address)
+{
+	size_t length = strlen(host);
+
+	memset(address, 0, sizeof(*address));
+	if (length > 2 && host[0] == '[' && host[length - 1] == ']') {
+		scoped_free char *inner = allocated(strndup(host + 1, length - 2));
+
+		address->v6.sin6_family = AF_INET6;
+		address->v6.sin6_port = htons(port);
+		return inet_pton(AF_INET6, inner, &address->v6.sin6_addr) == 1;
+	}
+	address->v4.sin_family = AF_INET;
+	address->v4.sin_port = htons(port);
+	return !*host || inet_pton(AF_INET, strcasecmp(host, "localhost") ? host : "127.0.0.1",
+				   &address->v4.sin_addr) == 1;
+}
+
+bool address_parse(const char *text, union address *address)
+{
+	const char *colon = strrchr(text, ':');
+	scoped_free char *host =
+		allocated(colon ? strndup(text, colon - text) : strdup("localhost"));
+	uint64_t port;
+
+	if (!strcasecmp(text, "off")) {
+		memset(address, 0, sizeof(*address));
+		return true;
+	}
+	return parse_number(colon ? colon + 1 : text, 0, UINT16_MAX, &port) &&
+	       host_parse(host, port, address);
+}
+
+bool address_is_loopback(const union address *address)
+{
+	if (address->any.sa_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+	return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+char *address_format(const union address *address)
+{
+	char host[INET6_ADDRSTRLEN];
+
+	if (address->any.sa_family == AF_INET6)
+		return string_format(
+			"[%s]:%u", inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof(host)),
+			ntohs(address->v6.sin6_port));
+	return string_format("%s:%u", inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof(host)),
+			     ntohs(address->v4.sin_port));
+}
+
+/* The port is not compared: a tunnel has its own, and a rebound name gets ours anyway. */
+bool host_is_allowed(const char *host, const char *others)
+{
+	const char *colon = strrchr(host, ':');
+	scoped_free char *name = allocated(strndup(
+		host, colon && !strchr(colon, ']') ? (size_t)(colon - host) : strlen(host)));
+	scoped_free char *list = allocated(strdup(others));
+	char *rest = list, *other;
+	union address address;
+
+	while ((other = strtok_r(rest, ", \t", &rest))) {
+		if (!strcasecmp(name, other))
+			return true;
+	}
+	return host_parse(name, 0, &address) && address_is_loopback(&address);
+}
+
+int address_listen(const union address *address)
+{
+	scoped_fd fd =
+		socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	scoped_free char *text = address_format(address);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+	    after_predecessor(EADDRINUSE, bind(fd, &address->any, sizeof(*address))) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return log_error(
+			errno,
+			"cannot listen on %s: %m; choose another address with --listen, or `--listen off`",
+			text);
+	return take_fd(fd);
+}

@@ -1,0 +1,311 @@
+#include "daemon/service/collector.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "daemon/base/log.h"
+#include "daemon/service/sizes.h"
+#include "daemon/service/writer.h"
+
+/* An interval that grows past this ends early. Scrapes share as much again. */
+#define MAX_WINDOW_BYTES (32 << 20)
+#define COUNT_INTERVAL SECOND
+
+static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
+{
+	sum->ring_full += more->ring_full;
+	sum->tasks_missed += more->tasks_missed;
+	sum->throttles += more->throttles;
+	sum->mapping_records_lost += more->mapping_records_lost;
+}
+
+/* Gives each open window, and the status, what the kernel has counted since the last call. */
+static void counts_share(struct collector *collector)
+{
+	struct status *status = collector->status;
+	struct capture_counts all = pipeline_counts(collector->pipeline);
+	struct capture_counts old = take_replacing(collector->counted, all);
+	struct capture_counts new = {
+		.ring_full = all.ring_full - old.ring_full,
+		.tasks_missed = all.tasks_missed - old.tasks_missed,
+		.throttles = all.throttles - old.throttles,
+		.mapping_records_lost = all.mapping_records_lost - old.mapping_records_lost,
+	};
+
+	counts_add(&collector->interval->window.counts, &new);
+	array_for_each(scrape, &collector->scrapes)
+		counts_add(&(*scrape)->window.counts, &new);
+	status->taken += all.samples - old.samples;
+	status->lost[LOSS_RING_FULL] += new.ring_full;
+	status->tasks_missed += new.tasks_missed;
+	status->throttles += new.throttles;
+	status->mapping_records_lost += new.mapping_records_lost;
+	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
+		status->unwound[i] =
+			collector->unwound[i] + collector->interval->window.tally.by_status[i];
+	collector->next_count = collector->now + COUNT_INTERVAL;
+}
+
+static void clocks_read(struct collector *collector)
+{
+	collector->status->heartbeat = collector->now = monotonic_now();
+	collector->date = clock_now(CLOCK_REALTIME);
+}
+
+/* The samples up to this instant are then in the open windows. */
+static void drain(struct collector *collector)
+{
+	clocks_read(collector);
+	pipeline_drain(collector->pipeline);
+}
+
+static struct open_window *window_open(struct collector *collector, uint64_t due, int client)
+{
+	struct open_window *open = new_object(struct open_window);
+
+	*open = (struct open_window){ .started = collector->now, .due = due, .client = client };
+	open->window.date = collector->date;
+	open->window.tally.labels_owners = true;
+	pipeline_add_tally(collector->pipeline, &open->window.tally);
+	return open;
+}
+
+static const struct window *window_seal(const struct collector *collector, struct open_window *open)
+{
+	struct window *window = &open->window;
+
+	window->duration = collector->now - open->started;
+	window->counts.samples = window->tally.samples + window->counts.ring_full;
+	return window;
+}
+
+static void window_free(struct collector *collector, struct open_window *open)
+{
+	pipeline_remove_tally(collector->pipeline, &open->window.tally);
+	tally_deinit(&open->window.tally);
+	fd_drop(&open->client);
+	free(open);
+}
+
+void collector_use(struct collector *collector, struct pipeline *pipeline)
+{
+	struct pipeline *old = collector->pipeline;
+
+	if (old)
+		pipeline_stop(old);
+	pipeline_start(pipeline);
+	clocks_read(collector);
+	if (old)
+		counts_share(collector);
+	pipeline_close(old);
+	collector->pipeline = pipeline;
+	collector->counted = (struct capture_counts){ 0 };
+	if (!old) {
+		collector->interval =
+			window_open(collector, collector->now + collector->config->interval, -1);
+		return;
+	}
+	pipeline_add_tally(pipeline, &collector->interval->window.tally);
+	array_for_each(scrape, &collector->scrapes)
+		pipeline_add_tally(pipeline, &(*scrape)->window.tally);
+}
+
+void collector_add_scrape(struct collector *collector, int client, uint64_t duration)
+{
+	/* Beyond the server's own limit, as we learn late of a client that has left. */
+	if (collector->scrapes.count + collector->scrape_writers >= (size_t)2 * MAX_SCRAPES ||
+	    duration > MAX_SCRAPE_SECONDS * SECOND) {
+		close(client);
+		return;
+	}
+	drain(collector);
+	counts_share(collector);
+	array_append(&collector->scrapes,
+		     window_open(collector, collector->now + duration, client));
+}
+
+/* As fork(). The child keeps no socket but that of @own. */
+static pid_t writer_fork(struct collector *collector, const struct open_window *own)
+{
+	pid_t pid = fork();
+
+	if (pid < 0)
+		log_warning("cannot start a writer: %m; raise the limits on tasks and memory");
+	if (pid != 0)
+		return pid;
+	collector->forked(collector->context);
+	array_for_each(scrape, &collector->scrapes) {
+		if (*scrape != own)
+			close((*scrape)->client);
+	}
+	writer_begin();
+	return 0;
+}
+
+static bool client_has_left(int client)
+{
+	char byte;
+
+	return recv(client, &byte, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN;
+}
+
+static void scrapes_close(struct collector *collector)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < collector->scrapes.count;) {
+		struct open_window **list = collector->scrapes.items, *scrape = list[i];
+		size_t with_this = bytes + tally_bytes(&scrape->window.tally);
+		bool wanted = !client_has_left(scrape->client);
+
+		if (wanted && collector->now < scrape->due && with_this <= MAX_WINDOW_BYTES) {
+			bytes = with_this;
+			i++;
+			continue;
+		}
+		if (wanted && collector->now >= scrape->due) {
+			counts_share(collector);
+
+			pid_t pid = writer_fork(collector, scrape);
+
+			if (pid == 0)
+				_exit(writer_answer(collector, window_seal(collector, scrape),
+						    scrape->client) < 0);
+			collector->scrape_writers += pid > 0;
+		}
+		memmove(list + i, list + i + 1,
+			(--collector->scrapes.count - i) * sizeof(struct open_window *));
+		window_free(collector, scrape);
+	}
+}
+
+static void write_expect(struct collector *collector)
+{
+	collector->writer_samples = collector->interval->window.tally.samples;
+	collector->writer_unwritten = collector->unwritten;
+	collector->writes_before = collector->status->store_writes;
+}
+
+/* The status tells, and not the writer's exit: it may have been killed with its file in place. */
+static void write_account(struct collector *collector)
+{
+	struct status *status = collector->status;
+
+	if (status->store_writes == collector->writes_before) {
+		status->store_failures++;
+		status->lost[LOSS_WRITE_FAILED] += collector->writer_samples;
+		collector->unwritten += collector->writer_samples;
+	} else if (collector->writer_unwritten) {
+		collector->unwritten -= collector->writer_unwritten;
+		log_message(0, "profiles are written to %s again", collector->config->store.dir);
+	}
+}
+
+static void interval_close(struct collector *collector, bool too_large)
+{
+	struct open_window *interval = collector->interval;
+	const struct tally *tally = &interval->window.tally;
+	uint64_t length = collector->config->interval;
+
+	counts_share(collector);
+	if (!collector->store_writer) {
+		write_expect(collector);
+
+		pid_t pid = writer_fork(collector, NULL);
+
+		if (pid == 0)
+			_exit(writer_store(collector, window_seal(collector, interval)) < 0);
+		if (pid < 0)
+			write_account(collector);
+		collector->store_writer = MAX(pid, 0);
+	} else {
+		collector->status->lost[LOSS_WRITER_BUSY] += tally->samples;
+		collector->unwritten += tally->samples;
+		log_warning(
+			"an interval is lost, as the one before is still being written; check the disk, or lower the rate");
+	}
+	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
+		collector->unwound[i] += tally->by_status[i];
+
+	/* From when it was due, so that intervals do not drift; but no short one to catch up. */
+	bool on_time = !too_large && collector->now - interval->due < length / 2;
+
+	collector->interval =
+		window_open(collector, (on_time ? interval->due : collector->now) + length, -1);
+	window_free(collector, interval);
+}
+
+uint64_t collector_run(struct collector *collector)
+{
+	drain(collector);
+	if (collector->now >= collector->next_count)
+		counts_share(collector);
+	scrapes_close(collector);
+
+	bool too_large = tally_bytes(&collector->interval->window.tally) > MAX_WINDOW_BYTES;
+
+	if (too_large || (collector->now >= collector->interval->due && !collector->store_writer))
+		interval_close(collector, too_large);
+
+	uint64_t next = collector->now + PIPELINE_TICK, now = monotonic_now();
+
+	if (!collector->store_writer)
+		next = MIN(next, collector->interval->due);
+	array_for_each(scrape, &collector->scrapes)
+		next = MIN(next, (*scrape)->due);
+	return next > now ? next - now : 0;
+}
+
+void collector_end_interval(struct collector *collector)
+{
+	collector->interval->due = monotonic_now();
+	collector_run(collector);
+}
+
+bool collector_child_ended(struct collector *collector, pid_t pid, int wait_status)
+{
+	if (WIFSIGNALED(wait_status))
+		log_message(
+			EIO,
+			"a writer was ended by SIG%s; if it ran out of time or memory, turn lines off or lower the rate",
+			sigabbrev_np(WTERMSIG(wait_status)) ?: "NAL");
+	if (pid != collector->store_writer) {
+		collector->scrape_writers -= collector->scrape_writers > 0;
+		return false;
+	}
+	collector->store_writer = 0;
+	write_account(collector);
+	return true;
+}
+
+void collector_finish(struct collector *collector)
+{
+	const struct status *status = collector->status;
+	int wait_status = 0;
+
+	if (!collector->pipeline)
+		return;
+	pipeline_stop(collector->pipeline);
+	clocks_read(collector);
+	counts_share(collector);
+	array_for_each(scrape, &collector->scrapes)
+		window_free(collector, *scrape);
+	free(collector->scrapes.items);
+	if (collector->store_writer) {
+		waitpid(collector->store_writer, &wait_status, 0);
+		collector_child_ended(collector, collector->store_writer, wait_status);
+	}
+	write_expect(collector);
+	writer_store(collector, window_seal(collector, collector->interval));
+	write_account(collector);
+	window_free(collector, collector->interval);
+	pipeline_close(take(collector->pipeline));
+	log_message(0, "stopped: %" PRIu64 " samples taken, %" PRIu64 " written, %" PRIu64 " lost",
+		    status->taken, status->written,
+		    status->lost[LOSS_RING_FULL] + status->lost[LOSS_WRITE_FAILED] +
+			    status->lost[LOSS_WRITER_BUSY]);
+}

@@ -1,0 +1,124 @@
+#include "daemon/service/config.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "daemon/base/log.h"
+#include "daemon/process/paths.h"
+#include "daemon/service/address.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+int config_set(struct config *config, const struct setting *setting, const char *value,
+	       const char *place, int *targets)
+{
+	bool is_target = setting->offset == offsetof(struct config, sampling) && !setting->max;
+
+	if (is_target && ++*targets > 1)
+		return log_error(EINVAL, "%s%s is a second target; give one of all, pid and cgroup",
+				 place, setting->name);
+	if (setting->parse(setting, value, (char *)config + setting->offset))
+		return 0;
+	/* What is wrong with a URL may be the password in it. */
+	if (setting->offset == offsetof(struct config, server.push.url))
+		return log_error(EINVAL, "%s%s cannot be that; give %s", place, setting->name,
+				 setting->accepted);
+	return log_error(EINVAL, "%s%s cannot be \"%s\"; give %s", place, setting->name, value,
+			 setting->accepted);
+}
+
+/* Reads the file that setting @name gives, if any, less the white space around its content. */
+static int content_read(const char *name, const char *path, char *content, size_t size)
+{
+	if (!*path)
+		return 0;
+
+	struct stat status;
+	scoped_fd fd = regular_file_open(open(path, O_PATH | O_CLOEXEC), &status);
+	ssize_t length = fd < 0 ? -1 : read(fd, content, size);
+
+	if (length < 0)
+		return log_error(errno, "cannot read the %s %s: %m; give a regular file", name,
+				 path);
+	if ((size_t)length == size || memchr(content, '\0', length))
+		return log_error(EINVAL, "the %s %s is not text of under %zu KB; check the path",
+				 name, path, size >> 10);
+
+	size_t start = strncmp(content, BYTE_ORDER_MARK, 3) ? 0 : 3;
+
+	start += strspn(content + start, " \t\r\n");
+	while ((size_t)length > start && isspace((unsigned char)content[length - 1]))
+		length--;
+	memmove(content, content + start, length - start);
+	memset(content + length - start, 0, size - (length - start));
+	if (!*content)
+		return log_error(EINVAL, "the %s %s is empty; fill it, or take the setting out",
+				 name, path);
+	return 0;
+}
+
+static int secret_read(const char *name, const char *path, char secret[SECRET_SIZE])
+{
+	int r = content_read(name, path, secret, SECRET_SIZE);
+
+	if (r == 0 && strpbrk(secret, "\r\n"))
+		return log_error(EINVAL, "the %s %s has several lines; leave only the secret in it",
+				 name, path);
+	return r;
+}
+
+static int http_finish(struct http_config *http)
+{
+	if (!*http->certificate_file != !*http->key_file)
+		return log_error(EINVAL,
+				 "TLS is half set up; give both tls-certificate and tls-key");
+	if (http->listen.any.sa_family != AF_UNSPEC && !address_is_loopback(&http->listen) &&
+	    !*http->token_file && !http->allow_anonymous) {
+		scoped_free char *address = address_format(&http->listen);
+
+		return log_error(
+			EINVAL,
+			"on %s, anyone on the network could see what every user runs; set token-file, or allow-anonymous if that is meant",
+			address);
+	}
+	return secret_read("token-file", http->token_file, http->token) ?:
+	       content_read("tls-certificate", http->certificate_file, http->certificate, PEM_SIZE) ?:
+	       content_read("tls-key", http->key_file, http->key, PEM_SIZE);
+}
+
+static int push_finish(struct push_config *push)
+{
+	if (!*push->user != !*push->password_file)
+		return log_error(
+			EINVAL,
+			"Basic authentication is half set up; give both push-user and push-password-file");
+	if (*push->user && *push->token_file)
+		return log_error(
+			EINVAL,
+			"push has two ways to authenticate; give either push-user or push-token-file");
+	return secret_read("push-password-file", push->password_file, push->password)
+		       ?: secret_read("push-token-file", push->token_file, push->token);
+}
+
+int config_load(const struct config_source *source, struct config **result)
+{
+	scoped_free struct config *config = new_object(struct config);
+	int targets = 0;
+
+	for (const struct setting *setting = settings; setting->name; setting++) {
+		if (setting->initial)
+			config_set(config, setting, setting->initial, "", &(int){ 0 });
+	}
+
+	int r = config_file_read(config, source->path ?: DEFAULT_CONFIG_PATH, !source->path);
+
+	array_for_each(flag, &source->flags)
+		r = r ?: config_set(config, flag->setting, flag->value, "--", &targets);
+	r = r ?: http_finish(&config->server.http) ?: push_finish(&config->server.push);
+	if (r < 0)
+		return r;
+	*result = take(config);
+	return 0;
+}

@@ -1,0 +1,153 @@
+/* /metrics, in Prometheus's text format, and /healthz. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/service/http.h"
+
+/* A hundred of the pipeline's ticks. */
+#define STALL_TIME (10 * SECOND)
+
+/* Only counters end in "_total". */
+static void family_print(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP unspool_%s %s\n# TYPE unspool_%s %s\n", name, help, name,
+		strstr(name, "_total") ? "counter" : "gauge");
+}
+
+static void count_print(FILE *out, const char *name, const char *help, uint64_t value)
+{
+	family_print(out, name, help);
+	fprintf(out, "unspool_%s %" PRIu64 "\n", name, value);
+}
+
+static void seconds_print(FILE *out, const char *name, const char *help, uint64_t time)
+{
+	family_print(out, name, help);
+	fprintf(out, "unspool_%s %.6f\n", name, (double)time / SECOND);
+}
+
+/* @words has one for each of @values, and ends with NULL. */
+static void counts_print(FILE *out, const char *name, const char *help, const char *label,
+			 const char *const *words, const figure *values)
+{
+	family_print(out, name, help);
+	for (size_t i = 0; words[i]; i++)
+		fprintf(out, "unspool_%s{%s=\"%s\"} %" PRIu64 "\n", name, label, words[i],
+			values[i]);
+}
+
+static void samples_print(FILE *out, const struct status *status)
+{
+	const char *reasons[UNWIND_STATUS_COUNT] = { 0 };
+	const int first = UNWIND_COMPLETE + 1;
+
+	for (int i = first; i < UNWIND_STATUS_COUNT; i++)
+		reasons[i - first] = unwind_status_name(i);
+	count_print(out, "samples_total",
+		    "Samples taken: written, lost, or in an interval that is yet to be written.",
+		    status->taken);
+	count_print(out, "samples_written_total", "Samples written to the store.", status->written);
+	counts_print(out, "samples_lost_total", "Samples that never reached the store.", "reason",
+		     (const char *[]){ "ring-full", "write-failed", "writer-busy", NULL },
+		     status->lost);
+	count_print(out, "samples_complete_total", "Samples whose stack reached its root.",
+		    status->unwound[UNWIND_COMPLETE]);
+	counts_print(out, "samples_truncated_total", "Samples whose stack ended early.", "reason",
+		     reasons, status->unwound + first);
+	count_print(out, "throttles_total", "Times that the kernel throttled sampling.",
+		    status->throttles);
+	count_print(out, "mapping_records_lost_total",
+		    "Lost reports on processes, after which /proc was read again.",
+		    status->mapping_records_lost);
+	count_print(out, "tasks_missed_total", "New tasks not followed, for lack of kernel memory.",
+		    status->tasks_missed);
+}
+
+static void store_print(FILE *out, const struct status *status)
+{
+	count_print(out, "store_files", "Profiles in the store.", status->store_files);
+	count_print(out, "store_bytes", "Their size.", status->store_bytes);
+	count_print(out, "store_writes_total", "Profiles written.", status->store_writes);
+	count_print(out, "store_write_errors_total", "Profiles that could not be written.",
+		    status->store_failures);
+	count_print(out, "store_deletions_total",
+		    "Profiles deleted for their age, or the store's size.",
+		    status->store_deletions);
+	seconds_print(out, "store_last_write_timestamp_seconds", "When a profile was last written.",
+		      status->last_write_date);
+}
+
+static void push_print(FILE *out, const struct status *status)
+{
+	counts_print(out, "push_requests_total",
+		     "Requests to the push server; a deferred one is repeated.", "outcome",
+		     (const char *[]){ "accepted", "deferred", "refused", NULL },
+		     status->push_requests);
+	count_print(out, "push_samples_total", "Samples that the push server accepted.",
+		    status->push_samples);
+	counts_print(out, "push_dropped_profiles_total",
+		     "Profiles given up on, in whole or in part.", "reason",
+		     (const char *[]){ "refused", "expired", "unreadable", NULL },
+		     status->push_dropped);
+	count_print(out, "push_backlog_profiles", "Profiles that wait to be pushed.",
+		    status->push_backlog);
+	seconds_print(out, "push_last_success_timestamp_seconds", "When a push was last accepted.",
+		      status->last_push_date);
+}
+
+static uint64_t cpu_time(pid_t pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) ? 0 : clock_now(clock);
+}
+
+static uint64_t resident_bytes(pid_t pid)
+{
+	scoped_free char *path = string_format("/proc/%d/statm", pid);
+	scoped(file_drop) FILE *file = fopen(path, "re");
+	char line[128] = "";
+	const char *second = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
+
+	return strtoull(second ?: "", NULL, 10) * getpagesize();
+}
+
+static void own_print(FILE *out, const struct status *status)
+{
+	family_print(out, "build_info", "The version that runs.");
+	fputs("unspool_build_info{version=\"" VERSION "\"} 1\n", out);
+	seconds_print(out, "start_time_seconds", "When the daemon started.", status->start_date);
+	seconds_print(out, "cpu_seconds_total", "CPU time of all of the daemon's processes.",
+		      status->children_cpu + cpu_time(getppid()) + cpu_time(getpid()));
+	count_print(out, "resident_memory_bytes",
+		    "Resident memory of the capturing process and the server.",
+		    resident_bytes(getppid()) + resident_bytes(getpid()));
+	count_print(out, "reload_errors_total", "Reloads that left the old settings in force.",
+		    status->reload_failures);
+}
+
+struct reply metrics_reply(const struct request *request)
+{
+	struct reply reply = { 200, "text/plain; version=0.0.4; charset=utf-8", NULL, -1 };
+	size_t size;
+	FILE *out = allocated(open_memstream(&reply.text, &size));
+
+	samples_print(out, request->site->status);
+	store_print(out, request->site->status);
+	push_print(out, request->site->status);
+	own_print(out, request->site->status);
+	fclose(out);
+	return reply;
+}
+
+struct reply health_reply(const struct request *request)
+{
+	uint64_t heartbeat = request->site->status->heartbeat,
+		 silence = monotonic_now() - heartbeat;
+
+	if (silence > STALL_TIME)
+		return reply_line(503, "capture has stalled for %" PRIu64 " s; restart the daemon",
+				  silence / SECOND);
+	return reply_line(200, "ok");
+}

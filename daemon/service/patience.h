@@ -1,0 +1,14 @@
+/* When a daemon is killed, its children hold its port and its lock for a moment longer. */
+#pragma once
+
+#include <errno.h>
+#include <unistd.h>
+
+/* Repeats the system @call for up to a second while it fails with @error, and yields its result. */
+#define after_predecessor(error, call)                                                             \
+	({                                                                                         \
+		int result_, tries_ = 100;                                                         \
+		while ((result_ = (call)) < 0 && errno == (error) && tries_--)                     \
+			usleep(10000);                                                             \
+		result_;                                                                           \
+	})

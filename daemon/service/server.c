@@ -1,0 +1,105 @@
+#include "daemon/service/server.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/symbols/channel.h"
+
+#define START_TIME_LIMIT (30 * SECOND)
+#define MEANWHILE_MILLISECONDS 50
+
+/* Returns 0 or an errno. */
+static int child_spawn(struct server *server)
+{
+	char *arguments[] = { "unspool", SERVER_COMMAND, NULL };
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return errno;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], CHANNEL_FD);
+	posix_spawn_file_actions_addclosefrom_np(&actions, CHANNEL_FD + 1);
+
+	int error = posix_spawn(&server->pid, "/proc/self/exe", &actions, NULL, arguments, environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	server->channel = ends[0];
+	if (error) {
+		server->pid = 0;
+		fd_drop(&server->channel);
+	}
+	return error;
+}
+
+static bool is_readable(int fd, int milliseconds)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, milliseconds) > 0;
+}
+
+int server_start(struct server *server, const struct server_config *config,
+		 struct server_descriptors fds, void (*meanwhile)(void *context), void *context)
+{
+	uint64_t deadline = monotonic_now() + START_TIME_LIMIT;
+	struct span bytes = { (const uint8_t *)config, sizeof(*config), 0 }, nothing = { 0 };
+	int error = child_spawn(server);
+	char ready;
+
+	if (error)
+		return log_error(
+			error, "cannot start the server: %m; raise the limits on tasks and files");
+	if (channel_send(server->channel, MESSAGE_SERVICE, bytes, fds.status, deadline) &&
+	    channel_send(server->channel, MESSAGE_SERVICE, nothing, fds.folder, deadline))
+		channel_send(server->channel, MESSAGE_SERVICE, nothing, fds.listener, deadline);
+	while (!is_readable(server->channel, MEANWHILE_MILLISECONDS) &&
+	       monotonic_now() < deadline) {
+		if (meanwhile)
+			meanwhile(context);
+	}
+	if (recv(server->channel, &ready, 1, MSG_DONTWAIT) == 1)
+		return 0;
+
+	/* One that gives up says why. */
+	error = errno == EAGAIN && monotonic_now() >= deadline ? ETIMEDOUT : 0;
+	server_stop(server, 0);
+	return error ? log_error(error,
+				 "the server did not start in time; check the machine's load")
+		     : -EINVAL;
+}
+
+void server_wake(const struct server *server)
+{
+	if (server->pid)
+		send(server->channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+int server_take_scrape(const struct server *server, uint64_t *duration)
+{
+	scoped_free struct bytes body = { 0 };
+	scoped_fd client = -1;
+	enum message_kind kind;
+
+	if (!channel_receive(server->channel, &kind, &body, &client, monotonic_now() + 5 * SECOND))
+		return -EPIPE;
+	if (recv(client, duration, sizeof(*duration), MSG_DONTWAIT) != sizeof(*duration))
+		return -EBADMSG;
+	return take_fd(client);
+}
+
+void server_stop(struct server *server, uint64_t grace)
+{
+	if (!server->pid)
+		return;
+	/* With no events asked for, only its end of the channel closing ends the wait. */
+	shutdown(server->channel, SHUT_WR);
+	poll(&(struct pollfd){ .fd = server->channel }, 1, (int)(grace / MILLISECOND));
+	kill(server->pid, SIGKILL);
+	waitpid(take_replacing(server->pid, 0), NULL, 0);
+	fd_drop(&server->channel);
+}

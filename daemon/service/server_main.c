@@ -1,0 +1,95 @@
+/* The server's side of server.h. HTTP has threads of its own; this one pushes. */
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/privileges.h"
+#include "daemon/service/http.h"
+#include "daemon/service/push.h"
+#include "daemon/service/server.h"
+#include "daemon/service/systemd.h"
+#include "daemon/symbols/channel.h"
+
+/* The body of the first message comes to be `site->config`. */
+static bool setup_receive(struct site *site, struct bytes *config, int *listener)
+{
+	scoped_free struct bytes nothing = { 0 };
+	scoped_fd status = -1;
+	enum message_kind kind;
+	int type;
+
+	if (getsockopt(CHANNEL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
+	    !channel_receive(CHANNEL_FD, &kind, config, &status, NO_DEADLINE) ||
+	    config->count != sizeof(*site->config) ||
+	    !channel_receive(CHANNEL_FD, &kind, &nothing, &site->folder, NO_DEADLINE) ||
+	    !channel_receive(CHANNEL_FD, &kind, &nothing, listener, NO_DEADLINE))
+		return false;
+	site->config = (const struct server_config *)config->items;
+	site->status = status_map(status);
+	return true;
+}
+
+static int become_owner(int folder)
+{
+	struct stat owner = { 0 };
+
+	fstat(folder, &owner);
+
+	int error = privileges_drop(owner.st_uid, owner.st_gid);
+
+	if (error)
+		return log_error(
+			error,
+			"the server cannot give up its privileges: %m; allow CAP_SETUID and CAP_SETGID");
+	if (getpriority(PRIO_PROCESS, 0) < 0)
+		setpriority(PRIO_PROCESS, 0, 0);
+	return 0;
+}
+
+/* Nothing is pushed before the first byte: until then, the server that we replace may still run. */
+static void push_loop(struct pusher *pusher)
+{
+	struct pollfd channel = { .fd = CHANNEL_FD, .events = POLLIN };
+	char bytes[256];
+
+	for (int pause = -1;;) {
+		bool is_last =
+			poll(&channel, 1, pause) > 0 && read(CHANNEL_FD, bytes, sizeof(bytes)) <= 0;
+
+		if (pusher)
+			pause = pusher_run(pusher);
+		if (is_last)
+			return;
+	}
+}
+
+int server_main(int argc, char **argv)
+{
+	/* Threads use these until the process is gone. */
+	static struct site site;
+	static struct bytes config;
+	static struct pusher *pusher;
+	int listener;
+
+	(void)argc;
+	prctl(PR_SET_NAME, "unspool-server");
+	service_log_start();
+	if (!setup_receive(&site, &config, &listener)) {
+		log_message(0, "%s is for unspool's own use; `unspool --help` lists the commands",
+			    argv[0]);
+		return EXIT_OWN_FAILURE;
+	}
+	if (become_owner(site.folder) < 0 ||
+	    (*site.config->push.url &&
+	     pusher_open(&site.config->push, site.folder, site.status, &pusher) < 0) ||
+	    (site.config->http.listen.any.sa_family != AF_UNSPEC &&
+	     http_start(&site, listener) < 0) ||
+	    write(CHANNEL_FD, "", 1) != 1)
+		_exit(EXIT_OWN_FAILURE);
+	push_loop(site.folder < 0 ? NULL : pusher);
+	_exit(0);
+}

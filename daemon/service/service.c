@@ -1,0 +1,254 @@
+#include "daemon/service/service.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "daemon/base/log.h"
+#include "daemon/service/address.h"
+#include "daemon/service/systemd.h"
+
+#define CHORE_INTERVAL (2 * SECOND)
+#define LAST_PUSH_GRACE (3 * SECOND)
+/* An open file keeps its file system from being unmounted. */
+#define MAX_IDLE_FILE_TIME (5 * SECOND)
+
+/* A writer may outlive us, to finish its file. It must not keep a successor from starting. */
+static void writer_forked(void *context)
+{
+	struct service *service = context;
+
+	fd_drop(&service->store.lock);
+	fd_drop(&service->listener);
+	if (service->server.pid)
+		fd_drop(&service->server.channel);
+}
+
+void service_init(struct service *service)
+{
+	int status_fd = memfd_create("unspool-status", MFD_CLOEXEC);
+
+	*service = (struct service){ .status = status_map(status_fd),
+				     .status_fd = status_fd,
+				     .listener = -1,
+				     .store = STORE_CLOSED };
+	service->collector = (struct collector){ .store = &service->store,
+						 .status = service->status,
+						 .status_fd = status_fd,
+						 .forked = writer_forked,
+						 .context = service };
+	service->status->start_date = clock_now(CLOCK_REALTIME);
+}
+
+void service_deinit(struct service *service)
+{
+	collector_finish(&service->collector);
+	server_stop(&service->server, LAST_PUSH_GRACE);
+	fd_drop(&service->listener);
+	store_close(&service->store);
+	fd_drop(&service->status_fd);
+	free(service->config);
+}
+
+static int sampling_open(const struct sampling_config *sampling, struct pipeline **pipeline)
+{
+	struct capture_options options = {
+		.scope = sampling->scope,
+		.ids = { (pid_t *)sampling->pids, sampling->pid_count, 0 },
+		.cgroup = *sampling->cgroup ? sampling->cgroup : NULL,
+		.frequency = sampling->frequency,
+		.max_stack = sampling->max_stack,
+		.ring_size = sampling->ring_size,
+		.kernel_frames = sampling->kernel_frames,
+		.max_idle_file_time = MAX_IDLE_FILE_TIME,
+	};
+
+	event_parse("cpu-clock", &options.event);
+	return pipeline_open(&options, pipeline);
+}
+
+static void keep_draining(void *context)
+{
+	struct service *service = context;
+
+	if (service->collector.pipeline)
+		pipeline_drain(service->collector.pipeline);
+	service->status->heartbeat = monotonic_now();
+}
+
+/* What a new config needs anew. Nothing that runs is touched until all of it is there. */
+struct parts {
+	struct store store;
+	int listener;
+	bool moves; /* to another address, or to none */
+	struct pipeline *pipeline;
+	struct server server;
+};
+
+static void parts_drop(struct parts *parts)
+{
+	server_stop(&parts->server, 0);
+	pipeline_close(parts->pipeline);
+	fd_drop(&parts->listener);
+	store_close(&parts->store);
+}
+
+#define DIFFERS(old, new, part)                                                                    \
+	(!(old) ||                                                                                 \
+	 memcmp((const char *)&(old)->part, (const char *)&(new)->part, sizeof((new)->part)) != 0)
+
+static int parts_prepare(struct service *service, const struct config *config, struct parts *parts)
+{
+	const struct config *old = service->config;
+	const union address *address = &config->server.http.listen;
+	int r = store_is_at(&service->store, config->store.dir)
+			? 0
+			: store_open(&parts->store, config->store.dir);
+
+	parts->moves = DIFFERS(old, config, server.http.listen);
+	if (r == 0 && DIFFERS(old, config, sampling))
+		r = sampling_open(&config->sampling, &parts->pipeline);
+	if (r == 0 && parts->moves && address->any.sa_family != AF_UNSPEC &&
+	    (parts->listener = address_listen(address)) < 0)
+		r = parts->listener;
+	if (r < 0 ||
+	    (service->server.pid && parts->store.folder < 0 && !DIFFERS(old, config, server)))
+		return r;
+	return server_start(
+		&parts->server, &config->server,
+		(struct server_descriptors){ service->status_fd,
+					     parts->store.folder >= 0 ? parts->store.folder
+								      : service->store.folder,
+					     parts->moves ? parts->listener : service->listener },
+		keep_draining, service);
+}
+
+static void settings_announce(const struct service *service, const char *verb)
+{
+	const struct config *config = service->config;
+	const char *scheme = *config->server.http.key ? "https" : "http";
+	union address bound = { 0 };
+	bool listens = !getsockname(service->listener, &bound.any, &(socklen_t){ sizeof(bound) });
+	scoped_free char *address = address_format(&bound);
+	scoped_free char *serving = string_format("; serving on %s://%s", scheme, address);
+
+	log_message(0, "%s: sampling at %" PRIu64 " Hz, with a profile every %g s in %s%s%s%s",
+		    verb, config->sampling.frequency, (double)config->interval / SECOND,
+		    config->store.dir, listens ? serving : "",
+		    *config->server.push.url ? "; pushing to " : "", config->server.push.url);
+}
+
+int service_configure(struct service *service, struct config *config)
+{
+	scoped(parts_drop) struct parts parts = { .store = STORE_CLOSED, .listener = -1 };
+	scoped_free struct config *spare = config;
+	struct collector *collector = &service->collector;
+	const struct config *old = service->config;
+	int r = parts_prepare(service, config, &parts);
+
+	if (r < 0)
+		return r;
+	/* What is replaced takes the new part's place, and goes with `parts`. */
+	if (parts.store.folder >= 0)
+		parts.store = take_replacing(service->store, parts.store);
+	if (parts.moves)
+		parts.listener = take_replacing(service->listener, parts.listener);
+	if (parts.server.pid)
+		parts.server = take_replacing(service->server, parts.server);
+	server_stop(&parts.server, 0);
+	store_close(&parts.store);
+	fd_drop(&parts.listener);
+	collector->config = config;
+	spare = take_replacing(service->config, config);
+
+	if (!old)
+		store_prune(&service->store, &config->store, service->status);
+	/* A profile states one rate. */
+	if (old && (parts.pipeline || old->interval != config->interval))
+		collector_end_interval(collector);
+	if (parts.pipeline)
+		collector_use(collector, take(parts.pipeline));
+	server_wake(&service->server);
+	settings_announce(service, old ? "reloaded" : "started");
+	return 0;
+}
+
+int service_check(struct service *service, const struct config *config)
+{
+	return server_start(&service->server, &config->server,
+			    (struct server_descriptors){ service->status_fd, -1, -1 }, NULL, NULL);
+}
+
+/* Replaces a server that has died, and a folder that was deleted or mounted over. */
+static void chores_do(struct service *service)
+{
+	struct rusage children;
+
+	systemd_notify("WATCHDOG=1");
+	getrusage(RUSAGE_CHILDREN, &children);
+	service->status->children_cpu =
+		(children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
+		(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000;
+	if (!service->server.pid || (take_replacing(service->store_has_failed, false) &&
+				     !store_is_at(&service->store, service->config->store.dir))) {
+		struct config *same = new_object(struct config);
+
+		service_configure(service, memcpy(same, service->config, sizeof(*same)));
+	}
+	service->next_chore = monotonic_now() + CHORE_INTERVAL;
+}
+
+static void scrape_accept(struct service *service)
+{
+	uint64_t duration;
+	int client = server_take_scrape(&service->server, &duration);
+
+	if (client >= 0)
+		collector_add_scrape(&service->collector, client, duration);
+	if (client != -EPIPE)
+		return;
+	server_stop(&service->server, 0);
+	log_message(EPIPE, "the server has died; another is started, and sampling goes on");
+}
+
+bool service_run(struct service *service, int fd)
+{
+	if (service->collector.now >= service->next_chore)
+		chores_do(service);
+
+	uint64_t wait = collector_run(&service->collector);
+	struct pollfd sources[] = {
+		{ .fd = fd, .events = POLLIN },
+		{ .fd = service->server.pid ? service->server.channel : -1, .events = POLLIN },
+		{ .fd = pipeline_fd(service->collector.pipeline), .events = POLLIN },
+	};
+
+	ppoll(sources, ARRAY_SIZE(sources), &(struct timespec){ .tv_nsec = (long)wait }, NULL);
+	if (sources[1].revents)
+		scrape_accept(service);
+	return sources[0].revents;
+}
+
+void service_reap(struct service *service)
+{
+	for (;;) {
+		siginfo_t child = { 0 };
+		int wait_status;
+
+		if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || !child.si_pid)
+			return;
+		if (child.si_pid == service->server.pid) {
+			scrape_accept(service); /* which comes to the channel's end */
+			continue;
+		}
+		waitpid(child.si_pid, &wait_status, 0);
+		if (collector_child_ended(&service->collector, child.si_pid, wait_status)) {
+			service->store_has_failed = wait_status != 0;
+			server_wake(&service->server);
+		}
+	}
+}

@@ -1,0 +1,52 @@
+/*
+ * The figures of /metrics, in memory that all of the service's processes share. Counters outlive
+ * reloads. The server can write here, so nothing that is read here may be an index or a size.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "unwind/status.h"
+
+enum sample_loss {
+	LOSS_RING_FULL,
+	LOSS_WRITE_FAILED,
+	LOSS_WRITER_BUSY, /* an interval outgrew its memory while the one before was being written
+			   */
+	LOSS_COUNT,
+};
+
+enum push_outcome {
+	PUSH_ACCEPTED,
+	PUSH_DEFERRED,
+	PUSH_REFUSED,
+	PUSH_OUTCOME_COUNT,
+};
+
+enum push_drop {
+	DROP_REFUSED,
+	DROP_EXPIRED,
+	DROP_UNREADABLE,
+	DROP_COUNT,
+};
+
+typedef _Atomic uint64_t figure;
+
+struct status {
+	figure heartbeat; /* CLOCK_MONOTONIC, when capture last drained its rings */
+	figure start_date;
+	figure children_cpu; /* nanoseconds, of those that have ended */
+
+	figure taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT];
+	figure throttles, mapping_records_lost, tasks_missed;
+
+	figure store_writes, store_failures, store_deletions, store_files, store_bytes;
+	figure last_write_date;
+	figure reload_failures;
+
+	figure push_requests[PUSH_OUTCOME_COUNT], push_dropped[DROP_COUNT];
+	figure push_samples, push_backlog, last_push_date;
+};
+
+/* @fd is a memfd, which this sizes. Ends the program on failure, as allocation does. */
+struct status *status_map(int fd);

@@ -1,0 +1,12 @@
+/* What a writer does with a closed window: names it, and stores it or answers a scrape with it. */
+#pragma once
+
+#include "daemon/service/collector.h"
+
+/* Puts a new fork behind capture for CPU and memory, and limits its time. */
+void writer_begin(void);
+
+int writer_store(const struct collector *collector, const struct window *window);
+
+/* Sends @client a memfd that holds the profile. */
+int writer_answer(const struct collector *collector, const struct window *window, int client);
