@@ -62,6 +62,14 @@ static bool signal_row(const struct site *site, const struct span *code, struct 
 	return false;
 }
 
+bool site_is_trampoline(const struct site *site)
+{
+	struct span code = module_segment(site->module, site->pc);
+	struct row row;
+
+	return signal_row(site, &code, &row);
+}
+
 static bool is_thread_start(const struct site *site, const struct span *code)
 {
 	const struct span *signature = &site->module->arch->thread_start;

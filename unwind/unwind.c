@@ -12,6 +12,7 @@
 #define ENTRY_FRAME_SIZE 512
 #define CLONE_POP_SIZE 16
 #define CLONE_CODE_SIZE 48
+#define LEAST_PAGE_SIZE 4096
 /* Steps that may leave the stack pointer no higher: leaves, and changes of stack. */
 #define MAX_STEPS_WITHOUT_PROGRESS 64
 #define MAX_FRAMELESS_CALLERS 4 /* one below each signal handler */
@@ -353,6 +354,20 @@ static enum unwind_status step_with_care(struct walk *walk, const struct site *s
 	return status;
 }
 
+/* A trampoline may start its mapping, as [sigpage]'s does: then the byte before it is another's. */
+static bool trampoline_region_find(struct walk *walk, uint64_t pc, uint64_t address)
+{
+	struct code_region region;
+
+	if (walk->interrupted || (address + 1) % LEAST_PAGE_SIZE || !pc ||
+	    !walk->input->find_region(walk->input->context, address + 1, &region) ||
+	    !region.module || region.module->arch != walk->arch ||
+	    !site_is_trampoline(&(struct site){ region.module, pc - region.bias, false }))
+		return false;
+	walk->region = region;
+	return true;
+}
+
 /* Reports the frame that we stand in, unless it proves false, and moves to its caller. */
 static enum unwind_status step(struct walk *walk)
 {
@@ -361,7 +376,8 @@ static enum unwind_status step(struct walk *walk)
 	uint64_t pc = walk->registers.value[SLOT_PC] & walk->code_address_mask;
 	uint64_t address = lookup_address(walk->arch, pc, walk->interrupted);
 
-	if (address - region->start >= region->end - region->start &&
+	if (!trampoline_region_find(walk, pc, address) &&
+	    address - region->start >= region->end - region->start &&
 	    !input->find_region(input->context, address, region)) {
 		if (!walk->interrupted)
 			return UNWIND_BAD_RETURN_ADDRESS;

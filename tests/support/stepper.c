@@ -9,8 +9,9 @@
 
 /* As in bpf/stack_bounds.h and bpf/arch/ */
 #define CLONE_SLACK 16
-#define MAX_THREAD_STACK_SIZE (64 << 20)
 #define LEAST_RED_ZONE_SIZE 128
+/* The emulator puts a program's data only some 40 MiB below its stack. */
+#define MAX_THREAD_STACK_SIZE (8 << 20)
 /* Holds the registers that the kernel saves above a handler's frame, and arm64's vector length. */
 #define SIGNAL_CONTEXT_SIZE 1280
 

@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "tests/support/emulated_maps.h"
@@ -23,6 +24,7 @@
 #define GDB_SIGTRAP 5
 #define GDB_SIGURG 16
 #define CPSR_THUMB_SHIFT 5
+#define PPC_READ_PC 0x429f0005 /* bcl 20,31,.+4 */
 #define THUMB_SVC 0xdf00
 #define SIG_LAST_SPECIAL 1 /* SIG_DFL and SIG_IGN are no addresses */
 
@@ -171,8 +173,36 @@ static bool is_direct_branch(const struct arch *arch, bool is_thumb, uint32_t co
 	       (code & 0xf500) == 0xb100;
 }
 
+/* On the 64-bit architectures. With @stores, the store that goes with a load. */
+static bool is_exclusive(const struct arch *arch, uint32_t code, bool stores)
+{
+	if (arch == &arch_arm64)
+		return (code & 0x3fc00000) == (stores ? 0x08000000 : 0x08400000);
+	return arch == &arch_ppc64le &&
+	       (stores ? (code & 0xfc00013f) == 0x7c00012d || (code & 0xfc00073f) == 0x7c00052d
+		       : (code & 0xfc00073e) == 0x7c000028);
+}
+
+/* A stop between an exclusive load and its store would make the store fail, for ever. */
+static void exclusive_run(struct emulation *e, uint64_t pc)
+{
+	const struct arch *arch = e->machine->arch;
+	scoped_free address_list exits = { 0 };
+
+	for (uint32_t code = 0; !is_exclusive(arch, code, true); pc += 4) {
+		code = word_read(e, pc, 4);
+		if (is_direct_branch(arch, false, code))
+			array_append(&exits,
+				     pc + 4 * (arch == &arch_arm64 ? sign_extend(code >> 5, 19)
+								   : sign_extend(code >> 2, 14)));
+	}
+	array_append(&exits, pc);
+	run_to(e, 0, exits.items, exits.count);
+	observe(e, INSTRUCTION_PLAIN, false);
+}
+
 /* Calls are told by what they do, so that none of our decoders has a part in the truth. */
-static void instruction_run(struct emulation *e, bool may_interrupt)
+static void instruction_run(struct emulation *e)
 {
 	const struct arch *arch = e->machine->arch;
 	uint64_t pc = e->registers.value[SLOT_PC];
@@ -184,16 +214,28 @@ static void instruction_run(struct emulation *e, bool may_interrupt)
 		system_call_run(e, next);
 		return;
 	}
-	if (may_interrupt && stepper_wants_interrupt(&e->stepper)) {
-		signal_deliver(e, GDB_SIGURG);
-		instruction_run(e, false);
+	if (is_exclusive(arch, code, false)) {
+		exclusive_run(e, pc);
 		return;
 	}
+	if (stepper_wants_interrupt(&e->stepper)) {
+		signal_deliver(e, GDB_SIGURG);
+		if (e->registers.value[SLOT_PC] != pc)
+			return;
+	}
+
+	bool was_linked = e->registers.value[arch->link] == next;
+
 	stop_read(e, gdb_ask(&e->remote, "s"));
-	if (e->registers.value[SLOT_PC] == next)
-		observe(e, INSTRUCTION_PLAIN, false);
-	else if (e->registers.value[arch->link] == next)
+
+	bool went_on = e->registers.value[SLOT_PC] == next;
+
+	/* The callee may be the very next function. */
+	if (e->registers.value[arch->link] == next &&
+	    !(went_on && (was_linked || code == PPC_READ_PC)))
 		observe(e, INSTRUCTION_CALL, false);
+	else if (went_on)
+		observe(e, INSTRUCTION_PLAIN, false);
 	else
 		observe(e,
 			is_direct_branch(arch, is_thumb, code) ? INSTRUCTION_PLAIN
@@ -242,6 +284,7 @@ static pid_t emulator_start(struct emulation *e, const char *root, char **comman
 		err(2, "fork");
 	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 		setenv("QEMU_GDB", socket, 1);
 		setenv("QEMU_LD_PREFIX", root, 1);
@@ -289,7 +332,7 @@ int main(int argc, char **argv)
 		if (e.signal)
 			signal_deliver(&e, e.signal);
 		else
-			instruction_run(&e, true);
+			instruction_run(&e);
 	}
 
 	uint64_t wrong = verdicts_finish(&stepper->verdicts);

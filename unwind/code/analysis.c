@@ -149,7 +149,8 @@ static void path_at_site(const struct site *site, const struct span *code, struc
 /*
  * If all paths from the site end in a computed jump, an earlier branch may lead elsewhere: to a
  * switch's default, say. So this moves @path back, over instructions that leave the frame alone and
- * run on into the site. What they wrote is lost. Returns whether there is anything new to try.
+ * run on into the site. What they wrote is lost. Returns whether it came to one that moves the
+ * stack pointer.
  */
 static bool path_rewind(const struct site *site, const struct span *code, struct path *path)
 {
@@ -175,7 +176,7 @@ static bool path_rewind(const struct site *site, const struct span *code, struct
 			path->releasing = site->interrupted && !instruction.conditional &&
 					  alone.releasing &&
 					  alone.registers[arch->sp].base == arch->sp;
-			break;
+			return true;
 		}
 		for (size_t n = 0; n < instruction.effect_count && instruction.flow == FLOW_NEXT;
 		     n++) {
@@ -184,7 +185,7 @@ static bool path_rewind(const struct site *site, const struct span *code, struct
 		}
 		path->address = address;
 	}
-	return path->address != site->pc || path->releasing;
+	return false;
 }
 
 /* Runs from @start to a return. Says in @crossed_call whether it had to trust a call to return. */
@@ -293,6 +294,9 @@ static bool row_past_alloca(const struct arch *arch, const struct path *path, st
 {
 	if (arch->frame_chain != FRAME_CHAIN_BACK ||
 	    path->registers[arch->sp].kind != VALUE_UNKNOWN)
+		return false;
+	/* longjmp loses it too, but saves no register to keep its old value in: r31, or r30. */
+	if (!path_find_saved(path, arch->fp) && !path_find_saved(path, arch->fp - 1))
 		return false;
 	inferred_row_init(row, arch);
 	row->cfa = (struct rule){ .kind = RULE_AT_REGISTER, .slot = arch->sp };
@@ -433,8 +437,11 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 
 	if (exits && !crossed_call)
 		return UNWIND_OK;
-	exits = exits || (path_rewind(site, &code, &path) &&
-			  row_from_exit(analysis, arch, &code, &path, row, &crossed_call));
+
+	bool may_be_epilogue = !exits && path_rewind(site, &code, &path) && site->interrupted;
+
+	if (!exits && (path.address != site->pc || path.releasing))
+		exits = row_from_exit(analysis, arch, &code, &path, row, &crossed_call);
 
 	if (known)
 		function = *known;
@@ -452,7 +459,8 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	enum arrival arrival = path_from_entry(&analysis->search, site, &code, &function, &path);
 	struct row from_entry;
 
-	if ((arrival == REACHED || (arrival == REACHED_BY_SWITCH && !exits && function.has_size)) &&
+	if ((arrival == REACHED ||
+	     (arrival == REACHED_BY_SWITCH && !exits && !may_be_epilogue && function.has_size)) &&
 	    row_from_path(arch, &path, exits ? row->cfa.slot : SLOT_NONE, &from_entry)) {
 		*row = from_entry;
 		return UNWIND_OK;

@@ -121,6 +121,74 @@ static bool is_data(const struct span *code, uint64_t address)
 	return false;
 }
 
+/* Its entries are multiples of `scale`, added to `base`. */
+struct switch_table {
+	uint64_t address, base;
+	unsigned int entry_size, scale;
+};
+
+/* The forms of gcc's Thumb code, at @address after the guard. */
+static bool thumb_table_find(const struct span *code, uint64_t address, struct switch_table *table)
+{
+	struct span bytes = span_from(code, address & ~THUMB_BIT);
+	uint32_t word = instruction_word(code, bytes.address);
+
+	if ((word & 0xffe0ffff) == 0xf000e8df) { /* tbb, tbh */
+		*table = (struct switch_table){ bytes.address + 4, address + 4,
+						1 + bits(word, 20, 20), 2 };
+		return true;
+	}
+
+	/* adr, and then `ldr rN, [table, index, lsl #2]`: of an offset, or of an address to the pc
+	 */
+	uint64_t start = bytes.size >= 4 ? literal_of(bytes.data, bytes.address, true) : 0;
+	uint32_t load =
+		instruction_word(code, bytes.address + (thumb_is_wide(word & 0xffff) ? 4 : 2));
+	bool is_adr = bits(word, 15, 11) == 0x14 || (word & 0xfbff) == 0xf20f;
+
+	*table = (struct switch_table){ start, load >> 28 == ARM_PC ? 0 : start, 4, 1 };
+	return start && is_adr && (load & 0x0ff0fff0) == 0x0020f850;
+}
+
+/* gcc keeps `cmp index, #last`, its guard and the jump together. */
+static size_t switch_cases(const struct span *code, uint64_t address, uint64_t *cases, size_t room)
+{
+	uint32_t guard = instruction_word(code, address & ~THUMB_BIT), comparison;
+	struct switch_table table = { address + 8, 0, 4, 1 };
+	bool is_branches = false;
+
+	if (address & THUMB_BIT) {
+		bool is_wide = (guard & 0xd000fbc0) == 0x8000f200; /* bhi */
+
+		if ((!is_wide && bits(guard, 15, 8) != 0xd8) ||
+		    !thumb_table_find(code, address + (is_wide ? 4 : 2), &table))
+			return 0;
+		comparison = arm_halfword(code, address - 2);
+		if (previous(code, address) == address - 2 ? comparison >> 11 != 5
+							   : comparison >> 8 != 0x0f)
+			return 0;
+	} else {
+		/* addls or ldrls pc, [pc, index, lsl #2]; then the default's branch, and the table
+		 */
+		comparison = instruction_word(code, address - 4);
+		is_branches = guard >> 4 == 0x908ff10;
+		if ((!is_branches && guard >> 4 != 0x979ff10) ||
+		    (comparison & 0xfff0ff00) != 0xe3500000)
+			return 0;
+	}
+
+	struct cursor entries = cursor_at(code, table.address - code->address);
+	size_t count = 0;
+
+	for (; count < room && count <= bits(comparison, 7, 0); count++) {
+		uint64_t entry = cursor_uint(&entries, table.entry_size);
+
+		cases[count] = is_branches ? table.address + 4 * count
+					   : (uint32_t)(table.base + table.scale * entry);
+	}
+	return entries.failed ? 0 : count;
+}
+
 /* Between `addeq sp, #8` and `popeq {pc}`, only the flags know how large the frame is. */
 static bool frame_is_conditional(const struct span *code, uint64_t address)
 {
@@ -208,6 +276,7 @@ const struct instruction_set instructions_arm = {
 	.looks_like_entry = looks_like_entry,
 	.previous = previous,
 	.is_data = is_data,
+	.switch_cases = switch_cases,
 	.frame_is_conditional = frame_is_conditional,
 	.alignment = 2,
 	.reports_all_writes = true,

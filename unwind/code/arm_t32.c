@@ -60,6 +60,8 @@ static void high_register_decode(const struct span *code, uint64_t address, uint
 	} else if (source == ARM_PC) { /* into ARM code: how a PLT entry starts for Thumb callers */
 		out->flow = FLOW_JUMP;
 		out->target = aligned_pc(address);
+	} else if (source == ARM_LR && (arm_halfword(code, address - 2) & 0xff87) == 0x4486) {
+		arm_write(out, ARM_PC); /* `add lr, rN` came before: a switch */
 	} else if (was_just_popped(code, address, source)) {
 		out->flow = FLOW_RETURN;
 		instruction_add(out, EFFECT_SET, SLOT_PC, source, 0);

@@ -54,6 +54,13 @@ struct instruction_set {
 	uint64_t (*previous)(const struct span *code, uint64_t address);
 	/* Optional. Whether constants lie at @address, which follows a call. Slow. */
 	bool (*is_data)(const struct span *code, uint64_t address);
+	/*
+	 * Optional. If the conditional branch at @address guards a switch's table, stores where up
+	 * to
+	 * @room of its cases lie, and returns how many.
+	 */
+	size_t (*switch_cases)(const struct span *code, uint64_t address, uint64_t *cases,
+			       size_t room);
 	/* Optional. Whether the frame's size at @address depends on the condition flags. */
 	bool (*frame_is_conditional)(const struct span *code, uint64_t address);
 	uint8_t alignment;

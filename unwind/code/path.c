@@ -37,10 +37,16 @@ static size_t store_find(const struct path *path, struct value address)
 	return i;
 }
 
-static bool is_stack_address(const struct arch *arch, struct value address)
+static bool is_stack_address(const struct path *path, const struct arch *arch, struct value address)
 {
-	return address.kind == VALUE_SUM && (address.base == arch->sp || address.base == arch->fp ||
-					     address.base == arch->other_fp);
+	struct value sp = path->registers[arch->sp];
+	/* Arm's epilogues may compute the stack pointer in any register. */
+	bool sets_sp = arch->link != SLOT_NONE && sp.kind == VALUE_SUM && sp.base != SLOT_NONE &&
+		       address.base == sp.base;
+
+	return address.kind == VALUE_SUM && address.base != SLOT_NONE &&
+	       (address.base == arch->sp || address.base == arch->fp ||
+		address.base == arch->other_fp || sets_sp);
 }
 
 static void store(struct path *path, const struct arch *arch, struct value address,
@@ -49,7 +55,7 @@ static void store(struct path *path, const struct arch *arch, struct value addre
 	size_t i = store_find(path, address);
 
 	/* Spills would fill the table, and no function stores garbage over what it has saved. */
-	if (!is_stack_address(arch, address) || i == PATH_MAX_STORES ||
+	if (!is_stack_address(path, arch, address) || i == PATH_MAX_STORES ||
 	    (i == path->store_count && value.kind == VALUE_UNKNOWN))
 		return;
 	path->store_count += i == path->store_count;
@@ -63,7 +69,7 @@ static struct value load(const struct path *path, const struct arch *arch, struc
 	if (i < path->store_count)
 		return path->stores[i].value;
 	/* Below the first stack pointer, only the red zone can hold anything of ours. */
-	if (!is_stack_address(arch, address) ||
+	if (!is_stack_address(path, arch, address) ||
 	    (address.base == arch->sp && address.offset < -arch->red_zone_size))
 		return unknown;
 	address.kind = VALUE_LOADED;

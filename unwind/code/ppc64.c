@@ -72,6 +72,7 @@ static void extended_decode(uint32_t word, struct instruction *out)
 	enum {
 		STDUX = 181,
 		ADD = 266,
+		XOR = 316,
 		MFSPR = 339,
 		OR = 444,
 		MTSPR = 467
@@ -86,6 +87,9 @@ static void extended_decode(uint32_t word, struct instruction *out)
 		break;
 	case ADD:
 		instruction_add_register(out, first, second, third, 1);
+		break;
+	case XOR: /* how longjmp decodes the stack pointer */
+		instruction_clobber(out, second);
 		break;
 	case MFSPR:
 		instruction_add(out, names_lr ? EFFECT_SET : EFFECT_CLOBBER, first, LR, 0);

@@ -2,6 +2,7 @@
 
 #define MAX_ARRIVALS 3
 #define STATE_BITS 10
+#define MAX_CASES 12
 #define DATA_TEST_COST 8 /* in instructions */
 
 static void pending_add(struct search *search, const struct path *path, bool urgent)
@@ -61,6 +62,39 @@ static bool visit(struct search *search)
 	return true;
 }
 
+/*
+ * Goes into a switch's cases first. If its default cannot be reached, gcc aims that anywhere, even
+ * at the next function: so that way deserves no more trust than the one past a call.
+ */
+static bool switch_enter(struct search *search)
+{
+	const struct instruction_set *instructions = search->arch->instructions;
+	const struct instruction *guard = &search->instruction;
+	uint64_t cases[MAX_CASES];
+	size_t count = instructions->switch_cases
+			       ? instructions->switch_cases(&search->code,
+							    search->path.address - guard->size,
+							    cases, MAX_CASES)
+			       : 0;
+
+	if (!count)
+		return false;
+
+	struct path path = search->path;
+
+	if (guard->flow == FLOW_JUMP) {
+		pending_add(search, &path, true);
+		path.address = guard->target;
+	}
+	path.crossed_call = true;
+	pending_add(search, &path, false);
+	while (count--) {
+		search->path.address = cases[count];
+		pending_add(search, &search->path, true);
+	}
+	return true;
+}
+
 /* Returns whether the path goes on at once. */
 static bool instruction_run(struct search *search)
 {
@@ -87,6 +121,8 @@ static bool instruction_run(struct search *search)
 		}
 		return true;
 	}
+	if (instruction->conditional && switch_enter(search))
+		return false;
 	if (instruction->conditional)
 		pending_add(search, path, true);
 	path_apply(path, search->arch, instruction);
