@@ -218,7 +218,7 @@ static void drafts_fill(struct drafts *drafts, struct profile *profile, const st
 		scoped_free char *fallback =
 			name && *name ? NULL : fallback_name(batch->image, findings->addresses[i]);
 
-		draft_add(drafts, fallback ?: name, draft);
+		draft_add(drafts, name && *name ? name : fallback, draft);
 	}
 }
 
