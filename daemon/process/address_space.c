@@ -39,6 +39,11 @@ void address_space_release(struct address_space *space)
 	free(space);
 }
 
+size_t address_space_shared_count(const struct address_space *space)
+{
+	return space && space->references > 1 ? space->count : 0;
+}
+
 struct mapping *address_space_find(const struct address_space *space, uint64_t start, uint64_t end)
 {
 	struct mapping key = { .start = start, .end = end };

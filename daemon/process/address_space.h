@@ -35,5 +35,8 @@ void address_space_release(struct address_space *space);
 /* Takes the reference in @mapping. Where one without an image covers a file, it is `maybe_copy`. */
 void address_space_map(struct address_space **shared, struct mapping mapping);
 
+/* How many mappings the next change would have to copy. */
+size_t address_space_shared_count(const struct address_space *space);
+
 /* Some mapping that overlaps [@start, @end), or NULL. */
 struct mapping *address_space_find(const struct address_space *space, uint64_t start, uint64_t end);

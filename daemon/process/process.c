@@ -204,6 +204,10 @@ static void recorded_event_apply(struct process_table *table, const struct proce
 
 		if (mapping.image && !process->space)
 			mapping.image->executed = true;
+		table->copied_mappings += address_space_shared_count(process->space);
+		if (table->copied_mappings > MAX_COPIED_MAPPINGS &&
+		    address_space_shared_count(process->space))
+			process_forget_mappings(process, 0);
 		address_space_map(&process->space, mapping);
 	}
 }

@@ -10,6 +10,9 @@
 #include "daemon/process/image_store.h"
 #include "unwind/unwind.h"
 
+/* A small file can ask for any number. Past this, such a child keeps only its own mappings. */
+#define MAX_COPIED_MAPPINGS (1 << 20)
+
 struct symfs;
 
 /* Starts as zeros, apart from the settings. */
@@ -24,8 +27,10 @@ struct process_table {
 
 	struct process *processes;
 	struct image_store images;
-	uint64_t last_loss; /* events up to this time may be missing */
-	uint64_t added;	    /* how many processes it has ever held */
+	uint64_t last_loss;	  /* events up to this time may be missing */
+	uint64_t added;		  /* how many processes it has ever held */
+	uint64_t copied_mappings; /* with `symfs`, for children that came to differ from their
+				     parents */
 	uint64_t last_recovery, next_recovery;
 	uint64_t last_move; /* when code last turned up where no event had put it */
 };

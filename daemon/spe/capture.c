@@ -14,7 +14,6 @@
 #include "daemon/spe/aux_ring.h"
 
 #define SWEEP_INTERVAL (SECOND / 2)
-#define CLOCK_SHIFT 32
 #define CLOCK_TRIES 3
 /* PROC_PID_INIT_INO in Linux's proc_ns.h */
 #define FIRST_PID_NAMESPACE 0xeffffffc
@@ -62,11 +61,8 @@ static uint64_t clock_follow(struct spe_capture *capture)
 		struct spe_clock *clock = &capture->timeline.clock;
 		unsigned __int128 elapsed = time - capture->last_time;
 
-		*clock = (struct spe_clock){
-			.multiplier = (elapsed << CLOCK_SHIFT) / (counter - capture->last_counter),
-			.shift = CLOCK_SHIFT,
-			.mask = UINT64_MAX,
-		};
+		*clock = (struct spe_clock){ 0, (elapsed << SPE_CLOCK_SHIFT) /
+							(counter - capture->last_counter) };
 		clock->zero = time - spe_clock_time(clock, counter);
 	}
 	capture->last_counter = counter;

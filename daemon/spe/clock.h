@@ -3,16 +3,19 @@
 
 #include <stdint.h>
 
-/* As struct perf_event_mmap_page describes it. A `multiplier` of 0 means that it is not known. */
+/* The largest that the kernel uses. */
+#define SPE_CLOCK_SHIFT 32
+
+/*
+ * As struct perf_event_mmap_page describes it, but for a counter that never wraps: Arm's has at
+ * least 56 bits. A `multiplier` of 0 means that the clock is not known.
+ */
 struct spe_clock {
 	uint64_t zero, multiplier;
-	unsigned int shift;    /* below 64 */
-	uint64_t cycles, mask; /* for a counter that wraps: a recent reading, and its bits */
 };
 
 static inline uint64_t spe_clock_time(const struct spe_clock *clock, uint64_t counter)
 {
-	unsigned __int128 cycles = clock->cycles + ((counter - clock->cycles) & clock->mask);
-
-	return clock->zero + (uint64_t)(cycles * clock->multiplier >> clock->shift);
+	return clock->zero +
+	       (uint64_t)((unsigned __int128)counter * clock->multiplier >> SPE_CLOCK_SHIFT);
 }

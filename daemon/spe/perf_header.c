@@ -218,20 +218,10 @@ static void trace_info_add(struct perf_header *header, struct cursor body)
 static void clock_add(struct perf_header *header, struct cursor body)
 {
 	uint64_t shift = cursor_uint(&body, 8), multiplier = cursor_uint(&body, 8);
-	struct spe_clock clock = { cursor_uint(&body, 8), multiplier, shift, 0, UINT64_MAX };
+	uint64_t zero = cursor_uint(&body, 8);
 
-	if (body.failed || shift >= 64)
-		return;
-
-	/* The rest came with Linux 5.10. */
-	uint64_t cycles = cursor_uint(&body, 8), mask = cursor_uint(&body, 8);
-
-	cursor_take(&body, 1);
-	if (cursor_uint(&body, 1)) { /* cap_user_time_short */
-		clock.cycles = cycles;
-		clock.mask = mask;
-	}
-	header->clock = clock;
+	if (!body.failed && shift <= SPE_CLOCK_SHIFT)
+		header->clock = (struct spe_clock){ zero, multiplier << (SPE_CLOCK_SHIFT - shift) };
 }
 
 void perf_header_add(struct perf_header *header, const struct walked_record *record)

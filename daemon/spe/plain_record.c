@@ -14,17 +14,33 @@ static inline uint64_t payload_take(const uint8_t **at, size_t size)
 	return payload;
 }
 
-/* Up to a packet's length of it. */
-static inline void padding_skip(const uint8_t **at)
+static inline uint64_t sized_payload_take(const uint8_t **at)
 {
-	uint64_t following;
-
-	memcpy(&following, *at + 1, sizeof(following));
-	if (!following)
-		*at += 9;
-	else
-		*at += 1 + (unsigned int)__builtin_ctzll(following) / 8;
+	switch (**at >> 4 & 3) {
+	case 0:
+		return payload_take(at, 1);
+	case 1:
+		return payload_take(at, 2);
+	case 2:
+		return payload_take(at, 4);
+	default:
+		return payload_take(at, 8);
+	}
 }
+
+/* Stops at a byte that is not 0, or past @last. */
+static inline const uint8_t *padding_skip(const uint8_t *at, const uint8_t *last)
+{
+	for (uint64_t bytes; at <= last; at += sizeof(bytes)) {
+		memcpy(&bytes, at, sizeof(bytes));
+		if (bytes)
+			return at + (unsigned int)__builtin_ctzll(bytes) / 8;
+	}
+	return at;
+}
+
+/* Whether a whole packet follows, with such a header. */
+#define NEXT_IS(mask, value) (at <= last && (*at & (mask)) == (value))
 
 bool spe_plain_record_take(struct spe_scanner *scanner, struct spe_record *record)
 {
@@ -35,61 +51,55 @@ bool spe_plain_record_take(struct spe_scanner *scanner, struct spe_record *recor
 	const uint8_t *last = scanner->buffer + scanner->size - LONGEST_PACKET;
 	uint32_t types = 1 << SPE_ADDRESS, addresses = 1 << SPE_PC, counters = 0;
 
-	while (at <= last && !*at)
-		padding_skip(&at);
-	if (at > last || *at != 0xb0)
+	if (!*at)
+		at = padding_skip(at, last);
+	if (!NEXT_IS(0xff, 0xb0))
 		return false;
 	record->offset = scanner->offset + (at - scanner->buffer);
 	record->addresses[SPE_PC] = payload_take(&at, 8);
 
-	while (at <= last) {
-		uint8_t header = *at;
-
-		switch (header) {
-		case 0x00:
-			padding_skip(&at);
-			continue;
-		case 0xb1 ... 0xb7:
-			addresses |= 1 << (header & 7);
-			record->addresses[header & 7] = payload_take(&at, 8);
-			continue;
-		case 0x98 ... 0x9f:
-			counters |= 1 << (header & 7);
-			record->counters[header & 7] = payload_take(&at, 2);
-			continue;
-		case 0x64 ... 0x67:
+	/* In the order that CPUs write them. Any other takes more turns. */
+	for (const uint8_t *before = NULL; at != before;) {
+		before = at;
+		if (NEXT_IS(0xfc, 0x64)) {
 			types |= 1 << SPE_CONTEXT;
 			record->context = payload_take(&at, 4);
-			continue;
-		case 0x48 ... 0x4b:
+		}
+		if (NEXT_IS(0xfc, 0x48)) {
 			types |= 1 << SPE_OPERATION;
-			record->operation_class = header & 3;
+			record->operation_class = *at & 3;
 			record->operation = payload_take(&at, 1);
-			continue;
-#define SIZED(size_bits, low_bits, type, field)                                                    \
-	case 0x40 | size_bits << 4 | low_bits:                                                     \
-		types |= 1 << type;                                                                \
-		record->field = payload_take(&at, 1 << size_bits);                                 \
-		continue
-			SIZED(0, 2, SPE_EVENTS, events);
-			SIZED(1, 2, SPE_EVENTS, events);
-			SIZED(2, 2, SPE_EVENTS, events);
-			SIZED(3, 2, SPE_EVENTS, events);
-			SIZED(0, 3, SPE_DATA_SOURCE, data_source);
-			SIZED(1, 3, SPE_DATA_SOURCE, data_source);
-			SIZED(2, 3, SPE_DATA_SOURCE, data_source);
-			SIZED(3, 3, SPE_DATA_SOURCE, data_source);
-#undef SIZED
-		case 0x71:
+		}
+		if (NEXT_IS(0xcf, 0x42)) {
+			types |= 1 << SPE_EVENTS;
+			record->events = sized_payload_take(&at);
+		}
+		while (NEXT_IS(0xf8, 0x98)) {
+			unsigned int index = *at & 7;
+
+			counters |= 1 << index;
+			record->counters[index] = payload_take(&at, 2);
+		}
+		if (NEXT_IS(0xf8, 0xb0) && *at != 0xb0) {
+			unsigned int index = *at & 7;
+
+			addresses |= 1 << index;
+			record->addresses[index] = payload_take(&at, 8);
+		}
+		if (NEXT_IS(0xcf, 0x43)) {
+			types |= 1 << SPE_DATA_SOURCE;
+			record->data_source = sized_payload_take(&at);
+		}
+		if (NEXT_IS(0xff, 0x00))
+			at = padding_skip(at, last);
+		if (NEXT_IS(0xff, 0x71)) {
 			types |= 1 << SPE_TIMESTAMP;
 			record->timestamp = payload_take(&at, 8);
-			break;
-		case 0x01:
+		} else if (NEXT_IS(0xff, 0x01)) {
 			types |= 1 << SPE_END;
 			at++;
-			break;
-		default:
-			return false;
+		} else {
+			continue;
 		}
 		record->types = types | (counters ? 1 << SPE_COUNTER : 0);
 		record->address_indexes = addresses;

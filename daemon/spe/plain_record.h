@@ -2,7 +2,7 @@
  * The decoder's fast way, for a record that is whole in the scanner and has only usual packets.
  *
  * Nearly all are such, and taking them packet by packet costs several times as much: there, where a
- * packet starts depends on a table look-up for the one before. Here each header has its own branch
+ * packet starts depends on a table look-up for the one before. Here each kind has its own branch
  * with a constant size, so the processor runs ahead on its guess of the record's layout.
  */
 #pragma once

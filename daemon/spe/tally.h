@@ -26,6 +26,12 @@ struct spe_sums {
 	int64_t of[SUM_COUNT];
 };
 
+/* What is summed of a record. */
+struct spe_outcome {
+	uint32_t events;
+	uint16_t total_latency, issue_latency;
+};
+
 /* A pid or a tid is -1 if unknown. */
 struct spe_task {
 	int32_t pid, tid;
@@ -62,15 +68,25 @@ static inline uint32_t spe_operation_key(const struct spe_record *record)
 	return record->operation_class << 8 | record->operation;
 }
 
+static inline struct spe_outcome spe_outcome(const struct spe_record *record)
+{
+	const uint16_t *counters = record->counters;
+
+	return (struct spe_outcome){
+		spe_record_has(record, SPE_EVENTS) ? record->events : 0,
+		spe_record_has_counter(record, SPE_TOTAL_LATENCY) ? counters[SPE_TOTAL_LATENCY] : 0,
+		spe_record_has_counter(record, SPE_ISSUE_LATENCY) ? counters[SPE_ISSUE_LATENCY] : 0,
+	};
+}
+
 /* The id of the sums for these three. @task is an id in tally->tasks. */
 uint32_t spe_tally_find(struct spe_tally *tally, struct frame site, uint32_t task,
 			uint32_t operation);
 
 void spe_sums_add_events(struct spe_sums *sums, uint64_t events);
 
-/* Inline, as it runs for every record. */
-static inline void spe_tally_add(struct spe_tally *tally, uint32_t id,
-				 const struct spe_record *record)
+/* Inline, as it runs for every record. The caller adds to tally->operations. */
+static inline void spe_tally_add(struct spe_tally *tally, uint32_t id, struct spe_outcome outcome)
 {
 	const uint64_t counted_events =
 		1 << SPE_EVENT_L1D_REFILL | 1 << SPE_EVENT_LLC_MISS | 1 << SPE_EVENT_TLB_WALK |
@@ -78,14 +94,11 @@ static inline void spe_tally_add(struct spe_tally *tally, uint32_t id,
 		1 << SPE_EVENT_PARTIAL_PREDICATE | 1 << SPE_EVENT_EMPTY_PREDICATE;
 	struct spe_sums *sums = &tally->sums.items[id];
 
-	tally->operations++;
 	sums->of[SUM_OPERATIONS]++;
-	if (spe_record_has_counter(record, SPE_TOTAL_LATENCY))
-		sums->of[SUM_TOTAL_LATENCY] += record->counters[SPE_TOTAL_LATENCY];
-	if (spe_record_has_counter(record, SPE_ISSUE_LATENCY))
-		sums->of[SUM_ISSUE_LATENCY] += record->counters[SPE_ISSUE_LATENCY];
-	if (spe_record_has(record, SPE_EVENTS) && (record->events & counted_events))
-		spe_sums_add_events(sums, record->events);
+	sums->of[SUM_TOTAL_LATENCY] += outcome.total_latency;
+	sums->of[SUM_ISSUE_LATENCY] += outcome.issue_latency;
+	if (outcome.events & counted_events)
+		spe_sums_add_events(sums, outcome.events);
 }
 
 /* How many operations lie in no known mapping. */

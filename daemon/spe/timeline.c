@@ -6,15 +6,21 @@
 #include "daemon/process/symfs.h"
 
 #define MAX_CPUS (1 << 16)
-#define MIN_SHORTCUT_BITS 10
-#define MAX_SHORTCUT_BITS 20
-#define SHORTCUTS_PER_KEY 8
+#define BATCH_SIZE 64
+#define NO_TARGET UINT32_MAX
 
-/* From a record straight to its sums. Most repeat an instruction of their thread. */
-struct spe_shortcut {
-	uint64_t era, address;
-	pid_t tid;
-	uint32_t operation, sums;
+/*
+ * A large program's shortcuts and sums do not fit in the caches. So records are tallied a batch at
+ * a time, and the memory for each step is fetched while the others take the step before.
+ */
+struct batch {
+	size_t count;
+	struct batched_record {
+		struct shortcut_key key;
+		struct spe_outcome outcome;
+		uint64_t time;
+		uint32_t sums;
+	} items[BATCH_SIZE];
 };
 
 void spe_timeline_init(struct spe_timeline *timeline, struct symfs *symfs)
@@ -27,9 +33,8 @@ void spe_timeline_init(struct spe_timeline *timeline, struct symfs *symfs)
 		.kernel = image_new(IMAGE_KERNEL, KERNEL_IMAGE_NAME),
 		.first_time = UINT64_MAX,
 		.era = 1,
-		.shortcuts = new_array(struct spe_shortcut, 1 << MIN_SHORTCUT_BITS),
-		.shortcut_bits = MIN_SHORTCUT_BITS,
 	};
+	shortcuts_reserve(&timeline->shortcuts, 0);
 }
 
 void spe_timeline_deinit(struct spe_timeline *timeline)
@@ -41,7 +46,7 @@ void spe_timeline_deinit(struct spe_timeline *timeline)
 	free(timeline->streams.items);
 	free(timeline->by_cpu.items);
 	free(timeline->kernel_anchor);
-	free(timeline->shortcuts);
+	free(timeline->shortcuts.items);
 }
 
 void spe_timeline_add_stream(struct spe_timeline *timeline, struct spe_stream *stream)
@@ -114,57 +119,60 @@ static struct frame user_site(struct spe_timeline *timeline, uint64_t address, u
 	return (struct frame){ address - region->bias, region->owner };
 }
 
-static struct spe_shortcut *shortcut_place(const struct spe_timeline *timeline, uint64_t address,
-					   pid_t tid, uint32_t operation)
+static uint32_t sums_find(struct spe_timeline *timeline, const struct shortcut_key *key,
+			  uint64_t time)
 {
-	/* Fibonacci hashing. A collision costs only the longer way. */
-	uint64_t hash =
-		(address ^ (uint64_t)tid << 24 ^ (uint64_t)operation << 48) * 0x9e3779b97f4a7c15;
-
-	return &timeline->shortcuts[hash >> (64 - timeline->shortcut_bits)];
-}
-
-/* NULL if the thread is no target. */
-__attribute__((noinline)) static struct spe_shortcut *shortcut_make(struct spe_timeline *timeline,
-								    uint64_t address, pid_t tid,
-								    uint32_t operation,
-								    uint64_t time)
-{
-	if (timeline->last.era != timeline->era || timeline->last.tid != tid)
-		task_find(timeline, tid);
+	if (timeline->last.era != timeline->era || timeline->last.tid != key->tid)
+		task_find(timeline, key->tid);
 	if (!timeline->last.wanted)
-		return NULL;
-	if (timeline->shortcut_bits < MAX_SHORTCUT_BITS &&
-	    (SHORTCUTS_PER_KEY * timeline->tally.sums.count) >> timeline->shortcut_bits) {
-		free(timeline->shortcuts);
-		timeline->shortcut_bits++;
-		timeline->shortcuts =
-			new_array(struct spe_shortcut, (size_t)1 << timeline->shortcut_bits);
-	}
+		return NO_TARGET;
 
-	struct spe_shortcut *shortcut = shortcut_place(timeline, address, tid, operation);
-	struct frame site = address >> 63 ? (struct frame){ address, timeline->kernel }
-					  : user_site(timeline, address, time);
+	struct frame site = key->address >> 63 ? (struct frame){ key->address, timeline->kernel }
+					       : user_site(timeline, key->address, time);
 
-	*shortcut = (struct spe_shortcut){ timeline->era, address, tid, operation,
-					   spe_tally_find(&timeline->tally, site,
-							  timeline->last.task, operation) };
-	return shortcut;
+	return spe_tally_find(&timeline->tally, site, timeline->last.task, key->operation);
 }
 
-static void record_tally(struct spe_timeline *timeline, struct spe_stream *stream, uint64_t time)
+static void batch_tally(struct spe_timeline *timeline, struct batch *batch)
+{
+	struct batched_record *end = batch->items + take_replacing(batch->count, 0);
+	size_t wanted = 0;
+
+	for (struct batched_record *record = batch->items; record < end; record++) {
+		struct shortcut *shortcut = shortcut_place(&timeline->shortcuts, &record->key);
+
+		if (!shortcut_is_for(shortcut, &record->key, timeline->era))
+			*shortcut = (struct shortcut){ record->key, timeline->era,
+						       sums_find(timeline, &record->key,
+								 record->time) };
+		record->sums = shortcut->sums;
+		if (record->sums != NO_TARGET) {
+			__builtin_prefetch(&timeline->tally.sums.items[record->sums]);
+			wanted++;
+		}
+	}
+	timeline->tally.operations += wanted;
+	for (const struct batched_record *record = batch->items; record < end; record++) {
+		if (record->sums != NO_TARGET)
+			spe_tally_add(&timeline->tally, record->sums, record->outcome);
+	}
+	shortcuts_reserve(&timeline->shortcuts, timeline->tally.sums.count);
+}
+
+static void batch_add(struct spe_timeline *timeline, struct batch *batch, struct spe_stream *stream,
+		      uint64_t time)
 {
 	const struct spe_record *record = &stream->decoder.record;
+	struct batched_record *item = &batch->items[batch->count++];
 	uint64_t address = spe_code_address(record->addresses[SPE_PC]);
-	pid_t tid = record_tid(timeline, stream, address >> 63);
-	uint32_t operation = spe_operation_key(record);
-	const struct spe_shortcut *shortcut = shortcut_place(timeline, address, tid, operation);
 
-	if (shortcut->era != timeline->era || shortcut->address != address ||
-	    shortcut->tid != tid || shortcut->operation != operation)
-		shortcut = shortcut_make(timeline, address, tid, operation, time);
-	if (shortcut)
-		spe_tally_add(&timeline->tally, shortcut->sums, record);
+	item->key = (struct shortcut_key){ address, record_tid(timeline, stream, address >> 63),
+					   spe_operation_key(record) };
+	item->outcome = spe_outcome(record);
+	item->time = time;
+	__builtin_prefetch(shortcut_place(&timeline->shortcuts, &item->key));
+	if (batch->count == BATCH_SIZE)
+		batch_tally(timeline, batch);
 }
 
 /* False if it has none. */
@@ -185,8 +193,8 @@ static bool record_time(struct spe_timeline *timeline, const struct spe_stream *
 	return stream->time;
 }
 
-static void stream_advance(struct spe_timeline *timeline, struct spe_stream *stream, uint64_t until,
-			   uint64_t position)
+static void stream_decode(struct spe_timeline *timeline, struct spe_stream *stream, uint64_t until,
+			  uint64_t position, struct batch *batch)
 {
 	for (;; stream->record_waits = false) {
 		uint64_t time;
@@ -203,9 +211,8 @@ static void stream_advance(struct spe_timeline *timeline, struct spe_stream *str
 		if (record_time(timeline, stream, &time)) {
 			if (time >= until)
 				return;
-			stream->time = time;
-			timeline->first_time = MIN(timeline->first_time, time);
-			timeline->last_time = MAX(timeline->last_time, time);
+			if (!take_replacing(stream->time, time))
+				timeline->first_time = MIN(timeline->first_time, time);
 		} else {
 			if (stream->position >= position)
 				return;
@@ -213,8 +220,19 @@ static void stream_advance(struct spe_timeline *timeline, struct spe_stream *str
 			timeline->guessed += stream->has_switched &&
 					     !spe_record_has(&stream->decoder.record, SPE_CONTEXT);
 		}
-		record_tally(timeline, stream, time);
+		batch_add(timeline, batch, stream, time);
 	}
+}
+
+static void stream_advance(struct spe_timeline *timeline, struct spe_stream *stream, uint64_t until,
+			   uint64_t position)
+{
+	struct batch batch;
+
+	batch.count = 0;
+	stream_decode(timeline, stream, until, position, &batch);
+	batch_tally(timeline, &batch);
+	timeline->last_time = MAX(timeline->last_time, stream->time);
 }
 
 void spe_timeline_advance(struct spe_timeline *timeline, uint64_t time, uint64_t position)

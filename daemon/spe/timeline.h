@@ -9,6 +9,7 @@
 
 #include "daemon/process/process.h"
 #include "daemon/spe/clock.h"
+#include "daemon/spe/shortcuts.h"
 #include "daemon/spe/tally.h"
 #include "daemon/spe/task_record.h"
 #include "daemon/spe/threads.h"
@@ -54,8 +55,7 @@ struct spe_timeline {
 
 	/* What was found holds until the next change to a task, which starts a new era. */
 	uint64_t era;
-	struct spe_shortcut *shortcuts;
-	unsigned int shortcut_bits;
+	struct shortcuts shortcuts;
 	struct {
 		uint64_t era;
 		bool wanted;

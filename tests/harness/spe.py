@@ -12,8 +12,8 @@ from .recording import PATIENCE
 OUTSIDE_FILES = ROOT.parent / "shared/spe"
 
 # Events
-RETIRED, L1_ACCESS, L1_MISS, TLB_MISS, MISPREDICTED, LLC_MISS, MISALIGNED, PARTIAL, EMPTY = (
-    1 << bit for bit in (1, 2, 3, 5, 7, 9, 11, 17, 18))
+RETIRED, L1_ACCESS, L1_MISS, TLB_ACCESS, TLB_MISS = (1 << bit for bit in range(1, 6))
+MISPREDICTED, LLC_MISS, MISALIGNED, PARTIAL, EMPTY = (1 << bit for bit in (7, 9, 11, 17, 18))
 # Operation packets
 OTHER, LOAD, STORE, BRANCH = b"\x48\x00", b"\x49\x00", b"\x49\x01", b"\x4a\x01"
 SVE_FP_256, SVE_LOAD_512 = b"\x48\x3e", b"\x49\x4c"
@@ -188,10 +188,10 @@ class Program:
         target.write_bytes(self.file.read_bytes())
         return target
 
-    def instructions(self):
-        """(function, address, text) for each of its own instructions, from objdump."""
+    def instructions(self, functions=r"kernel_\w+"):
+        """(function, address, text) for each instruction of those functions, from objdump."""
         listing = output_of("aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", self.file)
-        for name, body in re.findall(r"^\w+ <(kernel_\w+)>:\n(.*?)\n$", listing, re.M | re.S):
+        for name, body in re.findall(rf"^\w+ <({functions})>:\n(.*?)\n$", listing, re.M | re.S):
             for address, text in re.findall(r"^ *(\w+):\t(.*)", body, re.M):
                 yield name, self.base + int(address, 16), text
 

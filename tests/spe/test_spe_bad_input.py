@@ -126,6 +126,19 @@ def test_packet_is_not_joined_across_lost_data(cause, save):
         assert re.search("1 truncated chunk.*1 collided chunk.*lost 12 records", warnings, re.S)
 
 
+def test_forks_cannot_multiply_mappings_without_limit(program, convert):
+    data = PerfData()
+    program.start(data, 10)
+    for page in range(1, 10_000):
+        data.mmap(10, page << 12, 1 << 12, 0, "//anon")
+    for pid in range(11, 10_000):
+        data.fork(10, pid)
+        data.mmap(pid, 1 << 12, 1 << 12, 0, "//anon")
+    data.chunk(record(program["main"], tid=11, ticks=5))
+    profile = convert(data)
+    assert profile.stacks.through("main").samples == 1 and "forks copied more" in profile.stderr
+
+
 def test_newer_metadata_is_read_with_a_warning(save):
     addresses, warnings = dump(save(recording(*RECORDS, version=3).as_file()))
     assert addresses == ADDRESSES and "version 3" in warnings
