@@ -27,6 +27,14 @@ static enum unwind_status rule_evaluate(const struct rule *rule, const struct fr
 		status = expression_evaluate(rule->expression, rule->expression_size, frame, cfa,
 					     &value);
 		break;
+	case RULE_AT_EARLIER_SP:
+		if (!cfa)
+			return UNWIND_BAD_INFO;
+		status = expression_evaluate(rule->expression, rule->expression_size, frame, NULL,
+					     &value);
+		/* It now misses the CFA by as much as the stack pointer has moved since. */
+		value = frame->registers->value[frame->arch->sp] - (value - *cfa) + rule->offset;
+		break;
 	default:
 		return UNWIND_BAD_INFO;
 	}
@@ -35,7 +43,7 @@ static enum unwind_status rule_evaluate(const struct rule *rule, const struct fr
 
 	value = arch_word(frame->arch, value);
 	if ((rule->kind == RULE_AT_CFA || rule->kind == RULE_AT_REGISTER ||
-	     rule->kind == RULE_AT_EXPRESSION) &&
+	     rule->kind == RULE_AT_EXPRESSION || rule->kind == RULE_AT_EARLIER_SP) &&
 	    !stack_read(frame->stack, arch_data_address(frame->arch, value), frame->arch->word_size,
 			&value))
 		return UNWIND_STACK_NOT_CAPTURED;

@@ -18,6 +18,8 @@ enum rule_kind {
 	RULE_IS_REGISTER, /* slot + offset */
 	RULE_AT_EXPRESSION,
 	RULE_IS_EXPRESSION,
+	/* Saved at offset from an earlier stack pointer, for which the expression gave the CFA. */
+	RULE_AT_EARLIER_SP,
 };
 
 struct rule {

@@ -7,8 +7,11 @@
 #include "unwind/frame_pointer/frame_record.h"
 #include "unwind/go/frames.h"
 
-/* The most instructions that a prologue or an epilogue has after it moves the stack pointer. */
-#define MAX_CFI_LAG 24
+/*
+ * The most instructions that a prologue or an epilogue has after it moves the stack pointer.
+ * With SVE, it can have 28 registers to save or restore.
+ */
+#define MAX_CFI_LAG 40
 /* And before it: POWER has 18 general, 18 floating-point and 12 vector registers to save. */
 #define MAX_CFI_LEAD 72
 

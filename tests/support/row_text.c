@@ -15,8 +15,8 @@ static void rule_print(FILE *out, const struct arch *arch, const struct rule *ru
 		fprintf(out, "%c%+d", rule->kind == RULE_AT_CFA ? 'c' : 'v', rule->offset);
 	else if (rule->kind == RULE_IS_REGISTER)
 		fprintf(out, "r%u", slot_column(arch, rule->slot));
-	else if (rule->kind == RULE_AT_EXPRESSION || rule->kind == RULE_IS_EXPRESSION)
-		fputs(rule->kind == RULE_AT_EXPRESSION ? "exp" : "vexp", out);
+	else if (rule->kind >= RULE_AT_EXPRESSION)
+		fputs(rule->kind == RULE_IS_EXPRESSION ? "vexp" : "exp", out);
 	else
 		fputs(rule->kind == RULE_UNDEFINED ? "u" : "?", out);
 }

@@ -70,6 +70,30 @@ static void advance(struct program *program, uint64_t delta)
 		program->code.failed = true;
 }
 
+/*
+ * In a frame with SVE registers, gcc says that a register lies at sp + N, and does not take that
+ * back when it goes on to move sp. So we tie the rule to the frame as it is now.
+ */
+static void scalable_rule_pin(const struct program *program, struct rule *rule)
+{
+	const struct rule *cfa = &program->row->cfa;
+	uint8_t from_sp = DW_OP_breg0 + program->arch->sp;
+
+	if (!program->arch->extra_is_vector_length || program->code.failed ||
+	    cfa->kind != RULE_IS_EXPRESSION || !cfa->expression_size ||
+	    cfa->expression[0] != from_sp)
+		return;
+
+	struct cursor c =
+		cursor_at(&(struct span){ rule->expression, rule->expression_size, 0 }, 0);
+	bool is_from_sp = cursor_uint(&c, 1) == from_sp;
+	int64_t offset = cursor_sleb(&c);
+
+	if (is_from_sp && !c.failed && !cursor_left(&c) && offset == (int32_t)offset)
+		*rule = (struct rule){ RULE_AT_EARLIER_SP, .expression_size = cfa->expression_size,
+				       .offset = (int32_t)offset, .expression = cfa->expression };
+}
+
 /* Instructions whose first operand is the column that they describe. */
 static void register_instruction_run(struct program *program, uint8_t opcode)
 {
@@ -103,6 +127,7 @@ static void register_instruction_run(struct program *program, uint8_t opcode)
 		break;
 	case DW_CFA_expression:
 		expression_read(program, RULE_AT_EXPRESSION, &rule);
+		scalable_rule_pin(program, &rule);
 		break;
 	case DW_CFA_val_expression:
 		expression_read(program, RULE_IS_EXPRESSION, &rule);
