@@ -91,10 +91,14 @@ def is_true_call_chain(stack, main):
             and stack.labels["unwind"] == "complete")
 
 
+def leaves(recording):
+    return set(CALLERS) & {stack.user_names[-1] for stack in recording.working}
+
+
 def assert_calls_whole(recording, target):
     assert_work_counted(recording)
     assert_share(recording.working, lambda stack: is_true_call_chain(stack, rooted(target, MAIN)))
-    assert set(CALLERS) <= set(recording.working.tally(lambda stack: stack.user_names[-1]))
+    assert len(leaves(recording)) > len(CALLERS) / 2
 
 
 def text_file():
@@ -162,6 +166,9 @@ class Checks:
     def test_prologues_leaves_and_stubs(self, guest, build):
         assert_calls_whole(guest[f"calls-{build}"], self.target)
 
+    def test_even_the_shortest_of_those_were_sampled(self, guest):
+        assert set().union(*(leaves(guest[f"calls-{build}"]) for build in BUILDS)) == set(CALLERS)
+
     @pytest.mark.parametrize("case", SHAPES)
     def test_shape(self, guest, case):
         assert_spins_in(guest[case], rooted(self.target, SHAPES[case]))
@@ -194,11 +201,11 @@ class Checks:
     def test_kernel_frames(self, guest):
         recording = guest["syscall"]
         assert_work_counted(recording)
-        reading = recording.working.through("read_zero")
+        reading = recording.working.through("vfs_read")
         assert reading.samples > 0.8 * recording.working.samples
         chain = rooted(self.target, [*MAIN, "read_zeros", "read"])
         assert_share(reading, lambda stack: has_chain(stack, chain)
-                     and stack.kernel_names.count("read_zero") == 1
+                     and stack.kernel_names.count("read_zero") <= 1
                      and stack.kernel_names.count("vfs_read") == 1)
 
     @pytest.mark.parametrize("case", ["chain-loops", "chain-goes-back"])

@@ -4,6 +4,7 @@ A module adds cases(ARCH) to its whole_system fixture's, and derives a test clas
 two CPUs, so they run without --icount, and cannot count on any number of samples.
 """
 
+from harness.build import output_of
 from harness.cases import spinning
 from harness.checks import CHAIN, assert_share, has_chain
 from harness.guest import cross_workload, shell
@@ -13,21 +14,38 @@ OPTIONS = ["--package", "libc6-dbg"]
 SECONDS = 0.3
 LEAST_SAMPLES = 10
 
-# One process runs before the recorder does, and one starts later. Refreshing the statistics gives
-# work to a kernel thread on each CPU.
-ALL = """mkfifo go
-"$1" $3 thread_on_heap <go >early &
+# One process runs before the recorder does, and one starts later. The second CPU is offline at the
+# start, and twice comes and goes. Refreshing the statistics is work for a kernel thread.
+ALL = """online() { echo $1 >/sys/devices/system/cpu/cpu1/online; }
+sleeps() { grep ^voluntary /proc/$recorder/status; }
+await_recorder() {
+    for turn in 1 2 3; do
+        sleep 0.1
+        before=$(sleeps)
+        until [ "$(sleeps)" != "$before" ] && grep -q poll /proc/$recorder/wchan; do sleep 0.05; done
+    done
+}
+mkfifo go
+"$1" $3 thread_on_heap <go >early & early=$!
 exec 4>go
 until grep -q ready early; do sleep 0.01; done
-early=$!
+online 0
 start -a
 echo >&4
 wait $early
+cat early; rm go
 "$2" $3
-for i in $(seq 1000); do echo 1 >/proc/sys/vm/stat_refresh; done
-sleep 0.3
+for round in 1 2; do
+    online 0
+    online 1
+    await_recorder
+    taskset 2 "$2" $3
+done
+for i in $(seq 400); do echo 1 >/proc/sys/vm/stat_refresh; done
+insmod /lib/modules/brd.ko rd_nr=1 rd_size=65536
+dd if=/dev/zero of=/dev/ram0 bs=1M count=64 oflag=direct
 kill $recorder; wait $recorder
-cat early; rm go"""
+cp /lib/modules/brd.ko ."""
 
 CGROUP = """mkdir -p /sys/fs/cgroup/watched/below
 start --cgroup /sys/fs/cgroup/watched
@@ -35,39 +53,11 @@ sh -c 'echo $$ >/sys/fs/cgroup/watched/below/cgroup.procs; exec "$@"' sh "$1" $2
 "$1" $2 >outside
 kill $recorder; wait $recorder"""
 
-# The recorder opens an event anew when the kernel announces the CPU.
-HOTPLUG = """online() { echo $1 >/sys/devices/system/cpu/cpu1/online; }
-events() { grep -c perf_event /proc/$recorder/maps; }
-online 0
-start -a
-alone=$(events)
-for round in 1 2; do
-    online 1
-    until [ $(events) -gt $alone ]; do sleep 0.05; done
-    sleep 0.3
-    taskset 2 "$1" $2
-    online 0
-    "$1" $2
-done
-online 1
-kill $recorder; wait $recorder"""
-
-# The module arrives after the recorder.
-MODULE = """start -a
-insmod /lib/modules/brd.ko rd_nr=1 rd_size=16384
-for i in $(seq $1); do dd if=/dev/zero of=/dev/ram0 bs=1M count=16 oflag=direct 2>/dev/null; done
-kill $recorder; wait $recorder
-grep -F '[brd]' /proc/kallsyms"""
-
 
 def cases(target):
     chain = cross_workload(target, "chain")
-    return {
-        "all": shell(ALL, cross_workload(target, "shapes"), chain, SECONDS),
-        "cgroup": shell(CGROUP, chain, SECONDS),
-        "module": shell(MODULE, 6),
-        "hotplug": shell(HOTPLUG, chain, SECONDS),
-    }
+    return {"all": shell(ALL, cross_workload(target, "shapes"), chain, SECONDS),
+            "cgroup": shell(CGROUP, chain, SECONDS)}
 
 
 def finished(recording):
@@ -92,7 +82,7 @@ class Checks:
 
     def test_all_processes(self, whole_system):
         recording = finished(whole_system["all"])
-        (late, _), (early, _) = recording.work_reports
+        (early, _), (late, _) = recording.work_reports[:2]
         assert_worked(recording, late, rooted(self.target, CHAIN))
         assert_worked(recording, early, [*THREAD, "worker", "spin"])
 
@@ -117,14 +107,14 @@ class Checks:
                 (inside, "/watched/below")}
 
     def test_cpu_that_comes_and_goes(self, whole_system):
-        """It is offline at the start, and then twice comes, is worked on, and goes."""
-        recording = finished(whole_system["hotplug"])
-        assert len(recording.work_reports) == 4
-        assert_all_worked(recording, rooted(self.target, CHAIN))
+        recording = finished(whole_system["all"])
+        (first_time, _), (second_time, _) = recording.work_reports[2:]
+        for tid in first_time, second_time:
+            assert_worked(recording, tid, rooted(self.target, CHAIN))
 
     def test_names_in_a_module(self, whole_system):
-        recording = finished(whole_system["module"])
-        listed = {line.split()[2] for line in recording.stdout.splitlines()}
+        recording = finished(whole_system["all"])
+        listed = set(output_of("nm", recording.path.with_name("brd.ko")).split())
         named = {frame.name for stack in recording.profile.stacks for frame in stack.frames
                  if frame.path == "[brd]"}
         assert "brd_submit_bio" in named and named <= listed

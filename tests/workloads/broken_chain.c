@@ -6,14 +6,23 @@
 
 #include "workload.h"
 
+/* Out of line, where no reading of misled()'s instructions can see it. */
+FRAME void *exchange(void **place, void *value)
+{
+	void *old = *place;
+
+	*place = value;
+	return old;
+}
+
 FRAME void misled(double seconds, int distance)
 {
-	void *volatile *frame = __builtin_frame_address(0);
-	void *link = *frame;
+	void **frame = __builtin_frame_address(0);
+	void *link = exchange(frame, frame - distance);
 
-	*frame = (void *)(frame - distance);
 	spin(seconds);
-	*frame = link;
+	exchange(frame, link);
+	no_tail_call();
 }
 
 /* Only the link can lead past a frame of unknown size. */

@@ -75,13 +75,16 @@ FRAME void with_large_frame(int round)
 FRAME void call_often(double seconds)
 {
 	void (*volatile pointer)(int) = by_pointer;
+	unsigned int state = 1;
 	struct work work;
 
 	pointer(0); /* binds the symbol */
 	work_begin(&work);
 	do {
 		for (int i = 0; i < 50000; i++) {
-			pointer(i);
+			/* Keeps the loop from falling into step with the timer. */
+			state = state * 1664525 + 1013904223;
+			pointer((int)(state >> 16));
 			with_large_frame(i);
 		}
 	} while (!work_lasted(&work, seconds));

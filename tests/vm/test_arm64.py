@@ -1,0 +1,182 @@
+"""arm64: Debian's 6.12 and 6.1 on a CPU with SVE and pointer authentication, and one with neither."""
+
+import re
+
+import pytest
+
+import portable
+import system
+from harness.cases import assert_spins_in, assert_truncated, spinning
+from harness.checks import MAIN, assert_share, assert_work_counted, has_chain
+from harness.guest import cross_workload, guest_fixture, part, record, shell
+from portable import (CALL_SECONDS, FRAME_POINTERS, NO_TABLES, RETURN, SECONDS, THREAD, WORK,
+                      calls_program)
+from runner import host
+
+SVE_BUILDS = {
+    "gcc": ["gcc"], "clang": ["clang"],
+    "gcc-fp": ["gcc", *FRAME_POINTERS], "clang-fp": ["clang", *FRAME_POINTERS],
+    "gcc-signed": ["gcc", "-mbranch-protection=pac-ret+leaf"],
+}
+LENGTHS = ["at_16", "at_32", "at_48", "at_256"]
+VECTOR_FRAMES = ["vector_outer", "vector_argument", "vector_inner", "vector_leaf"]
+WIDER = ["work_wider", "vector_inner", "spin_below_vectors", "spin"]
+CHANGES = {
+    "changed_in_handler": ["send", "syscall", RETURN, "handler"],
+    "changed_in_fault_handler": ["faulting", RETURN, "fault_handler"],
+    "saved": ["saves_vg"],
+}
+
+SIGNED_BUILDS = {
+    f"{compiler}-{name}": [compiler, f"-mbranch-protection={protection}", *flags]
+    for compiler in ["gcc", "clang"]
+    for name, (protection, *flags) in {
+        "a": ["standard"],
+        "a-leaves": ["pac-ret+leaf", "-march=armv8.3-a"],
+        "b-leaves": ["pac-ret+leaf+b-key"],
+        "b-no-tables": ["pac-ret+leaf+b-key", "-march=armv8.3-a", *FRAME_POINTERS, *NO_TABLES],
+    }.items()}
+
+TAGGED = {
+    "tagged": [*MAIN, "tagged", "tagging", *WORK],
+    "tagged_thread": [*THREAD, "worker", *WORK],
+    "tagged_alternate": [*MAIN, "tagged_alternate", RETURN, "handler", *WORK],
+}
+
+
+def vectors(compiler="gcc", *flags):
+    return cross_workload("arm64", "arm64/vectors", "-march=armv8.2-a+sve", *flags,
+                          compiler=compiler)
+
+
+def odd_frames(*flags):
+    return cross_workload("arm64", "arm64/odd_frames", *flags)
+
+
+def cases():
+    fixed_vg = host.make("arm64", "fixed-vg/unspool", ["tests/vm/fixed_vg.mk"])
+    return {
+        **portable.cases("arm64"),
+        **{f"{case}-{name}": part(vectors(*build), SECONDS, case)
+           for case in ["switching", "two_threads"] for name, build in SVE_BUILDS.items()},
+        **{case: part(vectors(), SECONDS, case) for case in [*CHANGES, "impossible"]},
+        "fixed-vg": record("--", vectors(), SECONDS, "switching", program=fixed_vg, rate=9973),
+        **{f"signed-{name}": part(calls_program("arm64", *build), CALL_SECONDS)
+           for name, build in SIGNED_BUILDS.items()},
+        **{f"signatures-{key}": shell('for i in 1 2 3 4 5 6 7 8; do "$1" 0 signature; done',
+                                      odd_frames(f"-mbranch-protection=pac-ret{suffix}"))
+           for key, suffix in [("a", ""), ("b", "+b-key")]},
+        "signed-signal": part(cross_workload("arm64", "shapes", "-mbranch-protection=pac-ret+leaf"),
+                              SECONDS, "nested_on_alternate"),
+        **{case: part(odd_frames(), SECONDS, case) for case in [*TAGGED, "needs_vg"]},
+        "tagged-attached": shell(portable.ATTACH, odd_frames(), SECONDS, "tagged_thread", rate=9973),
+    }
+
+
+def old_kernel_cases():
+    return {"switching": part(vectors(), SECONDS, "switching"),
+            "signed": part(calls_program("arm64", *SIGNED_BUILDS["gcc-b-leaves"]), CALL_SECONDS),
+            "signal": part(cross_workload("arm64", "shapes"), SECONDS, "alternate_in_thread")}
+
+
+def plain_cpu_cases():
+    signals = cross_workload("arm64", "shapes", "-mbranch-protection=standard")
+    return {"signal": record("--", signals, system.SECONDS, "plain_signal"),
+            "needs_vg": record("--", odd_frames(), system.SECONDS, "needs_vg"),
+            "features": shell("grep -m 1 Features /proc/cpuinfo"),
+            **system.cases("arm64")}
+
+
+guest = guest_fixture("arm64", cases, *portable.OPTIONS, *portable.DEBIAN_PROGRAMS)
+old_kernel = guest_fixture("arm64", old_kernel_cases, *portable.OPTIONS, "--kernel", "6.1")
+whole_system = guest_fixture("arm64", plain_cpu_cases, *system.OPTIONS, "--cpu", "cortex-a72")
+
+
+class TestPortable(portable.Checks):
+    target = "arm64"
+
+
+class TestSystem(system.Checks):
+    target = "arm64"
+
+
+def is_vector_chain(stack, callers):
+    return any(has_chain(stack, [*callers, "rotate", length, *VECTOR_FRAMES]) for length in LENGTHS)
+
+
+def assert_lengths(recording, callers, lengths):
+    assert_work_counted(recording)
+    assert_share(recording.working, lambda stack: is_vector_chain(stack, callers))
+    for length in lengths:
+        assert recording.working.through(length).samples > 50
+
+
+@pytest.mark.parametrize("build", SVE_BUILDS)
+def test_one_thread_switches_vector_length(guest, build):
+    assert_lengths(guest[f"switching-{build}"], [*MAIN, "switching"], LENGTHS)
+
+
+@pytest.mark.parametrize("build", SVE_BUILDS)
+def test_two_threads_have_different_vector_lengths(guest, build):
+    assert_lengths(guest[f"two_threads-{build}"], THREAD, ["at_16", "at_256"])
+
+
+def test_a_constant_vg_fails_that_test(guest):
+    """It is right for one of the four lengths, so that quarter of the samples stays whole."""
+    recording = guest["fixed-vg"]
+    with pytest.raises(AssertionError, match="not as expected"):
+        assert_lengths(recording, [*MAIN, "switching"], LENGTHS)
+    whole = recording.working.where(lambda stack: is_vector_chain(stack, [*MAIN, "switching"]))
+    assert whole.samples == whole.through("at_32").samples
+    assert 0.15 < whole.samples / recording.working.samples < 0.35
+
+
+@pytest.mark.parametrize("case", CHANGES)
+def test_callers_keep_their_own_vector_length(guest, case):
+    assert_spins_in(guest[case], [*MAIN, case, "vector_inner", *CHANGES[case], *WIDER])
+
+
+def test_impossible_vg(guest):
+    assert_truncated(guest["impossible"], "bad-vector-length",
+                     ["vector_inner", "saves_impossible_vg", *WIDER])
+
+
+@pytest.mark.parametrize("key", ["a", "b"])
+def test_return_addresses_really_are_signed(guest, key):
+    """One signature in 128 is all zeros."""
+    assert any(int(address, 16) >> 48 for address in guest[f"signatures-{key}"].stdout.split())
+
+
+@pytest.mark.parametrize("build", SIGNED_BUILDS)
+def test_signed_return_addresses(guest, build):
+    portable.assert_calls_whole(guest[f"signed-{build}"], "arm64")
+
+
+def test_signed_return_addresses_across_signals(guest):
+    assert_spins_in(guest["signed-signal"], portable.SHAPES["nested_on_alternate"])
+
+
+@pytest.mark.parametrize("case", TAGGED)
+def test_tagged_pointers(guest, case):
+    assert_spins_in(guest[case], TAGGED[case])
+
+
+def test_attaching_to_a_thread_on_a_tagged_stack(guest):
+    assert_spins_in(guest["tagged-attached"], TAGGED["tagged_thread"])
+
+
+def test_linux_6_1(old_kernel):
+    assert_lengths(old_kernel["switching"], [*MAIN, "switching"], LENGTHS)
+    portable.assert_calls_whole(old_kernel["signed"], "arm64")
+    assert_spins_in(old_kernel["signal"], portable.SHAPES["alternate_in_thread"])
+
+
+def test_cpu_without_sve(whole_system):
+    assert not re.search(r"\b(sve|paca)\b", system.finished(whole_system["features"]).stdout)
+    system.assert_all_worked(whole_system["signal"], portable.SHAPES["plain_signal"])
+
+
+def test_frame_that_needs_vg_where_there_is_none(guest, whole_system):
+    assert_spins_in(guest["needs_vg"], [*MAIN, "needs_vg", *WORK])
+    assert_share(spinning(whole_system["needs_vg"]), lambda stack: stack.user_names
+                 == ["[truncated: no-vector-length]", "needs_vg", *WORK])
