@@ -165,7 +165,7 @@ static bool decode_x86(const struct elf_file *file, const struct span *section, 
 static const char *const own_sections[] = { ".plt",	".plt.sec", ".plt.got",
 					    ".plt.bnd", ".iplt",    NULL };
 /* POWER's .plt is data, and its stubs lie among the functions that call them. */
-static const char *const code_sections[] = { ".init", ".text", NULL };
+static const char *const code_sections[] = { ".init", ".text", ".fini", NULL };
 
 static const struct plt_arch {
 	uint16_t machine;
