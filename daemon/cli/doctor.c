@@ -1,4 +1,5 @@
 /* `unspool doctor`: what this machine lets unspool do, and the cure for what it does not. */
+#include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -342,6 +343,7 @@ int doctor_main(int argc, char **argv)
 	if (r)
 		return r < 0 ? EXIT_OWN_FAILURE : 0;
 	log_redirect(complaint_keep);
+	libbpf_set_print(NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		struct finding finding = checks[i].run();
 		scoped_free char *text = text_printable(finding.text);

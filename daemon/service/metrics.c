@@ -5,8 +5,8 @@
 #include "daemon/base/clock.h"
 #include "daemon/service/http.h"
 
-/* A hundred of the pipeline's ticks. */
-#define STALL_TIME (10 * SECOND)
+/* Fifty of the pipeline's ticks. */
+#define STALL_TIME (5 * SECOND)
 
 /* Only counters end in "_total". */
 static void family_print(FILE *out, const char *name, const char *help)

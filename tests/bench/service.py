@@ -1,0 +1,70 @@
+"""What the daemon costs with its default settings. docs/daemon.md has the method."""
+
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+from harness.daemon import Daemon, held
+from harness.recording import Lab
+from section import ALL_PROGRAMS, print_table
+
+# One interval, and time for its writer to end and be counted.
+SECONDS = 64
+CASES = [("python3", "no"), ("make", "no"), ("make", "yes")]
+
+
+def tree(pid, name):
+    """That file in /proc, of a process and of each of its descendants."""
+    process = Path(f"/proc/{pid}")
+    try:
+        children = [child for listing in process.glob("task/*/children")
+                    for child in listing.read_text().split()]
+        return [(process / name).read_text(), *(text for child in children
+                                                for text in tree(child, name))]
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
+def cpu_seconds(pid):
+    """User and system time, with that of the children which have ended."""
+    return sum(int(ticks) for stat in tree(pid, "stat")
+               for ticks in stat.rpartition(")")[2].split()[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_bytes(pid):
+    return 1024 * sum(map(int, re.findall(r"VmRSS:\s+(\d+)", "".join(tree(pid, "status")))))
+
+
+def watch(folder, command, lines):
+    lab = Lab(folder)
+    try:
+        target = held(lab, "sh", "-ec", 'while :; do "$@" >/dev/null; done', "sh", *command)
+        daemon = Daemon(lab, target, frequency=19, lines=lines)
+        start_up = daemon.metrics()["cpu_seconds_total"]
+        target.stdin.close()
+        start, peak = time.monotonic(), 0
+        while (elapsed := time.monotonic() - start) < SECONDS:
+            peak = max(peak, resident_bytes(daemon.process.pid))
+            time.sleep(0.002 if 59.5 < elapsed < 62 else 0.25)
+        watched, metrics = cpu_seconds(target.pid), daemon.metrics()
+        assert target.poll() is None and metrics["store_writes_total"] == 1
+    finally:
+        lab.close()
+    own = metrics["cpu_seconds_total"] - start_up
+    whole = metrics["samples_complete_total"] / metrics["samples_total"]
+    return [f"{watched:.0f}", f"{own * 1e3:.0f}", f"{own / watched:.3%}", f"{start_up * 1e3:.0f}",
+            f"{peak / 1e6:.1f}", f"{whole:.1%}"]
+
+
+def footprint(options, folder):
+    rows = []
+    for number, (name, lines) in enumerate(CASES):
+        print(f"Watching {name}", file=sys.stderr)
+        place = folder / str(number)
+        place.mkdir()
+        rows.append([name, lines, *watch(place, ALL_PROGRAMS[name](place, SECONDS), lines)])
+    print_table(f"The daemon at 19 Hz, over {SECONDS} s",
+                ["Program", "Lines", "Watched CPU, s", "Own CPU, ms", "Share", "Start-up, ms",
+                 "Peak MB", "Whole stacks"], rows)

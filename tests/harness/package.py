@@ -1,0 +1,26 @@
+"""Builds the Debian package from the binary under test, and boots a guest to install it in."""
+
+import os
+
+from .build import output_of
+from .paths import ROOT, UNSPOOL
+
+
+def make(folder, *arguments):
+    """Runs a target that installs or packages, and builds nothing."""
+    # An outer make's flags name a job server that we have no descriptors for.
+    return output_of("make", "-C", ROOT, f"BUILD={folder}", f"UNSPOOL_BINARY={UNSPOOL}", *arguments,
+                     env=os.environ | {"MAKEFLAGS": ""})
+
+
+def build_package(folder):
+    make(folder, "deb")
+    return next(folder.glob("deb/unspool_*.deb"))
+
+
+def run_with_systemd(folder, script, *files):
+    """Runs a script of tests/vm beside `files`, and returns the folder `results` that it fills."""
+    copies = [word for file in [ROOT / "tests/vm" / script, *files] for word in ("--copy", file)]
+    output_of(ROOT / "tests/vm/run", "x86_64", "--systemd", "--unspool", UNSPOOL, "--timeout", 1800,
+              *copies, "--fetch", "results", "--into", folder, "--", "sh", script)
+    return folder / "results"

@@ -1,0 +1,233 @@
+"""The daemon's routes, who may use them, and the limits on clients."""
+
+import base64
+import contextlib
+import os
+import re
+import signal
+import socket
+import ssl
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness.build import output_of, workload
+from harness.checks import CHAIN, assert_share, has_chain
+from harness.daemon import Daemon, certificate, held
+from harness.paths import ROOT
+from harness.profile import Profile
+from harness.recording import PATIENCE, wait_until
+
+SCRAPE = "/debug/pprof/profile?seconds="
+
+
+@pytest.fixture
+def busy(lab):
+    return lab.spawn(workload("chain"), 600)
+
+
+@pytest.fixture
+def idle(lab):
+    return held(lab, "true")
+
+
+def connect(daemon, request=""):
+    client = socket.create_connection(("127.0.0.1", daemon.port), PATIENCE)
+    client.sendall(request.encode())
+    return client
+
+
+def sockets(daemon):
+    """A running scrape is one more."""
+    return sum(to.startswith("socket:") for to in daemon.descriptors().values())
+
+
+def test_go_tool_pprof_scrapes_it(lab, busy):
+    daemon = Daemon(lab, busy)
+    top = output_of("go", "tool", "pprof", "-top", "-seconds=1", daemon.url("/debug/pprof/profile"),
+                    env=os.environ | {"PPROF_TMPDIR": str(lab.folder), "no_proxy": "*"})
+    assert re.search(r"Duration: \d", top) and re.search(r"(9\d\.\d+|100)% .* spin$", top, re.M)
+
+
+def test_overlapping_scrapes_get_their_whole_windows_and_leave_the_store_whole(lab):
+    target = held(lab, workload("chain"), 0.2)
+    daemon = Daemon(lab, [f"--pid={target.pid},{held(lab, 'true').pid}"], interval=0.3)
+    before = sockets(daemon)
+    with ThreadPoolExecutor() as pool:
+        scrapes = [pool.submit(daemon.profile, f"{SCRAPE}{seconds}") for seconds in (3, 4, 4)]
+        wait_until(lambda: sockets(daemon) == before + 3, "the scrapes to start")
+        daemon.reload(frequency=2999)  # The windows go on in a new pipeline.
+        target.finish()
+        ended = time.time()
+    taken, _, _ = daemon.stop()
+    stored = daemon.stored()
+    assert stored.samples == taken
+    for scrape, seconds in zip(scrapes, (3, 4, 4)):
+        profile = scrape.result()
+        working = profile.stacks.labelled(thread="working")
+        assert profile.duration >= seconds
+        assert_share(working, lambda stack: has_chain(stack, CHAIN))
+        if profile.start + profile.duration > ended:
+            assert working.samples == stored.labelled(thread="working").samples
+
+
+def test_a_stored_range_is_merged_and_filtered(lab):
+    targets = [held(lab, workload(name), 0.3, 5) for name in ("chain", "recursion")]
+    daemon = Daemon(lab, [f"--pid={held(lab, 'true').pid}," + ",".join(
+        str(target.pid) for target in targets)], interval=0.2)
+    assert daemon.get("/profile?until=1h").status == 404
+    assert daemon.get("/?until=1h").status == 200
+    for target in targets:
+        target.finish()
+    daemon.wait_for_more("store_writes_total", 2)
+    daemon.reload(interval=600)
+    stored = daemon.stored()
+
+    def selected(query):
+        return daemon.profile(f"/profile?{query}").stacks.tally(lambda stack: tuple(stack.names))
+
+    def expected(stacks):
+        assert stacks.samples
+        return stacks.tally(lambda stack: tuple(stack.names))
+
+    assert selected("") == selected("since=1h&until=now") == expected(stored)
+    assert selected(f"pid={targets[0].pid}") == expected(stored.labelled(pid=targets[0].pid))
+    assert selected("thread=work*&focus=descend") == expected(
+        stored.labelled(thread="working").through("descend"))
+    one = max(map(Profile, daemon.files()), key=lambda profile: profile.stacks.samples)
+    middle = time.strftime("%FT%T", time.gmtime(one.start + 0.05))
+    middle += f".{int((one.start + 0.05) % 1 * 1000):03}Z"
+    assert selected(f"since={middle}&until={middle}") == expected(one.stacks)
+
+    page = daemon.get("/?comm=%3Cscript%3Ex&comm=working")
+    assert page.headers["Content-Type"] == "text/html; charset=utf-8"
+    assert b'"descend"' in page.body and b'"range":{' in page.body
+    assert b"<script>x" not in page.body
+
+    daemon.files()[0].write_bytes(b"\x1f\x8b damaged")
+    assert daemon.profile("/profile").comments[0].endswith(" 1 unreadable")
+
+
+def test_promtool_accepts_the_metrics(lab, busy):
+    daemon = Daemon(lab, busy, interval=0.2)
+    daemon.wait_for_more("samples_written_total")
+    daemon.wait_for_more("store_bytes")
+    architecture = output_of("dpkg", "--print-architecture").strip()
+    unpacked = output_of(ROOT / "scripts/foreign-packages", architecture, "prometheus").strip()
+    check = subprocess.run([f"{unpacked}/usr/bin/promtool", "check", "metrics"],
+                           input=daemon.get("/metrics").body, capture_output=True)
+    assert (check.returncode, check.stdout, check.stderr) == (0, b"", b"")
+    metrics = daemon.metrics()
+    assert metrics["samples_total"] >= metrics["samples_complete_total"] > 0
+    assert metrics["cpu_seconds_total"] > 0 and metrics["resident_memory_bytes"] > 1e6
+    assert 'samples_truncated_total{reason="stack-limit"}' in metrics
+
+
+def test_health_fails_while_capture_stalls_and_slow_clients_are_cut_off(lab, idle):
+    daemon = Daemon(lab, idle)
+    silent, dripping = connect(daemon), connect(daemon, "GET /metrics HTTP/1.1\r\nX: ")
+    assert daemon.get("/healthz").status == 200
+    daemon.process.send_signal(signal.SIGSTOP)
+
+    def failing():
+        with contextlib.suppress(OSError):
+            dripping.send(b"x")
+        time.sleep(0.2)
+        return daemon.get("/healthz").status == 503
+
+    wait_until(failing, "the stall to show")
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: daemon.get("/healthz").status == 200, "health to return")
+    assert silent.recv(99).startswith(b"HTTP/1.1 408") and silent.recv(99) == b""
+    with pytest.raises(OSError):
+        wait_until(lambda: not dripping.send(b"x"), "the connection to be cut")
+
+
+def test_bad_requests_are_refused_with_a_cure(lab, idle):
+    daemon = Daemon(lab, idle)
+    paths = [SCRAPE + text for text in ["0", "-1", "", "x", "1.5", "1e2", "601", "9" * 30, "%0a"]]
+    paths += [f"/profile?{query}" for query in [
+        "since=soon", "since=1h&until=2h", "colour=red", "focus=(", "focus=a&focus=b"]]
+    for path in paths:
+        answer = daemon.get(path)
+        assert answer.status == 400 and re.fullmatch(rb".+; .+\n", answer.body), path
+    assert daemon.get("/debug/pprof/heap").status == daemon.get("/../etc/passwd").status == 404
+    assert daemon.get("/metrics", "DELETE").status == 405
+    assert daemon.get("/metrics", "HEAD")[::2] == (200, b"")
+    for request, status in [("GET /metrics HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n", 413),
+                            (f"GET /{'x' * 17000} HTTP/1.1\r\n\r\n", 414),
+                            (f"GET / HTTP/1.1\r\nX: {'x' * 17000}\r\n\r\n", 431)]:
+        assert connect(daemon, request).recv(12) == b"HTTP/1.1 %d" % status
+
+
+def test_too_many_clients_get_503_and_those_that_leave_free_their_places(lab, idle):
+    daemon = Daemon(lab, idle)
+    before = sockets(daemon)
+    clients = [connect(daemon, f"GET {SCRAPE}600 HTTP/1.0\r\n\r\n") for _ in range(16)]
+    wait_until(lambda: sockets(daemon) == before + 16, "the scrapes to start")
+    assert daemon.get(SCRAPE + "600").status == 503
+
+    def crowded():
+        clients.extend(connect(daemon) for _ in range(16))
+        return daemon.get("/metrics").status == 503
+
+    wait_until(crowded, "the limit on clients")
+    assert len(clients) >= 120 and daemon.get("/healthz").status == 200
+    for client in clients:
+        client.close()
+    wait_until(lambda: sockets(daemon) == before, "the scrapes to be dropped")
+    wait_until(lambda: daemon.get(SCRAPE + "1").status == 200, "a place")
+
+
+def test_a_rebound_name_is_refused(lab, idle):
+    daemon = Daemon(lab, idle, hosts="proxy.example, other.example")
+    for host in ["localhost", "LOCALHOST:80", "127.0.0.1:1", "[::1]", "[::1]:9", "Proxy.example:1"]:
+        assert daemon.get("/metrics", Host=host).status == 200, host
+    for host in ["evil.example", "localhost.evil.example", "127.0.0.1.evil.example:80", "10.0.0.1",
+                 "proxy.example.evil", "0.0.0.0"]:
+        assert daemon.get("/profile", Host=host).status == 403, host
+
+
+def test_token_and_tls_and_their_renewal(lab, idle):
+    token, (pem, key) = lab.folder / "token", certificate(lab.folder)
+    token.write_bytes(b"\xef\xbb\xbfs3cret\r\n")
+    daemon = Daemon(lab, idle, token_file=token, tls_certificate=pem, tls_key=key)
+    with pytest.raises(OSError):
+        daemon.get("/healthz")
+    daemon.tls = ssl.create_default_context(cafile=pem)
+
+    def status(authorization):
+        return daemon.get("/metrics", Authorization=authorization).status
+
+    assert daemon.get("/healthz").status == 200
+    for path in ["/", "/profile", "/metrics", SCRAPE + "1"]:
+        assert daemon.get(path).status == 401
+    assert status("Bearer s3cret") == 200
+    assert status(f"Basic {base64.b64encode(b'x:s3cret').decode()}") == 200
+    assert {status(wrong) for wrong in ["Bearer s3cre", "Bearer s3cret2", "Bearer ", "s3cret",
+                                        "Basic eDo=", "Basic !"]} == {401}
+
+    token.write_text("renewed")
+    daemon.reload("the old settings stay", tls_key=certificate(lab.folder)[1])
+    assert "cannot serve TLS" in daemon.log and status("Bearer s3cret") == 200
+    daemon.reload(tls_key=key)
+    assert (status("Bearer s3cret"), status("Bearer renewed")) == (401, 200)
+    assert "s3cret" not in daemon.log
+
+
+def test_the_server_has_no_privileges_or_stack_bytes_and_is_replaced_if_it_dies(lab, idle):
+    (lab.folder / "store").mkdir(0o700)
+    os.chown(lab.folder / "store", 12345, 12345)
+    daemon = Daemon(lab, idle, interval=0.1)
+    server = daemon.child("unspool-server")
+    status = Path(f"/proc/{server}/status").read_text()
+    assert re.search(r"Uid:(\s12345){4}\n", status) and re.search(r"CapPrm:\s0+\n", status)
+    assert "anon_inode" not in Path(f"/proc/{server}/maps").read_text()
+    assert not re.search("microhttpd|curl", Path(f"/proc/{daemon.process.pid}/maps").read_text())
+    os.kill(server, signal.SIGKILL)
+    daemon.wait_for_log("the server has died")
+    daemon.wait_for_more("store_writes_total")
+    assert daemon.profile("/profile").comments[0].endswith(" 0 unreadable")

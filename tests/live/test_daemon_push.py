@@ -1,0 +1,183 @@
+"""Push, against the stand-in of harness/pyroscope.py, or the server in UNSPOOL_PYROSCOPE."""
+
+import base64
+import gzip
+import os
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.build import workload
+from harness.checks import CHAIN, assert_share, has_chain
+from harness.daemon import Daemon, certificate, held
+from harness.profile import message_class
+from harness.pyroscope import Pyroscope
+from harness.recording import wait_until
+
+DEFERRED, REFUSED = (f'push_requests_total{{outcome="{word}"}}' for word in ("deferred", "refused"))
+
+
+@pytest.fixture
+def server(lab):
+    server = Pyroscope(lab.folder)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def busy(lab):
+    return lab.spawn(workload("chain"), 600)
+
+
+@pytest.fixture
+def idle(lab):
+    return held(lab, "true")
+
+
+def plant(lab, stacks, seconds_ago=60):
+    """Puts a profile in the store, yet to be pushed. A stack is its comm and names, leaf first."""
+    start = int(time.time() - seconds_ago)
+    profile = message_class()(time_nanos=start * 10**9, duration_nanos=10**9, period=10**7)
+    strings, places = {b"": 0}, {}
+
+    def text(word):
+        return strings.setdefault(word.encode(), len(strings))
+
+    profile.sample_type.add(type=text("samples"), unit=text("count"))
+    profile.sample_type.add(type=text("cpu"), unit=text("nanoseconds"))
+    profile.period_type.CopyFrom(profile.sample_type[1])
+    for comm, names in stacks:
+        ids = [places.setdefault(name, len(places) + 1) for name in names]
+        profile.sample.add(location_id=ids, value=[1, 10**7]).label.add(key=text("comm"),
+                                                                        str=text(comm))
+    for name, number in places.items():
+        profile.function.add(id=number, name=text(name))
+        profile.location.add(id=number).line.add(function_id=number)
+    profile.string_table.extend(strings)
+    store = lab.folder / "store"
+    store.mkdir(exist_ok=True)
+    (store / ".push-position").write_text("1 0\n")
+    file = store / time.strftime("%Y%m%dT%H%M%S.000Z-1000ms.pb.gz", time.gmtime(start))
+    file.write_bytes(gzip.compress(profile.SerializeToString(), 1))
+    return file
+
+
+def wait_for_pushed(daemon, samples):
+    wait_until(lambda: daemon.metrics()["push_samples_total"] >= samples, "the push")
+    return daemon.metrics()
+
+
+def test_every_stored_sample_arrives_once_with_its_labels(lab, server):
+    program = shutil.copy(workload("chain"), lab.folder / os.fsdecode(b"odd\xff,}name"))
+    target = held(lab, program, 0.5)
+    daemon = Daemon(lab, target, "--push", server.url + "/", interval=0.2, push_tenant="team-a",
+                    push_service="web/front", push_labels=" env = prod & test , zone=é")
+    target.finish()
+    daemon.finish()
+    wait_until(lambda: server.stacks.samples == daemon.stored().samples, "the last interval")
+    assert_share(server.stacks.labelled(comm="working"), lambda stack: stack.user_names == CHAIN)
+    for push in server.pushes:
+        assert (push.service, push.headers["X-Scope-OrgID"]) == ("web/front", "team-a")
+        assert push.labels == {"hostname": socket.gethostname(), "env": "prod & test", "zone": "é"}
+    assert {key for stack in server.stacks for key in stack.labels} <= {"comm", "unit",
+                                                                        "container_id"}
+
+
+def test_a_profile_beyond_every_limit_is_made_to_fit(lab, server, idle):
+    deep = ["leaf", *["descend"] * 3000, "root"]
+    stacks = [("deep", deep), ("long", [f"{n}{'é' * 3000}" for n in range(1000)]),
+              *((f"job{n % 6000}", [f"f{n % 150}", f"g{n // 150}"]) for n in range(20_000))]
+    plant(lab, stacks)
+    real = os.environ.get("UNSPOOL_PYROSCOPE")
+    daemon = Daemon(lab, idle, push=real or server.url, push_service="unspool-test")
+    wait_until(lambda: daemon.metrics()[REFUSED] or daemon.metrics()["push_samples_total"]
+               == len(stacks), "the push")
+    assert daemon.metrics()[REFUSED] == 0, daemon.log
+    if real:
+        return
+    assert server.stacks.samples == len(stacks) and len(server.pushes) > 1
+    assert len(server.series) == 100 and server.stacks.labelled(comm="other")
+    assert server.stacks.labelled(comm="deep")[0].names == [
+        "[truncated: push-depth]", *["descend"] * 998, "leaf"]
+
+
+def test_an_outage_and_a_restart_lose_and_repeat_nothing(lab, server, busy):
+    plant(lab, [("a", [f"f{n % 150}", f"g{n // 150}"]) for n in range(20_000)])
+    server.script, server.outage = [200], 503  # It fails in the middle of a profile.
+    daemon = Daemon(lab, busy, push=server.url, interval=0.2, frequency=199)
+    wait_until(lambda: daemon.metrics()["push_backlog_profiles"] > 2, "a backlog")
+    daemon.process.kill()
+    server.script, server.outage = [429, 500], None
+    daemon = Daemon(lab, busy, push=server.url, interval=0.2, frequency=199)
+    wait_until(lambda: len(server.arrivals) and not server.script, "the retries")
+    daemon.wait_for_log("answers again")
+    daemon.reload(interval=600)
+    wait_until(lambda: server.stacks.samples >= daemon.stored().samples, "the backlog")
+    assert server.stacks.samples == daemon.stored().samples
+    assert daemon.metrics()[DEFERRED] == 2 and daemon.log.count("cannot push") == 1
+
+
+def test_retry_after_is_obeyed(lab, server, idle):
+    plant(lab, [("a", ["f"])])
+    server.script = [429]
+    wait_for_pushed(Daemon(lab, idle, push=server.url + "/ingest", interval=0.1), 1)
+    assert server.arrivals[1] - server.arrivals[0] >= 2
+
+
+def test_what_can_never_succeed_is_counted_and_passed_over(lab, server, idle):
+    for age, name in [(7200, "expired"), (60, "400"), (50, "413"), (40, "422"), (20, "good")]:
+        plant(lab, [("a", [name])], age)
+    plant(lab, [], 30).write_bytes(b"damaged")
+    server.script = [400, 413, 422]
+    daemon = Daemon(lab, idle, push=server.url)
+    metrics = wait_for_pushed(daemon, 1)
+    assert [stack.names for stack in server.stacks] == [["good"]] and len(server.arrivals) == 4
+    assert [metrics[f'push_dropped_profiles_total{{reason="{reason}"}}']
+            for reason in ("expired", "refused", "unreadable")] == [1, 3, 1]
+    assert "HTTP 422" in daemon.log and "as the test wishes" in daemon.log
+
+
+def test_a_server_that_never_answers_stalls_nothing(lab, server, busy):
+    server.awake.clear()
+    daemon = Daemon(lab, busy, push=server.url, interval=0.1, frequency=999)
+    wait_until(lambda: server.arrivals, "a request")
+    daemon.wait_for_more("store_writes_total", 3)
+    taken, written, _ = daemon.stop()
+    assert taken == written
+    assert_share(daemon.stored().labelled(thread="working"), lambda stack: has_chain(stack, CHAIN))
+
+
+@pytest.mark.parametrize("scheme", ["Basic", "Bearer"])
+def test_credentials_are_sent_and_never_shown(lab, server, idle, scheme):
+    secret = lab.folder / "secret"
+    secret.write_text("wrong-hunter2\n")
+    basic = scheme == "Basic"
+    server.authorization = f"{scheme} " + (base64.b64encode(b"me:p:ss w").decode() if basic
+                                           else "p:ss w")
+    plant(lab, [("a", ["f"])])
+    way = dict(push_user="me", push_password_file=secret) if basic else dict(push_token_file=secret)
+    daemon = Daemon(lab, idle, push=server.url, **way)
+    daemon.wait_for_log("HTTP 401")
+    shown = daemon.log + Path(f"/proc/{daemon.child('unspool-server')}/cmdline").read_text()
+    assert "hunter2" not in shown and scheme not in shown
+    secret.write_text("p:ss w\r\n")
+    daemon.reload()
+    wait_for_pushed(daemon, 1)
+
+
+def test_tls_is_verified(lab, idle):
+    right, other_name = certificate(lab.folder), certificate(lab.folder, "elsewhere")
+    servers = [Pyroscope(lab.folder, pair) for pair in (right, other_name)]
+    plant(lab, [("a", ["f"])])
+    daemon = Daemon(lab, idle, push=servers[0].url)
+    daemon.wait_for_log("cannot push")
+    daemon.reload(push=servers[1].url, push_ca_file=other_name[0])
+    daemon.wait_for_log("cannot push", 2)
+    assert not servers[0].arrivals and not servers[1].arrivals
+    daemon.reload(push=servers[0].url, push_ca_file=right[0])
+    wait_for_pushed(daemon, 1)
+    for server in servers:
+        server.close()

@@ -1,0 +1,96 @@
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/process/paths.h"
+#include "daemon/profile/cgroup_owner.h"
+#include "daemon/service/store_name.h"
+#include "tests/support/unit.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define INNER "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
+
+static void cgroups_tell_their_unit_and_container(UNUSED_STATE)
+{
+	static const struct {
+		const char *path, *unit, *container;
+	} cases[] = {
+		{ "/", "", "" },
+		{ "id:4711", "", "" },
+		{ "/init.scope", "init.scope", "" },
+		{ "/system.slice", "", "" },
+		{ "/system.slice/system-getty.slice/getty@tty1.service", "getty@tty1.service", "" },
+		{ "/system.slice/_cpu.service/worker", "cpu.service", "" },
+		{ "/user.slice/user-7.slice/user@7.service/app.slice/a.service", "user@7.service",
+		  "" },
+		{ "/docker/" ID "/system.slice/cron.service", "", ID },
+		{ "/system.slice/docker-" ID ".scope/docker/" INNER, "docker-" ID ".scope", INNER },
+		{ "/kubepods/burstable/pod0a1b-2c3d/" ID, "", ID },
+		{ "/kubepods.slice/cri-containerd-" ID ".scope", "cri-containerd-" ID ".scope",
+		  ID },
+		{ "/system.slice/containerd.service/a.slice:cri-containerd:" ID,
+		  "containerd.service", ID },
+		{ "/machine.slice/libpod-conmon-" ID ".scope", "libpod-conmon-" ID ".scope", "" },
+		{ "/docker/" ID "0", "", "" },
+	};
+
+	for_each_case(item, cases)
+	{
+		scoped_free char *unit = cgroup_unit(item->path),
+				 *id = cgroup_container_id(item->path);
+
+		check_text(cases, item, unit ?: "", item->unit);
+		check_text(cases, item, id ?: "", item->container);
+	}
+}
+
+static void names_of_format_version_1_are_read_and_no_others(UNUSED_STATE)
+{
+	static const char *const foreign[] = {
+		"",
+		"20260314T031200.250Z-60000ms.pb",
+		"20260314T031200.250Z-60000ms.pb.gz~",
+		"20260230T031200.250Z-60000ms.pb.gz",
+		"20260314T031200.25Z-60000ms.pb.gz",
+		"20260314T031200.250Z-060000ms.pb.gz",
+		"20260314T031200.250Z--1ms.pb.gz",
+		"19690314T031200.250Z-1ms.pb.gz",
+		"99990314T031200.250Z-1ms.pb.gz",
+		"20260314T031200.250Z-99999999999999999999999ms.pb.gz",
+		"20260314T031200.",
+	};
+	struct store_span span;
+
+	assert_true(store_name_parse("20260314T031200.250Z-60000ms.pb.gz", &span));
+	assert_int_equal(span.start, 1773457920250 * MILLISECOND);
+	assert_int_equal(span.end - span.start, 60 * SECOND);
+	for_each_case(item, foreign)
+		check_number(foreign, item, store_name_parse(*item, &span), false);
+}
+
+/* The kernel sets the flag to fs.suid_dumpable, so one of the two values shows a failure. */
+static void opening_as_another_user_leaves_core_dumps_as_they_were(UNUSED_STATE)
+{
+	scoped_fd root = root_open(0);
+	struct stat status;
+
+	for (int dumpable = 0; dumpable <= 1; dumpable++) {
+		prctl(PR_SET_DUMPABLE, dumpable);
+
+		scoped_fd fd = regular_file_open_as(root, "/etc/passwd", 65534, 65534, &status);
+
+		assert_true(fd >= 0);
+		assert_int_equal(prctl(PR_GET_DUMPABLE), dumpable);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(cgroups_tell_their_unit_and_container),
+		cmocka_unit_test(names_of_format_version_1_are_read_and_no_others),
+		cmocka_unit_test(opening_as_another_user_leaves_core_dumps_as_they_were),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
