@@ -1,8 +1,9 @@
 #include "unwind/code/analysis.h"
 
+#include "unwind/code/exit.h"
+
 #define ENTRY_CODE_MAX_INSTRUCTIONS 64
 #define MAX_ENTRY_GUESSES 4
-#define MAX_REWIND 48 /* instructions */
 
 void inferred_row_init(struct row *row, const struct arch *arch)
 {
@@ -14,213 +15,6 @@ void inferred_row_init(struct row *row, const struct arch *arch)
 		if (slot != arch->sp && slot != arch->fp && slot != arch->other_fp)
 			row->rules[slot].kind = RULE_UNDEFINED;
 	}
-}
-
-/* The rule that gives @slot this @value, in a row whose CFA is set. */
-static struct rule rule_from_value(const struct row *row, unsigned int slot, struct value value)
-{
-	int32_t from_cfa;
-
-	if (value_equal(value, value_sum(slot, 0)))
-		return (struct rule){ .kind = RULE_SAME };
-	if (value.kind == VALUE_LOADED && row->cfa.kind == RULE_IS_REGISTER &&
-	    value.base == row->cfa.slot &&
-	    !__builtin_sub_overflow(value.offset, row->cfa.offset, &from_cfa))
-		return (struct rule){ RULE_AT_CFA, .offset = from_cfa };
-	if ((value.kind == VALUE_LOADED || value.kind == VALUE_SUM) && value.base != SLOT_NONE)
-		return (struct rule){ value.kind == VALUE_LOADED ? RULE_AT_REGISTER
-								 : RULE_IS_REGISTER,
-				      value.base, .offset = value.offset };
-	return (struct rule){ .kind = RULE_UNDEFINED };
-}
-
-bool row_from_return(const struct arch *arch, const struct path *path, struct row *row)
-{
-	struct value sp = path->registers[arch->sp], pc = path->registers[SLOT_PC];
-
-	/* V8 leaves some records by the stack pointer, which callees have moved by popping. */
-	if (arch->link == SLOT_NONE && sp.kind == VALUE_SUM && sp.base == arch->sp &&
-	    value_equal(path->registers[arch->fp], (struct value){ VALUE_LOADED, arch->fp, 0 })) {
-		sp = value_sum(arch->fp, 2 * arch->word_size);
-		pc = (struct value){ VALUE_LOADED, arch->fp, arch->word_size };
-	}
-
-	bool is_saved = pc.kind == VALUE_LOADED && (pc.base != arch->sp || pc.offset >= 0);
-	bool is_live = pc.kind == VALUE_SUM && !pc.offset && pc.base < SLOT_PC;
-
-	/* That is a saved register, of a function that we fell into from a call that never returns.
-	 */
-	if (is_live && path->crossed_call && arch->link == SLOT_NONE)
-		return false;
-
-	if (!is_saved && !is_live)
-		return false;
-	/* V8 drops a computed number of arguments, which are the caller's, before it returns. */
-	if (sp.kind != VALUE_SUM && is_saved && arch->link == SLOT_NONE &&
-	    pc.offset < INT32_MAX / 2)
-		sp = value_sum(pc.base, pc.offset + arch->word_size);
-	/* An APCS frame holds its caller's stack pointer, in the word below the return address. */
-	bool is_apcs = sp.kind == VALUE_LOADED && is_saved && arch->mode_bits &&
-		       sp.base == pc.base && sp.offset + (int64_t)arch->word_size == pc.offset;
-
-	if ((sp.kind != VALUE_SUM && !is_apcs) || sp.base == SLOT_NONE ||
-	    (sp.base == arch->sp && sp.offset < 0))
-		return false;
-
-	inferred_row_init(row, arch);
-	row->cfa = (struct rule){ is_apcs ? RULE_AT_REGISTER : RULE_IS_REGISTER, sp.base,
-				  .offset = sp.offset };
-	row->rules[row->return_slot] = rule_from_value(row, row->return_slot, pc);
-	row->rules[arch->fp] = rule_from_value(row, arch->fp, path->registers[arch->fp]);
-	/* POWER's save routines get their caller's return address in r0, and leave it there. */
-	if (arch->frame_chain == FRAME_CHAIN_BACK &&
-	    value_equal(path->registers[0], value_sum(0, 0)))
-		row->rules[0].kind = RULE_SAME;
-	if (arch->other_fp != SLOT_NONE)
-		row->rules[arch->other_fp] =
-			rule_from_value(row, arch->other_fp, path->registers[arch->other_fp]);
-	return true;
-}
-
-/* Whether some path from @address comes to a plain return, with no call on the way. */
-static bool surely_returns(struct search *search, const struct arch *arch, const struct span *code,
-			   uint64_t address)
-{
-	struct path start;
-
-	path_init(&start, address);
-	search_start(search, arch, code, &start);
-	while (search_next(search) && !search->path.crossed_call) {
-		/* Longer ones are jumps through the GOT, to who knows what. */
-		if (search->instruction.flow == FLOW_RETURN && search->instruction.size <= 3)
-			return true;
-	}
-	return false;
-}
-
-/* A path that has run a prologue must return to where that prologue's link register pointed. */
-static bool forgets_saved_link(const struct arch *arch, const struct path *path)
-{
-	const struct value *saved =
-		arch->link == SLOT_NONE ? NULL : path_find_saved(path, arch->link);
-
-	return saved && saved->base == arch->sp && saved->offset < 0 && path->crossed_call &&
-	       !value_equal(path->registers[SLOT_PC], value_sum(arch->link, 0));
-}
-
-/* Only a return address is in doubt under a call. A saved register there is as good as any. */
-static struct value value_unmarked(const struct path *path, struct value value)
-{
-	struct value place = value;
-	size_t count = 0;
-
-	for (size_t i = 0; value.kind == VALUE_UNDER_CALL && i < path->store_count; i++) {
-		if (value_equal(path->stores[i].value, value)) {
-			place = path->stores[i].address;
-			count++;
-		}
-	}
-	return count == 1 && place.offset >= 0
-		       ? (struct value){ VALUE_LOADED, place.base, place.offset }
-		       : value;
-}
-
-static bool is_data(const struct arch *arch, const struct span *code, uint64_t address)
-{
-	return arch->instructions->is_data && arch->instructions->is_data(code, address);
-}
-
-static void path_at_site(const struct site *site, const struct span *code, struct path *path)
-{
-	const struct arch *arch = site->module->arch;
-	struct instruction call;
-
-	path_init(path, site->pc);
-	if (site->interrupted)
-		return;
-	/* Only x86 needs the callee, and there a direct call takes five bytes. */
-	arch->instructions->decode(code, site->pc - 5, &call);
-	path_call(path, arch,
-		  arch->link == SLOT_NONE && call.flow == FLOW_CALL && call.size == 5 && call.target
-			  ? (int32_t)(call.target - code->address)
-			  : -1);
-}
-
-/*
- * If all paths from the site end in a computed jump, an earlier branch may lead elsewhere: to a
- * switch's default, say. So this moves @path back, over instructions that leave the frame alone and
- * run on into the site. What they wrote is lost. Returns whether it came to one that moves the
- * stack pointer.
- */
-static bool path_rewind(const struct site *site, const struct span *code, struct path *path)
-{
-	const struct arch *arch = site->module->arch;
-
-	for (int i = 0; i < MAX_REWIND && arch->link != SLOT_NONE; i++) {
-		uint64_t address = instruction_previous(arch->instructions, code, path->address);
-		struct instruction instruction;
-
-		arch->instructions->decode(code, address, &instruction);
-
-		bool runs_on = instruction.flow == FLOW_NEXT || instruction.conditional ||
-			       (!i && !site->interrupted);
-
-		if (!runs_on || address + instruction.size != path->address ||
-		    is_data(arch, code, (address & ~UINT64_C(2))))
-			break;
-		if (instruction_writes(&instruction, arch->sp) && instruction.flow == FLOW_NEXT) {
-			struct path alone;
-
-			path_init(&alone, address);
-			path_apply(&alone, arch, &instruction);
-			path->releasing = site->interrupted && !instruction.conditional &&
-					  alone.releasing &&
-					  alone.registers[arch->sp].base == arch->sp;
-			return true;
-		}
-		for (size_t n = 0; n < instruction.effect_count && instruction.flow == FLOW_NEXT;
-		     n++) {
-			if (instruction.effects[n].kind != EFFECT_STORE)
-				path_forget(path, instruction.effects[n].slot);
-		}
-		path->address = address;
-	}
-	return false;
-}
-
-/* Runs from @start to a return. Says in @crossed_call whether it had to trust a call to return. */
-static bool row_from_exit(struct analysis *analysis, const struct arch *arch,
-			  const struct span *code, const struct path *start, struct row *row,
-			  bool *crossed_call)
-{
-	struct search *search = &analysis->search;
-	unsigned int proofs = 0;
-	struct path path;
-
-	search_start(search, arch, code, start);
-	while (search_next(search)) {
-		enum flow flow = search->instruction.flow;
-
-		/* A switch happens within a frame; a jump just after an epilogue is a tail call. */
-		if (flow != FLOW_RETURN && !(flow == FLOW_COMPUTED && search->path.releasing))
-			continue;
-		path = search->path;
-		path_apply(&path, arch, &search->instruction);
-
-		struct value *pc = &path.registers[SLOT_PC], sp = path.registers[arch->sp];
-
-		/* gcc calls a leaf that it knows without aligning the stack, so without a frame. */
-		if (pc->kind == VALUE_UNDER_CALL && pc->offset >= 0 &&
-		    proofs++ < MAX_ENTRY_GUESSES &&
-		    surely_returns(&analysis->callee_search, arch, code,
-				   code->address + pc->offset))
-			*pc = (struct value){ VALUE_LOADED, sp.base, sp.offset - arch->word_size };
-		path.registers[arch->fp] = value_unmarked(&path, path.registers[arch->fp]);
-		*crossed_call = path.crossed_call;
-		if (!forgets_saved_link(arch, &path) && row_from_return(arch, &path, row))
-			return true;
-	}
-	return false;
 }
 
 /*
@@ -395,7 +189,7 @@ static bool row_from_guessed_entry(struct analysis *analysis, const struct site 
 		struct path path;
 
 		if (!instructions->looks_like_entry(code, function.start) ||
-		    is_data(arch, code, function.start & ~UINT64_C(2)))
+		    instruction_is_data(arch->instructions, code, function.start & ~UINT64_C(2)))
 			continue;
 		guesses++;
 		if (path_from_entry(&analysis->search, site, code, &function, &path) != REACHED ||
@@ -432,7 +226,8 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 
 	path_at_site(site, &code, &path);
 
-	bool crossed_call, exits = (site->interrupted || !is_data(arch, &code, site->pc)) &&
+	bool crossed_call, exits = (site->interrupted ||
+				    !instruction_is_data(arch->instructions, &code, site->pc)) &&
 				   row_from_exit(analysis, arch, &code, &path, row, &crossed_call);
 
 	if (exits && !crossed_call)

@@ -78,6 +78,12 @@ static inline uint64_t instruction_previous(const struct instruction_set *set,
 	return set->previous ? set->previous(code, address) : address - set->alignment;
 }
 
+static inline bool instruction_is_data(const struct instruction_set *set, const struct span *code,
+				       uint64_t address)
+{
+	return set->is_data && set->is_data(code, address);
+}
+
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
 				   unsigned int slot, unsigned int base, int64_t offset)
 {
