@@ -39,6 +39,7 @@ struct thread_struct___fpu {
 
 struct task_struct___fpu {
 	struct thread_struct___fpu thread;
+	unsigned long nvcsw, nivcsw;
 } RELOCATED;
 
 extern int bpf_x86_read_vector_regs(uint32_t set, uint32_t first, void *buffer,
@@ -80,12 +81,17 @@ struct {
 	__type(value, struct cpu_state);
 } cpus SEC(".maps");
 
+struct preemption {
+	struct sample_key sample;
+	uint64_t switches; /* how often the task had left a CPU, this time included */
+};
+
 /* Tasks that left their CPU just as they were sampled. Each can run, and so will come back. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_PREEMPTED_TASKS);
 	__type(key, uint32_t);
-	__type(value, struct sample_key);
+	__type(value, struct preemption);
 } preempted SEC(".maps");
 
 static inline struct cpu_state *this_cpu(void)
@@ -179,30 +185,50 @@ static inline const void *xsave_area(struct task_struct *task)
 	return &BPF_CORE_READ(fpu, fpstate)->regs;
 }
 
-/* The kernel saves the registers of @previous only after this has run. */
-SEC("tp_btf/sched_switch")
-int follow_switch(uint64_t *arguments)
+static inline uint64_t switches_of(struct task_struct *task)
 {
-	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-	struct cpu_state *cpu = this_cpu();
-	uint32_t next_tid = next->pid;
+	struct task_struct___fpu *counted = (void *)task;
 
-	if (!cpu)
-		return 0;
-	if (cpu->tid && (!is_as_sampled(previous, cpu) ||
-			 bpf_map_update_elem(&preempted, &cpu->tid, &cpu->sample, 0)))
+	return counted->nvcsw + counted->nivcsw;
+}
+
+static inline void switch_out(struct cpu_state *cpu, struct task_struct *task)
+{
+	struct preemption preemption = { cpu->sample, switches_of(task) };
+
+	if (!is_as_sampled(task, cpu) || bpf_map_update_elem(&preempted, &cpu->tid, &preemption, 0))
 		deliver(&cpu->sample, 0);
 	cpu->tid = 0;
+}
 
-	struct sample_key *sample = bpf_map_lookup_elem(&preempted, &next_tid);
+static inline void switch_in(struct cpu_state *cpu, struct task_struct *task)
+{
+	uint32_t tid = task->pid;
+	struct preemption *preemption = bpf_map_lookup_elem(&preempted, &tid);
 
-	if (!sample)
-		return 0;
-	cpu->record.sample = *sample;
-	bpf_map_delete_elem(&preempted, &next_tid);
-	if (bpf_probe_read_kernel(cpu->values, settings.xsave_bytes, xsave_area(next)))
+	if (!preemption)
+		return;
+	cpu->record.sample = preemption->sample;
+	/* The kernel does not promise to run us at every switch, so it may have been back before.
+	 */
+	if (switches_of(task) != preemption->switches ||
+	    bpf_probe_read_kernel(cpu->values, settings.xsave_bytes, xsave_area(task)))
 		deliver(&cpu->record, 0);
 	else
 		deliver(&cpu->record, settings.xsave_bytes);
+	bpf_map_delete_elem(&preempted, &tid);
+}
+
+/* This runs before the kernel saves the registers of the task that leaves. */
+SEC("tp_btf/sched_switch")
+int follow_switch(uint64_t *arguments)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+	if (cpu->tid)
+		switch_out(cpu, (void *)arguments[1]);
+	switch_in(cpu, (void *)arguments[2]);
 	return 0;
 }
