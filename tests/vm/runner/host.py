@@ -46,13 +46,16 @@ class Kernel:
 
 
 def kernel(machine, choice):
-    """`choice` names one of Debian's kernels, or is the path of an image that needs no modules."""
+    """`choice` names a kernel of ours or Debian's, or is the path of an image without modules."""
+    if choice in machine.patched:
+        image = run(ROOT / "kernel-patches/build", machine.name, *machine.patched[choice])
+        return Kernel(Path(image.rstrip("\n")), [])
     if choice in machine.kernels:
         folder = unpacked("--kernel", machine.debian, machine.kernels[choice])
         return Kernel(next(folder.glob("boot/vmlinu*")), sorted(folder.rglob("*.ko*")))
     if not Path(choice).is_file():
         raise Failure(f"no kernel '{choice}' for {machine.name}; "
-                      f"give {', '.join(machine.kernels)} or an image's path")
+                      f"give {', '.join(machine.kernels | machine.patched)} or an image's path")
     return Kernel(Path(choice).resolve(), [])
 
 
