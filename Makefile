@@ -34,7 +34,7 @@ CHECKED_OBJECTS := $(filter-out %/main.o,$(OBJECTS:$(BUILD)/objects/%=$(BUILD)/c
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/tools/*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard tests/support/*.c))
 
-.PHONY: all generated test-programs demo test bench lint clean print-cflags print-bpf-cflags
+.PHONY: all generated test-programs demo test test-bochs bench lint clean print-cflags print-bpf-cflags
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -91,6 +91,11 @@ test:
 	scripts/install-packages build demo test
 	$(MAKE) -j$$(nproc) all test-programs
 	UNSPOOL_BUILD=$(BUILD) tests/run
+
+# ZMM on the patched kernel, which QEMU cannot emulate. It takes minutes, so `test` leaves it out.
+test-bochs:
+	scripts/install-packages build test vm bochs
+	UNSPOOL_BUILD=$(BUILD) tests/run -s tests/bochs
 
 bench:
 	scripts/install-packages build demo test bench
