@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "daemon/base/error.h"
+#include "daemon/base/log.h"
 #include "daemon/export/folded.h"
 
 struct slice {
@@ -144,10 +145,8 @@ int folded_parse(const char *text, size_t size, struct profile **ret, char **err
 		text = next ? next + 1 : end;
 	}
 	if (parser.stacks > 1 && parser.with_two_counts == parser.stacks)
-		profile_add_comment(
-			profile,
-			"Every line ends in two numbers, and the first was read as part of "
-			"a name. To compare two profiles, give one with --base.");
+		log_warning(
+			"every folded line ends in two numbers, and the first is read as part of a name; to compare two profiles, give one with --base");
 	/* Without a stack it has no type, and so merges with anything. */
 	profile->sample_types.count = parser.stacks > 0;
 	*ret = take(parser.profile);

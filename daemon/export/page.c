@@ -232,9 +232,10 @@ static void header_write(const struct profile *profile, const struct page_option
 	const struct page_range *range = options->range;
 
 	text_write(file, "\"title\":", options->title);
-	text_write(file, ",\"notes\":[", options->note);
+	text_write(file, ",\"note\":", options->note);
+	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);
 	for (size_t i = 0; i < profile->comments.count && i < MAX_COMMENTS; i++)
-		text_write(file, ",", profile_string(profile, profile->comments.items[i]));
+		text_write(file, i ? "," : "", profile_string(profile, profile->comments.items[i]));
 	fputs("],\"types\":[", file);
 	array_for_each(type, &profile->sample_types) {
 		fputs(type > profile->sample_types.items ? "," : "", file);

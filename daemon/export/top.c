@@ -225,7 +225,9 @@ static void heading_write(const struct table *table, FILE *file)
 			date, (double)profile->duration / SECOND);
 	if (table->options->note)
 		heading_line_write(table, string_format("%s", table->options->note), file);
-	for (size_t i = 0; i < profile->comments.count && i < MAX_COMMENTS; i++)
+	/* Of many merged files' comments, the first few would pass for the whole. */
+	for (size_t i = 0; i < profile->comments.count && profile->comments.count <= MAX_COMMENTS;
+	     i++)
 		heading_line_write(
 			table,
 			string_format("%s", profile_string(profile, profile->comments.items[i])),

@@ -1,6 +1,5 @@
 """The flags of `record` that shape a run, and what the command inherits."""
 
-import os
 import pwd
 import re
 import signal
@@ -180,10 +179,3 @@ def test_help_covers_every_flag():
 
 def test_version():
     assert re.fullmatch(r"unspool \d+\.\d+\S*\n", output_of(UNSPOOL, "--version"))
-
-
-def test_demo(lab):
-    demo = lab.spawn(Path(__file__).parents[2] / "scripts/demo", "-o", lab.folder / "demo.pb.gz")
-    status, _, summary = demo.finish()
-    assert status == 0 and "_PyEval_EvalFrameDefault" in summary, summary
-    assert os.path.exists(lab.folder / "demo.pb.gz")

@@ -90,7 +90,8 @@ function showSummary(selection) {
   /* Rounded up, so that 0% means none. */
   parts.push(`${(Math.ceil(1000 * selection.truncated / (after || 1)) / 10).toFixed(1)}% truncated`);
   if (profile.time > 0) {
-    parts.push(formatTime(profile.time) + (profile.duration ? `, for ${formatValue(profile.duration, "nanoseconds")}` : ""));
+    const length = profile.duration ? `, for ${formatValue(profile.duration, "nanoseconds")}` : "";
+    parts.push(formatTime(profile.time) + length);
   }
   byId("summary").textContent = parts.join("  \xb7  ");
 }

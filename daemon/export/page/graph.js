@@ -30,6 +30,7 @@ class Graph {
       const box = this.boxAt(event);
       if (box) this.onZoom(box.node);
     });
+    byId("above").addEventListener("click", () => this.window.scrollTo(0, 0));
     new ResizeObserver(() => this.scene && this.show(this.scene)).observe(this.window);
   }
 
@@ -46,6 +47,7 @@ class Graph {
       this.hover(null);
       /* What was clicked stays under the pointer, unless that leaves too little room for its callees. */
       this.scrollTo(scene.zoom.depth, 0.35);
+      if (!scene.zoom.parent) this.skipTrunk();
     }
     this.draw();
     byId("status").value = this.summarise(this.cursor);
@@ -72,6 +74,15 @@ class Graph {
     this.window.scrollTop = Math.min(Math.max(scrollTop, top - lowest), Math.max(0, top - 2 * ROW_HEIGHT));
   }
 
+  /* Many programs start with a screenful of frames that all stacks share, which say little. */
+  skipTrunk() {
+    this.extend(2 * this.visibleRows);
+    const fork = this.layout.firstFork();
+    if (fork < this.visibleRows / 2 || this.layout.rowCount < this.visibleRows) return;
+    this.scrollTo(fork, 0.25);
+    this.cursor = this.descend(fork - 1);
+  }
+
   yOf(depth) {
     return GRAPH_MARGIN + depth * ROW_HEIGHT - Math.round(this.window.scrollTop);
   }
@@ -85,6 +96,8 @@ class Graph {
       const y = this.yOf(first + i);
       for (const box of row) this.painter.frame(context, box, y, this.scene);
     });
+    byId("above").hidden = first < 2;
+    byId("above").textContent = `\u2191 ${first} more rows`;
     const cursor = this.window.matches(":focus-visible") && this.boxOf(this.cursor);
     if (cursor) this.painter.outline(context, cursor, this.yOf(this.cursor.depth), 2.5, this.painter.theme.ink);
   }
@@ -162,7 +175,10 @@ class Graph {
 
   describe(box) {
     const { node } = box;
-    if (box.count) return [`${box.count} more, too narrow to draw. Click to zoom to ${this.nameOf(node).slice(0, 200)}.`];
+    if (box.count) {
+      const cure = node === this.scene.zoom ? "The table has them all." : "Click to zoom to the frame above.";
+      return [`${box.count} ${box.count > 1 ? "frames" : "frame"} too narrow to draw. ${cure}`];
+    }
     const facts = [...this.amountFacts(node), ...(node.fn < 0 ? [] : this.placeFacts(node))];
     return [
       element("strong", "", this.nameOf(node).replace(/^(.{600}).+/, "$1\u2026")),

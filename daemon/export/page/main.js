@@ -1,5 +1,5 @@
 /* Everything on the page follows from one state, a few strings that the URL's fragment holds. */
-/* global byId, readProfile, StackSelection, foldRecursion, matchFunctions, Tree, Painter, Graph */
+/* global byId, readProfile, StackSelection, foldRecursion, Tree, Painter, Graph */
 /* global FunctionTable, showDetails, FILTERS, groupFilter, showFilters, showSummary, setUpRange */
 "use strict";
 
@@ -51,7 +51,7 @@ const selectionOf = remembering((typeName) => {
 });
 const foldedStacks = remembering(() => foldRecursion(profile));
 const treeOf = remembering((...inputs) => new Tree(...inputs));
-const matchesOf = remembering((query) => (query ? matchFunctions(profile.names, query) : null));
+const matchesOf = remembering((selection, query) => (query ? selection.search(query) : null));
 const renderTable = remembering((...inputs) => table.show(...inputs));
 const renderDetails = remembering((selection, fn) => showDetails(selection, fn, selectFunction));
 
@@ -63,13 +63,24 @@ const renderTheme = remembering((theme, selection) => {
 });
 
 const renderMatched = remembering((selection, matches) => {
-  const count = matches ? selection.functions.filter((fn) => matches[fn]).length : 0;
+  const count = matches ? selection.functions.filter((fn) => matches.functions[fn]).length : 0;
   byId("matched").value = !matches ? "" : !count ? "No match"
-    : `Matched ${selection.share(selection.sumMatching(matches))} in ${count} function${count > 1 ? "s" : ""}`;
+    : `Matched ${selection.share(matches.sum)} in ${count} function${count > 1 ? "s" : ""}`;
 });
 
 function isDark() {
   return state.theme ? state.theme === "dark" : prefersDark.matches;
+}
+
+/* Until the reader selects one, the table's first. */
+function detailedFunction() {
+  const selected = profile.functionOf(state.select);
+  return selected >= 0 || !table.functions.length ? selected : table.functions[0];
+}
+
+function startGraphAt(fn) {
+  const key = fn < 0 ? "" : profile.keyOf(fn);
+  update({ from: state.from === key ? "" : key, select: key, zoom: "" }, true);
 }
 
 function render() {
@@ -77,14 +88,15 @@ function render() {
   const inverted = state.view === "inverted";
   const tree = treeOf(selection, state.fold === "on" ? foldedStacks() : profile, inverted, profile.functionOf(state.from));
   const zoom = tree.nodeAt(state.zoom);
-  const matches = matchesOf(state.search);
+  const matches = matchesOf(selection, state.search);
   const selected = profile.functionOf(state.select);
+  renderTable(selection, matches, state.sort);
   const pressed = {
     "top-down": !inverted,
     inverted,
     fold: state.fold === "on",
     "table-button": state.table === "on",
-    merge: selected >= 0 && selected === tree.origin,
+    merge: tree.origin >= 0 && tree.origin === detailedFunction(),
   };
   for (const [id, isPressed] of Object.entries(pressed)) byId(id).setAttribute("aria-pressed", isPressed);
   byId("reset").disabled = !zoom.parent && tree.origin < 0;
@@ -93,8 +105,7 @@ function render() {
   if (byId("search").value !== state.search) byId("search").value = state.search;
   renderTheme(isDark() ? "dark" : "light", selection);
   renderMatched(selection, matches);
-  renderTable(selection, matches, state.sort);
-  renderDetails(selection, selected);
+  renderDetails(selection, detailedFunction());
   table.mark(selected);
   graph.show({ tree, zoom, matches, selected });
 }
@@ -127,7 +138,7 @@ const BUTTONS = {
   inverted: () => setView("inverted"),
   fold: () => update(flipped("fold")),
   reset: () => update({ zoom: "", from: "", select: "" }, true),
-  merge: () => update({ from: state.from === state.select ? "" : state.select, zoom: "" }, true),
+  merge: () => startGraphAt(detailedFunction()),
   "table-button": () => update(flipped("table")),
   theme: () => update({ theme: isDark() ? "light" : "dark" }),
   "help-button": () => byId("help").showModal(),
@@ -178,8 +189,10 @@ function listen() {
 
 byId("title").textContent = byId("title").title = profile.title;
 document.title = [profile.title, "unspool"].filter(Boolean).join(" \u2013 ");
-byId("notes").textContent = profile.notes.join("\n");
-byId("notes").hidden = !profile.notes.length;
+byId("note").textContent = profile.note;
+byId("note").hidden = !profile.note;
+byId("comments").textContent = profile.comments.join("\n");
+byId("about").hidden = !profile.comments.length;
 byId("type").append(...profile.types.map(({ name }) => new Option(name, name)));
 byId("type").hidden = profile.types.length < 2;
 if (profile.range) setUpRange(profile.range);

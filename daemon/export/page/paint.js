@@ -8,7 +8,7 @@
 
 const ROW_HEIGHT = 19;
 
-const MODULE_HUES = [30, 50, 8, 95, 340, 150, 70, 20];
+const MODULE_HUES = [30, 48, 12, 95, 340, 160, 70, 20];
 const KERNEL_HUE = 205;
 /* Orange and blue stay apart under every common kind of colour blindness. */
 const MORE_HUE = 27;
@@ -16,12 +16,12 @@ const LESS_HUE = 210;
 
 const THEMES = {
   light: {
-    ink: "#1b1f27", faint: "#6b7380", plain: "#e2e5ea", rest: "#d0d4db", faded: "#eff0f3",
+    ink: "#1b1f27", faint: "#555d6a", plain: "#e2e5ea", rest: "#d0d4db", faded: "#eff0f3",
     hatch: "#b4bac4", underline: "#1f4f80", match: "#cdb4ff", outline: "#4526b5",
     saturation: 82, lightness: 74, inlined: 11, unchanged: 90, changed: 60,
   },
   dark: {
-    ink: "#f6f7fa", faint: "#929bab", plain: "#363d49", rest: "#414957", faded: "#232830",
+    ink: "#f6f7fa", faint: "#b0b8c5", plain: "#363d49", rest: "#414957", faded: "#232830",
     hatch: "#5e6878", underline: "#9cccff", match: "#6c46d6", outline: "#d9ceff",
     saturation: 52, lightness: 33, inlined: -9, unchanged: 24, changed: 38,
   },
@@ -76,7 +76,9 @@ class Painter {
 
   shade(hue, flags, jitter = 0) {
     const { saturation, lightness, inlined } = this.theme;
-    return `hsl(${hue},${saturation}%,${lightness + jitter + (flags & INLINED ? inlined : 0)}%)`;
+    /* At the same saturation, greens and reds would shout down the oranges. */
+    const vividness = hue > 60 && hue < 180 ? 0.5 : hue < 20 || hue > 300 ? 0.85 : 1;
+    return `hsl(${hue},${saturation * vividness}%,${lightness + jitter + (flags & INLINED ? inlined : 0)}%)`;
   }
 
   /* @change is from -1 to 1. Times the width, it is the change itself, so ink follows what matters. */
@@ -132,19 +134,20 @@ class Painter {
     const [text, width] = forms.find((form) => form[1] <= room) || forms[forms.length - 1];
     if (width <= room) return text;
     const length = Math.floor(text.length * (room - 9) / width);
-    return length < 2 ? "" : `${text.slice(0, length)}\u2026`;
+    return length < 3 ? "" : `${text.slice(0, length)}\u2026`;
   }
 
-  /* @aside goes at the right end, if there is room beside the name. */
-  label(context, x, y, width, name, aside) {
+  /* @suffix follows the name. @aside goes at the right end, if there is room. */
+  label(context, x, y, width, name, suffix, aside) {
     const baseline = y + 13;
+    const suffixWidth = suffix ? context.measureText(suffix).width : 0;
     let room = width - 7;
     const asideWidth = aside && room > 90 ? context.measureText(aside).width + 8 : Infinity;
     if (room - asideWidth > 50) {
       room -= asideWidth;
       context.fillText(aside, x + room + 11, baseline);
     }
-    context.fillText(this.fitted(context, name, room), x + 4, baseline, room);
+    context.fillText(this.fitted(context, name, room - suffixWidth) + suffix, x + 4, baseline, room);
   }
 
   /* @scene has the tree, the zoomed node, the search's matches and the selected function. */
@@ -155,23 +158,31 @@ class Painter {
     const width = Math.max(1, Math.round(box.x + box.width) - x - 1);
     if (box.count) {
       this.bar(context, x, y, width, scene.matches ? this.theme.faded : this.theme.rest, 0);
+      this.useFont(context, 0);
+      context.fillStyle = this.theme.faint;
+      if (width > 120) context.fillText(`${box.count} narrow frames`, x + 4, y + 13, width - 7);
       return;
     }
     const flags = this.flagsOf(node);
-    const isMatch = scene.matches && scene.matches[node.fn];
+    const isMatch = scene.matches && scene.matches.functions[node.fn];
     const isFaded = scene.matches ? !isMatch : node.depth < scene.zoom.depth;
     const fill = isMatch && !selection.signed ? this.theme.match : this.fillOf(node, selection.signed);
     context.globalAlpha = isFaded ? 0.3 : 1;
     this.bar(context, x, y, width, fill, flags);
     context.globalAlpha = 1;
+    if (scene.matches && !isMatch) {
+      /* Matches are often too deep or too narrow to see. This shows the way to them. */
+      context.fillStyle = this.theme.outline;
+      context.fillRect(x, y + ROW_HEIGHT - 3, width * scene.tree.partMatching(node, scene.matches), 2);
+    }
     if (node.fn >= 0 && node.fn === scene.selected) this.outline(context, box, y, 1.5, this.theme.outline);
     if (width < 26) return;
 
-    const repeats = node.repeats > 1 ? `\xd7${node.repeats}  ` : "";
+    const repeats = node.repeats > 1 && width > 70 ? `  \xd7${node.repeats}` : "";
     const share = selection.signed || width > 220 ? selection.share(node.value) : "";
     this.useFont(context, flags);
     context.fillStyle = isFaded ? this.theme.faint : this.theme.ink;
-    this.label(context, x, y, width, node.fn < 0 ? "all" : repeats + this.profile.names[node.fn], share);
+    this.label(context, x, y, width, node.fn < 0 ? "all" : this.profile.names[node.fn], repeats, share);
   }
 
   outline(context, box, y, thickness, colour) {

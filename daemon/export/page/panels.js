@@ -55,7 +55,7 @@ class FunctionTable {
     const order = orders.get(column) || tie;
     this.selection = selection;
     this.sort = sort;
-    this.functions = selection.functions.filter((fn) => !matches || matches[fn])
+    this.functions = selection.functions.filter((fn) => !matches || matches.functions[fn])
       .sort((a, b) => direction * order(a, b) || tie(a, b));
     for (const header of this.headers) {
       const descends = header.classList.contains("amount") === direction > 0;
@@ -108,7 +108,6 @@ class FunctionTable {
 function showDetails(selection, fn, onSelect) {
   const LONGEST_LIST = 30;
   const { names, texts, places } = selection.profile;
-  byId("no-details").hidden = fn >= 0;
   byId("details").hidden = fn < 0;
   if (fn < 0) return;
 

@@ -93,9 +93,11 @@ function readProfile(data) {
   places.fn.forEach((fn, place) => {
     moduleOf[fn] = moduleOf[fn] || places.module[place];
   });
+  const unlisted = data.commentCount - data.comments.length;
   return {
     title: visible(data.title),
-    notes: data.notes.filter(Boolean).map(visible),
+    note: visible(data.note),
+    comments: [...data.comments.map(visible), ...(unlisted ? [`and ${unlisted} more`] : [])],
     types: data.types.map((type) => ({ name: visible(type.name), unit: visible(type.unit) })),
     defaultType: data.defaultType,
     time: data.time,

@@ -1,6 +1,6 @@
 /* Sums over the stacks that the filters leave. However often a stack has a thing, it counts once. */
 /* global TRUNCATED, formatValue, formatShare */
-/* exported StackSelection, foldRecursion, matchFunctions */
+/* exported StackSelection, foldRecursion */
 "use strict";
 
 class StackSelection {
@@ -52,18 +52,22 @@ class StackSelection {
     this.functions = names.map((name, fn) => fn).filter((fn) => lastStack[fn] >= 0);
   }
 
-  /* The stacks with any of the functions that @matches marks. */
-  sumMatching(matches) {
+  /* Marks the functions that match @query, and the stacks with any of them, and sums those. */
+  search(query) {
+    const functions = matchFunctions(this.profile.names, query);
+    const stacks = new Uint8Array(this.profile.count);
     const { frames, starts } = this.profile;
     const functionOf = this.profile.places.fn;
     let sum = 0;
     for (const id of this.ids) {
       const end = starts[id + 1];
       let at = starts[id];
-      while (at < end && !matches[functionOf[frames[at]]]) at++;
-      if (at < end) sum += this.values[id];
+      while (at < end && !functions[functionOf[frames[at]]]) at++;
+      if (at === end) continue;
+      stacks[id] = 1;
+      sum += this.values[id];
     }
-    return sum;
+    return { functions, stacks, sum };
   }
 
   /* Lists of [function or line, sum], largest first. Like pprof, it leaves out calls to itself. */

@@ -42,8 +42,11 @@ function shortNames(name) {
     .replace(/(\w)\([^()]*\)( const)?$/, "$1");
   if (plain.includes("::")) {
     const parts = plain.split("::");
-    return [name, plain, parts.slice(-2).join("::"), parts[parts.length - 1]];
+    const last = parts[parts.length - 1];
+    /* Alone, "run" or "get" says less than the start of its class. */
+    return [name, plain, parts.slice(-2).join("::"), ...(last.length > 6 ? [last] : [])];
   }
+  if (/\+0x\w+$/.test(name)) return [name, name.slice(name.lastIndexOf("+"))];
   if (/[ +]/.test(plain)) return [name, plain];
   /* Go's and Java's packages, but not GCC's name.part.0. */
   const tail = /\.([A-Z]\w+|\w{5,})$/.exec(plain);
@@ -76,7 +79,9 @@ function formatValue(value, unit, signed) {
   const [factor, scales] = UNITS.get(unit);
   const size = Math.abs(value) * factor;
   const [scale, symbol] = scales.find(([least]) => size >= least) || scales[scales.length - 1];
-  return `${signOf(value, signed)}${(size / scale).toFixed(scale > 1 ? 2 : 0)} ${symbol}`;
+  const number = size / scale;
+  const decimals = scale === 1 || number >= 100 ? 0 : number >= 10 ? 1 : 2;
+  return `${signOf(value, signed)}${number.toFixed(decimals)} ${symbol}`;
 }
 
 function formatShare(value, whole, signed) {

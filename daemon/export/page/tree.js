@@ -20,6 +20,8 @@ class TreeNode {
     this.isInlined = parent !== null;
     this.repeats = 1;
     this.children = null;
+    this.search = null; /* the last that partMatching() was asked about, and the answer */
+    this.matching = 0;
   }
 
   get weight() {
@@ -124,6 +126,18 @@ class Tree {
     return deepest;
   }
 
+  partMatching(node, matches) {
+    if (node.search !== matches) {
+      const { values } = this.selection;
+      node.search = matches;
+      node.matching = 0;
+      for (let i = node.from; i < node.to; i++) {
+        if (matches.stacks[this.order[i]]) node.matching += Math.abs(values[this.order[i]]);
+      }
+    }
+    return node.matching / node.weight;
+  }
+
   /* The places that @node stands for, as [place, weight], the heaviest first. */
   placesOf(node) {
     const weights = new Map();
@@ -190,6 +204,14 @@ class Layout {
       if (row.length) this.rows.push(row);
       else this.isComplete = true;
     }
+  }
+
+  /* The first row that one frame does not nearly fill. */
+  firstFork() {
+    let depth = 0;
+    const width = this.rows[0].length ? this.rows[0][0].width : 0;
+    while (depth < this.rows.length && this.rows[depth].some((box) => !box.count && box.width > 0.9 * width)) depth++;
+    return depth;
   }
 
   placeChildren(box, row) {

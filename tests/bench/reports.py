@@ -1,0 +1,106 @@
+"""The speed of `unspool report` and of its page. docs/report.md gives the method."""
+
+import os
+import random
+import statistics
+
+from harness.browser import chromium
+from harness.build import output_of
+from harness.paths import UNSPOOL
+from harness.profile import Profile
+from harness.programs import PROGRAMS
+from harness.reporting import folded, report, store_name
+from section import print_table
+
+FILES_A_DAY = 1440
+PAGE_STACKS = 100_000
+
+# From the click to the end of the frame that shows its result.
+TIMED_CLICK = """
+const [x, y, done] = arguments, canvas = document.getElementById("canvas"), before = location.hash;
+const {left, top} = canvas.getBoundingClientRect(), start = performance.now();
+canvas.dispatchEvent(new MouseEvent("click", {clientX: left + x, clientY: top + y}));
+requestAnimationFrame(() => setTimeout(() =>
+  done(location.hash === before ? null : performance.now() - start)));
+"""
+NEXT_FRAME = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
+
+
+def recording(folder, name, program, rate):
+    output_of(UNSPOOL, "record", "-F", rate, "-o", folder / name, "--",
+              *PROGRAMS[program](folder, 1), cwd=folder)
+    return folder / name
+
+
+def store(folder, minutes, count):
+    folder.mkdir()
+    for minute in range(count):
+        os.link(minutes[minute % len(minutes)], folder / store_name(1_700_000_000 + 60 * minute))
+    return folder
+
+
+def usage(command, folder, repeat):
+    """The medians of seconds, CPU-seconds and peak resident MB."""
+    runs = []
+    for _ in range(repeat):
+        output_of("/usr/bin/time", "-f", "%e %U %S %M", "-o", folder / "usage", *command)
+        wall, user, system, peak = map(float, (folder / "usage").read_text().split())
+        runs.append((wall, user + system, peak / 1000))
+    return [statistics.median(column) for column in zip(*runs)]
+
+
+def merge(options, folder):
+    minutes = [recording(folder, f"{number}.pb.gz", program, 999)
+               for number, program in enumerate(["clang++", "python3", "perl"] * 4)]
+    day = store(folder / "day", minutes, FILES_A_DAY)
+    ours, theirs = folder / "ours.pb.gz", folder / "theirs.pb.gz"
+    rows = []
+    for files in (store(folder / "few", minutes[:3], FILES_A_DAY),
+                  store(folder / "hours", minutes, FILES_A_DAY // 10), day):
+        figures = usage([UNSPOOL, "report", "-o", ours, files], folder, options.repeat)
+        rows.append(["unspool report", len(os.listdir(files)), len(Profile(ours).stacks), *figures])
+    figures = usage(["go", "tool", "pprof", "-symbolize=none", "-proto", "-output", theirs,
+                     *sorted(day.iterdir())], folder, options.repeat)
+    rows.append(["go tool pprof", FILES_A_DAY, len(Profile(theirs).stacks), *figures])
+    assert folded(ours) == folded(theirs)
+
+    size = sum(file.stat().st_size for file in day.iterdir())
+    print_table(f"Merging a day of {size / 1e6:.0f} MB: {rows[3][3] / rows[2][3]:.1f}x faster "
+                "(target: 3x, in less memory)",
+                ["tool", "files", "distinct samples", "seconds", "CPU-seconds", "peak MB"],
+                [[*row[:3], *(f"{figure:.1f}" for figure in row[3:])] for row in rows])
+
+
+def many_stacks(real):
+    """Real stacks, each with up to eight more of the profile's functions at its leaf."""
+    rng = random.Random(1)
+    stacks, names = list(real), sorted({name for stack in real for name in stack.split(";")})
+    made = set()
+    while len(made) < PAGE_STACKS:
+        made.add(";".join([rng.choice(stacks), *rng.choices(names, k=rng.randint(1, 8))]))
+    return "".join(f"{stack} {rng.randint(1, 20)}\n" for stack in sorted(made))
+
+
+def page(options, folder):
+    profile = recording(folder, "clang.pb.gz", "clang++", 999)
+    report(profile, "-o", folder / "clang.html")
+    report("-", "-o", folder / "large.html", stdin=many_stacks(folded(profile)).encode())
+    report("-", "-o", folder / "empty.html")
+    rows = []
+    with chromium(watch_canvas=False) as browser:
+        for name, stacks in ("clang", len(folded(profile))), ("large", PAGE_STACKS):
+            path, draws, zooms = folder / f"{name}.html", [], []
+            for _ in range(options.repeat):
+                browser.open(path.as_uri())
+                draws.append(browser.driver.execute_async_script(NEXT_FRAME))
+                # In at several places, and out again by the top row.
+                for x, y in [(x, y) for x in (50, 400, 700, 1000) for y in (150, 250, 250, 10)]:
+                    zooms.append(browser.driver.execute_async_script(TIMED_CLICK, x, y))
+            zooms = [zoom for zoom in zooms if zoom]
+            assert not browser.errors()
+            rows.append([stacks, f"{path.stat().st_size / 1e6:.2f}",
+                         f"{statistics.median(draws):.0f}", f"{statistics.median(zooms):.0f}",
+                         f"{max(zooms):.0f}"])
+    print_table(f"The page, {(folder / 'empty.html').stat().st_size / 1000:.0f} kB when empty "
+                "(targets: 2000 ms to draw, 100 ms to zoom)",
+                ["distinct stacks", "MB", "ms to draw", "ms to zoom", "slowest zoom"], rows)

@@ -1,0 +1,148 @@
+"""Drives a flame graph in real Chromium, with the pointer and keys that a reader has."""
+
+import contextlib
+import json
+import os
+import shutil
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+         "--disable-background-networking", "--disable-component-update", "--lang=en-US",
+         "--disable-dev-shm-usage", "--disable-smooth-scrolling",
+         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
+
+# Notes the text of each label on the graph's canvas, where no query for elements can see it.
+WATCH_CANVAS = """
+window.drawn = [];
+const canvas = CanvasRenderingContext2D.prototype, {fillText, clearRect} = canvas;
+canvas.clearRect = function (...all) {
+  if (this.canvas.id === "canvas") window.drawn = [];
+  clearRect.apply(this, all);
+};
+canvas.fillText = function (text, x, y, ...rest) {
+  if (this.canvas.id === "canvas") window.drawn.push({text, x, y, font: this.font});
+  fillText.call(this, text, x, y, ...rest);
+};
+"""
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, url):
+        self.driver.get("about:blank")
+        self.errors()
+        self.requests()
+        self.driver.get(url)
+        return self
+
+    def emulate(self, width=1400, height=900, scheme="light", scale=1):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": scale, "mobile": False})
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
+            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
+
+    def errors(self):
+        """What the console got since the last call."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def requests(self):
+        """The URLs asked for since the last call, but for the icons of Chromium's own controls."""
+        events = [json.loads(entry["message"])["message"]
+                  for entry in self.driver.get_log("performance")]
+        urls = [event["params"]["request"]["url"] for event in events
+                if event["method"] == "Network.requestWillBeSent"]
+        return [url for url in urls if not url.startswith("data:")]
+
+    def run(self, script, *arguments):
+        return self.driver.execute_script(script, *arguments)
+
+    def settle(self):
+        """Waits for what follows a scroll, a resize or a step in the history."""
+        self.driver.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def text(self, selector):
+        return self.run("return document.querySelector(arguments[0]).textContent", selector)
+
+    def texts(self, selector):
+        return self.run("return [...document.querySelectorAll(arguments[0])]"
+                        ".map((element) => element.textContent)", selector)
+
+    def table(self):
+        """The rows of the table of functions, as lists of cells."""
+        cells = self.texts("#rows td")
+        return [cells[at:at + 4] for at in range(0, len(cells), 4)]
+
+    def choose(self, selector, value):
+        Select(self.find(selector)).select_by_value(value)
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def labels(self):
+        """What is written on the graph, as dictionaries of text, x, y and font."""
+        return self.run("return window.drawn")
+
+    def rows(self):
+        """The names on the graph: a list for each row, from the top."""
+        rows = {}
+        for label in self.labels():
+            if not label["text"].endswith("%"):
+                rows.setdefault(label["y"], []).append(label["text"])
+        return list(rows.values())
+
+    def position(self, name):
+        """Of the first frame with that label, in the window."""
+        label = next(label for label in self.labels() if label["text"] == name)
+        corner = self.run("return document.getElementById('canvas').getBoundingClientRect()")
+        return corner["left"] + label["x"] + 2, corner["top"] + label["y"] - 4
+
+    def mouse(self, kind, x, y, **more):
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent",
+                                    {"type": kind, "x": x, "y": y, **more})
+
+    def hover(self, name):
+        """Returns the tooltip's facts."""
+        self.mouse("mouseMoved", *self.position(name))
+        self.settle()
+        return dict(zip(self.texts("#tooltip dt"), self.texts("#tooltip dd")))
+
+    def click(self, name):
+        position = self.position(name)
+        for kind in "mousePressed", "mouseReleased":
+            self.mouse(kind, *position, button="left", clickCount=1)
+        self.settle()
+
+    def colour(self, name, below_baseline=-12):
+        """Red, green and blue of the frame with that label; by default at its top edge."""
+        label = next(label for label in self.labels() if label["text"] == name)
+        return self.run("return [...document.getElementById('canvas').getContext('2d')"
+                        ".getImageData(arguments[0], arguments[1], 1, 1).data].slice(0, 3)",
+                        label["x"] - 2, label["y"] + below_baseline)
+
+
+@contextlib.contextmanager
+def chromium(watch_canvas=True):
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    # As root it does not start with its sandbox.
+    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE", "performance": "ALL"})
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        if watch_canvas:
+            driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
+                                   {"source": WATCH_CANVAS})
+        page = Page(driver)
+        page.emulate()
+        yield page

@@ -1,0 +1,123 @@
+"""Runs `unspool report`, reads its tables, and makes profiles for it with Google's library."""
+
+import gzip
+import os
+import re
+import subprocess
+import time
+from typing import NamedTuple
+
+from .paths import UNSPOOL
+from .profile import KERNEL, message_class
+
+CPU_TYPES = ("samples/count", "cpu/nanoseconds")
+PERIOD = 10_000_000
+
+
+def run_report(*arguments, stdin=b"", env=(), under=(), program=UNSPOOL, **options):
+    environment = {"PATH": os.environ["PATH"], "TZ": "UTC", **dict(env)}
+    return subprocess.run([str(word) for word in [*under, program, "report", *arguments]],
+                          input=stdin, capture_output=True, env=environment, timeout=120, **options)
+
+
+def report(*arguments, **options):
+    """What a run prints that must succeed without a warning."""
+    result = run_report(*arguments, **options)
+    assert (result.returncode, result.stderr) == (0, b"")
+    return result.stdout.decode()
+
+
+def refusal(*arguments, **options):
+    """The one line of a run that must fail."""
+    result = run_report(*arguments, **options)
+    assert (result.returncode, result.stdout) == (125, b""), result.stderr
+    assert re.fullmatch(r"unspool: [^\x00-\x1f]*\n", result.stderr.decode())
+    return result.stderr.decode()
+
+
+def folded(*arguments, **options):
+    lines = report("--format=folded", *arguments, **options).split("\n")[:-1]
+    counts = {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
+    assert len(counts) == len(lines), "equal stacks were not summed"
+    return counts
+
+
+class Row(NamedTuple):
+    self: str
+    self_share: float
+    total: str
+    total_share: float
+
+
+def top_rows(text):
+    """By name, in their order."""
+    found = re.findall(r"^ *(\S+) +(\S+)% +(\S+) +(\S+)%  (.*)", text.partition("total%")[2], re.M)
+    return {name: Row(own, float(own_share), total, float(total_share))
+            for own, own_share, total, total_share, name in found}
+
+
+def store_name(start, seconds=60):
+    return time.strftime(f"%Y%m%dT%H%M%S.000Z-{seconds * 1000}ms.pb.gz", time.gmtime(start))
+
+
+class Builder:
+    """A pprof file.
+
+    A stack is a list of locations, root first. A location is "NAME" or "NAME@FILE:LINE", or a tuple
+    of those, outermost first, for inlined calls. A name that starts with "sys_" is in the kernel.
+    """
+
+    def __init__(self, types=CPU_TYPES, load_address=0x400000, start=0, seconds=60):
+        self.message = message_class()(time_nanos=start * 10**9, period=PERIOD,
+                                       duration_nanos=seconds * 10**9 * bool(start))
+        self.strings, self.functions, self.locations = {}, {}, {}
+        self.string("")
+        for entry in types:
+            name, unit = map(self.string, entry.split("/"))
+            self.message.sample_type.add(type=name, unit=unit)
+            self.message.period_type.type, self.message.period_type.unit = name, unit
+        for number, (path, at) in enumerate([("/bin/app", load_address), (KERNEL, 0xffff << 48)]):
+            self.message.mapping.add(id=number + 1, filename=self.string(path), memory_start=at,
+                                     memory_limit=at + (1 << 24), has_functions=True)
+
+    def string(self, text):
+        if text not in self.strings:
+            self.strings[text] = len(self.strings)
+            self.message.string_table.append(text)
+        return self.strings[text]
+
+    def function(self, name, file):
+        if (name, file) not in self.functions:
+            self.functions[name, file] = len(self.functions) + 1
+            self.message.function.add(id=len(self.functions), name=self.string(name),
+                                      filename=self.string(file))
+        return self.functions[name, file]
+
+    def location(self, place):
+        if place not in self.locations:
+            calls = place if isinstance(place, tuple) else (place,)
+            mapping = self.message.mapping[calls[0].startswith("sys_")]
+            number = self.locations[place] = len(self.locations) + 1
+            location = self.message.location.add(id=number, mapping_id=mapping.id,
+                                                 address=mapping.memory_start + 16 * number)
+            for call in reversed(calls):
+                name, file, line = re.fullmatch(r"(.*?)(?:@(.*):(\d+))?", call, re.S).groups()
+                location.line.add(function_id=self.function(name, file or ""), line=int(line or 0))
+        return self.locations[place]
+
+    def add(self, stack, count, **labels):
+        """`count` is a number of CPU samples, or a list with a value of each type."""
+        sample = self.message.sample.add(
+            location_id=[self.location(place) for place in reversed(stack)],
+            value=count if isinstance(count, list) else [count, count * PERIOD])
+        for key, value in labels.items():
+            content = {"num": value} if isinstance(value, int) else {"str": self.string(value)}
+            sample.label.add(key=self.string(key), **content)
+        return self
+
+    def bytes(self):
+        return self.message.SerializeToString()
+
+    def save(self, path):
+        path.write_bytes(gzip.compress(self.bytes(), 1))
+        return path

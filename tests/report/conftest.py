@@ -1,0 +1,47 @@
+import os
+
+import pytest
+
+from harness.build import go_program, output_of
+from harness.programs import PROGRAMS
+from harness.recording import Lab
+from harness.reporting import Builder
+
+
+@pytest.fixture(scope="session")
+def go_profiles(tmp_path_factory):
+    """Two runs' profiles from Go's runtime, by kind."""
+    folder = tmp_path_factory.mktemp("go")
+    for run, rounds in enumerate([8, 5]):
+        output_of(go_program("profiled", ["report/profiled.go"]),
+                  folder / f"cpu{run}", folder / f"heap{run}", rounds)
+    return {kind: [folder / f"{kind}{run}" for run in range(2)] for kind in ("cpu", "heap")}
+
+
+@pytest.fixture(scope="session")
+def own_profiles(tmp_path_factory):
+    """Two recordings of Python, with lines, inlined functions and the kernel."""
+    if os.geteuid():
+        pytest.skip("loading BPF programs needs root; run `sudo make test`")
+    lab = Lab(tmp_path_factory.mktemp("own"))
+    yield [lab.record("-o", name, "--", *PROGRAMS["python3"](lab.folder, 0.4), output=name,
+                      lines=True).path
+           for name in ("0.pb.gz", "1.pb.gz")]
+    lab.close()
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """100 samples of two processes, with recursion and each kind of frame."""
+    web = {"pid": 10, "comm": "web", "cgroup": "/system.slice/web.service", "unit": "web.service"}
+    db = {"pid": 20, "tid": 20, "comm": "db", "thread": "db", "cgroup": "/system.slice/web"}
+    worker, logger = {"tid": 11, "thread": "worker", **web}, {"tid": 12, "thread": "log", **web}
+    serve = ["main@main.c:5", "serve@web.c:20"]
+    return (Builder(start=1_700_000_000)
+            .add([*serve, ("parse@parse.c:7", "next_token@lex.h:3")], 30, **worker)
+            .add([*serve, "parse@parse.c:9"], 10, **worker)
+            .add([*serve, "render@web.c:40", "render@web.c:40", "render@web.c:44"], 20, **worker)
+            .add(["main@main.c:6", "flush@web.c:60", "sys_write"], 15, **logger)
+            .add(["main@main.c:8", "query@db.c:12", "parse@parse.c:9"], 20, **db)
+            .add(["[truncated: no-rule]", "query@db.c:14"], 5, **db)
+            .save(tmp_path / "shop.pb.gz"))

@@ -1,0 +1,178 @@
+"""The numbers of `go tool pprof`, for our profiles and for those of Go's runtime."""
+
+import collections
+import gzip
+import re
+
+import pytest
+
+from harness.build import output_of
+from harness.profile import Profile, message_class
+from harness.reporting import Builder, folded, report, top_rows
+
+PPROF_ROW = re.compile(r"^ *(-?\d+) +(\S+)% +\S+% +(-?\d+) +(\S+)%  (.*?)(?: \(\S*inline\))?$",
+                       re.M)
+
+
+def pprof_rows(*arguments, sample_type="samples"):
+    text = output_of("go", "tool", "pprof", "-top", "-symbolize=none", "-nodefraction=0",
+                     "-nodecount=0", f"-sample_index={sample_type}", *arguments)
+    return {name: (int(own), float(own_share), int(total), float(total_share))
+            for own, own_share, total, total_share, name in PPROF_ROW.findall(text)}
+
+
+def assert_same(ours, theirs, sample_type="samples"):
+    """pprof gives shares no sign, two digits below 1%, and calls 99.95% and more 100%."""
+    expected = pprof_rows(*theirs, sample_type=sample_type)
+    rows = top_rows(report("--sample-type", sample_type, *ours))
+    assert expected
+    assert ({name: (int(row.self), int(row.total)) for name, row in rows.items()}
+            == {name: (row[0], row[2]) for name, row in expected.items()})
+    for name, row in rows.items():
+        assert ((abs(row.self_share), abs(row.total_share))
+                == pytest.approx(expected[name][1::2], abs=0.051)), name
+
+
+@pytest.fixture(params=["own", "go"])
+def real(request):
+    """Two profiles; a pattern for a part of each; a label that some samples have."""
+    if request.param == "own":
+        return *request.getfixturevalue("own_profiles"), "(?i)^_?pyobject|libc", "comm=python3"
+    return *request.getfixturevalue("go_profiles")["cpu"], r"sort\.\w+|proc\.go", "phase=sort"
+
+
+def test_top(real):
+    assert_same([real[0]], [real[0]])
+
+
+def test_merge(real):
+    assert_same(real[:2], real[:2])
+
+
+@pytest.mark.parametrize("flag", ["focus", "ignore"])
+def test_focus_and_ignore(real, flag):
+    pattern = real[2] if flag == "focus" else r"^(_PyEval_Vector|main\.fibonacci)$|json"
+    assert_same([f"--{flag}", pattern, real[0]], [f"-{flag}={pattern}", real[0]])
+
+
+def test_label_and_relative_shares(real):
+    assert_same(["--label", real[3], "--relative", real[0]],
+                [f"-tagfocus={real[3]}", "-relative_percentages", real[0]])
+
+
+def test_base(real):
+    assert_same(["--base", *real[:2]], ["-diff_base", *real[:2]])
+
+
+def test_base_with_a_filter(real):
+    assert_same(["--focus", real[2], "--base", *real[:2]],
+                [f"-focus={real[2]}", "-diff_base", *real[:2]])
+
+
+def test_pprof_reads_our_difference_as_its_own(real, tmp_path):
+    report("--base", *real[:2], "-o", tmp_path / "difference.pb.gz")
+    assert pprof_rows(tmp_path / "difference.pb.gz") == pprof_rows("-diff_base", *real[:2])
+
+
+def test_normalized_base(real):
+    """In nanoseconds, where pprof's rounding of each sample does not show."""
+    text = output_of("go", "tool", "pprof", "-top", "-symbolize=none", "-nodefraction=0",
+                     "-unit=ns", "-normalize", "-diff_base", *real[:2])
+    theirs = re.findall(r"^ *(-?\d+)(?:ns)? .*%  (.*?)(?: \(\S*inline\))?$", text, re.M)
+    ours = collections.Counter()
+    for stack, value in folded("--sample-type=cpu", "--normalize", "--base", *real[:2]).items():
+        ours[stack.split(";")[-1]] += value
+    assert theirs and ours.total() == 0
+    for own, name in theirs:
+        assert ours[name] == pytest.approx(int(own), abs=2000), name
+
+
+@pytest.mark.parametrize("grain", ["line", "file"])
+def test_lines_and_files(go_profiles, grain):
+    assert_same(["--by", grain, *go_profiles["cpu"]], [f"-{grain}s", *go_profiles["cpu"]])
+
+
+@pytest.mark.parametrize("sample_type", ["alloc_objects", "inuse_objects"])
+def test_heap_profile(go_profiles, sample_type):
+    assert_same(go_profiles["heap"], go_profiles["heap"], sample_type)
+
+
+def test_frames_that_the_producer_drops(tmp_path):
+    builder = (Builder().add(["main", "malloc(unsigned long)", "grow"], 1)
+               .add(["main", ("work", "free", "inner"), "below"], 2)
+               .add(["main", "free_list", "walk"], 4)
+               .add(["malloc", "free", "main", "(anonymous namespace)::trap(int)", "x"], 8))
+    builder.message.drop_frames = builder.string(r"malloc|free.*|\(anonymous namespace\)::trap")
+    builder.message.keep_frames = builder.string("free_list")
+    path = builder.save(tmp_path / "drop.pb.gz")
+    assert_same([path], [path])
+    assert folded(path) == {"main": 1, "main;work": 2, "main;free_list;walk": 4,
+                            "malloc;free;main": 8}
+
+
+def content(path):
+    """Every field of a file, with each id and index replaced by what it stands for."""
+    profile = message_class().FromString(gzip.decompress(path.read_bytes()))
+    tables = {f"{name}_id": {entry.id: entry for entry in getattr(profile, name)}
+              for name in ("mapping", "location", "function")}
+    strings = {"type", "unit", "key", "str", "num_unit", "filename", "build_id", "name", "comment",
+               "system_name", "drop_frames", "keep_frames", "default_sample_type"}
+
+    def resolve(name, value):
+        if name in tables:
+            return fields(tables[name][value])
+        if hasattr(value, "ListFields"):
+            return fields(value)
+        return profile.string_table[value] if name in strings else value
+
+    def fields(message, but=("id",)):
+        return tuple((field.name, tuple(resolve(field.name, item) for item in value)
+                      if field.label == field.LABEL_REPEATED else resolve(field.name, value))
+                     for field, value in message.ListFields() if field.name not in but)
+
+    samples = {}
+    for sample in profile.sample:
+        before = samples.get(fields(sample, ["value"]), [0] * len(sample.value))
+        samples[fields(sample, ["value"])] = [a + b for a, b in zip(before, sample.value)]
+    return (samples, fields(profile, ["sample", "location", "function", "string_table"]),
+            set(map(fields, profile.location)), set(map(fields, profile.function)))
+
+
+def test_real_profiles_are_written_back_whole(own_profiles, go_profiles, tmp_path):
+    for path in own_profiles[0], go_profiles["cpu"][0], go_profiles["heap"][0]:
+        report(path, "-o", tmp_path / "copy.pb.gz")
+        assert content(tmp_path / "copy.pb.gz") == content(path)
+
+
+def test_every_field_is_written_back(tmp_path):
+    builder = Builder(["a/b", "c/d"], start=5).add([], [1, -2]).add(["f@f.c:3"], [0, 0], n=-7)
+    builder.add([("outer@a.c:1", "inner@b.h:2")], [2**62, -2**63], text="x")
+    message, string = builder.message, builder.string
+    message.location.add(id=2**63, address=5, is_folded=True)
+    message.sample.add(location_id=[2**63], value=[3, 4]).label.add(key=1, num=8, num_unit=2)
+    message.sample[-1].label.add(key=1, num=9)
+    message.function.add(id=77, name=string("unused"), system_name=string("_Z1"), start_line=-1)
+    message.location[0].line[0].line = -1
+    message.mapping.add(id=9, file_offset=4096, build_id=string("ab"), has_filenames=True,
+                        has_line_numbers=True, has_inline_frames=True)
+    message.drop_frames, message.keep_frames = string("inner"), string("x")
+    message.default_sample_type = string("a")
+    message.comment.extend([string("twice")] * 2)
+    # Debian's schema is older than doc_url, field 15.
+    doc_url = bytes([15 << 3, string("https://example.org/")])
+    (tmp_path / "all.pb.gz").write_bytes(gzip.compress(builder.bytes() + doc_url))
+
+    report(tmp_path / "all.pb.gz", "-o", tmp_path / "copy.pb.gz")
+    assert content(tmp_path / "copy.pb.gz") == content(tmp_path / "all.pb.gz")
+    copy = message_class().FromString(gzip.decompress((tmp_path / "copy.pb.gz").read_bytes()))
+    assert copy.SerializeToString().endswith(
+        bytes([15 << 3, list(copy.string_table).index("https://example.org/")]))
+
+
+def test_merging_moves_a_program_to_one_address(tmp_path):
+    runs = [Builder(load_address=0x10000 << run, start=500 - run).add(["main", "work"], 3, pid=1)
+            .save(tmp_path / f"{run}.pb.gz") for run in range(3)]
+    report(*runs, "-o", tmp_path / "sum.pb.gz")
+    merged = Profile(tmp_path / "sum.pb.gz")
+    assert [stack.count for stack in merged.stacks] == [9]
+    assert (len(merged.mappings), merged.start, merged.duration) == (2, 498, 180)

@@ -1,0 +1,122 @@
+/* Damaged profiles through every reader and writer, under the sanitizers. */
+#include <sys/mman.h>
+
+#include "daemon/export/folded.h"
+#include "daemon/export/format.h"
+#include "daemon/export/input_file.h"
+#include "daemon/export/pprof_write.h"
+#include "daemon/export/profile_read.h"
+#include "daemon/profile/filter.h"
+#include "daemon/profile/merge.h"
+#include "daemon/profile/reshape.h"
+#include "tests/support/unit.h"
+
+enum {
+	ROUNDS = 1500
+};
+
+static const char text[] = "main;a;b 3\nmain;[truncated: x];b_[k] 9223372036854775807\n 1\nb -4\n";
+
+static byte_array pprof_make(void)
+{
+	scoped(profile_drop) struct profile *profile = NULL;
+	scoped_fd fd = memfd_create("profile", 0);
+	byte_array bytes = { 0 };
+	char *error = NULL;
+
+	assert_int_equal(folded_parse(text, strlen(text), &profile, &error), 0);
+
+	string_id word = profile_add_string(profile, "comm");
+	struct profile_label label = { .key = word, .text = word };
+	struct profile_line lines[] = { { 0, 1, 2 }, { 1, 3, 4 } };
+	uint32_t mapping =
+		profile_add_mapping(profile, (struct profile_mapping){ 1, 9, .path = word });
+	uint32_t stack[] = { profile_add_location(profile, mapping, 2, lines, 2),
+			     profile_add_location(profile, mapping, 3, NULL, 0) };
+
+	profile_add_sample(profile, profile_add_label_set(profile, &label, 1), stack, 2,
+			   &(int64_t){ INT64_MIN });
+	profile_add_comment(profile, "comment");
+	profile->drop_frames = profile_add_string(profile, "b");
+	profile->time = profile->duration = INT64_MAX;
+	assert_int_equal(pprof_write(profile, fd), 0);
+	lseek(fd, 0, SEEK_SET);
+	assert_int_equal(input_file_read(fd, &bytes, &error), 0);
+	return bytes;
+}
+
+static void profile_use(struct profile **profile, int sink)
+{
+	scoped(profile_drop) struct profile *sum = profile_new();
+	scoped(filter_deinit) struct filter filter = { 0 };
+	scoped_free char *error = NULL;
+
+	profile_prune(profile, &error);
+	assert_int_equal(pattern_compile("^a$", &filter.ignore, &error), 0);
+	assert_int_equal(profile_filter(profile, &filter, &error), 0);
+	assert_int_equal(profile_merge(sum, *profile, &error), 0);
+	assert_int_equal(profile_merge(sum, *profile, &error), 0);
+	assert_int_equal(profile_narrow(&sum, "0", &error), 0);
+	if (sum->sample_types.count)
+		profile_scale(sum, 0, 1e3);
+	profile_group(&sum, "comm");
+
+	scoped_free char *mismatch = NULL;
+
+	profile_subtract(*profile, sum, &mismatch);
+	for (enum format format = FORMAT_TOP; format <= FORMAT_PPROF; format++) {
+		struct document document = { *profile, format, .top.columns = 40, .error = &error };
+
+		assert_int_equal(document_write(&document, sink), 0);
+	}
+}
+
+static void damage_all_over(const void *original, size_t size)
+{
+	scoped(file_drop) FILE *sink = fopen("/dev/null", "w");
+	scoped_free uint8_t *bytes = new_array(uint8_t, size);
+	uint64_t seed = 1, accepted = 0;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		scoped(profile_drop) struct profile *profile = NULL;
+		scoped_free char *error = NULL;
+		scoped_fd fd = memfd_create("damaged", 0);
+		size_t kept = round % 8 == 7 ? random_below(&seed, size) : size;
+
+		memcpy(bytes, original, size);
+		for (int i = 0; i < round % 3; i++)
+			bytes[random_below(&seed, size)] ^= 1 << random_below(&seed, 8);
+		assert_int_equal(pwrite(fd, bytes, kept, 0), kept);
+
+		int r = profile_read(fd, &profile, &error);
+
+		assert_true(r < 0 ? error && !profile : profile && !error);
+		if (r == 0 && (round % 3 || round == 0)) {
+			profile_use(&profile, fileno(sink));
+			accepted++;
+		}
+	}
+	assert_in_range(accepted, ROUNDS / 50, ROUNDS - ROUNDS / 50);
+}
+
+static void damaged_pprof(UNUSED_STATE)
+{
+	scoped_free byte_array bytes = pprof_make();
+
+	damage_all_over(bytes.items, bytes.count);
+}
+
+static void damaged_folded_text(UNUSED_STATE)
+{
+	damage_all_over(text, strlen(text));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(damaged_pprof),
+		cmocka_unit_test(damaged_folded_text),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
