@@ -20,7 +20,9 @@ RUN = ROOT / "tests/vm/run"
 RATE = 999
 PART_RATE = 9973
 BOOT_SECONDS = 1800
-CASE_SECONDS = 120
+# By the guest's clock, which under --icount is several times slower than ours.
+CASE_SECONDS = 600
+COUNTED_CASE_SECONDS = 60
 TRIPLETS = {"x86_64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu",
             "ppc64le": "powerpc64le-linux-gnu", "armhf": "arm-linux-gnueabihf"}
 
@@ -96,7 +98,7 @@ def cross_workload(target, name, *flags, compiler="gcc"):
     return workload(name, *target_flags, *flags, compiler=command)
 
 
-def batch_write(cases, folder):
+def batch_write(cases, folder, seconds):
     """Files get a folder each, so that programs keep their names and builds can share one."""
     copies = {}
 
@@ -111,7 +113,7 @@ def batch_write(cases, folder):
     def run(place, name, case):
         command = shlex.join(map(in_guest, case.words))
         return (f"mkdir -p /work/results/{place} && cd /work/results/{place}\n"
-                f"timeout -s KILL {CASE_SECONDS} {command} >stdout 2>stderr\n"
+                f"timeout -s KILL {seconds} {command} >stdout 2>stderr\n"
                 "echo $? >status\n"
                 f"echo $(cut -d ' ' -f 1 /proc/uptime) {shlex.quote(str(name))} >&3\n")
 
@@ -140,7 +142,8 @@ def run_cases(architecture, cases, folder, *options):
              if re.search(os.environ.get("UNSPOOL_CASES", ""), str(name))}
     if not cases:
         return Recordings()
-    batch_write(cases, folder / "batch")
+    batch_write(cases, folder / "batch",
+                COUNTED_CASE_SECONDS if "--icount" in options else CASE_SECONDS)
     boot = subprocess.run(
         [RUN, architecture, "--timeout", str(BOOT_SECONDS), "--copy", folder / "batch",
          "--fetch", "results", "--into", folder, *options, "--", "sh", "batch/run"],

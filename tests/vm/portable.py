@@ -210,9 +210,11 @@ class Checks:
 
     @pytest.mark.parametrize("case", ["chain-loops", "chain-goes-back"])
     def test_broken_chain(self, guest, case):
+        """POWER needs the link to leave its frame; arm64 needs it one frame later."""
+        leaf_ends = [["misled", "spin"], ["unsized", "misled", "spin"]]
         assert_work_counted(guest[case])
         assert_share(spinning(guest[case]), lambda stack: stack.labels["unwind"] == "no-progress"
-                     and stack.user_names[1:] in (["misled", "spin"], ["unsized", "misled", "spin"]))
+                     and stack.user_names[1:] in leaf_ends)
 
     def test_frame_pointers_alone(self, guest):
         assert_calls_whole(guest["only-fp"], self.target)

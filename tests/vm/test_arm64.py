@@ -1,4 +1,4 @@
-"""arm64: Debian's 6.12 and 6.1 on a CPU with SVE and pointer authentication, and one with neither."""
+"""arm64: Debian's 6.12 and 6.1, and CPUs with and without SVE and pointer authentication."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 
 import portable
 import system
-from harness.cases import assert_spins_in, assert_truncated, spinning
+from harness.cases import assert_spins_in, assert_truncated
 from harness.checks import MAIN, assert_share, assert_work_counted, has_chain
 from harness.guest import cross_workload, guest_fixture, part, record, shell
 from portable import (CALL_SECONDS, FRAME_POINTERS, NO_TABLES, RETURN, SECONDS, THREAD, WORK,
@@ -69,7 +69,9 @@ def cases():
         "signed-signal": part(cross_workload("arm64", "shapes", "-mbranch-protection=pac-ret+leaf"),
                               SECONDS, "nested_on_alternate"),
         **{case: part(odd_frames(), SECONDS, case) for case in [*TAGGED, "needs_vg"]},
-        "tagged-attached": shell(portable.ATTACH, odd_frames(), SECONDS, "tagged_thread", rate=9973),
+        "tagged-attached": shell(portable.ATTACH, odd_frames(), SECONDS, "tagged_thread",
+                                 rate=9973),
+        **system.cases("arm64"),
     }
 
 
@@ -81,15 +83,14 @@ def old_kernel_cases():
 
 def plain_cpu_cases():
     signals = cross_workload("arm64", "shapes", "-mbranch-protection=standard")
-    return {"signal": record("--", signals, system.SECONDS, "plain_signal"),
-            "needs_vg": record("--", odd_frames(), system.SECONDS, "needs_vg"),
-            "features": shell("grep -m 1 Features /proc/cpuinfo"),
-            **system.cases("arm64")}
+    return {"signal": part(signals, SECONDS, "plain_signal"),
+            "needs_vg": part(odd_frames(), SECONDS, "needs_vg"),
+            "features": shell("grep -m 1 Features /proc/cpuinfo")}
 
 
 guest = guest_fixture("arm64", cases, *portable.OPTIONS, *portable.DEBIAN_PROGRAMS)
 old_kernel = guest_fixture("arm64", old_kernel_cases, *portable.OPTIONS, "--kernel", "6.1")
-whole_system = guest_fixture("arm64", plain_cpu_cases, *system.OPTIONS, "--cpu", "cortex-a72")
+plain_cpu = guest_fixture("arm64", plain_cpu_cases, *portable.OPTIONS, "--cpu", "cortex-a72")
 
 
 class TestPortable(portable.Checks):
@@ -171,12 +172,11 @@ def test_linux_6_1(old_kernel):
     assert_spins_in(old_kernel["signal"], portable.SHAPES["alternate_in_thread"])
 
 
-def test_cpu_without_sve(whole_system):
-    assert not re.search(r"\b(sve|paca)\b", system.finished(whole_system["features"]).stdout)
-    system.assert_all_worked(whole_system["signal"], portable.SHAPES["plain_signal"])
+def test_cpu_without_sve(plain_cpu):
+    assert not re.search(r"\b(sve|paca)\b", system.finished(plain_cpu["features"]).stdout)
+    assert_spins_in(plain_cpu["signal"], portable.SHAPES["plain_signal"])
 
 
-def test_frame_that_needs_vg_where_there_is_none(guest, whole_system):
+def test_frame_that_needs_vg_where_there_is_none(guest, plain_cpu):
     assert_spins_in(guest["needs_vg"], [*MAIN, "needs_vg", *WORK])
-    assert_share(spinning(whole_system["needs_vg"]), lambda stack: stack.user_names
-                 == ["[truncated: no-vector-length]", "needs_vg", *WORK])
+    assert_truncated(plain_cpu["needs_vg"], "no-vector-length", ["needs_vg", *WORK])

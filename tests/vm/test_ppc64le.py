@@ -1,4 +1,4 @@
-"""ppc64le, on Debian's 6.12: POWER9 with 64 KB pages, and POWER8 with 4 KB ones and the hash MMU."""
+"""ppc64le, on Debian's 6.12: POWER9 with 64 KB pages; POWER8 with 4 KB and the hash MMU."""
 
 import pytest
 
@@ -18,17 +18,17 @@ def cases():
         **portable.cases("ppc64le"),
         **{case: part(odd, SECONDS, case) for case in [*LEAVES, "other_endian"]},
         "page-size": shell("grep -m 1 KernelPageSize /proc/self/smaps"),
+        **system.cases("ppc64le"),
     }
 
 
 def power8_cases():
-    holes = record("--", cross_workload("ppc64le", "shapes"), system.SECONDS, "untouched_frame")
-    return {"holes": holes, **system.cases("ppc64le")}
+    return {"holes": record("--", cross_workload("ppc64le", "shapes"), 0.08, "untouched_frame")}
 
 
 guest = guest_fixture("ppc64le", cases, *portable.OPTIONS, *portable.DEBIAN_PROGRAMS,
                       "--kernel", "64k")
-whole_system = guest_fixture("ppc64le", power8_cases, *system.OPTIONS, "--cpu", "power8")
+power8 = guest_fixture("ppc64le", power8_cases, *portable.OPTIONS, "--cpu", "power8")
 
 
 class TestPortable(portable.Checks):
@@ -55,5 +55,5 @@ def test_big_endian_task_gets_its_address_and_a_reason(guest):
                  and stack.labels["unwind"] == "unsupported-architecture")
 
 
-def test_hash_mmu(whole_system):
-    system.assert_all_worked(whole_system["holes"], portable.HOLES[1:])
+def test_hash_mmu(power8):
+    assert_spins_in(power8["holes"], portable.HOLES[1:])
