@@ -57,6 +57,9 @@ $(BUILD)/checked/%.o: %.c Makefile | $(GENERATED_FILES)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
 
+$(foreach kind,objects checked,$(BUILD)/$(kind)/daemon/export/page_sources.o): \
+	$(wildcard daemon/export/page/*)
+
 $(BUILD)/%/profile.pb-c.o: $(GENERATED)/profile.pb-c.h
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $(<:.h=.c)
