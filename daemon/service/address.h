@@ -11,5 +11,5 @@ char *address_format(const union address *address);
 /* Whether the Host header @host names this machine, or one of the comma-separated @others. */
 bool host_is_allowed(const char *host, const char *others);
 
-/* A listening socket, or a negative errno after a message. */
-int address_listen(const union address *address);
+/* A socket to take over from @replaced, which may be -1; or a negative errno after a message. */
+int address_listen(const union address *address, int replaced);

@@ -113,7 +113,7 @@ static int parts_prepare(struct service *service, const struct config *config, s
 	if (r == 0 && DIFFERS(old, config, sampling))
 		r = sampling_open(&config->sampling, &parts->pipeline);
 	if (r == 0 && parts->moves && address->any.sa_family != AF_UNSPEC &&
-	    (parts->listener = address_listen(address)) < 0)
+	    (parts->listener = address_listen(address, service->listener)) < 0)
 		r = parts->listener;
 	if (r < 0 ||
 	    (service->server.pid && parts->store.folder < 0 && !DIFFERS(old, config, server)))
