@@ -29,6 +29,7 @@ void spe_tally_deinit(struct spe_tally *tally)
 	sites_release(&tally->sites);
 	intern_deinit(&tally->tasks);
 	intern_deinit(&tally->keys);
+	free(tally->totals.items);
 	free(tally->sums.items);
 }
 
@@ -44,8 +45,10 @@ uint32_t spe_tally_find(struct spe_tally *tally, struct frame site, uint32_t tas
 	const struct image *image = site.owner;
 	uint32_t id = intern_add(&tally->keys, &key, sizeof(key));
 
-	if (id == tally->sums.count)
+	if (id == tally->sums.count) {
+		array_append(&tally->totals, (struct spe_totals){ 0 });
 		array_append(&tally->sums, (struct spe_sums){ 0 });
+	}
 	tally->has_kernel_sites |= image && image->kind == IMAGE_KERNEL;
 	return id;
 }
@@ -65,11 +68,15 @@ void spe_sums_add_events(struct spe_sums *sums, uint64_t events)
 	sums->of[SUM_IDLE_LANES] += partial | empty;
 }
 
-/* With what follows from the key, and so need not be counted for each record. */
+/* With its totals, and what follows from the key. */
 static struct spe_sums sums_complete(const struct spe_tally *tally, uint32_t id)
 {
 	struct spe_sums sums = tally->sums.items[id];
+	const struct spe_totals *totals = &tally->totals.items[id];
 
+	sums.of[SUM_OPERATIONS] = totals->operations;
+	sums.of[SUM_TOTAL_LATENCY] = totals->total_latency;
+	sums.of[SUM_ISSUE_LATENCY] = totals->issue_latency;
 	if (key_operation(intern_key(&tally->keys, id)).vector_length)
 		sums.of[SUM_SVE_OPERATIONS] = sums.of[SUM_OPERATIONS];
 	else
@@ -85,7 +92,7 @@ uint64_t spe_tally_count_unplaced(const struct spe_tally *tally)
 		const struct key *key = intern_key(&tally->keys, i);
 		const struct frame *site = intern_key(&tally->sites, key->site);
 
-		count += site->owner ? 0 : tally->sums.items[i].of[SUM_OPERATIONS];
+		count += site->owner ? 0 : tally->totals.items[i].operations;
 	}
 	return count;
 }

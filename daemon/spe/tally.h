@@ -26,6 +26,11 @@ struct spe_sums {
 	int64_t of[SUM_COUNT];
 };
 
+/* The sums that every record adds to, apart from the rest so that they stay in the caches. */
+struct spe_totals {
+	int64_t operations, total_latency, issue_latency;
+};
+
 /* What is summed of a record. */
 struct spe_outcome {
 	uint32_t events;
@@ -43,7 +48,8 @@ struct spe_tally {
 	struct intern sites; /* see sites.h */
 	struct intern tasks;
 	struct intern keys;
-	ARRAY(struct spe_sums) sums; /* for each key */
+	ARRAY(struct spe_totals) totals; /* for each key */
+	ARRAY(struct spe_sums) sums;	 /* likewise, of events */
 	uint64_t operations;
 	bool has_kernel_sites;
 };
@@ -92,13 +98,13 @@ static inline void spe_tally_add(struct spe_tally *tally, uint32_t id, struct sp
 		1 << SPE_EVENT_L1D_REFILL | 1 << SPE_EVENT_LLC_MISS | 1 << SPE_EVENT_TLB_WALK |
 		1 << SPE_EVENT_MISPREDICTED | 1 << SPE_EVENT_MISALIGNED |
 		1 << SPE_EVENT_PARTIAL_PREDICATE | 1 << SPE_EVENT_EMPTY_PREDICATE;
-	struct spe_sums *sums = &tally->sums.items[id];
+	struct spe_totals *totals = &tally->totals.items[id];
 
-	sums->of[SUM_OPERATIONS]++;
-	sums->of[SUM_TOTAL_LATENCY] += outcome.total_latency;
-	sums->of[SUM_ISSUE_LATENCY] += outcome.issue_latency;
+	totals->operations++;
+	totals->total_latency += outcome.total_latency;
+	totals->issue_latency += outcome.issue_latency;
 	if (outcome.events & counted_events)
-		spe_sums_add_events(sums, outcome.events);
+		spe_sums_add_events(&tally->sums.items[id], outcome.events);
 }
 
 /* How many operations lie in no known mapping. */

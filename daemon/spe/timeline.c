@@ -34,7 +34,7 @@ void spe_timeline_init(struct spe_timeline *timeline, struct symfs *symfs)
 		.first_time = UINT64_MAX,
 		.era = 1,
 	};
-	shortcuts_reserve(&timeline->shortcuts, 0);
+	shortcuts_reserve(&timeline->shortcuts, 0, timeline->era);
 }
 
 void spe_timeline_deinit(struct spe_timeline *timeline)
@@ -139,15 +139,16 @@ static void batch_tally(struct spe_timeline *timeline, struct batch *batch)
 	size_t wanted = 0;
 
 	for (struct batched_record *record = batch->items; record < end; record++) {
-		struct shortcut *shortcut = shortcut_place(&timeline->shortcuts, &record->key);
+		struct shortcut *shortcut =
+			shortcut_find(&timeline->shortcuts, &record->key, timeline->era);
 
-		if (!shortcut_is_for(shortcut, &record->key, timeline->era))
+		if (shortcut->era != timeline->era)
 			*shortcut = (struct shortcut){ record->key, timeline->era,
 						       sums_find(timeline, &record->key,
 								 record->time) };
 		record->sums = shortcut->sums;
 		if (record->sums != NO_TARGET) {
-			__builtin_prefetch(&timeline->tally.sums.items[record->sums]);
+			__builtin_prefetch(&timeline->tally.totals.items[record->sums]);
 			wanted++;
 		}
 	}
@@ -156,7 +157,7 @@ static void batch_tally(struct spe_timeline *timeline, struct batch *batch)
 		if (record->sums != NO_TARGET)
 			spe_tally_add(&timeline->tally, record->sums, record->outcome);
 	}
-	shortcuts_reserve(&timeline->shortcuts, timeline->tally.sums.count);
+	shortcuts_reserve(&timeline->shortcuts, timeline->tally.sums.count, timeline->era);
 }
 
 static void batch_add(struct spe_timeline *timeline, struct batch *batch, struct spe_stream *stream,
@@ -170,7 +171,7 @@ static void batch_add(struct spe_timeline *timeline, struct batch *batch, struct
 					   spe_operation_key(record) };
 	item->outcome = spe_outcome(record);
 	item->time = time;
-	__builtin_prefetch(shortcut_place(&timeline->shortcuts, &item->key));
+	__builtin_prefetch(shortcut_home(&timeline->shortcuts, &item->key));
 	if (batch->count == BATCH_SIZE)
 		batch_tally(timeline, batch);
 }
