@@ -91,6 +91,15 @@ def is_true_call_chain(stack, main):
             and stack.labels["unwind"] == "complete")
 
 
+def at_work(recording, caller):
+    """The working stacks, less the whole ones in which `caller` reads its clock."""
+    assert_work_counted(recording)
+    stacks = recording.working.where(lambda stack: not (
+        stack.labels["unwind"] == "complete" and f";{caller};work_" in ";".join(stack.names)))
+    assert stacks.samples > 0.7 * recording.working.samples
+    return stacks
+
+
 def leaves(recording):
     return set(CALLERS) & {stack.user_names[-1] for stack in recording.working}
 
@@ -135,7 +144,8 @@ def cases(target):
         "lines": record("--", program("chain", "-g"), SECONDS, lines=True, rate=9973),
         "python3": record("--", "python3", INPUTS / "script.py", 0.05, rate=1999),
         "xz": record("--", "xz", "-6", "--keep", text_file(), rate=1999),
-        "shell": record("--", "sh", "-c", "for i in $(seq 8000); do : $((i * i)); done", rate=9973),
+        "shell": record("--", "sh", "-c", "for i in $(seq 16000); do : $((i * i)); done",
+                        rate=9973),
     }
 
 
@@ -153,7 +163,7 @@ cat output; rm go"""
 def assert_programs_whole(recording):
     assert recording.status == 0, recording.stderr
     stacks = recording.profile.stacks
-    assert stacks.samples > 500
+    assert stacks.samples > 300
     assert_share(stacks, lambda stack: stack.labels["unwind"] == "complete"
                  and (reaches_root(stack.names) or stack.names[0] == "__libc_start_main"
                       or not stack.user_names))

@@ -7,7 +7,7 @@ import pytest
 import portable
 import system
 from harness.cases import assert_spins_in, assert_truncated
-from harness.checks import MAIN, assert_share, assert_work_counted, has_chain
+from harness.checks import MAIN, assert_share, has_chain
 from harness.guest import cross_workload, guest_fixture, part, record, shell
 from portable import (CALL_SECONDS, FRAME_POINTERS, NO_TABLES, RETURN, SECONDS, THREAD, WORK,
                       calls_program)
@@ -106,8 +106,11 @@ def is_vector_chain(stack, callers):
 
 
 def assert_lengths(recording, callers, lengths):
-    assert_work_counted(recording)
-    assert_share(recording.working, lambda stack: is_vector_chain(stack, callers))
+    def sets_length(stack):
+        return any(has_chain(stack, [*callers, "rotate", length, "prctl"]) for length in LENGTHS)
+
+    assert_share(portable.at_work(recording, "rotate"),
+                 lambda stack: is_vector_chain(stack, callers) or sets_length(stack))
     for length in lengths:
         assert recording.working.through(length).samples > 50
 

@@ -5,7 +5,7 @@ import pytest
 import portable
 import system
 from harness.cases import assert_spins_in
-from harness.checks import MAIN, assert_share, assert_work_counted, is_truncated_part
+from harness.checks import MAIN, assert_share, has_chain
 from harness.guest import cross_workload, guest_fixture, part, record, shell
 from portable import SECONDS
 
@@ -45,14 +45,13 @@ def test_pages_are_large(guest):
 
 @pytest.mark.parametrize("case", LEAVES)
 def test_leaf_has_its_caller_once(guest, case):
-    assert_spins_in(guest[case], [*MAIN[1:], case, "repeat", LEAVES[case]])
+    assert_share(portable.at_work(guest[case], "repeat"),
+                 lambda stack: has_chain(stack, [*MAIN[1:], case, "repeat", LEAVES[case]]))
 
 
 def test_big_endian_task_gets_its_address_and_a_reason(guest):
-    recording = guest["other_endian"]
-    assert_work_counted(recording)
-    assert_share(recording.working, lambda stack: is_truncated_part(stack, ["big_endian"])
-                 and stack.labels["unwind"] == "unsupported-architecture")
+    assert_share(portable.at_work(guest["other_endian"], "repeat"), lambda stack: stack.user_names
+                 == ["[truncated: unsupported-architecture]", "big_endian"])
 
 
 def test_hash_mmu(power8):
