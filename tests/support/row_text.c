@@ -13,8 +13,12 @@ static void rule_print(FILE *out, const struct arch *arch, const struct rule *ru
 {
 	if (rule->kind == RULE_AT_CFA || rule->kind == RULE_IS_CFA)
 		fprintf(out, "%c%+d", rule->kind == RULE_AT_CFA ? 'c' : 'v', rule->offset);
-	else if (rule->kind == RULE_IS_REGISTER)
+	else if (rule->kind == RULE_IS_REGISTER && !rule->offset)
 		fprintf(out, "r%u", slot_column(arch, rule->slot));
+	else if (rule->kind == RULE_IS_REGISTER)
+		fprintf(out, "r%u%+d", slot_column(arch, rule->slot), rule->offset);
+	else if (rule->kind == RULE_AT_REGISTER)
+		fprintf(out, "[r%u%+d]", slot_column(arch, rule->slot), rule->offset);
 	else if (rule->kind >= RULE_AT_EXPRESSION)
 		fputs(rule->kind == RULE_IS_EXPRESSION ? "vexp" : "exp", out);
 	else
@@ -29,6 +33,8 @@ char *row_text(const struct arch *arch, const struct row *row)
 
 	if (row->cfa.kind == RULE_IS_REGISTER)
 		fprintf(out, "r%u%+d", slot_column(arch, row->cfa.slot), row->cfa.offset);
+	else if (row->cfa.kind == RULE_AT_REGISTER)
+		rule_print(out, arch, &row->cfa);
 	else
 		fputs(row->cfa.kind == RULE_IS_EXPRESSION ? "exp" : "?", out);
 	for (unsigned int slot = 0; slot < SLOT_COUNT; slot++) {

@@ -2,7 +2,8 @@
  * cfi_rows FILE < ADDRESSES
  *
  * Prints the DWARF columns that the unwinder follows on FILE's architecture. Then, for each
- * hexadecimal address, prints "START..END ROW": its FDE's range, and row_text().
+ * hexadecimal address, prints "START..END ROW": the range of its FDE or else of its EHABI entry,
+ * and row_text().
  */
 #include <err.h>
 #include <inttypes.h>
@@ -13,15 +14,22 @@
 #include "daemon/process/image.h"
 #include "tests/support/row_text.h"
 #include "unwind/dwarf/program.h"
+#include "unwind/ehabi/program.h"
 
 static void row_print(struct module *module, uint64_t address)
 {
 	struct fde fde;
 	struct row row;
 	enum unwind_status status = module_find_fde(module, address, &fde);
+	struct ehabi_entry entry;
 
-	if (status == UNWIND_OK)
+	if (status == UNWIND_OK) {
 		status = fde_row(&fde, address, &row);
+	} else if (status == UNWIND_NO_INFO &&
+		   (status = ehabi_find(module, address, &entry)) == UNWIND_OK) {
+		status = ehabi_row(&entry, &row);
+		fde = (struct fde){ .start = entry.start, .end = entry.end };
+	}
 	if (status != UNWIND_OK) {
 		puts(unwind_status_name(status));
 		return;
