@@ -17,6 +17,7 @@ from . import Failure, host
 SCRIPTS = Path(__file__).parent
 # The kernel unpacks every byte at every boot, and character sets are most of libc's.
 WITHOUT_UNUSED = ["-name", "gconv", "-prune", "-o"]
+HOSTS = "127.0.0.1 localhost\n::1 localhost\n"
 
 
 def pack(folder, archive, selection=()):
@@ -59,7 +60,7 @@ def busybox_system(machine, extra_packages, scratch):
     write(folder / "init", (SCRIPTS / "init").read_bytes(), 0o755)
     write(folder / "etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     write(folder / "etc/group", "root:x:0:\nnogroup:x:65534:\n")
-    write(folder / "etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
+    write(folder / "etc/hosts", HOSTS)
     return [*package_layers(machine, extra_packages), pack(folder, scratch / "system.cpio")]
 
 
@@ -73,7 +74,7 @@ def copy_into(folder, source):
         raise Failure(f"cannot copy {source}: {error.strerror or error}; check the path") from None
 
 
-def job_layer(command, unspool, files, fetches, modules, scratch):
+def job_layer(command, unspool, files, fetches, modules, scratch, module_folder="lib/modules"):
     folder = scratch / "job"
     write(folder / "job/run", (SCRIPTS / "job").read_bytes(), 0o755)
     write(folder / "job/command", f"set -- {shlex.join(command)}\n")
@@ -81,7 +82,7 @@ def job_layer(command, unspool, files, fetches, modules, scratch):
     write(folder / "usr/local/bin/unspool", unspool.read_bytes(), 0o755)
     for module in modules:
         content = module.read_bytes()
-        write(folder / "lib/modules" / module.name.removesuffix(".xz"),
+        write(folder / module_folder / module.name.removesuffix(".xz"),
               lzma.decompress(content) if module.suffix == ".xz" else content)
     (folder / "work").mkdir()
     (folder / "work").chmod(0o1777)
