@@ -21,7 +21,7 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *ancho
 		  uint64_t address);
 void kallsyms_deinit(struct kallsyms *kallsyms);
 
-/* For struct symbolize_options. */
-const char *kallsyms_name(void *kallsyms, uint64_t address);
+/* For struct symbolize_options; @context is the struct kallsyms. */
+const char *kallsyms_name(void *context, uint64_t address);
 
 bool running_kernel_has_build_id(const uint8_t *build_id, size_t size);
