@@ -2,7 +2,7 @@
  * The way of a sample from the kernel to a profile: capture, processes, unwinding, the tally.
  *
  * It has no thread or loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable,
- * and at least every PIPELINE_TICK.
+ * and at least every PIPELINE_TICK; or less often, to save CPU, as BPF wakes us for what is urgent.
  */
 #pragma once
 

@@ -20,8 +20,10 @@
 
 struct stored_image {
 	struct file_id id;
-	uint64_t generation; /* of `image`; 0 if unknown */
-	uint64_t last_busy;  /* when a trim last found it used or referred to */
+	uint64_t generation;	     /* of `image`; 0 if unknown */
+	uint64_t last_busy;	     /* when a trim last found it used or referred to */
+	uint64_t last_check;	     /* when `image` last proved to be the file's present version */
+	uint64_t checked_generation; /* in the mapping that it was checked for */
 	bool used;
 	struct image *image, *stand_in;
 	UT_hash_handle hh; /* in order of last use */
@@ -175,6 +177,7 @@ static struct image *stored_file(struct image_store *store, int taken_fd,
 	image_unref(take_replacing(stored->image, image_new(IMAGE_FILE, mapping->path)));
 	image_pin(stored->image, take_fd(fd));
 	stored->generation = mapping->generation;
+	stored->last_check = 0;
 	if (!status.st_nlink) {
 		path_strip_deleted(stored->image->path);
 		store->last_fleeting = mapping->time ?: store->last_fleeting;
@@ -188,9 +191,16 @@ static struct image *stored_file(struct image_store *store, int taken_fd,
 static struct image *file_image(struct image_store *store, const struct process_event *mapping,
 				pid_t parent)
 {
-	const struct stored_image *stored = stored_use(store, mapping->file);
+	struct stored_image *stored = stored_use(store, mapping->file);
 	struct image *held = stored->image;
 	struct stat now;
+
+	/* A look that came after the mapping is as good as another: a batch of events needs one. */
+	if (held && mapping->time && mapping->time < stored->last_check &&
+	    mapping->generation == stored->checked_generation)
+		return held;
+
+	uint64_t check_time = event_clock_now();
 
 	/* While we hold a file open, no other can take its device and inode. */
 	if (!held || fstat(held->fd, &now) < 0)
@@ -199,8 +209,11 @@ static struct image *file_image(struct image_store *store, const struct process_
 	/* But another may have had them before, and we may be late. */
 	if (stored->generation && mapping->generation && stored->generation != mapping->generation)
 		return NULL;
-	if (is_same_version(&held->status, &now))
+	if (is_same_version(&held->status, &now)) {
+		stored->last_check = check_time;
+		stored->checked_generation = mapping->generation;
 		return held;
+	}
 	if (mapped_file_is_newer(held->fd, mapping))
 		return NULL;
 	return stored_file(store, fcntl(held->fd, F_DUPFD_CLOEXEC, 0), mapping);

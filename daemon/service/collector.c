@@ -14,6 +14,8 @@
 /* An interval that grows past this ends early. Scrapes share as much again. */
 #define MAX_WINDOW_BYTES (32 << 20)
 #define COUNT_INTERVAL SECOND
+/* At 19 Hz, waking up costs more than the samples do. */
+#define TICK (5 * PIPELINE_TICK)
 
 static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
 {
@@ -251,7 +253,7 @@ uint64_t collector_run(struct collector *collector)
 	if (too_large || (collector->now >= collector->interval->due && !collector->store_writer))
 		interval_close(collector, too_large);
 
-	uint64_t next = collector->now + PIPELINE_TICK, now = monotonic_now();
+	uint64_t next = collector->now + TICK, now = monotonic_now();
 
 	if (!collector->store_writer)
 		next = MIN(next, collector->interval->due);

@@ -5,7 +5,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/service/http.h"
 
-/* Fifty of the pipeline's ticks. */
+/* Ten of the collector's ticks. */
 #define STALL_TIME (5 * SECOND)
 
 /* Only counters end in "_total". */
