@@ -120,7 +120,7 @@ FRAME void send(void)
 
 FRAME void changed_in_handler(void)
 {
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	length_set(32);
 	vector_inner(send);
 	no_tail_call();
@@ -140,7 +140,7 @@ FRAME void faulting(void)
 
 FRAME void changed_in_fault_handler(void)
 {
-	signal(SIGSEGV, fault_handler);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = fault_handler }, NULL);
 	length_set(32);
 	vector_inner(faulting);
 	no_tail_call();
