@@ -90,7 +90,7 @@ static int record_note(struct spe_file *file, const struct walked_record *record
 	if (type == TOOL_RECORD_COMPRESSED || type == TOOL_RECORD_COMPRESSED_2)
 		return log_error(
 			ENOTSUP,
-			"%s has compressed records, which we do not read; record without -z, or unpack it with `perf inject -i FILE -o NEW`",
+			"%s has compressed records, which we do not read; record without -z",
 			file->input.name);
 	if (type == TOOL_RECORD_AUXTRACE) {
 		size_t stream = stream_find(file, record);
