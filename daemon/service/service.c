@@ -145,13 +145,16 @@ static void settings_announce(const struct service *service, const char *verb)
 int service_configure(struct service *service, struct config *config)
 {
 	scoped(parts_drop) struct parts parts = { .store = STORE_CLOSED, .listener = -1 };
-	scoped_free struct config *spare = config;
 	struct collector *collector = &service->collector;
-	const struct config *old = service->config;
 	int r = parts_prepare(service, config, &parts);
 
-	if (r < 0)
+	if (r < 0) {
+		free(config);
 		return r;
+	}
+
+	scoped_free struct config *old = take_replacing(service->config, config);
+
 	/* What is replaced takes the new part's place, and goes with `parts`. */
 	if (parts.store.folder >= 0)
 		parts.store = take_replacing(service->store, parts.store);
@@ -163,7 +166,6 @@ int service_configure(struct service *service, struct config *config)
 	store_close(&parts.store);
 	fd_drop(&parts.listener);
 	collector->config = config;
-	spare = take_replacing(service->config, config);
 
 	if (!old)
 		store_prune(&service->store, &config->store, service->status);

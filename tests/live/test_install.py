@@ -8,7 +8,7 @@ import pytest
 from harness.build import output_of, workload
 from harness.checks import CHAIN, assert_chain
 from harness.package import make
-from harness.paths import UNSPOOL
+from harness.paths import ROOT, UNSPOOL
 
 COMMANDS = ["record", "report", "daemon", "doctor", "spe", "spe dump", "spe convert", "spe record"]
 
@@ -45,6 +45,12 @@ def test_settings_outlast_another_install_and_uninstall(tmp_path):
     make(tmp_path, "install", "uninstall", f"DESTDIR={tmp_path}/root")
     assert [path for path in (tmp_path / "root").rglob("*") if path.is_file()] == [config]
     assert config.read_text() == "lines = yes\n"
+
+
+def test_the_package_asks_for_what_the_build_needs():
+    control = (ROOT / "debian/control").read_text().partition("Standards-Version")[0]
+    needed = set(output_of(ROOT / "scripts/list-packages", "build").split())
+    assert needed - {"gcc", "libc6-dev", "make"} <= set(re.findall(r"^ ([\w.+-]+)", control, re.M))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
