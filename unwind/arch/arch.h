@@ -12,9 +12,9 @@ struct signal_trampoline {
 	uint8_t code_size;
 	uint8_t entry; /* offset in `code` of the first instruction that this entry covers */
 	uint8_t last;  /* and of the last */
+	uint8_t slot_count;
 	int16_t context_offset; /* of the saved registers, from the stack pointer */
 	const uint8_t *slots;	/* for each saved word, its slot or SLOT_NONE */
-	uint8_t slot_count;
 	/* Optional: a register that is not simply saved, and a DWARF expression on the context. */
 	struct {
 		uint8_t slot, size;
