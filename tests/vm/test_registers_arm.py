@@ -37,7 +37,8 @@ def chain_cases(*producers):
 
 
 def perf_chain_cases(producer):
-    script = 'perf record -BN -e cpu-clock:u -F 999 -g "$1" 0.15 >&2; perf script -F comm,ip'
+    """The raw records: `perf script` adds a guess of its own, made by a 64-bit unwinder."""
+    script = 'perf record -BN -e cpu-clock:u -F 999 -g "$1" 0.15 >&2; perf script -D'
     return {("perf", producer): shell(script, chain_program(producer))}
 
 
@@ -135,19 +136,26 @@ def test_perf_gets_vg_on_a_clock_only_when_patched(stock, patched):
     assert ours == perfs == {(vg, vg) for vg in VGS}
 
 
+def addresses_by(tool, text):
+    if tool == "bpf":
+        return [words.split() for words in re.findall(r"^chain (.*)", text, re.M)]
+    # The first entry only says that user mode's follow.
+    return [re.findall(r": (\w+)", lines)[1:]
+            for lines in re.findall(r"FP chain.*\n((?:\.{5} .*\n)+)", text)]
+
+
 def share_right(guest, tool, producer):
     """Of the chains that start in the leaf, those with the true callers and each one's mode."""
     recording = guest[tool, producer]
     assert recording.status == 0, recording.stderr
-    texts = re.findall(r"^chain (.*)" if tool == "bpf" else r"^working *((?:\n\t.*)+)",
-                       recording.stdout, re.M)
     symbols = sorted((address & ~1, name) for name, address
                      in symbol_addresses(chain_program(producer)).items() if name[0] != "$")
 
     def describe(address):
         return symbols[bisect.bisect(symbols, (address, "~")) - 1][1], address & 1
 
-    chains = [[describe(int(word, 16)) for word in text.split()] for text in texts]
+    chains = [[describe(int(word, 16)) for word in words]
+              for words in addresses_by(tool, recording.stdout)]
     in_leaf = [chain for chain in chains if chain[0][0] == CHAIN[0]]
     assert len(in_leaf) > 30
     due = [(name, "thumb" in producer) for name in CHAIN]
