@@ -9,12 +9,16 @@ import pytest
 import readelf
 from harness.build import compile_sources, output_of
 from harness.paths import BUILD
+from roots import debian_root, unstripped
 
 # readelf's names, in the order of their DWARF numbers. Where it has no name, it prints rN.
 REGISTERS = {
     "Advanced Micro Devices X86-64":
         "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split(),
     "Intel 80386": "eax ecx edx ebx esp ebp esi edi eip".split(),
+    "AArch64": [*(f"x{n}" for n in range(31)), "sp"],
+    "PowerPC64": [],
+    "ARM": [],
 }
 
 FILES = [
@@ -68,6 +72,17 @@ def compare(path):
 def test_debian_file(path, figure):
     fdes, rows = compare(path)
     figure(f"{path}: {rows:,} rows of {fdes:,} FDEs equal readelf's")
+    assert rows > fdes > 200
+
+
+@pytest.mark.parametrize("architecture", ["arm64", "ppc64el", "armhf"])
+def test_foreign_libc(architecture, figure):
+    root = debian_root(architecture, "libc6-dbg")
+    path, = root.glob("lib/*/libc.so.6")
+    if architecture == "armhf":  # Its DWARF is .debug_frame, in the debug file.
+        path = unstripped(root, path)
+    fdes, rows = compare(path)
+    figure(f"{architecture} libc: {rows:,} rows of {fdes:,} FDEs equal readelf's")
     assert rows > fdes > 200
 
 
