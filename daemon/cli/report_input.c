@@ -70,6 +70,10 @@ static int file_load(const struct loader *loader, int fd, const char *name, bool
 
 	if (r < 0)
 		return log_error(r, "cannot read %s: %s", name, error);
+	/* Valid, as an empty pprof file or as no lines; but it is also what a failed copy leaves.
+	 */
+	if (!profile->sample_types.count)
+		log_warning("%s is empty", name);
 	if (is_chosen || !has_range(loader->sources))
 		return profile_add(loader, &profile, name);
 	if (!profile->time && intern_count(&profile->samples))

@@ -1,6 +1,7 @@
 #include "daemon/export/frames.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 static bool has_prefix(const char *text, const char *prefix)
@@ -47,15 +48,18 @@ static uint32_t address_name_add(struct frame_table *table, const struct profile
 		location->mapping == PROFILE_NO_MAPPING
 			? &none
 			: profile_mapping(table->profile, location->mapping);
-	const char *file = basename(profile_string(table->profile, mapping->path));
+	size_t size = intern_size(&table->profile->strings, mapping->path);
+	/* However long the path, each of a million addresses costs the same. */
+	const char *file = basename(profile_string(table->profile, mapping->path) +
+				    (size > NAME_MAX + 1 ? size - NAME_MAX - 1 : 0));
 	scoped_free char *name = string_format(
-		"%.255s+0x%" PRIx64, *file ? file : "[unknown]",
+		"%s+0x%" PRIx64, *file ? file : "[unknown]",
 		location->address - (*file ? mapping->start - mapping->file_offset : 0));
 
 	return name_add(table, name);
 }
 
-/* @named has, for each string that has named a function, its frame's name plus one. */
+/* @named has, for each string that has named a function, its name plus one and its flags. */
 static void location_add(struct frame_table *table, const struct profile_location *location,
 			 struct named_frame *named)
 {

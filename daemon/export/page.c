@@ -34,7 +34,8 @@ struct group {
 struct page {
 	const struct profile *profile;
 	struct frame_table frames;
-	struct intern texts; /* files, modules and labels; 0 is the empty one */
+	struct intern texts;	  /* files, modules and labels; 0 is the empty one */
+	uint32_t *text_of_string; /* 0 until it is needed */
 	struct intern groups;
 	struct intern stacks;  /* frames, then the group, then whether the values are negative */
 	ARRAY(int64_t) values; /* for each stack, one of each type */
@@ -48,6 +49,13 @@ enum {
 static uint32_t text_add(struct page *page, const char *text)
 {
 	return intern_add(&page->texts, text, strlen(text) + 1);
+}
+
+static uint32_t string_add(struct page *page, string_id id)
+{
+	uint32_t *text = &page->text_of_string[id];
+
+	return *text = *text ?: text_add(page, profile_string(page->profile, id));
 }
 
 /* The group of each label set. */
@@ -65,7 +73,9 @@ static uint32_t *groups_add(struct page *page)
 			const struct profile_label *label =
 				profile_find_label(profile, set, label_keys[i]);
 
-			if (label)
+			if (label && label->text)
+				group.texts[i] = string_add(page, label->text);
+			else if (label)
 				group.texts[i] =
 					text_add(page, profile_label_text(profile, label, number));
 		}
@@ -171,20 +181,13 @@ static void stacks_write(struct page *page, FILE *file)
 
 static void frames_write(struct page *page, FILE *file)
 {
-	const struct profile *profile = page->profile;
-	scoped_free uint32_t *texts = new_array(uint32_t, intern_count(&profile->strings));
-
 	fprintf(file, ",\n\"placeCount\":%zu,\"places\":\"", intern_count(&page->frames.frames));
 	for (size_t id = 0; id < intern_count(&page->frames.frames); id++) {
 		const struct named_frame *frame = frame_table_get(&page->frames, id);
-		const string_id paths[] = { frame->file, frame->module };
 
 		number_write(file, frame->name);
-		for (const string_id *path = paths; path < paths + ARRAY_SIZE(paths); path++) {
-			texts[*path] =
-				texts[*path] ?: text_add(page, profile_string(profile, *path));
-			number_write(file, texts[*path]);
-		}
+		number_write(file, string_add(page, frame->file));
+		number_write(file, string_add(page, frame->module));
 		number_write(file, frame->line);
 		number_write(file, frame->flags);
 	}
@@ -287,14 +290,18 @@ static void page_deinit(struct page *page)
 	intern_deinit(&page->texts);
 	intern_deinit(&page->groups);
 	intern_deinit(&page->stacks);
+	free(page->text_of_string);
 	free(page->values.items);
 }
 
 int page_write(const struct profile *profile, const struct page_options *options, FILE *file,
 	       char **error)
 {
-	scoped(page_deinit) struct page page = { .profile = profile,
-						 .frames = frame_table_make(profile) };
+	scoped(page_deinit) struct page page = {
+		.profile = profile,
+		.frames = frame_table_make(profile),
+		.text_of_string = new_array(uint32_t, intern_count(&profile->strings)),
+	};
 	const char *end_of_body = strstr(page_markup, "</body>");
 
 	text_add(&page, "");

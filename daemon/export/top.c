@@ -38,7 +38,7 @@ struct table {
 	struct totals shown;
 	double whole, truncated;
 	int64_t samples;
-	bool is_signed;
+	bool has_base, is_signed;
 };
 
 /* A number in a unit that suits its size. */
@@ -201,13 +201,16 @@ static void amount_write(const struct table *table, FILE *file)
 					 sum_format(table, table->shown.current, current), samples,
 					 truncated / 10, truncated % 10),
 			   file);
-	if (table->shown.base > 0)
+	if (table->has_base)
 		fprintf(file, "Base: %s; change: %s of the base\n",
 			sum_format(table, table->shown.base, base),
 			share_format(table, table->shown.current - table->shown.base, change));
-	if (table->whole > totals_whole(table->shown))
-		fprintf(file, "Selected: %.2f%% of %s; shares are of that whole\n",
-			100 * totals_whole(table->shown) / table->whole,
+
+	double selected = table->has_base ? table->shown.base : table->shown.current;
+
+	if (table->whole > selected)
+		fprintf(file, "Selected: %.2f%% of %s%s; shares are of that whole\n",
+			100 * selected / table->whole, table->has_base ? "the base's " : "",
 			sum_format(table, table->whole, base));
 }
 
@@ -274,9 +277,13 @@ void top_write(const struct profile *profile, const struct top_options *options,
 
 	samples_add(&table);
 	if (profile->sample_types.count) {
+		struct totals whole =
+			options->unselected ? options->unselected[table.type] : table.shown;
+
 		table.unit = profile_string(profile, profile->sample_types.items[table.type].unit);
-		table.whole = totals_whole(options->unselected ? options->unselected[table.type]
-							       : table.shown);
+		table.whole = totals_whole(whole);
+		table.has_base = whole.base > 0;
+		table.is_signed |= table.has_base;
 	}
 	if (table.rows.count)
 		qsort_r(table.rows.items, table.rows.count, sizeof(struct row), row_compare,

@@ -50,7 +50,7 @@ static uint32_t group_add(struct copier *copier, uint32_t set, const char *key)
 	const struct profile_label *label = profile_find_label(copier->from, set, key);
 	char number[PROFILE_NUMBER_SIZE];
 	scoped_free char *name =
-		label ? string_format("[%s: %s]", key,
+		label ? string_format("[%s: %.4096s]", key,
 				      profile_label_text(copier->from, label, number))
 		      : string_format("[no %s]", key);
 

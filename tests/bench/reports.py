@@ -59,8 +59,9 @@ def merge(options, folder):
                   store(folder / "hours", minutes, FILES_A_DAY // 10), day):
         figures = usage([UNSPOOL, "report", "-o", ours, files], folder, options.repeat)
         rows.append(["unspool report", len(os.listdir(files)), len(Profile(ours).stacks), *figures])
+    # Once, as it takes minutes.
     figures = usage(["go", "tool", "pprof", "-symbolize=none", "-proto", "-output", theirs,
-                     *sorted(day.iterdir())], folder, options.repeat)
+                     *sorted(day.iterdir())], folder, 1)
     rows.append(["go tool pprof", FILES_A_DAY, len(Profile(theirs).stacks), *figures])
     assert folded(ours) == folded(theirs)
 
@@ -85,7 +86,7 @@ def page(options, folder):
     profile = recording(folder, "clang.pb.gz", "clang++", 999)
     report(profile, "-o", folder / "clang.html")
     report("-", "-o", folder / "large.html", stdin=many_stacks(folded(profile)).encode())
-    report("-", "-o", folder / "empty.html")
+    report("-", "-o", folder / "empty.html", stdin=b"main 0")
     rows = []
     with chromium(watch_canvas=False) as browser:
         for name, stacks in ("clang", len(folded(profile))), ("large", PAGE_STACKS):

@@ -68,10 +68,15 @@ def test_frames_without_names():
 @pytest.mark.parametrize("content", [b"", b"\r\n", Builder().bytes(), Builder([]).bytes()],
                          ids=["nothing", "blank", "no samples", "no types"])
 def test_an_empty_profile_is_an_empty_report(content, shop, tmp_path):
-    assert report("-", stdin=content).endswith("No samples.\n")
-    assert folded("-", stdin=content) == {}
-    report("-", "-o", tmp_path / "empty.pb.gz", stdin=content)
-    assert folded(tmp_path / "empty.pb.gz", shop) == folded(shop, "--base=-", stdin=content)
+    def output(*arguments):
+        result = run_report(*arguments, stdin=content)
+        assert result.returncode == 0
+        assert result.stderr.count(b" is empty\n") == (content != Builder().bytes())
+        return result.stdout
+
+    assert output("-").endswith(b"No samples.\n")
+    assert output("-", "--format=folded") == output("-", "-o", tmp_path / "empty.pb.gz") == b""
+    assert output(tmp_path / "empty.pb.gz", shop) == output(shop, "--base=-")
 
 
 def test_names_stay_text():

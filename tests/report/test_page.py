@@ -8,7 +8,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from harness.browser import chromium
-from harness.reporting import Builder, report, top_rows
+from harness.reporting import Builder, report, run_report, top_rows
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,8 @@ def show(browser, tmp_path):
     path = tmp_path / "flame.html"
 
     def show(*arguments, edit=str, **options):
-        path.write_text(edit(report("--format=html", *arguments, **options)))
+        path.write_text(edit(run_report("--format=html", *arguments, check=True,
+                                        **options).stdout.decode()))
         return browser.open(path.as_uri())
 
     yield show

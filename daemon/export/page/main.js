@@ -55,6 +55,7 @@ const matchesOf = remembering((selection, query) => (query ? selection.search(qu
 const renderTable = remembering((...inputs) => table.show(...inputs));
 const renderDetails = remembering((selection, fn) => showDetails(selection, fn, selectFunction));
 
+/* The legend's pixels are the screen's, so it follows the browser's zoom too. */
 const renderTheme = remembering((theme, selection) => {
   document.documentElement.dataset.theme = theme;
   painter.setTheme(theme);
@@ -103,7 +104,7 @@ function render() {
   byId("panels").hidden = state.table !== "on";
   byId("type").value = selection.type.name;
   if (byId("search").value !== state.search) byId("search").value = state.search;
-  renderTheme(isDark() ? "dark" : "light", selection);
+  renderTheme(isDark() ? "dark" : "light", selection, window.devicePixelRatio);
   renderMatched(selection, matches);
   renderDetails(selection, detailedFunction());
   table.mark(selected);
@@ -184,6 +185,7 @@ function listen() {
   });
   document.addEventListener("keydown", onKey);
   window.addEventListener("popstate", readFragment);
+  window.addEventListener("resize", render);
   prefersDark.addEventListener("change", render);
 }
 

@@ -123,8 +123,13 @@ function showDetails(selection, fn, onSelect) {
     });
     return button;
   };
-  const line = ([place, value]) =>
-    entry("div", value, texts[places.file[place]] + (places.line[place] ? `:${places.line[place]}` : ""));
+  /* The folder goes last, where a narrow window cuts it off. */
+  const line = ([place, value]) => {
+    const path = texts[places.file[place]];
+    const made = entry("div", value, baseName(path) + (places.line[place] ? `:${places.line[place]}` : ""));
+    made.append(nameElement("span", "name folder", path.slice(0, path.lastIndexOf("/") + 1)));
+    return made;
+  };
   const fill = (id, items, make) => {
     const left = items.length - LONGEST_LIST;
     const end = left > 0 ? `and ${left} more` : items.length ? "" : "none";
