@@ -91,7 +91,7 @@ static bool forgets_saved_link(const struct arch *arch, const struct path *path)
 	const struct value *saved =
 		arch->link == SLOT_NONE ? NULL : path_find_saved(path, arch->link);
 
-	return saved && saved->base == arch->sp && saved->offset < 0 && path->crossed_call &&
+	return saved && saved->base == arch->sp && saved->offset < 0 &&
 	       !value_equal(path->registers[SLOT_PC], value_sum(arch->link, 0));
 }
 
