@@ -1,4 +1,4 @@
-"""No false frame at any instruction: tests/tools/single_step.c over many producers' code."""
+"""No false frame at any instruction: single_step and emulated_step over many producers' code."""
 
 import collections
 import concurrent.futures
@@ -12,8 +12,10 @@ import pytest
 
 import readelf
 from harness.build import compile_sources
+from harness.guest import TRIPLETS, cross_compiler
 from harness.paths import BUILD
 from harness.recording import PATIENCE
+from roots import debian_root
 
 HERE = Path(__file__).parent
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -22,7 +24,8 @@ FROM_ENTRY = ("--from-entry",)
 ENVIRONMENT = {"OPENSSL_ia32cap": ":~0x20000000"}
 
 # `whole` is the least share of complete stacks: an unwinder that gives up is never false either.
-Run = collections.namedtuple("Run", "options build whole command", defaults=[()])
+# With a `target`, the program is for that architecture, and `command` follows it if it is built.
+Run = collections.namedtuple("Run", "options build whole command target", defaults=[(), None])
 Finding = collections.namedtuple("Finding", "verdict count place frames text")
 Place = collections.namedtuple("Place", "file address function")
 
@@ -38,6 +41,49 @@ def thrown(build):
 def without_tables(compiler, flags):
     return stepped(f"{compiler} -O2 {NO_TABLES} {flags}")
 
+
+def emulated(target, build, parts="frames jumps", options=FROM_ENTRY):
+    """A step takes the emulator a fifth of a millisecond, so few runs have every part."""
+    lazy = "-Wl,-z,now" * ("library" not in parts)
+    return Run((*options, "--interrupt", "101"), f"stepped.c {build} -pthread -lm {lazy}", 0.97,
+               parts.split(), target)
+
+
+def emulated_python(target, steps):
+    command = ("python3", "-S", "-c", "0")
+    return Run((*FROM_ENTRY, "--limit", str(steps)), None, 0.995, command, target)
+
+
+# The emulator's signal frames are not Linux's on POWER, and its stub cannot follow threads.
+ON_POWER = "frames library vdso jumps children"
+ON_ARM = f"{ON_POWER} signals interrupts"
+RECORDS = f"-fno-omit-frame-pointer {NO_TABLES}"
+EMULATED_RUNS = {
+    "arm64-gcc": emulated("arm64", "gcc -O2", ON_ARM),
+    "arm64-clang": emulated("arm64", "clang -O2", "frames jumps signals"),
+    "arm64-gcc-signed": emulated("arm64", "gcc -Os -mbranch-protection=pac-ret+leaf+b-key"),
+    "arm64-gcc-stripped": emulated("arm64", f"gcc -O2 -fomit-frame-pointer {NO_TABLES} -s"),
+    "arm64-clang-no-tables": emulated("arm64", f"clang -O2 {RECORDS}"),
+    "ppc64le-gcc": emulated("ppc64le", "gcc -O2", ON_POWER),
+    "ppc64le-gcc-Os": emulated("ppc64le", "gcc -Os"),
+    "ppc64le-clang": emulated("ppc64le", "clang -O2"),
+    "ppc64le-gcc-stripped": emulated("ppc64le", f"gcc -O2 {NO_TABLES} -s"),
+    "ppc64le-clang-no-tables": emulated("ppc64le", f"clang -O2 {NO_TABLES}"),
+    "armhf-gcc": emulated("armhf", "gcc -O2", ON_ARM),
+    "armhf-gcc-stripped": emulated("armhf", "gcc -O2 -s"),
+    "armhf-gcc-O0": emulated("armhf", "gcc -O0"),
+    "armhf-gcc-exidx": emulated("armhf", "gcc -O2 -marm -funwind-tables", "frames jumps signals"),
+    "armhf-gcc-debug-frame": emulated("armhf", "gcc -O3 -g"),
+    "armhf-gcc-arm-records": emulated("armhf", f"gcc -Os -marm {RECORDS} -s"),
+    "armhf-gcc-apcs": emulated("armhf", f"gcc -O2 -marm -mapcs-frame {RECORDS}"),
+    "armhf-gcc-thumb-records": emulated("armhf", f"gcc -O2 {RECORDS}"),
+    "armhf-clang-arm-records": emulated("armhf", f"clang -O2 -marm {RECORDS}"),
+    "armhf-clang-thumb-records": emulated("armhf", f"clang -O2 -mthumb {RECORDS} -s"),
+    "armhf-clang-aapcs": emulated("armhf", f"clang-19 -O2 -mthumb -mframe-chain=aapcs {RECORDS}"),
+    "armhf-clang-exidx": emulated("armhf", "clang-19 -Oz -mthumb -funwind-tables"),
+    "armhf-clang-debug-frame": emulated("armhf", "clang -Os -mthumb -g -fuse-ld=lld", "frames"),
+    "armhf-python3": emulated_python("armhf", 30000),
+}
 
 # A loader takes 100,000 instructions, so each is stepped once.
 RUNS = {
@@ -67,6 +113,7 @@ RUNS = {
     "clang++-exceptions": thrown("clang++ -O2"),
     "openssl-assembly": Run(FROM_ENTRY, "hashed.c gcc -O2 -l:libcrypto.so.3", 0.95),
     "python3": Run((*FROM_ENTRY, "--limit", "80000"), None, 0.99, ("/usr/bin/python3", "-c", "0")),
+    **EMULATED_RUNS,
 }
 
 # Where a producer's own CFI is wrong. A false stack is put down to one of these only if it passes
@@ -82,7 +129,19 @@ WRONG_CFI = [
 ]
 
 
+def emulated_command(run):
+    if not run.build:
+        root = debian_root(run.target, "python3")
+        return [root, root / "usr/bin" / run.command[0], *run.command[1:]]
+    source, compiler, *flags = run.build.split()
+    compiler, target_flags = cross_compiler(run.target, compiler)
+    program = compile_sources(Path(source).stem, [HERE / source], compiler, target_flags + flags)
+    return [f"/usr/{TRIPLETS[run.target]}", program, *run.command]
+
+
 def command_of(run):
+    if run.target:
+        return emulated_command(run)
     if not run.build:
         return run.command
     source, compiler, *flags = run.build.split()
@@ -93,7 +152,8 @@ def command_of(run):
 
 class Report:
     def __init__(self, run):
-        result = subprocess.run([BUILD / "tests/tools/single_step", *run.options, *command_of(run)],
+        tool = BUILD / "tests/tools" / ("emulated_step" if run.target else "single_step")
+        result = subprocess.run([tool, *run.options, *command_of(run)],
                                 capture_output=True, text=True, timeout=PATIENCE, env=ENVIRONMENT)
         self.totals = collections.Counter(
             {name: int(n) for name, n in re.findall(r"^total (\S+) (\d+)", result.stdout, re.M)})
@@ -147,6 +207,17 @@ def test_no_false_frame(reports, name, figure):
         figure(f"single-step {name}: {count} false, because {known.reason}")
         assert count <= known.most
     assert report.totals["complete"] >= RUNS[name].whole * report.totals["instructions"]
+
+
+@pytest.mark.parametrize("target", ["arm64", "armhf", "ppc64le"])
+def test_enough_emulated_instructions(reports, target, figure):
+    names = [name for name, run in RUNS.items() if run.target == target]
+    if not set(names) <= set(reports):
+        pytest.skip("only some of the runs were chosen")
+    totals = sum((reports[name].result().totals for name in names), collections.Counter())
+    figure(f"single-step {target}: "
+           + ", ".join(f"{n:,} {name}" for name, n in totals.most_common()))
+    assert totals["instructions"] >= 30_000
 
 
 def test_a_million_instructions(reports, figure):
