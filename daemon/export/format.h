@@ -25,5 +25,5 @@ struct document {
 	char **error; /* gets a message, to be freed, if there is more to say than the errno */
 };
 
-/* For output_file_write(). Returns a negative errno. Leaves @fd open. */
-int document_write(const void *document, int fd);
+/* For output_file_write(): @content is a document. Returns a negative errno. Leaves @fd open. */
+int document_write(const void *content, int fd);

@@ -27,8 +27,8 @@ struct frame_table {
 struct frame_table frame_table_make(const struct profile *profile);
 void frame_table_deinit(struct frame_table *table);
 
-/* Puts the frames of @sample in `table->stack`. */
-void frame_table_expand(struct frame_table *table, uint32_t sample);
+/* Puts the frames of sample @id in `table->stack`. */
+void frame_table_expand(struct frame_table *table, uint32_t id);
 
 static inline const struct named_frame *frame_table_get(const struct frame_table *table,
 							uint32_t id)

@@ -31,9 +31,10 @@ static size_t word_size(const uint8_t *bytes, size_t size)
 {
 	for (size_t word = 4; word <= 8; word += 4) {
 		struct cursor c = { .data = bytes, .size = size };
+		uint64_t count = cursor_uint(&c, word), words = cursor_uint(&c, word);
+		uint64_t version = cursor_uint(&c, word);
 
-		if (cursor_uint(&c, word) == 0 && cursor_uint(&c, word) == 3 &&
-		    cursor_uint(&c, word) == 0 && !c.failed)
+		if (count == 0 && words == 3 && version == 0 && !c.failed)
 			return word;
 	}
 	return 0;

@@ -67,7 +67,9 @@ static int utf16_parse(const byte_array *content, struct profile **ret, char **e
 static bool looks_binary(const byte_array *content)
 {
 	for (size_t i = 0; i < content->count && i < HEAD_SIZE; i++) {
-		if (content->items[i] < ' ' && !memchr("\t\n\r\033", content->items[i], 4))
+		uint8_t byte = content->items[i];
+
+		if (!byte || (byte < ' ' && !strchr("\t\n\r\033", byte)))
 			return true;
 	}
 	return false;
