@@ -4,6 +4,7 @@ import base64
 import gzip
 import os
 import shutil
+import signal
 import socket
 import time
 from pathlib import Path
@@ -108,15 +109,19 @@ def test_an_outage_and_a_restart_lose_and_repeat_nothing(lab, server, busy):
     plant(lab, [("a", [f"f{n % 150}", f"g{n // 150}"]) for n in range(20_000)])
     server.script, server.outage = [200], 503  # It fails in the middle of a profile.
     daemon = Daemon(lab, busy, push=server.url, interval=0.2, frequency=199)
+    daemon.wait_for_log("cannot push")
     wait_until(lambda: daemon.metrics()["push_backlog_profiles"] > 2, "a backlog")
     daemon.process.kill()
-    server.script, server.outage = [429, 500], None
-    daemon = Daemon(lab, busy, push=server.url, interval=0.2, frequency=199)
-    wait_until(lambda: len(server.arrivals) and not server.script, "the retries")
+    successor = Pyroscope(lab.folder)
+    successor.script = [429, 500]
+    daemon = Daemon(lab, busy, push=successor.url, interval=0.2, frequency=199)
     daemon.wait_for_log("answers again")
-    daemon.reload(interval=600)
-    wait_until(lambda: server.stacks.samples >= daemon.stored().samples, "the backlog")
-    assert server.stacks.samples == daemon.stored().samples
+    busy.send_signal(signal.SIGSTOP)
+    daemon.wait_for_more("store_writes_total", 3)
+    due = daemon.stored().samples - server.stacks.samples
+    wait_for_pushed(daemon, due)
+    successor.close()
+    assert server.stacks and successor.stacks.samples == due
     assert daemon.metrics()[DEFERRED] == 2 and daemon.log.count("cannot push") == 1
 
 
