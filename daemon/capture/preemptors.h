@@ -9,4 +9,4 @@ struct preemptors;
 
 /* @bells is a BPF array of perf events, which this fills. */
 int preemptors_start(int bells, struct preemptors **result);
-void preemptors_stop(struct preemptors *preemptors);
+void preemptors_stop(struct preemptors *all);

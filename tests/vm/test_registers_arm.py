@@ -43,7 +43,7 @@ def perf_chain_cases(producer):
 
 
 def vector_length():
-    return cross_workload("arm64", "registers/vector_length")
+    return cross_workload("arm64", "arm64/vector_length_changes")
 
 
 def perf_vg_case():

@@ -19,7 +19,7 @@ static int program_load(int queue)
 	const uint8_t move = BPF_ALU64 | BPF_MOV | BPF_X, set = BPF_ALU64 | BPF_MOV | BPF_K;
 	const struct bpf_insn code[] = {
 		{ move, 6, BPF_REG_10 },
-		{ BPF_ALU64 | BPF_ADD | BPF_K, 6, .imm = -size },
+		{ BPF_ALU64 | BPF_ADD, 6, .imm = -size },
 		{ move, 2, 6 },
 		{ set, 3, .imm = size },
 		{ set, 4, .imm = BPF_F_USER_STACK },
@@ -42,7 +42,7 @@ static int program_load(int queue)
 
 int main(int argc, char **argv)
 {
-	uint64_t chain[DEPTH];
+	uint64_t chain[DEPTH] = { 0 };
 	union bpf_attr create = { .map_type = BPF_MAP_TYPE_QUEUE,
 				  .value_size = sizeof(chain),
 				  .max_entries = CHAINS };

@@ -1,5 +1,5 @@
 /*
- * vector_length prctl|ptrace ROUNDS: runs at each of four SVE vector lengths in turn.
+ * vector_length_changes prctl|ptrace ROUNDS: runs at each of four SVE vector lengths in turn.
  *
  * While a thread is in the function `holding`, x19 holds the VG that it should have. With prctl it
  * sets its own length, and takes x19 from the CPU. With ptrace its parent sets both, and x20 is
