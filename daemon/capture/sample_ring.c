@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define CACHE_LINE_SIZE 64
+#define PREFETCH_LIMIT (16 << 10)
+
 int sample_ring_map(struct sample_ring *ring, int map_fd, size_t size)
 {
 	size_t page_size = getpagesize();
@@ -53,6 +56,10 @@ bool sample_ring_peek(const struct sample_ring *ring, uint64_t end, struct span 
 	while ((size = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE)) &
 	       BPF_RINGBUF_BUSY_BIT)
 		sched_yield();
+	/* Another CPU wrote it. A walk would miss the cache at each frame, one miss after another.
+	 */
+	for (size_t at = CACHE_LINE_SIZE; at < size && at < PREFETCH_LIMIT; at += CACHE_LINE_SIZE)
+		__builtin_prefetch(header + at);
 	*record = (struct span){ .data = header + BPF_RINGBUF_HDR_SZ, .size = size };
 	return true;
 }

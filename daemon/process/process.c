@@ -14,6 +14,7 @@
 /* Any other reading of /proc that a process can provoke is followed by a pause this much longer. */
 #define PAUSE_FACTOR 10
 #define RESTLESS_TIME SECOND
+#define RECENT_REGIONS 4
 
 struct process {
 	pid_t pid, parent;
@@ -28,11 +29,21 @@ struct process {
 	bool readable;	   /* false if it was gone when we came to read it */
 	bool leader_exited;
 	bool awaits_program; /* the next file that it maps is its main program */
+	/* Stacks cross between the same few files. Any change of the mappings clears these. */
+	struct code_region recent[RECENT_REGIONS];
+	unsigned int next_recent;
 	UT_hash_handle hh;
 };
 
+static void process_add_mapping(struct process *process, struct mapping mapping)
+{
+	memset(process->recent, 0, sizeof(process->recent));
+	address_space_map(&process->space, mapping);
+}
+
 static void process_forget_mappings(struct process *process, uint64_t time)
 {
+	memset(process->recent, 0, sizeof(process->recent));
 	address_space_release(take(process->space));
 	image_unref(take(process->anonymous));
 	process->known_since = time;
@@ -106,7 +117,7 @@ static void process_map(void *context, const struct process_event *event)
 	/* The kernel maps the program first, and below its libraries. */
 	if (mapping.image && event->file.inode && take_replacing(process->awaits_program, false))
 		mapping.image->executed = true;
-	address_space_map(&process->space, mapping);
+	process_add_mapping(process, mapping);
 }
 
 struct search {
@@ -208,7 +219,7 @@ static void recorded_event_apply(struct process_table *table, const struct proce
 		if (table->copied_mappings > MAX_COPIED_MAPPINGS &&
 		    address_space_shared_count(process->space))
 			process_forget_mappings(process, 0);
-		address_space_map(&process->space, mapping);
+		process_add_mapping(process, mapping);
 	}
 }
 
@@ -362,9 +373,8 @@ static void mapping_pin(const struct process *process, struct mapping *mapping)
 	image_unref(stand_in);
 }
 
-bool process_find_region(void *context, uint64_t address, struct code_region *region)
+static bool region_resolve(struct process *process, uint64_t address, struct code_region *region)
 {
-	struct process *process = context;
 	struct mapping *mapping = mapping_find(process, address);
 
 	if (!mapping)
@@ -403,6 +413,26 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 	} else {
 		region->why_none = UNWIND_UNREADABLE_FILE;
 	}
+	return true;
+}
+
+bool process_find_region(void *context, uint64_t address, struct code_region *region)
+{
+	struct process *process = context;
+
+	for (size_t i = 0; i < RECENT_REGIONS; i++) {
+		const struct code_region *recent = &process->recent[i];
+
+		if (address - recent->start < recent->end - recent->start) {
+			*region = *recent;
+			return true;
+		}
+	}
+	if (!region_resolve(process, address, region))
+		return false;
+	/* Without a module, or with symfs, the answer depends on more than the mapping. */
+	if (region->module && !process->table->symfs)
+		process->recent[process->next_recent++ % RECENT_REGIONS] = *region;
 	return true;
 }
 

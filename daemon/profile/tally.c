@@ -3,6 +3,14 @@
 #include "daemon/capture/cgroup.h"
 #include "daemon/process/sites.h"
 
+#define RECENT_BITS 12
+
+/* Interning takes a hash and three cache lines for each frame; this takes one of each. */
+struct recent_site {
+	struct frame site;
+	uint32_t id_plus_one;
+};
+
 void tally_deinit(struct tally *tally)
 {
 	sites_release(&tally->sites);
@@ -14,6 +22,7 @@ void tally_deinit(struct tally *tally)
 	intern_deinit(&tally->stacks);
 	free(tally->cgroup_paths.items);
 	free(tally->sums.items);
+	free(tally->recent);
 	free(tally->scratch.items);
 	*tally = (struct tally){ 0 };
 }
@@ -38,17 +47,30 @@ static uint32_t labels_add(struct tally *tally, const struct sample_record *reco
 	return intern_add(&tally->labels, &labels, sizeof(labels));
 }
 
+static inline uint32_t site_add(struct tally *tally, const struct frame *site)
+{
+	uint64_t hash =
+		(site->address ^ (uintptr_t)site->owner << 16) * UINT64_C(0x9e3779b97f4a7c15);
+	struct recent_site *recent = &tally->recent[hash >> (64 - RECENT_BITS)];
+
+	if (recent->site.address != site->address || recent->site.owner != site->owner ||
+	    !recent->id_plus_one)
+		*recent = (struct recent_site){ *site, sites_add(&tally->sites, site) + 1 };
+	return recent->id_plus_one - 1;
+}
+
 void tally_add(struct tally *tally, const struct sample_record *record, enum unwind_status status,
 	       const struct frame *frames, size_t depth, const struct span *more_labels,
 	       int cgroup_root)
 {
+	tally->recent = tally->recent ?: new_array(struct recent_site, 1 << RECENT_BITS);
 	tally->scratch.count = 0;
 
 	uint32_t *key = array_extend(&tally->scratch, 1 + depth);
 
 	key[0] = labels_add(tally, record, status, more_labels, cgroup_root);
 	for (size_t i = 0; i < depth; i++)
-		key[1 + i] = sites_add(&tally->sites, &frames[i]);
+		key[1 + i] = site_add(tally, &frames[i]);
 
 	uint32_t id = intern_add(&tally->stacks, key, (1 + depth) * sizeof(*key));
 

@@ -36,6 +36,7 @@ struct tally {
 	bool labels_owners; /* its profile is to name each cgroup's unit and container */
 	uint64_t samples;
 	uint64_t by_status[UNWIND_STATUS_COUNT];
+	struct recent_site *recent; /* in front of `sites` */
 	ARRAY(uint32_t) scratch;
 };
 

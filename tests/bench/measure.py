@@ -68,6 +68,14 @@ def profiled(profiler, command, rate):
         return Run(total - workload.cpu, workload, profiler.stacks(folder))
 
 
+def workload_under(profiler, command, rate):
+    """The workload's times alone, for which no profile needs names."""
+    with scratch() as folder:
+        timer = Timer(folder / "workload.times")
+        timed(profiler.steps(timer.around(*command), rate)[0], folder, profiler.prefix)
+        return timer.read()
+
+
 def resident_bytes(pid, spared):
     """Of a process and its descendants, but for those from the program `spared` down."""
     process = Path(f"/proc/{pid}")

@@ -37,12 +37,13 @@ class Unspool:
 class Perf:
     name = "perf"
     prefix = []
+    method = "dwarf"
 
     def __init__(self, lines=False):
         self.flags = ["--inline" if lines else "--no-inline"]
 
     def steps(self, command, rate):
-        return [["perf", "record", "--call-graph", "dwarf", "-e", "cpu-clock", "-F", rate,
+        return [["perf", "record", "--call-graph", self.method, "-e", "cpu-clock", "-F", rate,
                  "--no-buildid-cache", "--", *command],
                 ["perf", "script", *self.flags]]
 
@@ -51,6 +52,12 @@ class Perf:
         frame = re.compile(r"^\t *[0-9a-f]+ (.+?)(?:\+0x[0-9a-f]+)? \([^\n]*\)$", re.M)
         return collections.Counter(
             tuple(reversed(frame.findall(sample))) for sample in samples if sample.strip())
+
+
+class PerfFramePointers(Perf):
+    """The price to match. Its stacks are wrong on programs without frame pointers."""
+    name = "perf -g"
+    method = "fp"
 
 
 class Samply:

@@ -1,0 +1,52 @@
+"""What one more sample costs each profiler, and how much each slows the workload."""
+
+import collections
+from statistics import median
+
+import measure
+from costs import available
+from profilers import Perf, PerfFramePointers, Unspool
+from section import ALL_PROGRAMS, print_table, whole_share
+
+RATE = 4999
+SLOWDOWN_RATES = [999, 9999]
+
+
+def spread(values, form):
+    return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def one_more_sample(options, folder):
+    """A long run less a short one, which leaves out start-up."""
+    profilers = [*available(options.profilers), PerfFramePointers()]
+    short, long = (ALL_PROGRAMS["python3"](folder, size) for size in (1, 1 + 2 * options.size))
+    costs, stacks = collections.defaultdict(list), collections.defaultdict(collections.Counter)
+    for _ in range(options.repeat):
+        for profiler in profilers:
+            first, second = (measure.profiled(profiler, command, RATE) for command in (short, long))
+            costs[profiler.name].append(1e6 * (second.own_cpu - first.own_cpu)
+                                        / (second.stacks.total() - first.stacks.total()))
+            stacks[profiler.name] += second.stacks
+    ours = median(costs[profilers[0].name])
+    print_table(f"One more sample, python3 at {RATE} Hz: median (range) of {options.repeat} pairs",
+                ["Profiler", "Own CPU, µs", f"Times {profilers[0].name}'s", "Whole stacks"],
+                [[name, spread(values, ".1f"), f"{median(values) / ours:.1f}",
+                  whole_share(stacks[name])] for name, values in costs.items()])
+
+
+def slowdown(options, folder):
+    """Short runs in many turns, since the machine's speed drifts by more than the effect."""
+    profilers = [Unspool(), Perf(), PerfFramePointers()]
+    command = ALL_PROGRAMS["python3"](folder, 1)
+    turns = 3 * options.repeat
+    ratios = collections.defaultdict(list)
+    for _ in range(turns):
+        for rate in SLOWDOWN_RATES:
+            bare = measure.alone(command).cpu
+            for profiler in profilers:
+                ratios[profiler.name, rate].append(
+                    measure.workload_under(profiler, command, rate).cpu / bare - 1)
+    print_table(f"More CPU time for python3: median (range) of {turns} runs",
+                ["Profiler", *(f"{rate} Hz" for rate in SLOWDOWN_RATES)],
+                [[profiler.name, *(spread(ratios[profiler.name, rate], "+.1%")
+                                   for rate in SLOWDOWN_RATES)] for profiler in profilers])
