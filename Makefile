@@ -70,7 +70,7 @@ $(BUILD)/checked/libunspool.a: $(CHECKED_OBJECTS) $(TEST_SUPPORT)
 
 $(BUILD)/tests/%: $(BUILD)/checked/tests/%.o $(BUILD)/checked/libunspool.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka
+	$(CC) $(SANITIZERS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka
 
 $(GENERATED)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/arch/*.h) Makefile
 	@mkdir -p $(@D)
@@ -109,6 +109,7 @@ lint: generated
 	UNSPOOL_BUILD=$(BUILD) scripts/lint
 
 include scripts/install.mk
+include tests/fuzz/fuzz.mk
 
 print-cflags:
 	@echo $(SOURCE_FLAGS)

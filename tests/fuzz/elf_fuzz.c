@@ -1,0 +1,33 @@
+/* A whole ELF file, as the daemon itself reads it: headers, tables, symbols and PLT stubs. */
+#include "daemon/process/image.h"
+#include "daemon/symbols/file_symbols.h"
+#include "tests/fuzz/fuzz.h"
+
+#define ADDRESSES 32
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct image *image = image_new(IMAGE_FILE, "/nowhere/input");
+	struct reader reader = { .unavailable = true };
+	struct symbol_match matches[ADDRESSES] = { 0 };
+	uint64_t addresses[ADDRESSES];
+
+	image_pin(image, fuzz_file(data, size));
+	if (image_load(image, 0)) {
+		/* The stubs lie just before the entry point. */
+		uint64_t first = (uint32_t)(image->elf->header.e_entry - 0x60);
+
+		for (size_t i = 0; i < ADDRESSES; i++)
+			addresses[i] = first + 13 * i;
+		file_symbols_find(&reader, image, addresses, ADDRESSES, matches);
+		for (size_t i = 0; i < ADDRESSES; i++) {
+			free(matches[i].name);
+			free(file_offset_name(image, addresses[i]));
+			if (image->module.arch && i % 4 == 0)
+				fuzz_walk(&image->module, &(struct unwind_policy){ 0 },
+					  addresses[i], (struct span){ data, size, 0 });
+		}
+	}
+	image_unref(image);
+	return 0;
+}

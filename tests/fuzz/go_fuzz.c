@@ -1,0 +1,23 @@
+/* Go's table, for names and for walks. Parts: code, .gopclntab, function data, stack. */
+#include "daemon/symbols/go_symbols.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	scoped(parts_deinit) struct parts parts;
+
+	parts_init(&parts, data, size);
+
+	const struct span code = parts.module.segments[0], table = parts_next(&parts);
+
+	if (!go_table_init(&parts.module.go, &table))
+		return 0;
+	parts.module.go.function_data = parts_next(&parts);
+	for (size_t at = 0; at < code.size; at += code.size / 16 + 1) {
+		scoped(go_frames_deinit) struct go_frames frames = { 0 };
+
+		go_frames_find(&parts.module.go, code.address + at, true, &frames);
+	}
+	parts_walk(&parts);
+	return 0;
+}

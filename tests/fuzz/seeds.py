@@ -1,0 +1,111 @@
+"""Each fuzzer's first inputs, made from the test programs. fuzz.h describes the format of parts."""
+
+import gzip
+import re
+import struct
+import tempfile
+from pathlib import Path
+
+from harness import spe
+from harness.build import go_program, output_of, workload
+from harness.guest import cross_workload
+from harness.paths import ROOT, UNSPOOL
+
+FINDINGS = ROOT / "tests/fuzz/findings"
+X86_64, I386, ARM64, ARM, PPC64LE = range(5)
+STACK = 0x7000000
+GO_FUNCTIONS = 24
+
+
+def programs(*flags):
+    """Not position-independent, so that their addresses fit in a part's."""
+    flags = ["-no-pie", "-Wl,-z,noseparate-code,-z,max-page-size=4096", *flags]
+    return [(X86_64, workload("callback", *flags)),
+            (I386, workload("callback", "-m32", "-idirafter/usr/include/x86_64-linux-gnu", *flags)),
+            (ARM64, cross_workload("arm64", "callback", "-mbranch-protection=pac-ret", *flags)),
+            (ARM, cross_workload("armhf", "callback", "-funwind-tables", *flags)),
+            (ARM, cross_workload("armhf", "callback", "-funwind-tables", "-marm", *flags)),
+            (PPC64LE, cross_workload("ppc64le", "callback", *flags))]
+
+
+def section(path, name):
+    row = re.search(rf"\] {re.escape(name)} +\S+ +(\w+) (\w+) (\w+)",
+                    output_of("readelf", "--sections", "--wide", path))
+    address, offset, size = (int(text, 16) for text in row.groups()) if row else (0, 0, 0)
+    return address, path.read_bytes()[offset:offset + size]
+
+
+def parts(architecture, code, *others):
+    """Ends with a stack of words that point into the code and into the stack."""
+    words = [STACK + 8 * i + 80 if i % 3 == 0 else code[0] + i * 52 % len(code[1])
+             for i in range(48)]
+    stack = struct.pack("<48I" if architecture in (I386, ARM) else "<48Q", *words)
+    return bytes([architecture, 0]) + b"".join(
+        struct.pack("<IH", address, len(data)) + data
+        for address, data in [code, *others, (0, stack)])
+
+
+def sections(names, *flags, only=None):
+    return [parts(architecture, *(section(path, name) for name in [".text", *names]))
+            for architecture, path in programs(*flags) if only in (None, architecture)]
+
+
+def go():
+    """A real table, cut down to its first functions, whose data comes first in each part."""
+    program = go_program("orders", ["programs/orders.go"])
+    _, table = section(program, ".gopclntab")
+    _, files, text, *offsets = struct.unpack_from("<8Q", table, 8)
+    index = list(struct.unpack_from(f"<{2 * GO_FUNCTIONS + 2}I", table, offsets[4]))
+    records = table[offsets[4] + index[1]:offsets[4] + index[-1]]
+    index[1::2] = [offset - index[1] + 4 * len(index) for offset in index[1::2]]
+    pieces = [table[start:start + size] for start, size in zip(offsets, [1024, 64, 512, 2048])]
+    starts = [72 + sum(map(len, pieces[:count])) for count in range(5)]
+    small = b"".join([table[:8], struct.pack("<8Q", GO_FUNCTIONS, files, text, *starts), *pieces,
+                      struct.pack(f"<{len(index)}I", *index), records])
+    code = text, section(program, ".text")[1][:index[-2]]
+    return [parts(X86_64, code, (0, small), (0, bytes(256)))]
+
+
+def spe_inputs():
+    records = b"".join(spe.record(0x400100 + 4 * i, tid=7, ticks=i + 1) for i in range(4))
+    inputs = [records]
+    for version in 1, 2:
+        data = spe.PerfData(version)
+        data.comm(7, "program")
+        data.mmap(7, 0x400000, 0x1000, 0, "/program")
+        data.fork(7, 8)
+        data.chunk(records)
+        data.exit(7)
+        inputs += [data.as_file(), data.as_pipe()]
+    return inputs
+
+
+def profiles():
+    folded = b"main;sort;compare 12\r\nmain;[truncated: no-progress];a b\t3\n\nmain 1\n"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in.folded").write_bytes(folded)
+        output_of(UNSPOOL, "report", "-o", "out.pb.gz", "in.folded", cwd=folder)
+        packed = Path(folder, "out.pb.gz").read_bytes()
+    gperftools = struct.pack("<12Q", 0, 3, 0, 10000, 0, 5, 2, 0x400100, 0x400200, 0, 1, 0)
+    return [folded, packed, gzip.decompress(packed),
+            gperftools + b"00400000-00401000 r-xp 00000000 08:01 1 /program\n"]
+
+
+SEEDS = {
+    "cfi": lambda: sections([".eh_frame", ".eh_frame_hdr", ".debug_frame"], "-g"),
+    "code": lambda: sections([]) + sections([], "-O0"),
+    "ehabi": lambda: sections([".ARM.exidx", ".ARM.extab"], only=ARM),
+    "elf": lambda: [path.read_bytes() for _, path in programs("-g1", "-gz")],
+    "go": go,
+    "jit_map": lambda: [b"1000 20 LazyCompile:~f a.js:1\r\n0x1010 0x10 g\n\n7f0000001000 8 h"],
+    "profile": profiles,
+    "spe": spe_inputs,
+}
+
+
+def write(name, folder):
+    """Puts the seeds, and every input that once found a fault, into `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    found = [path.read_bytes() for path in sorted(FINDINGS.glob(f"{name}-*"))]
+    for number, data in enumerate(SEEDS[name]() + found):
+        (folder / f"seed-{number}").write_bytes(data)
