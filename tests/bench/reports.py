@@ -82,6 +82,28 @@ def many_stacks(real):
     return "".join(f"{stack} {rng.randint(1, 20)}\n" for stack in sorted(made))
 
 
+def thread_time(browser):
+    """The milliseconds of CPU that the page's own thread has taken."""
+    metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+
+
+def visit(browser, path):
+    """Milliseconds: to the first draw; and for each zoom, on the clock and of CPU."""
+    browser.open(path.as_uri())
+    first = browser.driver.execute_async_script(NEXT_FRAME)
+    browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+    zooms = []
+    # In at several places, and out again by the top row.
+    for x, y in [(x, y) for x in (50, 400, 700, 1000) for y in (150, 250, 250, 10)]:
+        before = thread_time(browser)
+        if elapsed := browser.driver.execute_async_script(TIMED_CLICK, x, y):
+            zooms.append((elapsed, thread_time(browser) - before))
+    browser.driver.execute_cdp_cmd("Performance.disable", {})
+    assert not browser.errors()
+    return first, zooms
+
+
 def page(options, folder):
     profile = recording(folder, "clang.pb.gz", "clang++", 999)
     report(profile, "-o", folder / "clang.html")
@@ -90,18 +112,13 @@ def page(options, folder):
     rows = []
     with chromium(watch_canvas=False) as browser:
         for name, stacks in ("clang", len(folded(profile))), ("large", PAGE_STACKS):
-            path, draws, zooms = folder / f"{name}.html", [], []
-            for _ in range(options.repeat):
-                browser.open(path.as_uri())
-                draws.append(browser.driver.execute_async_script(NEXT_FRAME))
-                # In at several places, and out again by the top row.
-                for x, y in [(x, y) for x in (50, 400, 700, 1000) for y in (150, 250, 250, 10)]:
-                    zooms.append(browser.driver.execute_async_script(TIMED_CLICK, x, y))
-            zooms = [zoom for zoom in zooms if zoom]
-            assert not browser.errors()
+            path = folder / f"{name}.html"
+            draws, zooms = zip(*(visit(browser, path) for _ in range(options.repeat)))
             rows.append([stacks, f"{path.stat().st_size / 1e6:.2f}",
-                         f"{statistics.median(draws):.0f}", f"{statistics.median(zooms):.0f}",
-                         f"{max(zooms):.0f}"])
+                         f"{statistics.median(draws):.0f}",
+                         *(f"{statistics.median(times):.0f} / {max(times):.0f}"
+                           for times in zip(*sum(zooms, [])))])
     print_table(f"The page, {(folder / 'empty.html').stat().st_size / 1000:.0f} kB when empty "
                 "(targets: 2000 ms to draw, 100 ms to zoom)",
-                ["distinct stacks", "MB", "ms to draw", "ms to zoom", "slowest zoom"], rows)
+                ["distinct stacks", "MB", "ms to draw", "ms to zoom, median / most",
+                 "CPU-ms of its thread"], rows)

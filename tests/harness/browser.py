@@ -30,6 +30,13 @@ canvas.fillText = function (text, x, y, ...rest) {
 };
 """
 
+READ_TEXTS = """
+const [selector, done] = arguments;
+const read = () => document.querySelector("[aria-busy]") ? requestAnimationFrame(read)
+  : done([...document.querySelectorAll(selector)].map((element) => element.textContent));
+read();
+"""
+
 
 class Page:
     def __init__(self, driver):
@@ -72,11 +79,10 @@ class Page:
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
     def text(self, selector):
-        return self.run("return document.querySelector(arguments[0]).textContent", selector)
+        return self.texts(selector)[0]
 
     def texts(self, selector):
-        return self.run("return [...document.querySelectorAll(arguments[0])]"
-                        ".map((element) => element.textContent)", selector)
+        return self.driver.execute_async_script(READ_TEXTS, selector)
 
     def table(self):
         """The rows of the table of functions, as lists of cells."""

@@ -76,6 +76,7 @@ def test_inverted(show, shop):
     assert page.rows()[1] == ["next_token", "parse", "render", "sys_write", "query"]
     page.press("i", "i")
     page.find("#rows tr").click()
+    assert page.text("#details-name") == "parse"
     page.find("#merge").click()
     assert page.rows()[1:3] == [["parse"], ["serve", "query"]]
     assert page.hover("serve")["Total"] == "400 ms (40.00%)"

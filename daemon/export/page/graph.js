@@ -59,7 +59,7 @@ class Graph {
 
   /* There is room to scroll until the zoomed frame is at the top. */
   extend(rowCount) {
-    this.layout.grow(rowCount, 12);
+    this.layout.grow(rowCount, 4);
     const height = Math.max(this.layout.rowCount * ROW_HEIGHT + 2 * GRAPH_MARGIN,
       Math.max(0, this.scene.zoom.depth - 2) * ROW_HEIGHT + this.window.clientHeight);
     byId("extent").style.height = `${height}px`;

@@ -53,7 +53,19 @@ const foldedStacks = remembering(() => foldRecursion(profile));
 const treeOf = remembering((...inputs) => new Tree(...inputs));
 const matchesOf = remembering((selection, query) => (query ? selection.search(query) : null));
 const renderTable = remembering((...inputs) => table.show(...inputs));
-const renderDetails = remembering((selection, fn) => showDetails(selection, fn, selectFunction));
+
+/* The details take a pass over every stack, so they wait until the graph is on the screen. */
+let pendingDetails = 0;
+const renderDetails = remembering((selection, fn) => {
+  byId("details").setAttribute("aria-busy", "true");
+  cancelAnimationFrame(pendingDetails);
+  pendingDetails = requestAnimationFrame(() => {
+    pendingDetails = requestAnimationFrame(() => {
+      showDetails(selection, fn, selectFunction);
+      byId("details").removeAttribute("aria-busy");
+    });
+  });
+});
 
 /* The legend's pixels are the screen's, so it follows the browser's zoom too. */
 const renderTheme = remembering((theme, selection) => {
