@@ -10,7 +10,7 @@ import pytest
 from harness.build import output_of, workload
 from harness.paths import ROOT
 from harness.recording import Recording
-from harness.registers import SAMPLES, assert_no_warning, check_lanes, sample_lines, with_vectors
+from harness.registers import SAMPLES, WARNING, check_lanes, sample_lines, with_vectors
 
 sys.path.append(str(ROOT / "tests/vm"))
 
@@ -43,7 +43,7 @@ mkdir /results && cd /results
 /usr/local/bin/unspool record -F 499 --no-lines --regs r15,zmm,k {" ".join(SAMPLES)} -- \\
     /work/lanes 0.2 zmm 2 >stdout 2>stderr
 echo $? >status
-{{ cat /proc/sys/kernel/tainted; dmesg; }} >log
+dmesg >log
 stty -F /dev/ttyS1 raw 115200
 tar -cz . >/dev/ttyS1
 sleep 1
@@ -57,8 +57,9 @@ def disc_make(folder):
     shutil.copy("/usr/lib/ISOLINUX/isolinux.bin", disc)
     shutil.copy("/usr/lib/syslinux/modules/bios/ldlinux.c32", disc)
     root.write(folder / "serial/job/run", JOB, 0o755)
-    job = root.job_layer([], host.make("x86_64"), [workload("registers/lanes", "-D_GNU_SOURCE")],
-                         [], [], folder)
+    # glibc's lazy binding trusts those sizes too, and crashes.
+    lanes = workload("registers/lanes", "-D_GNU_SOURCE", "-Wl,-z,now")
+    job = root.job_layer([], host.make("x86_64"), [lanes], [], [], folder)
     root.join([*root.busybox_system(machine, [], folder), job,
                root.pack(folder / "serial", folder / "serial.cpio")], disc / "initramfs")
     output_of("xorriso", "-as", "mkisofs", "-o", folder / "boot.iso", "-b", "isolinux.bin",
@@ -93,4 +94,6 @@ def test_every_sample_of_user_mode_has_right_values(results):
 
 
 def test_the_kernel_logs_no_warning(results):
-    assert_no_warning(Recording(0, (results / "log").read_text(), "", results))
+    """From init on. As it boots, Linux 6.12 warns of the topology in Bochs's CPUID."""
+    _, later = (results / "log").read_text().split("Run /init")
+    assert not WARNING.search(later), later

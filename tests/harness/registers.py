@@ -7,6 +7,7 @@ from .guest import shell
 
 KERNEL_LOG = shell("cat /proc/sys/kernel/tainted; dmesg")
 SAMPLES = ("--samples", "samples.jsonl")
+WARNING = re.compile(r"WARNING:|BUG:|Call [Tt]race")
 WORD = (1 << 64) - 1
 
 
@@ -71,4 +72,4 @@ def with_vectors(lines, name):
 def assert_no_warning(log):
     """`log` is what KERNEL_LOG printed. Every WARN and BUG taints the kernel."""
     assert log.stdout.startswith("0\n") and "Linux version 6.12" in log.stdout, log.stdout
-    assert not re.search(r"WARNING:|BUG:|Call [Tt]race", log.stdout), log.stdout
+    assert not WARNING.search(log.stdout), log.stdout
