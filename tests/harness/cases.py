@@ -1,14 +1,11 @@
 """What the tests of hard cases share: programs that are easy to mistake, and checks by thread."""
 
-import dataclasses
-import itertools
 import re
 import signal
 from pathlib import Path
 
 from .build import NO_FRAME_POINTERS, compile_sources, workload
-from .checks import MAIN, assert_share, assert_work_counted, has_chain, is_truncated_part
-from .profile import Stacks
+from .checks import MAIN, assert_share, assert_work_counted, has_chain, is_truncated_part, spinning
 from .recording import wait_until
 
 SECONDS = 0.15
@@ -16,8 +13,6 @@ SECONDS = 0.15
 I386 = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
 # Debian has no symbols for the 32-bit shared libc's local functions; the static one has them all.
 I386_STATIC = [*I386, "-static"]
-# What spin() itself calls, to read the clock and to name its thread.
-BOOKKEEPING = re.compile(r"work_(begin|lasted|end)|thread_seconds|_*(clock_gettime|prctl)\S*")
 FRAME_SIZES = {"alpha": 256, "omega": 512}
 
 
@@ -48,25 +43,6 @@ def scenario(program, case, *arguments, seconds=SECONDS, flags=(), compiler="gcc
 def workers(recording):
     """The id of the thread that did each piece of work, in order."""
     return [int(tid) for tid in re.findall(r"^work (\d+) ", recording.stdout, re.M)]
-
-
-def spinning(recording):
-    """The working stacks, with the calls that spin() makes taken as its own time.
-
-    In a run of a few milliseconds they are near 0.5% by themselves.
-    """
-    def trimmed(stack):
-        for depth, (caller, callee) in enumerate(itertools.pairwise(stack.names), 1):
-            if caller == "spin" and BOOKKEEPING.fullmatch(callee):
-                return dataclasses.replace(stack, frames=stack.frames[:depth])
-        return stack
-
-    return Stacks(map(trimmed, recording.working))
-
-
-def assert_spins_in(recording, chain):
-    """As assert_chain, for short runs."""
-    assert_chains(recording, lambda stack: chain)
 
 
 def assert_chains(recording, choose):

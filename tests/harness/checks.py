@@ -1,7 +1,10 @@
 """The assertions that live tests share. A chain lists names, or patterns, from root to leaf."""
 
+import dataclasses
 import itertools
 import re
+
+from .profile import Stacks
 
 LEAST_SHARE = 0.995
 COUNT_TOLERANCE = 0.08
@@ -11,6 +14,8 @@ MAIN = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
 THREAD = ["clone3", "start_thread"]
 # Those of chain.c, the workload of every test that needs no special one.
 CHAIN = [*MAIN, "outer", "inner", "spin"]
+# What spin() itself calls, to read the clock and to name its thread.
+BOOKKEEPING = re.compile(r"work_(begin|lasted|end)|thread_seconds|_*(clock_gettime|prctl)\S*")
 TRUNCATED = re.compile(r"\[truncated: (.+)\]")
 
 
@@ -56,10 +61,24 @@ def assert_work_counted(recording):
     assert_count(recording.working, recording.seconds_worked() * recording.rate)
 
 
+def spinning(recording):
+    """The working stacks, with the calls that spin() makes taken as its own time.
+
+    In a run of a few milliseconds they are near 0.5% by themselves.
+    """
+    def trimmed(stack):
+        for depth, (caller, callee) in enumerate(itertools.pairwise(stack.names), 1):
+            if caller == "spin" and BOOKKEEPING.fullmatch(callee):
+                return dataclasses.replace(stack, frames=stack.frames[:depth])
+        return stack
+
+    return Stacks(map(trimmed, recording.working))
+
+
 def assert_chain(recording, chain):
     """The workload's work has the samples that its CPU time is due, and they show `chain`."""
     assert_work_counted(recording)
-    assert_share(recording.working, lambda stack: has_chain(stack, chain))
+    assert_share(spinning(recording), lambda stack: has_chain(stack, chain))
 
 
 def assert_refused(recording, *words, status=125):

@@ -11,6 +11,7 @@ from .build import cached, output_of, version_of
 
 SCHEMA = Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
 KERNEL = "[kernel.kallsyms]"
+IN_KERNEL = (KERNEL, "[bpf]")
 VDSO = "[vdso]"
 
 
@@ -54,11 +55,11 @@ class Stack:
 
     @property
     def user_names(self):
-        return [frame.name for frame in self.frames if frame.path != KERNEL]
+        return [frame.name for frame in self.frames if frame.path not in IN_KERNEL]
 
     @property
     def kernel_names(self):
-        return [frame.name for frame in self.frames if frame.path == KERNEL]
+        return [frame.name for frame in self.frames if frame.path in IN_KERNEL]
 
 
 class Stacks(list):

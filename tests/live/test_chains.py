@@ -9,7 +9,7 @@ from harness.build import workload
 from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
                             has_chain)
 from harness.elf import symbol_addresses
-from harness.profile import KERNEL, VDSO
+from harness.profile import IN_KERNEL, VDSO
 
 
 @pytest.fixture(params=["gcc", "clang"])
@@ -93,4 +93,4 @@ def test_exiting_tasks_have_kernel_frames_only(lab):
     recording = lab.record("--", workload("faults"), 50000)
     unmapping = recording.profile.stacks.through("do_exit").through("exit_mmap")
     assert_share(unmapping, lambda stack: stack.labels["unwind"] == "complete"
-                 and all(frame.path == KERNEL for frame in stack.frames), 1)
+                 and all(frame.path in IN_KERNEL for frame in stack.frames), 1)

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness.build import output_of, workload
-from harness.cases import (SECONDS, assert_chains_in_order, assert_spins_in, freeze,
-                           read_until_ready, record_attached, twin, twin_chain)
-from harness.checks import CHAIN, MAIN
+from harness.cases import (SECONDS, assert_chains_in_order, freeze, read_until_ready,
+                           record_attached, twin, twin_chain)
+from harness.checks import CHAIN, MAIN, assert_chain
 from harness.recording import in_private_mounts
 
 ISOLATED = ["unshare", "--pid", "--fork", "--kill-child"]
@@ -34,7 +34,7 @@ def needs(file_system):
 
 def test_chroot(lab):
     root = make_root(lab.folder / "root", chain=workload("chain"))
-    assert_spins_in(lab.record("--", "chroot", root, "/chain", SECONDS), CHAIN)
+    assert_chain(lab.record("--", "chroot", root, "/chain", SECONDS), CHAIN)
 
 
 def test_path_that_names_another_program_outside(lab):
@@ -60,7 +60,7 @@ def test_container_on_overlayfs(lab, options, change, attach):
     command = [*ISOLATED, *in_private_mounts(OVERLAY.format(options, change)), "/life", SECONDS,
                "fork_many", 1]
     recording = record_attached(lab, command) if attach else lab.record("--", *command)
-    assert_spins_in(recording, [*MAIN, "fork_many", "fork_only", "spin"])
+    assert_chain(recording, [*MAIN, "fork_many", "fork_only", "spin"])
 
 
 def test_overlay_whose_layers_use_the_same_inode_numbers(lab):
@@ -89,7 +89,7 @@ def test_short_containers_whose_mounts_vanish(lab):
 def test_rootless_container(lab):
     make_root(lab.folder / "root", chain=workload("chain"))
     command = ["unshare", "--user", "--map-root-user", "--mount", "--root=root", "/chain", SECONDS]
-    assert_spins_in(lab.record("--", *command), CHAIN)
+    assert_chain(lab.record("--", *command), CHAIN)
 
 
 def test_libraries_of_a_container_that_ended_before_we_looked(lab):
@@ -106,4 +106,4 @@ def test_libraries_of_a_container_that_ended_before_we_looked(lab):
     session.process.stdin.write(b"\n")
     read_until_ready(session.process)
     session.process.send_signal(signal.SIGCONT)
-    assert_spins_in(session.finish(), CHAIN)
+    assert_chain(session.finish(), CHAIN)

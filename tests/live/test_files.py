@@ -8,10 +8,11 @@ import time
 import pytest
 
 from harness.build import workload
-from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, assert_spins_in, freeze,
-                           read_until_ready, record_attached, record_running, scenario, spinning,
-                           twin, twin_chain, twin_library)
-from harness.checks import CHAIN, MAIN, THREAD, assert_share, assert_work_counted
+from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, freeze, read_until_ready,
+                           record_attached, record_running, scenario, twin, twin_chain,
+                           twin_library)
+from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
+                            spinning)
 
 WAITING = [*MAIN, "fork_many", "fork_only", "spin"]
 
@@ -36,7 +37,7 @@ def test_program_that_loses_its_path_while_it_runs(lab, fate, attach):
     if fate != "deleted":
         shutil.copy(twin("omega"), program)
     recording = record_running(lab, process) if attach else session.finish()
-    assert_spins_in(recording, WAITING)
+    assert_chain(recording, WAITING)
     assert {stack.frames[0].path for stack in recording.working} <= {
         str(program), str(lab.folder / "elsewhere")}
 
@@ -86,7 +87,7 @@ def test_programs_that_are_deleted_as_soon_as_they_end(lab):
 def test_file_dated_in_the_future(lab):
     program = shutil.copy(workload("chain"), lab.folder)
     os.utime(program, (time.time() + 1e6,) * 2)
-    assert_spins_in(run_script(lab, f'"$1" {SECONDS} & chmod 700 "$1"; wait', program), CHAIN)
+    assert_chain(run_script(lab, f'"$1" {SECONDS} & chmod 700 "$1"; wait', program), CHAIN)
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["command", "attached"])
@@ -98,7 +99,7 @@ def test_odd_path(lab, name, attach):
     shutil.copy(workload("life"), program)
     command = [program, SECONDS, "fork_many", 1]
     recording = record_attached(lab, command) if attach else lab.record("--", *command)
-    assert_spins_in(recording, WAITING)
+    assert_chain(recording, WAITING)
     assert {stack.frames[0].path for stack in recording.working} == {str(program)}
 
 
@@ -106,18 +107,18 @@ def test_path_longer_than_path_max(lab):
     """The kernel's record then has neither a path nor an inode."""
     script = 'for i in $(seq 20); do mkdir $3; cd -P $3; done; cp "$1" .; ./chain $2'
     command = ["bash", "-ec", script, "sh", workload("chain"), SECONDS, "d" * 250]
-    assert_spins_in(lab.record("--", *command), CHAIN)
+    assert_chain(lab.record("--", *command), CHAIN)
 
 
 def test_program_run_through_the_loader(lab):
-    assert_spins_in(lab.record("--", "ld.so", workload("chain"), SECONDS), CHAIN)
+    assert_chain(lab.record("--", "ld.so", workload("chain"), SECONDS), CHAIN)
 
 
 def test_script_with_an_interpreter_line(lab):
     script = lab.folder / "script"
     script.write_text(f"#!{workload('chain')} {SECONDS}\n")
     script.chmod(0o755)
-    assert_spins_in(lab.record("--", script), CHAIN)
+    assert_chain(lab.record("--", script), CHAIN)
 
 
 def loader(case, *flags, **options):
@@ -138,25 +139,25 @@ def test_two_libraries_at_one_address_in_turns(lab, case):
 def test_library(lab, case, layout):
     """Where code comes first, the loader maps the whole file as code, and then shrinks that."""
     recording = lab.record("--", *loader(case, f"-Wl,-z,{layout}"))
-    assert_spins_in(recording, twin_chain("alpha", [*MAIN, case, "use_first"]))
+    assert_chain(recording, twin_chain("alpha", [*MAIN, case, "use_first"]))
 
 
 def test_deleted_library_in_a_process_without_a_leader(lab):
     recording = lab.record("--", *loader("after_leader_exits"))
-    assert_spins_in(recording,
-                    twin_chain("alpha", [*THREAD, "late_loader", "deleted", "use_first"]))
+    assert_chain(recording,
+                 twin_chain("alpha", [*THREAD, "late_loader", "deleted", "use_first"]))
 
 
 def test_text_that_is_moved_again_and_again(lab):
     recording = lab.record("--", *loader("moved", seconds=0.08))
-    assert_spins_in(recording, twin_chain("alpha", [*MAIN, "moved", "use_first"]))
+    assert_chain(recording, twin_chain("alpha", [*MAIN, "moved", "use_first"]))
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["command", "attached"])
 def test_text_that_is_copied_to_anonymous_memory(lab, attach):
     command = loader("copied_in_place")
     recording = record_attached(lab, command) if attach else lab.record("--", *command)
-    assert_spins_in(recording, twin_chain("alpha", [*MAIN, "copied_in_place", "use_first"]))
+    assert_chain(recording, twin_chain("alpha", [*MAIN, "copied_in_place", "use_first"]))
 
 
 def test_generated_code_does_not_take_the_names_of_a_closed_library(lab):

@@ -5,9 +5,10 @@ import re
 import pytest
 
 from harness.build import workload
-from harness.cases import (I386, I386_STATIC, SECONDS, assert_chains_in_order, assert_spins_in,
-                           record_attached, scenario, spinning, twin, twin_chain, twin_library)
-from harness.checks import CHAIN, MAIN, THREAD, assert_share, assert_work_counted
+from harness.cases import (I386, I386_STATIC, SECONDS, assert_chains_in_order, record_attached,
+                           scenario, twin, twin_chain, twin_library)
+from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
+                            spinning)
 from harness.profile import VDSO
 
 LOCAL = re.compile(r"libc\.so\.6\+0x[0-9a-f]+")
@@ -18,24 +19,24 @@ SHARED_MAIN = ["_start", "__libc_start_main", LOCAL, "main"]
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-fno-pie", "-no-pie"]], ids=" ".join)
 def test_plain_calls(lab, compiler, flags):
     recording = lab.record("--", workload("chain", *I386, *flags, compiler=compiler), SECONDS)
-    assert_spins_in(recording, [*SHARED_MAIN, *CHAIN[len(MAIN):]])
+    assert_chain(recording, [*SHARED_MAIN, *CHAIN[len(MAIN):]])
 
 
 def test_deep_recursion(lab):
     recording = lab.record("--", workload("recursion", *I386_STATIC), SECONDS, 4000)
-    assert_spins_in(recording, [*MAIN, *["descend"] * 4000, "spin"])
+    assert_chain(recording, [*MAIN, *["descend"] * 4000, "spin"])
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["command", "attached"])
 def test_thread(lab, attach):
     command = scenario("shapes", "thread_on_heap", flags=I386_STATIC)
     recording = record_attached(lab, command) if attach else lab.record("--", *command)
-    assert_spins_in(recording, [*THREAD, "worker", "spin"])
+    assert_chain(recording, [*THREAD, "worker", "spin"])
 
 
 def test_inside_a_system_call(lab):
     recording = lab.record("--", workload("syscall", *I386_STATIC), 0.4)
-    assert_spins_in(recording, [*MAIN, "read_zeros", "read", "__kernel_vsyscall"])
+    assert_chain(recording, [*MAIN, "read_zeros", "read", "__kernel_vsyscall"])
 
 
 def test_inside_the_vdso(lab):
@@ -48,8 +49,8 @@ def test_inside_the_vdso(lab):
 
 def test_library_that_is_deleted(lab):
     command = scenario("loader", "deleted", twin_library("alpha", *I386), flags=I386)
-    assert_spins_in(lab.record("--", *command),
-                    twin_chain("alpha", [*SHARED_MAIN, "deleted", "use_first"]))
+    assert_chain(lab.record("--", *command),
+                 twin_chain("alpha", [*SHARED_MAIN, "deleted", "use_first"]))
 
 
 def test_exec_between_the_two_widths(lab):

@@ -9,11 +9,10 @@ import signal
 import pytest
 
 from harness.build import workload
-from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, assert_spins_in, freeze,
-                           read_until_ready, record_attached, scenario, spinning, twin, twin_chain,
-                           twin_library, workers)
-from harness.checks import (CHAIN, MAIN, THREAD, assert_count, assert_share, assert_work_counted,
-                            has_chain)
+from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, freeze, read_until_ready,
+                           record_attached, scenario, twin, twin_chain, twin_library, workers)
+from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_count, assert_share,
+                            assert_work_counted, has_chain, spinning)
 from harness.paths import UNSPOOL
 
 NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child"]
@@ -33,7 +32,7 @@ def test_800_processes_of_4_ms_at_99_hz(lab):
 
 def test_short_processes_at_a_high_rate(lab):
     recording = lab.record("--", *scenario("life", "spawn_many", 150, workload("chain"), 0.003))
-    assert_spins_in(recording, CHAIN)
+    assert_chain(recording, CHAIN)
     assert_share(recording.profile.stacks, lambda stack: stack.labels["unwind"] == "complete")
 
 
@@ -46,7 +45,7 @@ def test_short_processes_at_a_high_rate(lab):
     ("failed_exec", [*MAIN, "failed_exec", "spin"]),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_without_exec(lab, case, chain):
-    assert_spins_in(lab.record("--", *scenario("life", case)), chain)
+    assert_chain(lab.record("--", *scenario("life", case)), chain)
 
 
 @pytest.mark.parametrize("case", ["spawn", "vfork_and_exec", "exec_from_thread",
@@ -54,7 +53,7 @@ def test_without_exec(lab, case, chain):
 def test_exec(lab, case):
     # Both at fixed addresses, where a mapping that outlived the exec would mislead.
     command = scenario("life", case, workload("chain", "-no-pie"), SECONDS, flags=["-no-pie"])
-    assert_spins_in(lab.record("--", *command), CHAIN)
+    assert_chain(lab.record("--", *command), CHAIN)
 
 
 @pytest.mark.parametrize("mode", [0o4755, 0o2755, 0o711], ids=["setuid", "setgid", "unreadable"])
@@ -65,12 +64,12 @@ def test_exec_that_makes_a_process_undumpable(lab, publish, mode):
     program.chmod(mode)
     recording = lab.record("--user", "nobody", "--", "sh", "-c", '"$0" 0.1; exec "$0" 0.1',
                            program)
-    assert_spins_in(recording, CHAIN)
+    assert_chain(recording, CHAIN)
 
 
 def test_daemon_is_followed_after_its_parents_have_gone(lab):
     recording = lab.record("-d", 100, "--", *scenario("life", "daemonize"))
-    assert_spins_in(recording, [*MAIN, "daemonize", "spin"])
+    assert_chain(recording, [*MAIN, "daemonize", "spin"])
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["command", "attached"])
@@ -81,7 +80,7 @@ def test_threads_that_outlive_their_leader(lab, attach):
 
 
 def test_short_forks_of_an_attached_process(lab):
-    assert_spins_in(record_attached(lab, scenario("life", "fork_many", 80, seconds=0.003)), FORKED)
+    assert_chain(record_attached(lab, scenario("life", "fork_many", 80, seconds=0.003)), FORKED)
 
 
 def test_one_pid_for_two_programs_in_turns(lab):
@@ -109,7 +108,7 @@ def test_stranger_that_takes_the_pid_of_a_target_is_not_sampled(lab):
         echo > end; wait $profiler"""
     session = lab.start(under=[*NEW_PID_NAMESPACE, "--mount-proc", "sh", "-ec", script, UNSPOOL,
                                workload("life"), twin("alpha"), twin("omega")])
-    assert_spins_in(session.finish(), twin_chain("alpha"))
+    assert_chain(session.finish(), twin_chain("alpha"))
 
 
 @pytest.mark.parametrize("proc", [["--mount-proc"], []], ids=["own-proc", "foreign-proc"])
@@ -118,7 +117,7 @@ def test_unspool_in_a_pid_namespace(lab, proc):
     shutil.copy(workload("chain"), lab.folder)
     script = f"exec 3< chain; rm chain; exec {workload('life')} 0 exec_from_memfd /dev/fd/3 0.15"
     recording = lab.record("--", "sh", "-ec", script, under=[*NEW_PID_NAMESPACE, *proc])
-    assert_spins_in(recording, CHAIN)
+    assert_chain(recording, CHAIN)
     assert {stack.labels["tid"] for stack in recording.working} == {*workers(recording)}
 
 
@@ -127,7 +126,7 @@ def test_unspool_in_a_pid_namespace(lab, proc):
 def test_command_in_a_pid_namespace(lab, outer):
     recording = lab.record("--", *NEW_PID_NAMESPACE, "--mount-proc", workload("chain"), SECONDS,
                            under=outer)
-    assert_spins_in(recording, CHAIN)
+    assert_chain(recording, CHAIN)
     assert workers(recording) == [1]
     assert all(stack.labels["pid"] > 1 for stack in recording.working)
 
@@ -139,7 +138,7 @@ def test_unspool_in_a_time_namespace(lab, offset):
         pytest.skip("this kernel has no time namespaces")
     command = scenario("life", "fork_many", 20, seconds=0.012)
     under = ["unshare", "--time", f"--monotonic={offset}"]
-    assert_spins_in(record_attached(lab, command, under=under), FORKED)
+    assert_chain(record_attached(lab, command, under=under), FORKED)
 
 
 def resume(session):

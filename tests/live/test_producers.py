@@ -6,15 +6,15 @@ import shutil
 import pytest
 
 from harness.build import NO_FRAME_POINTERS, RUSTC, compile_sources, output_of, workload
-from harness.cases import SECONDS, assert_spins_in, scenario, twin_chain, twin_library
-from harness.checks import CHAIN, MAIN, THREAD
+from harness.cases import SECONDS, scenario, twin_chain, twin_library
+from harness.checks import CHAIN, MAIN, THREAD, assert_chain
 
 ONLY_DEBUG_FRAME = ["-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 TABLES_ONLY = ["--unwind", "dwarf"]
 
 
 def check(lab, program, *options):
-    assert_spins_in(lab.record(*options, "--", program, SECONDS), CHAIN)
+    assert_chain(lab.record(*options, "--", program, SECONDS), CHAIN)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -31,8 +31,8 @@ def test_compiler(lab, compiler, flags):
 ], ids=["gcc", "clang"])
 def test_function_split_in_parts(lab, compiler, flag, part):
     recording = lab.record("--", workload("cold", flag, compiler=compiler), 0.4)
-    assert_spins_in(recording, [*MAIN, re.compile(part), "rare",
-                                re.compile(r"spin(\.__part\.\d+)?")])
+    assert_chain(recording, [*MAIN, re.compile(part), "rare",
+                             re.compile(r"spin(\.__part\.\d+)?")])
 
 
 @pytest.mark.parametrize("linker, linking", [
@@ -46,8 +46,8 @@ def test_linker(lab, linker, linking):
 @pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
 def test_linker_of_a_library(lab, linker):
     command = scenario("loader", "deleted", twin_library("alpha", f"-fuse-ld={linker}"))
-    assert_spins_in(lab.record("--", *command),
-                    twin_chain("alpha", [*MAIN, "deleted", "use_first"]))
+    assert_chain(lab.record("--", *command),
+                 twin_chain("alpha", [*MAIN, "deleted", "use_first"]))
 
 
 @pytest.mark.parametrize("flags", [
@@ -78,7 +78,7 @@ def test_debug_frame_in_a_separate_compressed_file(lab):
 def test_entry_point_that_is_compiled_c(lab):
     """Its table gives it a caller, as those of Zig and of glibc 2.28 do."""
     recording = lab.record("--", workload("bare", "-nostartfiles"))
-    assert_spins_in(recording, ["_start", "spin"])
+    assert_chain(recording, ["_start", "spin"])
 
 
 def test_two_code_segments_at_different_distances_from_their_offsets(lab):
@@ -118,4 +118,4 @@ def test_rust(lab, flags, place, root):
     (commonest, _), = recording.working.tally(lambda stack: tuple(stack.user_names)).most_common(1)
     runtime = commonest[len(root):-3]
     assert all(re.search("std|core|chain", name) for name in runtime), runtime
-    assert_spins_in(recording, [*root, *runtime, "outer", "inner", "spin"])
+    assert_chain(recording, [*root, *runtime, "outer", "inner", "spin"])

@@ -5,10 +5,9 @@ import re
 import pytest
 
 from harness.build import NO_FRAME_POINTERS, compile_sources, workload
-from harness.cases import (I386_STATIC, SECONDS, assert_spins_in, assert_truncated, record_attached,
-                           scenario, spinning)
-from harness.checks import (MAIN, THREAD, assert_share, assert_work_counted, is_truncated_part,
-                            matches)
+from harness.cases import I386_STATIC, SECONDS, assert_truncated, record_attached, scenario
+from harness.checks import (MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
+                            is_truncated_part, matches, spinning)
 from harness.profile import VDSO
 
 RETURN = re.compile(r"__restore_rt|__kernel_(rt_)?sigreturn")
@@ -41,7 +40,7 @@ def shapes(case, *arguments, **options):
 def test_deep_recursion(lab, depth, rate):
     recording = lab.record("--max-stack", "4M", "--ring-size", "256M", "--",
                            workload("recursion"), 0.4, depth, rate=rate)
-    assert_spins_in(recording, [*MAIN, *["descend"] * depth, "spin"])
+    assert_chain(recording, [*MAIN, *["descend"] * depth, "spin"])
 
 
 def test_recursion_beyond_the_limit_keeps_its_leaf_end(lab):
@@ -59,12 +58,12 @@ def test_recursion_beyond_the_limit_keeps_its_leaf_end(lab):
                          ids=["untouched", "variable", "realigned"])
 def test_large_frame(lab, case, callees, compiler):
     recording = lab.record("--", *shapes(case, 100000, compiler=compiler, seconds=0.3), rate=999)
-    assert_spins_in(recording, [*MAIN, case, *callees, "spin"])
+    assert_chain(recording, [*MAIN, case, *callees, "spin"])
 
 
 def test_one_frame_larger_than_the_limit(lab):
     recording = lab.record("--max-stack", "64K", "--", *shapes("variable_frame", 3 << 20))
-    assert_spins_in(recording, [*MAIN, "variable_frame", "spin"])
+    assert_chain(recording, [*MAIN, "variable_frame", "spin"])
 
 
 def test_two_frames_larger_than_the_limit(lab):
@@ -76,18 +75,18 @@ def test_two_frames_larger_than_the_limit(lab):
 @pytest.mark.parametrize("case", ["thread_on_heap", "thread_on_main_stack"])
 def test_thread_on_a_stack_that_its_creator_supplied(lab, case, attach):
     recording = record_attached(lab, shapes(case)) if attach else lab.record("--", *shapes(case))
-    assert_spins_in(recording, [*THREAD, "worker", "spin"])
+    assert_chain(recording, [*THREAD, "worker", "spin"])
 
 
 @pytest.mark.parametrize("case", SIGNAL_CHAINS)
 def test_signal(lab, case):
-    assert_spins_in(lab.record("--", *shapes(case)), SIGNAL_CHAINS[case])
+    assert_chain(lab.record("--", *shapes(case)), SIGNAL_CHAINS[case])
 
 
 @pytest.mark.parametrize("case", ["alternate", "alternate_in_thread",
                                   "alternate_below_large_frame"])
 def test_attaching_within_a_handler_on_the_alternate_stack(lab, case):
-    assert_spins_in(record_attached(lab, shapes(case)), SIGNAL_CHAINS[case])
+    assert_chain(record_attached(lab, shapes(case)), SIGNAL_CHAINS[case])
 
 
 def test_attaching_within_a_handler_on_a_disarmed_stack(lab):
@@ -103,7 +102,7 @@ def test_i386_signal(lab, case):
     chain = [name for name in SIGNAL_CHAINS[case]
              for name in ([name, "__kernel_vsyscall"] if name == "syscall" else [name])]
     recording = lab.record("--", *shapes(case, flags=I386_STATIC))
-    assert_spins_in(recording, chain)
+    assert_chain(recording, chain)
     assert_share(recording.working, lambda stack: VDSO in {frame.path for frame in stack.frames})
 
 
@@ -136,7 +135,7 @@ def split(name):
                          [(0, ["catcher", split("guarded")]), (1, [split("catcher")])],
                          ids=["destructor", "handler"])
 def test_work_during_an_exception(lab, compiler, place, chain):
-    assert_spins_in(lab.record("--", exceptions(compiler), SECONDS, place), [*MAIN, *chain, "spin"])
+    assert_chain(lab.record("--", exceptions(compiler), SECONDS, place), [*MAIN, *chain, "spin"])
 
 
 def test_exceptions_in_flight(lab):
@@ -169,5 +168,5 @@ def test_fiber_shows_its_own_frames(lab, command, chain):
 
 
 def test_exit_handler(lab):
-    assert_spins_in(lab.record("--", *shapes("at_exit")),
-                    [*MAIN[:-1], "exit", "__run_exit_handlers", *WORK])
+    assert_chain(lab.record("--", *shapes("at_exit")),
+                 [*MAIN[:-1], "exit", "__run_exit_handlers", *WORK])

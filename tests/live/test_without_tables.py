@@ -5,9 +5,8 @@ import re
 import pytest
 
 from harness.build import output_of, workload
-from harness.cases import (I386_STATIC, SECONDS, assert_spins_in, assert_truncated,
-                           read_until_ready, scenario)
-from harness.checks import CHAIN, MAIN, assert_share, assert_work_counted
+from harness.cases import I386_STATIC, SECONDS, assert_truncated, read_until_ready, scenario
+from harness.checks import CHAIN, MAIN, assert_chain, assert_share, assert_work_counted
 
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 FRAME_POINTERS = "-fno-omit-frame-pointer"
@@ -19,13 +18,13 @@ OURS = CHAIN[len(MAIN) - 1:]
     ("clang", [FRAME_POINTERS]), ("clang", []), ("clang", I386_STATIC)], ids=str)
 def test_tables_take_over_above_it(lab, compiler, flags):
     program = workload("chain", *NO_TABLES, *flags, compiler=compiler)
-    assert_spins_in(lab.record("--", program, SECONDS), CHAIN)
+    assert_chain(lab.record("--", program, SECONDS), CHAIN)
 
 
 def test_between_two_parts_that_have_tables(lab):
     recording = lab.record("--", workload("callback", *NO_TABLES, FRAME_POINTERS), SECONDS)
-    assert_spins_in(recording, [*MAIN, "qsort_r", re.compile(r"msort_with_tmp\S*"), "compare",
-                                "spin"])
+    assert_chain(recording, [*MAIN, "qsort_r", re.compile(r"msort_with_tmp\S*"), "compare",
+                             "spin"])
 
 
 @pytest.mark.parametrize("flags", [[FRAME_POINTERS], [], ["-O0"]], ids=str)
@@ -63,8 +62,8 @@ def test_method_fp_in_a_program_that_keeps_none(lab):
 
 @pytest.mark.parametrize("bait", ["record", "number"])
 def test_frame_pointer_in_general_use(lab, bait):
-    assert_spins_in(lab.record("--", *scenario("decoy", "in_file", bait)),
-                    [*MAIN, "in_file", "baited", "misled", "spin"])
+    assert_chain(lab.record("--", *scenario("decoy", "in_file", bait)),
+                 [*MAIN, "in_file", "baited", "misled", "spin"])
 
 
 def test_method_fp_is_not_misled(lab):
@@ -86,7 +85,7 @@ def test_generated_trampoline_without_a_frame_record(lab, flags):
     session = lab.start("--", *scenario("decoy", "frameless", "number", flags=flags))
     read_until_ready(session.process)
     session.wait_until_sampling()
-    assert_spins_in(session.finish(), [*MAIN, "frameless", "baited", "[anon]", "spin"])
+    assert_chain(session.finish(), [*MAIN, "frameless", "baited", "[anon]", "spin"])
 
 
 def musl(name, *flags):
@@ -109,17 +108,17 @@ def local(name, linking):
 @pytest.mark.parametrize("linking", ["-static", "-pie"])
 def test_musl(lab, linking):
     recording = lab.record("--", musl("chain", linking), SECONDS)
-    assert_spins_in(recording, ["_start", local("libc_start_main_stage2", linking), *OURS])
+    assert_chain(recording, ["_start", local("libc_start_main_stage2", linking), *OURS])
 
 
 @pytest.mark.parametrize("linking", ["-static", "-pie"])
 def test_musl_thread(lab, linking):
     recording = lab.record("--", musl("life", linking), SECONDS, "relay")
-    assert_spins_in(recording, [local("__clone", linking), local("start", linking),
-                                "relay_runner", "spin"])
+    assert_chain(recording, [local("__clone", linking), local("start", linking),
+                             "relay_runner", "spin"])
 
 
 def test_musl_callback(lab):
     recording = lab.record("--", musl("callback", "-static"), SECONDS)
-    assert_spins_in(recording, ["_start", "libc_start_main_stage2", "main", "qsort_r", "trinkle",
-                                "compare", "spin"])
+    assert_chain(recording, ["_start", "libc_start_main_stage2", "main", "qsort_r", "trinkle",
+                             "compare", "spin"])

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness.build import cached
-from harness.cases import assert_spins_in, assert_truncated, spinning
-from harness.checks import CHAIN, MAIN, assert_share, assert_work_counted, has_chain
+from harness.cases import assert_truncated
+from harness.checks import (CHAIN, MAIN, assert_chain, assert_share, assert_work_counted, has_chain,
+                            spinning)
 from harness.guest import cross_workload, part, record, shell
 from harness.profile import VDSO
 from harness.programs import INPUTS, reaches_root
@@ -181,7 +182,7 @@ class Checks:
 
     @pytest.mark.parametrize("case", SHAPES)
     def test_shape(self, guest, case):
-        assert_spins_in(guest[case], rooted(self.target, SHAPES[case]))
+        assert_chain(guest[case], rooted(self.target, SHAPES[case]))
 
     @pytest.mark.parametrize("case, chain", [
         ("holes", HOLES),
@@ -193,7 +194,7 @@ class Checks:
         ("attached", SHAPES["thread_on_heap"]),
     ], ids=lambda value: value if isinstance(value, str) else "")
     def test_chain(self, guest, case, chain):
-        assert_spins_in(guest[case], rooted(self.target, chain))
+        assert_chain(guest[case], rooted(self.target, chain))
 
     def test_fiber(self, guest):
         start = re.compile(r"__start_?context|__makecontext|makecontext")

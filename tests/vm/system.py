@@ -4,8 +4,8 @@ A module adds cases(ARCH) to its guest's, and derives a test class, with a targe
 """
 
 from harness.build import output_of
-from harness.cases import assert_chains_in_order, assert_spins_in
-from harness.checks import CHAIN, assert_share
+from harness.cases import assert_chains_in_order
+from harness.checks import CHAIN, assert_chain, assert_share
 from harness.guest import cross_workload, shell
 from portable import SECONDS, THREAD, rooted
 
@@ -69,7 +69,7 @@ class Checks:
     def test_cgroup(self, guest):
         recording = finished(guest["cgroup"])
         [(inside, _)] = recording.work_reports
-        assert_spins_in(recording, rooted(self.target, CHAIN))
+        assert_chain(recording, rooted(self.target, CHAIN))
         assert set(recording.profile.stacks.tally(
             lambda stack: (stack.labels["pid"], stack.labels["cgroup"]))) == {
                 (inside, "/watched/below")}

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import portable
-from harness.cases import assert_spins_in, assert_truncated
-from harness.checks import CHAIN, MAIN, assert_share, assert_work_counted, has_chain
+from harness.cases import assert_truncated
+from harness.checks import CHAIN, MAIN, assert_chain, assert_share, assert_work_counted, has_chain
 from harness.guest import (PART_RATE, PartRecording, cross_workload, guest_fixture, part, record,
                            shell)
 from harness.programs import INPUTS
@@ -135,7 +135,7 @@ def test_prologues_leaves_and_stubs(guest, build):
     ("threads", [UNNAMED, "start_thread", "worker", "spin"]),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_chain(guest, case, chain):
-    assert_spins_in(guest[case], chain)
+    assert_chain(guest[case], chain)
 
 
 @pytest.mark.parametrize("build", WITH_RECORDS)
@@ -148,7 +148,7 @@ def test_frame_pointers_alone_reach_libc(guest, build):
 def test_forced_thumb_fp(guest, build, register):
     recording = turn_of(guest[register], THUMB_POINTERS, build)
     if register == THUMB_POINTERS[build]:
-        assert_spins_in(recording, CHAIN)
+        assert_chain(recording, CHAIN)
     else:
         assert_truncated(recording, "no-frame-pointer", ["inner", "spin"])
 
@@ -156,8 +156,8 @@ def test_forced_thumb_fp(guest, build, register):
 def test_generated_thumb_code_needs_thumb_fp(guest):
     generated = re.compile(r"\[anon\].*")
     assert_truncated(guest["generated"], "no-unwind-info", [generated, *WORK])
-    assert_spins_in(turn_of(guest["r7"], [*THUMB_POINTERS, "generated"], "generated"),
-                    [*MAIN, "generated", generated, *WORK])
+    assert_chain(turn_of(guest["r7"], [*THUMB_POINTERS, "generated"], "generated"),
+                 [*MAIN, "generated", generated, *WORK])
 
 
 @pytest.mark.parametrize("case", ENDINGS)
@@ -169,7 +169,7 @@ def test_table_that_ends_the_walk(guest, case):
 def test_tables_alone(guest, build):
     recording = turn_of(guest["tables"], TABLES_ALONE, build)
     if build in WITH_TABLES:
-        assert_spins_in(recording, CHAIN)
+        assert_chain(recording, CHAIN)
     else:
         assert_truncated(recording, "cannot-unwind", ["spin"])
 
@@ -181,9 +181,9 @@ def test_broken_chain(guest, case):
 
 @pytest.mark.parametrize("kind", SIGPAGE_HANDLERS)
 def test_return_into_sigpage(guest, kind):
-    assert_spins_in(guest[f"sigpage-{kind}"], [
-        *MAIN, "without_restorer", "syscall", re.compile(r"\[sigpage\]\+0x\w+"),
-        f"{kind.removesuffix('-info')}_handler", *WORK])
+    assert_chain(guest[f"sigpage-{kind}"], [
+     *MAIN, "without_restorer", "syscall", re.compile(r"\[sigpage\]\+0x\w+"),
+     f"{kind.removesuffix('-info')}_handler", *WORK])
 
 
 def test_helper_in_vectors(guest):
@@ -206,7 +206,7 @@ def test_below_libc(guest, case, callers):
 
 def test_libc_without_debug_files(guest):
     chain = [UNNAMED if name == "start_thread" else name for name in SHAPES["alternate_in_thread"]]
-    assert_spins_in(guest["bare-signal"], chain)
+    assert_chain(guest["bare-signal"], chain)
 
 
 @pytest.mark.parametrize("name", ["python3", "xz"])

@@ -6,8 +6,8 @@ import pytest
 
 import portable
 import system
-from harness.cases import assert_spins_in, assert_truncated
-from harness.checks import MAIN, assert_share, has_chain
+from harness.cases import assert_truncated
+from harness.checks import MAIN, assert_chain, assert_share, has_chain
 from harness.guest import cross_workload, guest_fixture, part, record, shell
 from portable import (CALL_SECONDS, FRAME_POINTERS, NO_TABLES, RETURN, SECONDS, THREAD, WORK,
                       calls_program)
@@ -137,7 +137,7 @@ def test_a_constant_vg_fails_that_test(guest):
 
 @pytest.mark.parametrize("case", CHANGES)
 def test_callers_keep_their_own_vector_length(guest, case):
-    assert_spins_in(guest[case], [*MAIN, case, "vector_inner", *CHANGES[case], *WIDER])
+    assert_chain(guest[case], [*MAIN, case, "vector_inner", *CHANGES[case], *WIDER])
 
 
 def test_impossible_vg(guest):
@@ -157,29 +157,29 @@ def test_signed_return_addresses(guest, build):
 
 
 def test_signed_return_addresses_across_signals(guest):
-    assert_spins_in(guest["signed-signal"], portable.SHAPES["nested_on_alternate"])
+    assert_chain(guest["signed-signal"], portable.SHAPES["nested_on_alternate"])
 
 
 @pytest.mark.parametrize("case", TAGGED)
 def test_tagged_pointers(guest, case):
-    assert_spins_in(guest[case], TAGGED[case])
+    assert_chain(guest[case], TAGGED[case])
 
 
 def test_attaching_to_a_thread_on_a_tagged_stack(guest):
-    assert_spins_in(guest["tagged-attached"], TAGGED["tagged_thread"])
+    assert_chain(guest["tagged-attached"], TAGGED["tagged_thread"])
 
 
 def test_linux_6_1(old_kernel):
     assert_lengths(old_kernel["switching"], [*MAIN, "switching"], LENGTHS)
     portable.assert_calls_whole(old_kernel["signed"], "arm64")
-    assert_spins_in(old_kernel["signal"], portable.SHAPES["alternate_in_thread"])
+    assert_chain(old_kernel["signal"], portable.SHAPES["alternate_in_thread"])
 
 
 def test_cpu_without_sve(plain_cpu):
     assert not re.search(r"\b(sve|paca)\b", system.finished(plain_cpu["features"]).stdout)
-    assert_spins_in(plain_cpu["signal"], portable.SHAPES["plain_signal"])
+    assert_chain(plain_cpu["signal"], portable.SHAPES["plain_signal"])
 
 
 def test_frame_that_needs_vg_where_there_is_none(guest, plain_cpu):
-    assert_spins_in(guest["needs_vg"], [*MAIN, "needs_vg", *WORK])
+    assert_chain(guest["needs_vg"], [*MAIN, "needs_vg", *WORK])
     assert_truncated(plain_cpu["needs_vg"], "no-vector-length", ["needs_vg", *WORK])

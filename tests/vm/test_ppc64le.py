@@ -4,8 +4,7 @@ import pytest
 
 import portable
 import system
-from harness.cases import assert_spins_in
-from harness.checks import MAIN, assert_share, has_chain
+from harness.checks import MAIN, assert_chain, assert_share, has_chain
 from harness.guest import cross_workload, guest_fixture, part, record, shell
 from portable import SECONDS
 
@@ -55,4 +54,4 @@ def test_big_endian_task_gets_its_address_and_a_reason(guest):
 
 
 def test_hash_mmu(power8):
-    assert_spins_in(power8["holes"], portable.HOLES[1:])
+    assert_chain(power8["holes"], portable.HOLES[1:])

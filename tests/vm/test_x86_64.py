@@ -7,8 +7,8 @@ import pytest
 import portable
 import system
 from harness.build import workload
-from harness.cases import I386_STATIC, assert_spins_in, spinning
-from harness.checks import CHAIN, MAIN, assert_share, has_chain
+from harness.cases import I386_STATIC
+from harness.checks import CHAIN, MAIN, assert_chain, assert_share, has_chain, spinning
 from harness.guest import part, record, run_cases, shell
 from portable import SECONDS
 
@@ -59,7 +59,7 @@ class TestSystem(system.Checks):
 
 @pytest.mark.parametrize("case", CHAINS)
 def test_chain(guest, case):
-    assert_spins_in(guest[case], CHAINS[case])
+    assert_chain(guest[case], CHAINS[case])
 
 
 def test_cpu_that_comes_and_goes(tmp_path):
