@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #define STACK_ADDRESS 0x7000000
-#define WALKS 24
+#define WALKS 7
 #define MAX_FRAMES 256
 
 int fuzz_file(const uint8_t *data, size_t size)

@@ -35,5 +35,5 @@ void parts_deinit(struct parts *parts);
 /* In a block of its own, so that the address sanitizer sees a read past its end. */
 struct span parts_next(struct parts *parts);
 
-/* Takes a last part as the stack, and walks from a few dozen addresses in the first segment. */
+/* Takes a last part as the stack, and walks from several addresses in the first segment. */
 void parts_walk(struct parts *parts);

@@ -46,7 +46,7 @@ def workers(recording):
 
 
 def assert_chains(recording, choose):
-    """As assert_spins_in, where choose(stack) gives the chain that each stack must have."""
+    """As assert_chain, where choose(stack) gives the chain that each stack must have."""
     assert_work_counted(recording)
     assert_share(spinning(recording), lambda stack: has_chain(stack, choose(stack)))
 

@@ -1,0 +1,72 @@
+"""Stack bytes stay in memory, and overload costs samples that are counted."""
+
+import gzip
+import os
+import re
+import signal
+
+import pytest
+
+from harness.build import workload
+from harness.checks import MAIN, THREAD, has_chain, is_truncated_part, spinning
+from harness.daemon import Daemon, held
+
+SECRET = b"hunter2!"
+WORD = int.from_bytes(SECRET, "little")
+
+
+def assert_no_secret(data):
+    """As bytes, or as an address in any usual form. An address may have lost its low bits."""
+    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    varint = bytes(WORD >> shift & 0x7f | 0x80 for shift in range(7, 49, 7))
+    for form in SECRET[1:], varint, f"{WORD:x}"[:-2].encode(), str(WORD)[:-3].encode():
+        assert form not in data
+
+
+@pytest.mark.parametrize("output", ["profile.pb.gz", "flame.html"])
+def test_record_writes_no_secret(lab, output):
+    recording = lab.record("-o", output, "--samples", "lines", "--", workload("secret"), 0.1,
+                           lines=True, under=["env", "UNSPOOL_DEBUG=1"])
+    for data in recording.stderr.encode(), *(path.read_bytes() for path in lab.folder.iterdir()):
+        assert_no_secret(data)
+    assert re.search(r"truncated: \d{3} bad-return-address", recording.stderr)
+
+
+def test_the_daemon_stores_and_serves_no_secret(lab):
+    target = held(lab, "sh", "-c", '"$0" 0.1; echo done; sleep 1000', workload("secret"))
+    daemon = Daemon(lab, target, interval=1)
+    target.stdin.close()
+    while target.read_line() != "done\n":
+        pass
+    daemon.wait_for_more("store_files", 2)
+    stacks = daemon.profile("/profile").stacks
+    for path in "/", "/profile", "/metrics":
+        answer = daemon.get(path)
+        assert answer.status == 200
+        assert_no_secret(answer.body)
+    daemon.stop()
+    for path in daemon.log_file, *daemon.store.glob("*.pb.gz"):
+        assert_no_secret(path.read_bytes())
+    assert stacks.where(lambda stack: has_chain(stack, [*MAIN, "keep", "spin"])).samples > 400
+    assert stacks.where(
+        lambda stack: is_truncated_part(stack, ["mislead", "keep", "spin"])).samples > 400
+
+
+def test_record_cannot_dump_core(lab):
+    session = lab.start("--", "cat", under=["prlimit", "--core=unlimited"])
+    session.wait_until_sampling()
+    session.process.send_signal(signal.SIGQUIT)
+    ending = os.waitid(os.P_PID, session.process.pid, os.WEXITED | os.WNOWAIT)
+    assert (ending.si_code, ending.si_status) == (os.CLD_KILLED, signal.SIGQUIT)
+
+
+def test_with_a_tiny_ring_every_sample_is_accounted_for(lab):
+    recording = lab.record("--ring-size", "128K", "--max-stack", "80K", "--",
+                           workload("heavy"), 0.3, 400, 4, rate=9999)
+    taken, written, lost = map(int, re.search(r"(\d+) taken, (\d+) written, (\d+) lost",
+                                              " ".join(recording.profile.comments)).groups())
+    assert taken == written + lost and lost > 0
+    assert written == recording.profile.stacks.samples
+    assert re.search(rf"\b{written} samples .* {lost} lost", recording.stderr)
+    chain = [*THREAD, "run", *["descend"] * 400, "spin"]
+    assert all(has_chain(stack, chain) for stack in spinning(recording)) and recording.working
