@@ -84,16 +84,21 @@ $(GENERATED)/profile.pb-c.h: daemon/export/profile.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-# These three start on a machine that has nothing but make.
+# The slowest first, so that the two workers end together.
+SUITES := vm oracle live report spe fuzz unit
+
+# These start on a machine that has nothing but make.
 demo:
 	scripts/install-packages build demo
 	$(MAKE) -j$$(nproc) all
 	UNSPOOL_BUILD=$(BUILD) scripts/demo
 
 test:
-	scripts/install-packages build demo test
+	scripts/install-packages build demo test deb kernel vm vm-systemd vm-x86_64 vm-arm64 \
+		vm-ppc64le cross-arm64 cross-armhf cross-ppc64le
 	$(MAKE) -j$$(nproc) all test-programs
-	UNSPOOL_BUILD=$(BUILD) tests/run
+	kernel-patches/build
+	UNSPOOL_BUILD=$(BUILD) tests/run -n 2 --dist loadfile $(addprefix tests/,$(SUITES))
 
 # ZMM on the patched kernel, which QEMU cannot emulate. It takes minutes, so `test` leaves it out.
 test-bochs:
