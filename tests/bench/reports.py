@@ -89,11 +89,15 @@ def thread_time(browser):
 
 
 def visit(browser, path):
-    """Milliseconds: to the first draw; and for each zoom, on the clock and of CPU."""
+    """Milliseconds on the clock and of CPU: for the first draw, and for each zoom."""
     browser.open(path.as_uri())
-    first = browser.driver.execute_async_script(NEXT_FRAME)
+    drawn = browser.driver.execute_async_script(NEXT_FRAME)
     browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
-    zooms = []
+    # The thread's time can be read only once its process is there, so the page is loaded again.
+    before = thread_time(browser)
+    browser.driver.refresh()
+    browser.settle()
+    first, zooms = (drawn, thread_time(browser) - before), []
     # In at several places, and out again by the top row.
     for x, y in [(x, y) for x in (50, 400, 700, 1000) for y in (150, 250, 250, 10)]:
         before = thread_time(browser)
@@ -115,10 +119,10 @@ def page(options, folder):
             path = folder / f"{name}.html"
             draws, zooms = zip(*(visit(browser, path) for _ in range(options.repeat)))
             rows.append([stacks, f"{path.stat().st_size / 1e6:.2f}",
-                         f"{statistics.median(draws):.0f}",
+                         *(f"{statistics.median(times):.0f}" for times in zip(*draws)),
                          *(f"{statistics.median(times):.0f} / {max(times):.0f}"
                            for times in zip(*sum(zooms, [])))])
     print_table(f"The page, {(folder / 'empty.html').stat().st_size / 1000:.0f} kB when empty "
                 "(targets: 2000 ms to draw, 100 ms to zoom)",
-                ["distinct stacks", "MB", "ms to draw", "ms to zoom, median / most",
-                 "CPU-ms of its thread"], rows)
+                ["distinct stacks", "MB", "ms to draw", "CPU-ms", "ms to zoom, median / most",
+                 "CPU-ms"], rows)
