@@ -2,7 +2,9 @@
 
 #include <dwarf.h>
 
+#include "unwind/dwarf/exception.h"
 #include "unwind/dwarf/program.h"
+#include "unwind/ehabi/exception.h"
 #include "unwind/ehabi/program.h"
 #include "unwind/frame_pointer/frame_record.h"
 #include "unwind/go/frames.h"
@@ -172,6 +174,8 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 	if (fde->start == lookup_address(arch, site->module->entry, true) &&
 	    row->rules[row->return_slot].kind == RULE_SAME && site_is_entry_code(site))
 		return UNWIND_NO_INFO;
+	if (site->interrupted && row_may_jump_to_handler(arch, fde, site->pc, row))
+		return UNWIND_NO_INFO;
 	/* Its entry would mislead as well, so the analysis is given none. */
 	if (cfi_omits_push(site, fde, row))
 		return analysis_find_row(&sources->analysis, site, &(struct function_range){ 0 },
@@ -309,8 +313,10 @@ enum unwind_status site_find_row(struct row_sources *sources, const struct site 
 
 	struct span code = module_segment(module, site->pc);
 
-	if (signal_row(site, &code, row))
+	if (signal_row(site, &code, row) || ehabi_exception_row(site, &code, row))
 		return UNWIND_OK;
+	if (ehabi_is_entering_handler(site, &code))
+		return UNWIND_CANNOT_UNWIND;
 	if (is_go)
 		return go_find_row(&sources->analysis, site, &go_function, row);
 	if (!site->interrupted && !is_signal_frame && !site_follows_call(site))

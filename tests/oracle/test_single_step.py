@@ -49,6 +49,11 @@ def emulated(target, build, parts="frames jumps", options=FROM_ENTRY):
                parts.split(), target)
 
 
+def emulated_throw(target, whole):
+    """Two rounds of each of libgcc's functions cover both ways to a handler."""
+    return Run((*FROM_ENTRY, "--repeat", "2"), "thrown.cpp g++ -O2", whole, (), target)
+
+
 def emulated_python(target, steps):
     command = ("python3", "-S", "-c", "0")
     return Run((*FROM_ENTRY, "--limit", str(steps)), None, 0.995, command, target)
@@ -64,6 +69,9 @@ EMULATED_RUNS = {
     "arm64-gcc-signed": emulated("arm64", "gcc -Os -mbranch-protection=pac-ret+leaf+b-key"),
     "arm64-gcc-stripped": emulated("arm64", f"gcc -O2 -fomit-frame-pointer {NO_TABLES} -s"),
     "arm64-clang-no-tables": emulated("arm64", f"clang -O2 {RECORDS}"),
+    "arm64-exceptions": emulated_throw("arm64", 0.99),
+    "ppc64le-exceptions": emulated_throw("ppc64le", 0.99),
+    "armhf-exceptions": emulated_throw("armhf", 0.9),
     "ppc64le-gcc": emulated("ppc64le", "gcc -O2", ON_POWER),
     "ppc64le-gcc-Os": emulated("ppc64le", "gcc -Os"),
     "ppc64le-clang": emulated("ppc64le", "clang -O2"),

@@ -21,6 +21,7 @@ char **stepper_init(struct stepper *stepper, int argc, char **argv, const char *
 		{ "from-entry", no_argument, NULL, 'e' },
 		{ "interrupt", required_argument, NULL, 'i' },
 		{ "limit", required_argument, NULL, 'l' },
+		{ "repeat", required_argument, NULL, 'r' },
 		{ 0 },
 	};
 	bool valid = true;
@@ -32,6 +33,8 @@ char **stepper_init(struct stepper *stepper, int argc, char **argv, const char *
 			stepper->from_entry = true;
 		else if (option == 'i')
 			valid &= parse_number(optarg, 1, UINT64_MAX, &stepper->interrupt_period);
+		else if (option == 'r')
+			valid &= parse_number(optarg, 1, UINT64_MAX, &stepper->repeat);
 		else
 			valid &= option == 'l' &&
 				 parse_number(optarg, 1, UINT64_MAX, &stepper->limit);

@@ -18,6 +18,7 @@ struct stepped_thread {
 };
 
 struct stepper {
+	uint64_t repeat; /* for emulated_step alone */
 	bool from_entry;
 	uint64_t interrupt_period, limit;
 	struct target target;

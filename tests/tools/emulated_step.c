@@ -1,9 +1,12 @@
 /*
- * emulated_step [--from-entry] [--interrupt N] [--limit N] ROOT PROGRAM [ARGUMENT]...
+ * emulated_step [--from-entry] [--interrupt N] [--limit N] [--repeat N] ROOT PROGRAM [ARGUMENT]...
  *
  * single_step for a program of another architecture, whose libraries are under ROOT: the options,
  * the report and the exit status are the same. It runs under qemu-user, and is stepped through the
  * emulator's GDB stub.
+ *
+ * With --repeat, a function that has returned N times is no longer stepped through: it must go on
+ * returning.
  *
  * Only the first thread is followed. Signal frames are the emulator's: like Linux's on both Arm
  * architectures, but not on POWER.
@@ -56,7 +59,9 @@ struct emulation {
 	struct stepped_thread thread;
 	struct registers registers;
 	address_list handlers;
-	int signal; /* that the program has stopped for, by GDB's number; 0 for none */
+	address_list callees;  /* of the shadow stack's frames */
+	address_list returned; /* a function's address, for each time that it has */
+	int signal;	       /* that the program has stopped for, by GDB's number; 0 for none */
 	bool ended;
 };
 
@@ -201,6 +206,36 @@ static void exclusive_run(struct emulation *e, uint64_t pc)
 	observe(e, INSTRUCTION_PLAIN, false);
 }
 
+static void call_observe(struct emulation *e, uint64_t next)
+{
+	uint64_t callee = e->registers.value[SLOT_PC], returns = 0;
+
+	observe(e, INSTRUCTION_CALL, false);
+	if (!e->stepper.repeat)
+		return;
+	while (e->callees.count < e->thread.shadow.frames.count)
+		array_append(&e->callees, 0);
+	e->callees.items[e->thread.shadow.frames.count - 1] = callee;
+	array_for_each(function, &e->returned) {
+		returns += *function == callee;
+	}
+	if (returns >= e->stepper.repeat) {
+		run_to(e, 0, &next, 1);
+		observe(e, INSTRUCTION_BRANCH, false);
+	}
+}
+
+static void branch_observe(struct emulation *e)
+{
+	const struct shadow *shadow = &e->thread.shadow;
+	size_t top = shadow->frames.count - 1;
+	uint64_t pc = e->registers.value[SLOT_PC] & ~(uint64_t)e->machine->arch->mode_bits;
+
+	if (top < e->callees.count && shadow->frames.items[top].pc == pc)
+		array_append(&e->returned, e->callees.items[top]);
+	observe(e, INSTRUCTION_BRANCH, false);
+}
+
 /* Calls are told by what they do, so that none of our decoders has a part in the truth. */
 static void instruction_run(struct emulation *e)
 {
@@ -233,14 +268,11 @@ static void instruction_run(struct emulation *e)
 	/* The callee may be the very next function. */
 	if (e->registers.value[arch->link] == next &&
 	    !(went_on && (was_linked || code == PPC_READ_PC)))
-		observe(e, INSTRUCTION_CALL, false);
-	else if (went_on)
+		call_observe(e, next);
+	else if (went_on || is_direct_branch(arch, is_thumb, code))
 		observe(e, INSTRUCTION_PLAIN, false);
 	else
-		observe(e,
-			is_direct_branch(arch, is_thumb, code) ? INSTRUCTION_PLAIN
-							       : INSTRUCTION_BRANCH,
-			false);
+		branch_observe(e);
 }
 
 /* The auxiliary vector follows the arguments and the environment. */
@@ -308,7 +340,8 @@ int main(int argc, char **argv)
 {
 	static struct emulation e;
 	struct stepper *stepper = &e.stepper;
-	char **arguments = stepper_init(stepper, argc, argv, "ROOT PROGRAM [ARGUMENT]...");
+	char **arguments =
+		stepper_init(stepper, argc, argv, "[--repeat N] ROOT PROGRAM [ARGUMENT]...");
 
 	e.machine = machine_of(arguments[1] ?: "nothing");
 
