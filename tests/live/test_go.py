@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness.build import go_program, output_of
-from harness.checks import THREAD, assert_share, assert_work_counted
+from harness.checks import LEAST_SHARE, THREAD, assert_share, assert_work_counted
 from harness.naming import code_addresses, llvm_symbolize, symbolize
 
 STRIPPED = "-ldflags=-s -w"
@@ -15,6 +15,7 @@ MAIN = r"goexit;main;main\.main"
 TASK = r"goexit;main\.runTask"
 OUTER = r"main\.outer;main\.work;main\.spin"
 WORK = rf"{MAIN};main\.\S+?\.func\d+;main\.work"
+WORK_ALONE = rf"{MAIN};main\.\S+?\.func\d+;main\.workAlone;main\.work"
 CALLBACK = (r"c_caller;calledBack;crosscall2;cgocallback;(cgocallbackg1?;)+"
             rf"_cgoexp_\w+_calledBack;{OUTER}")
 CALL_C = r"cgocall;asmcgocall"
@@ -23,6 +24,8 @@ BELOW = r"(;(?!main\.)[^;]+)*"
 PREEMPTION = re.compile(r";(sigreturn\w*|__restore_rt|asyncPreempt|morestack)\b.*")
 # Once it has put the goroutine aside, the thread has only its system stack.
 SCHEDULER = rf"(mcall|morestack;newstack;(gopreempt_m|preemptPark)){BELOW}"
+# The scheduler's last few instructions have left its stack, and are not yet in the goroutine.
+BETWEEN_STACKS = "[truncated: no-unwind-info];gogo"
 
 CHAINS = {
     "main": f"{MAIN};{OUTER}",
@@ -38,9 +41,6 @@ CGO_CHAINS = {
                 rf"\w+_c_caller;{CALLBACK}",
     "foreign-thread": f"{';'.join(THREAD)};{CALLBACK}",
 }
-# These sleep and wake every few microseconds. On a busy machine, a timer's samples of such a thread
-# fall well short of the CPU time that it is charged.
-SLEEPERS = ["grow", "yield"]
 
 
 def pure(*flags, **environment):
@@ -58,18 +58,17 @@ def text_of(stack):
 def check(lab, program, case, chain, seconds=0.2):
     """Returns the working stacks. Those of a preemption must be whole, and start as others do."""
     recording = lab.record("--", program, seconds, case)
-    if case in SLEEPERS:
-        assert recording.working.samples > recording.seconds_worked() * recording.rate / 4
-    else:
-        assert_work_counted(recording)
+    assert_work_counted(recording)
 
     def is_right(stack):
         text = text_of(stack)
-        return stack.labels["unwind"] == "complete" and (
+        return text == BETWEEN_STACKS or stack.labels["unwind"] == "complete" and (
             re.fullmatch(rf"({chain})|{SCHEDULER}|.*;main\.work;main\.thread\w+{BELOW}", text)
             or re.fullmatch(chain, PREEMPTION.sub("", text)))
 
     assert_share(recording.working, is_right)
+    assert_share(recording.working, lambda stack: text_of(stack) != BETWEEN_STACKS,
+                 0.95 if case == "yield" else LEAST_SHARE)
     return recording.working
 
 
@@ -84,15 +83,17 @@ def test_goroutine(lab, case):
 
 
 @pytest.mark.parametrize("case, chain, switch, share", [
-    ("system", rf"main\.walkStack{BELOW}", r"callers;systemstack;callers\.func1;", 0.7),
-    ("clock", rf"main\.readClock{BELOW}", r"time\.Now;time\.now;\w*clock_gettime", 0.3),
-    ("syscall", rf"main\.readZeros{BELOW}", r"syscall\.read;.*Syscall6$", 0.8),
-    ("grow", rf"main\.growStack(;main\.climb)*{BELOW}", r"climb;morestack;newstack;copystack",
-     0.05),
-    ("yield", rf"main\.yield{BELOW}", r"^mcall;gosched_m;", 0.5),
+    ("system", rf"{WORK};main\.walkStack{BELOW}", r"callers;systemstack;callers\.func1;",
+     0.7),
+    ("clock", rf"{WORK};main\.readClock{BELOW}", r"time\.Now;time\.now;\w*clock_gettime", 0.3),
+    ("syscall", rf"{WORK};main\.readZeros{BELOW}", r"syscall\.read;.*Syscall6$", 0.8),
+    ("grow", rf"({WORK_ALONE};main\.growStack(;main\.inGoroutine)?|goexit"
+             rf"|{TASK}(;main\.climbHigh(;main\.climb)*)?){BELOW}",
+     r"climb;morestack;newstack;copystack", 0.5),
+    ("yield", rf"{WORK_ALONE};main\.yield{BELOW}", r"^mcall;gosched_m;", 0.5),
 ], ids=["system-stack", "vdso", "syscall", "growth", "scheduler"])
 def test_switch_of_stacks(lab, case, chain, switch, share):
-    stacks = check(lab, pure(STRIPPED), case, f"{WORK};{chain}", 0.4)
+    stacks = check(lab, pure(STRIPPED), case, chain, 0.4)
     assert_share(stacks, lambda stack: re.search(switch, text_of(stack)), share)
 
 

@@ -25,8 +25,8 @@ var (
 		"clock":     func() { work(readClock) },
 		"system":    func() { work(walkStack) },
 		"syscall":   func() { work(readZeros) },
-		"grow":      func() { work(growStack) },
-		"yield":     func() { work(yield) },
+		"grow":      func() { workAlone(growStack) },
+		"yield":     func() { workAlone(yield) },
 	}
 )
 
@@ -43,7 +43,9 @@ func threadName(name string) {
 
 //go:noinline
 func work(step func()) {
-	runtime.LockOSThread()
+	if runtime.GOMAXPROCS(0) > 1 {
+		runtime.LockOSThread()
+	}
 	start := threadSeconds()
 	threadName("working")
 	for threadSeconds()-start < seconds {
@@ -51,6 +53,15 @@ func work(step func()) {
 	}
 	threadName("stacks")
 	fmt.Printf("work %d %f\n", syscall.Gettid(), threadSeconds()-start)
+}
+
+// For steps that go through the scheduler. There, a locked thread would sleep until another woke it,
+// and no timer's samples of such a thread add up to its CPU time. The only running thread needs no lock.
+//
+//go:noinline
+func workAlone(step func()) {
+	runtime.GOMAXPROCS(1)
+	work(step)
 }
 
 //go:noinline
@@ -137,13 +148,15 @@ func climb(depth int) int {
 	return climb(depth-1) + 1
 }
 
-// The runtime copies the stack to a larger one as it grows, and to a smaller one as it collects.
+//go:noinline
+func climbHigh() { climb(3000) }
+
+// A goroutine starts on a small stack, which the runtime copies to a larger one as it grows.
 //
 //go:noinline
 func growStack() {
-	climb(3000)
-	for i := 0; i < 3; i++ {
-		runtime.GC()
+	for i := 0; i < 50; i++ {
+		inGoroutine(climbHigh)
 	}
 }
 
@@ -151,7 +164,7 @@ func growStack() {
 //
 //go:noinline
 func yield() {
-	for i := 0; i < 200; i++ {
+	for i := 0; i < 100000; i++ {
 		runtime.Gosched()
 	}
 }
