@@ -10,13 +10,13 @@
  */
 struct page_range {
 	uint64_t since, until; /* what this page shows */
-	uint64_t first, last; /* what there is to pick from; both 0 for nothing */
+	uint64_t first, last;  /* what there is to pick from; both 0 for nothing */
 };
 
 /* Zeros are the defaults. */
 struct page_options {
 	const char *title; /* any bytes */
-	const char *note; /* one line under the title, such as the selection */
+	const char *note;  /* one line under the title, such as the selection */
 	const struct page_range *range;
 };
 
