@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -12,31 +11,6 @@
 
 #define START_TIME_LIMIT (30 * SECOND)
 #define MEANWHILE_MILLISECONDS 50
-
-/* Returns 0 or an errno. */
-static int child_spawn(struct server *server)
-{
-	char *arguments[] = { "unspool", SERVER_COMMAND, NULL };
-	posix_spawn_file_actions_t actions;
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return errno;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], CHANNEL_FD);
-	posix_spawn_file_actions_addclosefrom_np(&actions, CHANNEL_FD + 1);
-
-	int error = posix_spawn(&server->pid, "/proc/self/exe", &actions, NULL, arguments, environ);
-
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	server->channel = ends[0];
-	if (error) {
-		server->pid = 0;
-		fd_drop(&server->channel);
-	}
-	return error;
-}
 
 static bool is_readable(int fd, int milliseconds)
 {
@@ -48,7 +22,7 @@ int server_start(struct server *server, const struct server_config *config,
 {
 	uint64_t deadline = monotonic_now() + START_TIME_LIMIT;
 	struct span bytes = { (const uint8_t *)config, sizeof(*config), 0 }, nothing = { 0 };
-	int error = child_spawn(server);
+	int error = channel_spawn(SERVER_COMMAND, false, &server->pid, &server->channel);
 	char ready;
 
 	if (error)

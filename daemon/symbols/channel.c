@@ -1,7 +1,9 @@
 #include "daemon/symbols/channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <spawn.h>
 #include <sys/socket.h>
 
 #include "daemon/base/clock.h"
@@ -9,6 +11,33 @@
 struct header {
 	uint32_t kind, size;
 };
+
+int channel_spawn(char *command, bool isolated, pid_t *pid, int *socket)
+{
+	char *arguments[] = { "unspool", command, NULL }, *nothing[] = { NULL };
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return errno;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], CHANNEL_FD);
+	for (int fd = 0; isolated && fd < CHANNEL_FD; fd++)
+		posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+	posix_spawn_file_actions_addclosefrom_np(&actions, CHANNEL_FD + 1);
+
+	int error = posix_spawn(pid, "/proc/self/exe", &actions, NULL, arguments,
+				isolated ? nothing : environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	*socket = ends[0];
+	if (error) {
+		*pid = 0;
+		fd_drop(socket);
+	}
+	return error;
+}
 
 union control {
 	struct cmsghdr header;

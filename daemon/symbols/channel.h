@@ -45,6 +45,12 @@ static inline struct span bytes_span(const struct bytes *bytes)
 	return (struct span){ bytes->items, bytes->count, 0 };
 }
 
+/*
+ * Runs this program afresh as `unspool COMMAND`, with the other end of *@socket as CHANNEL_FD. If
+ * @isolated, it gets neither our environment nor our standard streams. Returns 0 or an errno.
+ */
+int channel_spawn(char *command, bool isolated, pid_t *pid, int *socket);
+
 /* Both fail, with errno ETIMEDOUT, when CLOCK_MONOTONIC passes @deadline. @fd may be -1. */
 bool channel_send(int socket, enum message_kind kind, struct span body, int fd, uint64_t deadline);
 

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "daemon/base/clock.h"
@@ -33,40 +31,12 @@ void reader_stop(struct reader *reader)
 		child_end(reader);
 }
 
-/* Returns 0 or an errno. */
-static int child_spawn(struct reader *reader)
-{
-	char *arguments[] = { "unspool", READER_COMMAND, NULL }, *environment[] = { NULL };
-	posix_spawn_file_actions_t actions;
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return errno;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], CHANNEL_FD);
-	for (int fd = 0; fd < CHANNEL_FD; fd++)
-		posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-	posix_spawn_file_actions_addclosefrom_np(&actions, CHANNEL_FD + 1);
-
-	int error =
-		posix_spawn(&reader->pid, "/proc/self/exe", &actions, NULL, arguments, environment);
-
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	reader->socket = ends[0];
-	if (error) {
-		reader->pid = 0;
-		fd_drop(&reader->socket);
-	}
-	return error;
-}
-
 /* The child first reports, as an errno, whether it could give up its privileges. */
 static bool child_start(struct reader *reader)
 {
 	scoped_free struct bytes report = { 0 };
 	enum message_kind kind;
-	int error = child_spawn(reader);
+	int error = channel_spawn(READER_COMMAND, true, &reader->pid, &reader->socket);
 
 	if (!error && !channel_receive(reader->socket, &kind, &report, NULL,
 				       monotonic_now() + MAX_TIME_LIMIT))
