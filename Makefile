@@ -114,7 +114,7 @@ lint: generated
 	UNSPOOL_BUILD=$(BUILD) scripts/lint
 
 include scripts/install.mk
-include tests/fuzz/fuzz.mk
+include scripts/fuzz.mk
 
 print-cflags:
 	@echo $(SOURCE_FLAGS)
