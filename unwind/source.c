@@ -16,6 +16,8 @@
 #define MAX_CFI_LAG 40
 /* And before it: POWER has 18 general, 18 floating-point and 12 vector registers to save. */
 #define MAX_CFI_LEAD 72
+/* How far back we look for an epilogue that the CFI has left out. */
+#define MAX_EPILOGUE_DISTANCE 256
 
 static bool trampoline_matches(const struct signal_trampoline *trampoline, const struct span *code,
 			       const struct site *site)
@@ -84,29 +86,44 @@ static bool is_thread_start(const struct site *site, const struct span *code)
 	       !memcmp(before.data, signature->data, signature->size);
 }
 
-/* Whether an instruction just before the site changed the register that the CFA hangs on, unsaid.
- */
-static bool cfi_lags(const struct site *site, const struct fde *fde, const struct rule *cfa)
+enum cfi_lag {
+	LAG_NONE,
+	LAG_HERE,
+	LAG_EARLIER, /* in code that lies before the site, but need not lead to it */
+};
+
+/* Whether an instruction before the site changed the register that the CFA hangs on, unsaid. */
+static enum cfi_lag cfi_lag(const struct site *site, const struct fde *fde, const struct rule *cfa)
 {
 	const struct arch *arch = site->module->arch;
 	struct span code = module_segment(site->module, site->pc);
 	unsigned int base = cfa->kind == RULE_IS_REGISTER ? cfa->slot : arch->sp;
 	uint64_t address = site->pc;
+	enum cfi_lag lag = LAG_HERE;
 
-	for (int i = 0; i < MAX_CFI_LAG && lookup_address(arch, address, true) > fde->start; i++) {
+	for (int i = 0;
+	     i < MAX_EPILOGUE_DISTANCE && lookup_address(arch, address, true) > fde->start; i++) {
 		struct instruction instruction;
 		struct row before;
 
 		address = instruction_previous(arch->instructions, &code, address);
 		arch->instructions->decode(&code, address, &instruction);
-		if (instruction.flow != FLOW_NEXT)
-			break;
-		if (instruction_writes(&instruction, base))
-			return fde_row(fde, lookup_address(arch, address, true), &before) ==
-				       UNWIND_OK &&
-			       !memcmp(&before.cfa, cfa, sizeof(*cfa));
+		if (instruction.flow != FLOW_NEXT || i >= MAX_CFI_LAG)
+			lag = LAG_EARLIER;
+		if (!instruction_writes(&instruction, base) || instruction.flow == FLOW_CALL)
+			continue;
+		if (fde_row(fde, lookup_address(arch, address, true), &before) == UNWIND_OK &&
+		    !memcmp(&before.cfa, cfa, sizeof(*cfa)))
+			return lag;
+		break;
 	}
-	return false;
+	return LAG_NONE;
+}
+
+static bool has_no_frame(const struct arch *arch, const struct row *row)
+{
+	return row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == arch->sp && !row->cfa.offset &&
+	       row->rules[row->return_slot].kind == RULE_SAME;
 }
 
 /* For POWER, clang may describe the whole frame before the stores and the stdu that make it. */
@@ -180,14 +197,24 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 	if (cfi_omits_push(site, fde, row))
 		return analysis_find_row(&sources->analysis, site, &(struct function_range){ 0 },
 					 row);
-	if (!site->interrupted || row->interrupts ||
-	    !(cfi_lags(site, fde, &row->cfa) || cfi_leads(site, fde, &row->cfa)))
+	if (!site->interrupted || row->interrupts)
 		return UNWIND_OK;
-	return analysis_find_row(
-		&sources->analysis, site,
-		&(struct function_range){ fde->start | (site->pc & arch->mode_bits), fde->end,
-					  true },
-		row);
+
+	struct function_range function = { fde->start | (site->pc & arch->mode_bits), fde->end,
+					   true };
+	enum cfi_lag lag = cfi_lag(site, fde, &row->cfa);
+	struct row other;
+
+	if (lag == LAG_HERE || cfi_leads(site, fde, &row->cfa))
+		return analysis_find_row(&sources->analysis, site, &function, row);
+	/* clang puts early exits, which never make the frame, after an epilogue and under its row.
+	 */
+	if (lag == LAG_EARLIER && fde_row(fde, fde->start, &other) == UNWIND_OK &&
+	    has_no_frame(arch, &other) &&
+	    analysis_find_row(&sources->analysis, site, &function, &other) == UNWIND_OK &&
+	    has_no_frame(arch, &other))
+		*row = other;
+	return UNWIND_OK;
 }
 
 /* Holds a frame that has made a call, and has no table, to what the user said of frame pointers. */

@@ -114,10 +114,20 @@ FUNCTION long branches(int value)
 	}
 }
 
+/* With signed returns, clang gives the early exit a block of its own, after the epilogue. */
+FUNCTION void early_exit(int round)
+{
+	if (round & 1)
+		return;
+	use(&sink);
+	__asm__ volatile("");
+}
+
 FUNCTION void frames(void)
 {
 	for (int i = 0; i < 2 * three + 1; i++) {
 		stale_frame();
+		early_exit(i);
 		sink = branches(i) & 1;
 	}
 	variable_frame(three);

@@ -67,6 +67,8 @@ EMULATED_RUNS = {
     "arm64-gcc": emulated("arm64", "gcc -O2", ON_ARM),
     "arm64-clang": emulated("arm64", "clang -O2", "frames jumps signals"),
     "arm64-gcc-signed": emulated("arm64", "gcc -Os -mbranch-protection=pac-ret+leaf+b-key"),
+    "arm64-clang-signed": emulated("arm64", "clang -O2 -fomit-frame-pointer -march=armv8.3-a "
+                                   "-mbranch-protection=pac-ret+leaf"),
     "arm64-gcc-stripped": emulated("arm64", f"gcc -O2 -fomit-frame-pointer {NO_TABLES} -s"),
     "arm64-clang-no-tables": emulated("arm64", f"clang -O2 {RECORDS}"),
     "arm64-exceptions": emulated_throw("arm64", 0.99),
