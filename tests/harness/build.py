@@ -29,7 +29,9 @@ def cached(inputs, fill):
 
     The folder appears whole or not at all. It is shared, so copy a file before changing it.
     """
-    contents = [item.read_bytes() if isinstance(item, Path) else item for item in inputs]
+    # With its path, which debug information records.
+    contents = [(str(item), item.read_bytes()) if isinstance(item, Path) else item
+                for item in inputs]
     folder = CACHE / "built" / hashlib.sha256(repr(contents).encode()).hexdigest()[:24]
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
