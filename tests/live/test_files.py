@@ -149,7 +149,8 @@ def test_deleted_library_in_a_process_without_a_leader(lab):
 
 
 def test_text_that_is_moved_again_and_again(lab):
-    recording = lab.record("--", *loader("moved", seconds=0.08))
+    """No event tells of a move, so each place must last until unspool's next regular look."""
+    recording = lab.record("--", *loader("moved", seconds=0.25))
     assert_chain(recording, twin_chain("alpha", [*MAIN, "moved", "use_first"]))
 
 
