@@ -5,6 +5,8 @@ from statistics import median
 
 import measure
 from costs import available
+from harness.build import workload
+from harness.timing import Timer
 from profilers import Perf, PerfFramePointers, Unspool
 from section import ALL_PROGRAMS, print_table, whole_share
 
@@ -50,3 +52,25 @@ def slowdown(options, folder):
                 ["Profiler", *(f"{rate} Hz" for rate in SLOWDOWN_RATES)],
                 [[profiler.name, *(spread(ratios[profiler.name, rate], "+.1%")
                                    for rate in SLOWDOWN_RATES)] for profiler in profilers])
+
+
+def pause(options, folder):
+    """How long one sample keeps the workload off its CPU, and what registers add."""
+    lines = ["--samples", "samples.jsonl"]
+    profilers = {"perf -g": PerfFramePointers(), "perf": Perf(), "unspool": Unspool(),
+                 "unspool --regs gpr": Unspool(more=["--regs", "gpr", *lines]),
+                 "unspool --regs xmm0": Unspool(more=["--regs", "xmm0", *lines]),
+                 "unspool --regs all": Unspool(more=["--regs", "all", *lines])}
+    pauses, costs = collections.defaultdict(list), collections.defaultdict(list)
+    for _ in range(options.repeat):
+        for name, profiler in profilers.items():
+            timer = Timer(folder / "workload.times")
+            step = profiler.steps(timer.around(workload("gaps")), RATE)[0]
+            own = measure.timed(step, folder).cpu - timer.read().cpu
+            pauses[name].append(int((folder / "stdout").read_text()) / 1e3)
+            if isinstance(profiler, Unspool):
+                costs[name].append(own / profiler.stacks(folder).total() * 1e6)
+    print_table(f"The pause for one sample at {RATE} Hz: median (range) of {options.repeat} runs",
+                ["Profiler", "Pause, µs", "Own CPU with start-up, µs a sample"],
+                [[name, spread(pauses[name], ".1f"),
+                  spread(costs[name], ".1f") if costs[name] else ""] for name in profilers])

@@ -24,8 +24,8 @@ class Unspool:
     name = "unspool"
     prefix = []
 
-    def __init__(self, lines=False):
-        self.flags = [] if lines else ["--no-lines"]
+    def __init__(self, lines=False, more=()):
+        self.flags = [*more] if lines else ["--no-lines", *more]
 
     def steps(self, command, rate):
         return [[UNSPOOL, "record", "-F", rate, *self.flags, "--", *command]]
