@@ -21,11 +21,13 @@
 #include "../workload.h"
 
 #define TURN_NANOSECONDS 5000000
+#define HOLDING_SIZE 12
 
 static const int lengths[] = { 16, 64, 32, 256 };
 
 /* Counts @turns down. */
 void hold(unsigned long turns);
+extern const char holding[];
 __asm__(".arch_extension sve\n"
 	"hold: stp x19, x20, [sp, -16]!\ncntd x19\ncntd x20\n"
 	".type holding,%function\nholding: cntd x20\nsubs x0, x0, 1\nb.ne holding\n"
@@ -64,9 +66,16 @@ static void by_ptrace(pid_t child, int length)
 	struct user_pt_regs general;
 	struct iovec sve = { &header, sizeof(header) }, status = { &general, sizeof(general) };
 
-	ptrace(PTRACE_INTERRUPT, child, 0, 0);
-	waitpid(child, NULL, 0);
-	ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &status);
+	/* Until it gets there from fork(), x19 is the C library's. */
+	for (;;) {
+		if (ptrace(PTRACE_INTERRUPT, child, 0, 0) < 0 || waitpid(child, NULL, 0) < 0 ||
+		    ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &status) < 0)
+			err(1, "stopping the child");
+		if (general.pc - (unsigned long)holding < HOLDING_SIZE)
+			break;
+		ptrace(PTRACE_CONT, child, 0, 0);
+		run_a_turn(child);
+	}
 	general.regs[19] = length / 8;
 	if (ptrace(PTRACE_SETREGSET, child, NT_ARM_SVE, &sve) < 0 ||
 	    ptrace(PTRACE_SETREGSET, child, NT_PRSTATUS, &status) < 0)
