@@ -55,13 +55,15 @@ def text_of(stack):
     return ";".join(name.removeprefix("runtime.") for name in stack.user_names)
 
 
-def check(lab, program, case, chain, seconds=0.2):
+def check(lab, program, case, chain, seconds=0.2, truncated=None):
     """Returns the working stacks. Those of a preemption must be whole, and start as others do."""
     recording = lab.record("--", program, seconds, case)
     assert_work_counted(recording)
 
     def is_right(stack):
         text = text_of(stack)
+        if truncated and re.fullmatch(truncated, text):
+            return True
         return text == BETWEEN_STACKS or stack.labels["unwind"] == "complete" and (
             re.fullmatch(rf"({chain})|{SCHEDULER}|.*;main\.work;main\.thread\w+{BELOW}", text)
             or re.fullmatch(chain, PREEMPTION.sub("", text)))
@@ -72,8 +74,8 @@ def check(lab, program, case, chain, seconds=0.2):
     return recording.working
 
 
-def check_leaf(lab, program, case, chain):
-    assert_share(check(lab, program, case, chain),
+def check_leaf(lab, program, case, chain, **options):
+    assert_share(check(lab, program, case, chain, **options),
                  lambda stack: re.fullmatch(chain, text_of(stack)), 0.9)
 
 
@@ -103,13 +105,19 @@ def test_cgo(lab, case):
 
 
 @pytest.mark.parametrize("build", [
-    pure, lambda: pure("-buildmode=pie", STRIPPED), lambda: pure(GOARCH="386"),
+    pure, lambda: pure("-buildmode=pie", STRIPPED),
     lambda: with_cgo(STRIPPED), lambda: with_cgo("-buildmode=pie", STRIPPED),
     lambda: with_cgo("-buildmode=pie", f"{STRIPPED} -extldflags=-fuse-ld=lld"),
-], ids=["symbols", "pie", "i386", "cgo", "cgo-pie", "cgo-pie-lld"])
+], ids=["symbols", "pie", "cgo", "cgo-pie", "cgo-pie-lld"])
 def test_way_of_linking(lab, build):
     """With cgo, C code comes first in .text; lld leaves the table's base to a relocation."""
     check_leaf(lab, build(), "goroutine", CHAINS["goroutine"])
+
+
+def test_i386(lab):
+    """Switches of stack are followed only in 64-bit programs, so the scheduler's is truncated."""
+    check_leaf(lab, pure(GOARCH="386"), "goroutine", CHAINS["goroutine"],
+               truncated=rf"\[truncated: stack-not-captured\];(mcall|morestack){BELOW}")
 
 
 def test_program_without_section_headers(lab):

@@ -30,7 +30,7 @@ void hold(unsigned long turns);
 extern const char holding[];
 __asm__(".arch_extension sve\n"
 	"hold: stp x19, x20, [sp, -16]!\ncntd x19\ncntd x20\n"
-	".type holding,%function\nholding: cntd x20\nsubs x0, x0, 1\nb.ne holding\n"
+	".globl holding\n.type holding,%function\nholding: cntd x20\nsubs x0, x0, 1\nb.ne holding\n"
 	".size holding,.-holding\nldp x19, x20, [sp], 16\nret");
 
 static long used(clockid_t clock)

@@ -40,17 +40,12 @@ static int program_load(int queue)
 	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 }
 
-int main(int argc, char **argv)
+/* Its own event, not an inherited one: Debian's Linux 6.12 has crashed switching to such a task. */
+static void run_sampled(int queue, char **command)
 {
-	uint64_t chain[DEPTH] = { 0 };
-	union bpf_attr create = { .map_type = BPF_MAP_TYPE_QUEUE,
-				  .value_size = sizeof(chain),
-				  .max_entries = CHAINS };
-	int queue = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &create, sizeof(create));
 	struct perf_event_attr clock = { .size = sizeof(clock),
 					 .type = PERF_TYPE_SOFTWARE,
 					 .sample_period = 1000000,
-					 .inherit = 1,
 					 .disabled = 1,
 					 .enable_on_exec = 1,
 					 .exclude_kernel = 1 };
@@ -58,8 +53,20 @@ int main(int argc, char **argv)
 
 	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program_load(queue)) < 0)
 		err(1, "attaching the program");
+	execv(command[0], command);
+	err(1, "%s", command[0]);
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t chain[DEPTH] = { 0 };
+	union bpf_attr create = { .map_type = BPF_MAP_TYPE_QUEUE,
+				  .value_size = sizeof(chain),
+				  .max_entries = CHAINS };
+	int queue = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &create, sizeof(create));
+
 	if (!fork())
-		return execv(argv[1], argv + 1);
+		run_sampled(queue, argv + 1);
 	wait(NULL);
 
 	union bpf_attr pop = { .map_fd = queue, .value = (uintptr_t)chain };
