@@ -23,11 +23,14 @@ enum {
 	MAX_COMMENTS = 20
 };
 
-/* The labels that the page filters by. */
-static const char *const label_keys[] = { "comm", "pid", "thread", "tid", "unit", "cgroup" };
+const char *const page_label_keys[] = { "comm", "pid", "thread", "tid", "unit", "cgroup", NULL };
+
+enum {
+	LABEL_COUNT = ARRAY_SIZE(page_label_keys) - 1
+};
 
 struct group {
-	uint32_t texts[ARRAY_SIZE(label_keys)];
+	uint32_t texts[LABEL_COUNT];
 	uint32_t is_base;
 };
 
@@ -69,9 +72,9 @@ static uint32_t *groups_add(struct page *page)
 	for (size_t set = 0; set < intern_count(&profile->label_sets); set++) {
 		struct group group = { .is_base = is_base[set] };
 
-		for (size_t i = 0; i < ARRAY_SIZE(label_keys); i++) {
+		for (size_t i = 0; i < LABEL_COUNT; i++) {
 			const struct profile_label *label =
-				profile_find_label(profile, set, label_keys[i]);
+				profile_find_label(profile, set, page_label_keys[i]);
 
 			if (label && label->text)
 				group.texts[i] = string_add(page, label->text);
@@ -207,14 +210,14 @@ static void list_write(FILE *file, const char *key, const struct intern *texts)
 static void groups_write(const struct page *page, FILE *file)
 {
 	fputs(",\n\"labelKeys\":[", file);
-	for (size_t i = 0; i < ARRAY_SIZE(label_keys); i++)
-		fprintf(file, "%s\"%s\"", i ? "," : "", label_keys[i]);
+	for (size_t i = 0; i < LABEL_COUNT; i++)
+		fprintf(file, "%s\"%s\"", i ? "," : "", page_label_keys[i]);
 	fputs("],\"groups\":[", file);
 	for (size_t id = 0; id < intern_count(&page->groups); id++) {
 		const struct group *group = intern_key(&page->groups, id);
 
 		fputs(id ? ",[" : "[", file);
-		for (size_t i = 0; i < ARRAY_SIZE(label_keys); i++)
+		for (size_t i = 0; i < LABEL_COUNT; i++)
 			fprintf(file, "%" PRIu32 ",", group->texts[i]);
 		fprintf(file, "%" PRIu32 "]", group->is_base);
 	}

@@ -13,6 +13,10 @@ struct page_range {
 	uint64_t first, last;  /* what there is to pick from; both 0 for nothing */
 };
 
+/* The labels that the page filters by, up to a NULL. It also reads the mark of a difference's base.
+ */
+extern const char *const page_label_keys[];
+
 /* Zeros are the defaults. */
 struct page_options {
 	const char *title; /* any bytes */
