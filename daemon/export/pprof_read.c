@@ -278,7 +278,7 @@ static void period_type_read(struct reader *reader, struct field *field)
 static void comment_read(struct reader *reader, struct field *field)
 {
 	for (uint64_t index; number_next(reader, field, &index);)
-		array_append(&reader->profile->comments, string_resolve(reader, index));
+		profile_add_comment_id(reader->profile, string_resolve(reader, index));
 }
 
 static void scalar_read(struct reader *reader, struct field *field)

@@ -19,6 +19,7 @@ struct writer {
 	const struct profile *profile;
 	gzFile file;
 	ARRAY(uint8_t) pending;
+	ARRAY(const char *) account_lines; /* comments whose strings follow the profile's own */
 };
 
 static inline size_t varint_encode(uint8_t *out, uint64_t value)
@@ -77,6 +78,14 @@ static void value_type_put(struct writer *writer, unsigned int field, struct val
 	nested_end(writer, start);
 }
 
+static void comment_put(struct writer *writer, uint64_t string)
+{
+	size_t start = nested_begin(writer, COMMENT);
+
+	varint_put(writer, string);
+	nested_end(writer, start);
+}
+
 static void header_put(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -92,12 +101,10 @@ static void header_put(struct writer *writer)
 	number_put(writer, PERIOD, profile->period);
 	number_put(writer, DEFAULT_SAMPLE_TYPE, profile->default_sample_type);
 	number_put(writer, DOC_URL, profile->doc_url);
-	array_for_each(comment, &profile->comments) {
-		size_t start = nested_begin(writer, COMMENT);
-
-		varint_put(writer, *comment);
-		nested_end(writer, start);
-	}
+	for (size_t i = 0; i < writer->account_lines.count; i++)
+		comment_put(writer, intern_count(&profile->strings) + i);
+	array_for_each(comment, &profile->comments)
+		comment_put(writer, *comment);
 }
 
 static void sample_put(struct writer *writer, uint32_t id)
@@ -175,7 +182,9 @@ static void function_put(struct writer *writer, uint32_t id)
 
 static void string_put(struct writer *writer, string_id id)
 {
-	const char *text = profile_string(writer->profile, id);
+	size_t own = intern_count(&writer->profile->strings);
+	const char *text = id < own ? profile_string(writer->profile, id)
+				    : writer->account_lines.items[id - own];
 	size_t size = strlen(text);
 
 	memcpy(array_extend(&writer->pending, size), text, size);
@@ -187,10 +196,10 @@ static void pending_flush(struct writer *writer)
 	writer->pending.count = 0;
 }
 
-static void table_write(struct writer *writer, unsigned int field, const struct intern *table,
+static void table_write(struct writer *writer, unsigned int field, size_t count,
 			void (*entry_put)(struct writer *writer, uint32_t id))
 {
-	for (size_t id = 0; id < intern_count(table); id++) {
+	for (size_t id = 0; id < count; id++) {
 		size_t start = nested_begin(writer, field);
 
 		entry_put(writer, id);
@@ -209,13 +218,17 @@ int pprof_write(const struct profile *profile, int fd)
 
 	/* The fastest level: the default takes three times as long, to save a fifth of the size. */
 	struct writer writer = { .profile = profile, .file = allocated(gzdopen(copy, "wb1")) };
+	scoped_free char *accounts = profile_account_comments(profile);
 
+	for (char *rest = accounts, *line; (line = strtok_r(rest, "\n", &rest));)
+		array_append(&writer.account_lines, line);
 	header_put(&writer);
-	table_write(&writer, SAMPLE, &profile->samples, sample_put);
-	table_write(&writer, MAPPING, &profile->mappings, mapping_put);
-	table_write(&writer, LOCATION, &profile->locations, location_put);
-	table_write(&writer, FUNCTION, &profile->functions, function_put);
-	table_write(&writer, STRING, &profile->strings, string_put);
+	table_write(&writer, SAMPLE, intern_count(&profile->samples), sample_put);
+	table_write(&writer, MAPPING, intern_count(&profile->mappings), mapping_put);
+	table_write(&writer, LOCATION, intern_count(&profile->locations), location_put);
+	table_write(&writer, FUNCTION, intern_count(&profile->functions), function_put);
+	table_write(&writer, STRING, intern_count(&profile->strings) + writer.account_lines.count,
+		    string_put);
 	pending_flush(&writer);
 
 	/* After a failed write zlib makes no more system calls, so errno is still that write's. */
@@ -227,5 +240,6 @@ int pprof_write(const struct profile *profile, int fd)
 	if (gzclose_w(writer.file) != Z_OK && r == 0)
 		r = -(errno ?: EIO);
 	free(writer.pending.items);
+	free(writer.account_lines.items);
 	return r;
 }

@@ -7,6 +7,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
 #include "daemon/export/frames.h"
+#include "daemon/profile/notices.h"
 #include "unwind/cursor.h"
 
 enum {
@@ -228,6 +229,10 @@ static void heading_write(const struct table *table, FILE *file)
 			date, (double)profile->duration / SECOND);
 	if (table->options->note)
 		heading_line_write(table, string_format("%s", table->options->note), file);
+
+	scoped_free char *notices = profile_notices(profile);
+
+	fputs(notices, file);
 	/* Of many merged files' comments, the first few would pass for the whole. */
 	for (size_t i = 0; i < profile->comments.count && profile->comments.count <= MAX_COMMENTS;
 	     i++)

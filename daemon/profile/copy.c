@@ -20,6 +20,8 @@ struct copier copier_make_new(const struct profile *from)
 	struct copier copier = copier_make(profile_new(), from);
 
 	copy_header(&copier);
+	copier.to->account = from->account;
+	copier.to->base_account = from->base_account;
 	/* pprof takes the first mapping for the main program. */
 	if (intern_count(&from->mappings))
 		copy_mapping(&copier, 0);

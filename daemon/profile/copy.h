@@ -31,5 +31,8 @@ uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped);
 void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth);
 void copy_sample(struct copier *copier, uint32_t id, const int64_t *values);
 
-/* Fills in what the header of `to` lacks, and makes its time span that of both. */
+/*
+ * Fills in what the header of `to` lacks, takes the earlier time, and adds the durations. The
+ * accounts are left to the caller.
+ */
 void copy_header(struct copier *copier);

@@ -79,7 +79,10 @@ static struct profile *negated(const struct profile *base)
 				   values);
 	}
 	/* A difference is about the newer profile's time. */
-	to->time = to->duration = 0;
+	to->time = to->duration = to->period = 0;
+	to->account = (struct account){ 0 };
+	to->base_account = profile_account(base);
+	account_absorb_earlier_losses(&to->base_account);
 	to->comments.count = 0;
 	return to;
 }

@@ -75,6 +75,16 @@ static void mappings_match(struct copier *copier)
 	}
 }
 
+static void accounts_merge(struct profile *into, const struct profile *from)
+{
+	struct account sum = profile_account(into), more = profile_account(from);
+
+	account_add(&sum, &more);
+	account_absorb_earlier_losses(&sum);
+	into->account = sum;
+	account_add(&into->base_account, &from->base_account);
+}
+
 int profile_merge(struct profile *into, const struct profile *from, char **error)
 {
 	int r = types_check(into, from, error);
@@ -84,6 +94,7 @@ int profile_merge(struct profile *into, const struct profile *from, char **error
 
 	scoped(copier_deinit) struct copier copier = copier_make(into, from);
 
+	accounts_merge(into, from);
 	copy_header(&copier);
 	mappings_match(&copier);
 	for (size_t id = 0; id < intern_count(&from->samples); id++)

@@ -5,7 +5,8 @@
 
 /*
  * Adds @from to @into, which may come straight from profile_new(). The time becomes the earliest,
- * and durations add up. If their types differ: -EINVAL, a message to be freed, and @into as it was.
+ * and durations and accounts add up. If their types differ, it returns -EINVAL with a message to be
+ * freed, and @into stays as it was.
  */
 int profile_merge(struct profile *into, const struct profile *from, char **error);
 

@@ -5,6 +5,8 @@
 
 #include "daemon/base/text.h"
 
+#define BASE_PREFIX "base: "
+
 struct profile *profile_new(void)
 {
 	struct profile *profile = new_object(struct profile);
@@ -30,7 +32,7 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
-/* And without a NUL. It looks at a word at a time, as C++ names are long and many. */
+/* Whether @text is ASCII and has no NUL. It reads whole words, as C++ names are long and many. */
 static bool is_ascii(const char *text, size_t size)
 {
 	uint64_t bits = 0, word;
@@ -186,7 +188,46 @@ const char *profile_label_text(const struct profile *profile, const struct profi
 	return number;
 }
 
+static bool accounts_parse(struct profile *profile, const char *comment)
+{
+	if (!strncmp(comment, BASE_PREFIX, strlen(BASE_PREFIX)))
+		return account_parse(&profile->base_account, comment + strlen(BASE_PREFIX));
+	return account_parse(&profile->account, comment);
+}
+
 void profile_add_comment(struct profile *profile, const char *text)
 {
-	array_append(&profile->comments, profile_add_string(profile, text));
+	if (!accounts_parse(profile, text))
+		array_append(&profile->comments, profile_add_string(profile, text));
+}
+
+void profile_add_comment_id(struct profile *profile, string_id id)
+{
+	if (!accounts_parse(profile, profile_string(profile, id)))
+		array_append(&profile->comments, id);
+}
+
+struct account profile_account(const struct profile *profile)
+{
+	struct account account = profile->account;
+
+	if (!account.start && profile->time > 0) {
+		account.start = profile->time;
+		account.end = account.start + (profile->duration > 0 ? profile->duration : 0);
+	}
+	if (!account.longest_period && profile->period > 0)
+		account.shortest_period = account.longest_period = profile->period;
+	return account;
+}
+
+char *profile_account_comments(const struct profile *profile)
+{
+	char *text;
+	size_t size;
+	FILE *out = allocated(open_memstream(&text, &size));
+
+	account_print(&profile->account, "", out);
+	account_print(&profile->base_account, BASE_PREFIX, out);
+	fclose(out);
+	return allocated(text);
 }

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "daemon/base/intern.h"
+#include "daemon/profile/account.h"
 
 #define PROFILE_NO_MAPPING UINT32_MAX
 
@@ -72,8 +73,10 @@ struct profile {
 	string_id default_sample_type; /* without one, pprof shows the last */
 	struct value_type period_type;
 	int64_t period;
-	int64_t time, duration; /* nanoseconds; the time since 1970 */
-	ARRAY(string_id) comments;
+	int64_t time, duration;	   /* nanoseconds; the time since 1970 */
+	ARRAY(string_id) comments; /* other than those that the accounts stand for */
+	struct account account;
+	struct account base_account;	    /* of the other side, in a difference */
 	string_id drop_frames, keep_frames; /* patterns: what the producer asks viewers to hide */
 	string_id doc_url;
 
@@ -107,7 +110,15 @@ uint32_t profile_add_label_set(struct profile *profile, const struct profile_lab
 /* The sample types must all have been added. */
 void profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
 			size_t depth, const int64_t *values);
+/* A comment that states a part of an account is added to that account instead. */
 void profile_add_comment(struct profile *profile, const char *text);
+/* The same for a string that the profile holds already. */
+void profile_add_comment_id(struct profile *profile, string_id id);
+
+/* Its account, with the time and the periods filled in even if it is no merge. */
+struct account profile_account(const struct profile *profile);
+/* The comments that stand for both accounts, each ended by a newline. The caller frees them. */
+char *profile_account_comments(const struct profile *profile);
 
 /* The index of the sample type of that @name, in any letter case; or the number of types. */
 size_t profile_find_type(const struct profile *profile, const char *name);
