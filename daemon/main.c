@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
 #include "daemon/process/errand.h"
+#include "daemon/service/broker.h"
 #include "daemon/service/server.h"
 #include "daemon/symbols/reader.h"
 #include "unwind/cursor.h"
@@ -17,6 +18,7 @@ static const struct {
 	{ "daemon", daemon_main, "sample without end: keep, serve and push profiles" },
 	{ "spe", spe_main, "record, dump or convert Arm's Statistical Profiling Extension" },
 	{ "doctor", doctor_main, "check what this machine lets unspool do" },
+	{ BROKER_COMMAND, broker_main, NULL },
 	{ ERRAND_COMMAND, errand_main, NULL },
 	{ READER_COMMAND, reader_main, NULL },
 	{ SERVER_COMMAND, server_main, NULL },

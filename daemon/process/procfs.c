@@ -54,7 +54,7 @@ static char *status_line(const char *path, const char *field)
 	return NULL;
 }
 
-static char *task_status_line(pid_t tid, const char *field)
+char *task_status_line(pid_t tid, const char *field)
 {
 	scoped_free char *path = string_format("/proc/%d/status", tid);
 

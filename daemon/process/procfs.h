@@ -20,6 +20,9 @@ void procfs_list(const char *folder, struct pid_list *ids);
 /* Appends every process, except ourselves, that descends from one in @pids. */
 void procfs_add_descendants(struct pid_list *pids);
 
+/* The line "FIELD:\tVALUE..." of /proc/@tid/status, to be freed; NULL if there is none. */
+char *task_status_line(pid_t tid, const char *field);
+
 /* A number from /proc/@tid/status, such as "Tgid" or "PPid"; -1 if there is none. */
 long procfs_status_number(pid_t tid, const char *field);
 

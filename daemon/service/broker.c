@@ -1,0 +1,99 @@
+#include "daemon/service/broker.h"
+
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include "daemon/base/channel.h"
+#include "daemon/base/log.h"
+#include "daemon/service/store_entry.h"
+
+static struct {
+	pthread_mutex_t sending, checking;
+	pid_t pid;
+	int channel;
+} broker = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, 0, -1 };
+
+int broker_start(int folder)
+{
+	int error = channel_spawn(BROKER_COMMAND, true, &broker.pid, &broker.channel);
+
+	if (error ||
+	    !channel_send(broker.channel, MESSAGE_SERVICE, (struct span){ 0 }, folder, NO_DEADLINE))
+		return log_error(error ?: errno,
+				 "cannot start a child: %m; raise the limits on tasks and files");
+	return 0;
+}
+
+pid_t broker_pid(void)
+{
+	return broker.pid;
+}
+
+int broker_fd(void)
+{
+	return broker.channel;
+}
+
+/* Returns 0 or a negative errno. @answer_text and @fd may be NULL if none is expected. */
+static int broker_ask(struct broker_request request, const char *name, const char *text,
+		      char **answer_text, int *fd)
+{
+	scoped_free struct bytes message = { 0 };
+	enum message_kind kind;
+	int ends[2], error;
+
+	if (!memccpy(request.name, name, '\0', sizeof(request.name)))
+		return -ENAMETOOLONG;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -errno;
+
+	scoped_fd own = ends[0];
+
+	bytes_append(&message, &request, sizeof(request));
+	bytes_append(&message, text, strlen(text));
+	pthread_mutex_lock(&broker.sending);
+	channel_send(broker.channel, MESSAGE_SERVICE, bytes_span(&message), ends[1], NO_DEADLINE);
+	pthread_mutex_unlock(&broker.sending);
+	close(ends[1]);
+	if (!channel_receive(own, &kind, &message, fd, NO_DEADLINE))
+		return -EPIPE;
+	memcpy(&error, message.items, sizeof(error));
+	if (answer_text && message.count > sizeof(error))
+		*answer_text = allocated(strdup((char *)message.items + sizeof(error)));
+	return -error;
+}
+
+int broker_open(int folder, const char *name)
+{
+	if (!broker.pid)
+		return store_entry_open(folder, name);
+
+	int fd = -1;
+	int r = broker_ask((struct broker_request){ .operation = BROKER_OPEN }, name, "", NULL,
+			   &fd);
+
+	/* The kernel drops a descriptor that we have no room for. */
+	if (fd < 0)
+		errno = -r ?: EMFILE;
+	return fd;
+}
+
+int broker_save(int folder, const char *name, const char *text)
+{
+	if (!broker.pid)
+		return store_entry_save(folder, name, text);
+	return broker_ask((struct broker_request){ .operation = BROKER_SAVE }, name, text, NULL,
+			  NULL);
+}
+
+int broker_check(struct peer peer, char **refusal)
+{
+	/* Anyone can cause a check, and each takes a process, so only one runs at a time. */
+	pthread_mutex_lock(&broker.checking);
+
+	int r = broker_ask((struct broker_request){ .operation = BROKER_CHECK, .peer = peer }, "",
+			   "", refusal, NULL);
+
+	pthread_mutex_unlock(&broker.checking);
+	return r;
+}
