@@ -193,6 +193,7 @@ static void write_expect(struct collector *collector)
 	collector->writer_samples = tally_totals(&collector->interval->window.tally).samples;
 	collector->writer_unwritten = collector->unwritten;
 	collector->writes_before = collector->status->store_writes;
+	collector->status->store_writer_start = monotonic_now();
 }
 
 /* The status tells, and not the writer's exit: it may have been killed with its file in place. */
@@ -200,11 +201,16 @@ static void write_account(struct collector *collector)
 {
 	struct status *status = collector->status;
 
+	status->store_writer_start = 0;
 	if (status->store_writes == collector->writes_before) {
 		status->store_failures++;
+		status->store_failures_in_a_row++;
 		status->lost[LOSS_WRITE_FAILED] += collector->writer_samples;
 		collector->unwritten += collector->writer_samples;
-	} else if (collector->writer_unwritten) {
+		return;
+	}
+	status->store_failures_in_a_row = 0;
+	if (collector->writer_unwritten) {
 		collector->unwritten -= collector->writer_unwritten;
 		log_message(0, "profiles are written to %s again", collector->config->store.dir);
 	}

@@ -43,6 +43,9 @@ struct status {
 
 	figure store_writes, store_failures, store_deletions, store_files, store_bytes;
 	figure last_write_date;
+	figure store_failures_in_a_row; /* 0 once a write has succeeded */
+	figure store_error;	   /* errno of the last write; 0 if it succeeded or was killed */
+	figure store_writer_start; /* CLOCK_MONOTONIC; 0 while no profile is being written */
 	figure reload_failures;
 
 	figure push_requests[PUSH_OUTCOME_COUNT], push_dropped[DROP_COUNT];

@@ -59,6 +59,7 @@ int writer_store(const struct collector *collector, const struct window *window)
 
 	int r = store_write(collector->store, profile);
 
+	status->store_error = -r;
 	if (r == 0) {
 		status->written += samples;
 		status->store_writes++;
