@@ -19,3 +19,8 @@ enum {
 	DOC_URL,
 	FIELD_COUNT,
 };
+
+/* Our own field of Function. Its number is far from pprof's, and other readers skip it. */
+enum {
+	FUNCTION_DEFINED_IN = 31
+};

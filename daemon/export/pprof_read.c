@@ -150,7 +150,7 @@ static void mapping_read(struct reader *reader, struct field *field)
 
 static void function_read(struct reader *reader, struct field *field)
 {
-	uint64_t v[6] = { 0 };
+	uint64_t v[FUNCTION_DEFINED_IN + 1] = { 0 };
 
 	form_check(reader, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
 
@@ -159,6 +159,7 @@ static void function_read(struct reader *reader, struct field *field)
 		.system_name = string_resolve(reader, v[3]),
 		.file = string_resolve(reader, v[4]),
 		.start_line = v[5],
+		.defined_in = string_resolve(reader, v[FUNCTION_DEFINED_IN]),
 	};
 
 	id_define(reader, &reader->functions, v[1],

@@ -178,6 +178,7 @@ static void function_put(struct writer *writer, uint32_t id)
 	number_put(writer, 3, function->system_name);
 	number_put(writer, 4, function->file);
 	number_put(writer, 5, (int32_t)function->start_line);
+	number_put(writer, FUNCTION_DEFINED_IN, function->defined_in);
 }
 
 static void string_put(struct writer *writer, string_id id)

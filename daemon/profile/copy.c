@@ -70,6 +70,7 @@ static uint32_t copy_function(struct copier *copier, uint32_t id)
 		function.name = copy_string(copier, function.name);
 		function.system_name = copy_string(copier, function.system_name);
 		function.file = copy_string(copier, function.file);
+		function.defined_in = copy_string(copier, function.defined_in);
 		copier->functions[id] = 1 + profile_add_function(copier->to, function);
 	}
 	return copier->functions[id] - 1;

@@ -40,6 +40,12 @@ struct profile_mapping {
 struct profile_function {
 	string_id name, system_name, file;
 	uint32_t start_line;
+	/*
+	 * The file within which the name is unique: the source file that defines the function, or
+	 * the path of its mapping for a global symbol without DWARF. 0 if unknown. `file` cannot
+	 * tell this, since it goes with the line. Only unspool reads this extension of pprof.
+	 */
+	string_id defined_in;
 };
 
 struct profile_line {
