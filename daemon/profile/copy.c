@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "daemon/profile/difference.h"
+
 struct copier copier_make(struct profile *to, const struct profile *from)
 {
 	return (struct copier){
@@ -62,7 +64,7 @@ uint32_t copy_mapping(struct copier *copier, uint32_t id)
 	return copier->mappings[id] - 1;
 }
 
-static uint32_t copy_function(struct copier *copier, uint32_t id)
+uint32_t copy_function(struct copier *copier, uint32_t id)
 {
 	if (!copier->functions[id]) {
 		struct profile_function function = *profile_function(copier->from, id);
@@ -74,6 +76,18 @@ static uint32_t copy_function(struct copier *copier, uint32_t id)
 		copier->functions[id] = 1 + profile_add_function(copier->to, function);
 	}
 	return copier->functions[id] - 1;
+}
+
+static bool is_named(const struct profile *profile, const struct profile_location *location)
+{
+	for (size_t i = 0; i < location->line_count; i++) {
+		const struct profile_function *function =
+			profile_function(profile, location->lines[i].function);
+
+		if (!function->name && !function->system_name)
+			return false;
+	}
+	return location->line_count;
 }
 
 uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped)
@@ -89,11 +103,19 @@ uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped)
 		location.address += profile_mapping(copier->to, location.mapping)->start -
 				    profile_mapping(copier->from, original->mapping)->start;
 	}
+	/* Reports still need the top bit, by which they know a kernel address of other profilers.
+	 */
+	if (copier->options.detail != DETAIL_ADDRESSES && is_named(copier->from, original))
+		location.address &= UINT64_C(1) << 63;
 	copier->lines.count = 0;
 	for (size_t i = skipped; i < original->line_count; i++) {
 		struct profile_line line = original->lines[i];
 
 		line.function = copy_function(copier, line.function);
+		if (copier->options.detail != DETAIL_ADDRESSES)
+			line.column = 0;
+		if (copier->options.detail == DETAIL_FUNCTIONS)
+			line.line = 0;
 		array_append(&copier->lines, line);
 	}
 	location.line_count = copier->lines.count;
@@ -105,6 +127,18 @@ uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped)
 	return copy;
 }
 
+static bool is_kept(const struct copier *copier, const struct profile_label *label)
+{
+	const char *key = profile_string(copier->from, label->key);
+	const char *const *kept = copier->options.label_keys;
+
+	if (!kept || !strcmp(key, BASE_LABEL_KEY))
+		return true;
+	while (*kept && strcmp(*kept, key) != 0)
+		kept++;
+	return *kept;
+}
+
 uint32_t copy_label_set(struct copier *copier, uint32_t id)
 {
 	if (copier->label_sets[id])
@@ -114,13 +148,17 @@ uint32_t copy_label_set(struct copier *copier, uint32_t id)
 	const struct profile_label *labels = profile_labels(copier->from, id, &count);
 
 	copier->labels.count = 0;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		if (!is_kept(copier, &labels[i]))
+			continue;
 		array_append(&copier->labels,
 			     (struct profile_label){ .key = copy_string(copier, labels[i].key),
 						     .text = copy_string(copier, labels[i].text),
 						     .number = labels[i].number,
 						     .unit = copy_string(copier, labels[i].unit) });
-	copier->label_sets[id] = 1 + profile_add_label_set(copier->to, copier->labels.items, count);
+	}
+	copier->label_sets[id] =
+		1 + profile_add_label_set(copier->to, copier->labels.items, copier->labels.count);
 	return copier->label_sets[id] - 1;
 }
 

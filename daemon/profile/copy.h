@@ -6,11 +6,26 @@
 
 #include "daemon/profile/profile.h"
 
+/* How much of a location is kept. Locations that then are equal become one. */
+enum location_detail {
+	DETAIL_ADDRESSES,
+	DETAIL_LINES,	 /* no address, unless the location has no function to go by */
+	DETAIL_FUNCTIONS /* no line either */
+};
+
+/* Zeros keep everything. */
+struct copy_options {
+	/* The keys of the labels to keep, up to a NULL. The mark of a difference's base stays too.
+	 */
+	const char *const *label_keys;
+	enum location_detail detail;
+};
+
 struct copier {
 	struct profile *to;
 	const struct profile *from;
-	/* By the id in `from`: the id in `to` plus one, or 0 if the part has not been copied yet.
-	 */
+	struct copy_options options;
+	/* By the id in `from`: the id in `to` plus one, or 0 for a part that is not copied yet. */
 	uint32_t *strings, *mappings, *functions, *locations, *label_sets;
 	ARRAY(struct profile_line) lines;
 	ARRAY(struct profile_label) labels;
@@ -24,6 +39,7 @@ void copier_deinit(struct copier *copier);
 
 string_id copy_string(struct copier *copier, string_id id);
 uint32_t copy_mapping(struct copier *copier, uint32_t id);
+uint32_t copy_function(struct copier *copier, uint32_t id);
 uint32_t copy_label_set(struct copier *copier, uint32_t id);
 /* Leaves out the @skipped innermost lines. */
 uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped);

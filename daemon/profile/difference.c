@@ -5,7 +5,6 @@
 #include "daemon/profile/copy.h"
 #include "daemon/profile/merge.h"
 
-#define BASE_KEY "pprof::base"
 #define BASE_TEXT "true"
 
 bool *profile_find_base(const struct profile *profile)
@@ -13,7 +12,8 @@ bool *profile_find_base(const struct profile *profile)
 	bool *is_base = new_array(bool, intern_count(&profile->label_sets));
 
 	for (size_t set = 0; set < intern_count(&profile->label_sets); set++) {
-		const struct profile_label *label = profile_find_label(profile, set, BASE_KEY);
+		const struct profile_label *label =
+			profile_find_label(profile, set, BASE_LABEL_KEY);
 
 		is_base[set] = label && !strcmp(profile_string(profile, label->text), BASE_TEXT);
 	}
@@ -54,7 +54,7 @@ static struct profile *negated(const struct profile *base)
 {
 	scoped(copier_deinit) struct copier copier = copier_make_new(base);
 	struct profile *to = copier.to;
-	struct profile_label mark = { .key = profile_add_string(to, BASE_KEY),
+	struct profile_label mark = { .key = profile_add_string(to, BASE_LABEL_KEY),
 				      .text = profile_add_string(to, BASE_TEXT) };
 	scoped_free uint32_t *sets = new_array(uint32_t, intern_count(&base->label_sets));
 	scoped_free int64_t *values = new_array(int64_t, base->sample_types.count);

@@ -6,6 +6,8 @@
 
 #include "daemon/profile/profile.h"
 
+#define BASE_LABEL_KEY "pprof::base"
+
 /* Sums of the sizes of one sample type's values. */
 struct totals {
 	double current, base;

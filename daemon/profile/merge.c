@@ -50,26 +50,40 @@ static struct profile_mapping without_address(struct profile_mapping mapping)
 	return mapping;
 }
 
+static void mappings_index(struct profile *profile)
+{
+	typeof(profile->movable) *index = &profile->movable;
+
+	for (; index->mappings_seen < intern_count(&profile->mappings); index->mappings_seen++) {
+		struct profile_mapping key =
+			without_address(*profile_mapping(profile, index->mappings_seen));
+
+		if (intern_add(&index->keys, &key, sizeof(key)) == index->first.count)
+			array_append(&index->first, index->mappings_seen);
+	}
+}
+
+/* Two pieces of anonymous memory that happen to have one size do not hold the same code. */
+static bool is_movable(const char *path)
+{
+	return *path && strncmp(path, "[anon", strlen("[anon")) != 0 && strcmp(path, "//anon") != 0;
+}
+
 /* Each run loads a file at another address. Its stacks are equal once moved to where we have it. */
 static void mappings_match(struct copier *copier)
 {
-	scoped(intern_deinit) struct intern known = { 0 };
-	scoped_free ARRAY(uint32_t) ids = { 0 };
+	struct profile *to = copier->to;
 	uint32_t index;
 
-	for (size_t id = 0; id < intern_count(&copier->to->mappings); id++) {
-		struct profile_mapping key = without_address(*profile_mapping(copier->to, id));
-
-		if (intern_add(&known, &key, sizeof(key)) == ids.count)
-			array_append(&ids, id);
-	}
+	mappings_index(to);
 	for (size_t id = 0; id < intern_count(&copier->from->mappings); id++) {
 		struct profile_mapping key = without_address(*profile_mapping(copier->from, id));
 
 		key.path = copy_string(copier, key.path);
 		key.build_id = copy_string(copier, key.build_id);
-		if (ids.count && intern_find(&known, &key, sizeof(key), &index))
-			copier->mappings[id] = 1 + ids.items[index];
+		if (to->movable.first.count && is_movable(profile_string(to, key.path)) &&
+		    intern_find(&to->movable.keys, &key, sizeof(key), &index))
+			copier->mappings[id] = 1 + to->movable.first.items[index];
 		else
 			copy_mapping(copier, id);
 	}
@@ -78,14 +92,20 @@ static void mappings_match(struct copier *copier)
 static void accounts_merge(struct profile *into, const struct profile *from)
 {
 	struct account sum = profile_account(into), more = profile_account(from);
+	bool has_one_time =
+		(!sum.start || !more.start) && !into->account.start && !from->account.start;
 
 	account_add(&sum, &more);
 	account_absorb_earlier_losses(&sum);
+	/* The time and the duration say all that there is to say of a single profile. */
+	if (has_one_time)
+		sum.start = sum.end = 0;
 	into->account = sum;
 	account_add(&into->base_account, &from->base_account);
 }
 
-int profile_merge(struct profile *into, const struct profile *from, char **error)
+int profile_merge_reduced(struct profile *into, const struct profile *from,
+			  struct copy_options options, char **error)
 {
 	int r = types_check(into, from, error);
 
@@ -94,10 +114,16 @@ int profile_merge(struct profile *into, const struct profile *from, char **error
 
 	scoped(copier_deinit) struct copier copier = copier_make(into, from);
 
+	copier.options = options;
 	accounts_merge(into, from);
 	copy_header(&copier);
 	mappings_match(&copier);
 	for (size_t id = 0; id < intern_count(&from->samples); id++)
 		copy_sample(&copier, id, profile_values(from, id));
 	return 0;
+}
+
+int profile_merge(struct profile *into, const struct profile *from, char **error)
+{
+	return profile_merge_reduced(into, from, (struct copy_options){ 0 }, error);
 }

@@ -29,6 +29,8 @@ void profile_free(struct profile *profile)
 	free(profile->comments.items);
 	free(profile->values.items);
 	free(profile->scratch.items);
+	intern_deinit(&profile->movable.keys);
+	free(profile->movable.first.items);
 	free(profile);
 }
 

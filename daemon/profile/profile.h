@@ -89,6 +89,13 @@ struct profile {
 	struct intern strings, mappings, functions, locations, label_sets, samples;
 	ARRAY(int64_t) values; /* for each sample, one of each type */
 	ARRAY(uint32_t) scratch;
+
+	/* An index that merges build up: the mappings without their addresses. */
+	struct {
+		struct intern keys;
+		ARRAY(uint32_t) first; /* for each key, the first mapping that has it */
+		size_t mappings_seen;
+	} movable;
 };
 
 struct profile *profile_new(void);
