@@ -5,8 +5,27 @@
 #include <stdint.h>
 
 /*
- * Takes "2026-03-14", "03:12" (the last time that it was), or both, in local time or with a zone as
- * in RFC 3339; "now", "today" or "yesterday"; a duration before @now, such as "90m", "-2h" or
- * "1d ago"; or seconds since 1970, after "@" if they have fewer than nine digits.
+ * Takes:
+ * - a day ("2026-03-14", "today", "yesterday"), a time of day ("03:12", "3pm"), or both, in local
+ *   time or with a zone as in RFC 3339. A time without a day is the last time that it was;
+ * - the store's form, "20260314T031200.000Z", or the name or path of one of its files, which stands
+ *   for the start of that profile;
+ * - "now", or a duration before @now: "90m", "-2h", "now-2h", "1 hour ago";
+ * - seconds since 1970, after "@" if they have fewer than nine digits; or milliseconds.
  */
-bool moment_parse(const char *text, uint64_t now, uint64_t *moment);
+bool moment_parse(const char *text, uint64_t now, uint64_t *time);
+
+struct moment_range_text {
+	const char *since, *until; /* NULL if not given */
+	const char *prefix;	   /* of their names in a message: "--", "--base-" or "" */
+};
+
+/*
+ * Resolves both ends together, because a time without a day takes its day from the other end:
+ * 03:10 to 03:15 is five minutes even at 03:12, and 23:50 to 00:10 crosses midnight.
+ *
+ * An end that is not given leaves its output as it is. If both are given, `*since` comes before
+ * `*until`. On failure, returns -EINVAL and a whole message in `*error`, which the caller frees.
+ */
+int moment_range_parse(const struct moment_range_text *text, uint64_t now, uint64_t *since,
+		       uint64_t *until, char **error);

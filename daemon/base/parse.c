@@ -8,40 +8,111 @@
 #include "daemon/base/clock.h"
 
 #define BLANKS " \t\r\n"
+#define DIGITS "0123456789"
+
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define CENTURY (36500 * DAY)
+
+#define MINUTES_OR_MONTHS                                                                          \
+	"\"min\" for minutes or \"mo\" for months, since this unit could be either"
 
 struct unit {
-	const char *name;
+	const char *names; /* with spaces between them */
 	uint64_t factor;
 };
 
-/* The factor for @suffix, or 0. */
-static uint64_t unit_find(const char *suffix, const struct unit *units)
+static const struct unit size_units[] = {
+	{ "b byte bytes", 1 },
+	{ "k kb ki kib", UINT64_C(1) << 10 },
+	{ "m mb mi mib", UINT64_C(1) << 20 },
+	{ "g gb gi gib", UINT64_C(1) << 30 },
+	{ "t tb ti tib", UINT64_C(1) << 40 },
+	{ 0 },
+};
+
+static const struct unit time_units[] = {
+	{ "ns nsec", 1 },
+	{ "us usec \u00b5s \u03bcs", 1000 },
+	{ "ms msec msecs millisecond milliseconds", MILLISECOND },
+	{ "s sec secs second seconds", SECOND },
+	{ "m min mins minute minutes", MINUTE },
+	{ "h hr hrs hour hours", HOUR },
+	{ "d day days", DAY },
+	{ "w wk wks week weeks", 7 * DAY },
+	{ "mo month months", 30 * DAY },
+	{ "y yr yrs year years", 365 * DAY },
+	{ 0 },
+};
+
+/* A number, and the word that follows it. */
+struct quantity {
+	uint64_t whole;
+	double fraction;
+	bool has_point;
+	const char *unit;
+	size_t unit_length;
+};
+
+/* Steps over a quantity and the blanks around it. */
+static bool quantity_take(const char **text, struct quantity *quantity)
 {
-	suffix += strspn(suffix, BLANKS);
+	const char *at = *text + strspn(*text, BLANKS);
+	size_t digits = strspn(at, DIGITS);
 
-	size_t length = strcspn(suffix, BLANKS);
+	errno = 0;
+	*quantity = (struct quantity){ .whole = digits ? strtoull(at, NULL, 10) : 0,
+				       .has_point = at[digits] == '.' };
+	at += digits + quantity->has_point;
+	for (double place = 10; isdigit((unsigned char)*at); digits++) {
+		quantity->fraction += (*at++ - '0') / place;
+		place *= 10;
+	}
+	quantity->unit = at + strspn(at, BLANKS);
+	quantity->unit_length = strcspn(quantity->unit, BLANKS DIGITS ".,");
+	at = quantity->unit + quantity->unit_length;
+	*text = at + strspn(at, BLANKS);
+	return digits && !errno;
+}
 
-	if (suffix[length + strspn(suffix + length, BLANKS)])
-		return 0;
-	for (; units->name; units++) {
-		if (strlen(units->name) == length && !strncasecmp(suffix, units->name, length))
-			return units->factor;
+/* The factor of the quantity's unit, or 0. */
+static uint64_t unit_find(const struct quantity *quantity, const struct unit *units)
+{
+	for (; units->names; units++) {
+		for (const char *name = units->names; *name; name += strspn(name, " ")) {
+			size_t length = strcspn(name, " ");
+
+			if (length == quantity->unit_length &&
+			    !strncasecmp(name, quantity->unit, length))
+				return units->factor;
+			name += length;
+		}
 	}
 	return 0;
+}
+
+static bool quantity_scale(const struct quantity *quantity, uint64_t factor, uint64_t *value)
+{
+	uint64_t part = (uint64_t)(quantity->fraction * (double)factor + 0.5);
+
+	return factor && !__builtin_mul_overflow(quantity->whole, factor, value) &&
+	       !__builtin_add_overflow(*value, part, value);
 }
 
 static bool parse_scaled(const char *text, const struct unit *units, uint64_t min, uint64_t max,
 			 uint64_t *result)
 {
-	char *suffix;
+	struct quantity quantity;
+	uint64_t value;
 
-	text += strspn(text, BLANKS);
-	errno = 0;
+	if (!quantity_take(&text, &quantity) || *text)
+		return false;
 
-	uint64_t value = strtoull(text, &suffix, 10), factor = unit_find(suffix, units);
+	uint64_t factor = quantity.unit_length ? unit_find(&quantity, units) : 1;
 
-	if (!isdigit((unsigned char)*text) || errno || !factor ||
-	    __builtin_mul_overflow(value, factor, &value) || value < min || value > max)
+	if ((quantity.has_point && factor == 1) || !quantity_scale(&quantity, factor, &value) ||
+	    value < min || value > max)
 		return false;
 	*result = value;
 	return true;
@@ -49,45 +120,85 @@ static bool parse_scaled(const char *text, const struct unit *units, uint64_t mi
 
 bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
 {
-	static const struct unit none[] = { { "", 1 }, { 0 } };
-
-	return parse_scaled(text, none, min, max, number);
+	return parse_scaled(text, &(struct unit){ 0 }, min, max, number);
 }
 
 bool parse_size(const char *text, uint64_t min, uint64_t max, uint64_t *size)
 {
-	static const struct unit units[] = {
-		{ "", 1 },	    { "b", 1 },	       { "k", 1 << 10 },   { "kb", 1 << 10 },
-		{ "kib", 1 << 10 }, { "m", 1 << 20 },  { "mb", 1 << 20 },  { "mib", 1 << 20 },
-		{ "g", 1 << 30 },   { "gb", 1 << 30 }, { "gib", 1 << 30 }, { 0 },
-	};
+	return parse_scaled(text, size_units, min, max, size);
+}
 
-	return parse_scaled(text, units, min, max, size);
+struct duration {
+	uint64_t nanoseconds;
+	bool has_unit;
+	char lone_m; /* 'm' or 'M', if no other unit shows that it stands for minutes; else 0 */
+};
+
+static bool duration_read(const char *text, struct duration *duration)
+{
+	uint64_t previous = UINT64_MAX;
+
+	*duration = (struct duration){ 0 };
+	do {
+		bool is_first = previous == UINT64_MAX;
+		struct quantity quantity;
+		uint64_t value;
+
+		if (!quantity_take(&text, &quantity))
+			return false;
+		duration->has_unit = quantity.unit_length;
+		/* Only a number that stands alone may lack a unit: "1h30" is refused. */
+		if (!duration->has_unit && (!is_first || *text))
+			return false;
+
+		uint64_t factor = duration->has_unit ? unit_find(&quantity, time_units) : SECOND;
+
+		if (factor >= previous || !quantity_scale(&quantity, factor, &value) ||
+		    value > CENTURY - duration->nanoseconds)
+			return false;
+		duration->nanoseconds += value;
+		/* Months could come first or after years, and could not come before seconds. */
+		duration->lone_m = 0;
+		if (factor == MINUTE && quantity.unit_length == 1 && previous > 30 * DAY)
+			duration->lone_m = *quantity.unit;
+		previous = factor;
+		text += *text == ',' && text[1];
+	} while (*text);
+	return true;
 }
 
 bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
-	static const struct unit units[] = {
-		{ "", SECOND },
-		{ "ms", MILLISECOND },
-		{ "s", SECOND },
-		{ "m", 60 * SECOND },
-		{ "h", 3600 * SECOND },
-		{ "d", 86400 * SECOND },
-		{ 0 },
-	};
-	const double century = 100.0 * 365 * 86400 * SECOND;
-	char *suffix;
+	struct duration duration;
 
-	text += strspn(text, BLANKS);
-
-	double value = strtod(text, &suffix);
-	uint64_t factor = unit_find(suffix, units);
-
-	/* strtod also takes signs, hexadecimal, "inf" and "nan". */
-	if (suffix == text || strspn(text, "0123456789.") != (size_t)(suffix - text) || !factor ||
-	    value * (double)factor > century)
+	if (!duration_read(text, &duration) || duration.lone_m == 'M')
 		return false;
-	*nanoseconds = (uint64_t)(value * (double)factor + 0.5);
+	*nanoseconds = duration.nanoseconds;
 	return true;
+}
+
+bool parse_retention(const char *text, uint64_t *nanoseconds, const char **wanted)
+{
+	struct duration duration;
+
+	if (!duration_read(text, &duration)) {
+		*wanted = "a length of time such as 7d, 2w or \"36 hours\"";
+	} else if (!duration.has_unit) {
+		*wanted =
+			"the unit too, such as 30d, since a number alone could be seconds or days";
+	} else if (duration.lone_m) {
+		*wanted = MINUTES_OR_MONTHS;
+	} else {
+		*nanoseconds = duration.nanoseconds;
+		return true;
+	}
+	return false;
+}
+
+const char *duration_wanted(const char *text, const char *otherwise)
+{
+	struct duration duration;
+
+	return duration_read(text, &duration) && duration.lone_m == 'M' ? MINUTES_OR_MONTHS
+									: otherwise;
 }

@@ -6,6 +6,7 @@
 #include "tests/support/unit.h"
 
 #define REFUSED 0xbad
+#define DAY (86400 * SECOND)
 
 struct parse_case {
 	const char *text;
@@ -89,10 +90,16 @@ static void sizes(UNUSED_STATE)
 		{ "3mb", 3 << 20 },
 		{ "8G", UINT64_C(8) << 30 },
 		{ "K", REFUSED },
-		{ "1T", REFUSED },
+		{ "1T", UINT64_C(1) << 40 },
+		{ "1P", REFUSED },
 		{ "1k b", REFUSED },
-		{ "1ki", REFUSED },
-		{ "1.5M", REFUSED },
+		{ "512Mi", 512 << 20 },
+		{ "1.5G", 3 << 29 },
+		{ ".5 kB", 512 },
+		{ "1.5", REFUSED },
+		{ "1,5G", REFUSED },
+		{ "1G512M", REFUSED },
+		{ "1.5M", 3 << 19 },
 		{ "17179869184G", REFUSED },
 		{ "18446744073709551615", UINT64_MAX },
 		{ "18446744073709551616", REFUSED },
@@ -130,7 +137,26 @@ static void durations(UNUSED_STATE)
 		{ "nan", REFUSED },
 		{ "1.2.3", REFUSED },
 		{ "1,5", REFUSED },
-		{ "1m30s", REFUSED },
+		{ "1m30s", 90 * SECOND },
+		{ "1h30m", 5400 * SECOND },
+		{ "1H30M", 5400 * SECOND },
+		{ "1M30S", 90 * SECOND },
+		{ "1 hour, 30 minutes", 5400 * SECOND },
+		{ "10min", 600 * SECOND },
+		{ "7 days", 7 * DAY },
+		{ "2w", 14 * DAY },
+		{ "1mo", 30 * DAY },
+		{ "1y", 365 * DAY },
+		{ "250us", 250000 },
+		{ "1M", REFUSED },
+		{ "1y6M", REFUSED },
+		{ "1h30", REFUSED },
+		{ "1 30s", REFUSED },
+		{ "30m1h", REFUSED },
+		{ "1h1h", REFUSED },
+		{ "1h,", REFUSED },
+		{ "1,5h", REFUSED },
+		{ "100y1s", REFUSED },
 	};
 
 	for_each_case(c, cases)
@@ -139,6 +165,35 @@ static void durations(UNUSED_STATE)
 
 		check_number(cases, c, parse_duration(c->text, &value), c->value != REFUSED);
 		check_number(cases, c, value, c->value);
+	}
+}
+
+static void retention_needs_a_clear_unit(UNUSED_STATE)
+{
+	const struct {
+		const char *text;
+		uint64_t value;
+		const char *advice;
+	} cases[] = {
+		{ "30d", 30 * DAY, "" },
+		{ "90min", 5400 * SECOND, "" },
+		{ "1h30m", 5400 * SECOND, "" },
+		{ "6 months", 180 * DAY, "" },
+		{ "30", REFUSED, "seconds or days" },
+		{ "1M", REFUSED, "for months" },
+		{ "6m", REFUSED, "for months" },
+		{ "long", REFUSED, "such as 7d" },
+	};
+
+	for_each_case(c, cases)
+	{
+		uint64_t value = REFUSED;
+		const char *wanted = "";
+
+		check_number(cases, c, parse_retention(c->text, &value, &wanted),
+			     c->value != REFUSED);
+		check_number(cases, c, value, c->value);
+		assert_non_null(strstr(wanted, c->advice));
 	}
 }
 
@@ -198,6 +253,7 @@ int main(void)
 		cmocka_unit_test(numbers),
 		cmocka_unit_test(sizes),
 		cmocka_unit_test(durations),
+		cmocka_unit_test(retention_needs_a_clear_unit),
 		cmocka_unit_test(text_is_escaped),
 		cmocka_unit_test(shell_words),
 	};
