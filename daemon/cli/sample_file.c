@@ -24,13 +24,15 @@ int sample_file_start(struct sample_file *file)
 	if (!file->path)
 		return 0;
 
-	int fd = output_file_start_private(&file->output);
+	file->output.is_private = true;
+
+	int fd = output_file_start(&file->output, &file->temporary);
 
 	if (fd < 0)
 		return log_error(fd, "cannot write %s: %m; choose another file with --samples",
 				 file->path);
 	file->stream = allocated(fdopen(fd, "w"));
-	return 0;
+	return output_file_publish(&file->output, &file->temporary);
 }
 
 int sample_file_finish(struct sample_file *file)

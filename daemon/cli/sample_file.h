@@ -8,6 +8,7 @@
 struct sample_file {
 	const char *path; /* NULL if none is wanted: then none of these does anything */
 	struct output_file output;
+	char *temporary; /* its name until it has taken the place of an earlier file */
 	FILE *stream;
 };
 

@@ -17,6 +17,12 @@ extern const char *const format_names[];
 /* What the extension of @path stands for, in any letter case; else @otherwise. */
 enum format format_of_path(const char *path, enum format otherwise);
 
+/*
+ * Whether the name of @path promises a format that we do not write, as "flame.svg" and
+ * "stacks.folded.gz" do. "profile", "cpu.out", "run.2" and mktemp's "tmp.Xq3dK9aLw2" promise none.
+ */
+bool format_is_foreign(const char *path);
+
 struct document {
 	const struct profile *profile;
 	enum format format;

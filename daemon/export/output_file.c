@@ -1,34 +1,19 @@
 #include "daemon/export/output_file.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/parse.h"
+#include "daemon/export/file_access.h"
 #include "daemon/process/paths.h"
 
 #define TEMPORARY_PREFIX ".unspool-"
 #define TEMPORARY_DIGITS 16
-
-static void give_to_caller(int fd)
-{
-	uint64_t user, group;
-
-	/* Some file systems have no owners. The file is as good there. */
-	if (parse_number(getenv("SUDO_UID") ?: "", 0, UINT32_MAX - 1, &user) &&
-	    parse_number(getenv("SUDO_GID") ?: "", 0, UINT32_MAX - 1, &group) &&
-	    fchown(fd, user, group) < 0)
-		return;
-}
-
-static int temporary_create(const struct output_file *output, mode_t mode, char **name)
-{
-	*name = string_format(TEMPORARY_PREFIX "%08" PRIx32 "%08" PRIx32, arc4random(),
-			      arc4random());
-	return openat(output->folder, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-}
 
 bool output_file_is_temporary(const char *name)
 {
@@ -39,31 +24,111 @@ bool output_file_is_temporary(const char *name)
 	       strspn(name + prefix, "0123456789abcdef") == TEMPORARY_DIGITS;
 }
 
+/*
+ * In a folder such as /tmp, anyone can make a file of the name that we are about to write, in order
+ * to become the owner of our output. The kernel's fs.protected_regular applies the same test.
+ */
+static bool is_from_stranger(const struct output_file *output, const struct stat *file)
+{
+	struct stat folder;
+	uid_t caller;
+	gid_t group;
+
+	if (file->st_uid == geteuid() || (sudo_caller(&caller, &group) && file->st_uid == caller))
+		return false;
+	return fstat(output->folder, &folder) < 0 ||
+	       ((folder.st_mode & S_ISVTX) && (folder.st_mode & (S_IWGRP | S_IWOTH)) &&
+		file->st_uid != folder.st_uid);
+}
+
+static int temporary_create(const struct output_file *output, char **name)
+{
+	scoped_fd earlier = openat(output->folder, output->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	bool replaces = earlier >= 0 && !fstat(earlier, &status) && S_ISREG(status.st_mode);
+
+	*name = string_format(TEMPORARY_PREFIX "%08" PRIx32 "%08" PRIx32, arc4random(),
+			      arc4random());
+
+	scoped_fd fd = openat(output->folder, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			      replaces || output->is_private ? 0600 : 0666);
+	int r = fd < 0 ? -errno : 0;
+
+	if (r == 0 && replaces && !is_from_stranger(output, &status))
+		r = file_access_copy(fd, earlier, output->is_private);
+	else if (r == 0)
+		file_give_to_caller(fd);
+	if (r < 0)
+		output_file_discard(output, name);
+	return r ?: take_fd(fd);
+}
+
+int output_file_start(const struct output_file *output, char **temporary)
+{
+	struct stat status;
+
+	*temporary = NULL;
+	if (output->stream < 0)
+		return temporary_create(output, temporary);
+	/* The shell made this file, for `> FILE`. */
+	if (output->is_private && !fstat(output->stream, &status) && S_ISREG(status.st_mode))
+		fchmod(output->stream, status.st_mode & S_IRWXU);
+
+	int fd = fcntl(output->stream, F_DUPFD_CLOEXEC, 0);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int output_file_publish(const struct output_file *output, char **temporary)
+{
+	if (*temporary && renameat(output->folder, *temporary, output->folder, output->name) < 0)
+		return -errno;
+	free(take(*temporary));
+	return 0;
+}
+
+void output_file_discard(const struct output_file *output, char **temporary)
+{
+	if (*temporary)
+		unlinkat(output->folder, *temporary, 0);
+	free(take(*temporary));
+}
+
 static int folder_open(struct output_file *output, const char *path)
 {
 	const char *name = basename(path);
-	scoped_free char *folder = string_format("%.*s.", (int)(name - path), path), *probe = NULL;
+	scoped_free char *folder = string_format("%.*s.", (int)(name - path), path);
 
 	if (!*name)
 		return *path ? -EISDIR : -ENOENT;
 	output->name = allocated(strdup(name));
 	output->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (output->folder < 0)
-		return -errno;
+	return output->folder < 0 ? -errno : 0;
+}
 
-	scoped_fd fd = temporary_create(output, 0600, &probe);
+/* The descriptor of ours that @path names, or -1. Replacing its file would undo a shell's ">>". */
+static int descriptor_named(const char *path)
+{
+	uint64_t fd;
 
-	if (fd < 0)
-		return -errno;
-	unlinkat(output->folder, probe, 0);
-	return 0;
+	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+		return STDOUT_FILENO;
+	if (!strcmp(path, "/dev/stderr"))
+		return STDERR_FILENO;
+	if (strncmp(path, "/dev/fd/", 8) != 0 && strncmp(path, "/proc/self/fd/", 14) != 0)
+		return -1;
+	return parse_number(basename(path), 0, INT_MAX, &fd) ? (int)fd : -1;
 }
 
 static int destination_open(struct output_file *output, const char *path)
 {
-	if (!strcmp(path, "-")) {
-		output->stream = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-		return output->stream < 0 ? -errno : 0;
+	int named = descriptor_named(path);
+
+	if (named >= 0) {
+		output->stream = fcntl(named, F_DUPFD_CLOEXEC, 0);
+		if (output->stream < 0)
+			return -errno;
+		return (fcntl(output->stream, F_GETFL) & O_ACCMODE) == O_RDONLY ? -EBADF : 0;
 	}
 
 	/* The kernel follows any link, so its guard against links planted in /tmp applies. */
@@ -81,12 +146,66 @@ static int destination_open(struct output_file *output, const char *path)
 	return output->stream < 0 ? -errno : 0;
 }
 
+bool output_file_stat(const struct output_file *output, struct stat *status)
+{
+	return output->stream >= 0 ? !fstat(output->stream, status)
+				   : !fstatat(output->folder, output->name, status, 0);
+}
+
+static bool is_program(const struct output_file *output)
+{
+	struct stat status;
+	scoped_fd fd = regular_file_open(openat(output->folder, output->name, O_PATH | O_CLOEXEC),
+					 &status);
+	char head[SELFMAG];
+
+	return fd >= 0 && read(fd, head, sizeof(head)) == sizeof(head) &&
+	       (!memcmp(head, ELFMAG, SELFMAG) || !memcmp(head, "#!", 2));
+}
+
+/* Why the file that is there must stay, or NULL. Renaming over a file ignores its mode. */
+static const char *earlier_protection(const struct output_file *output)
+{
+	struct stat status;
+
+	if (output->stream >= 0 || !output_file_stat(output, &status))
+		return NULL;
+	if (is_program(output))
+		return "it is a program";
+	if (!(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) ||
+	    (faccessat(output->folder, output->name, W_OK, AT_EACCESS) < 0 && errno == EACCES))
+		return "it is read-only";
+	return NULL;
+}
+
+/* Makes a file as output_file_write() will, and removes it. */
+static int folder_probe(const struct output_file *output)
+{
+	char *temporary = NULL;
+	scoped_fd fd = output_file_start(output, &temporary);
+
+	output_file_discard(output, &temporary);
+	return fd < 0 ? fd : 0;
+}
+
 int output_file_open(struct output_file *output, const char *path, const char *flag)
 {
-	*output = (struct output_file){ .folder = -1, .stream = -1 };
+	*output = (struct output_file){ .folder = -1, .stream = -1, .path = path, .flag = flag };
 
 	int r = destination_open(output, path);
+	const char *protection = r == 0 ? earlier_protection(output) : NULL;
+	struct stat status;
 
+	if (r == 0 && !protection) {
+		r = folder_probe(output);
+		if (r == -EPERM && output_file_stat(output, &status) && status.st_uid != geteuid())
+			protection = "its owner could not be kept";
+	}
+	if (protection)
+		return log_error(
+			EPERM,
+			"will not replace %s: %s; choose another file with %s, or remove it first",
+			path, protection, flag);
 	if (r < 0)
 		return log_error(r, "cannot write %s: %m; choose another file with %s", path, flag);
 	return 0;
@@ -101,61 +220,36 @@ void output_file_close(struct output_file *output)
 
 static int fill(int fd, int (*write)(const void *content, int fd), const void *content)
 {
-	give_to_caller(fd);
 	return write(content, fd) ?: fsync(fd) < 0 ? -errno : 0;
 }
 
 int output_file_write(const struct output_file *output, int (*write)(const void *content, int fd),
 		      const void *content)
 {
-	if (output->stream >= 0)
-		return write(content, output->stream);
-
-	scoped_free char *temporary = NULL;
-	scoped_fd fd = temporary_create(output, 0666, &temporary);
+	char *temporary = NULL;
+	scoped_fd fd = output_file_start(output, &temporary);
 
 	if (fd < 0)
-		return -errno;
-
-	int r = fill(fd, write, content);
-
-	if (r == 0 && renameat(output->folder, temporary, output->folder, output->name) < 0)
-		r = -errno;
-	if (r < 0)
-		unlinkat(output->folder, temporary, 0);
-	return r;
-}
-
-/* Always a new file: someone may hold an earlier one open, whatever its mode is now. */
-int output_file_start_private(const struct output_file *output)
-{
-	scoped_free char *temporary = NULL;
-	scoped_fd fd = output->stream >= 0 ? fcntl(output->stream, F_DUPFD_CLOEXEC, 0)
-					   : temporary_create(output, 0600, &temporary);
-
-	if (fd < 0)
-		return -errno;
+		return fd;
 	if (!temporary)
-		return take_fd(fd);
-	give_to_caller(fd);
-	if (renameat(output->folder, temporary, output->folder, output->name) == 0)
-		return take_fd(fd);
+		return write(content, fd);
 
-	int error = errno;
+	int r = fill(fd, write, content) ?: output_file_publish(output, &temporary);
 
-	unlinkat(output->folder, temporary, 0);
-	return -error;
+	output_file_discard(output, &temporary);
+	return r;
 }
 
 bool output_files_collide(const struct output_file *a, const struct output_file *b)
 {
 	struct stat first, second;
+	bool both_exist = output_file_stat(a, &first) && output_file_stat(b, &second);
 
-	if (fstat(a->name ? a->folder : a->stream, &first) < 0 ||
-	    fstat(b->name ? b->folder : b->stream, &second) < 0 || S_ISCHR(first.st_mode))
+	if (!both_exist && (!a->name || !b->name || strcmp(a->name, b->name) != 0 ||
+			    fstat(a->folder, &first) < 0 || fstat(b->folder, &second) < 0))
 		return false;
 	return first.st_dev == second.st_dev && first.st_ino == second.st_ino &&
-	       !strcmp(a->name ?: "", b->name ?: "");
+	       !S_ISCHR(first.st_mode);
 }
 
 char *output_file_rescue(const char *suffix, int (*write)(const void *content, int fd),
@@ -165,9 +259,11 @@ char *output_file_rescue(const char *suffix, int (*write)(const void *content, i
 		string_format("%s/unspool-XXXXXX%s", getenv("TMPDIR") ?: P_tmpdir, suffix);
 	scoped_fd fd = mkostemps(path, (int)strlen(suffix), O_CLOEXEC);
 
-	if (fd >= 0 && fill(fd, write, content) == 0)
+	if (fd < 0)
+		return NULL;
+	file_give_to_caller(fd);
+	if (fill(fd, write, content) == 0)
 		return take(path);
-	if (fd >= 0)
-		unlink(path);
+	unlink(path);
 	return NULL;
 }

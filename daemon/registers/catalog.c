@@ -140,6 +140,22 @@ static struct named_register family_member(const struct family *family, unsigned
 	return member;
 }
 
+bool register_name_exists(const char *name)
+{
+	for (unsigned int abi = 0; abi < ABI_COUNT; abi++) {
+		for (const struct family *family = catalogs[abi]; family && family->name;
+		     family++) {
+			for (unsigned int i = 0; i < family_size(family); i++) {
+				struct named_register member = family_member(family, i);
+
+				if (!strcmp(member.name, name))
+					return true;
+			}
+		}
+	}
+	return false;
+}
+
 char *register_names(const struct register_machine *machine, unsigned int kinds, bool aliases)
 {
 	char *names = NULL;

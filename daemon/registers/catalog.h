@@ -47,5 +47,8 @@ struct register_machine register_machine_probe(void);
 int register_list_parse(struct register_list *list, const char *text,
 			const struct register_machine *machine);
 
+/* Whether any architecture has a register of that @name, in lower case. */
+bool register_name_exists(const char *name);
+
 /* The names that @machine offers of these kinds, in short; NULL for none. @kinds is a bit mask. */
 char *register_names(const struct register_machine *machine, unsigned int kinds, bool aliases);
