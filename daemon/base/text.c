@@ -1,14 +1,12 @@
 #include "daemon/base/text.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 #include <wchar.h>
 
 #include "daemon/base/memory.h"
 
-/* RFC 3629. Returns the length of the character at @bytes, or 0 if there is none. */
-static size_t utf8_decode(const uint8_t *bytes, uint32_t *character)
+/* RFC 3629. */
+size_t utf8_decode(const uint8_t *bytes, uint32_t *character)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	size_t length = __builtin_clz(~((uint32_t)bytes[0] << 24));
@@ -28,6 +26,14 @@ static size_t utf8_decode(const uint8_t *bytes, uint32_t *character)
 	return length;
 }
 
+bool character_is_control(uint32_t character)
+{
+	return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
+	       character == 0x061c || character == 0x200e || character == 0x200f ||
+	       (character >= 0x2028 && character <= 0x202e) ||
+	       (character >= 0x2066 && character <= 0x2069);
+}
+
 static char *escape(const char *text, bool controls_too)
 {
 	char *result = allocated(malloc(4 * strlen(text) + 1)), *out = result;
@@ -35,9 +41,10 @@ static char *escape(const char *text, bool controls_too)
 	for (const uint8_t *in = (const uint8_t *)text; *in;) {
 		uint32_t character;
 		size_t length = utf8_decode(in, &character);
-		bool control = character < 0x20 || (character >= 0x7f && character < 0xa0);
 
-		if (!length || (control && controls_too)) {
+		/* The rest of an escaped character is not valid by itself, so it is escaped next.
+		 */
+		if (!length || (controls_too && character_is_control(character))) {
 			out += snprintf(out, sizeof("\\xNN"), "\\x%02x", *in++);
 			continue;
 		}

@@ -207,6 +207,12 @@ static void text_is_escaped(UNUSED_STATE)
 		{ "\xed\x9f\xbf\xee\x80\x80", NULL, NULL }, /* each side of the surrogates */
 		{ "\n\x1b[2J\x7f", NULL, "\\x0a\\x1b[2J\\x7f" },
 		{ "\xc2\x9b", NULL, "\\xc2\\x9b" }, /* CSI in one character */
+		/* NOLINTBEGIN(misc-misleading-bidirectional) */
+		{ "a\xe2\x80\xaez", NULL, "a\\xe2\\x80\\xaez" }, /* right-to-left override */
+		{ "\xe2\x81\xa6\xd8\x9c", NULL, "\\xe2\\x81\\xa6\\xd8\\x9c" }, /* isolate, mark */
+		/* NOLINTEND(misc-misleading-bidirectional) */
+		{ "\xe2\x80\xa8", NULL, "\\xe2\\x80\\xa8" },	    /* line separator */
+		{ "\xd7\x90\xe2\x80\x8d\xe2\x80\xaf", NULL, NULL }, /* alef, joiner, narrow space */
 		{ "\x80\xff", "\\x80\\xff", NULL },
 		{ "\xe2\x82", "\\xe2\\x82", NULL },
 		{ "\xe2(\xc3\xa9", "\\xe2(\xc3\xa9", NULL },
