@@ -46,13 +46,14 @@ static int content_read(const char *name, const char *path, char *content, size_
 		return log_error(EINVAL, "the %s %s is not text of under %zu KB; check the path",
 				 name, path, size >> 10);
 
+	size_t read_length = length;
 	size_t start = strncmp(content, BYTE_ORDER_MARK, 3) ? 0 : 3;
 
 	start += strspn(content + start, " \t\r\n");
 	while ((size_t)length > start && isspace((unsigned char)content[length - 1]))
 		length--;
 	memmove(content, content + start, length - start);
-	memset(content + length - start, 0, size - (length - start));
+	memset(content + length - start, 0, read_length - (length - start));
 	if (!*content)
 		return log_error(EINVAL, "the %s %s is empty; fill it, or take the setting out",
 				 name, path);
@@ -98,7 +99,8 @@ static int push_finish(struct push_config *push)
 		return log_error(
 			EINVAL,
 			"push has two ways to authenticate; give either push-user or push-token-file");
-	return secret_read("push-password-file", push->password_file, push->password)
+	return content_read("push-ca-file", push->ca_file, push->ca, CA_BUNDLE_SIZE)
+	 ?: secret_read("push-password-file", push->password_file, push->password)
 		       ?: secret_read("push-token-file", push->token_file, push->token);
 }
 

@@ -16,6 +16,8 @@
 #define CONFIG_TEXT_SIZE 1024
 #define SECRET_SIZE 8192
 #define PEM_SIZE (32 << 10)
+/* A bundle of all public authorities takes 200 to 250 KB. */
+#define CA_BUNDLE_SIZE (512 << 10)
 
 struct sampling_config {
 	uint64_t frequency, max_stack, ring_size, threads;
@@ -50,7 +52,8 @@ struct http_config {
 struct push_config {
 	char url[CONFIG_TEXT_SIZE], service[CONFIG_TEXT_SIZE], tenant[CONFIG_TEXT_SIZE];
 	char labels[CONFIG_TEXT_SIZE]; /* key=value,key=value, without spaces around either */
-	char user[CONFIG_TEXT_SIZE], ca_file[CONFIG_TEXT_SIZE];
+	char user[CONFIG_TEXT_SIZE];
+	char ca_file[CONFIG_TEXT_SIZE], ca[CA_BUNDLE_SIZE];
 	char password_file[CONFIG_TEXT_SIZE], password[SECRET_SIZE];
 	char token_file[CONFIG_TEXT_SIZE], token[SECRET_SIZE];
 	uint64_t max_series, max_age;

@@ -7,7 +7,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/export/output_file.h"
+#include "daemon/service/broker.h"
 #include "daemon/service/push_client.h"
 #include "daemon/service/push_parts.h"
 #include "daemon/service/store.h"
@@ -49,26 +49,13 @@ int pusher_open(const struct push_config *config, int folder, struct status *sta
 	return 0;
 }
 
-static int position_write(const void *context, int fd)
-{
-	const struct position *position = context;
-
-	return dprintf(fd, "%" PRIu64 " %" PRIu64 "\n", position->end / MILLISECOND,
-		       position->records) < 0
-		       ? -errno
-		       : 0;
-}
-
 static void position_set(struct pusher *pusher, uint64_t end, uint64_t records)
 {
-	struct output_file output = { .folder = pusher->folder,
-				      .stream = -1,
-				      .name = POSITION_FILE };
+	scoped_free char *text =
+		string_format("%" PRIu64 " %" PRIu64 "\n", end / MILLISECOND, records);
+	int r = broker_save(pusher->folder, POSITION_FILE, text);
 
 	pusher->position = (struct position){ end - end % MILLISECOND, records };
-
-	int r = output_file_write(&output, position_write, &pusher->position);
-
 	if (r < 0)
 		log_message(
 			r,
@@ -82,8 +69,7 @@ static void position_update(struct pusher *pusher)
 	uint64_t now = clock_now(CLOCK_REALTIME);
 
 	if (!position->end) {
-		scoped_fd fd =
-			openat(pusher->folder, POSITION_FILE, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		scoped_fd fd = broker_open(pusher->folder, POSITION_FILE);
 		char text[64] = "", *rest = text;
 
 		if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0)

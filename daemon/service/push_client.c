@@ -91,6 +91,24 @@ static bool url_is_valid(const char *url)
 	return valid;
 }
 
+/*
+ * The server may have no right to open push-ca-file, so it is given the content. With GnuTLS,
+ * libcurl takes certificates only from a path. The memfd stays open as long as the process lives.
+ */
+static int authorities_set(struct push_client *client)
+{
+	int fd = memfd_create("unspool-authorities", MFD_CLOEXEC);
+	scoped_free char *path = string_format("/proc/self/fd/%d", fd);
+
+	if (fd < 0 || dprintf(fd, "%s\n", client->config->ca) < 0)
+		return log_error(
+			errno,
+			"cannot copy the push-ca-file: %m; raise the limits on memory and files");
+	OPTION(client, CAINFO, path);
+	OPTION(client, CAPATH, NULL);
+	return 0;
+}
+
 /* By default libcurl verifies the peer and its name, and follows no redirect. */
 int push_client_open(const struct push_config *config, struct push_client **result)
 {
@@ -98,11 +116,6 @@ int push_client_open(const struct push_config *config, struct push_client **resu
 		return log_error(
 			EINVAL,
 			"the push URL is malformed; give one such as http://pyroscope.example:4040");
-	if (*config->ca_file && access(config->ca_file, R_OK) < 0)
-		return log_error(
-			errno,
-			"cannot read the push-ca-file %s: %m; make it readable to the store's owner",
-			config->ca_file);
 
 	struct push_client *client = *result = new_object(struct push_client);
 
@@ -117,11 +130,7 @@ int push_client_open(const struct push_config *config, struct push_client **resu
 	OPTION(client, ERRORBUFFER, client->error);
 	OPTION(client, WRITEFUNCTION, body_keep);
 	OPTION(client, WRITEDATA, client);
-	if (*config->ca_file) {
-		OPTION(client, CAINFO, config->ca_file);
-		OPTION(client, CAPATH, NULL);
-	}
-	return 0;
+	return *config->ca ? authorities_set(client) : 0;
 }
 
 /* Only these say that the profile is at fault. Wrong credentials or a wrong path can be mended. */

@@ -194,7 +194,7 @@ const struct setting settings[] = {
 	{ NULL, "tls-certificate", 0, "FILE", NULL, "serve HTTPS, with this PEM chain",
 	  FILE_AT(http.certificate_file) },
 	{ NULL, "tls-key", 0, "FILE", NULL, "the certificate's PEM key", FILE_AT(http.key_file) },
-	{ NULL, "allow-anonymous", 0, NULL, "no", "listen beyond loopback without a token",
+	{ NULL, "allow-anonymous", 0, NULL, "no", "serve profiles to anyone who can connect",
 	  SWITCH_AT(server.http.allow_anonymous) },
 	{ NULL, "hosts", 0, "NAME[,NAME]", NULL, "other names that loopback's clients may use",
 	  "host names between commas", text_parse, AT(server.http.hosts), 0, 0 },

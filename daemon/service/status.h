@@ -36,6 +36,7 @@ struct status {
 	figure heartbeat; /* CLOCK_MONOTONIC, when capture last drained its rings */
 	figure start_date;
 	figure children_cpu; /* nanoseconds, of those that have ended */
+	figure cpu_reported; /* the highest total that /metrics has given */
 	figure runner;	     /* the pid of the child that runs errands, or 0 */
 
 	figure taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT];

@@ -12,6 +12,7 @@
 #include "daemon/export/pprof_read.h"
 #include "daemon/export/pprof_write.h"
 #include "daemon/process/paths.h"
+#include "daemon/service/broker.h"
 #include "daemon/service/patience.h"
 #include "daemon/service/store_name.h"
 
@@ -138,9 +139,7 @@ void store_prune(const struct store *store, const struct store_config *limits,
 
 int store_read(int folder, const char *name, struct profile **result, char **error)
 {
-	struct stat status;
-	scoped_fd fd =
-		regular_file_open(openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC), &status);
+	scoped_fd fd = broker_open(folder, name);
 
 	if (fd < 0)
 		return errno == ENOENT ? -ENOENT : error_set(error, EIO, "%m");

@@ -1,11 +1,11 @@
 #include "daemon/service/store_name.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/service/broker.h"
 
 #define DATE_FORMAT "%Y%m%dT%H%M%S."
 
@@ -55,7 +55,7 @@ static int file_compare(const void *left, const void *right)
 
 int store_files_list(int folder, uint64_t since, uint64_t until, struct store_files *files)
 {
-	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = broker_open(folder, ".");
 
 	if (fd < 0)
 		return -errno;
