@@ -70,8 +70,15 @@ def is_truncated_part(stack, chain):
                 and rest and matches(rest, chain[-len(rest):]))
 
 
-def assert_work_counted(recording):
+def assert_samples_are_due(recording):
+    """For a test that is about counts: the work has the samples that its CPU time is due."""
     assert_count(recording.working, recording.seconds_worked() * recording.rate)
+
+
+def assert_work_counted(recording):
+    """For a test of stacks: most of the work was sampled, so a share of the samples says much."""
+    samples, due = recording.working.samples, recording.seconds_worked() * recording.rate
+    assert samples > due / 2 > 0, f"only {samples} samples where {due:.0f} are due"
 
 
 def spinning(recording):
@@ -81,7 +88,7 @@ def spinning(recording):
 
 
 def assert_chain(recording, chain):
-    """The workload's work has the samples that its CPU time is due, and they show `chain`."""
+    """The workload's work was sampled, and the samples show `chain`."""
     assert_work_counted(recording)
     assert_share(spinning(recording), lambda stack: has_chain(stack, chain))
 
