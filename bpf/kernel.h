@@ -84,6 +84,10 @@ struct pid {
 	struct upid numbers[1];
 } RELOCATED;
 
+struct restart_block {
+	void *fn;
+} RELOCATED;
+
 /* Each architecture's file defines its own view of `thread`, as a flavour of this type. */
 struct task_struct {
 	unsigned int flags;
@@ -94,6 +98,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	char comm[COMM_SIZE];
 	unsigned long sas_ss_sp, sas_ss_size;
+	struct restart_block restart_block;
 } RELOCATED;
 
 struct sigaction {

@@ -61,6 +61,9 @@ struct {
 	__type(value, uint64_t);
 } announced SEC(".maps");
 
+/* Multiplying by this spreads a key over the upper bits (Fibonacci hashing). */
+#define GOLDEN_RATIO_64 0x9e3779b97f4a7c15
+
 static inline void count(uint32_t counter)
 {
 	uint64_t *value = bpf_map_lookup_elem(&counters, &counter);

@@ -98,8 +98,8 @@ struct go_record {
 
 /*
  * Followed by the interrupted pt_regs if `has_interrupted`, by `kernel_frame_count` addresses, leaf
- * first, and then by stack segments to the end of the record. A record too short for this header
- * only wakes the daemon.
+ * first, and then by stack segments to the end of the record. The ring also holds records of struct
+ * kernel_name, and records of eight bytes, which only wake the daemon.
  */
 struct sample_record {
 	uint64_t time; /* CLOCK_MONOTONIC */
@@ -121,6 +121,32 @@ struct sample_record {
 	uint8_t code[CODE_WINDOW_SIZE]; /* from the pc on: we can read a JIT's code in no other way
 					 */
 	uint64_t registers[MACHINE_REGISTER_COUNT]; /* user mode's, in the order of pt_regs */
+};
+
+/* perf's markers in a call chain start here: PERF_CONTEXT_MAX. */
+#define FIRST_CONTEXT_MARKER ((uint64_t)-4095)
+
+/*
+ * The address within the instruction that kernel frame @index was running, or 0 for an entry that
+ * is no frame. POWER gives 0 for a frame that it doubts, and a marker before an interrupted one.
+ */
+static inline uint64_t kernel_frame_address(const uint64_t *frames, uint32_t index)
+{
+	if (!frames[index] || frames[index] >= FIRST_CONTEXT_MARKER)
+		return 0;
+	return frames[index] - (index && frames[index - 1] < FIRST_CONTEXT_MARKER);
+}
+
+/* BPF names a module's address at least once in 2^this nanoseconds, if samples have it. */
+#define KERNEL_NAME_LIFETIME_SHIFT 35
+
+/* What the kernel calls one of its addresses. In the ring, it ends with the text. */
+struct kernel_name {
+	uint64_t zero; /* where a sample has its time */
+	uint64_t address;
+	uint64_t time;
+	uint64_t modules_loaded; /* since sampling began */
+	char text[KERNEL_NAME_SIZE];
 };
 
 /* Followed by `size` bytes, a multiple of 8. */

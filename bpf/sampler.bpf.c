@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The programs: one takes a sample, three keep track of tasks, and two answer the daemon. */
+/* The programs: one takes a sample, four follow tasks and modules, and two answer the daemon. */
 #include ARCH_HEADER
 
 #include "bpf/filter.h"
+#include "bpf/kernel_names.h"
 #include "bpf/ring.h"
 #include "bpf/stack_bounds.h"
 
@@ -32,7 +33,7 @@ static inline bool has_user_stack(struct task_struct *task)
 /* Whether @subject is new to us, or has another @version than when we last asked. */
 static inline bool is_news(uint64_t subject, uint64_t version)
 {
-	uint32_t index = subject * 0x9e3779b97f4a7c15 >> (64 - ANNOUNCED_BITS);
+	uint32_t index = subject * GOLDEN_RATIO_64 >> (64 - ANNOUNCED_BITS);
 	uint64_t *last = bpf_map_lookup_elem(&announced, &index),
 		 fingerprint = subject ^ version << 32;
 
@@ -105,6 +106,11 @@ int take_sample(struct bpf_perf_event_data *event)
 	if (kernel_size < 0)
 		kernel_size = 0;
 	record->kernel_frame_count = kernel_size / 8ul;
+	/* Without its names, the sample could take those of earlier code at the same addresses. */
+	if (kernel_size && kernel_names_send()) {
+		count(COUNTER_RING_FULL);
+		return 0;
+	}
 	slot->copy = (struct copy_state){ .used = registers_size + kernel_size,
 					  .budget = settings.max_stack };
 
@@ -223,16 +229,28 @@ int follow_signal(uint64_t *arguments)
 	return 0;
 }
 
-char kernel_name[KERNEL_NAME_SIZE];
+SEC("raw_tp/module_load")
+int follow_module(void *unused)
+{
+	__sync_fetch_and_add(&modules_loaded, 1);
+	return 0;
+}
 
-/* Never attached: the daemon runs it for each address, which is far cheaper than kallsyms. */
+struct kernel_name kernel_name;
+
+/*
+ * Never attached: the daemon runs it for each address, which is far cheaper than kallsyms. For the
+ * address 0 it picks some function of the kernel proper.
+ */
 SEC("raw_tp")
 int name_kernel_address(uint64_t *arguments)
 {
 	static const char format[] = "%ps";
-	uint64_t address = arguments[0];
+	struct task_struct *task = bpf_get_current_task_btf();
 
-	bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address));
+	kernel_name.address = arguments[0] ?: (uint64_t)BPF_CORE_READ(task, restart_block.fn);
+	bpf_snprintf(kernel_name.text, sizeof(kernel_name.text), format, &kernel_name.address,
+		     sizeof(kernel_name.address));
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/base/log.h"
 #include "daemon/capture/cgroup.h"
 #include "daemon/capture/cpu_events.h"
+#include "daemon/capture/kernel_code.h"
 #include "daemon/capture/sampler.h"
 #include "daemon/capture/targets.h"
 #include "daemon/tally_profile.h"
@@ -31,7 +32,7 @@ struct pipeline {
 
 	struct event_queue queue;
 	struct process_table processes;
-	struct image *kernel;
+	struct kernel_code *kernel;
 	uint64_t last_sweep, last_hotplug_check;
 	uint64_t round_start, rations_until; /* CLOCK_MONOTONIC */
 	bool ring_was_crowded;
@@ -70,6 +71,7 @@ static int capture_open(struct pipeline *pipeline)
 
 	if (r < 0)
 		return r;
+	pipeline->kernel = kernel_code_new(pipeline->sampler);
 	pipeline->epoll = epoll_create1(EPOLL_CLOEXEC);
 	pipeline->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (pipeline->epoll < 0 || pipeline->timer < 0 ||
@@ -84,9 +86,13 @@ static int capture_open(struct pipeline *pipeline)
 		       ?: targets_add(pipeline, cgroup);
 }
 
-static const char *kernel_name(void *sampler, uint64_t address)
+static struct symbolize_options kernel_naming(struct pipeline *pipeline,
+					      struct symbolize_options naming)
 {
-	return sampler_kernel_name(sampler, address);
+	naming.kernel_name = kernel_code_name;
+	naming.kernel_text = kernel_code_text;
+	naming.context = pipeline->kernel;
+	return naming;
 }
 
 static int registers_open(struct pipeline *pipeline)
@@ -96,8 +102,8 @@ static int registers_open(struct pipeline *pipeline)
 		.options = options,
 		.sampler = pipeline->sampler,
 		.tallies = &pipeline->tallies,
-		.kernel = pipeline->kernel,
-		.naming = { false, kernel_name, pipeline->sampler, .offline = true },
+		.kernel = kernel_code_image(pipeline->kernel),
+		.naming = kernel_naming(pipeline, (struct symbolize_options){ .offline = true }),
 		.epoll = pipeline->epoll,
 	};
 
@@ -114,7 +120,6 @@ int pipeline_open(const struct capture_options *options, struct pipeline **resul
 	pipeline->epoll = pipeline->timer = -1;
 	pipeline->processes.images.max_idle_time = options->is_always_on ? MAX_IDLE_FILE_TIME : 0;
 	pipeline->tallies.cgroup_root = cgroup_root_open();
-	pipeline->kernel = image_new(IMAGE_KERNEL, KERNEL_IMAGE_NAME);
 
 	int r = capture_open(pipeline) ?: registers_open(pipeline);
 	struct unwinders_context context = { &pipeline->options, &pipeline->processes,
@@ -142,7 +147,7 @@ void pipeline_close(struct pipeline *pipeline)
 	fd_drop(&pipeline->tallies.cgroup_root);
 	event_queue_deinit(&pipeline->queue);
 	process_table_deinit(&pipeline->processes);
-	image_unref(pipeline->kernel);
+	kernel_code_free(pipeline->kernel);
 	free(pipeline->tallies.open.items);
 	free(pipeline);
 }
@@ -175,6 +180,13 @@ static void events_apply(struct pipeline *pipeline, uint64_t until)
 	}
 }
 
+static void batch_finish(void *context)
+{
+	struct pipeline *pipeline = context;
+
+	unwinders_run(pipeline->unwinders);
+}
+
 static void samples_take(struct pipeline *pipeline, struct sample_ring *ring, uint64_t end)
 {
 	struct span bytes;
@@ -185,6 +197,10 @@ static void samples_take(struct pipeline *pipeline, struct sample_ring *ring, ui
 	while (sample_ring_take(ring, end, &bytes)) {
 		const struct sample_record *record = (const struct sample_record *)bytes.data;
 
+		if (is_kernel_name(&bytes)) {
+			kernel_code_learn(pipeline->kernel, &bytes, batch_finish, pipeline);
+			continue;
+		}
 		if (bytes.size < sizeof(*record)) /* it only woke us */
 			continue;
 		events_apply(pipeline, record->time);
@@ -242,6 +258,7 @@ void pipeline_drain(struct pipeline *pipeline)
 
 	if (now - pipeline->last_sweep >= SWEEP_INTERVAL) {
 		process_table_sweep(&pipeline->processes, now);
+		kernel_code_sweep(pipeline->kernel, now);
 		pipeline->last_sweep = now;
 	}
 }
@@ -319,8 +336,7 @@ struct profile *pipeline_window_profile(struct pipeline *pipeline, const struct 
 	profile->time = (int64_t)window->date;
 	profile->duration = (int64_t)window->duration;
 	counts_comment(profile, &window->counts, tally_totals(&window->tally).samples);
-	naming.kernel_name = kernel_name;
-	naming.context = pipeline->sampler;
+	naming = kernel_naming(pipeline, naming);
 	profile_add_tally(profile, &window->tally, &naming);
 	return profile;
 }

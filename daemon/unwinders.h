@@ -18,7 +18,7 @@ struct unwinders;
 struct unwinders_context {
 	const struct capture_options *options;
 	struct process_table *processes;
-	struct image *kernel;
+	const struct kernel_code *kernel;
 	const struct tally_list *tallies;
 	struct register_stage *registers;
 };

@@ -1,6 +1,6 @@
 #include "daemon/capture/sample.h"
 
-#include <linux/perf_event.h>
+#include "daemon/capture/kernel_code.h"
 
 #define IN_ORDER                                                                                   \
 	{                                                                                          \
@@ -108,21 +108,16 @@ void sample_unwind_input(const struct sample *sample, struct unwind_input *input
 	registers_set(registers, SLOT_PC, pc | thumb);
 }
 
-size_t sample_kernel_frames(const struct sample *sample, void *owner, struct frame *frames)
+size_t sample_kernel_frames(const struct sample *sample, const struct kernel_code *code,
+			    struct frame *frames)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < sample->record->kernel_frame_count; i++) {
-		uint64_t address = sample->kernel_frames[i];
+		uint64_t address = kernel_frame_address(sample->kernel_frames, i);
 
-		/* POWER gives 0 for a frame that it doubts, and a marker before an interrupted one.
-		 */
-		if (address && address < (uint64_t)PERF_CONTEXT_MAX) {
-			bool interrupted = i == 0 || sample->kernel_frames[i - 1] >=
-							     (uint64_t)PERF_CONTEXT_MAX;
-
-			frames[count++] = (struct frame){ address - !interrupted, owner };
-		}
+		if (address)
+			frames[count++] = kernel_code_frame(code, address);
 	}
 	return count;
 }

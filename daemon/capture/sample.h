@@ -5,6 +5,8 @@
 #include "daemon/base/memory.h"
 #include "unwind/unwind.h"
 
+struct kernel_code;
+
 /* Starts as zeros, and is meant to be reused: then parsing allocates nothing. */
 struct sample {
 	ARRAY(struct span) segments; /* first, for scoped_free */
@@ -20,4 +22,5 @@ bool sample_parse(struct sample *sample, const struct span *bytes);
 void sample_unwind_input(const struct sample *sample, struct unwind_input *input);
 
 /* Stores up to MAX_KERNEL_FRAMES frames, leaf first, and returns their number. */
-size_t sample_kernel_frames(const struct sample *sample, void *owner, struct frame *frames);
+size_t sample_kernel_frames(const struct sample *sample, const struct kernel_code *code,
+			    struct frame *frames);

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
 
@@ -25,6 +26,7 @@ struct sampler {
 	struct sampler_bpf *bpf;
 	struct sample_ring ring;
 	int paging_error;
+	int name_lock;
 };
 
 static int libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -71,6 +73,8 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 		.paging = paging,
 	};
 	bpf_program__set_autoload(bpf->progs.try_paging, paging.levels);
+	/* A kernel without modules has neither that file nor the tracepoint. */
+	bpf_program__set_autoload(bpf->progs.follow_module, access("/proc/modules", F_OK) == 0);
 	bpf_program__set_autoattach(bpf->progs.try_paging, false);
 	bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
 	bpf_map__set_autocreate(bpf->maps.sequel, bpf->rodata->settings.has_sequel);
@@ -134,8 +138,14 @@ int sampler_open(const struct capture_options *options, struct sampler **result)
 	kernel_hazards_warn();
 	libbpf_set_print(getenv("UNSPOOL_DEBUG") ? libbpf_log : NULL);
 
+	int name_lock = memfd_create("unspool-lock", MFD_CLOEXEC);
+
+	if (name_lock < 0)
+		return log_error(errno, "cannot create a file in memory: %m; raise `ulimit -n`");
+
 	struct sampler *sampler = new_object(struct sampler);
 
+	sampler->name_lock = name_lock;
 	sampler->paging_error = programs_load_with_paging(sampler, options);
 
 	int r = sampler->paging_error ? programs_load(sampler, options, (struct paging){ 0 }) : 0;
@@ -162,6 +172,7 @@ void sampler_close(struct sampler *sampler)
 		return;
 	sample_ring_unmap(&sampler->ring);
 	sampler_bpf__destroy(sampler->bpf);
+	close(sampler->name_lock);
 	free(sampler);
 }
 
@@ -251,15 +262,27 @@ void sampler_count(const struct sampler *sampler, struct capture_counts *counts)
 	counts->tasks_missed = counter_read(sampler, COUNTER_TASKS_MISSED);
 }
 
-const char *sampler_kernel_name(struct sampler *sampler, uint64_t address)
+void sampler_set_kernel_text(struct sampler *sampler, uint64_t start, uint64_t size)
+{
+	sampler->bpf->bss->kernel_text_start = start;
+	sampler->bpf->bss->kernel_text_size = size;
+}
+
+void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
+				 struct kernel_name *name)
 {
 	struct bpf_test_run_opts run = { .sz = sizeof(run),
 					 .ctx_in = &address,
 					 .ctx_size_in = sizeof(address) };
-	const char *name = sampler->bpf->bss->kernel_name;
+	int program = bpf_program__fd(sampler->bpf->progs.name_kernel_address);
 
-	if (bpf_prog_test_run_opts(bpf_program__fd(sampler->bpf->progs.name_kernel_address), &run) <
-	    0)
-		return NULL;
-	return *name && strncmp(name, "0x", 2) != 0 ? name : NULL;
+	/* All forks share the program's one buffer. The lock ends with the process that holds it.
+	 */
+	*name = (struct kernel_name){ 0 };
+	if (TEMP_FAILURE_RETRY(lockf(sampler->name_lock, F_LOCK, 0)) < 0)
+		return;
+	if (bpf_prog_test_run_opts(program, &run) == 0)
+		*name = sampler->bpf->bss->kernel_name;
+	if (lockf(sampler->name_lock, F_ULOCK, 0) < 0)
+		log_warning("cannot unlock the kernel's names: %m; restart unspool");
 }

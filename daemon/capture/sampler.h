@@ -35,5 +35,12 @@ int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd);
 /* Fills in the counts that BPF keeps. */
 void sampler_count(const struct sampler *sampler, struct capture_counts *counts);
 
-/* "function" or "function [module]", valid until the next call; NULL if the kernel has no name. */
-const char *sampler_kernel_name(struct sampler *sampler, uint64_t address);
+/* Kernel frames outside these bounds are named in the ring: see kernel_code.h. */
+void sampler_set_kernel_text(struct sampler *sampler, uint64_t start, uint64_t size);
+
+/*
+ * The text is "function" or "function [module]"; without a symbol it is the address, as "0x...".
+ * An @address of 0 stands for some function of the kernel proper. Forks may call this at once.
+ */
+void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
+				 struct kernel_name *name);

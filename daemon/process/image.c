@@ -87,6 +87,7 @@ void image_unref(struct image *image)
 	jit_file_free(image->jit);
 	fd_drop(&image->root);
 	fd_drop(&image->fd);
+	free(image->kernel_function);
 	free(image->path);
 	free(image);
 }

@@ -50,6 +50,8 @@ struct image {
 	unsigned int failed_questions;	       /* see reader_ask() */
 
 	struct jit_file *jit; /* of an anonymous image; may be NULL */
+	/* Of a kernel image that is one function of a module or a BPF program; else NULL. */
+	struct kernel_function *kernel_function;
 };
 
 /* Starts with one reference. */

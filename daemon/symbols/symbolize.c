@@ -9,6 +9,7 @@
 #include "daemon/symbols/function_names.h"
 #include "daemon/symbols/go_symbols.h"
 #include "daemon/symbols/jit_map.h"
+#include "daemon/symbols/kernel_symbols.h"
 #include "daemon/symbols/source_lines.h"
 
 struct numbered_site {
@@ -45,7 +46,7 @@ struct findings {
 	struct source_lines lines;
 	struct go_frames *go; /* the outermost's name moves to `symbols` */
 	bool has_go_lines;
-	char **modules; /* in the kernel: the mapping of each that is not in the kernel proper */
+	struct kernel_place *in_kernel; /* NULL for user space */
 };
 
 /* One function of a location, before its name is demangled. */
@@ -76,7 +77,7 @@ static uint32_t mapping_add(struct profile *profile, const struct batch *batch,
 		.start = segment ? segment->p_vaddr : findings->addresses[0],
 		.limit = segment ? segment->p_vaddr + segment->p_memsz
 				 : findings->addresses[batch->count - 1] + 1,
-		.path = profile_add_string(profile, findings->modules[index] ?: image->path),
+		.path = profile_add_string(profile, image->path),
 		.build_id = profile_add_string(profile, image->elf ? image->elf->build_id : NULL),
 		.flags = MAPPING_HAS_FUNCTIONS,
 	};
@@ -88,33 +89,14 @@ static uint32_t mapping_add(struct profile *profile, const struct batch *batch,
 	return profile_add_mapping(profile, mapping);
 }
 
-/* The kernel calls them bpf_prog_TAG_NAME, and has functions of its own such as bpf_prog_load. */
-static bool is_bpf_program(const char *name)
+static void kernel_find(struct profile *profile, const struct batch *batch,
+			const struct symbolize_options *options, struct findings *findings)
 {
-	const size_t prefix = strlen("bpf_prog_"), tag_digits = 16;
-
-	return !strncmp(name, "bpf_prog_", prefix) &&
-	       strspn(name + prefix, "0123456789abcdef") == tag_digits;
-}
-
-static void kernel_find(const struct batch *batch, const struct symbolize_options *options,
-			struct findings *findings)
-{
-	for (size_t i = 0; i < batch->count; i++) {
-		const char *name = options->kernel_name(options->context, findings->addresses[i]);
-
-		if (!name)
-			continue;
-
-		const char *module = strstr(name, " [");
-
+	findings->in_kernel = new_array(struct kernel_place, batch->count);
+	for (size_t i = 0; i < batch->count; i++)
 		findings->symbols[i].name =
-			allocated(strndup(name, module ? (size_t)(module - name) : strlen(name)));
-		if (module)
-			findings->modules[i] = allocated(strdup(module + 1));
-		else if (is_bpf_program(name))
-			findings->modules[i] = allocated(strdup("[bpf]"));
-	}
+			kernel_symbol_find(profile, batch->image, findings->addresses[i], options,
+					   &findings->in_kernel[i]);
 }
 
 /* Go's own names come before its ELF symbols, which have suffixes such as ".abi0". */
@@ -159,8 +141,8 @@ static void file_find(struct reader *reader, const struct batch *batch,
 
 static char *fallback_name(struct image *image, uint64_t address)
 {
-	if (!image || image->kind == IMAGE_KERNEL)
-		return string_format("%s+0x%" PRIx64, image ? "[kernel]" : "[unknown]", address);
+	if (!image)
+		return string_format("[unknown]+0x%" PRIx64, address);
 	/* Nothing tells where its functions start, and one for each address would bury the rest. */
 	if (image->kind == IMAGE_ANONYMOUS)
 		return allocated(strdup(image->path));
@@ -244,9 +226,13 @@ static void locations_add(struct profile *profile, struct reader *reader, const 
 		if (draft + 1 < drafts.list.items + drafts.list.count &&
 		    draft[1].address_index == i)
 			continue;
-		locations[batch->sites[i].number] =
-			profile_add_location(profile, mapping_add(profile, batch, findings, i),
-					     findings->addresses[i], lines.items, lines.count);
+
+		const struct kernel_place *place =
+			findings->in_kernel ? &findings->in_kernel[i] : NULL;
+
+		locations[batch->sites[i].number] = profile_add_location(
+			profile, place ? place->mapping : mapping_add(profile, batch, findings, i),
+			place ? place->offset : findings->addresses[i], lines.items, lines.count);
 		lines.count = 0;
 	}
 	intern_deinit(&drafts.raw_names);
@@ -262,13 +248,12 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 		.addresses = new_array(uint64_t, batch->count),
 		.symbols = new_array(struct symbol_match, batch->count),
 		.go = new_array(struct go_frames, batch->count),
-		.modules = new_array(char *, batch->count),
 	};
 
 	for (size_t i = 0; i < batch->count; i++)
 		findings.addresses[i] = batch->sites[i].frame.address;
 	if (image && image->kind == IMAGE_KERNEL)
-		kernel_find(batch, options, &findings);
+		kernel_find(profile, batch, options, &findings);
 	else if (image && image->kind == IMAGE_ANONYMOUS)
 		jit_symbols_find(image, findings.addresses, batch->count, findings.symbols);
 	else if (image)
@@ -278,12 +263,11 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 	for (size_t i = 0; i < batch->count; i++) {
 		free(findings.symbols[i].name);
 		go_frames_deinit(&findings.go[i]);
-		free(findings.modules[i]);
 	}
 	free(findings.addresses);
 	free(findings.symbols);
 	free(findings.go);
-	free(findings.modules);
+	free(findings.in_kernel);
 	free(findings.lines.answer.items);
 }
 

@@ -1,6 +1,7 @@
 /* Gives sites their names, one image at a time, when a profile is written. */
 #pragma once
 
+#include "daemon/process/kernel_text.h"
 #include "daemon/profile/profile.h"
 #include "unwind/unwind.h"
 
@@ -8,6 +9,8 @@ struct symbolize_options {
 	bool lines; /* files, lines and inlined functions */
 	/* "function" or "function [module]"; NULL if there is none. */
 	const char *(*kernel_name)(void *context, uint64_t address);
+	/* Fills in the text that holds a kernel address, if that is known. May be NULL. */
+	void (*kernel_text)(void *context, uint64_t address, struct kernel_text *text);
 	void *context;
 	bool offline; /* no downloads, for a caller that cannot wait */
 	/* Once the files of a user other than root have taken this long, the rest get no names. 0

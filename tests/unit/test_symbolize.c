@@ -11,7 +11,7 @@ static const struct {
 	{ "bpf_prog_786e5287334cc3e9_is_selected", "bpf_prog_786e5287334cc3e9_is_selected",
 	  "[bpf]" },
 	{ "bpf_prog_alloc", "bpf_prog_alloc", "[kernel.kallsyms]" },
-	{ NULL, "[kernel]+0x4", "[kernel.kallsyms]" },
+	{ NULL, "[kernel]", "[kernel.kallsyms]" },
 };
 
 static const char *kernel_name(void *context, uint64_t address)
