@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <sys/auxv.h>
 
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
@@ -38,6 +39,17 @@ static void usage_print(void)
 
 int main(int argc, char **argv)
 {
+	/*
+	 * `record` runs any command, and the helpers serve whoever starts them. So privileges that
+	 * come from this file, rather than from its caller, would be every user's. Root gains
+	 * nothing by them, and a security module may set AT_SECURE for root when it changes domain.
+	 */
+	if (getauxval(AT_SECURE) && getuid()) {
+		log_message(
+			0,
+			"this file is setuid, setgid or has capabilities, which would give any user its privileges; remove them with `chmod ug-s` or `setcap -r`, and use sudo");
+		return EXIT_OWN_FAILURE;
+	}
 	if (argc < 2) {
 		log_message(
 			0,

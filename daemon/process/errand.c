@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/auxv.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -39,27 +38,37 @@ static struct {
 	ARRAY(struct runner) overdue;
 } runners = { PTHREAD_MUTEX_INITIALIZER, .current = { .socket = -1, .pidfd = -1 } };
 
-/*
- * A runner does whatever its socket says. So if this file was given privileges of its own, by
- * setcap or a setuid bit, anybody could start one and borrow them.
- */
-static bool has_lent_privileges(void)
+/* The linker defines these, as the bounds of the section that ERRAND_REGISTER() fills. */
+extern errand_work *const works[] __asm__("__start_errand_works");
+extern errand_work *const works_end[] __asm__("__stop_errand_works");
+
+static uint64_t work_count(void)
 {
-	return getauxval(AT_SECURE) && getuid();
+	return works_end - works;
+}
+
+/* For a function that was not registered, an index that the runner refuses. */
+static uint64_t work_index(errand_work *work)
+{
+	uint64_t index = 0;
+
+	while (index < work_count() && works[index] != work)
+		index++;
+	return index;
 }
 
 int errand_main(int argc, char **argv)
 {
 	scoped_free struct bytes message = { 0 };
 	enum message_kind kind;
-	uintptr_t offset;
+	uint64_t index;
 
 	(void)argc, (void)argv;
 	prctl(PR_SET_NAME, "unspool-errands");
 	prctl(PR_SET_DUMPABLE, 0);
 	/* If it is left behind, it must not keep a pipeline from ending, or a folder busy. */
 	close_range(0, STDERR_FILENO, 0);
-	if (has_lent_privileges() || setpgid(0, 0) < 0 || chdir("/") < 0)
+	if (setpgid(0, 0) < 0 || chdir("/") < 0)
 		return EXIT_OWN_FAILURE;
 	for (;;) {
 		scoped_answer(answer);
@@ -68,11 +77,12 @@ int errand_main(int argc, char **argv)
 		if (!channel_receive(CHANNEL_FD, &kind, &message, &fd, NO_DEADLINE) ||
 		    kind != MESSAGE_ERRAND)
 			return 0;
-		memcpy(&offset, message.items, sizeof(offset));
-
-		struct errand errand = { .work = (void *)((uintptr_t)errand_main + offset) };
-
-		errand.work(message.items + sizeof(offset), fd, &answer);
+		if (message.count < sizeof(index))
+			return EXIT_OWN_FAILURE;
+		memcpy(&index, message.items, sizeof(index));
+		if (index >= work_count())
+			return EXIT_OWN_FAILURE;
+		works[index](message.items + sizeof(index), fd, &answer);
 		channel_send(CHANNEL_FD, MESSAGE_ANSWER, bytes_span(&answer.bytes), answer.fd,
 			     NO_DEADLINE);
 	}
@@ -120,7 +130,7 @@ static void runners_end(void)
 
 int errands_delegate(void)
 {
-	if (has_lent_privileges() || take_replacing(runners.delegates, true))
+	if (take_replacing(runners.delegates, true))
 		return 0;
 	runners.owner = getpid();
 	atexit(runners_end);
@@ -231,11 +241,10 @@ static void runner_abandon(struct runner *runner, const struct errand *errand)
 static bool runner_ask(struct runner *runner, const struct errand *errand,
 		       struct errand_answer *answer)
 {
-	/* It is the same program, at another address. */
-	uintptr_t offset = (uintptr_t)errand->work - (uintptr_t)errand_main;
+	uint64_t index = work_index(errand->work);
 	scoped_free struct bytes message = { 0 };
 
-	bytes_append(&message, &offset, sizeof(offset));
+	bytes_append(&message, &index, sizeof(index));
 	bytes_append(&message, errand->request.data, errand->request.size);
 	if (runner->socket < 0 && runner_start(runner))
 		return false;

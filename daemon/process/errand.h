@@ -41,9 +41,18 @@ static inline void errand_answer_drop(struct errand_answer *answer)
 	fd_drop(&answer->fd);
 }
 
+/* It sees copies of an errand's request and descriptor, and nothing else. @request is aligned. */
+typedef void errand_work(const void *request, int fd, struct errand_answer *answer);
+
+/*
+ * Adds the function @work to the table of those that a runner may call. A message names its work by
+ * an index in that table, so no message can make the runner, which is root, run any other code.
+ */
+#define ERRAND_REGISTER(work)                                                                      \
+	static errand_work *const work##_entry __attribute__((used, section("errand_works"))) = work
+
 struct errand {
-	/* It sees copies of the next two, and nothing else of ours. @request is aligned. */
-	void (*work)(const void *request, int fd, struct errand_answer *answer);
+	errand_work *work; /* registered with ERRAND_REGISTER() */
 	struct span request;
 	int fd; /* or -1 */
 

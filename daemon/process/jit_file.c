@@ -78,6 +78,7 @@ static void folder_find(const void *pid, int root, struct errand_answer *answer)
 	bytes_append(&answer->bytes, &started, sizeof(started));
 	answer->fd = path_resolve_in_root(root, "/tmp");
 }
+ERRAND_REGISTER(folder_find);
 
 struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent)
 {
@@ -128,6 +129,7 @@ static void entry_examine(const void *name, int folder, struct errand_answer *an
 	if (!fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW))
 		bytes_append(&answer->bytes, &status, sizeof(status));
 }
+ERRAND_REGISTER(entry_examine);
 
 /* Replaces file->map if there is a good one. Returns what is wrong with a bad one, or NULL. */
 static const char *map_open(struct jit_file *file)

@@ -44,6 +44,7 @@ static void kept_roots_expire(const void *time, int unused, struct errand_answer
 	}
 	bytes_append(&answer->bytes, &kept_count, sizeof(kept_count));
 }
+ERRAND_REGISTER(kept_roots_expire);
 
 void mapped_file_roots_expire(uint64_t time)
 {
@@ -231,6 +232,7 @@ static void mapping_open(const void *request, int unused, struct errand_answer *
 	answer->fd = user_file_hand_over(open_by_any_route(&mapping), mapping.tid);
 	bytes_append(&answer->bytes, &kept_count, sizeof(kept_count));
 }
+ERRAND_REGISTER(mapping_open);
 
 int mapped_file_open(const struct process_event *mapping)
 {

@@ -120,6 +120,7 @@ static void mappings_list(const void *data, int unused, struct errand_answer *an
 			return;
 	}
 }
+ERRAND_REGISTER(mappings_list);
 
 int task_mappings_read(struct errand_client process, uint64_t only_at,
 		       void (*report)(void *, const struct process_event *), void *context)
@@ -157,6 +158,7 @@ static void memory_copy(const void *data, int unused, struct errand_answer *answ
 		  (off_t)request->address) != (ssize_t)request->size)
 		answer->bytes.count = 0;
 }
+ERRAND_REGISTER(memory_copy);
 
 bool task_memory_read(struct errand_client task, uint64_t address, void *bytes, size_t size)
 {

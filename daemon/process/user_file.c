@@ -128,6 +128,7 @@ static void copy_make(const void *request, int location, struct errand_answer *a
 	if (done == size)
 		answer->fd = take_fd(copy);
 }
+ERRAND_REGISTER(copy_make);
 
 int user_file_contents(int fd, struct errand_client client)
 {
@@ -180,6 +181,7 @@ static void open_as(const void *data, int root, struct errand_answer *answer)
 
 	answer->fd = user_file_hand_over(fd, request->client.tid);
 }
+ERRAND_REGISTER(open_as);
 
 int user_file_open_as(int root, const char *path, struct errand_client client, gid_t group,
 		      struct stat *status)

@@ -4,13 +4,15 @@ import gzip
 import os
 import re
 import signal
+import socket
+import struct
 
 import pytest
 
 from harness.build import workload
 from harness.checks import MAIN, THREAD, assert_share, has_chain, is_truncated_part, spinning
 from harness.daemon import Daemon, held
-from harness.paths import UNSPOOL
+from harness.paths import ROOT, UNSPOOL
 
 SECRET = b"hunter2!"
 WORD = int.from_bytes(SECRET, "little")
@@ -64,16 +66,22 @@ def test_record_cannot_dump_core(lab):
     assert (ending.si_code, ending.si_status) == (os.CLD_KILLED, signal.SIGQUIT)
 
 
-def test_a_setuid_copy_runs_no_errands_for_its_caller(lab, publish):
-    """With its socket closed, a runner that does start has nothing to do, and exits with 0."""
-    program = publish(UNSPOOL)
-    command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "sh", "-c",
-               '"$0" run-errands 3</dev/null', program]
-    assert lab.spawn(*command).finish()[0] == 0
-    program.chmod(0o4755)
-    if os.statvfs(program).f_flag & os.ST_NOSUID:
-        pytest.skip("/tmp is mounted nosuid")
-    assert lab.spawn(*command).finish()[0] == 125
+def test_the_io_helper_runs_only_the_functions_in_its_table(lab):
+    """A message is a kind, a size and a body, which starts with the index of its work."""
+    kinds = re.findall(r"^\tMESSAGE_(\w+),", (ROOT / "daemon/base/channel.h").read_text(), re.M)
+
+    def outcome(body):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.sendall(struct.pack("II", kinds.index("ERRAND"), len(body)) + body)
+            ours.shutdown(socket.SHUT_WR)
+            return lab.spawn("sh", "-c", '"$0" run-errands 3<&0', UNSPOOL,
+                             stdin=theirs).finish()[0]
+
+    assert outcome(struct.pack("Q", 0) + bytes(8192)) == 0
+    for index in 64, 1 << 32, (1 << 64) - 1:
+        assert outcome(struct.pack("Q", index) + bytes(8192)) == 125
+    assert outcome(b"") == 125
 
 
 def test_with_a_tiny_ring_every_sample_is_accounted_for(lab):

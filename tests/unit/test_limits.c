@@ -167,6 +167,7 @@ static void byte_await(const void *request, int pipe, struct errand_answer *answ
 	if (read(pipe, array_extend(&answer->bytes, 1), 1) != 1)
 		answer->bytes.count = 0;
 }
+ERRAND_REGISTER(byte_await);
 
 static int byte_ask(int pipe, struct errand_client client, bool keeps)
 {
