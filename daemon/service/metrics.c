@@ -3,10 +3,13 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/service/broker.h"
 #include "daemon/service/http.h"
 
 /* Ten of the collector's ticks. */
 #define STALL_TIME (5 * SECOND)
+/* Longer than naming takes, even with downloads from debuginfod. */
+#define WRITE_STALL_TIME (300 * SECOND)
 
 /* Only counters end in "_total". */
 static void family_print(FILE *out, const char *name, const char *help)
@@ -74,8 +77,10 @@ static void store_print(FILE *out, const struct status *status)
 	count_print(out, "store_deletions_total",
 		    "Profiles deleted for their age, or the store's size.",
 		    status->store_deletions);
-	seconds_print(out, "store_last_write_timestamp_seconds", "When a profile was last written.",
-		      status->last_write_date);
+	/* A zero would set off an alert on this figure's age after every restart. */
+	seconds_print(out, "store_last_write_timestamp_seconds",
+		      "When a profile was last written; before the first, when the daemon started.",
+		      status->last_write_date ?: status->start_date);
 }
 
 static void push_print(FILE *out, const struct status *status)
@@ -120,11 +125,11 @@ static void own_print(FILE *out, const struct status *status)
 	seconds_print(out, "start_time_seconds", "When the daemon started.", status->start_date);
 	seconds_print(out, "cpu_seconds_total", "CPU time of all of the daemon's processes.",
 		      status->children_cpu + cpu_time(getppid()) + cpu_time(getpid()) +
-			      cpu_time((pid_t)status->runner));
+			      cpu_time((pid_t)status->runner) + cpu_time(broker_pid()));
 	count_print(out, "resident_memory_bytes",
 		    "Resident memory of the daemon's lasting processes.",
 		    resident_bytes(getppid()) + resident_bytes(getpid()) +
-			    resident_bytes((pid_t)status->runner));
+			    resident_bytes((pid_t)status->runner) + resident_bytes(broker_pid()));
 	count_print(out, "reload_errors_total", "Reloads that left the old settings in force.",
 		    status->reload_failures);
 }
@@ -145,11 +150,23 @@ struct reply metrics_reply(const struct request *request)
 
 struct reply health_reply(const struct request *request)
 {
-	uint64_t heartbeat = request->site->status->heartbeat,
-		 silence = monotonic_now() - heartbeat;
+	const struct status *status = request->site->status;
+	/* The clock is read last, so that it is not behind either time. */
+	uint64_t heartbeat = status->heartbeat, writer_start = status->store_writer_start;
+	uint64_t now = monotonic_now();
+	int error = (int)status->store_error;
 
-	if (silence > STALL_TIME)
+	if (now - heartbeat > STALL_TIME)
 		return reply_line(503, "capture has stalled for %" PRIu64 " s; restart the daemon",
-				  silence / SECOND);
+				  (now - heartbeat) / SECOND);
+	if (status->store_failures_in_a_row)
+		return reply_line(503,
+				  "the last profile could not be written: %s; see the daemon's log",
+				  error ? strerror(error) : "its writer was killed");
+	if (writer_start && now - writer_start > WRITE_STALL_TIME)
+		return reply_line(503,
+				  "writing a profile has taken %" PRIu64
+				  " s so far; check the store's disk",
+				  (now - writer_start) / SECOND);
 	return reply_line(200, "ok");
 }

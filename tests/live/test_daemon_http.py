@@ -20,7 +20,7 @@ from harness.checks import CHAIN, assert_share, has_chain
 from harness.daemon import Daemon, certificate, held
 from harness.paths import ROOT
 from harness.profile import Profile
-from harness.recording import PATIENCE, wait_until
+from harness.recording import PATIENCE, in_private_mounts, wait_until
 
 SCRAPE = "/debug/pprof/profile?seconds="
 
@@ -34,6 +34,11 @@ def connect(daemon, request=""):
 def sockets(daemon):
     """A running scrape is one more."""
     return sum(to.startswith("socket:") for to in daemon.descriptors().values())
+
+
+def broker_of(daemon):
+    server = daemon.child("unspool-server")
+    return int(Path(f"/proc/{server}/task/{server}/children").read_text())
 
 
 def test_go_tool_pprof_scrapes_it(lab, busy):
@@ -124,10 +129,11 @@ def test_resident_memory_is_that_of_every_lasting_process(lab, idle):
 
     def agrees_with_proc():
         served = daemon.metrics()["resident_memory_bytes"]
-        pids = [daemon.process.pid, daemon.child("unspool-server"), daemon.child("unspool-errands")]
+        pids = [daemon.process.pid, daemon.child("unspool-server"), daemon.child("unspool-errands"),
+                broker_of(daemon)]
         sizes = [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
                  for pid in pids if pid]
-        return len(sizes) == 3 and abs(served - sum(sizes)) < min(sizes) / 2
+        return len(sizes) == 4 and abs(served - sum(sizes)) < min(sizes) / 2
 
     wait_until(agrees_with_proc, "the metric to agree with /proc")
 
@@ -150,6 +156,21 @@ def test_health_fails_while_capture_stalls_and_slow_clients_are_cut_off(lab, idl
     assert silent.recv(99).startswith(b"HTTP/1.1 408") and silent.recv(99) == b""
     with pytest.raises(OSError):
         wait_until(lambda: not dripping.send(b"x"), "the connection to be cut")
+
+
+def test_health_fails_while_writes_fail(lab, idle):
+    daemon = Daemon(lab, idle, interval=0.1, under=in_private_mounts(
+        'mkdir store; mount -t tmpfs -o size=1M store store; exec "$@"'))
+    daemon.wait_for_more("store_writes_total")
+    assert daemon.get("/healthz").status == 200
+    filler = Path(f"/proc/{daemon.process.pid}/cwd/store/filler")
+    with pytest.raises(OSError):
+        filler.write_bytes(bytes(2 << 20))
+    daemon.wait_for_more("store_write_errors_total")
+    answer = daemon.get("/healthz")
+    assert answer.status == 503 and b"No space left" in answer.body
+    filler.unlink()
+    wait_until(lambda: daemon.get("/healthz").status == 200, "health to return")
 
 
 def test_bad_requests_are_refused_with_a_cure(lab, idle):
