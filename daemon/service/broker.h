@@ -5,7 +5,7 @@
  *
  * The broker is this program executed afresh. The server starts it before giving up its privileges,
  * and each ends when the other does. It does not trust the server: it accepts only the names of
- * profiles and of push's own files, and only in the folder that it was given at the start.
+ * the store's own files, and only in the folder that it was given at the start.
  *
  * This is the server's side; broker_main.c is the other. Any thread may make a request.
  */
@@ -26,8 +26,8 @@ int broker_main(int argc, char **argv);
 int broker_start(int folder);
 
 /*
- * Opens a profile or a file of push for reading, or the folder itself if @name is ".". Follows no
- * link, and opens only regular files. Returns -1 and sets errno on failure.
+ * Opens a profile, the journal or a file of push for reading, or the folder itself if @name is ".".
+ * Follows no link, and opens only regular files. Returns -1 and sets errno on failure.
  */
 int broker_open(int folder, const char *name);
 

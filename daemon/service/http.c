@@ -10,7 +10,7 @@
 #include "daemon/base/late_library.h"
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/service/address.h"
+#include "daemon/service/access.h"
 #include "unwind/cursor.h"
 
 #define MHD(function) LATE("libmicrohttpd.so.12", MHD_##function)
@@ -24,13 +24,16 @@
 #define THREAD_STACK_SIZE (512 << 10)
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
-static const struct {
+static const struct route {
 	const char *path;
 	struct reply (*reply)(const struct request *request);
+	enum audience audience;
 } routes[] = {
-	{ "/", page_reply },	      { "/debug/pprof/profile", scrape_reply },
-	{ "/healthz", health_reply }, { "/metrics", metrics_reply },
-	{ "/profile", range_reply },
+	{ "/", page_reply, AUDIENCE_READERS },
+	{ "/debug/pprof/profile", scrape_reply, AUDIENCE_READERS },
+	{ "/healthz", health_reply, AUDIENCE_ANYONE },
+	{ "/metrics", metrics_reply, AUDIENCE_MONITORS },
+	{ "/profile", range_reply, AUDIENCE_READERS },
 };
 
 /*
@@ -165,66 +168,47 @@ void request_for_each_argument(const struct request *request,
 	 &(struct visitor){ visit, context });
 }
 
-static const char *header(const struct request *request, const char *name)
+const char *request_header(const struct request *request, const char *name)
 {
 	return MHD(lookup_connection_value)(request->connection, MHD_HEADER_KIND, name);
 }
 
-/* The time that it takes depends on the guess alone. */
-static bool token_matches(const char token[SECRET_SIZE], const char *guess)
+char *request_password(const struct request *request)
 {
-	size_t length = strlen(guess);
-	volatile char difference = 0;
-
-	for (size_t i = 0; i <= length && length < SECRET_SIZE; i++)
-		difference |= token[i] ^ guess[i];
-	return length < SECRET_SIZE && !difference;
-}
-
-/* A browser cannot be told a bearer token, so the token also serves as any user's password. */
-static bool is_authorized(const struct request *request)
-{
-	const char *token = request->site->config->http.token;
-	const char *given = header(request, MHD_HTTP_HEADER_AUTHORIZATION) ?: "";
-
-	if (!*token)
-		return true;
-	if (!strncasecmp(given, "Bearer ", 7))
-		return token_matches(token, given + 7 + strspn(given + 7, " "));
-
-	scoped_free char *password = NULL;
+	char *password = NULL;
 
 	free(MHD(basic_auth_get_username_password)(request->connection, &password));
-	return password && token_matches(token, password);
+	return password;
+}
+
+static const struct route *route_find(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+		if (!strcmp(path, routes[i].path))
+			return &routes[i];
+	}
+	return NULL;
 }
 
 static struct reply request_route(const struct request *request, const char *method,
 				  const char *path)
 {
-	const struct http_config *config = &request->site->config->http;
-	const char *host = header(request, MHD_HTTP_HEADER_HOST);
+	const struct route *route = route_find(path);
+	enum audience audience = route ? route->audience : AUDIENCE_MONITORS;
+	struct reply refusal;
 
-	if (host && address_is_loopback(&config->listen) && !host_is_allowed(host, config->hosts))
-		return reply_line(
-			403,
-			"this server is not %.100s; ask for localhost, or add the name to the setting hosts",
-			host);
-	if (strcmp(path, "/healthz") != 0 && !is_authorized(request))
-		return reply_line(
-			401,
-			"the token is missing or wrong; send it as `Authorization: Bearer TOKEN`, or as the password");
-	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-		return reply_line(405, "nothing here can be changed; use GET");
-	if (header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
-	    strcmp(header(request, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", "0") != 0)
-		return reply_line(413, "the request has a body; send none");
-	if (clients.count > MAX_CLIENTS && strcmp(path, "/healthz") != 0)
+	if (clients.count > MAX_CLIENTS && audience != AUDIENCE_ANYONE)
 		return reply_line(503, "more than %d clients are connected; try again",
 				  MAX_CLIENTS);
-	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
-		if (!strcmp(path, routes[i].path))
-			return routes[i].reply(request);
-	}
+	if (access_is_refused(request, audience, &refusal))
+		return refusal;
+	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+		return reply_line(405, "nothing here can be changed; use GET");
+	if (request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
+	    strcmp(request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", "0") != 0)
+		return reply_line(413, "the request has a body; send none");
+	if (route)
+		return route->reply(request);
 	return reply_line(
 		404,
 		"there is no such page; try /, /profile, /debug/pprof/profile, /metrics or /healthz");
@@ -246,6 +230,8 @@ static struct MHD_Response *response_make(struct reply reply)
 		{ "Cache-Control", "no-store" },
 		{ "X-Content-Type-Options", "nosniff" },
 		{ "X-Frame-Options", "DENY" },
+		{ "Cross-Origin-Resource-Policy", "same-origin" },
+		{ "Cross-Origin-Opener-Policy", "same-origin" },
 		{ "X-Go-Pprof", reply.code >= 400 ? "1" : NULL }, /* pprof then shows the text */
 		{ "WWW-Authenticate", reply.code == 401 ? "Bearer realm=\"unspool\"" : NULL },
 		{ "WWW-Authenticate", reply.code == 401 ? "Basic realm=\"unspool\"" : NULL },

@@ -1,4 +1,4 @@
-/* The HTTP server: connections, their limits, and who may ask. Each request has a thread. */
+/* The HTTP server: connections, their limits, and the routes. Each request has a thread. */
 #pragma once
 
 #include "daemon/service/config.h"
@@ -13,7 +13,7 @@ struct site {
 struct request {
 	const struct site *site;
 	struct MHD_Connection *connection;
-	int socket; /* only to see whether the client has left */
+	int socket; /* only to see who the client is, and whether it has left */
 };
 
 /* Has a text, or else a file. The server frees the one and closes the other. */
@@ -32,6 +32,12 @@ int http_start(const struct site *site, int listener);
 /* One line of plain text. For a refusal: the cause, then the cure. */
 struct reply reply_line(unsigned int code, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* NULL if the request has no such header. */
+const char *request_header(const struct request *request, const char *name);
+
+/* The password of Basic authentication, to be freed; NULL if there is none. */
+char *request_password(const struct request *request);
 
 /* Passes each of the query's arguments to @visit, in order. One without "=" has the value "". */
 void request_for_each_argument(const struct request *request,

@@ -1,6 +1,7 @@
 /* Asks the kernel who owns the other end of a TCP connection. See sock_diag(7). */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -9,9 +10,5 @@ struct peer {
 	uint32_t inode; /* as in the link "socket:[INODE]" under /proc/PID/fd */
 };
 
-/*
- * Returns 0, or a negative errno without a message:
- *   -ENOENT      no process in our network namespace has the other end of @connection open
- *   -EOPNOTSUPP  the kernel cannot look up TCP sockets
- */
-int peer_find(int connection, struct peer *peer);
+/* False unless a process in our network namespace has the other end of @connection open. */
+bool peer_find(int connection, struct peer *peer);

@@ -9,6 +9,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/privileges.h"
+#include "daemon/service/broker.h"
 #include "daemon/service/http.h"
 #include "daemon/service/push.h"
 #include "daemon/service/server.h"
@@ -53,12 +54,19 @@ static int become_owner(int folder)
 /* Nothing is pushed before the first byte: until then, the server that we replace may still run. */
 static void push_loop(struct pusher *pusher)
 {
-	struct pollfd channel = { .fd = CHANNEL_FD, .events = POLLIN };
+	struct pollfd sources[] = { { .fd = CHANNEL_FD, .events = POLLIN },
+				    { .fd = broker_fd(), .events = POLLIN } };
 	char bytes[256];
 
 	for (int pause = -1;;) {
-		bool is_last =
-			poll(&channel, 1, pause) > 0 && read(CHANNEL_FD, bytes, sizeof(bytes)) <= 0;
+		bool is_woken = poll(sources, ARRAY_SIZE(sources), pause) > 0;
+
+		/* The broker has died. Only a new server, which starts as root, can start another.
+		 */
+		if (is_woken && sources[1].revents)
+			return;
+
+		bool is_last = is_woken && read(CHANNEL_FD, bytes, sizeof(bytes)) <= 0;
 
 		if (pusher)
 			pause = pusher_run(pusher);
@@ -83,7 +91,7 @@ int server_main(int argc, char **argv)
 			    argv[0]);
 		return EXIT_OWN_FAILURE;
 	}
-	if (become_owner(site.folder) < 0 ||
+	if ((site.folder >= 0 && broker_start(site.folder) < 0) || become_owner(site.folder) < 0 ||
 	    (*site.config->push.url &&
 	     pusher_open(&site.config->push, site.folder, site.status, &pusher) < 0) ||
 	    (site.config->http.listen.any.sa_family != AF_UNSPEC &&

@@ -18,7 +18,8 @@ int store_entry_open(int folder, const char *name)
 {
 	if (!strcmp(name, "."))
 		return openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (!is_push_file(name) && !store_name_parse(name, &(struct store_span){ 0 })) {
+	if (!is_push_file(name) && strcmp(name, ".journal") != 0 &&
+	    !store_name_parse(name, &(struct store_span){ 0 })) {
 		errno = EPERM;
 		return -1;
 	}
