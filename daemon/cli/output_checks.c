@@ -18,14 +18,6 @@ int output_check_format(const char *path)
 		path);
 }
 
-static bool is_same_file(int folder, const char *path, const struct stat *file)
-{
-	struct stat status;
-
-	return !fstatat(folder, path, &status, AT_EMPTY_PATH) && status.st_dev == file->st_dev &&
-	       status.st_ino == file->st_ino;
-}
-
 /* In a daemon's store only its own files are read; in another folder, all that look like profiles.
  */
 static bool folder_has_input(const char *path, const struct stat *file)
@@ -41,7 +33,7 @@ static bool folder_has_input(const char *path, const struct stat *file)
 		is_store |= is_stored;
 		if (entry->d_name[0] == '.' ||
 		    (format != FORMAT_PPROF && format != FORMAT_FOLDED) ||
-		    !is_same_file(dirfd(folder), entry->d_name, file))
+		    !path_is_file(dirfd(folder), entry->d_name, file))
 			continue;
 		if (is_stored)
 			return true;
@@ -57,7 +49,7 @@ int output_check_input(const struct output_file *output, const char *path)
 
 	if (!output_file_stat(output, &file) || !S_ISREG(file.st_mode))
 		return 0;
-	if (is_stdin ? is_same_file(STDIN_FILENO, "", &file) : is_same_file(AT_FDCWD, path, &file))
+	if (is_stdin ? path_is_file(STDIN_FILENO, "", &file) : path_is_file(AT_FDCWD, path, &file))
 		return log_error(
 			EINVAL,
 			"the output would replace the input %s; choose another file with %s",

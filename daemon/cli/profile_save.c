@@ -5,6 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/export/format.h"
+#include "daemon/export/profile_read.h"
 
 int profile_save(const struct output_file *output, const char *path, const struct profile *profile)
 {
@@ -18,9 +19,7 @@ int profile_save(const struct output_file *output, const char *path, const struc
 	if (r == 0)
 		return 0;
 
-	document.format = FORMAT_PPROF;
-
-	scoped_free char *rescued = output_file_rescue(".pb.gz", document_write, &document);
+	scoped_free char *rescued = profile_rescue(profile);
 
 	if (rescued && error)
 		return log_error(r, "cannot write %s: %s; the profile is in %s", path, error,
@@ -30,6 +29,22 @@ int profile_save(const struct output_file *output, const char *path, const struc
 				 rescued);
 	return log_error(r, "cannot write %s: %m; free some space, or choose another file with -o",
 			 path);
+}
+
+struct profile *earlier_profile_read(const struct output_file *output)
+{
+	scoped_fd fd = output_file_read_earlier(output);
+	scoped_free char *error = NULL;
+	struct profile *profile = NULL;
+
+	return fd >= 0 && profile_read(fd, &profile, &error) == 0 ? profile : NULL;
+}
+
+char *profile_rescue(const struct profile *profile)
+{
+	struct document document = { .profile = profile, .format = FORMAT_PPROF };
+
+	return output_file_rescue(".pb.gz", document_write, &document);
 }
 
 void next_step_print(const char *path, const char *report_options)

@@ -10,5 +10,11 @@
  */
 int profile_save(const struct output_file *output, const char *path, const struct profile *profile);
 
+/* The profile that @output would replace; NULL if there is no file, or it is not a profile. */
+struct profile *earlier_profile_read(const struct output_file *output);
+
+/* Writes pprof in the folder for temporary files, and returns its path. NULL on failure. */
+char *profile_rescue(const struct profile *profile);
+
 /* The last line of a summary: how to look at what was saved. */
 void next_step_print(const char *path, const char *report_options);

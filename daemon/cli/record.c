@@ -1,14 +1,17 @@
 /* `unspool record`: runs the pipeline until there is a reason to stop, and writes the profile. */
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/profile_save.h"
 #include "daemon/cli/recording.h"
 #include "daemon/cli/sample_file.h"
 #include "daemon/cli/summary.h"
 
+/* A mistyped command has failed by then, and has not cost an earlier sample file. */
+#define SAMPLES_PUBLISH_DELAY (2 * SECOND)
+
 struct run {
 	struct pipeline *pipeline;
 	struct window window;
+	struct sample_file *samples;
 	uint64_t started;
 };
 
@@ -34,6 +37,8 @@ static void drain(void *context)
 
 	pipeline_drain(run->pipeline);
 	tally_limit(&run->window.tally, RECORDING_TALLY_BYTES);
+	if (run->started && monotonic_now() - run->started > SAMPLES_PUBLISH_DELAY)
+		sample_file_publish(run->samples);
 }
 
 static void stop(void *context)
@@ -61,11 +66,11 @@ int record_main(int argc, char **argv)
 {
 	scoped(recording_close) struct recording recording = RECORDING_INIT;
 	scoped(sample_file_close) struct sample_file samples = { 0 };
-	scoped(run_drop) struct run run = { 0 };
+	scoped(run_drop) struct run run = { .samples = &samples };
 	const struct record_options *options = &recording.options;
 	int r = record_options_parse(&recording.options, argc, argv) ?: recording_open(&recording);
 
-	r = r ?: sample_file_open(&samples, options->samples, &recording.output);
+	r = r ?: sample_file_open(&samples, &recording);
 	r = r ?: pipeline_open(&options->capture, &run.pipeline) ?: sample_file_start(&samples);
 	if (r)
 		return r < 0 ? EXIT_OWN_FAILURE : 0;
@@ -81,14 +86,14 @@ int record_main(int argc, char **argv)
 	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
 		run.pipeline, &run.window, (struct symbolize_options){ .lines = options->lines });
 
-	r = profile_save(&recording.output, options->output, profile);
-	r = sample_file_finish(&samples) ?: r;
+	r = recording_save(&recording, profile);
+	r = sample_file_finish(&samples, r == 1) ?: r;
 
 	/* Before the summary, so that the command's last words do not run into it. */
 	int status = recording_finish(&recording);
 
-	if (r < 0)
-		return EXIT_OWN_FAILURE;
+	if (r)
+		return r < 0 ? EXIT_OWN_FAILURE : status;
 	summary_print(&run.window, pipeline_registers(run.pipeline), profile, options->output);
 	return status;
 }

@@ -103,12 +103,12 @@ int record_option_parse(void *context, int option)
 			event_parse(optarg, &capture->event), "-e",
 			"an event such as cpu-clock, cycles or page-faults (see `perf list hw sw cache`)");
 	case 'd':
-		return option_expect(parse_duration(optarg, &options->duration) &&
-					     options->duration,
-				     "-d", "a number of seconds above 0, such as 10 or 0.5");
+		return option_expect(
+			parse_duration(optarg, &options->duration) && options->duration, "-d",
+			duration_wanted(optarg, "a time above 0, such as 10, 0.5 or 2min"));
 	case OPTION_DELAY:
 		return option_expect(parse_duration(optarg, &options->delay), "--delay",
-				     "a number of seconds, such as 10 or 0.5");
+				     duration_wanted(optarg, "a time such as 10, 0.5 or 2min"));
 	case OPTION_MAX_STACK:
 		return option_expect(
 			parse_size(optarg, MIN_STACK, MAX_STACK_LIMIT, &capture->max_stack),

@@ -8,6 +8,10 @@
 #include <sys/signalfd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/cli/output_checks.h"
+#include "daemon/cli/profile_save.h"
+#include "daemon/cli/target_files.h"
+#include "daemon/export/format.h"
 #include "daemon/pipeline.h"
 #include "daemon/process/errand.h"
 #include "daemon/process/paths.h"
@@ -15,6 +19,8 @@
 #define PROGRESS_INTERVAL (SECOND / 4)
 /* How long a command gets to act on a signal before we leave it to itself. */
 #define EXIT_GRACE (5 * SECOND)
+/* A command that fails before it has used this much has probably been mistyped. */
+#define FALSE_START_CPU_TIME (SECOND / 2)
 /* Above the programs that we watch: a late wake-up costs samples, and files. */
 #define NICENESS (-10)
 
@@ -60,6 +66,30 @@ static int self_prepare(struct recording *recording)
 	return sampling_process_prepare();
 }
 
+int recording_claim_output(struct recording *recording, const struct output_file *output)
+{
+	recording->workload.prints_to_stderr |= output_file_shares(output, STDOUT_FILENO);
+	return target_files_check(output, &recording->options);
+}
+
+static int output_open(struct recording *recording)
+{
+	struct output_file *output = &recording->output;
+	const char *path = recording->options.output;
+	int r = output_check_format(path) ?: output_file_open(output, path, "-o");
+
+	if (r < 0)
+		return r;
+	output->is_private = recording->options.capture.register_labels;
+	if (isatty(output->stream) && format_of_path(path, FORMAT_PPROF) == FORMAT_PPROF)
+		return log_error(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
+	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))
+		return log_error(
+			EINVAL,
+			"stderr goes where the profile does, and would damage it; redirect stderr elsewhere");
+	return recording_claim_output(recording, output);
+}
+
 int recording_open(struct recording *recording)
 {
 	struct record_options *options = &recording->options;
@@ -68,7 +98,7 @@ int recording_open(struct recording *recording)
 	if (options->command)
 		r = workload_prepare(&recording->workload, options->command, options->user);
 	r = r ?: self_prepare(recording);
-	r = r ?: output_file_open(&recording->output, options->output, "-o");
+	r = r ?: output_open(recording);
 	r = r ?: target_watch_open(&recording->watch, &options->capture);
 	if (options->command)
 		array_append(&options->capture.ids, recording->workload.pid);
@@ -158,6 +188,63 @@ int recording_run(struct recording *recording, const struct recorder *recorder)
 	if (options->command && !recording->workload.pid && !options->duration)
 		recording->left_running = recorder->count_running(recorder->self);
 	return 0;
+}
+
+static int64_t sample_count(const struct profile *profile)
+{
+	int64_t count = 0;
+
+	for (size_t i = 0; i < intern_count(&profile->samples); i++)
+		count = value_add(count, profile_values(profile, i)[0]);
+	return count;
+}
+
+/* As after `python3 typo.py`, which still gives the samples of the interpreter's start. */
+static bool command_failed_at_once(const struct recording *recording)
+{
+	const struct workload *workload = &recording->workload;
+
+	return workload->exit_status && !recording->stop_signal && !recording->time_is_up &&
+	       workload->cpu_time < FALSE_START_CPU_TIME;
+}
+
+static void earlier_keep(const struct recording *recording, const struct profile *profile)
+{
+	scoped_free char *rescued = sample_count(profile) ? profile_rescue(profile) : NULL;
+
+	log_message(0, "%s failed at once, with status %d, so the earlier %s is kept%s%s",
+		    recording->workload.name, recording->workload.exit_status,
+		    recording->options.output, rescued ? "; this run's profile is in " : "",
+		    rescued ?: "");
+}
+
+int recording_save(struct recording *recording, const struct profile *profile)
+{
+	const struct output_file *output = &recording->output;
+	bool failed = command_failed_at_once(recording);
+	int64_t count = sample_count(profile);
+	struct stat file;
+
+	if ((count && !failed) || !output->name || !output_file_stat(output, &file) ||
+	    !file.st_size)
+		return profile_save(output, output->path, profile);
+
+	scoped(profile_drop) struct profile *earlier = earlier_profile_read(output);
+
+	/* An earlier profile that is about as small is a run of the same short command. */
+	if (failed && (!earlier || sample_count(earlier) / 2 >= MAX(count, 1))) {
+		earlier_keep(recording, profile);
+		return 1;
+	}
+
+	/* Without a failure to tell them, scripts would take an earlier profile for this run's. */
+	scoped_free char *rescued =
+		!count && earlier && sample_count(earlier) ? profile_rescue(earlier) : NULL;
+
+	if (rescued)
+		log_warning("this run has no samples; the profile that was in %s is now in %s",
+			    output->path, rescued);
+	return profile_save(output, output->path, profile);
 }
 
 int recording_finish(struct recording *recording)

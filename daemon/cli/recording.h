@@ -8,6 +8,7 @@
 #include "daemon/cli/target_watch.h"
 #include "daemon/cli/workload.h"
 #include "daemon/export/output_file.h"
+#include "daemon/profile/profile.h"
 
 /* As the pipeline's functions of these names. */
 struct recorder {
@@ -44,8 +45,20 @@ int sampling_process_prepare(void);
 int recording_open(struct recording *recording);
 void recording_close(struct recording *recording);
 
+/*
+ * Keeps the target and one more output apart: refuses a file that the target uses, and if the
+ * output is our stdout, sends the command's to stderr.
+ */
+int recording_claim_output(struct recording *recording, const struct output_file *output);
+
 /* Returns 0 once it has stopped; or, after a message, the status for a command that cannot run. */
 int recording_run(struct recording *recording, const struct recorder *recorder);
+
+/*
+ * Writes the profile, without losing an earlier one to a run that went wrong. Returns 1, after a
+ * message, if it has left the earlier file in place. Logs a failure.
+ */
+int recording_save(struct recording *recording, const struct profile *profile);
 
 /* Waits for the command, and returns the status to exit with. Call it before printing a summary. */
 int recording_finish(struct recording *recording);

@@ -1,22 +1,43 @@
 #include "daemon/cli/sample_file.h"
 
+#include <string.h>
+
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/export/format.h"
 
-int sample_file_open(struct sample_file *file, const char *path, const struct output_file *profile)
+static bool promises_other_format(const char *path)
 {
+	static const char *const json[] = { ".jsonl", ".json", ".ndjson", NULL };
+
+	return choice_find(strrchr(path, '.') ?: "", json) < 0 &&
+	       (format_is_foreign(path) || format_of_path(path, FORMAT_TOP) != FORMAT_TOP);
+}
+
+int sample_file_open(struct sample_file *file, struct recording *recording)
+{
+	const char *path = recording->options.samples;
+
 	if (!path)
 		return 0;
 	file->path = path;
 
 	int r = output_file_open(&file->output, path, "--samples");
 
-	if (r == 0 && output_files_collide(&file->output, profile))
+	if (r < 0)
+		return r;
+	file->output.is_private = true;
+	if (output_files_collide(&file->output, &recording->output))
 		return log_error(
 			EINVAL,
 			"the samples and the profile would both go to %s; give --samples and -o different files",
 			path);
-	return r;
+	if (promises_other_format(path))
+		return log_error(
+			EINVAL,
+			"--samples writes only lines of JSON, which %s does not suggest; end it in .jsonl",
+			path);
+	return recording_claim_output(recording, &file->output);
 }
 
 int sample_file_start(struct sample_file *file)
@@ -24,21 +45,35 @@ int sample_file_start(struct sample_file *file)
 	if (!file->path)
 		return 0;
 
-	file->output.is_private = true;
-
+	struct stat earlier;
 	int fd = output_file_start(&file->output, &file->temporary);
 
 	if (fd < 0)
 		return log_error(fd, "cannot write %s: %m; choose another file with --samples",
 				 file->path);
 	file->stream = allocated(fdopen(fd, "w"));
-	return output_file_publish(&file->output, &file->temporary);
+	if (!output_file_stat(&file->output, &earlier) || !earlier.st_size)
+		sample_file_publish(file);
+	return 0;
 }
 
-int sample_file_finish(struct sample_file *file)
+void sample_file_publish(struct sample_file *file)
 {
-	if (!file->stream)
+	file->error = file->error ?: output_file_publish(&file->output, &file->temporary);
+}
+
+int sample_file_finish(struct sample_file *file, bool keep_earlier)
+{
+	if (!file->stream || (keep_earlier && file->temporary))
 		return 0;
+	sample_file_publish(file);
+	if (file->error) {
+		scoped_free char *temporary = take(file->temporary);
+
+		return log_error(file->error,
+				 "cannot replace %s: %m; the samples are beside it, in %s",
+				 file->path, temporary);
+	}
 
 	bool failed = ferror(file->stream);
 
@@ -53,6 +88,7 @@ int sample_file_finish(struct sample_file *file)
 void sample_file_close(struct sample_file *file)
 {
 	file_drop(&file->stream);
+	output_file_discard(&file->output, &file->temporary);
 	if (file->path)
 		output_file_close(&file->output);
 }

@@ -3,18 +3,24 @@
 
 #include <stdio.h>
 
-#include "daemon/export/output_file.h"
+#include "daemon/cli/recording.h"
 
 struct sample_file {
 	const char *path; /* NULL if none is wanted: then none of these does anything */
 	struct output_file output;
 	char *temporary; /* its name until it has taken the place of an earlier file */
 	FILE *stream;
+	int error; /* from taking that place */
 };
 
-/* Finds out whether @path can be written, beside @profile. An earlier file is not yet touched. */
-int sample_file_open(struct sample_file *file, const char *path, const struct output_file *profile);
+/* Finds out whether the recording's --samples can be written. An earlier file is not touched. */
+int sample_file_open(struct sample_file *file, struct recording *recording);
+
+/* The file appears now if there is no earlier one, and else when it is published or finished. */
 int sample_file_start(struct sample_file *file);
-/* Logs if some lines were not written. */
-int sample_file_finish(struct sample_file *file);
+void sample_file_publish(struct sample_file *file);
+
+/* Logs if some lines were not written. With @keep_earlier, an earlier file stays if it still can.
+ */
+int sample_file_finish(struct sample_file *file, bool keep_earlier);
 void sample_file_close(struct sample_file *file);

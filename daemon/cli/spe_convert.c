@@ -3,6 +3,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/arguments.h"
+#include "daemon/cli/output_checks.h"
 #include "daemon/cli/profile_save.h"
 #include "daemon/cli/spe.h"
 #include "daemon/cli/spe_result.h"
@@ -131,17 +132,16 @@ static int file_convert(struct spe_file *file, struct symfs *symfs,
 	return r;
 }
 
-static int overwrite_check(const struct spe_file *file, const char *output)
+static int output_check(const struct output_file *output, const struct spe_file *file,
+			const char *kallsyms)
 {
-	struct stat from, to;
-
-	if (!fstat(file->input.fd, &from) && !stat(output, &to) && from.st_dev == to.st_dev &&
-	    from.st_ino == to.st_ino)
+	if (output_file_shares(output, file->input.fd))
 		return log_error(
 			EINVAL,
 			"the profile would replace the recording %s; choose another file with -o",
-			output);
-	return 0;
+			output->path);
+	return (kallsyms ? output_check_input(output, kallsyms) : 0)
+		       ?: output_check_format(output->path);
 }
 
 static int convert(const char *path, const struct convert_options *options)
@@ -153,7 +153,7 @@ static int convert(const char *path, const struct convert_options *options)
 
 	r = r ?: symfs_open(&symfs, options->symfs);
 	r = r ?: spe_file_open(&file, path);
-	r = r ?: overwrite_check(&file, options->output);
+	r = r ?: output_check(&output, &file, options->kallsyms);
 	return r ?: file_convert(&file, &symfs, &output, options);
 }
 

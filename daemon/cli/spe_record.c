@@ -4,7 +4,6 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/cli/profile_save.h"
 #include "daemon/cli/recording.h"
 #include "daemon/cli/spe.h"
 #include "daemon/cli/spe_result.h"
@@ -143,12 +142,12 @@ int spe_record_main(int argc, char **argv)
 		result.profile->time = (int64_t)capture.start_date;
 		result.profile->duration = (int64_t)(capture.stopped - capture.started);
 	}
-	r = profile_save(&recording.output, options->output, result.profile);
+	r = recording_save(&recording, result.profile);
 
 	int status = recording_finish(&recording);
 
-	if (r < 0)
-		return EXIT_OWN_FAILURE;
+	if (r)
+		return r < 0 ? EXIT_OWN_FAILURE : status;
 	spe_faults_print(&capture.faults);
 	spe_result_print(&result, &capture.timeline, options->output);
 	return status;

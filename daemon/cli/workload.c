@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -37,10 +38,12 @@ __attribute__((noreturn)) static void child_run(int channel, char **command,
 						const struct passwd *user)
 {
 	struct failure failure = { .exit_status = EXIT_OWN_FAILURE };
-	char go;
+	bool redirects;
 
-	if (read(channel, &go, 1) != 1)
+	if (read(channel, &redirects, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
+	if (redirects && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		close(STDOUT_FILENO);
 	if (!user || user_become(user)) {
 		execvp(command[0], command);
 		failure.exit_status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -85,7 +88,7 @@ int workload_release(struct workload *workload)
 	struct failure failure;
 
 	/* A successful exec closes the other end. */
-	if (send(channel, "", 1, MSG_NOSIGNAL) != 1 ||
+	if (send(channel, &workload->prints_to_stderr, 1, MSG_NOSIGNAL) != 1 ||
 	    recv(channel, &failure, sizeof(failure), 0) != sizeof(failure))
 		return 0;
 
@@ -103,6 +106,7 @@ int workload_release(struct workload *workload)
 
 bool workload_wait(struct workload *workload, uint64_t timeout)
 {
+	struct rusage usage;
 	int status;
 
 	if (!workload->pid)
@@ -113,10 +117,12 @@ bool workload_wait(struct workload *workload, uint64_t timeout)
 		poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1,
 		     (int)(timeout / MILLISECOND));
 	}
-	if (waitpid(workload->pid, &status, WNOHANG) != workload->pid)
+	if (wait4(workload->pid, &status, WNOHANG, &usage) != workload->pid)
 		return false;
 	workload->pid = 0;
 	workload->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	workload->cpu_time = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+			     (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * (SECOND / 1000000);
 	return true;
 }
 

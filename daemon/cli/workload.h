@@ -13,7 +13,11 @@ struct workload {
 	pid_t pid; /* 0 if there is none, or it has been reaped */
 	int channel;
 	const char *name;
-	int exit_status; /* once reaped; 128 + N for signal N */
+	bool prints_to_stderr; /* its stdout is our stderr; set this before it is released */
+
+	/* Set once it is reaped. */
+	int exit_status;   /* 128 + N for signal N */
+	uint64_t cpu_time; /* with that of the children which it waited for */
 };
 
 /* @user is a name or a number, or NULL for ours. */

@@ -41,6 +41,15 @@ static bool is_from_stranger(const struct output_file *output, const struct stat
 		file->st_uid != folder.st_uid);
 }
 
+static bool keeps_access(const struct output_file *output, const struct stat *earlier)
+{
+	/* Sudo's caller could read root's public file, and could not read a private one. */
+	if (output->is_private && earlier->st_uid == geteuid() &&
+	    (earlier->st_mode & (S_IRGRP | S_IROTH)))
+		return false;
+	return !is_from_stranger(output, earlier);
+}
+
 static int temporary_create(const struct output_file *output, char **name)
 {
 	scoped_fd earlier = openat(output->folder, output->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -54,7 +63,7 @@ static int temporary_create(const struct output_file *output, char **name)
 			      replaces || output->is_private ? 0600 : 0666);
 	int r = fd < 0 ? -errno : 0;
 
-	if (r == 0 && replaces && !is_from_stranger(output, &status))
+	if (r == 0 && replaces && keeps_access(output, &status))
 		r = file_access_copy(fd, earlier, output->is_private);
 	else if (r == 0)
 		file_give_to_caller(fd);
@@ -152,11 +161,34 @@ bool output_file_stat(const struct output_file *output, struct stat *status)
 				   : !fstatat(output->folder, output->name, status, 0);
 }
 
-static bool is_program(const struct output_file *output)
+bool path_is_file(int folder, const char *path, const struct stat *file)
 {
 	struct stat status;
-	scoped_fd fd = regular_file_open(openat(output->folder, output->name, O_PATH | O_CLOEXEC),
-					 &status);
+
+	return !fstatat(folder, path, &status, AT_EMPTY_PATH) && status.st_dev == file->st_dev &&
+	       status.st_ino == file->st_ino;
+}
+
+int output_file_read_earlier(const struct output_file *output)
+{
+	struct stat status;
+
+	if (!output->name)
+		return -1;
+	return regular_file_open(openat(output->folder, output->name, O_PATH | O_CLOEXEC), &status);
+}
+
+bool output_file_shares(const struct output_file *output, int fd)
+{
+	struct stat status;
+
+	return output_file_stat(output, &status) && !S_ISCHR(status.st_mode) &&
+	       path_is_file(fd, "", &status);
+}
+
+static bool is_program(const struct output_file *output)
+{
+	scoped_fd fd = output_file_read_earlier(output);
 	char head[SELFMAG];
 
 	return fd >= 0 && read(fd, head, sizeof(head)) == sizeof(head) &&

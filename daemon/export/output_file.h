@@ -27,6 +27,15 @@ void output_file_close(struct output_file *output);
 /* The file that is at the output's place now, or its stream. False if there is none. */
 bool output_file_stat(const struct output_file *output, struct stat *status);
 
+/* Whether @path in @folder leads to the @file that was found so. "" is the descriptor itself. */
+bool path_is_file(int folder, const char *path, const struct stat *file);
+
+/* Whether what is written to our descriptor @fd goes into the same file or pipe. */
+bool output_file_shares(const struct output_file *output, int fd);
+
+/* A descriptor for reading the file that the output would replace, or -1. */
+int output_file_read_earlier(const struct output_file *output);
+
 /*
  * Has @write put @content in the descriptor that it is given. On failure, returns a negative errno
  * without a message, and an earlier file of that name is as it was.

@@ -10,8 +10,9 @@ void sample_line_write(FILE *file, const struct sample_record *record, const cha
 	char text[REGISTER_TEXT_SIZE];
 
 	fprintf(file,
-		"{\"time\":%" PRIu64 ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
-		",\"cpu\":%u,\"mode\":\"%s\",\"ip\":\"0x%" PRIx64 "\",\"function\":",
+		SAMPLE_LINE_START "%" PRIu64 ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
+				  ",\"cpu\":%u,\"mode\":\"%s\",\"ip\":\"0x%" PRIx64
+				  "\",\"function\":",
 		record->time, record->pid, record->tid, record->cpu,
 		snapshot_is_user_mode(snapshot) ? "user" : "kernel", snapshot_ip(snapshot));
 	json_string_write(file, function);
