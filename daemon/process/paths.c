@@ -46,27 +46,38 @@ int regular_file_open(int location, struct stat *status)
 	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, struct stat *status)
+struct file_identity file_identity_assume(uid_t user, gid_t group)
 {
-	int dumpable = prctl(PR_GET_DUMPABLE);
-	int group_count = getgroups(0, NULL);
-	scoped_free gid_t *groups = new_array(gid_t, group_count);
+	struct file_identity own = { .dumpable = prctl(PR_GET_DUMPABLE),
+				     .group_count = getgroups(0, NULL) };
 
+	prctl(PR_GET_PDEATHSIG, &own.death_signal);
+	own.groups = new_array(gid_t, own.group_count);
+	own.group_count = getgroups(own.group_count, own.groups);
 	/* These affect the calling thread alone, which glibc's setgroups() would not. */
-	group_count = getgroups(group_count, groups);
 	if (user != geteuid())
 		syscall(SYS_setgroups, 0, NULL);
+	own.group = setfsgid(group);
+	own.user = setfsuid(user);
+	return own;
+}
 
-	gid_t own_group = setfsgid(group);
-	uid_t own_user = setfsuid(user);
-	int fd = regular_file_open(path_resolve_in_root(root, path), status);
-
-	setfsuid(own_user);
-	setfsgid(own_group);
-	syscall(SYS_setgroups, group_count, groups);
+void file_identity_restore(struct file_identity *own)
+{
+	setfsuid(own->user);
+	setfsgid(own->group);
+	syscall(SYS_setgroups, own->group_count, own->groups);
 	/* Each of them has reset this to fs.suid_dumpable, which systemd sets to allow dumps. */
-	prctl(PR_SET_DUMPABLE, dumpable == 1);
-	return fd;
+	prctl(PR_SET_DUMPABLE, own->dumpable == 1);
+	prctl(PR_SET_PDEATHSIG, own->death_signal);
+	free(own->groups);
+}
+
+int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, struct stat *status)
+{
+	scoped(file_identity_restore) struct file_identity own = file_identity_assume(user, group);
+
+	return regular_file_open(path_resolve_in_root(root, path), status);
 }
 
 void open_file_limit_raise(void)

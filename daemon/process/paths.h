@@ -17,7 +17,18 @@ int path_resolve_in_root(int root, const char *path);
  */
 int regular_file_open(int location, struct stat *status);
 
-/* Both steps, with the rights of @user and @group rather than ours. */
+/* What file_identity_assume() has replaced, or the kernel resets along with it. */
+struct file_identity {
+	uid_t user;
+	gid_t group, *groups;
+	int group_count, dumpable, death_signal;
+};
+
+/* Until it is restored, this thread opens and creates files as @user and @group would. */
+struct file_identity file_identity_assume(uid_t user, gid_t group);
+void file_identity_restore(struct file_identity *own);
+
+/* Opens a regular file below @root, with the rights of @user and @group rather than ours. */
 int regular_file_open_as(int root, const char *path, uid_t user, gid_t group, struct stat *status);
 
 /* Every file with a sample stays open until it is named, which may take more than the soft limit.

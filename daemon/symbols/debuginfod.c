@@ -10,6 +10,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
+#include "daemon/process/paths.h"
 
 #define DEBUGINFOD(function) LATE(DEBUGINFOD_SONAME, debuginfod_##function)
 /* Seconds for all of a profile's downloads, and for which one may be slower than 100 KB/s. */
@@ -84,6 +85,55 @@ static void time_limit_pass(void)
 	setenv(DEBUGINFOD_MAXTIME_ENV_VAR, seconds, true);
 }
 
+/* The folder that libdebuginfod's cache is, or is somewhere below; see debuginfod-client-config(7).
+ */
+static char *cache_place(void)
+{
+	const char *chosen = getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR), *home = getenv("HOME") ?: "";
+	scoped_free char *legacy = string_format("%s/.debuginfod_client_cache", home);
+
+	if (chosen)
+		return allocated(strdup(chosen));
+	if (!access(legacy, F_OK))
+		return take(legacy);
+	if (*(getenv("XDG_CACHE_HOME") ?: ""))
+		return string_format("%s/debuginfod_client", getenv("XDG_CACHE_HOME"));
+	return string_format("%s/.cache/debuginfod_client", home);
+}
+
+/* Finds the innermost folder around the cache that is not root's. False if there is none. */
+static bool cache_owner_find(struct stat *folder)
+{
+	scoped_free char *place = cache_place();
+
+	while (stat(place, folder) < 0 || !folder->st_uid) {
+		char *slash = strrchr(place, '/');
+
+		if (!slash)
+			return false;
+		*slash = '\0';
+	}
+	return true;
+}
+
+/*
+ * Under `sudo -E` the cache is in the caller's home. Files of root's there would lock the caller's
+ * own tools out of it, and root must not follow links that the caller can make.
+ */
+static int download(const char *build_id)
+{
+	typeof(&debuginfod_find_debuginfo) find = DEBUGINFOD(find_debuginfo);
+	struct stat folder;
+
+	if (geteuid() || !cache_owner_find(&folder))
+		return find(session.client, (const unsigned char *)build_id, 0, NULL);
+
+	scoped(file_identity_restore) struct file_identity own =
+		file_identity_assume(folder.st_uid, folder.st_gid);
+
+	return find(session.client, (const unsigned char *)build_id, 0, NULL);
+}
+
 static void failure_note(int error)
 {
 	if (is_interrupted()) {
@@ -93,6 +143,13 @@ static void failure_note(int error)
 		log_warning(
 			"debuginfod took too long over %s, so downloads stop here; raise DEBUGINFOD_TIMEOUT and DEBUGINFOD_MAXTIME, or unset DEBUGINFOD_URLS",
 			session.name);
+	} else if (error == -EACCES && !take_replacing(session.warned, true)) {
+		scoped_free char *place = cache_place();
+
+		log_message(
+			error,
+			"warning: debuginfod failed for %s: %m; check that %s belongs to the owner of the folders around it, and check DEBUGINFOD_URLS",
+			session.name, place);
 	} else if (error != -ENOENT && !take_replacing(session.warned, true)) {
 		/* We go on, as other files may be in the cache. */
 		log_message(error, "warning: debuginfod failed for %s: %m; check DEBUGINFOD_URLS",
@@ -114,8 +171,7 @@ struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
 	session.announced = false;
 	time_limit_pass();
 
-	int fd = DEBUGINFOD(find_debuginfo)(session.client, (const unsigned char *)build_id, 0,
-					    NULL);
+	int fd = download(build_id);
 
 	log_progress(NULL);
 	if (fd < 0) {

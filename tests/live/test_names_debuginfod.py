@@ -3,6 +3,7 @@
 It would listen on every address, so it runs in a network namespace that has only loopback.
 """
 
+import os
 import shutil
 import signal
 import subprocess
@@ -79,6 +80,18 @@ def test_download_and_then_the_cache(server):
         assert_chain(recording, CHAIN)
         assert {frame.source.split("/")[-1] for frame in own_frames(recording) if frame.line} == {
             "chain.c", "workload.c"}
+
+
+@pytest.mark.parametrize("cache_variable", ["-uXDG_CACHE_HOME", "XDG_CACHE_HOME={home}/xdg"])
+def test_cache_in_the_callers_home_stays_the_callers(server, publish, cache_variable):
+    home = publish(server.program).parent / "home"
+    home.mkdir()
+    os.chown(home, 1234, 5678)
+    sudo_e = ["env", "-uDEBUGINFOD_CACHE_PATH", cache_variable.format(home=home), f"HOME={home}",
+              "SUDO_UID=1234", "SUDO_GID=5678"]
+    assert_chain(server.record(*sudo_e), CHAIN)
+    assert list(home.rglob("debuginfo"))
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in home.rglob("*")} == {(1234, 5678)}
 
 
 def test_symbols_are_fetched_without_lines_too(server):
