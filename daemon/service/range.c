@@ -1,199 +1,209 @@
-/* /profile and /: a stored time range, merged and filtered, as pprof or as the flame graph's page.
+/*
+ * /profile and /: a stored time range, merged and filtered, as pprof or as the flame graph's page.
+ *
+ * Queries take turns, one file at a time. So a long one only slows the others down, merging never
+ * takes more than one CPU from capture, and only one decoded file is in memory. The sums are
+ * bounded too: one query at a time may grow beyond SMALL_MERGED_MIB, and then up to MAX_MERGED_MIB.
  */
-#include <inttypes.h>
 #include <malloc.h>
 #include <poll.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
-#include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 #include "daemon/base/log.h"
-#include "daemon/base/moment.h"
 #include "daemon/export/page.h"
 #include "daemon/export/pprof_write.h"
-#include "daemon/profile/filter.h"
 #include "daemon/profile/merge.h"
-#include "daemon/service/http.h"
+#include "daemon/service/query.h"
 #include "daemon/service/sizes.h"
 #include "daemon/service/store.h"
 #include "daemon/service/store_name.h"
-#include "unwind/cursor.h"
+#include "daemon/service/turns.h"
 
-#define DEFAULT_LENGTH (15 * 60 * SECOND)
-/* One is merged at a time, and the others wait. */
 #define MAX_QUERIES 4
+#define SMALL_MERGED_MIB 48
 #define MAX_MERGED_MIB 192
+#define WAIT_MILLISECONDS 100
+#define TASK_IDS_NOTE                                                                              \
+	"process and thread ids are left out, as this range has too many; ask for less time to see them"
 
-static const char *const label_keys[] = { "pid",    "tid",  "comm",	    "thread",
-					  "cgroup", "unit", "container_id", "unwind" };
+static struct turns turns = TURNS_INITIALIZER;
+static pthread_mutex_t large_query = PTHREAD_MUTEX_INITIALIZER;
 
-struct query {
-	uint64_t now;
-	struct page_range range; /* `since` is UINT64_MAX until it is known */
-	struct filter filter;
-	char *selection; /* the filter in words */
-	char *error;
+struct range {
+	const struct request *request;
+	struct query query;
+	struct copy_options kept;
+	bool is_large; /* it holds `large_query` */
+	bool lacks_task_ids;
 
 	struct profile *merged;
-	size_t files, unreadable;
+	size_t files; /* those that were merged */
+	uint64_t store_start, store_end;
+	char *error;
 };
 
-static void query_drop(struct query *query)
+static void range_drop(struct range *range)
 {
-	filter_deinit(&query->filter);
-	profile_free(query->merged);
-	free(query->selection);
-	free(query->error);
+	query_deinit(&range->query);
+	profile_free(range->merged);
+	free(range->error);
+	malloc_trim(0);
+	if (range->is_large)
+		pthread_mutex_unlock(&large_query);
 }
 
-static int selector_parse(struct query *query, const char *key, const char *value)
-{
-	struct pattern **pattern = !strcmp(key, "focus")    ? &query->filter.focus
-				   : !strcmp(key, "ignore") ? &query->filter.ignore
-							    : NULL;
-
-	if (pattern && *pattern)
-		return error_set(&query->error, EINVAL, "%s is given twice; join the two with |",
-				 key);
-	if (pattern)
-		return pattern_compile(value, pattern, &query->error);
-	for (size_t i = 0; i < ARRAY_SIZE(label_keys); i++) {
-		if (!strcmp(key, label_keys[i])) {
-			filter_add_label(&query->filter, key, value);
-			return 0;
-		}
-	}
-	return error_set(
-		&query->error, EINVAL,
-		"there is no parameter \"%.40s\"; use since, until, focus, ignore, pid, tid, comm, thread, cgroup, unit, container_id or unwind",
-		key);
-}
-
-/* A query's "+" arrives as a space, also where it was typed as the sign of a zone. */
-static bool query_moment_parse(const char *text, uint64_t now, uint64_t *moment)
-{
-	scoped_free char *as_typed = allocated(strdup(text));
-	char *space = strrchr(as_typed, ' ');
-
-	if (space)
-		*space = '+';
-	return moment_parse(text, now, moment) || moment_parse(as_typed, now, moment);
-}
-
-static void argument_parse(void *context, const char *key, const char *value)
-{
-	struct query *query = context;
-	uint64_t *moment = !strcmp(key, "since")   ? &query->range.since
-			   : !strcmp(key, "until") ? &query->range.until
-						   : NULL;
-
-	if (query->error || !*key)
-		return;
-	if (moment && !query_moment_parse(value, query->now, moment))
-		query->error = string_format(
-			"%s cannot be \"%.40s\"; give a time such as 2026-03-14T03:12:00Z, 03:12 or 2h",
-			key, value);
-	if (!moment && selector_parse(query, key, value) == 0) {
-		scoped_free char *before = query->selection;
-
-		query->selection =
-			string_format("%s%s%s=%s", before ?: "", before ? ", " : "", key, value);
-	}
-}
-
-static int query_parse(struct query *query, const struct request *request)
-{
-	struct page_range *range = &query->range;
-
-	query->now = clock_now(CLOCK_REALTIME);
-	*range = (struct page_range){ .since = UINT64_MAX, .until = query->now };
-	request_for_each_argument(request, argument_parse, query);
-	if (query->error)
-		return -EINVAL;
-	if (range->since == UINT64_MAX)
-		range->since = range->until - MIN(range->until, DEFAULT_LENGTH);
-	if (range->since > range->until)
-		return error_set(&query->error, EINVAL, "since is later than until; swap them");
-	return 0;
-}
-
-/* A file that cannot be read is left out and counted: the others still answer the question. */
-static int file_merge(struct query *query, int folder, const char *name)
+/* A file that cannot be read is left out and named: the others still answer the question. */
+static int file_merge(struct range *range, const struct store_file *file)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
 	scoped_free char *error = NULL;
-	int r = store_read(folder, name, &profile, &error);
+	int r = store_read(range->request->site->folder, file->name, &profile, &error);
 
-	if (r == 0 && profile_filter(&profile, &query->filter, &query->error) < 0)
+	if (r == 0 && profile_filter(&profile, &range->query.filter, &range->error) < 0)
 		return -EINVAL;
-	if (r == 0) {
-		profile->comments.count = 0; /* each is of its own interval alone */
-		r = profile_merge(query->merged, profile, &error);
-	}
-	query->files += r == 0;
+	/* What was lost before this file was then lost before the range, too. */
+	if (r == 0 && file->span.start <= range->query.since)
+		profile->account.lost_before = 0;
+	if (r == 0)
+		r = profile_merge_reduced(range->merged, profile, range->kept, &error);
+	range->files += r == 0;
 	if (error) {
-		query->unreadable++;
-		log_warning("cannot read %s in the store: %s; it is left out", name, error);
+		account_leave_out(&range->merged->account, file->name, error);
+		log_warning("cannot read %s in the store: %s; it is left out", file->name, error);
 	}
-	if (profile_bytes(query->merged) > (size_t)MAX_MERGED_MIB << 20)
-		return error_set(
-			&query->error, E2BIG,
-			"the range takes more than %d MB; ask for less time, add a filter, or run `unspool report` on the store",
-			MAX_MERGED_MIB);
 	return 0;
 }
 
-static int range_merge(struct query *query, const struct request *request)
+static int client_await(struct range *range, int milliseconds)
 {
-	scoped_free struct store_files files = { 0 };
-	struct page_range *range = &query->range;
-	int r = store_files_list(request->site->folder, 0, UINT64_MAX, &files);
+	struct pollfd client = { .fd = range->request->socket, .events = POLLRDHUP };
 
-	if (r < 0)
-		return error_set(&query->error, EIO,
-				 "cannot list the store: %s; check its permissions",
-				 strerrordesc_np(-r));
-	query->merged = profile_new();
-	array_for_each(file, &files) {
-		range->first = range->first ?: file->span.start;
-		range->last = file->span.end;
-		if (r < 0 || file->span.end <= range->since ||
-		    file->span.start > range->until - (range->until > range->since))
-			continue;
-		if (poll(&(struct pollfd){ .fd = request->socket, .events = POLLRDHUP }, 1, 0) > 0)
-			return error_set(&query->error, EINVAL,
-					 "the client has left; keep the connection open");
-		r = file_merge(query, request->site->folder, file->name);
+	if (poll(&client, 1, milliseconds) > 0)
+		return error_set(&range->error, EINVAL,
+				 "the client has left; keep the connection open");
+	return 0;
+}
+
+/* Waits until the sum may take the memory that it now has. */
+static int memory_claim(struct range *range)
+{
+	size_t bytes = profile_bytes(range->merged);
+
+	if (bytes > (size_t)MAX_MERGED_MIB << 20)
+		return -E2BIG;
+	while (!range->is_large && bytes > (size_t)SMALL_MERGED_MIB << 20) {
+		range->is_large = !pthread_mutex_trylock(&large_query);
+		if (!range->is_large && client_await(range, WAIT_MILLISECONDS) < 0)
+			return -EINVAL;
 	}
+	return 0;
+}
 
-	scoped_free char *comment = string_format("%zu stored profiles merged, %zu unreadable",
-						  query->files, query->unreadable);
+static bool is_in_range(struct store_span span, const struct query *query)
+{
+	return span.end > query->since && (span.start < query->until || span.start == query->since);
+}
 
-	profile_add_comment(query->merged, comment);
+/* Starts the sum afresh. -E2BIG comes without a message. */
+static int files_merge(struct range *range, const struct store_files *files)
+{
+	profile_free(take_replacing(range->merged, profile_new()));
+	range->files = 0;
+	array_for_each(file, files) {
+		if (!is_in_range(file->span, &range->query))
+			continue;
+		turn_take(&turns);
+
+		int r = client_await(range, 0) ?: file_merge(range, file);
+
+		turn_end(&turns);
+		r = r ?: memory_claim(range);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+/* On a build host every minute brings new pids, and with them new samples for the same stacks. */
+static int files_merge_without_task_ids(struct range *range, const struct store_files *files)
+{
+	const char *const *all = range->kept.label_keys ?: query_label_keys;
+	scoped_free ARRAY(const char *) keys = { 0 };
+
+	for (const char *const *key = all; *key; key++) {
+		if (strcmp(*key, "pid") != 0 && strcmp(*key, "tid") != 0)
+			array_append(&keys, *key);
+	}
+	array_append(&keys, NULL);
+	range->kept.label_keys = keys.items;
+	range->lacks_task_ids = true;
+
+	int r = files_merge(range, files);
+
+	range->kept.label_keys = all;
 	return r;
 }
 
-static struct reply pprof_render(struct query *query)
+static int range_merge(struct range *range)
 {
-	if (!query->files)
+	scoped_free struct store_files files = { 0 };
+	int r = store_files_list(range->request->site->folder, 0, UINT64_MAX, &files);
+
+	if (r < 0)
+		return error_set(&range->error, EIO,
+				 "cannot list the store: %s; check its permissions",
+				 strerrordesc_np(-r));
+	if (files.count) {
+		range->store_start = files.items[0].span.start;
+		range->store_end = files.items[files.count - 1].span.end;
+	}
+	r = files_merge(range, &files);
+	if (r == -E2BIG)
+		r = files_merge_without_task_ids(range, &files);
+	if (r == -E2BIG)
+		return error_set(
+			&range->error, E2BIG,
+			"the range takes more than %d MB; ask for less time, add a filter, or run `unspool report` on the store",
+			MAX_MERGED_MIB);
+	return r;
+}
+
+static struct reply pprof_render(struct range *range)
+{
+	const struct account *account = &range->merged->account;
+
+	if (!range->files && account->reason_count)
+		return reply_line(
+			500,
+			"no profile of that time can be read (%s); check the disk, or ask for another time",
+			account->reasons[0]);
+	if (!range->files)
 		return reply_line(
 			404,
 			"no profile is stored for that time; widen it with since and until, or wait for the interval to end");
+	if (range->lacks_task_ids)
+		profile_add_comment(range->merged, TASK_IDS_NOTE);
 
 	scoped_fd file = memfd_create("unspool-range", MFD_CLOEXEC);
 
-	if (file < 0 || pprof_write(query->merged, file) < 0)
+	if (file < 0 || pprof_write(range->merged, file) < 0)
 		return reply_line(503, "out of memory or descriptors; try again");
 	return (struct reply){ 200, PPROF_TYPE, NULL, take_fd(file) };
 }
 
-static struct reply page_render(struct query *query)
+static struct reply page_render(struct range *range)
 {
-	struct profile *profile = query->merged;
+	struct profile *profile = range->merged;
 	char host[HOST_NAME_MAX + 1] = "";
+	struct page_range times = { .since = range->query.since,
+				    .until = range->query.until,
+				    .first = range->store_start,
+				    .last = range->store_end };
+	struct page_options options = { .title = host,
+					.note = range->lacks_task_ids ? TASK_IDS_NOTE : NULL,
+					.range = &times };
 	scoped_free char *text = NULL;
 	size_t size;
 	FILE *out = allocated(open_memstream(&text, &size));
@@ -204,53 +214,46 @@ static struct reply page_render(struct query *query)
 			     (struct value_type){ profile_add_string(profile, "samples"),
 						  profile_add_string(profile, "count") });
 
-	int r = page_write(profile, &(struct page_options){ host, query->selection, &query->range },
-			   out, &query->error);
+	int r = page_write(profile, &options, out, &range->error);
 
 	fclose(out);
 	if (r < 0)
-		return reply_line(422, "%s", query->error);
+		return reply_line(422, "%s", range->error);
 	return (struct reply){ 200, "text/html; charset=utf-8", take(text), -1 };
 }
 
-static struct reply query_answer(const struct request *request,
-				 struct reply (*render)(struct query *query))
+static struct reply range_answer(const struct request *request, struct copy_options kept,
+				 struct reply (*render)(struct range *range))
 {
-	scoped(query_drop) struct query query = { 0 };
-	int r = query_parse(&query, request) ?: range_merge(&query, request);
+	scoped(range_drop) struct range range = { .request = request, .kept = kept };
+	int r = query_parse(&range.query, request, &range.error) ?: range_merge(&range);
 
 	if (r < 0)
-		return reply_line(r == -E2BIG ? 422 : r == -EIO ? 500 : 400, "%s", query.error);
-	return render(&query);
+		return reply_line(r == -E2BIG ? 422 : r == -EIO ? 500 : 400, "%s", range.error);
+	return render(&range);
 }
 
-static struct reply answer_in_turn(const struct request *request,
-				   struct reply (*render)(struct query *query))
+static struct reply answer_if_room(const struct request *request, struct copy_options kept,
+				   struct reply (*render)(struct range *range))
 {
-	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 	static _Atomic int queries;
+	struct reply reply =
+		++queries > MAX_QUERIES
+			? reply_line(503, "%d ranges are being merged already; try again",
+				     MAX_QUERIES)
+			: range_answer(request, kept, render);
 
-	if (++queries > MAX_QUERIES) {
-		queries--;
-		return reply_line(503, "%d ranges are being merged already; try again",
-				  MAX_QUERIES);
-	}
-	pthread_mutex_lock(&turn);
-
-	struct reply reply = query_answer(request, render);
-
-	malloc_trim(0);
-	pthread_mutex_unlock(&turn);
 	queries--;
 	return reply;
 }
 
 struct reply range_reply(const struct request *request)
 {
-	return answer_in_turn(request, pprof_render);
+	return answer_if_room(request, (struct copy_options){ 0 }, pprof_render);
 }
 
 struct reply page_reply(const struct request *request)
 {
-	return answer_in_turn(request, page_render);
+	return answer_if_room(request, (struct copy_options){ page_label_keys, DETAIL_LINES },
+			      page_render);
 }
