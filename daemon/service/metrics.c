@@ -1,6 +1,8 @@
 /* /metrics, in Prometheus's text format, and /healthz. */
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/service/broker.h"
@@ -118,14 +120,29 @@ static uint64_t resident_bytes(pid_t pid)
 	return strtoull(second ?: "", NULL, 10) * getpagesize();
 }
 
-static void own_print(FILE *out, const struct status *status)
+/*
+ * The time of a child that has just ended is missing from the sum until the daemon next counts its
+ * children's. Prometheus would take that dip for a reset, so the total stays level meanwhile.
+ */
+static uint64_t cpu_total(struct status *status)
+{
+	uint64_t total = status->children_cpu + cpu_time(getppid()) + cpu_time(getpid()) +
+			 cpu_time((pid_t)status->runner) + cpu_time(broker_pid());
+	uint64_t reported = status->cpu_reported;
+
+	while (total > reported &&
+	       !atomic_compare_exchange_weak(&status->cpu_reported, &reported, total))
+		;
+	return MAX(total, reported);
+}
+
+static void own_print(FILE *out, struct status *status)
 {
 	family_print(out, "build_info", "The version that runs.");
 	fputs("unspool_build_info{version=\"" VERSION "\"} 1\n", out);
 	seconds_print(out, "start_time_seconds", "When the daemon started.", status->start_date);
 	seconds_print(out, "cpu_seconds_total", "CPU time of all of the daemon's processes.",
-		      status->children_cpu + cpu_time(getppid()) + cpu_time(getpid()) +
-			      cpu_time((pid_t)status->runner) + cpu_time(broker_pid()));
+		      cpu_total(status));
 	count_print(out, "resident_memory_bytes",
 		    "Resident memory of the daemon's lasting processes.",
 		    resident_bytes(getppid()) + resident_bytes(getpid()) +
