@@ -3,6 +3,7 @@
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 # What is installed. It must run here, as the manuals come from its --help.
 UNSPOOL_BINARY ?= $(BUILD)/unspool
@@ -10,6 +11,9 @@ UNSPOOL_BINARY ?= $(BUILD)/unspool
 MANUALS := $(BUILD)/manuals
 CONFIG := $(SYSCONFDIR)/unspool/unspool.conf
 CONFIG_FLAG := $(if $(filter /etc,$(SYSCONFDIR)),, --config $(CONFIG))
+# The unit needs its group. Only an installation that systemd will find creates it.
+CREATES_USER := $(and $(if $(DESTDIR),,yes),$(filter /usr /usr/local,$(PREFIX)), \
+	$(wildcard /run/systemd/system))
 DEB_SOURCE := $(BUILD)/deb/unspool-$(VERSION)
 
 .PHONY: manuals install uninstall deb
@@ -29,15 +33,18 @@ install: manuals
 	sed 's|=/usr/bin/unspool daemon|=$(PREFIX)/bin/unspool daemon$(CONFIG_FLAG)|' \
 		systemd/unspool.service >$(MANUALS)/unspool.service
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(MANUALS)/unspool.service
+	install -D -m 644 systemd/unspool.sysusers "$(DESTDIR)$(SYSUSERSDIR)/unspool.conf"
+	$(if $(CREATES_USER),systemd-sysusers "$(SYSUSERSDIR)/unspool.conf")
 	test -e "$(DESTDIR)$(CONFIG)" || install -D -m 644 systemd/unspool.conf "$(DESTDIR)$(CONFIG)"
 
-# Leaves the settings and the store.
+# Leaves the settings, the store and the user.
 uninstall:
 	$(RM) -r "$(DESTDIR)$(PREFIX)"/bin/unspool "$(DESTDIR)$(PREFIX)"/share/doc/unspool \
 		"$(DESTDIR)$(PREFIX)"/share/man/man1/unspool.1 \
 		"$(DESTDIR)$(PREFIX)"/share/man/man?/unspool-*.? \
 		"$(DESTDIR)$(PREFIX)"/share/bash-completion/completions/unspool \
-		"$(DESTDIR)$(ZSHDIR)"/_unspool "$(DESTDIR)$(UNITDIR)"/unspool.service
+		"$(DESTDIR)$(ZSHDIR)"/_unspool "$(DESTDIR)$(UNITDIR)"/unspool.service \
+		"$(DESTDIR)$(SYSUSERSDIR)"/unspool.conf
 
 # Packages the binary that the tests ran. dpkg-buildpackage writes beside its source, so it gets a copy.
 deb:

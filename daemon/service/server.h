@@ -1,6 +1,6 @@
 /*
  * The server is the child that talks to the network: HTTP and push. It is this program executed
- * afresh, so no stack bytes are in its memory; it runs as the store's owner, without capabilities;
+ * afresh, so no stack bytes are in its memory; it never runs as root, and has no capabilities;
  * and nothing that it waits for holds up capture. Its settings never change: it is replaced.
  *
  * This is our side of it; server_main.c is the other. Over their channel go, in order:

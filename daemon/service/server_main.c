@@ -1,5 +1,6 @@
 /* The server's side of server.h. HTTP has threads of its own; this one pushes. */
 #include <poll.h>
+#include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -14,6 +15,9 @@
 #include "daemon/service/push.h"
 #include "daemon/service/server.h"
 #include "daemon/service/systemd.h"
+
+/* systemd/unspool.sysusers creates it. */
+#define SERVER_USER "unspool"
 
 /* The body of the first message comes to be `site->config`. */
 static bool setup_receive(struct site *site, struct bytes *config, int *listener)
@@ -34,13 +38,23 @@ static bool setup_receive(struct site *site, struct bytes *config, int *listener
 	return true;
 }
 
-static int become_owner(int folder)
+/*
+ * The server needs no rights to the store, as the broker opens its files. It runs as the store's
+ * owner if that is not root; otherwise as the package's user, or without the package as nobody.
+ */
+static int user_change(int folder)
 {
-	struct stat owner = { 0 };
+	const struct passwd *account = getpwnam(SERVER_USER);
+	uid_t user = account ? account->pw_uid : 0;
+	gid_t group = account ? account->pw_gid : 0;
+	struct stat store;
 
-	fstat(folder, &owner);
+	if (!fstat(folder, &store) && store.st_uid) {
+		user = store.st_uid;
+		group = store.st_gid;
+	}
 
-	int error = privileges_drop(owner.st_uid, owner.st_gid);
+	int error = privileges_drop(user ?: NOBODY, group ?: NOBODY);
 
 	if (error)
 		return log_error(
@@ -91,7 +105,7 @@ int server_main(int argc, char **argv)
 			    argv[0]);
 		return EXIT_OWN_FAILURE;
 	}
-	if ((site.folder >= 0 && broker_start(site.folder) < 0) || become_owner(site.folder) < 0 ||
+	if ((site.folder >= 0 && broker_start(site.folder) < 0) || user_change(site.folder) < 0 ||
 	    (*site.config->push.url &&
 	     pusher_open(&site.config->push, site.folder, site.status, &pusher) < 0) ||
 	    (site.config->http.listen.any.sa_family != AF_UNSPEC &&

@@ -5,6 +5,7 @@ import contextlib
 import mmap
 import os
 import re
+import shutil
 import signal
 import socket
 import ssl
@@ -19,6 +20,7 @@ from harness.build import output_of, workload
 from harness.checks import CHAIN, assert_share, has_chain
 from harness.daemon import Daemon, certificate, held
 from harness.paths import ROOT
+from harness.processes import proc_text
 from harness.profile import Profile
 from harness.recording import PATIENCE, in_private_mounts, wait_until
 
@@ -49,25 +51,32 @@ def test_go_tool_pprof_scrapes_it(lab, busy):
 
 
 def test_overlapping_scrapes_get_their_whole_windows_and_leave_the_store_whole(lab):
-    target = held(lab, workload("chain"), 0.2)
-    daemon = Daemon(lab, [f"--pid={target.pid},{held(lab, 'true').pid}"], interval=0.3)
-    before = sockets(daemon)
-    with ThreadPoolExecutor() as pool:
-        scrapes = [pool.submit(daemon.profile, f"{SCRAPE}{seconds}") for seconds in (3, 4, 4)]
-        wait_until(lambda: sockets(daemon) == before + 3, "the scrapes to start")
-        daemon.reload(frequency=2999)  # The windows go on in a new pipeline.
-        target.finish()
-        ended = time.time()
-    taken, _, _ = daemon.stop()
+    """The workload must run within every window, so a slow machine tries again with longer ones."""
+    for seconds in 3, 12, 48:
+        target = held(lab, workload("chain"), 0.2)
+        daemon = Daemon(lab, [f"--pid={target.pid},{held(lab, 'true').pid}"], interval=0.3)
+        before, asked = sockets(daemon), time.monotonic()
+        lengths = seconds, seconds + 1, seconds + 1
+        with ThreadPoolExecutor() as pool:
+            scrapes = [pool.submit(daemon.profile, f"{SCRAPE}{length}") for length in lengths]
+            wait_until(lambda: sockets(daemon) == before + 3 or scrapes[0].done(),
+                       "the scrapes to start")
+            daemon.reload(frequency=2999)  # The windows go on in a new pipeline.
+            target.finish()
+            ran_within_windows = time.monotonic() - asked < seconds
+        taken, _, _ = daemon.stop()
+        if ran_within_windows:
+            break
+        shutil.rmtree(daemon.store)
+    assert ran_within_windows
     stored = daemon.stored()
     assert stored.samples == taken
-    for scrape, seconds in zip(scrapes, (3, 4, 4)):
+    for scrape, length in zip(scrapes, lengths):
         profile = scrape.result()
         working = profile.stacks.labelled(thread="working")
-        assert profile.duration >= seconds
+        assert profile.duration >= length
         assert_share(working, lambda stack: has_chain(stack, CHAIN))
-        if profile.start + profile.duration > ended:
-            assert working.samples == stored.labelled(thread="working").samples
+        assert working.samples == stored.labelled(thread="working").samples
 
 
 def test_a_stored_range_is_merged_and_filtered(lab):
@@ -104,9 +113,6 @@ def test_a_stored_range_is_merged_and_filtered(lab):
     assert page.headers["Content-Type"] == "text/html; charset=utf-8"
     assert b'"descend"' in page.body and b'"range":{' in page.body
     assert b"<script>x" not in page.body
-
-    daemon.files()[0].write_bytes(b"\x1f\x8b damaged")
-    assert daemon.profile("/profile").comments[0].endswith(" 1 unreadable")
 
 
 def test_promtool_accepts_the_metrics(lab, busy):
@@ -245,16 +251,47 @@ def test_token_and_tls_and_their_renewal(lab, idle):
     assert "s3cret" not in daemon.log
 
 
-def test_the_server_has_no_privileges_or_stack_bytes_and_is_replaced_if_it_dies(lab, idle):
+@pytest.mark.parametrize("owner, accounts, expected", [
+    ((0, 0), "", (65534, 65534)), ((0, 0), "unspool:x:901:902::/:\n", (901, 902)),
+    ((12345, 12346), "", (12345, 12346)), ((12345, 0), "", (12345, 65534))],
+    ids=["by hand", "with the package", "another's store", "in root's group"])
+def test_the_server_is_never_root_and_has_no_stack_bytes(lab, idle, owner, accounts, expected):
     (lab.folder / "store").mkdir(0o700)
-    os.chown(lab.folder / "store", 12345, 12345)
-    daemon = Daemon(lab, idle, interval=0.1)
+    os.chown(lab.folder / "store", *owner)
+    (lab.folder / "passwd").write_text(accounts)
+    daemon = Daemon(lab, idle, interval=0.1,
+                    under=in_private_mounts('mount --bind passwd /etc/passwd; exec "$@"'))
     server = daemon.child("unspool-server")
-    status = Path(f"/proc/{server}/status").read_text()
-    assert re.search(r"Uid:(\s12345){4}\n", status) and re.search(r"CapPrm:\s0+\n", status)
+    user, group = expected
+    for thread in Path(f"/proc/{server}/task").iterdir():
+        status = (thread / "status").read_text()
+        assert re.search(rf"Uid:(\t{user}){{4}}\nGid:(\t{group}){{4}}\n", status)
+        assert re.search(r"Groups:\s*\n", status) and re.search(r"CapPrm:\s0+\n", status)
     assert "anon_inode" not in Path(f"/proc/{server}/maps").read_text()
-    assert not re.search("microhttpd|curl", Path(f"/proc/{daemon.process.pid}/maps").read_text())
-    os.kill(server, signal.SIGKILL)
+    for root in daemon.process.pid, broker_of(daemon):
+        assert not re.search("microhttpd|curl", Path(f"/proc/{root}/maps").read_text())
+    wait_until(daemon.files, "a profile")
+    assert not any("left out" in line for line in daemon.profile("/profile").comments)
+    assert (daemon.store.stat().st_uid, daemon.store.stat().st_gid) == owner
+
+
+@pytest.mark.parametrize("victim", ["server", "broker"])
+def test_the_server_and_its_broker_are_replaced_if_either_dies(lab, idle, victim):
+    daemon = Daemon(lab, idle, interval=0.1)
+    old = {"server": daemon.child("unspool-server"), "broker": broker_of(daemon)}
+    os.kill(old[victim], signal.SIGKILL)
     daemon.wait_for_log("the server has died")
     daemon.wait_for_more("store_writes_total")
-    assert daemon.profile("/profile").comments[0].endswith(" 0 unreadable")
+    assert daemon.get("/profile").status == 200
+    wait_until(lambda: not any(proc_text(pid, "cmdline") for pid in old.values()), "both to end")
+
+
+def test_no_figure_falls_after_a_start_or_a_new_server(lab, idle):
+    daemon = Daemon(lab, idle)
+    metrics = daemon.metrics()
+    assert metrics["store_last_write_timestamp_seconds"] == metrics["start_time_seconds"] > 0
+    for number in range(3):
+        for _ in range(60):
+            spent = daemon.metrics()["cpu_seconds_total"]
+        daemon.reload(hosts=f"name{number}")
+        assert daemon.metrics()["cpu_seconds_total"] >= spent

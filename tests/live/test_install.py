@@ -37,6 +37,7 @@ def test_the_installed_command_records_with_lines(lab, prefix):
 def test_the_unit_follows_the_prefix(prefix):
     assert ("ExecStart=/opt/u/bin/unspool daemon --config /opt/u/etc/unspool/unspool.conf\n"
             in (prefix / "lib/systemd/system/unspool.service").read_text())
+    assert "\nu unspool " in (prefix / "lib/sysusers.d/unspool.conf").read_text()
     assert [path.name for path in prefix.parents[1].iterdir()] == ["opt"]
 
 

@@ -15,6 +15,24 @@ await() {
 	done
 	return 1
 }
+# Notes what the users `member` and `stranger` get from the port and from the store, and who serves.
+access_note() {
+	for user in member stranger; do
+		for path in '' 'profile?since=1d' 'debug/pprof/profile?seconds=1' metrics; do
+			as $user curl -s -o /dev/null -w '%{http_code} ' "http://localhost:7419/$path"
+		done
+		as $user sh -c 'cat /var/lib/unspool/*.pb.gz' >/dev/null 2>&1 && echo reads || echo cannot
+	done >"results/access-$1"
+	server=$(grep -lx unspool-server /proc/[0-9]*/comm 2>/dev/null || true)
+	cp "${server%/comm}/status" "results/server-$1"
+	getent passwd unspool >"results/user-$1"
+	stat -c '%U %G %a' /var/lib/unspool /var/lib/unspool/*.pb.gz >"results/owners-$1"
+}
+as() {
+	user=$1
+	shift
+	setpriv --reuid "$user" --regid "$user" --init-groups "$@"
+}
 # Sends signal $1, and waits for systemd to bring another process up.
 crash() {
 	old=$(main_pid)
@@ -31,7 +49,10 @@ systemd-run -q -u tenant -p User=nobody -p PrivateTmp=yes -p RootDirectory=/srv/
 	-p BindReadOnlyPaths=/usr -p CPUQuota=40% \
 	sh -c 'cp /program /tmp/hidden && exec /tmp/hidden 10000'
 
+useradd -U member
+useradd -U stranger
 dpkg -i unspool_*.deb
+usermod -aG unspool member
 systemctl show unspool >results/installed
 systemd-run -q -u hider -p CPUQuota=40% /work/unreachable 10000 inaccessible
 get default.pb.gz 'debug/pprof/profile?seconds=3'
@@ -39,6 +60,11 @@ systemctl stop hider
 get metrics metrics
 grep -H Cap "/proc/$(main_pid)/status" >results/capabilities
 systemd-analyze security --no-pager unspool >results/security
+
+pid=$(main_pid)
+readlink /proc/1/ns/uts "/proc/$pid/ns/uts" >results/host-name-spaces
+cache=$(tr '\0' '\n' <"/proc/$pid/environ" | sed -n 's/^DEBUGINFOD_CACHE_PATH=//p')
+nsenter --mount --target "$pid" mkdir "$cache" && echo "$cache" >results/cache
 
 # Our own server refuses the push, which shows that libcurl works in the sandbox.
 printf '%s\n' 'frequency = 49' 'interval = 2' 'lines = yes' 'push = http://localhost:7419' \
@@ -49,7 +75,7 @@ get reloaded.pb.gz 'debug/pprof/profile?seconds=2'
 curl -sSf -o results/health-elsewhere http://127.0.0.2:7419/healthz
 echo 'intervall = 5' >>$config
 systemctl reload unspool || echo failed >results/bad-reload
-sed -i '/^intervall/d; /^push/d; /^lines/d' $config
+sed -i '/^intervall/d; /^push/d; /^lines/d; /^listen/d; /^allow/d' $config
 systemctl show unspool >results/reloaded
 
 # A pipe is given a dump whatever the limit on its size.
@@ -57,6 +83,7 @@ echo 2 >/proc/sys/fs/suid_dumpable
 echo '|/bin/touch /work/results/core' >/proc/sys/kernel/core_pattern
 crash ABRT
 crash KILL
+access_note installed
 
 ls /var/lib/unspool >results/store-before
 main_pid >results/pid-before
@@ -73,5 +100,26 @@ journalctl -t unspool -o json >results/journal
 systemctl stop tenant
 unspool record -o results/record.pb.gz -- ./chain 0.3
 unspool doctor >results/doctor
+for mode in 4755 2755; do
+	install -m $mode /usr/bin/unspool /srv/lent
+	for command in 'record -o /dev/null -- id' run-errands open-store; do
+		# shellcheck disable=SC2086 # It has several words.
+		as stranger /srv/lent $command 2>&1 3</dev/null || echo "status $?"
+	done
+done >results/setuid
+rm /srv/lent
 dpkg --purge unspool
-ls -d /var/lib/unspool /etc/unspool /usr/bin/unspool >results/left 2>/dev/null || true
+ls -d /var/lib/unspool /var/cache/unspool /etc/unspool /usr/bin/unspool >results/left 2>/dev/null || true
+
+# A machine that has only ever had the last release. Stopping it writes a profile.
+userdel unspool
+groupdel unspool || true
+dpkg -i released.deb
+./chain 0.5
+systemctl restart unspool
+stat -c '%U %G %a' /var/lib/unspool /var/lib/unspool/*.pb.gz >results/owners-released
+cp -r /var/lib/unspool results/store-released
+dpkg -i unspool_*.deb
+usermod -aG unspool member
+access_note after-release
+as member curl -sSf 'http://localhost:7419/profile?since=1d&comm=chain' >results/after-release.pb.gz

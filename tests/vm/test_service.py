@@ -10,7 +10,7 @@ import pytest
 
 from harness.build import output_of, workload
 from harness.checks import assert_share
-from harness.package import build_package, run_with_systemd
+from harness.package import build_package, released_package, run_with_systemd
 from harness.profile import Profile
 
 CAPABILITIES = {"DAC_READ_SEARCH": 2, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_PTRACE": 19,
@@ -38,7 +38,7 @@ def results(package, tmp_path_factory):
         pytest.skip("the guest with systemd is an x86-64 one, and is installed natively")
     folder = tmp_path_factory.mktemp("systemd")
     return run_with_systemd(folder, "service.sh", package, next_version(package, folder),
-                            workload("chain", "-g"), workload("unreachable"))
+                            released_package(), workload("chain", "-g"), workload("unreachable"))
 
 
 def unit(results, moment):
@@ -122,6 +122,38 @@ def test_upgrade_restarts_it_and_keeps_the_store_and_the_settings(results):
     assert_whole(merged)
     assert {stack.labels["unit"] for stack in merged} == {"tenant.service"}
     assert unit(results, "stopped")["Result"] == "success"
+
+
+@pytest.mark.parametrize("moment", ["installed", "after-release"])
+def test_the_server_is_the_packages_user_and_serves_only_its_group(results, moment):
+    _, _, user, group, *_ = (results / f"user-{moment}").read_text().split(":")
+    status = (results / f"server-{moment}").read_text()
+    assert 0 < int(user) < 1000 and 0 < int(group) < 1000
+    assert re.search(rf"Uid:(\t{user}){{4}}\nGid:(\t{group}){{4}}\n", status)
+    assert re.search(r"Groups:\s*\n", status) and re.search(r"CapPrm:\s0+\n", status)
+    folder, *files = (results / f"owners-{moment}").read_text().splitlines()
+    assert (folder, set(files)) == ("root unspool 750", {"root unspool 640"})
+    assert (results / f"access-{moment}").read_text().splitlines() == [
+        "200 200 200 200 reads", "403 403 403 200 cannot"]
+
+
+def test_the_releases_store_is_served_whole_after_the_upgrade(results):
+    assert set((results / "owners-released").read_text().splitlines()) == {
+        "root root 750", "root root 640"}
+    before = sum(Profile(file).stacks.labelled(comm="chain").samples
+                 for file in (results / "store-released").glob("*.pb.gz"))
+    assert 0 < before == Profile(results / "after-release.pb.gz").stacks.samples
+
+
+def test_the_sandbox_shares_the_host_name_and_has_a_cache_for_debuginfod(results):
+    assert len(set((results / "host-name-spaces").read_text().split())) == 1
+    assert (results / "cache").read_text() == "/var/cache/unspool/debuginfod\n"
+
+
+def test_a_setuid_or_setgid_copy_refuses_every_command(results):
+    lines = (results / "setuid").read_text().splitlines()
+    assert lines[1::2] == ["status 125"] * 6
+    assert all(line.startswith("unspool: this file is setuid") for line in lines[::2])
 
 
 def test_journal_has_plain_lines_with_priorities(results):
