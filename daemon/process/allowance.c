@@ -6,6 +6,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
+#include "daemon/process/subordinate_ids.h"
 
 /* One step can look longer only if we were stopped, or kept from running. */
 #define MAX_COST SECOND
@@ -34,6 +35,7 @@ static struct account *account_of(uid_t user)
 {
 	struct account *account;
 
+	user = user_for_limits(user);
 	HASH_FIND(hh, accounts, &user, sizeof(user), account);
 	if (!account) {
 		account = new_object(struct account);

@@ -11,6 +11,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/process/procfs.h"
+#include "daemon/process/subordinate_ids.h"
 
 #define PATIENCE (SECOND / 2)
 /* A runner that is on a CPU, or waits for one, gets this many times as long. */
@@ -199,7 +200,7 @@ static bool is_refused(const struct errand *errand)
 
 		if (client->tid && client->tid == stuck->client.tid && !stuck->keeps)
 			return true;
-		alike += client->user == stuck->client.user &&
+		alike += user_for_limits(client->user) == user_for_limits(stuck->client.user) &&
 			 (client->user || errand->device == stuck->device);
 	}
 	return alike >= MAX_OVERDUE_FOR_USER ||

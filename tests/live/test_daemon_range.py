@@ -115,13 +115,12 @@ def test_ranges_with_too_many_pids_lose_only_those_and_share_a_bound_on_memory(l
     daemon = serving(lab, idle)
     with ThreadPoolExecutor() as pool:
         page = pool.submit(daemon.get, "/?since=1h")
-        profiles = list(pool.map(daemon.profile, ["/profile?since=1h"] * 3))
+        profile = daemon.profile("/profile?since=1h")
     note = "process and thread ids are left out"
     assert note.encode() in page.result().body
-    for profile in profiles:
-        (stack,) = profile.stacks
-        assert (stack.count, stack.labels) == (files * pids, {"comm": "cc1"})
-        assert any(line.startswith(note) for line in profile.comments)
+    assert any(line.startswith(note) for line in profile.comments)
+    (stack,) = profile.stacks
+    assert (stack.count, stack.labels) == (files * pids, {"comm": "cc1"})
     peak = server_figure(daemon, "status", r"VmHWM:\s*(\d+)") >> 10
-    figure(f"four ranges beyond the limit at once: the server peaks at {peak} MB")
-    assert peak < 4 * 192 * 2 / 3
+    figure(f"two ranges beyond the limit at once: the server peaks at {peak} MB")
+    assert peak < 192 + 48 + 80
