@@ -14,6 +14,7 @@
 #include "daemon/export/json.h"
 #include "daemon/export/page_sources.h"
 #include "daemon/profile/difference.h"
+#include "daemon/profile/notices.h"
 #include "unwind/cursor.h"
 
 /* A browser holds four bytes for each frame, and a string of at most 512 MiB. */
@@ -232,13 +233,33 @@ static void text_write(FILE *file, const char *before, const char *text)
 	json_string_write(file, valid);
 }
 
+/* One side of a difference, or the whole of another profile. Other producers state no losses. */
+static void side_write(FILE *file, const char *key, struct account account)
+{
+	fprintf(file,
+		",\"%s\":{\"start\":%" PRIu64 ",\"end\":%" PRIu64 ",\"filesLeftOut\":%" PRIu64
+		",\"lostPercent\":",
+		key, account.start / MILLISECOND, account.end / MILLISECOND,
+		account.files_left_out);
+	if (account.has_samples || account_lost(&account))
+		fprintf(file, "%.1f}", percent_rounded_up(account_lost_share(&account)));
+	else
+		fputs("null}", file);
+}
+
 static void header_write(const struct profile *profile, const struct page_options *options,
 			 FILE *file)
 {
 	const struct page_range *range = options->range;
+	scoped_free char *notices = profile_notices(profile);
+	scoped_free char *account_comments = profile_account_comments(profile);
 
 	text_write(file, "\"title\":", options->title);
 	text_write(file, ",\"note\":", options->note);
+	text_write(file, ",\"notices\":", notices);
+	text_write(file, ",\"accountComments\":", account_comments);
+	side_write(file, "current", profile_account(profile));
+	side_write(file, "base", profile->base_account);
 	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);
 	for (size_t i = 0; i < profile->comments.count && i < MAX_COMMENTS; i++)
 		text_write(file, i ? "," : "", profile_string(profile, profile->comments.items[i]));
@@ -249,8 +270,7 @@ static void header_write(const struct profile *profile, const struct page_option
 		text_write(file, ",\"unit\":", profile_string(profile, type->unit));
 		putc('}', file);
 	}
-	fprintf(file, "],\"defaultType\":%zu,\"time\":%" PRId64 ",\"duration\":%" PRId64,
-		profile_default_type(profile), profile->time / (int64_t)MILLISECOND,
+	fprintf(file, "],\"defaultType\":%zu,\"duration\":%" PRId64, profile_default_type(profile),
 		profile->duration);
 	if (range)
 		fprintf(file,

@@ -5,8 +5,9 @@
 
 /*
  * For a page that a server makes. The reader picks two times, and the page loads its own URL again
- * with `since` and `until` in the query set to them, as in 2026-03-14T03:12:00Z. Other parameters
- * stay. All times here are nanoseconds since 1970.
+ * with `since` and `until` in the query set to them, as in 2026-03-14T03:12:00.123Z, or with only
+ * `since` set to a duration. It shows all other parameters as filters that the reader can remove.
+ * All times here are nanoseconds since 1970.
  */
 struct page_range {
 	uint64_t since, until; /* what this page shows */

@@ -12,11 +12,15 @@ EMBED(page_style, SOURCE("page.css"));
 EMBED(page_script,
       SOURCE("text.js")
       SOURCE("profile.js")
+      SOURCE("names.js")
+      SOURCE("search.js")
       SOURCE("stacks.js")
       SOURCE("tree.js")
       SOURCE("paint.js")
       SOURCE("graph.js")
       SOURCE("panels.js")
-      SOURCE("controls.js")
+      SOURCE("filters.js")
+      SOURCE("range.js")
+      SOURCE("summary.js")
       SOURCE("main.js"));
 /* clang-format on */

@@ -13,8 +13,9 @@ class Graph {
     this.canvas = byId("canvas");
     this.tooltip = byId("tooltip");
     this.scene = null;
-    this.cursor = null; /* the node that keys act on */
+    this.cursor = null; /* the node that keys act on; null if the graph lacks the selected function */
     this.hovered = null;
+    this.status = null; /* what the line under the graph describes */
 
     this.window.addEventListener("scroll", () => this.draw());
     this.window.addEventListener("wheel", () => this.hover(null), { passive: true });
@@ -41,7 +42,6 @@ class Graph {
     if (hasMoved || width !== this.width) this.layout = new Layout(scene.tree, scene.zoom, width);
     this.scene = scene;
     this.width = width;
-    byId("empty").hidden = scene.tree.root.weight > 0;
     if (hasMoved) {
       this.cursor = scene.zoom;
       this.hover(null);
@@ -50,7 +50,7 @@ class Graph {
       if (!scene.zoom.parent) this.skipTrunk();
     }
     this.draw();
-    byId("status").value = this.summarise(this.cursor);
+    this.showStatus();
   }
 
   get visibleRows() {
@@ -98,7 +98,7 @@ class Graph {
     });
     byId("above").hidden = first < 2;
     byId("above").textContent = `\u2191 ${first} more rows`;
-    const cursor = this.window.matches(":focus-visible") && this.boxOf(this.cursor);
+    const cursor = this.window.matches(":focus-visible") && this.cursor && this.boxOf(this.cursor);
     if (cursor) this.painter.outline(context, cursor, this.yOf(this.cursor.depth), 2.5, this.painter.theme.ink);
   }
 
@@ -118,26 +118,34 @@ class Graph {
     return row.find((box) => x >= box.x && x < box.x + box.width) || null;
   }
 
-  /* Scrolls to the widest frame of @fn, if one is drawn at all. */
+  /* @node, or else the nearest of its callers that is drawn. */
+  drawnAtOrAbove(node) {
+    while (node.parent && !this.boxOf(node)) node = node.parent;
+    return node;
+  }
+
+  /* Puts the cursor on the widest frame of @fn, even if that is not drawn, and scrolls towards it. */
   reveal(fn) {
-    let widest = null;
-    for (const row of this.layout.rows) {
-      for (const box of row) {
-        if (!box.count && box.node.fn === fn && (!widest || box.width > widest.width)) widest = box;
-      }
+    const { tree, zoom } = this.scene;
+    this.cursor = tree.heaviestOf(fn, zoom) || tree.heaviestOf(fn, tree.root);
+    if (this.cursor) this.scrollTo(this.drawnAtOrAbove(this.cursor).depth, 0.7);
+    this.hover(null);
+    this.draw();
+    this.showStatus();
+  }
+
+  showStatus() {
+    const { cursor } = this;
+    const isDrawn = !cursor || !cursor.parent || Boolean(this.boxOf(cursor));
+    if (this.status && this.status.cursor === cursor && this.status.isDrawn === isDrawn) return;
+    this.status = { cursor, isDrawn };
+    if (!cursor) {
+      byId("status").replaceChildren("The selected function is not in this graph");
+      return;
     }
-    if (!widest) return;
-    this.cursor = widest.node;
-    this.scrollTo(widest.node.depth, 0.7);
-    byId("status").value = this.summarise(this.cursor);
-  }
-
-  nameOf(node) {
-    return node.fn < 0 ? "all" : this.painter.profile.names[node.fn];
-  }
-
-  summarise(node) {
-    return `${this.scene.tree.selection.amount(node.value)}  ${this.nameOf(node)}`;
+    byId("status").replaceChildren(`${this.scene.tree.selection.amount(cursor.value)}  `,
+      ...(isDrawn ? [] : [element("span", "muted", "not drawn; Enter zooms to ")]),
+      cursor.fn < 0 ? "all" : this.painter.shortener.element(cursor.fn));
   }
 
   amountFacts(node) {
@@ -147,7 +155,7 @@ class Graph {
     const facts = [[selection.signed ? "Change" : "Total", selection.amount(node.value)]];
     tree.childrenOf(node);
     if (tree.step > 0 && node.fn >= 0) facts.push(["Self", selection.amount(node.self)]);
-    if (selection.signed && selection.hasBase) {
+    if (selection.profile.isDifference) {
       const growth = !node.before ? "new" : !node.after ? "gone" : formatShare(node.value, node.before, true);
       facts.push(["Before", formatValue(node.before, unit)], ["After", `${formatValue(node.after, unit)} (${growth})`]);
     } else if (zoom.parent && node.depth > zoom.depth) {
@@ -161,13 +169,15 @@ class Graph {
     const flags = this.painter.flagsOf(node);
     const kinds = [[KERNEL, "in the kernel"], [INLINED, "inlined into its caller"],
       [TRUNCATED, "the callers of these stacks are unknown"]];
-    const lines = this.scene.tree.placesOf(node).filter(([place]) => places.file[place]);
+    const all = this.scene.tree.placesOf(node);
+    const lines = all.filter(([place]) => places.file[place]);
+    const modules = [...new Set(all.map(([place]) => texts[places.module[place]]))].filter(Boolean);
     const facts = lines.slice(0, 3).map(([place, weight], i) => [
       i ? "" : "Source",
       texts[places.file[place]] + (places.line[place] ? `:${places.line[place]}` : "") +
         (lines.length > 1 ? ` (${Math.round(100 * weight / node.weight)}%)` : ""),
     ]);
-    facts.push(["Module", texts[places.module[node.place]]],
+    facts.push(["Module", modules.slice(0, 3).join(", ") + (modules.length > 3 ? ` and ${modules.length - 3} more` : "")],
       ["Kind", kinds.filter(([flag]) => flags & flag).map((kind) => kind[1]).join(", ")],
       ["Recursion", node.repeats > 1 ? `up to ${node.repeats} calls, folded` : ""]);
     return facts.filter((fact) => fact[1]);
@@ -181,7 +191,7 @@ class Graph {
     }
     const facts = [...this.amountFacts(node), ...(node.fn < 0 ? [] : this.placeFacts(node))];
     return [
-      element("strong", "", this.nameOf(node).replace(/^(.{600}).+/, "$1\u2026")),
+      element("strong", "", node.fn < 0 ? "all" : this.painter.shortener.brief(node.fn)),
       element("dl", "", ...facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)])),
     ];
   }
@@ -226,7 +236,7 @@ class Graph {
     this.cursor = node;
     this.scrollTo(node.depth, 0.9);
     this.draw();
-    byId("status").value = this.summarise(node);
+    this.showStatus();
     const box = this.boxOf(node);
     const { left, top } = this.canvas.getBoundingClientRect();
     if (box) this.hover(box, left + box.x + Math.min(box.width, 300), top + this.yOf(node.depth) + 4);
@@ -242,11 +252,16 @@ class Graph {
       PageDown: () => this.moveTo(this.descend(this.visibleRows - 3)),
       Home: () => this.moveTo(this.ascend(Infinity)),
       End: () => this.moveTo(this.descend(Infinity)),
-      Enter: () => this.onZoom(this.cursor),
+      Enter: () => this.cursor && this.onZoom(this.cursor),
       Backspace: () => this.onZoom(this.scene.zoom.parent || this.scene.zoom),
     };
     if (!actions[event.key] || event.ctrlKey || event.altKey || event.metaKey) return;
     event.preventDefault();
+    /* A move starts from a frame that the reader can see. */
+    if (event.key !== "Enter" && !(this.cursor && this.boxOf(this.cursor))) {
+      this.cursor = this.drawnAtOrAbove(this.cursor || this.scene.zoom);
+      if (event.key.startsWith("Arrow")) actions[event.key] = () => this.moveTo(this.cursor);
+    }
     actions[event.key]();
   }
 }

@@ -1,6 +1,7 @@
 /* Everything on the page follows from one state, a few strings that the URL's fragment holds. */
-/* global byId, readProfile, StackSelection, foldRecursion, Tree, Painter, Graph */
-/* global FunctionTable, showDetails, FILTERS, groupFilter, showFilters, showSummary, setUpRange */
+/* global byId, readProfile, NameShortener, StackSelection, foldRecursion, matchFunctions, Tree, Painter, Graph */
+/* global FunctionTable, showDetails, FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
+/* global showSummary, showEmptiness, setUpRange */
 "use strict";
 
 const profile = readProfile(JSON.parse(byId("data").textContent));
@@ -18,6 +19,7 @@ const DEFAULT_STATE = {
   from: "",
   zoom: "",
   search: "",
+  regex: "",
   select: "",
   sort: "self",
   table: "on",
@@ -37,10 +39,11 @@ function remembering(compute) {
   };
 }
 
-const painter = new Painter(profile);
+const shortener = new NameShortener(profile.names);
+const painter = new Painter(profile, shortener);
 const graph = new Graph(painter, (node) =>
   update({ zoom: graph.scene.tree.pathOf(node), select: node.fn < 0 ? "" : profile.keyOf(node.fn) }, true));
-const table = new FunctionTable(selectFunction, (sort) => update({ sort }));
+const table = new FunctionTable(shortener, selectFunction, (sort) => update({ sort }));
 
 const selectionOf = remembering((typeName) => {
   const type = profile.types.findIndex(({ name }) => name === typeName);
@@ -51,7 +54,8 @@ const selectionOf = remembering((typeName) => {
 });
 const foldedStacks = remembering(() => foldRecursion(profile));
 const treeOf = remembering((...inputs) => new Tree(...inputs));
-const matchesOf = remembering((selection, query) => (query ? selection.search(query) : null));
+const functionsMatching = remembering((query, mode) => matchFunctions(profile.names, query, mode));
+const matchesOf = remembering((selection, found) => found && selection.search(found));
 const renderTable = remembering((...inputs) => table.show(...inputs));
 
 /* The details take a pass over every stack, so they wait until the graph is on the screen. */
@@ -61,7 +65,7 @@ const renderDetails = remembering((selection, fn) => {
   cancelAnimationFrame(pendingDetails);
   pendingDetails = requestAnimationFrame(() => {
     pendingDetails = requestAnimationFrame(() => {
-      showDetails(selection, fn, selectFunction);
+      showDetails(selection, shortener, fn, selectFunction);
       byId("details").removeAttribute("aria-busy");
     });
   });
@@ -75,21 +79,38 @@ const renderTheme = remembering((theme, selection) => {
   byId("theme").textContent = theme === "dark" ? "Light" : "Dark";
 });
 
+function describeMatches(selection, matches) {
+  const count = selection.functions.filter((fn) => matches.functions[fn]).length;
+  if (!matches.isValid) return "Not a regular expression";
+  return count ? `Matched ${selection.share(matches.sum)} in ${count} function${count > 1 ? "s" : ""}` : "No match";
+}
+
 const renderMatched = remembering((selection, matches) => {
-  const count = matches ? selection.functions.filter((fn) => matches.functions[fn]).length : 0;
-  byId("matched").value = !matches ? "" : !count ? "No match"
-    : `Matched ${selection.share(matches.sum)} in ${count} function${count > 1 ? "s" : ""}`;
+  byId("matched").value = matches ? describeMatches(selection, matches) : "";
 });
+
+function isExpression() {
+  const found = functionsMatching(state.search, state.regex);
+  return found ? found.isExpression : state.regex === "on";
+}
 
 function isDark() {
   return state.theme ? state.theme === "dark" : prefersDark.matches;
 }
 
-/* Until the reader selects one, the table's first. */
-function detailedFunction() {
-  const selected = profile.functionOf(state.select);
-  return selected >= 0 || !table.functions.length ? selected : table.functions[0];
+/* The function that the reader selected, unless it has no samples here. */
+function selectedFunction() {
+  const fn = profile.functionOf(state.select);
+  return table.selection.functions.includes(fn) ? fn : -1;
 }
+
+/* The function whose whole name was searched for, or else the table's first. */
+function firstFunction() {
+  const found = functionsMatching(state.search, state.regex);
+  return found && table.functions.includes(found.exact) ? found.exact : table.functions.length ? table.functions[0] : -1;
+}
+
+const detailedFunction = () => (selectedFunction() >= 0 ? selectedFunction() : firstFunction());
 
 function startGraphAt(fn) {
   const key = fn < 0 ? "" : profile.keyOf(fn);
@@ -101,13 +122,14 @@ function render() {
   const inverted = state.view === "inverted";
   const tree = treeOf(selection, state.fold === "on" ? foldedStacks() : profile, inverted, profile.functionOf(state.from));
   const zoom = tree.nodeAt(state.zoom);
-  const matches = matchesOf(selection, state.search);
-  const selected = profile.functionOf(state.select);
+  const matches = matchesOf(selection, functionsMatching(state.search, state.regex));
   renderTable(selection, matches, state.sort);
+  const selected = selectedFunction();
   const pressed = {
     "top-down": !inverted,
     inverted,
     fold: state.fold === "on",
+    regex: isExpression(),
     "table-button": state.table === "on",
     merge: tree.origin >= 0 && tree.origin === detailedFunction(),
   };
@@ -119,6 +141,7 @@ function render() {
   renderTheme(isDark() ? "dark" : "light", selection, window.devicePixelRatio);
   renderMatched(selection, matches);
   renderDetails(selection, detailedFunction());
+  showEmptiness(tree, state, update);
   table.mark(selected);
   graph.show({ tree, zoom, matches, selected });
 }
@@ -126,6 +149,8 @@ function render() {
 function readFragment() {
   const given = new URLSearchParams(location.hash.slice(1));
   state = Object.fromEntries(Object.entries(DEFAULT_STATE).map(([key, usual]) => [key, given.get(key) || usual]));
+  /* A menu must not show a choice that filters nothing. */
+  for (const { id } of FILTERS) state[id] = parseChoice(state[id]) ? state[id] : "";
   render();
 }
 
@@ -135,12 +160,29 @@ function update(changes, isStep) {
   state = { ...state, ...changes };
   render();
   const fragment = new URLSearchParams(Object.entries(state).filter(([key, value]) => value !== DEFAULT_STATE[key]));
-  history[isStep ? "pushState" : "replaceState"](null, "", `${location.href.split("#")[0]}#${fragment}`);
+  history[isStep ? "pushState" : "replaceState"](null, "", `#${fragment}`);
 }
 
 function selectFunction(fn) {
   update({ select: profile.keyOf(fn) });
   graph.reveal(fn);
+}
+
+/* A new search or filter ends the selection, so that the details are of what the table now lists. */
+function search(changes) {
+  if (!("search" in changes) || changes.search.trim()) update({ ...changes, select: "" });
+  else update({ ...changes, regex: "" });
+}
+
+function chooseFilter(level) {
+  const { id } = FILTERS[level];
+  if (byId(id).value === MORE_CHOICES) {
+    listMoreChoices(id);
+    showFilters(table.selection, state);
+    return;
+  }
+  const narrower = Object.fromEntries(FILTERS.slice(level).map((filter) => [filter.id, ""]));
+  update({ ...narrower, [id]: byId(id).value, select: "" }, true);
 }
 
 const flipped = (key) => ({ [key]: state[key] === "on" ? "off" : "on" });
@@ -150,6 +192,7 @@ const BUTTONS = {
   "top-down": () => setView("top-down"),
   inverted: () => setView("inverted"),
   fold: () => update(flipped("fold")),
+  regex: () => search({ regex: isExpression() ? "off" : "on" }),
   reset: () => update({ zoom: "", from: "", select: "" }, true),
   merge: () => startGraphAt(detailedFunction()),
   "table-button": () => update(flipped("table")),
@@ -169,14 +212,14 @@ const KEYS = {
   r: BUTTONS.fold,
   t: BUTTONS["table-button"],
   Escape: () => {
-    if (state.search) update({ search: "" });
+    if (state.search) search({ search: "" });
     else if (document.activeElement !== byId("search")) BUTTONS.reset();
     byId("graph").focus();
   },
 };
 
 function onKey(event) {
-  const isTyping = event.target.matches("input, select") && event.key !== "Escape";
+  const isTyping = event.target.matches("input, select") && (event.key !== "Escape" || event.target.form);
   if (!KEYS[event.key] || isTyping || byId("help").open || event.ctrlKey || event.altKey || event.metaKey) return;
   event.preventDefault();
   KEYS[event.key]();
@@ -184,15 +227,12 @@ function onKey(event) {
 
 function listen() {
   for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
-  FILTERS.forEach(({ id }, level) => byId(id).addEventListener("change", () => {
-    const narrower = Object.fromEntries(FILTERS.slice(level).map((filter) => [filter.id, ""]));
-    update({ ...narrower, [id]: byId(id).value }, true);
-  }));
+  FILTERS.forEach(({ id }, level) => byId(id).addEventListener("change", () => chooseFilter(level)));
   byId("type").addEventListener("change", () => update({ type: byId("type").value }));
-  byId("search").addEventListener("input", () => update({ search: byId("search").value }));
+  byId("search").addEventListener("input", () => search({ search: byId("search").value }));
   byId("search").addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !table.functions.length) return;
-    selectFunction(table.functions[0]);
+    if (event.key !== "Enter" || !state.search.trim() || firstFunction() < 0) return;
+    selectFunction(firstFunction());
     byId("graph").focus();
   });
   document.addEventListener("keydown", onKey);
@@ -209,6 +249,6 @@ byId("comments").textContent = profile.comments.join("\n");
 byId("about").hidden = !profile.comments.length;
 byId("type").append(...profile.types.map(({ name }) => new Option(name, name)));
 byId("type").hidden = profile.types.length < 2;
-if (profile.range) setUpRange(profile.range);
+if (profile.range) setUpRange(profile.range, profile.current.end > profile.range.since);
 readFragment();
 listen();

@@ -2,7 +2,7 @@
  * What a frame looks like. No kind is told by colour alone: the kernel's frames are underlined,
  * inlined ones are in italics, truncated ones are hatched, and a change is written with its sign.
  */
-/* global KERNEL, INLINED, TRUNCATED, element, shortNames */
+/* global KERNEL, INLINED, TRUNCATED, element */
 /* exported ROW_HEIGHT, Painter */
 "use strict";
 
@@ -57,8 +57,9 @@ function moduleHues(profile) {
 }
 
 class Painter {
-  constructor(profile) {
+  constructor(profile, shortener) {
     this.profile = profile;
+    this.shortener = shortener;
     this.hues = moduleHues(profile);
     this.font = `12px ${getComputedStyle(document.body).fontFamily}`;
     this.labels = new Map();
@@ -125,20 +126,16 @@ class Painter {
     this.fontInUse = font;
   }
 
-  /* The longest form of the name that fits, or the start of the shortest. */
-  fitted(context, name, room) {
-    if (!this.labels.has(name)) {
-      this.labels.set(name, [...new Set(shortNames(name))].map((text) => [text, context.measureText(text).width]));
-    }
-    const forms = this.labels.get(name);
-    const [text, width] = forms.find((form) => form[1] <= room) || forms[forms.length - 1];
-    if (width <= room) return text;
-    const length = Math.floor(text.length * (room - 9) / width);
-    return length < 3 ? "" : `${text.slice(0, length)}\u2026`;
+  /* Scrolling draws the same frames at the same widths again, so each function's last label is kept. */
+  fitted(context, fn, room) {
+    if (fn < 0) return "all";
+    const last = this.labels.get(fn);
+    if (!last || last.room !== room) this.labels.set(fn, { room, text: this.shortener.fit(context, fn, room) });
+    return this.labels.get(fn).text;
   }
 
   /* @suffix follows the name. @aside goes at the right end, if there is room. */
-  label(context, x, y, width, name, suffix, aside) {
+  label(context, x, y, width, fn, suffix, aside) {
     const baseline = y + 13;
     const suffixWidth = suffix ? context.measureText(suffix).width : 0;
     let room = width - 7;
@@ -147,7 +144,7 @@ class Painter {
       room -= asideWidth;
       context.fillText(aside, x + room + 11, baseline);
     }
-    context.fillText(this.fitted(context, name, room - suffixWidth) + suffix, x + 4, baseline, room);
+    context.fillText(this.fitted(context, fn, room - suffixWidth) + suffix, x + 4, baseline, room);
   }
 
   /* @scene has the tree, the zoomed node, the search's matches and the selected function. */
@@ -182,7 +179,7 @@ class Painter {
     const share = selection.signed || width > 220 ? selection.share(node.value) : "";
     this.useFont(context, flags);
     context.fillStyle = isFaded ? this.theme.faint : this.theme.ink;
-    this.label(context, x, y, width, node.fn < 0 ? "all" : this.profile.names[node.fn], repeats, share);
+    this.label(context, x, y, width, node.fn, repeats, share);
   }
 
   outline(context, box, y, thickness, colour) {

@@ -12,14 +12,14 @@ function nameElement(tag, className, text) {
 }
 
 class FunctionTable {
-  constructor(onSelect, onSort) {
+  constructor(shortener, onSelect, onSort) {
+    this.shortener = shortener;
     this.body = byId("rows");
     this.headers = [...byId("functions").tHead.rows[0].cells];
     this.onSelect = onSelect;
     this.functions = [];
     for (const header of this.headers) {
-      const column = header.dataset.sort;
-      header.addEventListener("click", () => onSort(this.sort === column ? `-${column}` : column));
+      header.addEventListener("click", () => onSort(this.nextSort(header)));
     }
     this.body.addEventListener("click", (event) => this.choose(event.target.closest("tr")));
     this.body.addEventListener("keydown", (event) => {
@@ -38,28 +38,39 @@ class FunctionTable {
     this.onSelect(this.functions[row.sectionRowIndex]);
   }
 
-  /* @sort is a column, after "-" if it is reversed. */
+  /* The amounts of a difference have three orders: by size, increases first, and decreases first. */
+  nextSort(header) {
+    const column = header.dataset.sort;
+    const hasSigns = this.selection.signed && header.classList.contains("amount");
+    const sorts = [column, ...(hasSigns ? [`+${column}`] : []), `-${column}`];
+    return sorts[(sorts.indexOf(this.sort) + 1) % sorts.length];
+  }
+
+  /* @sort is a column. After "+" or "-", amounts go by their signed values; "-" also reverses text. */
   show(selection, matches, sort) {
-    const { names, texts, moduleOf } = selection.profile;
+    const { names } = selection.profile;
+    const [, sign, column] = /^([+-]?)(.*)$/s.exec(sort);
     const bySize = (sums) => (a, b) => Math.abs(sums[b]) - Math.abs(sums[a]);
-    const byText = (textOf) => (a, b) => (textOf(a) > textOf(b)) - (textOf(a) < textOf(b));
+    const byAmount = (sums) => (sign ? (a, b) => sums[b] - sums[a] : bySize(sums));
+    const byText = (texts) => (a, b) => (texts[a] > texts[b]) - (texts[a] < texts[b]);
     const orders = new Map([
-      ["self", bySize(selection.self)],
-      ["total", bySize(selection.total)],
-      ["name", byText((fn) => names[fn])],
-      ["module", byText((fn) => baseName(texts[moduleOf[fn]]))],
+      ["self", () => byAmount(selection.self)],
+      ["total", () => byAmount(selection.total)],
+      ["name", () => byText(names)],
+      ["module", () => byText(names.map((name, fn) => selection.moduleNames(fn)))],
     ]);
-    const column = sort.replace("-", "");
-    const direction = column === sort ? 1 : -1;
-    const tie = orders.get(column === "self" ? "total" : "self");
-    const order = orders.get(column) || tie;
+    const direction = sign === "-" ? -1 : 1;
+    const tie = bySize(column === "self" ? selection.total : selection.self);
+    const order = orders.has(column) ? orders.get(column)() : tie;
     this.selection = selection;
     this.sort = sort;
     this.functions = selection.functions.filter((fn) => !matches || matches.functions[fn])
       .sort((a, b) => direction * order(a, b) || tie(a, b));
     for (const header of this.headers) {
-      const descends = header.classList.contains("amount") === direction > 0;
-      header.setAttribute("aria-sort", header.dataset.sort !== column ? "none" : descends ? "descending" : "ascending");
+      const isAmount = header.classList.contains("amount");
+      const way = isAmount && selection.signed && !sign ? "other" : isAmount === direction > 0 ? "descending" : "ascending";
+      header.setAttribute("aria-sort", header.dataset.sort === column ? way : "none");
+      header.title = isAmount && selection.signed ? "Sort by size, then increases first, then decreases first" : "";
     }
     this.body.replaceChildren();
     this.current = null;
@@ -76,12 +87,11 @@ class FunctionTable {
   }
 
   addRows(count) {
-    const { self, total, profile } = this.selection;
+    const { self, total } = this.selection;
     const shown = this.body.rows.length;
     this.body.append(...this.functions.slice(shown, shown + count).map((fn, i) => {
       const row = element("tr", "", this.amountCell(self[fn]), this.amountCell(total[fn]),
-        nameElement("td", "", profile.names[fn]),
-        nameElement("td", "module", baseName(profile.texts[profile.moduleOf[fn]])));
+        element("td", "", this.shortener.element(fn)), nameElement("td", "module", this.selection.moduleNames(fn)));
       row.tabIndex = shown + i ? -1 : 0;
       return row;
     }));
@@ -105,18 +115,18 @@ class FunctionTable {
   }
 }
 
-function showDetails(selection, fn, onSelect) {
+function showDetails(selection, shortener, fn, onSelect) {
   const LONGEST_LIST = 30;
   const { names, texts, places } = selection.profile;
   byId("details").hidden = fn < 0;
+  for (const id of ["details-name", "details-amounts", "callers", "callees", "lines"]) byId(id).replaceChildren();
   if (fn < 0) return;
 
   const { callers, callees, lines } = selection.neighbours(fn);
-  const entry = (tag, value, text) => element(tag, "",
-    element("span", `share ${directionOf(selection, value)}`, selection.share(value)), " ",
-    nameElement("span", "name", text));
+  const entry = (tag, value, name) => element(tag, "",
+    element("span", `share ${directionOf(selection, value)}`, selection.share(value)), " ", name);
   const link = ([other, value]) => {
-    const button = entry("button", value, names[other]);
+    const button = entry("button", value, shortener.element(other));
     button.addEventListener("click", () => {
       onSelect(other);
       byId("merge").focus();
@@ -126,7 +136,8 @@ function showDetails(selection, fn, onSelect) {
   /* The folder goes last, where a narrow window cuts it off. */
   const line = ([place, value]) => {
     const path = texts[places.file[place]];
-    const made = entry("div", value, baseName(path) + (places.line[place] ? `:${places.line[place]}` : ""));
+    const made = entry("div", value, element("span", "source", nameElement("span", "name", baseName(path)),
+      places.line[place] ? `:${places.line[place]}` : ""));
     made.append(nameElement("span", "name folder", path.slice(0, path.lastIndexOf("/") + 1)));
     return made;
   };

@@ -2,7 +2,8 @@
  * The profile, unpacked from what page.c writes.
  *
  * A function is an index into `names`. A place is a function with a file, module, line and flags. A
- * group is a set of labels. Stacks lie end to end in `frames`, as places, root first.
+ * group is a set of labels. Stacks lie end to end in `frames`, as places, root first. `current` and
+ * `base` describe the two sides of a difference; any other profile has only the first.
  */
 /* global visible, hashOf */
 /* exported KERNEL, INLINED, TRUNCATED, readProfile */
@@ -89,26 +90,27 @@ function readProfile(data) {
     });
     return group;
   });
-  const moduleOf = new Int32Array(names.length);
-  places.fn.forEach((fn, place) => {
-    moduleOf[fn] = moduleOf[fn] || places.module[place];
-  });
+  const linesOf = (text) => text.split("\n").filter(Boolean).map(visible);
   const unlisted = data.commentCount - data.comments.length;
   return {
     title: visible(data.title),
     note: visible(data.note),
-    comments: [...data.comments.map(visible), ...(unlisted ? [`and ${unlisted} more`] : [])],
+    notices: linesOf(data.notices),
+    comments: [...linesOf(data.accountComments), ...data.comments.map(visible),
+      ...(unlisted ? [`and ${unlisted} more`] : [])],
     types: data.types.map((type) => ({ name: visible(type.name), unit: visible(type.unit) })),
     defaultType: data.defaultType,
-    time: data.time,
+    current: data.current,
+    base: data.base,
+    /* A selection may have left no sample of the base. */
+    isDifference: groups.some((group) => group.isBase) || data.base.start > 0,
     duration: data.duration,
     range: data.range,
     names,
     texts,
     places,
     groups,
-    moduleOf,
-    ...functionKeys(names),
+    ...functionKeys(data.names),
     ...readStacks(data),
   };
 }

@@ -1,5 +1,5 @@
 /* Sums over the stacks that the filters leave. However often a stack has a thing, it counts once. */
-/* global TRUNCATED, formatValue, formatShare */
+/* global TRUNCATED, baseName, formatValue, formatShare */
 /* exported StackSelection, foldRecursion */
 "use strict";
 
@@ -9,7 +9,7 @@ class StackSelection {
     this.type = profile.types[type] || { name: "samples", unit: "count" };
     /* A negative value belongs to the base of a difference. */
     this.values = profile.values[type] || new Float64Array(0);
-    this.signed = this.values.some((value) => value < 0);
+    this.signed = profile.isDifference || this.values.some((value) => value < 0);
     this.before = this.after = 0;
 
     const accepted = profile.groups.map(acceptsGroup);
@@ -22,8 +22,7 @@ class StackSelection {
       else this.after += value;
     });
     this.ids = ids.subarray(0, count);
-    this.hasBase = profile.groups.some((group) => group.isBase);
-    this.whole = this.hasBase ? this.before || this.after : this.before + this.after;
+    this.whole = profile.isDifference ? this.before || this.after : this.before + this.after;
     this.sumFunctions();
   }
 
@@ -32,9 +31,10 @@ class StackSelection {
     const { fn: functionOf, flags: flagsOf } = places;
     const total = new Float64Array(names.length);
     const lastStack = new Int32Array(names.length).fill(-1);
+    const isSampled = new Uint8Array(functionOf.length);
     this.self = new Float64Array(names.length);
     this.total = total;
-    this.truncated = this.flags = 0;
+    this.truncatedBefore = this.truncatedAfter = this.flags = 0;
     for (const id of this.ids) {
       const value = this.values[id];
       const end = starts[id + 1];
@@ -42,19 +42,38 @@ class StackSelection {
       for (let at = starts[id]; at < end; at++) {
         const fn = functionOf[frames[at]];
         flags |= flagsOf[frames[at]];
+        isSampled[frames[at]] = 1;
         if (lastStack[fn] !== id) total[fn] += value;
         lastStack[fn] = id;
       }
       if (end > starts[id]) this.self[functionOf[frames[end - 1]]] += value;
-      if (flags & TRUNCATED && value > 0) this.truncated += value;
+      if (flags & TRUNCATED && value > 0) this.truncatedAfter += value;
+      if (flags & TRUNCATED && value < 0) this.truncatedBefore -= value;
       this.flags |= flags;
     }
     this.functions = names.map((name, fn) => fn).filter((fn) => lastStack[fn] >= 0);
+    this.findModules(isSampled);
   }
 
-  /* Marks the functions that match @query, and the stacks with any of them, and sums those. */
-  search(query) {
-    const functions = matchFunctions(this.profile.names, query);
+  /* One function can be in several modules, and a filter may leave only some of them. */
+  findModules(isSampled) {
+    const { places } = this.profile;
+    this.modules = [];
+    isSampled.forEach((sampled, place) => {
+      if (!sampled || !places.module[place]) return;
+      this.modules[places.fn[place]] = (this.modules[places.fn[place]] || new Set()).add(places.module[place]);
+    });
+  }
+
+  /* The file names of the modules that @fn has samples in. */
+  moduleNames(fn) {
+    const paths = [...this.modules[fn] || []].map((module) => this.profile.texts[module]);
+    return [...new Set(paths.map(baseName))].sort().join(", ");
+  }
+
+  /* Adds to the result of matchFunctions() the stacks that have any of its functions, and their sum. */
+  search(found) {
+    const { functions } = found;
     const stacks = new Uint8Array(this.profile.count);
     const { frames, starts } = this.profile;
     const functionOf = this.profile.places.fn;
@@ -67,7 +86,7 @@ class StackSelection {
       stacks[id] = 1;
       sum += this.values[id];
     }
-    return { functions, stacks, sum };
+    return { ...found, stacks, sum };
   }
 
   /* Lists of [function or line, sum], largest first. Like pprof, it leaves out calls to itself. */
@@ -172,19 +191,4 @@ function foldRecursion(profile) {
     starts[id + 1] = end;
   }
   return { frames, starts, repeats };
-}
-
-/* As text or as a regular expression, since names are full of ( and *. Capitals make case matter. */
-function matchFunctions(names, query) {
-  const anyCase = !/[A-Z]/.test(query.replace(/\\./g, ""));
-  const patterns = [query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), query].flatMap((source) => {
-    try {
-      const pattern = new RegExp(source, anyCase ? "i" : "");
-      /* "a|", half typed, would match everything. */
-      return pattern.test("") && !source.includes(".*") ? [] : [pattern];
-    } catch (notAnExpression) {
-      return [];
-    }
-  });
-  return Uint8Array.from(names, (name) => patterns.some((pattern) => pattern.test(name)));
 }

@@ -1,5 +1,5 @@
-/* Numbers and names as the page shows them. Names reach the page only as text nodes. */
-/* exported byId, element, visible, baseName, shortNames, hashOf, formatValue, formatShare */
+/* Numbers, times and text as the page shows them. Names reach the page only as text nodes. */
+/* exported byId, element, visible, baseName, hashOf, formatValue, formatShare, localTime, formatTime */
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -11,47 +11,15 @@ function element(tag, className, ...children) {
   return made;
 }
 
-/* Control characters would vanish, and those for direction would reorder the text around them. */
+/* Controls and zero-width spaces would vanish, and bidirectional controls would reorder the text around them. */
 function visible(text) {
-  // eslint-disable-next-line no-control-regex
-  return text.replace(/[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, (character) => {
+  return text.replace(/[\p{Control}\p{Bidi_Control}\u200b\u2028\u2029\u2060\ufeff]/gu, (character) => {
     const code = character.charCodeAt(0);
-    return (code < 256 ? "\\x" : "\\u") + code.toString(16).padStart(2, "0");
+    return code < 256 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16).padStart(4, "0")}`;
   });
 }
 
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
-
-function withoutTemplates(name) {
-  let depth = 0;
-  let kept = "";
-  for (const part of name.split(/(operator(?:<=>|<<?=?|>>?=?|->)|->|[<>])/)) {
-    if (part === "<") depth++;
-    else if (part === ">") depth--;
-    else if (!depth) kept += part;
-  }
-  /* Rust's <T as Trait>::method has its meaning inside the brackets. */
-  return depth || name.startsWith("<") ? name : kept;
-}
-
-/* Ever shorter forms of a name, for ever narrower frames. What tells names apart is at their end. */
-function shortNames(name) {
-  if (name.startsWith("[") || name.length > 4096) return [name.slice(0, 4096)];
-  const plain = withoutTemplates(name)
-    .replace(/\(anonymous namespace\)::/g, "")
-    .replace(/(\w)\([^()]*\)( const)?$/, "$1");
-  if (plain.includes("::")) {
-    const parts = plain.split("::");
-    const last = parts[parts.length - 1];
-    /* Alone, "run" or "get" says less than the start of its class. */
-    return [name, plain, parts.slice(-2).join("::"), ...(last.length > 6 ? [last] : [])];
-  }
-  if (/\+0x\w+$/.test(name)) return [name, name.slice(name.lastIndexOf("+"))];
-  if (/[ +]/.test(plain)) return [name, plain];
-  /* Go's and Java's packages, but not GCC's name.part.0. */
-  const tail = /\.([A-Z]\w+|\w{5,})$/.exec(plain);
-  return [name, plain, baseName(plain), ...(tail ? [tail[1]] : [])];
-}
 
 /* FNV-1a. */
 function hashOf(text) {
@@ -70,12 +38,14 @@ const UNITS = new Map([
   ["bytes", [1, SIZE_SCALES]],
   ["kilobytes", [1024, SIZE_SCALES]],
 ]);
-const WHOLE_NUMBER = new Intl.NumberFormat("en-US");
+const COUNT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 6 });
 
 const signOf = (value, signed) => (value < 0 ? "\u2212" : value > 0 && signed ? "+" : "");
 
 function formatValue(value, unit, signed) {
-  if (!UNITS.has(unit) || !value) return signOf(value, signed) + WHOLE_NUMBER.format(Math.abs(value));
+  /* Folded text with fractional counts is read in millionths. */
+  if (unit === "millionths") return formatValue(value / 1e6, "count", signed);
+  if (!UNITS.has(unit) || !value) return signOf(value, signed) + COUNT.format(Math.abs(value));
   const [factor, scales] = UNITS.get(unit);
   const size = Math.abs(value) * factor;
   const [scale, symbol] = scales.find(([least]) => size >= least) || scales[scales.length - 1];
@@ -87,4 +57,14 @@ function formatValue(value, unit, signed) {
 function formatShare(value, whole, signed) {
   const percent = whole ? Math.abs(100 * value / whole) : 0;
   return `${signOf(value, signed)}${percent.toFixed(2)}%`;
+}
+
+/* As an input of type datetime-local has it. */
+function localTime(milliseconds) {
+  return new Date(milliseconds - new Date(milliseconds).getTimezoneOffset() * 60e3).toISOString().slice(0, 19);
+}
+
+function formatTime(milliseconds) {
+  const zone = new Intl.DateTimeFormat("en-US", { timeZoneName: "short" }).formatToParts(milliseconds).pop().value;
+  return `${localTime(milliseconds).replace("T", " ")} ${zone}`;
 }

@@ -138,6 +138,36 @@ class Tree {
     return node.matching / node.weight;
   }
 
+  /*
+   * The heaviest node of @fn at or under @top, however narrow, or null. No node under a child can
+   * outweigh those of the child's stacks that have @fn, so most children need no visit.
+   */
+  heaviestOf(fn, top) {
+    const { order, first, lengths, step } = this;
+    const { frames } = this.stacks;
+    const { values, profile } = this.selection;
+    const weights = new Float64Array(profile.count);
+    for (let i = top.from; i < top.to; i++) {
+      const id = order[i];
+      let depth = Math.max(0, top.depth - 1);
+      while (depth < lengths[id] && profile.places.fn[frames[first[id] + step * depth]] !== fn) depth++;
+      if (depth < lengths[id]) weights[id] = Math.abs(values[id]);
+    }
+    const withBound = (node) => {
+      let bound = 0;
+      for (let i = node.from; i < node.to; i++) bound += weights[order[i]];
+      return { node, bound };
+    };
+    let heaviest = null;
+    for (const pending = [withBound(top)]; pending.length;) {
+      const { node, bound } = pending.pop();
+      if (bound <= (heaviest ? heaviest.weight : 0)) continue;
+      if (node.fn === fn) heaviest = node;
+      else this.childrenOf(node).map(withBound).sort((a, b) => a.bound - b.bound).forEach((next) => pending.push(next));
+    }
+    return heaviest;
+  }
+
   /* The places that @node stands for, as [place, weight], the heaviest first. */
   placesOf(node) {
     const weights = new Map();

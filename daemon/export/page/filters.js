@@ -1,0 +1,108 @@
+/* The menus that filter the samples by their labels. */
+/* global byId, visible, formatValue, formatShare */
+/* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
+"use strict";
+
+/* From the widest to the narrowest. A choice is "LABEL:TEXT", of the name or of the number. */
+const FILTERS = [
+  { id: "unit", name: "unit", all: "All units" },
+  { id: "cgroup", name: "cgroup", all: "All cgroups" },
+  { id: "process", name: "comm", number: "pid", all: "All processes" },
+  { id: "thread", name: "thread", number: "tid", all: "All threads" },
+];
+
+/* The value of the last entry of a menu that does not list all choices. */
+const MORE_CHOICES = "more";
+/* A browser takes seconds to fill a menu with all processes of a build host's day. */
+const listLengths = new Map(FILTERS.map(({ id }) => [id, 500]));
+
+function listMoreChoices(id) {
+  listLengths.set(id, 10 * listLengths.get(id));
+}
+
+/* Returns [LABEL, TEXT], or null if @choice does not have that form. */
+function parseChoice(choice) {
+  const parts = /^(\w+):(.*)$/s.exec(choice);
+  return parts && parts.slice(1);
+}
+
+function groupFilter(state, filters) {
+  const conditions = filters.map(({ id }) => parseChoice(state[id])).filter(Boolean);
+  return (group) => conditions.every(([label, text]) => group[label] === text);
+}
+
+const heaviestFirst = (weights) => [...weights].sort((a, b) => b[1] - a[1]).map(([key]) => key);
+
+/* A task changes its name when it runs exec, and may do so at any time. The name with most samples leads. */
+function numberedText(number, names) {
+  const [main, ...others] = heaviestFirst(names).filter(Boolean);
+  const more = others.length > 2 ? ` and ${others.length - 2} more` : "";
+  return (main ? `${main} ${number}` : number) + (others.length ? ` (also ${others.slice(0, 2).join(", ")}${more})` : "");
+}
+
+/* Each number is a choice. So is each name, unless it stands for the same samples as one number. */
+function choicesOf(filter, groups) {
+  const byName = new Map();
+  const byNumber = new Map();
+  const add = (choices, key, partner, { weight, change }) => {
+    if (!choices.has(key)) choices.set(key, { weight: 0, change: 0, partners: new Map() });
+    const choice = choices.get(key);
+    choice.weight += weight;
+    choice.change += change;
+    choice.partners.set(partner, (choice.partners.get(partner) || 0) + weight);
+  };
+  for (const sums of groups) {
+    const name = sums.group[filter.name];
+    const number = sums.group[filter.number];
+    if (name) add(byName, name, number, sums);
+    if (number) add(byNumber, number, name, sums);
+  }
+  const choices = [];
+  for (const [name, { weight, change, partners }] of byName) {
+    const [number] = partners.keys();
+    if (partners.size === 1 && byNumber.has(number) && byNumber.get(number).partners.size === 1) continue;
+    const text = partners.size > 1 ? `${name} (all ${partners.size})` : name;
+    choices.push({ value: `${filter.name}:${name}`, text, weight, change });
+  }
+  for (const [number, { weight, change, partners }] of byNumber) {
+    choices.push({ value: `${filter.number}:${number}`, text: numberedText(number, partners), weight, change });
+  }
+  return choices.sort((a, b) => b.weight - a.weight);
+}
+
+function showMenu(filter, groups, chosen, isDifference) {
+  const sum = (key) => groups.reduce((total, sums) => total + sums[key], 0);
+  const whole = isDifference ? (sum("weight") - sum("change")) / 2 || sum("weight") : sum("weight");
+  const choices = choicesOf(filter, groups);
+  const listed = choices.filter(({ value }, rank) => rank < listLengths.get(filter.id) || value === chosen);
+  const select = byId(filter.id);
+  const options = document.createDocumentFragment();
+  options.append(new Option(filter.all, ""));
+  for (const { text, value, weight, change } of listed) {
+    options.append(new Option(`${text} \xb7 ${formatShare(isDifference ? change : weight, whole, isDifference)}`, value));
+  }
+  /* A link may choose what this profile lacks. */
+  if (chosen && !listed.some(({ value }) => value === chosen)) options.append(new Option(visible(chosen), chosen));
+  if (listed.length < choices.length) {
+    options.append(new Option(`${formatValue(choices.length - listed.length)} more \u2026`, MORE_CHOICES));
+  }
+  select.replaceChildren(options);
+  select.value = chosen;
+  select.classList.toggle("active", chosen !== "");
+  select.hidden = !chosen && choices.length < (filter.number ? 1 : 2);
+}
+
+/* Each menu lists what the wider ones leave. */
+function showFilters(selection, state) {
+  const { profile, values } = selection;
+  const groups = profile.groups.map((group) => ({ group, weight: 0, change: 0 }));
+  values.forEach((value, id) => {
+    groups[profile.groupOf[id]].weight += Math.abs(value);
+    groups[profile.groupOf[id]].change += value;
+  });
+  FILTERS.forEach((filter, level) => {
+    const accepts = groupFilter(state, FILTERS.slice(0, level));
+    const left = groups.filter(({ group, weight }) => weight && accepts(group));
+    showMenu(filter, left, state[filter.id], profile.isDifference);
+  });
+}

@@ -1,0 +1,225 @@
+/*
+ * Shortens names that do not fit, and keeps what tells them apart.
+ *
+ * A name's outline is the name without its template arguments and parameters. Its short forms are
+ * ever shorter ends of the outline, such as `llvm::Map::find`, `Map::find` and `find`. If several
+ * functions have the same short form, each also shows its marks: the words at which its full name
+ * departs from the others'.
+ */
+/* global element */
+/* exported NameShortener */
+"use strict";
+
+/* This stands for a character that the outline omits. visible() has escaped it in every name. */
+const OMITTED = "\0";
+/* What remains of a long form when its middle is cut out, in characters. */
+const HEAD_LENGTH = 4;
+const TAIL_LENGTH = 8;
+
+const omit = (text) => OMITTED.repeat(text.length);
+
+/* Returns a string as long as @name, so that an offset means the same in both. */
+function outlineOf(name) {
+  const TOKENS = /operator(?:\(\)|<=>|<<?=?|>>?=?|->) ?|\(anonymous namespace\)::|->|[<>()]/g;
+  let outline = "";
+  let depth = 0;
+  let operatorEnd = -1;
+  for (const { 0: token, index } of name.matchAll(TOKENS)) {
+    if (token.startsWith("operator")) {
+      operatorEnd = index + token.length;
+    } else if (token === "<" || token === "(") {
+      /* Go's pkg.(*T).method, Java's T.<init> and Rust's <T as Trait> have no arguments there. */
+      if (!depth && index !== operatorEnd && (!index || /[ .:]/.test(name[index - 1]))) continue;
+      if (!depth++) outline += name.slice(outline.length, index);
+    } else if ((token === ">" || token === ")") && depth && !--depth) {
+      outline = outline.padEnd(index + 1, OMITTED);
+    }
+  }
+  if (depth) return name;
+  return (outline + name.slice(outline.length))
+    .replace(/\(anonymous namespace\)::/g, omit)
+    .replace(/ (?:\[[^[\]]*\]|\([^()]*\))$/, omit)
+    .replace(/ const(?=$|\0|::)/g, omit)
+    .replace(/^<([^ ]+)( as [^>]+>)/, (all, type, trait) => OMITTED + type + omit(trait));
+}
+
+/* The offsets in @outline at which its short forms start, the longest form first. */
+function formStarts(outline) {
+  const after = (separator, end) => {
+    const at = end < 0 ? -1 : outline.lastIndexOf(separator, end);
+    return at < 0 ? 0 : at + separator.length;
+  };
+  if (outline.startsWith("[")) return [0];
+  if (outline.includes("::")) {
+    const last = after("::", Infinity);
+    /* Alone, "run" or "get" says less than the start of its class. */
+    return [0, after("::", last - 4), ...(formAt(outline, last).length > 6 ? [last] : [])];
+  }
+  if (/\+0x\w+\0*$/.test(outline)) return [0, outline.lastIndexOf("+")];
+  if (/[ +]/.test(outline)) return [0];
+  /* Go's and Java's packages can go, but GCC's name.part.0 has none. */
+  if (!/\.(?:[A-Z]\w+|\w{5,})\0*$/.test(outline)) return [0, after("/", Infinity)];
+  const last = after(".", Infinity);
+  return [0, Math.max(after("/", last), after(".", last - 2)), last];
+}
+
+const formAt = (outline, start) => outline.slice(start).replace(/\0+/g, "");
+
+/* Moves an offset out of the middle of a surrogate pair. */
+const characterStart = (text, at) => (/[\udc00-\udfff]/.test(text.charAt(at)) ? at - 1 : at);
+
+function withoutMiddle(text, length, tailLength = Math.floor(length / 2)) {
+  if (text.length <= length) return text;
+  const head = text.slice(0, characterStart(text, length - tailLength - 1));
+  return `${head}\u2026${text.slice(characterStart(text, text.length - tailLength))}`;
+}
+
+/* A method's name outlasts that of its class. Of a name with little room, the start says most. */
+function cutForm(form, length) {
+  const method = form.split("::").pop();
+  if (method === form || form.length <= length) return withoutMiddle(form, length, length < 10 ? 0 : undefined);
+  return length > method.length + 4 ? withoutMiddle(form, length, method.length + 2) : cutForm(method, length);
+}
+
+const mostCut = (form) => withoutMiddle(form, HEAD_LENGTH + 1 + TAIL_LENGTH, TAIL_LENGTH);
+
+/* The first index in [low, high) at which @isPast holds, given that it holds from there on. */
+function bisect(low, high, isPast) {
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (isPast(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/* The offsets at which @name departs from the others in @sorted. The last tells it from the most similar. */
+function departures(name, sorted) {
+  const offsets = [];
+  for (let low = 0, high = sorted.length, at = 0; sorted[low] !== sorted[high - 1];) {
+    while (sorted[low][at] === sorted[high - 1][at]) at++;
+    offsets.push(at);
+    low = bisect(low, high, (i) => sorted[i].charAt(at) >= name.charAt(at));
+    high = bisect(low, high, (i) => sorted[i].charAt(at) > name.charAt(at));
+  }
+  return offsets;
+}
+
+/* The word of @name around the offset @at, as {from, at, to}. A capital or "_" also starts a word. */
+function wordAround(name, at) {
+  const continues = !/[A-Z]/.test(name.charAt(at)) || /[A-Z]/.test(name.charAt(at - 1));
+  const before = continues ? /[A-Z]*[a-z\d]*$/.exec(name.slice(Math.max(0, at - 12), at))[0] : "";
+  const after = /^(?:, |::|[^A-Za-z\d])?[A-Za-z\d]{0,20}/u.exec(name.slice(at, at + 24))[0];
+  return { from: characterStart(name, at - before.length), at, to: at + after.length };
+}
+
+/* Writes marks without the punctuation around them, unless that is all they have. */
+function withMarks(text, words) {
+  const bare = words.map((word) => word.replace(/^[ ,<([]+|[ >)\]]+$/g, "") || word);
+  return words.length ? `${text} \u2039${bare.join(" \u2026 ")}\u203a` : text;
+}
+
+/* The distinct short forms of @name, the longest first. */
+function shortForms(name) {
+  const outline = outlineOf(name);
+  return [...new Set(formStarts(outline))].map((start) => formAt(outline, start));
+}
+
+class NameShortener {
+  constructor(names) {
+    this.names = names;
+    this.namesOfForm = null;
+    this.sortedForms = new Set();
+    this.measurer = element("canvas").getContext("2d");
+    const { fontSize, fontFamily } = getComputedStyle(document.body);
+    this.measurer.font = `${fontSize} ${fontFamily}`;
+    this.resizes = new ResizeObserver((entries) => entries.forEach((entry) => this.fitElement(entry)));
+    this.functionOfElement = new WeakMap();
+  }
+
+  /* The sorted names that can be shortened to @text. The first call takes a pass over all names. */
+  namesLike(text) {
+    if (!this.namesOfForm) {
+      this.namesOfForm = new Map();
+      for (const name of this.names) {
+        const forms = shortForms(name);
+        for (const form of new Set([...forms, mostCut(forms[forms.length - 1])])) {
+          if (this.namesOfForm.has(form)) this.namesOfForm.get(form).push(name);
+          else this.namesOfForm.set(form, [name]);
+        }
+      }
+    }
+    if (!this.sortedForms.has(text)) this.namesOfForm.get(text).sort();
+    this.sortedForms.add(text);
+    return this.namesOfForm.get(text);
+  }
+
+  /* The last few words that tell @name from the other names that can be shortened to @text. */
+  marksOf(name, text) {
+    const MOST_MARKS = 3;
+    const words = departures(name, this.namesLike(text)).map((at) => wordAround(name, at));
+    return words.filter((word, i) => word.to > word.from && !(words[i + 1] && words[i + 1].from < word.to))
+      .slice(-MOST_MARKS);
+  }
+
+  /* The short forms of @name, each with its marks. */
+  labels(name) {
+    return shortForms(name).map((form) =>
+      (form === name ? name : withMarks(form, this.marksOf(name, form).map(({ from, to }) => name.slice(from, to)))));
+  }
+
+  /* A label of at most @length characters, for where even the shortest form does not fit with its marks. */
+  cutLabel(name, length) {
+    const form = shortForms(name).pop();
+    const cut = (size) => cutForm(form, size);
+    /* A word of the form itself needs no repeating if the cut spares it. */
+    const cutOutMark = () => this.marksOf(name, mostCut(form)).slice(-1)
+      .map(({ from, at, to }) => ({ from, at, to: at + /^.?[A-Z]*[^A-Z]*/u.exec(name.slice(at, to))[0].length }))
+      .find(({ from, to }) => !cut(length).includes(name.slice(from, to)));
+    const mark = (form === name ? [] : this.marksOf(name, form)).pop() || cutOutMark();
+    const room = length - Math.min(form.length, Math.max(4, Math.floor(length / 2) - 1)) - " <>".length;
+    if (mark && room >= Math.min(mark.to - mark.from, 3)) {
+      const from = Math.max(mark.from, Math.min(mark.at + 3, mark.to) - room);
+      const word = name.slice(characterStart(name, from), characterStart(name, Math.min(mark.to, from + room)));
+      return withMarks(cut(length - word.length - " <>".length), [word]);
+    }
+    if (length < 4) return "";
+    /* The ellipsis shows that the label does not tell which function this is. */
+    return mark && form.length <= length ? `${form.slice(0, characterStart(form, length - 1))}\u2026` : cut(length);
+  }
+
+  /* The most telling label of @fn that takes at most @room pixels in the font of the canvas @context. */
+  fit(context, fn, room) {
+    const widthOf = (text) => (text.length > room ? Infinity : context.measureText(text).width);
+    const name = this.names[fn];
+    if (widthOf(name) <= room) return name;
+    const label = this.labels(name).find((text) => widthOf(text) <= room);
+    if (label) return label;
+    const length = bisect(0, Math.ceil(room / 3), (size) => widthOf(this.cutLabel(name, size + 1)) > room);
+    return this.cutLabel(name, length);
+  }
+
+  /* The name as a text of a few lines at most. */
+  brief(fn) {
+    const name = this.names[fn];
+    return name.length <= 600 ? name : `${withoutMiddle(name, 500)}\n${withoutMiddle(this.labels(name)[0], 300)}`;
+  }
+
+  /* A line that holds the whole name for screen readers, and shows as much as its width allows. */
+  element(fn) {
+    const made = element("span", "function", element("span", "", withoutMiddle(this.names[fn], 4000)));
+    made.title = this.brief(fn);
+    this.functionOfElement.set(made, fn);
+    this.resizes.observe(made);
+    return made;
+  }
+
+  fitElement({ target, contentRect }) {
+    const fn = this.functionOfElement.get(target);
+    if (!target.isConnected) this.resizes.unobserve(target);
+    if (!contentRect.width) return;
+    const label = this.fit(this.measurer, fn, contentRect.width);
+    if (label === this.names[fn]) delete target.dataset.label;
+    else target.dataset.label = label;
+  }
+}
