@@ -37,6 +37,28 @@ const read = () => document.querySelector("[aria-busy]") ? requestAnimationFrame
 read();
 """
 
+# What a reader sees of each element: the label of a shortened name, or else the characters that
+# lie inside the element's content box.
+READ_SHOWN = """
+return [...document.querySelectorAll(arguments[0])].map((element) => {
+  const shortened = element.querySelector("[data-label]");
+  if (shortened) return shortened.dataset.label;
+  const edge = element.getBoundingClientRect().right + 0.5
+    - parseFloat(getComputedStyle(element).paddingRight);
+  const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), range = new Range();
+  let shown = "";
+  while (walker.nextNode()) {
+    for (let at = 0; at < walker.currentNode.length; at++) {
+      range.setStart(walker.currentNode, at);
+      range.setEnd(walker.currentNode, at + 1);
+      const {width, right} = range.getBoundingClientRect();
+      if (width && right <= edge) shown += walker.currentNode.data[at];
+    }
+  }
+  return shown;
+});
+"""
+
 
 class Page:
     def __init__(self, driver):
@@ -84,6 +106,12 @@ class Page:
     def texts(self, selector):
         return self.driver.execute_async_script(READ_TEXTS, selector)
 
+    def shown(self, selector):
+        """Like texts(), but without what is hidden or cut off."""
+        self.texts(selector)
+        self.settle()
+        return self.run(READ_SHOWN, selector)
+
     def table(self):
         """The rows of the table of functions, as lists of cells."""
         cells = self.texts("#rows td")
@@ -94,6 +122,11 @@ class Page:
 
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
+
+    def paste(self, text):
+        """Replaces the search with a text, which may hold characters that no key makes."""
+        self.run("arguments[0].focus(); arguments[0].select()", self.find("#search"))
+        self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
 
     def labels(self):
         """What is written on the graph, as dictionaries of text, x, y and font."""

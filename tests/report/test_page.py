@@ -2,13 +2,13 @@
 
 import json
 import re
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
 from selenium.webdriver.common.keys import Keys
 
 from harness.browser import chromium
-from harness.reporting import Builder, report, run_report, top_rows
+from harness.reporting import Builder, report, run_report, store_name, top_rows
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +70,55 @@ def test_search(show, shop, query, matched):
     assert len(page.table()) == int(re.sub(r".* in (\d).*|No match", r"0\1", matched))
 
 
+def test_a_query_is_text_or_an_expression_but_never_both(show):
+    page = show("-", stdin=b"""main;Task::operator() 10\nmain;operator new 50\nmain;[unknown] 4
+        main;a.b 1\nmain;axb 2\nmain;sha1 8\nmain;Bits::operator| 5\nmain;evil\xe2\x80\xae 20""")
+    for query, share, is_expression in [
+            ("operator()", 10, False), ("[unknown]", 4, False), ("a.b", 1, False),
+            ("operator|", 5, False), ("sha[0-9]", 8, True), ("^a.b$", 3, True), ("sha1|", 8, True),
+            # A name that the profile lacks must not turn into an expression.
+            ("[kernel]", 0, False), ("operator*", 0, False), ("operator||", 0, False),
+            ("operator new ", 50, False), ("\t sha1\xa0", 8, False), ("evil\u202e", 20, False)]:
+        page.paste(query)
+        expected = f"Matched {share}.00% in" if share else "No match"
+        assert page.text("#matched").startswith(expected), query
+        assert page.texts("#regex[aria-pressed=true]") == [".*"] * is_expression, query
+    page.paste("a.b")
+    page.find("#regex").click()
+    assert page.open(page.driver.current_url).text("#matched") == "Matched 3.00% in 2 functions"
+    page.paste("a(")
+    assert page.text("#matched") == "Not a regular expression"
+
+
+def test_enter_twice_zooms_to_a_match_that_is_not_drawn(show):
+    page = show("-", stdin=b"""main;busy;spin 100000\nmain;setup;malloc 2\nmain;rare;malloc 3
+                               main;rare;xmalloc 9\nmain;setup;free 1""")
+    page.press("/", "malloc", Keys.ENTER)
+    assert page.text("#status") == "3 (0.00%)  not drawn; Enter zooms to malloc"
+    page.press(Keys.ENTER)
+    assert page.rows() == [["all"], ["main"], ["rare"], ["malloc"]]
+    # This one lies outside the zoom.
+    page.press("/", "free", Keys.ENTER, Keys.ENTER)
+    assert page.rows() == [["all"], ["main"], ["setup"], ["free"]]
+    page.press("m", "/", "spin", Keys.ENTER, Keys.ENTER)
+    assert page.text("#status") == "The selected function is not in this graph"
+    assert page.rows() == [["all"], ["free"]]
+
+
+def test_details_follow_the_search_and_the_filters(show, shop):
+    page = show(shop)
+    page.click("render")
+    page.press("/", "flush")
+    assert page.text("#details-name") == "flush"
+    page.press(Keys.ENTER, Keys.ESCAPE)
+    page.choose("#process", "pid:20")
+    assert page.text("#details-name") == "parse"
+    page.find("#rows tr").click()
+    page.press("/", "nothing")
+    page.text("#details-name")
+    assert not page.find("#details").is_displayed()
+
+
 def test_inverted(show, shop):
     page = show(shop)
     page.find("#inverted").click()
@@ -92,6 +141,89 @@ def test_filters(show, shop):
     assert page.rows() == [["all"], ["main"], ["flush"], ["sys_write"]]
     page.choose("#process", "pid:20")
     assert page.table()[0][:3] == ["200 ms 80.00%", "200 ms 80.00%", "parse"]
+
+
+def test_a_process_is_named_after_what_it_mostly_ran(show):
+    builder = Builder()
+    for comm, count in ("bash", 1), ("env", 2), ("python3", 97):
+        builder.add([comm], count, pid=7, tid=7, comm=comm, thread=comm)
+    page = show("-", stdin=builder.bytes())
+    for menu in "#process", "#thread":
+        assert page.texts(f"{menu} option")[1:] == [
+            "python3 7 (also env, bash) · 100.00%", "python3 · 97.00%", "env · 2.00%",
+            "bash · 1.00%"]
+
+
+def test_a_long_menu_says_so_and_can_list_the_rest(show):
+    builder = Builder()
+    for pid in range(1, 621):
+        builder.add(["main"], 1000 - pid, pid=pid, comm=f"job{pid}")
+    page = show("-", stdin=builder.bytes())
+    assert page.texts("#process option")[501:] == ["120 more …"]
+    page.choose("#process", "more")
+    assert len(page.texts("#process option")) == 621
+    page.choose("#process", "pid:620")
+    assert "in 380 samples" in page.text("#summary")
+
+
+@pytest.mark.parametrize("width", [700, 360])
+def test_no_number_is_cut_off_in_a_narrow_window(show, browser, tmp_path, width):
+    (tmp_path / "old").write_text("main;grew 1\nmain;shrank 9\n")
+    browser.emulate(width=width)
+    page = show("--base", tmp_path / "old", "-", stdin=b"main;grew 5001\nmain;shrank 2")
+    assert [text.strip() for text in page.shown("#rows td.amount")] == [
+        "+50000.00%", "+50000.00%", "−70.00%", "−70.00%", "0.00%", "+49930.00%"]
+    assert page.run("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_shortened_names_keep_what_tells_them_apart(show, browser):
+    scope = "store::detail::HashTable<std::pair<{}, std::allocator<std::byte> >, " + "Policy, " * 9
+    names = {"float": scope.format("float") + "X>::insert(int)",
+             "short": scope.format("short") + "X>::insert(int)",
+             "Key": scope.format("long") + "X>::insert(Key const&)",
+             "Node": scope.format("long") + "X>::insert(Node&&)",
+             "fast": "zip_" + "block_" * 12 + "fast" + "_step" * 12,
+             "lazy": "zip_" + "block_" * 12 + "lazy" + "_step" * 12}
+    browser.emulate(width=900)
+    page = show("-", stdin="".join(f"main;{name} {106 - rank}\n"
+                                   for rank, name in enumerate(names.values())).encode())
+    page.press("/", "main", Keys.ENTER, Keys.ESCAPE)
+    for labels in page.rows()[2], page.shown("#callees li"), page.shown("#rows td:nth-child(3)"):
+        assert [word for word, label in zip(names, labels) if word in label] == list(names), labels
+        assert all("insert" in label for label in labels[:4]), labels
+    assert [row[2] for row in page.table()] == [*names.values(), "main"]
+
+
+def test_functions_of_one_name_in_two_programs_stay_apart(show, tmp_path):
+    for program, count in ("alpha", 30), ("beta", 70):
+        builder = Builder().add([f"main@{program}.c:3", f"process@{program}.c:9"], count,
+                                comm=program)
+        builder.message.mapping[0].filename = builder.string(f"/bin/{program}")
+        builder.save(tmp_path / f"{program}.pb.gz")
+    page = show(tmp_path / "alpha.pb.gz", tmp_path / "beta.pb.gz")
+    rows = page.table()[:2]
+    assert [(row[0], row[3]) for row in rows] == [("700 ms 70.00%", "beta"),
+                                                  ("300 ms 30.00%", "alpha")]
+    assert page.rows()[2] == [row[2] for row in rows] and rows[0][2] != rows[1][2]
+    assert page.hover(rows[1][2])["Source"] == "alpha.c:9"
+    page.click(rows[1][2])
+    assert page.open(page.driver.current_url).texts("#lines li") == ["30.00% alpha.c:9"]
+
+
+def test_lost_samples_and_damaged_files_are_in_view(show, tmp_path):
+    store = tmp_path / "store"
+    store.mkdir()
+    for start, written in (6000, 26), (6060, 100):
+        builder = Builder(start=start).add(["main"], written)
+        builder.message.comment.append(builder.string(
+            f"samples: 100 taken, {written} written, {100 - written} lost (ring-full)"))
+        builder.save(store / store_name(start))
+    (store / store_name(6120)).write_bytes(b"\x1f\x8b damaged")
+    page = show(store)
+    assert "0.0% truncated  ·  37.0% lost" in page.text("#summary")
+    notices = page.find("#notices").text
+    assert "74 of 200" in notices and "1 file could not be read" in notices
+    assert store_name(6120) in notices
 
 
 def test_table_is_sorted_and_linked(show, shop):
@@ -200,6 +332,35 @@ def test_difference(show, tmp_path):
     assert warmth["new"] > 100 and warmth["gone"] < warmth["less"] < -100 < warmth["same"] < 0
 
 
+def test_a_difference_sorts_by_sign(show, tmp_path):
+    (tmp_path / "old").write_text("a 50\nb 50\nc 50\nd 50\n")
+    page = show("--base", tmp_path / "old", "-", stdin=b"a 90\nb 20\nc 70\nd 40")
+    for order in "acdb", "bdca", "abcd":
+        page.find("[data-sort=self]").click()
+        assert "".join(row[2] for row in page.table()) == order
+
+
+def test_a_filtered_difference_compares_with_the_filtered_base(show, tmp_path):
+    old = Builder().add(["a"], 100, comm="a").add(["[truncated: no-rule]", "b"], 900, comm="b")
+    new = Builder().add(["a"], 200, comm="a").add(["b"], 900, comm="b").add(["c"], 50, comm="c")
+    page = show("--sample-type=samples", "--base", old.save(tmp_path / "old"), "-",
+                stdin=new.bytes())
+    assert "90.0% → 0.0% truncated" in page.text("#summary")
+    assert page.texts("#process option")[1:] == ["b · 0.00%", "a · +10.00%", "c · +5.00%"]
+    page.choose("#process", "comm:a")
+    assert page.text("#summary").startswith("samples: 100 → 200 (+100.00%)")
+    assert not page.find("#notices").is_displayed()
+    page.choose("#process", "comm:c")
+    assert page.text("#summary").startswith("samples: 0 → 50 (new)")
+    assert "The base has no samples in this selection" in page.find("#notices").text
+
+
+def test_fractional_counts_read_as_they_were_written(show):
+    page = show("-", stdin=b"main;a 2.5\nmain;b 0.125")
+    assert page.text("#summary").startswith("samples: 2.625  ")
+    assert page.table()[0][0] == "2.5 95.24%"
+
+
 def test_a_stack_4000_deep(show):
     page = show("-", stdin=f"main;{'ping;pong;' * 2000}leaf 3\nmain;other 1".encode())
     assert page.rows() == [["all"], ["main"], ["ping  ×2000", "other"], ["pong  ×2000"], ["leaf"]]
@@ -236,6 +397,40 @@ def test_hostile_names_appear_as_text(show):
     assert page.text("#details-name") == names[1]
     assert page.run("return [window.hit, document.images.length, document.scripts.length]") == [
         None, 0, 2]
+
+
+def test_controls_are_escaped_wherever_text_is_shown(show):
+    controls = "\x85\x9b\u061c\u200e\u200f\u202a\u202e\u2066\u2069"
+    text = f"a{controls}z"
+    builder = Builder(["samples/count", f"{text}/{text}"])
+    builder.add([f"{text}@{text}:1"], [1, 1], comm=text, thread=text)
+    builder.message.mapping[0].filename = builder.string(text)
+    builder.message.comment.append(builder.string(text))
+    page = show("-", "--title", text, stdin=builder.bytes())
+    name = r"a\x85\x9b\u061c\u200e\u200f\u202a\u202e\u2066\u2069z"
+    assert page.hover(name)["Module"] == page.text("h1") == name
+    for fragment in "", f"#thread=thread:{quote(text)}&process=comm:{quote(text)}x":
+        page.driver.get(page.driver.current_url.split("#")[0] + fragment)
+        shown = page.texts("title, body > :not(script)") + page.run(
+            "return [...document.querySelectorAll('[title]')].map((element) => element.title)")
+        assert not set(controls) & set("".join(shown))
+
+
+def test_an_empty_graph_says_why_and_offers_the_way_out(show, shop):
+    page = show(shop, "--focus", "nothing")
+    assert re.search("No sample is in the selection .*nothing", page.find("#empty").text)
+    page = show(shop)
+    page.click("flush")
+    page.press("m")
+    page.choose("#process", "pid:20")
+    assert "The function at which the graph starts" in page.find("#empty").text
+    page.find("#empty-action").click()
+    assert page.rows()[2] == ["query", "query"]
+    page.open(page.driver.current_url.split("#")[0] + "#process=pid:99")
+    assert "No sample matches pid=99." in page.find("#empty").text
+    page.find("#empty-action").click()
+    assert "in 100 samples" in page.text("#summary")
+    assert "process" not in urlsplit(page.driver.current_url).fragment
 
 
 @pytest.mark.parametrize("content", [b"", Builder().bytes()], ids=["no types", "no samples"])
