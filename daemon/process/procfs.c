@@ -75,6 +75,16 @@ uid_t task_user(pid_t tid, uid_t otherwise)
 	return line ? (uid_t)strtoul(line + strlen("Uid:"), NULL, 10) : otherwise;
 }
 
+uint64_t process_resident_bytes(pid_t pid)
+{
+	scoped_free char *path = string_format("/proc/%d/statm", pid);
+	scoped(file_drop) FILE *file = fopen(path, "re");
+	char line[128] = "";
+	const char *second = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
+
+	return strtoull(second ?: "", NULL, 10) * getpagesize();
+}
+
 bool task_is_runnable(pid_t tid)
 {
 	scoped_free char *line = task_status_line(tid, "State");

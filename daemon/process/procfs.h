@@ -32,6 +32,9 @@ bool process_has_ended(pid_t pid);
 /* The task's real user, or @otherwise if it is gone. */
 uid_t task_user(pid_t tid, uid_t otherwise);
 
+/* 0 if the process is gone, or hidden from us. */
+uint64_t process_resident_bytes(pid_t pid);
+
 /* Whether the task is on a CPU, or waits for one. */
 bool task_is_runnable(pid_t tid);
 

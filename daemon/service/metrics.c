@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/process/procfs.h"
 #include "daemon/service/broker.h"
 #include "daemon/service/http.h"
 
@@ -110,16 +111,6 @@ static uint64_t cpu_time(pid_t pid)
 	return !pid || clock_getcpuclockid(pid, &clock) ? 0 : clock_now(clock);
 }
 
-static uint64_t resident_bytes(pid_t pid)
-{
-	scoped_free char *path = string_format("/proc/%d/statm", pid);
-	scoped(file_drop) FILE *file = fopen(path, "re");
-	char line[128] = "";
-	const char *second = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
-
-	return strtoull(second ?: "", NULL, 10) * getpagesize();
-}
-
 /*
  * The time of a child that has just ended is missing from the sum until the daemon next counts its
  * children's. Prometheus would take that dip for a reset, so the total stays level meanwhile.
@@ -145,8 +136,9 @@ static void own_print(FILE *out, struct status *status)
 		      cpu_total(status));
 	count_print(out, "resident_memory_bytes",
 		    "Resident memory of the daemon's lasting processes.",
-		    resident_bytes(getppid()) + resident_bytes(getpid()) +
-			    resident_bytes((pid_t)status->runner) + resident_bytes(broker_pid()));
+		    process_resident_bytes(getppid()) + process_resident_bytes(getpid()) +
+			    process_resident_bytes((pid_t)status->runner) +
+			    process_resident_bytes(broker_pid()));
 	count_print(out, "reload_errors_total", "Reloads that left the old settings in force.",
 		    status->reload_failures);
 }
