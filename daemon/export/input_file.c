@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 
 #define MAX_SIZE ((size_t)INPUT_MAX_MIB << 20)
@@ -84,6 +85,13 @@ static ssize_t gunzip(const byte_array *packed, size_t room, byte_array *plain, 
 		if (status == Z_STREAM_END)
 			inflateReset(&stream);
 	}
+}
+
+uint64_t file_written(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && S_ISREG(status.st_mode) ? nanoseconds(status.st_mtim) : 0;
 }
 
 int input_file_read(int fd, byte_array *content, char **error)

@@ -101,7 +101,7 @@ int profile_read(int fd, struct profile **ret, char **error)
 	if (r < 0)
 		return r;
 	if (gperftools_recognise(content.items, content.count))
-		return gperftools_parse(content.items, content.count, ret, error);
+		return gperftools_parse(content.items, content.count, file_written(fd), ret, error);
 	if (starts_with(content.items, content.count, "\xff\xfe") ||
 	    starts_with(content.items, content.count, "\xfe\xff"))
 		return utf16_parse(&content, ret, error);
