@@ -83,7 +83,7 @@ static int open_error(int error, const struct event_choice *event)
  * Changes each time that the CPU comes online, since drivers/base/topology.c then makes this folder
  * anew. A read of its event would tell as much, but interrupts that CPU and spins until it answers.
  */
-static ino_t cpu_incarnation(int cpu)
+ino_t cpu_incarnation(int cpu)
 {
 	scoped_free char *path = string_format("/sys/devices/system/cpu/cpu%d/topology", cpu);
 	struct stat status;

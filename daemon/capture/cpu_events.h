@@ -26,3 +26,6 @@ void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
 /* A CPU's events die when it goes offline. Opens new ones for each CPU that has come online. */
 void cpu_events_follow_hotplug(struct cpu_events *events, struct event_queue *queue,
 			       struct capture_counts *counts);
+
+/* A number that changes each time that the CPU comes online, and is 0 while it is offline. */
+ino_t cpu_incarnation(int cpu);

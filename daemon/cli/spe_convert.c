@@ -66,26 +66,30 @@ static int option_parse(void *context, int option)
 	}
 }
 
-static bool is_running_kernel(const struct perf_header *header)
+static const struct perf_build_id *kernel_build_id_find(const struct perf_header *header)
 {
 	array_for_each(id, &header->build_ids) {
 		if (!strcmp(id->path, KERNEL_IMAGE_NAME))
-			return running_kernel_has_build_id(id->bytes, id->size);
+			return id;
 	}
-	return false;
+	return NULL;
 }
 
 static int kernel_symbols_read(struct kallsyms *kallsyms, const char *path,
 			       const struct spe_file *file, const struct spe_timeline *timeline)
 {
 	const char *anchor = timeline->kernel_anchor;
+	const struct perf_build_id *id = kernel_build_id_find(&file->header);
 
+	kallsyms->text = timeline->kernel_text;
+	for (size_t i = 0; id && i < id->size; i++)
+		snprintf(kallsyms->text.build_id + 2 * i, sizeof("ff"), "%02x", id->bytes[i]);
 	if (path)
 		return kallsyms_read(kallsyms, path, anchor, timeline->kernel_anchor_address);
 	if (!timeline->tally.has_kernel_sites)
 		return 0;
 	/* A failure here costs only names. */
-	if (is_running_kernel(&file->header))
+	if (id && running_kernel_has_build_id(id->bytes, id->size))
 		kallsyms_read(kallsyms, KALLSYMS_PATH, anchor, timeline->kernel_anchor_address);
 	else
 		log_warning(

@@ -7,6 +7,7 @@
 #include "daemon/cli/recording.h"
 #include "daemon/cli/spe.h"
 #include "daemon/cli/spe_result.h"
+#include "daemon/profile/caution.h"
 #include "daemon/spe/capture.h"
 
 static const char usage[] =
@@ -133,11 +134,22 @@ int spe_record_main(int argc, char **argv)
 	if (r)
 		return r;
 
+	kernel_build_id_read(&kallsyms.text);
 	/* A failure here costs only names. */
 	if (capture.timeline.tally.has_kernel_sites)
 		kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0);
 	spe_result_make(&result, &capture.timeline, &capture.faults, &kallsyms, options->lines);
 	result.profile->period = (int64_t)pmus.list.items[0].attribute.sample_period;
+	if (capture.late_cpus)
+		profile_add_caution(
+			result.profile,
+			"a CPU came online during the recording, and up to half a second of its operations is missing",
+			"bring CPUs online first");
+	if (capture.failed_cpus)
+		profile_add_caution(
+			result.profile,
+			"a CPU came online during the recording and could not be sampled, so its operations are missing",
+			"bring CPUs online first");
 	if (capture.started) {
 		result.profile->time = (int64_t)capture.start_date;
 		result.profile->duration = (int64_t)(capture.stopped - capture.started);

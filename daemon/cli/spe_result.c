@@ -5,17 +5,43 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/profile_save.h"
+#include "daemon/profile/caution.h"
 
 #define RANKED_COUNT 10
 #define MAX_NAME_WIDTH 100
 /* A share of fewer operations than this is mostly chance, and ranks after the others. */
 #define ENOUGH_OPERATIONS 10
 
+static void cautions_add(struct profile *profile, const struct spe_tally *tally)
+{
+	static const struct {
+		const char *value, *problem, *cure;
+	} kinds[] = {
+		{ UNCERTAIN_TIME,
+		  "have no usable timestamp, and may be given to the wrong task or function",
+		  "record with ts_enable=1, and without -k or --per-thread" },
+		{ UNCERTAIN_BINARY,
+		  "are named from files that may not be those that ran, as no build id was recorded",
+		  "record with --buildid-mmap" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		uint64_t count = spe_tally_count_uncertain(tally, kinds[i].value);
+		scoped_free char *text =
+			string_format("%" PRIu64 " operations %s (label " UNCERTAIN_LABEL "=%s)",
+				      count, kinds[i].problem, kinds[i].value);
+
+		if (count)
+			profile_add_caution(profile, text, kinds[i].cure);
+	}
+}
+
 void spe_result_make(struct spe_result *result, const struct spe_timeline *timeline,
 		     const struct spe_faults *faults, struct kallsyms *kallsyms, bool lines)
 {
 	struct symbolize_options naming = { .lines = lines,
 					    .kernel_name = kallsyms_name,
+					    .kernel_text = kallsyms_text,
 					    .context = kallsyms };
 	scoped_free char *counts = string_format(
 		"spe: %" PRIu64 " operations, %" PRIu64 " incomplete records, %" PRIu64
@@ -25,6 +51,7 @@ void spe_result_make(struct spe_result *result, const struct spe_timeline *timel
 
 	result->profile = spe_tally_profile(&timeline->tally, &naming, &result->functions);
 	profile_add_comment(result->profile, counts);
+	cautions_add(result->profile, &timeline->tally);
 }
 
 void spe_result_deinit(struct spe_result *result)
@@ -124,11 +151,6 @@ void spe_result_print(struct spe_result *result, const struct spe_timeline *time
 		log_warning(
 			"mappings took more than %d MiB, so some processes lack theirs; record fewer processes, or for less time",
 			MAX_MAPPINGS_BYTES >> 20);
-	if (timeline->guessed)
-		log_warning(
-			"%" PRIu64
-			" operations have no usable timestamp, and may be given to the wrong task; record with ts_enable=1, and without -k",
-			timeline->guessed);
 	if (!tally->operations) {
 		log_message(
 			0,

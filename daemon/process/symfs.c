@@ -1,8 +1,12 @@
 #include "daemon/process/symfs.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/process/debug_file.h"
 #include "daemon/process/paths.h"
@@ -17,6 +21,9 @@ struct recorded_build_id {
 struct recorded_file {
 	struct image *image;
 	struct recorded_build_id build_id;
+	/* These are compared only if there is no build id. Each is 0 if it is not known. */
+	struct file_id id;
+	uint64_t generation;
 	bool sought;
 };
 
@@ -83,7 +90,14 @@ struct image *symfs_image(struct symfs *symfs, const struct process_event *mappi
 
 	uint32_t path_id = path_add(symfs, path);
 	struct recorded_file file = { .build_id = symfs->build_ids.items[path_id] };
-	scoped_free char *version = string_format("%u %s", path_id, file.build_id.text);
+
+	if (!*file.build_id.text) {
+		file.id = mapping->file;
+		file.generation = mapping->generation;
+	}
+
+	scoped_free char *version =
+		string_format("%u %s %" PRIu64, path_id, file.build_id.text, file.id.inode);
 	uint32_t id = intern_add(&symfs->versions, version, strlen(version));
 
 	if (id == symfs->files.count) {
@@ -102,8 +116,28 @@ static bool build_ids_match(const char *recorded, const char *found)
 	       !recorded[length + strspn(recorded + length, "0")];
 }
 
+/* Below --symfs the files are copies, whose inodes and ages say nothing. */
+static bool has_changed(const struct search *search, int fd, const struct stat *status)
+{
+	const struct recorded_file *file = search->file;
+	uint64_t recorded_by = search->symfs->recorded_by;
+	long generation = 0;
+
+	if (search->symfs->folder)
+		return false;
+	if (recorded_by && nanoseconds(status->st_mtim) > recorded_by)
+		return true;
+	if (!file->id.inode || status->st_dev != file->id.device)
+		return false;
+	/* A linker's new file often gets the inode number of the one that it has just deleted. */
+	return status->st_ino != file->id.inode ||
+	       (file->generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
+		(uint32_t)generation != file->generation);
+}
+
 /* NULL if the file will do. */
-static char *objection_find(const struct search *search, const struct elf_file *elf)
+static char *objection_find(const struct search *search, const struct elf_file *elf, int fd,
+			    const struct stat *status)
 {
 	const char *recorded = search->file->build_id.text;
 
@@ -115,6 +149,8 @@ static char *objection_find(const struct search *search, const struct elf_file *
 	if (!*recorded && search->symfs->recorded_on_arm && elf->header.e_machine != EM_AARCH64 &&
 	    elf->header.e_machine != EM_ARM)
 		return string_format("is for another architecture");
+	if (!*recorded && has_changed(search, fd, status))
+		return string_format("has changed since the recording");
 	return NULL;
 }
 
@@ -128,7 +164,7 @@ static bool candidate_try(struct search *search, int location)
 		return false;
 
 	scoped(elf_file_drop) struct elf_file *elf = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-	scoped_free char *objection = objection_find(search, elf);
+	scoped_free char *objection = objection_find(search, elf, fd, &status);
 
 	if (objection) {
 		search->objection = search->objection ?: take(objection);
@@ -204,4 +240,13 @@ void symfs_pin(struct symfs *symfs, struct image *image)
 							     &image->status, symfs->root);
 	}
 	free(search.objection);
+}
+
+bool symfs_is_unverified(const struct symfs *symfs, const struct image *image)
+{
+	uint32_t id;
+
+	return image && image->elf &&
+	       intern_find(&symfs->images, &image, sizeof(struct image *), &id) &&
+	       !*symfs->files.items[id].build_id.text;
 }

@@ -3,6 +3,7 @@
  *
  * All that it tells of a file is a path and, at best, a build id. A file is looked for when a
  * sample first reaches it. Where there is a build id, a file with another is never used.
+ * Without one, a file on this machine is not used if its inode or its age shows it to be another.
  */
 #pragma once
 
@@ -18,6 +19,7 @@ struct symfs {
 	int root;
 	/* If so, another architecture's file is not the one that ran, whatever its path. */
 	bool recorded_on_arm;
+	uint64_t recorded_by; /* when the recording was last written; 0 if that is not known */
 
 	struct intern paths, versions, images;
 	ARRAY(struct recorded_build_id) build_ids; /* of each path */
@@ -37,3 +39,6 @@ struct image *symfs_image(struct symfs *symfs, const struct process_event *mappi
 
 /* Looks for the file of one of its images, once, and loads it. Warns if it is not to be had. */
 void symfs_pin(struct symfs *symfs, struct image *image);
+
+/* Whether @image was given a file with no build id to check it by. */
+bool symfs_is_unverified(const struct symfs *symfs, const struct image *image);

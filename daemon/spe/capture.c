@@ -9,6 +9,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/capture/cgroup.h"
+#include "daemon/capture/cpu_events.h"
 #include "daemon/capture/sideband.h"
 #include "daemon/capture/targets.h"
 #include "daemon/spe/aux_ring.h"
@@ -24,6 +25,8 @@ struct spe_cpu {
 	struct sideband tasks; /* every CPU has these, since any can change a process */
 	struct sideband event; /* switches, and reports on the AUX area */
 	struct aux_ring aux;
+	ino_t incarnation; /* see cpu_incarnation() */
+	bool has_restarted;
 };
 
 /* The counter whose values SPE's timestamps are, while PMSCR_EL1.PCT is 0. */
@@ -73,7 +76,9 @@ static uint64_t clock_follow(struct spe_capture *capture)
 
 static bool stream_fill(struct spe_stream *stream)
 {
-	return aux_ring_fill(&((struct spe_cpu *)stream)->aux, &stream->decoder);
+	struct aux_ring *aux = &((struct spe_cpu *)stream)->aux;
+
+	return aux->data && aux_ring_fill(aux, &stream->decoder);
 }
 
 static int open_error(int error, int cpu)
@@ -116,19 +121,19 @@ static int aux_map(struct spe_cpu *cpu, uint64_t wanted)
 	return 0;
 }
 
-static int event_open(struct spe_capture *capture, const struct spe_pmu *pmu, int number,
-		      int cgroup)
+static int event_open(struct spe_cpu *cpu, const struct spe_pmu *pmu, int number)
 {
-	struct spe_cpu *cpu = &capture->cpus[number];
+	struct spe_capture *capture = cpu->capture;
 	struct perf_event_attr attribute = pmu->attribute;
-	int fd = (int)syscall(SYS_perf_event_open, &attribute, cgroup, number, -1,
-			      PERF_FLAG_FD_CLOEXEC | (cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
+	int fd = (int)syscall(SYS_perf_event_open, &attribute, capture->cgroup, number, -1,
+			      PERF_FLAG_FD_CLOEXEC |
+				      (capture->cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
 	int r = fd < 0 ? -errno : sideband_map(&cpu->event, fd);
 
 	r = r ?: aux_map(cpu, capture->options->ring_size ?: SPE_DEFAULT_RING_SIZE);
 	r = r ?: wake_on(capture, fd);
-	if (r < 0)
-		return open_error(-r, number);
+	if (r < 0 || cpu->stream.fill)
+		return r;
 	cpu->stream = (struct spe_stream){ .decoder = { &capture->faults, number },
 					   .fill = stream_fill,
 					   .default_tid = -1 };
@@ -136,25 +141,56 @@ static int event_open(struct spe_capture *capture, const struct spe_pmu *pmu, in
 	return 0;
 }
 
-static int cpus_open(struct spe_capture *capture, const struct spe_pmus *pmus, int cgroup)
+/* NULL for a CPU without SPE. A PMU lists its offline CPUs too. */
+static const struct spe_pmu *pmu_find(const struct spe_pmus *pmus, int wanted)
 {
-	for (int i = 0; i < capture->cpu_count; i++) {
-		struct spe_cpu *cpu = &capture->cpus[i];
-		int r = sideband_open(&cpu->tasks, i) ?: wake_on(capture, cpu->tasks.fd);
-
-		cpu->capture = capture;
-		if (r < 0 && r != -ENODEV) /* offline */
-			return open_error(-r, i);
-	}
 	array_for_each(pmu, &pmus->list) {
 		array_for_each(number, &pmu->cpus) {
-			bool is_online =
-				*number < capture->cpu_count && capture->cpus[*number].tasks.ring;
-			int r = is_online ? event_open(capture, pmu, *number, cgroup) : 0;
-
-			if (r < 0)
-				return r;
+			if (*number == wanted)
+				return pmu;
 		}
+	}
+	return NULL;
+}
+
+static void cpu_close(struct spe_cpu *cpu)
+{
+	if (cpu->aux.data)
+		munmap(cpu->aux.data, cpu->aux.size);
+	free(cpu->aux.breaks.items);
+	cpu->aux = (struct aux_ring){ 0 };
+	sideband_close(&cpu->event);
+	sideband_close(&cpu->tasks);
+}
+
+/* Returns a negative errno, without a message: -ENODEV if the CPU is offline. */
+static int cpu_open(struct spe_capture *capture, int number)
+{
+	struct spe_cpu *cpu = &capture->cpus[number];
+	const struct spe_pmu *pmu = pmu_find(capture->pmus, number);
+
+	cpu->capture = capture;
+	cpu->incarnation = cpu_incarnation(number);
+
+	int r = sideband_open(&cpu->tasks, number) ?: wake_on(capture, cpu->tasks.fd);
+
+	if (r == 0 && pmu)
+		r = event_open(cpu, pmu, number);
+	if (r < 0)
+		cpu_close(cpu);
+	/* It may be on its way up, and is then tried again. */
+	if (r == -ENODEV)
+		cpu->incarnation = 0;
+	return r;
+}
+
+static int cpus_open(struct spe_capture *capture)
+{
+	for (int i = 0; i < capture->cpu_count; i++) {
+		int r = cpu_open(capture, i);
+
+		if (r < 0 && r != -ENODEV)
+			return open_error(-r, i);
 	}
 	if (!capture->timeline.streams.count)
 		return log_error(ENODEV, "every CPU that has SPE is offline; start one with chcpu");
@@ -208,6 +244,8 @@ int spe_capture_open(struct spe_capture *capture, const struct capture_options *
 		timeline->is_target = is_target;
 	timeline->context = capture;
 	capture->options = options;
+	capture->pmus = pmus;
+	capture->cgroup = -1;
 	capture->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (capture->epoll < 0)
 		return log_error(errno, "cannot wait for samples: %m; raise `ulimit -n`");
@@ -215,14 +253,11 @@ int spe_capture_open(struct spe_capture *capture, const struct capture_options *
 		return log_error(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
 	capture->cpus = new_array(struct spe_cpu, cpu_count);
 	capture->cpu_count = cpu_count;
+	if (options->cgroup && (capture->cgroup = cgroup_open(options->cgroup)) < 0)
+		return capture->cgroup;
+	capture->last_sweep = clock_follow(capture);
 
-	scoped_fd cgroup = options->cgroup ? cgroup_open(options->cgroup) : -1;
-
-	if (options->cgroup && cgroup < 0)
-		return cgroup;
-	clock_follow(capture);
-
-	int r = cpus_open(capture, pmus, cgroup);
+	int r = cpus_open(capture);
 
 	r = r ?: targets_watch(options, &timeline->processes, NULL, NULL);
 	if (r == 0 && options->scope != SCOPE_COMMAND)
@@ -236,17 +271,14 @@ void spe_capture_close(struct spe_capture *capture)
 		return;
 	for (struct spe_cpu *cpu = capture->cpus; cpu && cpu < capture->cpus + capture->cpu_count;
 	     cpu++) {
-		if (cpu->aux.data)
-			munmap(cpu->aux.data, cpu->aux.size);
-		free(cpu->aux.breaks.items);
+		cpu_close(cpu);
 		spe_scanner_deinit(&cpu->stream.decoder.scanner);
-		sideband_close(&cpu->event);
-		sideband_close(&cpu->tasks);
 	}
 	free(capture->cpus);
 	task_queue_deinit(&capture->queue);
 	spe_timeline_deinit(&capture->timeline);
 	fd_drop(&capture->epoll);
+	fd_drop(&capture->cgroup);
 }
 
 static void record_queue(struct spe_cpu *cpu, const struct perf_event_header *header,
@@ -300,6 +332,15 @@ static void cpu_read(struct spe_cpu *cpu)
 			(struct record_trailer){ .time = cpu->event.last_time });
 }
 
+/* Records of tasks may be missing up to the time @until. */
+static void loss_apply(struct spe_capture *capture, uint64_t until)
+{
+	process_table_apply(
+		&capture->timeline.processes,
+		&(struct process_event){ .kind = PROCESS_EVENTS_LOST, .lost_until = until });
+	capture->command_runs = true; /* its exec may be among them */
+}
+
 static void record_apply(void *context, const struct task_record *record)
 {
 	struct spe_capture *capture = context;
@@ -308,10 +349,7 @@ static void record_apply(void *context, const struct task_record *record)
 
 	if (record->header.type == PERF_RECORD_LOST) {
 		spe_timeline_advance(timeline, record->trailer.time, record->position);
-		process_table_apply(&timeline->processes,
-				    &(struct process_event){ .kind = PROCESS_EVENTS_LOST,
-							     .lost_until = cursor_uint(&body, 8) });
-		capture->command_runs = true; /* its exec may be among them */
+		loss_apply(capture, cursor_uint(&body, 8));
 		return;
 	}
 	spe_timeline_apply(timeline, record);
@@ -323,13 +361,43 @@ static void record_apply(void *context, const struct task_record *record)
 static void events_control(const struct spe_capture *capture, bool disable, bool enable)
 {
 	array_for_each(stream, &capture->timeline.streams) {
-		int fd = ((struct spe_cpu *)*stream)->event.fd;
+		const struct sideband *event = &((struct spe_cpu *)*stream)->event;
 
-		if (disable)
-			ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-		if (enable)
-			ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+		if (event->ring && disable)
+			ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+		if (event->ring && enable)
+			ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
 	}
+}
+
+/* The events of a CPU that goes offline are dead for good, even once it is back. */
+static void cpus_reopen(struct spe_capture *capture)
+{
+	bool any_online = false;
+
+	for (int i = 0; i < capture->cpu_count; i++) {
+		struct spe_cpu *cpu = &capture->cpus[i];
+
+		if (!take_replacing(cpu->has_restarted, false))
+			continue;
+		cpu_close(cpu);
+		if (cpu->stream.fill) {
+			spe_decoder_break(&cpu->stream.decoder);
+			cpu->stream.record_waits = false;
+			cpu->stream.running = -1;
+		}
+
+		int r = cpu_open(capture, i);
+
+		any_online |= r != -ENODEV;
+		capture->late_cpus |= r == 0 && capture->started;
+		capture->failed_cpus |= r < 0 && r != -ENODEV;
+	}
+	if (!any_online)
+		return;
+	/* Processes have run there unobserved. They are read again before sampling starts there. */
+	loss_apply(capture, event_clock_now());
+	process_table_recover(&capture->timeline.processes);
 }
 
 void spe_capture_drain(void *context)
@@ -341,6 +409,14 @@ void spe_capture_drain(void *context)
 	/* Only to lower the descriptor's flag: we read every source anyway. */
 	epoll_wait(capture->epoll, ready, ARRAY_SIZE(ready), 0);
 
+	/* Also after the stop, so that no CPU that came late goes unnoticed. */
+	bool sweeps = capture->stopped || event_clock_now() - capture->last_sweep >= SWEEP_INTERVAL;
+
+	/* This comes first, so that the last records of a dead event are read before it is closed.
+	 */
+	for (int i = 0; sweeps && i < capture->cpu_count; i++)
+		capture->cpus[i].has_restarted = cpu_incarnation(i) != capture->cpus[i].incarnation;
+
 	/* In this order, all that happened before `now` is in our hands. What is later waits. */
 	uint64_t now = clock_follow(capture);
 
@@ -349,11 +425,12 @@ void spe_capture_drain(void *context)
 		cpu_read(&capture->cpus[i]);
 	task_queue_flush(&capture->queue, now, record_apply, capture);
 	spe_timeline_advance(&capture->timeline, now, UINT64_MAX);
+	cpus_reopen(capture);
 	/* The kernel disables an event whose buffer is full. Now there is room. */
 	events_control(capture, false, capture->enabled);
 
 	process_table_recover(processes);
-	if (now - capture->last_sweep >= SWEEP_INTERVAL) {
+	if (sweeps) {
 		process_table_sweep(processes, now);
 		capture->last_sweep = now;
 	}

@@ -20,8 +20,12 @@ struct spe_capture {
 	int epoll;
 	uint64_t started, stopped; /* CLOCK_MONOTONIC */
 	uint64_t start_date;
+	bool late_cpus,
+		failed_cpus; /* some came online after the start, or could not be opened then */
 
 	const struct capture_options *options;
+	const struct spe_pmus *pmus;
+	int cgroup; /* -1 for none */
 	struct spe_cpu *cpus;
 	int cpu_count;
 	struct task_queue queue;
@@ -30,7 +34,8 @@ struct spe_capture {
 	uint64_t last_counter, last_time, last_sweep;
 };
 
-/* Of @options it uses the targets and the ring's size. Logs why not. Close it in either case. */
+/* Of @options it uses the targets and the ring's size. Both it and @pmus must outlive the capture.
+ * Logs why not. Close it in either case. */
 int spe_capture_open(struct spe_capture *capture, const struct capture_options *options,
 		     const struct spe_pmus *pmus);
 void spe_capture_close(struct spe_capture *capture);

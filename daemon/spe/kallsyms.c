@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/log.h"
+#include "daemon/profile/kernel_mapping.h"
 
 /* The kernel's limit on a name is 512 bytes. */
 #define MAX_LINE_SIZE 1024
@@ -13,7 +14,7 @@
 struct kernel_symbol {
 	uint64_t address;
 	uint32_t name;
-	bool in_module;
+	uint32_t module; /* its id plus one; 0 in the kernel proper */
 };
 
 static int symbol_compare(const void *left, const void *right)
@@ -29,7 +30,7 @@ static const char *line_add(struct kallsyms *kallsyms, char *line)
 {
 	static const char blanks[] = " \t\r\n";
 	char *rest;
-	struct kernel_symbol symbol = { strtoull(line, &rest, 16), NOT_CODE, false };
+	struct kernel_symbol symbol = { strtoull(line, &rest, 16), NOT_CODE, 0 };
 	const char *type = strtok_r(rest, blanks, &rest), *name = strtok_r(NULL, blanks, &rest);
 	const char *module = strtok_r(NULL, blanks, &rest);
 
@@ -42,16 +43,33 @@ static const char *line_add(struct kallsyms *kallsyms, char *line)
 
 		symbol.name = intern_add(&kallsyms->names, text, strlen(text) + 1);
 	}
-	symbol.in_module = module;
+	if (module)
+		symbol.module = 1 + intern_add(&kallsyms->module_names, module, strlen(module) + 1);
 	array_append(&kallsyms->symbols, symbol);
 	return name;
+}
+
+/* The list has no sizes, so a module's text ends as far after its last function as any may. */
+static void modules_measure(struct kallsyms *kallsyms)
+{
+	while (kallsyms->modules.count < intern_count(&kallsyms->module_names))
+		array_append(&kallsyms->modules, (struct kernel_text){ 0 });
+	array_for_each(symbol, &kallsyms->symbols) {
+		if (!symbol->module || symbol->name == NOT_CODE)
+			continue;
+
+		struct kernel_text *text = &kallsyms->modules.items[symbol->module - 1];
+
+		text->start = text->start ?: symbol->address;
+		text->size = symbol->address - text->start + MAX_FUNCTION_SIZE;
+	}
 }
 
 int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *anchor, uint64_t address)
 {
 	scoped(file_drop) FILE *file = fopen(path, "re");
 	char line[MAX_LINE_SIZE];
-	uint64_t shift = 0;
+	uint64_t shift = 0, start = 0, end = 0;
 	size_t kept = 0;
 
 	if (!file)
@@ -62,9 +80,18 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *ancho
 	while (fgets(line, sizeof(line), file) && *line) {
 		const char *name = line_add(kallsyms, line);
 
-		if (name && anchor && address && !strcmp(name, anchor))
-			shift = address -
-				kallsyms->symbols.items[kallsyms->symbols.count - 1].address;
+		if (!name)
+			continue;
+
+		uint64_t place = kallsyms->symbols.items[kallsyms->symbols.count - 1].address;
+
+		if (anchor && address && !strcmp(name, anchor))
+			shift = address - place;
+		/* The same bounds as `record` finds: _end is listed with CONFIG_KALLSYMS_ALL. */
+		if (!strcmp(name, "_stext"))
+			start = place;
+		if (!strcmp(name, "_etext") || !strcmp(name, "_end"))
+			end = place > end ? place : end;
 	}
 	if (!kallsyms->symbols.count)
 		return log_error(ENODATA,
@@ -75,11 +102,16 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *ancho
 	/* A list from another boot says nothing of where the modules were. */
 	array_for_each(symbol, &kallsyms->symbols) {
 		symbol->address += shift;
-		if (!shift || !symbol->in_module)
+		if (!shift || !symbol->module)
 			kallsyms->symbols.items[kept++] = *symbol;
 	}
 	kallsyms->symbols.count = kept;
 	array_sort(&kallsyms->symbols, symbol_compare);
+	modules_measure(kallsyms);
+	if (start && start < end) {
+		kallsyms->text.start = start + shift;
+		kallsyms->text.size = end - start;
+	}
 	return 0;
 }
 
@@ -87,11 +119,12 @@ void kallsyms_deinit(struct kallsyms *kallsyms)
 {
 	free(kallsyms->symbols.items);
 	intern_deinit(&kallsyms->names);
+	intern_deinit(&kallsyms->module_names);
+	free(kallsyms->modules.items);
 }
 
-const char *kallsyms_name(void *context, uint64_t address)
+static const struct kernel_symbol *function_find(const struct kallsyms *kallsyms, uint64_t address)
 {
-	const struct kallsyms *kallsyms = context;
 	const struct kernel_symbol *symbols = kallsyms->symbols.items;
 	size_t low = 0, high = kallsyms->symbols.count;
 
@@ -106,7 +139,31 @@ const char *kallsyms_name(void *context, uint64_t address)
 	if (!low || symbols[low - 1].name == NOT_CODE ||
 	    address - symbols[low - 1].address >= MAX_FUNCTION_SIZE)
 		return NULL;
-	return intern_key(&kallsyms->names, symbols[low - 1].name);
+	return &symbols[low - 1];
+}
+
+const char *kallsyms_name(void *context, uint64_t address)
+{
+	const struct kallsyms *kallsyms = context;
+	const struct kernel_symbol *symbol = function_find(kallsyms, address);
+
+	return symbol ? intern_key(&kallsyms->names, symbol->name) : NULL;
+}
+
+void kallsyms_text(void *context, uint64_t address, struct kernel_text *text)
+{
+	const struct kallsyms *kallsyms = context;
+	const struct kernel_symbol *symbol = function_find(kallsyms, address);
+
+	if (!symbol || !symbol->module) {
+		*text = kallsyms->text;
+		return;
+	}
+	/* BPF programs share one name for their module, but each is placed by itself. */
+	if (!strcmp(intern_key(&kallsyms->module_names, symbol->module - 1), BPF_MAPPING_PATH))
+		*text = (struct kernel_text){ .start = symbol->address, .size = MAX_FUNCTION_SIZE };
+	else
+		*text = kallsyms->modules.items[symbol->module - 1];
 }
 
 bool running_kernel_has_build_id(const uint8_t *build_id, size_t size)

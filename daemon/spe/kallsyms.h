@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "daemon/base/intern.h"
+#include "daemon/process/kernel_text.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
@@ -11,6 +12,10 @@
 struct kallsyms {
 	ARRAY(struct kernel_symbol) symbols; /* by address */
 	struct intern names;
+	/* The kernel proper. Reading sets its bounds, if the file has them, and leaves the rest. */
+	struct kernel_text text;
+	struct intern module_names;
+	ARRAY(struct kernel_text) modules; /* for each of those names */
 };
 
 /*
@@ -23,5 +28,6 @@ void kallsyms_deinit(struct kallsyms *kallsyms);
 
 /* For struct symbolize_options; @context is the struct kallsyms. */
 const char *kallsyms_name(void *context, uint64_t address);
+void kallsyms_text(void *context, uint64_t address, struct kernel_text *text);
 
 bool running_kernel_has_build_id(const uint8_t *build_id, size_t size);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "daemon/export/input_file.h"
 #include "daemon/process/symfs.h"
 
 /* perf's rounds keep the queue far below this. A file without them is sorted a part at a time. */
@@ -89,6 +90,7 @@ void spe_replay(struct spe_file *file, struct spe_timeline *timeline)
 	struct symfs *symfs = timeline->processes.symfs;
 
 	symfs->recorded_on_arm = file->header.names_arm;
+	symfs->recorded_by = file_written(file->input.fd);
 	array_for_each(id, &file->header.build_ids)
 		symfs_expect(symfs, id->path, id->bytes, id->size);
 	if (records_have_times(&file->header))

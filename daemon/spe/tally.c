@@ -1,6 +1,7 @@
 #include "daemon/spe/tally.h"
 
 #include "daemon/process/sites.h"
+#include "daemon/profile/caution.h"
 #include "daemon/spe/operation.h"
 
 #define SAMPLE_TYPE_COUNT SUM_IDLE_LANES
@@ -8,6 +9,7 @@
 struct key {
 	uint32_t site, task;
 	uint32_t operation; /* from spe_operation_key() */
+	uint32_t doubts;
 };
 
 static const char *const sample_types[SAMPLE_TYPE_COUNT] = {
@@ -29,6 +31,7 @@ void spe_tally_deinit(struct spe_tally *tally)
 	sites_release(&tally->sites);
 	intern_deinit(&tally->tasks);
 	intern_deinit(&tally->keys);
+	intern_deinit(&tally->changed_pids);
 	free(tally->totals.items);
 	free(tally->sums.items);
 }
@@ -41,7 +44,8 @@ static struct spe_operation key_operation(const struct key *key)
 uint32_t spe_tally_find(struct spe_tally *tally, struct frame site, uint32_t task,
 			uint32_t operation)
 {
-	const struct key key = { sites_add(&tally->sites, &site), task, operation };
+	const struct key key = { sites_add(&tally->sites, &site), task, operation & ~SPE_DOUBTS,
+				 operation & SPE_DOUBTS };
 	const struct image *image = site.owner;
 	uint32_t id = intern_add(&tally->keys, &key, sizeof(key));
 
@@ -97,6 +101,30 @@ uint64_t spe_tally_count_unplaced(const struct spe_tally *tally)
 	return count;
 }
 
+/* The value of the label `uncertain`, or NULL. */
+static const char *key_uncertainty(const struct spe_tally *tally, const struct key *key)
+{
+	const struct spe_task *task = intern_key(&tally->tasks, key->task);
+	uint32_t id;
+
+	if ((key->doubts & SPE_TASK_GUESSED) ||
+	    ((key->doubts & SPE_UNTIMED) &&
+	     intern_find(&tally->changed_pids, &task->pid, sizeof(task->pid), &id)))
+		return UNCERTAIN_TIME;
+	return key->doubts & SPE_UNVERIFIED ? UNCERTAIN_BINARY : NULL;
+}
+
+uint64_t spe_tally_count_uncertain(const struct spe_tally *tally, const char *value)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < tally->sums.count; i++) {
+		if (!strcmp(key_uncertainty(tally, intern_key(&tally->keys, i)) ?: "", value))
+			count += tally->totals.items[i].operations;
+	}
+	return count;
+}
+
 static const char *operation_name(const struct key *key)
 {
 	struct spe_operation operation = key_operation(key);
@@ -115,13 +143,15 @@ static const char *operation_name(const struct key *key)
 	}
 }
 
-static uint32_t label_set_add(struct profile *profile, const struct spe_task *task,
+static uint32_t label_set_add(struct profile *profile, const struct spe_tally *tally,
 			      const struct key *key)
 {
 #define STRING(text) profile_add_string(profile, text)
 #define LABEL(name, ...) (labels[count++] = (struct profile_label){ STRING(name), __VA_ARGS__ })
 	struct spe_operation operation = key_operation(key);
-	struct profile_label labels[7];
+	const struct spe_task *task = intern_key(&tally->tasks, key->task);
+	const char *uncertainty = key_uncertainty(tally, key);
+	struct profile_label labels[8];
 	size_t count = 0;
 
 	LABEL("operation", .text = STRING(operation_name(key)));
@@ -137,6 +167,8 @@ static uint32_t label_set_add(struct profile *profile, const struct spe_task *ta
 		LABEL("comm", .text = STRING(task->comm));
 	if (*task->thread)
 		LABEL("thread", .text = STRING(task->thread));
+	if (uncertainty)
+		LABEL(UNCERTAIN_LABEL, .text = STRING(uncertainty));
 #undef LABEL
 #undef STRING
 	return profile_add_label_set(profile, labels, count);
@@ -152,13 +184,11 @@ static void samples_add(struct profile *profile, const struct spe_tally *tally,
 	for (size_t i = 0; i < tally->sums.count; i++) {
 		const struct key *key = intern_key(&tally->keys, i);
 		const struct spe_sums sums = sums_complete(tally, i);
-		const uint32_t kind[] = { key->task, key->operation };
+		const uint32_t kind[] = { key->task, key->operation | key->doubts };
 		uint32_t id = intern_add(&kinds, kind, sizeof(kind));
 
 		if (id >= label_sets.count)
-			array_append(
-				&label_sets,
-				label_set_add(profile, intern_key(&tally->tasks, key->task), key));
+			array_append(&label_sets, label_set_add(profile, tally, key));
 		profile_add_sample(profile, label_sets.items[id], &locations[key->site], 1,
 				   sums.of);
 	}

@@ -43,6 +43,14 @@ struct spe_task {
 	char comm[COMM_SIZE], thread[COMM_SIZE];
 };
 
+/* What is not known of a record. These are bits above those of spe_operation_key(). */
+enum {
+	SPE_UNTIMED = 1 << 16,	    /* only its place in the file tells when it was taken */
+	SPE_TASK_GUESSED = 1 << 17, /* and tasks switched, and it has no context */
+	SPE_UNVERIFIED = 1 << 18,   /* its binary has no recorded build id */
+	SPE_DOUBTS = SPE_UNTIMED | SPE_TASK_GUESSED | SPE_UNVERIFIED,
+};
+
 /* Starts as zeros. */
 struct spe_tally {
 	struct intern sites; /* see sites.h */
@@ -50,6 +58,8 @@ struct spe_tally {
 	struct intern keys;
 	ARRAY(struct spe_totals) totals; /* for each key */
 	ARRAY(struct spe_sums) sums;	 /* likewise, of events */
+	/* Pids under which an address has held different code. Only for these does time matter. */
+	struct intern changed_pids;
 	uint64_t operations;
 	bool has_kernel_sites;
 };
@@ -85,7 +95,8 @@ static inline struct spe_outcome spe_outcome(const struct spe_record *record)
 	};
 }
 
-/* The id of the sums for these three. @task is an id in tally->tasks. */
+/* The id of the sums for these three. @task is an id in tally->tasks. @operation may have
+ * SPE_DOUBTS. */
 uint32_t spe_tally_find(struct spe_tally *tally, struct frame site, uint32_t task,
 			uint32_t operation);
 
@@ -109,6 +120,9 @@ static inline void spe_tally_add(struct spe_tally *tally, uint32_t id, struct sp
 
 /* How many operations lie in no known mapping. */
 uint64_t spe_tally_count_unplaced(const struct spe_tally *tally);
+
+/* How many have that value of the label `uncertain`. */
+uint64_t spe_tally_count_uncertain(const struct spe_tally *tally, const char *value);
 
 /* Also appends the sums of each function to @functions. */
 struct profile *spe_tally_profile(const struct spe_tally *tally,

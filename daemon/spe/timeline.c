@@ -7,6 +7,7 @@
 #include "daemon/process/view.h"
 
 #define MAX_CPUS (1 << 16)
+#define MAX_KERNEL_SIZE (256 << 20)
 #define BATCH_SIZE 64
 #define NO_TARGET UINT32_MAX
 
@@ -131,8 +132,10 @@ static uint32_t sums_find(struct spe_timeline *timeline, const struct shortcut_k
 
 	struct frame site = key->address >> 63 ? (struct frame){ key->address, timeline->kernel }
 					       : user_site(timeline, key->address, time);
+	const struct symfs *symfs = timeline->processes.symfs;
+	uint32_t doubts = symfs && symfs_is_unverified(symfs, site.owner) ? SPE_UNVERIFIED : 0;
 
-	return spe_tally_find(&timeline->tally, site, timeline->last.task, key->operation);
+	return spe_tally_find(&timeline->tally, site, timeline->last.task, key->operation | doubts);
 }
 
 static void batch_tally(struct spe_timeline *timeline, struct batch *batch)
@@ -163,14 +166,14 @@ static void batch_tally(struct spe_timeline *timeline, struct batch *batch)
 }
 
 static void batch_add(struct spe_timeline *timeline, struct batch *batch, struct spe_stream *stream,
-		      uint64_t time)
+		      uint64_t time, uint32_t doubts)
 {
 	const struct spe_record *record = &stream->decoder.record;
 	struct batched_record *item = &batch->items[batch->count++];
 	uint64_t address = spe_code_address(record->addresses[SPE_PC]);
 
 	item->key = (struct shortcut_key){ address, record_tid(timeline, stream, address >> 63),
-					   spe_operation_key(record) };
+					   spe_operation_key(record) | doubts };
 	item->outcome = spe_outcome(record);
 	item->time = time;
 	__builtin_prefetch(shortcut_home(&timeline->shortcuts, &item->key));
@@ -200,6 +203,7 @@ static void stream_decode(struct spe_timeline *timeline, struct spe_stream *stre
 			  uint64_t position, struct batch *batch)
 {
 	for (;; stream->record_waits = false) {
+		uint32_t doubts = 0;
 		uint64_t time;
 
 		while (!stream->record_waits && !spe_decoder_next(&stream->decoder)) {
@@ -220,10 +224,12 @@ static void stream_decode(struct spe_timeline *timeline, struct spe_stream *stre
 			if (stream->position >= position)
 				return;
 			time = until;
-			timeline->guessed += stream->has_switched &&
-					     !spe_record_has(&stream->decoder.record, SPE_CONTEXT);
+			doubts = SPE_UNTIMED;
+			if (stream->has_switched &&
+			    !spe_record_has(&stream->decoder.record, SPE_CONTEXT))
+				doubts |= SPE_TASK_GUESSED;
 		}
-		batch_add(timeline, batch, stream, time);
+		batch_add(timeline, batch, stream, time, doubts);
 	}
 }
 
@@ -321,6 +327,11 @@ static void recorded_mapping_note(struct spe_timeline *timeline, const struct ta
 		timeline->kernel_anchor =
 			allocated(strdup(event->path + strlen(KERNEL_IMAGE_NAME)));
 		timeline->kernel_anchor_address = event->file_offset;
+		/* Old versions of perf let it run to the end of memory, which would tell its start.
+		 */
+		timeline->kernel_text.start = event->start;
+		timeline->kernel_text.size =
+			event->end - event->start < MAX_KERNEL_SIZE ? event->end - event->start : 0;
 	}
 	if (event->pid > 0 && timeline->sole_pid != event->pid)
 		timeline->sole_pid = timeline->sole_pid ? -1 : event->pid;
@@ -335,6 +346,47 @@ static void recorded_mapping_note(struct spe_timeline *timeline, const struct ta
 		symfs_expect(timeline->processes.symfs, event->path, id + 4, id[0]);
 }
 
+static struct address_space *mappings_of(struct spe_timeline *timeline, pid_t pid)
+{
+	const struct process *process = process_table_find(&timeline->processes, pid, pid, 0);
+
+	return process ? process->space : NULL;
+}
+
+/* Whether @address, if it had code in @before, has the same in @after. */
+static bool code_stays(struct address_space *before, struct address_space *after, uint64_t address)
+{
+	const struct mapping *was = address_space_find(before, address);
+	const struct mapping *is = address_space_find(after, address);
+
+	return !was ||
+	       (is && was->image == is->image && was->maybe_copy == is->maybe_copy &&
+		(!was->image || was->start - was->file_offset == is->start - is->file_offset));
+}
+
+/* Applies an event of a file, and notes whether it takes away code that the pid had. */
+static void recorded_event_apply(struct spe_timeline *timeline, const struct process_event *event)
+{
+	struct address_space *before = address_space_share(mappings_of(timeline, event->pid));
+
+	process_table_apply(&timeline->processes, event);
+
+	struct address_space *after = mappings_of(timeline, event->pid);
+	bool changes = before && event->kind != PROCESS_EXIT;
+
+	/* A mapping whose ends fall on no other may still cover some, which shows in their number.
+	 */
+	if (changes && event->kind == PROCESS_MAP)
+		changes = !code_stays(before, after, event->start) ||
+			  !code_stays(before, after, event->end - 1) ||
+			  (!address_space_find(before, event->start) &&
+			   !address_space_find(before, event->end - 1) &&
+			   address_space_count(after) != address_space_count(before) + 1);
+	if (changes)
+		intern_add(&timeline->tally.changed_pids, &event->pid, sizeof(event->pid));
+	address_space_release(before);
+}
+
 static void process_apply(struct spe_timeline *timeline, const struct task_record *record,
 			  struct cursor body)
 {
@@ -344,7 +396,9 @@ static void process_apply(struct spe_timeline *timeline, const struct task_recor
 	if (sideband_record_parse(&record->header, &c, &event) && !c.failed) {
 		if (event.kind == PROCESS_MAP && timeline->processes.symfs)
 			recorded_mapping_note(timeline, record, &event, body);
-		if (event.pid > 0)
+		if (event.pid > 0 && timeline->processes.symfs)
+			recorded_event_apply(timeline, &event);
+		else if (event.pid > 0)
 			process_table_apply(&timeline->processes, &event);
 	}
 	free(event.path);

@@ -48,10 +48,10 @@ struct spe_timeline {
 	/* A symbol of the recorded kernel, and where it was. */
 	char *kernel_anchor;
 	uint64_t kernel_anchor_address;
+	struct kernel_text kernel_text; /* as the recording gives it */
 
 	uint64_t first_time, last_time;
 	uint64_t without_pc; /* records left out for that reason */
-	uint64_t guessed;    /* records with neither a time nor a context, where tasks switched */
 
 	/* What was found holds until the next change to a task, which starts a new era. */
 	uint64_t era;

@@ -79,9 +79,10 @@ class PerfData:
         body = struct.pack("<ii", pid, tid or pid) + name.encode() + b"\0"
         self.task_record(3, body, pid, tid or pid, misc=is_exec << 13, **place)
 
-    def mmap(self, pid, start, size, offset, path, build_id=None, version=2, misc=2, **place):
+    def mmap(self, pid, start, size, offset, path, build_id=None, version=2, misc=2,
+             inode=(8, 1, 77), **place):
         identity = struct.pack("<B3x20s", len(build_id) // 2, bytes.fromhex(build_id)) \
-            if build_id else struct.pack("<IIQQ", 8, 1, 77, 0)
+            if build_id else struct.pack("<IIQQ", *inode, 0)
         body = (struct.pack("<iiQQQ", pid, pid, start, size, offset)
                 + (identity + struct.pack("<II", 5, 2)) * (version == 2) + f"{path}\0".encode())
         self.task_record(10 if version == 2 else 1, body, pid, pid,

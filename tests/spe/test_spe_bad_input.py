@@ -214,6 +214,8 @@ def test_perfs_own_recording_without_spe(output, lab):
     (["dump", "perf.data", "--colour"], "unknown option --colour"),
     (["convert", "perf.data", "-o"], "-o needs a value"),
     (["convert", "perf.data", "-o", "perf.data"], "would replace the recording"),
+    (["convert", "perf.data", "--kallsyms", "notes", "-o", "notes"], "would replace the input"),
+    (["convert", "perf.data", "-o", "rows.csv"], "there is no format for rows.csv"),
     (["convert", "perf.data", "--symfs", "absent"], "cannot open absent"),
     (["convert", "perf.data", "--kallsyms", "notes"], "shows no addresses"),
     (["convert", "notes"], "holds no whole SPE record")])

@@ -1,10 +1,12 @@
 """`spe convert`: totals and labels, whose operation each record is, and which file names it."""
 
 import collections
+import gzip
 import os
 import random
 import re
 import struct
+import time
 
 import pytest
 
@@ -233,6 +235,50 @@ def test_switches_without_timestamps_get_a_warning(program, convert):
     assert "1 operations have no usable timestamp" in convert(data).stderr
 
 
+def test_untimed_records_are_marked_where_the_code_changed(program, convert):
+    other = Program(base=program[AXPY] - program.symbols[CHASE])
+    data = PerfData(timed=False)
+    for pid in 10, 20, 30, 40, 50:
+        program.start(data, pid)
+        data.chunk(record(program[AXPY]), cpu=-1, tid=pid)
+    other.start(data, 10)
+    data.mmap(20, *other.mapping, other.PATH)
+    data.mmap(30, program.base - 0x10000, 1 << 24, 0, "//anon")
+    data.mmap(40, *program.mapping, program.PATH)
+    data.mmap(50, 0x1000, 0x1000, 0, "//anon")
+    data.exit(50)
+    profile = convert(data)
+    assert {stack.labels["pid"]: stack.labels.get("uncertain") for stack in profile.stacks} == {
+        10: "time", 20: "time", 30: "time", 40: None, 50: None}
+    assert any(re.match("caution: 3 operations have no usable", line) for line in profile.comments)
+
+
+def test_names_without_a_build_id_are_marked(program, convert):
+    data = one_operation(program)
+    assert counts(convert(data), "uncertain") == {(AXPY, None): 1}
+    data.build_ids.clear()
+    profile = convert(data)
+    assert counts(profile, "uncertain") == {(AXPY, "binary"): 1}
+    assert "--buildid-mmap" in profile.stderr
+    assert "may not be those that ran" in output_of(UNSPOOL, "report", profile.path)
+
+
+@pytest.mark.parametrize("change", ["none", "replaced", "overwritten"])
+def test_changed_file_without_a_build_id_names_nothing(change, program, convert, tmp_path):
+    binary = program.install(tmp_path / "here")
+    status, data = binary.stat(), PerfData()
+    data.mmap(10, *program.mapping, binary,
+              inode=(os.major(status.st_dev), os.minor(status.st_dev), status.st_ino))
+    data.chunk(record(program[AXPY], tid=10, ticks=5))
+    if change == "replaced":
+        program.install(tmp_path / "next").rename(binary)
+    elif change == "overwritten":
+        os.utime(binary, (0, time.time() + 3600))
+    profile = convert(data, root=None)
+    assert (AXPY in counts(profile)) == (change == "none")
+    assert ("has changed since the recording" in profile.stderr) == (change != "none")
+
+
 def test_pids_of_the_file_are_not_looked_up_here(convert):
     """This process has code at that address, and a name."""
     line = next(line for line in open("/proc/self/maps") if " r-xp " in line)
@@ -336,10 +382,32 @@ def test_kernel_is_named_from_kallsyms(moved, convert, save):
     data.mmap(-1, text + moved, 0x1000, text + moved, f"{KERNEL}_text", version=1, misc=1)
     data.chunk(b"".join(record(text + moved + offset, el=el, tid=0, ticks=5)
                         for el, offset in [(1, 0x104), (2, 0x114), (2, 0x204), (2, 0x900004)]))
-    module = f"[kernel]+{text + moved + 0x900004:#x}" if moved else "nvme_irq"
     assert counts(convert(data, "--kallsyms", symbols)) == {
-        "schedule": 2, f"[kernel]+{text + moved + 0x204:#x}": 1, module: 1}
+        "schedule": 2, "[kernel]+0x204": 1, "[kernel]" if moved else "nvme_irq": 1}
     assert "give --kallsyms" in convert(data).stderr
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_kernel_addresses_are_offsets_from_the_text(named, convert, save):
+    """Two boots with the kernel in different places give the same profile."""
+    def boot(text):
+        symbols = save((f"{text:x} T _stext\n{text + 0x100:x} T schedule\n"
+                        f"{text + 0x1000:x} T _etext\n"
+                        f"{2 * text % 2**32 + text:x} t nvme_irq\t[nvme]\n").encode(), "kallsyms")
+        data = PerfData()
+        data.build_ids[KERNEL] = "ab" * 20
+        data.mmap(-1, text, 0x1000, text, f"{KERNEL}_stext", version=1, misc=1)
+        data.chunk(b"".join(record(address, el=1, tid=0, ticks=5)
+                            for address in [text + 0x104, 2 * text % 2**32 + text + 8]))
+        profile = convert(data, *["--kallsyms", symbols] * named)
+        assert profile.mappings[0].build_id == "ab" * 20
+        return [(stack.names, stack.frames[0].address) for stack in profile.stacks], \
+            gzip.decompress(profile.path.read_bytes())
+
+    frames, contents = boot(0xffff_8000_0800_0000)
+    assert frames == ([(["schedule"], 0x104), (["nvme_irq"], 8)] if named
+                      else [(["[kernel]+0x104"], 0x104), (["[kernel]"], 0)])
+    assert boot(0xffff_a123_0c20_0000)[1] == contents
 
 
 def test_raw_buffer_converts_by_address(convert):

@@ -13,7 +13,7 @@ import pytest
 
 from harness.build import compile_sources, output_of
 from harness.paths import UNSPOOL
-from harness.recording import Session, in_private_mounts
+from harness.recording import Session, in_private_mounts, wait_until
 
 # As drivers/perf/arm_spe_pmu.c has them.
 FORMAT = {"ts_enable": "config:0", "pa_enable": "config:1", "pct_enable": "config:2",
@@ -44,7 +44,10 @@ class Machine:
                 (self.devices / name / path).write_text(f"{text}\n")
 
     def start(self, *arguments, variables=()):
-        mounts = in_private_mounts('mount --bind devices /sys/bus/event_source/devices; exec "$@"')
+        mounts = in_private_mounts("""
+            mount --bind devices /sys/bus/event_source/devices
+            [ ! -d sysfs-cpu0 ] || mount --bind sysfs-cpu0 /sys/devices/system/cpu/cpu0
+            exec "$@" """)
         process = self.lab.spawn(*mounts, *self.environment, *variables,
                                  f"LD_PRELOAD={build('fake_driver', '-shared', '-fPIC')}",
                                  UNSPOOL, "spe", "record", "--no-lines", *arguments)
@@ -176,6 +179,41 @@ def test_running_target_and_no_other(machine, flag, due):
     recording = session.finish()
     assert counts(recording) == due
     assert {stack.labels["comm"] for stack in recording.profile.stacks} == {"sampled"}
+
+
+@pytest.mark.parametrize("was_online", [False, True])
+def test_cpu_that_comes_online_is_sampled(bare, was_online):
+    """The kernel makes a CPU's folder `topology` anew each time that it comes online."""
+    if os.cpu_count() < 2:
+        pytest.skip("needs two CPUs")
+    folder, topology = bare.lab.folder, bare.lab.folder / "sysfs-cpu0/topology"
+    bare.add_pmu(cpumask="0-1")
+    (topology if was_online else topology.parent).mkdir(parents=True)
+    if not was_online:
+        (folder / "offline0").touch()
+    target = bare.spawn("wait", "first", 7, "wait")
+    session = bare.start("-p", target.pid)
+    session.wait_until_sampling()
+    for name in "offline0", "cpu0":
+        (folder / name).unlink(missing_ok=True)
+    (folder / "next-topology").mkdir()
+    (folder / "next-topology").rename(topology)
+    wait_until((folder / "cpu0").exists, "unspool to open the CPU")
+    target.stdin.write(b"\n")
+    target.read_line()
+    session.process.send_signal(signal.SIGINT)
+    recording = session.finish()
+    assert counts(recording) == {"first": 7}
+    assert any("caution: a CPU came online" in line for line in recording.profile.comments)
+
+
+def test_output_in_another_format_is_refused(machine):
+    assert ".pb.gz" in machine.record("-o", "misses.csv", "true", status=125).stderr
+
+
+def test_mistyped_command_keeps_the_earlier_profile(machine):
+    machine.record(machine.sampled, "first", 10)
+    assert counts(machine.record("env", "typo", status=127)) == {"first": 10}
 
 
 def test_cgroup_is_left_to_the_kernel(machine, cgroup):

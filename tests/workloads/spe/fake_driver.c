@@ -33,6 +33,11 @@ static int event_open(const struct perf_event_attr *attribute, int pid, int cpu,
 		errno = (int)strtol(error, NULL, 10);
 		return -1;
 	}
+	snprintf(path, sizeof(path), "%s/offline%d", folder, cpu);
+	if (!access(path, F_OK)) {
+		errno = ENODEV;
+		return -1;
+	}
 	snprintf(path, sizeof(path), "%s/request%d", folder, cpu);
 
 	FILE *request = fopen(path, "we");
@@ -89,6 +94,13 @@ int ioctl(int fd, unsigned long request, ...)
 	if (!pmu->enabled)
 		pmu->page.aux_head = pmu->written;
 	return flock(fd, LOCK_UN);
+}
+
+int close(int fd)
+{
+	if (pmu_of(fd))
+		pmus[fd] = NULL;
+	return NEXT(close)(fd);
 }
 
 int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
