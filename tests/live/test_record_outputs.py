@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.build import workload
+from harness.build import output_of, workload
 from harness.checks import assert_refused
 from harness.profile import Profile
 
@@ -147,3 +147,11 @@ def test_samples_on_stdout_hold_nothing_of_the_commands(lab):
 def test_profile_and_messages_in_one_pipe_are_refused(lab):
     recording = lab.record("-o", "-", *work(), under=["sh", "-c", '"$@" 2>&1', "sh"], status=125)
     assert re.fullmatch(r"unspool: stderr goes where the profile does.*\n", recording.stdout)
+
+
+def test_sample_lines_escape_controls_in_names(lab):
+    name = "spin\u202e\u009b"
+    output_of("objcopy", f"--redefine-sym=spin={name}", workload("chain"), lab.folder / "odd")
+    recording = lab.record("--samples", "-", "-d", "1min30s", "--max-stack", "0.5M", "--", "./odd", 0.05)
+    assert recording.stdout.isascii() and recording.stderr.isascii()
+    assert name in {json.loads(line)["function"] for line in recording.stdout.splitlines()}

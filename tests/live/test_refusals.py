@@ -25,7 +25,7 @@ def attempt(lab, *arguments, **options):
 @pytest.mark.parametrize("flags", [
     "-F 0", "-F -5", "-F fast", "-F 99x", "-F ''", "-F 99999999999999999999",
     "-c 0", "-c 1.5", "-c -1", "-F 99 -c 1000",
-    "-d 0", "-d -1", "-d soon", "-d nan", "--delay -1", "--delay 1x",
+    "-d 0", "-d -1", "-d soon", "-d nan", "--delay -1", "--delay 1x", "-d 1M",
     "--max-stack 0", "--max-stack 12Q", "--max-stack -8K", "--max-stack 999999M",
     "--ring-size 0", "--ring-size lots", "--ring-size 99999999999999999M",
     "-o ''", "--frobnicate", "-Z",
