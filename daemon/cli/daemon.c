@@ -138,6 +138,8 @@ int daemon_main(int argc, char **argv)
 	systemd_notify("READY=1");
 	for (uint64_t next_check = 0;
 	     !service_run(&run.service, run.signals) || signals_handle(&run);) {
+		if (run.service.needs_restart)
+			return EXIT_OWN_FAILURE;
 		if (run.service.collector.now < next_check)
 			continue;
 		next_check = run.service.collector.now + TARGET_CHECK_INTERVAL;

@@ -16,6 +16,8 @@
 #define COUNT_INTERVAL SECOND
 /* At 19 Hz, waking up costs more than the samples do. */
 #define TICK (5 * PIPELINE_TICK)
+/* A smaller change between the two clocks is taken for the delay between reading them. */
+#define MIN_CLOCK_STEP (10 * MILLISECOND)
 
 static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
 {
@@ -57,7 +59,14 @@ static void counts_share(struct collector *collector)
 static void clocks_read(struct collector *collector)
 {
 	collector->status->heartbeat = collector->now = monotonic_now();
-	collector->date = clock_now(CLOCK_REALTIME);
+
+	/* The offset lies between these two. While it is kept, profiles adjoin exactly. */
+	uint64_t date = clock_now(CLOCK_REALTIME);
+	uint64_t most = date - collector->now, least = date - monotonic_now();
+
+	if ((int64_t)(collector->date_offset - most) > (int64_t)MIN_CLOCK_STEP ||
+	    (int64_t)(least - collector->date_offset) > (int64_t)MIN_CLOCK_STEP)
+		collector->date_offset = least;
 }
 
 /* The samples up to this instant are then in the open windows. */
@@ -72,19 +81,22 @@ static struct open_window *window_open(struct collector *collector, uint64_t due
 	struct open_window *open = new_object(struct open_window);
 
 	*open = (struct open_window){ .started = collector->now, .due = due, .client = client };
-	open->window.date = collector->date;
 	open->window.tally.labels_owners = true;
 	pipeline_add_tally(collector->pipeline, &open->window.tally);
 	return open;
 }
 
-static const struct window *window_seal(const struct collector *collector, struct open_window *open)
+/* The date is by the clock as it is set now, since a clock that was stepped is usually better. */
+static const struct open_window *window_seal(const struct collector *collector,
+					     struct open_window *open)
 {
 	struct window *window = &open->window;
 
 	window->duration = collector->now - open->started;
+	window->date = MAX((int64_t)(open->started + collector->date_offset), 0);
+	open->ended = journal_now() - (int64_t)((monotonic_now() - collector->now) / MILLISECOND);
 	window->counts.samples = tally_totals(&window->tally).samples + window->counts.ring_full;
-	return window;
+	return open;
 }
 
 static void window_free(struct collector *collector, struct open_window *open)
@@ -97,39 +109,34 @@ static void window_free(struct collector *collector, struct open_window *open)
 
 void collector_use(struct collector *collector, struct pipeline *pipeline)
 {
-	struct pipeline *old = collector->pipeline;
-
-	if (old)
-		pipeline_stop(old);
-	pipeline_start(pipeline);
-	clocks_read(collector);
-	if (old)
-		counts_share(collector);
-	pipeline_close(old);
-	collector->pipeline = pipeline;
-	collector->counted = (struct capture_counts){ 0 };
-	if (!old) {
-		collector->interval =
-			window_open(collector, collector->now + collector->config->interval, -1);
+	if (collector->pipeline) {
+		pipeline_close(take_replacing(collector->successor, pipeline));
+		collector_run(collector);
 		return;
 	}
-	pipeline_add_tally(pipeline, &collector->interval->window.tally);
-	array_for_each(scrape, &collector->scrapes)
-		pipeline_add_tally(pipeline, &(*scrape)->window.tally);
+	pipeline_start(pipeline);
+	clocks_read(collector);
+	collector->pipeline = pipeline;
+	collector->interval =
+		window_open(collector, collector->now + collector->config->interval, -1);
 }
 
-void collector_add_scrape(struct collector *collector, int client, uint64_t duration)
+void collector_add_scrape(struct collector *collector, int client, struct scrape_order order)
 {
 	/* Beyond the server's own limit, as we learn late of a client that has left. */
 	if (collector->scrapes.count + collector->scrape_writers.count >= (size_t)2 * MAX_SCRAPES ||
-	    duration > MAX_SCRAPE_SECONDS * SECOND) {
+	    order.duration > MAX_SCRAPE_SECONDS * SECOND) {
 		close(client);
 		return;
 	}
 	drain(collector);
 	counts_share(collector);
-	array_append(&collector->scrapes,
-		     window_open(collector, collector->now + duration, client));
+
+	struct open_window *scrape =
+		window_open(collector, collector->now + order.duration, client);
+
+	scrape->naming_time = order.naming_time;
+	array_append(&collector->scrapes, scrape);
 }
 
 /* As fork(). The child keeps no socket but that of @own. */
@@ -146,7 +153,7 @@ static pid_t writer_fork(struct collector *collector, const struct open_window *
 		if (*scrape != own)
 			close((*scrape)->client);
 	}
-	writer_begin();
+	writer_begin(own != NULL);
 	return 0;
 }
 
@@ -177,8 +184,7 @@ static void scrapes_close(struct collector *collector)
 			pid_t pid = writer_fork(collector, scrape);
 
 			if (pid == 0)
-				_exit(writer_answer(collector, window_seal(collector, scrape),
-						    scrape->client) < 0);
+				_exit(writer_answer(collector, window_seal(collector, scrape)) < 0);
 			if (pid > 0)
 				array_append(&collector->scrape_writers, pid);
 		}
@@ -233,6 +239,7 @@ static void interval_close(struct collector *collector, bool too_large)
 		if (pid < 0)
 			write_account(collector);
 		collector->store_writer = MAX(pid, 0);
+		collector->limits_are_new = false;
 	} else {
 		collector->status->lost[LOSS_WRITER_BUSY] += totals.samples;
 		collector->unwritten += totals.samples;
@@ -252,8 +259,33 @@ static void interval_close(struct collector *collector, bool too_large)
 	malloc_trim(0);
 }
 
+/* The interval is closed between the old pipeline's last sample and the new one's first. */
+static void pipeline_replace(struct collector *collector)
+{
+	struct pipeline *old = collector->pipeline;
+
+	pipeline_stop(old);
+	pipeline_start(collector->successor);
+	clocks_read(collector);
+	collector->interval->due = collector->now;
+	interval_close(collector, false);
+	pipeline_close(old);
+	collector->pipeline = take(collector->successor);
+	collector->counted = (struct capture_counts){ 0 };
+	pipeline_add_tally(collector->pipeline, &collector->interval->window.tally);
+	array_for_each(scrape, &collector->scrapes) {
+		pipeline_add_tally(collector->pipeline, &(*scrape)->window.tally);
+		(*scrape)->mixes_rates = true;
+	}
+}
+
 uint64_t collector_run(struct collector *collector)
 {
+	if (collector->successor && !collector->store_writer)
+		pipeline_replace(collector);
+	/* It takes no samples yet, but it must follow the processes. */
+	if (collector->successor)
+		pipeline_drain(collector->successor);
 	drain(collector);
 	if (collector->now >= collector->next_count)
 		counts_share(collector);
@@ -325,6 +357,7 @@ void collector_finish(struct collector *collector)
 	write_account(collector);
 	window_free(collector, collector->interval);
 	pipeline_close(take(collector->pipeline));
+	pipeline_close(take(collector->successor));
 	log_message(0, "stopped: %" PRIu64 " samples taken, %" PRIu64 " written, %" PRIu64 " lost",
 		    status->taken, status->written,
 		    status->lost[LOSS_RING_FULL] + status->lost[LOSS_WRITE_FAILED] +

@@ -13,29 +13,43 @@
 #pragma once
 
 #include "daemon/pipeline.h"
+#include "daemon/service/config.h"
+#include "daemon/service/status.h"
 #include "daemon/service/store.h"
 
 #define MAX_SCRAPES 16
 #define MAX_SCRAPE_SECONDS 600
 
+/* What the server writes to a scrape's socket. */
+struct scrape_order {
+	uint64_t duration;
+	uint64_t naming_time; /* the answer is due this long after the end; 0 for no limit */
+};
+
 struct open_window {
 	struct window window;
 	uint64_t started, due; /* CLOCK_MONOTONIC */
+	int64_t ended;	       /* as journal_now(), once it is closed */
 	int client;	       /* of a scrape */
+	uint64_t naming_time;  /* as in its order */
+	bool mixes_rates;      /* a scrape during which the sampling settings changed */
 };
 
 struct collector {
-	/* The owner sets these, and may change the first two between calls. */
+	/* The owner sets these, and may change the first three between calls. */
 	const struct config *config;
 	const struct store *store;
+	bool limits_are_new; /* has the next writer log what it deletes */
 	struct status *status;
-	int status_fd;
+	uint64_t run;		       /* for the journal */
 	void (*forked)(void *context); /* closes what a writer must not keep open */
 	void *context;
 
 	struct pipeline *pipeline;
+	struct pipeline *successor;    /* takes over when the open interval can be closed */
 	struct capture_counts counted; /* the pipeline's, when last shared out */
-	uint64_t now, date, next_count;
+	uint64_t now, next_count;
+	uint64_t date_offset; /* from CLOCK_MONOTONIC to CLOCK_REALTIME */
 	struct open_window *interval;
 	ARRAY(struct open_window *) scrapes;
 	struct pid_list scrape_writers;
@@ -46,11 +60,14 @@ struct collector {
 	uint64_t unwritten; /* samples of lost intervals that no profile has told of yet */
 };
 
-/* Takes @pipeline and starts it. Open windows go on, if it replaces another. */
+/*
+ * Takes @pipeline and starts it. A stored profile has one rate, so a pipeline that replaces another
+ * starts with a new interval, as soon as the store's writer allows. Scrapes go on.
+ */
 void collector_use(struct collector *collector, struct pipeline *pipeline);
 
-/* Takes @client, and sends it a profile of the next @duration; or closes it, to refuse. */
-void collector_add_scrape(struct collector *collector, int client, uint64_t duration);
+/* Takes @client, and sends it the profile that @order describes; or closes it, to refuse. */
+void collector_add_scrape(struct collector *collector, int client, struct scrape_order order);
 
 /* Drains, and closes the windows that are due. Returns how long it may wait for the next call. */
 uint64_t collector_run(struct collector *collector);

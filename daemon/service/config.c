@@ -26,7 +26,7 @@ int config_set(struct config *config, const struct setting *setting, const char 
 		return log_error(EINVAL, "%s%s cannot be that; give %s", place, setting->name,
 				 setting->accepted);
 	return log_error(EINVAL, "%s%s cannot be \"%s\"; give %s", place, setting->name, value,
-			 setting->accepted);
+			 setting_wanted(setting, value));
 }
 
 /* Reads the file that setting @name gives, if any, less the white space around its content. */
@@ -104,6 +104,22 @@ static int push_finish(struct push_config *push)
 		       ?: secret_read("push-token-file", push->token_file, push->token);
 }
 
+/* A profile's age counts from its start, so it is one interval old by the time it can be pushed. */
+static int interval_check(const struct config *config)
+{
+	const struct push_config *push = &config->server.push;
+
+	if (config->store.max_age < 2 * config->interval)
+		return log_error(
+			EINVAL,
+			"max-age is less than two intervals, so the store would keep no history; raise max-age, or shorten interval");
+	if (*push->url && push->max_age < 2 * config->interval)
+		return log_error(
+			EINVAL,
+			"push-max-age is less than two intervals, so profiles would expire before they are pushed; shorten interval, or raise both push-max-age and Pyroscope's reject_older_than, which is 1h by default");
+	return 0;
+}
+
 int config_load(const struct config_source *source, struct config **result)
 {
 	scoped_free struct config *config = new_object(struct config);
@@ -118,7 +134,7 @@ int config_load(const struct config_source *source, struct config **result)
 
 	array_for_each(flag, &source->flags)
 		r = r ?: config_set(config, flag->setting, flag->value, "--", &targets);
-	r = r ?: http_finish(&config->server.http) ?: push_finish(&config->server.push);
+	r = r ?: interval_check(config) ?: http_finish(&config->server.http) ?: push_finish(&config->server.push);
 	if (r < 0)
 		return r;
 	*result = take(config);

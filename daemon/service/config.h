@@ -88,6 +88,9 @@ struct setting {
 /* Ends with one that has no name. */
 extern const struct setting settings[];
 
+/* For a @text that @setting refuses, the words that complete "give ...". */
+const char *setting_wanted(const struct setting *setting, const char *text);
+
 /* Where a config comes from. It outlives reloads, so flags keep overriding the file. */
 struct config_source {
 	const char *path; /* NULL for the default, which need not exist */

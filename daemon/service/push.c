@@ -1,26 +1,24 @@
 #include "daemon/service/push.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/service/broker.h"
 #include "daemon/service/push_client.h"
 #include "daemon/service/push_parts.h"
+#include "daemon/service/push_position.h"
 #include "daemon/service/store.h"
-#include "daemon/service/store_name.h"
 
-#define POSITION_FILE ".push-position"
 #define FIRST_PAUSE SECOND
 #define LONGEST_PAUSE (60 * SECOND)
-
-/* Profiles that end before `end` are done with, and `records` samples of one that ends then. */
-struct position {
-	uint64_t end, records;
-};
+/* A quarter of Pyroscope's default limit for a tenant, which other hosts share. */
+#define BYTES_PER_SECOND (1 << 20)
+/* A date that is off by less than this is not why the server refused a profile. */
+#define MIN_CLOCK_ERROR (60 * SECOND)
+/* The server's Date header has whole seconds, and takes a while to arrive. */
+#define SERVER_DATE_ERROR (5 * SECOND)
 
 struct pusher {
 	const struct push_config *config;
@@ -28,8 +26,10 @@ struct pusher {
 	int folder;
 	struct push_client *client;
 	struct series_table series;
-	struct position position; /* `end` is 0 until it has been read */
-	uint64_t pause, next_try;
+	struct push_position position;
+	uint64_t pause, next_try; /* after a failure; the second is CLOCK_MONOTONIC */
+	uint64_t next_request;	  /* CLOCK_MONOTONIC; it keeps a backlog to BYTES_PER_SECOND */
+	uint64_t boot_date;	  /* when this machine booted, by the server's clock; or 0 */
 };
 
 int pusher_open(const struct push_config *config, int folder, struct status *status,
@@ -49,39 +49,6 @@ int pusher_open(const struct push_config *config, int folder, struct status *sta
 	return 0;
 }
 
-static void position_set(struct pusher *pusher, uint64_t end, uint64_t records)
-{
-	scoped_free char *text =
-		string_format("%" PRIu64 " %" PRIu64 "\n", end / MILLISECOND, records);
-	int r = broker_save(pusher->folder, POSITION_FILE, text);
-
-	pusher->position = (struct position){ end - end % MILLISECOND, records };
-	if (r < 0)
-		log_message(
-			r,
-			"warning: cannot note how far push has come: %m; a restart may send profiles twice");
-}
-
-/* A store that was never pushed is not sent afterwards. A clock that is set back takes us along. */
-static void position_update(struct pusher *pusher)
-{
-	struct position *position = &pusher->position;
-	uint64_t now = clock_now(CLOCK_REALTIME);
-
-	if (!position->end) {
-		scoped_fd fd = broker_open(pusher->folder, POSITION_FILE);
-		char text[64] = "", *rest = text;
-
-		if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0)
-			position->end = strtoull(text, &rest, 10) * MILLISECOND;
-		position->records = strtoull(rest, NULL, 10);
-	}
-	if (!position->end)
-		position_set(pusher, pusher->status->start_date, 0);
-	else if (position->end > now + SECOND)
-		position_set(pusher, now - SECOND, 0);
-}
-
 static uint64_t samples_count(const struct profile *profile)
 {
 	uint64_t count = 0;
@@ -89,6 +56,11 @@ static uint64_t samples_count(const struct profile *profile)
 	for (size_t i = 0; i < intern_count(&profile->samples); i++)
 		count += profile_values(profile, i)[0];
 	return count;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : b - a;
 }
 
 /* With jitter, so that a fleet does not come back all at once. */
@@ -106,48 +78,112 @@ static void back_off(struct pusher *pusher, const struct push_answer *answer)
 	pusher->next_try = monotonic_now() + MAX(pusher->pause - jitter, answer->retry_after);
 }
 
-/* False if the rest must wait. */
-static bool profile_push(struct pusher *pusher, const struct store_file *file,
+static struct push_answer part_send(struct pusher *pusher, struct profile *part)
+{
+	struct timespec turn = { (time_t)(pusher->next_request / SECOND),
+				 (long)(pusher->next_request % SECOND) };
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &turn, NULL);
+	part->time = (int64_t)pusher->position.date;
+
+	struct push_answer answer = push_client_send(pusher->client, part);
+
+	pusher->next_request = monotonic_now() + push_size_bound(part) * SECOND / BYTES_PER_SECOND;
+	pusher->status->push_requests[answer.outcome]++;
+	return answer;
+}
+
+/*
+ * The server refuses a profile whose date is far from its own clock. If the journal has the exact
+ * age of the profile, that age and the server's clock give the true date. Returns whether the date
+ * in the position was wrong and has been replaced.
+ */
+static bool date_correct(struct pusher *pusher, const struct journal_entry *entry,
+			 uint64_t server_date)
+{
+	if (entry->timing != TIMING_EXACT || !server_date)
+		return false;
+
+	/* One estimate serves as long as it fits, so that the profiles keep their spacing. */
+	uint64_t boot_date = server_date - journal_now() * MILLISECOND;
+
+	if (distance(boot_date, pusher->boot_date) > SERVER_DATE_ERROR)
+		pusher->boot_date = boot_date;
+
+	uint64_t date = pusher->boot_date + entry->ended * MILLISECOND -
+			(entry->file.span.end - entry->file.span.start);
+
+	if (distance(date, pusher->position.date) < MIN_CLOCK_ERROR)
+		return false;
+	log_warning(
+		"profiles are dated too far from the clock of %s, so they are pushed with dates by that clock; set this machine's clock",
+		pusher->config->url);
+	pusher->position.date = date;
+	push_position_save(&pusher->position, pusher->folder);
+	return true;
+}
+
+static void refusal_note(struct pusher *pusher, const struct journal_entry *entry,
+			 const struct push_answer *answer)
+{
+	pusher->status->push_dropped[answer->is_out_of_window ? DROP_EXPIRED : DROP_REFUSED]++;
+	log_message(EINVAL,
+		    "%s refused %s: %s; it is not sent again, so check that server's limits",
+		    pusher->config->url, entry->file.name, answer->text);
+}
+
+/*
+ * Pyroscope keeps only one of the profiles that have the same labels and the same date, to the
+ * millisecond. So each part is dated a millisecond after the one before, and a part that is sent
+ * again has the same date as the first time. Returns false if the rest must wait.
+ */
+static bool profile_push(struct pusher *pusher, const struct journal_entry *entry,
 			 const struct profile *profile)
 {
-	struct status *status = pusher->status;
-	size_t next = file->span.end == pusher->position.end ? pusher->position.records : 0;
-	bool refused = false;
+	struct push_position *position = &pusher->position;
+	bool was_refused = false;
 
-	while (next < intern_count(&profile->samples)) {
+	if (position->end != entry->file.span.end)
+		position->records = position->date = 0;
+	position->end = entry->file.span.end;
+	if (!position->date)
+		position->date = entry->file.span.start + (position->records ? MILLISECOND : 0);
+	while (position->records < intern_count(&profile->samples)) {
+		size_t next = position->records;
 		scoped(profile_drop) struct profile *part =
 			push_part_make(profile, &next, &pusher->series);
-		struct push_answer answer = push_client_send(pusher->client, part);
+		struct push_answer answer = part_send(pusher, part);
 
-		status->push_requests[answer.outcome]++;
+		if (answer.is_out_of_window && date_correct(pusher, entry, answer.server_date))
+			answer = part_send(pusher, part);
 		if (answer.outcome == PUSH_DEFERRED) {
 			back_off(pusher, &answer);
 			return false;
 		}
 		if (answer.outcome == PUSH_ACCEPTED) {
-			status->push_samples += samples_count(part);
-			status->last_push_date = clock_now(CLOCK_REALTIME);
-		} else if (!take_replacing(refused, true)) {
-			status->push_dropped[DROP_REFUSED]++;
-			log_message(
-				EINVAL,
-				"%s refused %s: %s; it is not sent again, so check that server's limits",
-				pusher->config->url, file->name, answer.text);
+			pusher->status->push_samples += samples_count(part);
+			pusher->status->last_push_date = clock_now(CLOCK_REALTIME);
+		} else if (!take_replacing(was_refused, true)) {
+			refusal_note(pusher, entry, &answer);
 		}
 		if (take_replacing(pusher->pause, 0))
 			log_message(0, "%s answers again", pusher->config->url);
+		position->records = next;
+		position->date += MILLISECOND;
 		if (next < intern_count(&profile->samples))
-			position_set(pusher, file->span.end, next);
+			push_position_save(position, pusher->folder);
 	}
 	return true;
 }
 
-static bool file_push(struct pusher *pusher, const struct store_file *file)
+static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 {
+	const struct store_file *file = &entry->file;
 	scoped(profile_drop) struct profile *profile = NULL;
 	scoped_free char *error = NULL;
 
-	if (file->span.end + pusher->config->max_age < clock_now(CLOCK_REALTIME)) {
+	/* Pyroscope measures a profile's age from its start. */
+	if (journal_age(entry) + (file->span.end - file->span.start) > pusher->config->max_age) {
 		pusher->status->push_dropped[DROP_EXPIRED]++;
 		log_warning(
 			"profiles older than push-max-age were never pushed; they stay in the store");
@@ -155,7 +191,7 @@ static bool file_push(struct pusher *pusher, const struct store_file *file)
 	}
 	if (store_read(pusher->folder, file->name, &profile, &error) == 0 &&
 	    profile->sample_types.count)
-		return profile_push(pusher, file, profile);
+		return profile_push(pusher, entry, profile);
 	pusher->status->push_dropped[DROP_UNREADABLE]++;
 	log_warning("cannot read %s to push it: %s; it is skipped", file->name,
 		    error ?: "it is gone, or empty");
@@ -164,18 +200,35 @@ static bool file_push(struct pusher *pusher, const struct store_file *file)
 
 int pusher_run(struct pusher *pusher)
 {
-	scoped_free struct store_files files = { 0 };
+	scoped(journal_deinit) struct journal journal = { 0 };
+	struct push_position *position = &pusher->position;
+	int r = journal_read(&journal, pusher->folder);
 
-	position_update(pusher);
-	store_files_list(pusher->folder, pusher->position.end - 1, clock_now(CLOCK_REALTIME),
-			 &files);
-	pusher->status->push_backlog = files.count;
-	array_for_each(file, &files) {
-		if (monotonic_now() < pusher->next_try || !file_push(pusher, file))
+	if (r == 0 && journal.id)
+		r = push_position_find(position, pusher->folder, &journal);
+	if (r < 0)
+		log_message(
+			r,
+			"warning: cannot read what is to be pushed from the store: %m; push tries again after the next interval");
+	if (r < 0 || !journal.id)
+		return -1;
+
+	size_t first = journal.entries.count;
+
+	while (first && journal.entries.items[first - 1].number >= position->number)
+		first--;
+	pusher->status->push_backlog = journal.entries.count - first;
+	for (size_t i = first; i < journal.entries.count; i++) {
+		const struct journal_entry *entry = &journal.entries.items[i];
+
+		if (monotonic_now() < pusher->next_try || !entry_push(pusher, entry))
 			return (int)((pusher->next_try - MIN(pusher->next_try, monotonic_now())) /
 				     MILLISECOND) +
 			       1;
-		position_set(pusher, file->span.end + MILLISECOND, 0);
+		*position = (struct push_position){ .journal = journal.id,
+						    .number = entry->number + 1,
+						    .end = entry->file.span.end + MILLISECOND };
+		push_position_save(position, pusher->folder);
 		pusher->status->push_backlog--;
 	}
 	return -1;

@@ -1,7 +1,8 @@
 /*
- * Sends the store's profiles to Pyroscope, oldest first. The store is the queue, and a file in it
- * says how far we have come, so neither an outage nor a restart loses or repeats anything but, at
- * worst, the request that was under way.
+ * Sends the store's profiles to Pyroscope in the order of the journal. The store is the queue, and
+ * a file in it says how far we have come, so no outage, restart or step of the clock loses or
+ * repeats a profile. At worst the request that was under way is repeated, and Pyroscope drops the
+ * copy.
  */
 #pragma once
 

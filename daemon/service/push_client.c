@@ -20,12 +20,15 @@
 #define CONNECT_SECONDS 10L
 #define REQUEST_SECONDS 30L
 #define MAX_RETRY_AFTER_SECONDS 600
+/* From NotInIngestionWindowErrorMsg, in Pyroscope's pkg/validation/validate.go. */
+#define OUT_OF_WINDOW "outside of ingestion window"
 
 struct push_client {
 	const struct push_config *config;
 	CURL *curl;
-	char *url; /* all but the times */
-	char error[CURL_ERROR_SIZE], body[200];
+	char error[CURL_ERROR_SIZE],
+		body[4096]; /* the verdict follows the labels, which can be long */
+	uint64_t server_date;
 };
 
 static size_t body_keep(const char *bytes, size_t size, size_t count, void *context)
@@ -37,6 +40,20 @@ static size_t body_keep(const char *bytes, size_t size, size_t count, void *cont
 	return size * count;
 }
 
+static size_t date_keep(const char *bytes, size_t size, size_t count, void *context)
+{
+	struct push_client *client = context;
+	scoped_free char *line = allocated(strndup(bytes, size * count));
+
+	if (!strncasecmp(line, "Date:", strlen("Date:"))) {
+		time_t date = CURL_CALL(getdate)(line + strlen("Date:"), NULL);
+
+		client->server_date = MAX(date, 0) * SECOND;
+	}
+	return size * count;
+}
+
+/* All but the times. It is made for each request, since DHCP may change the host's name. */
 static char *url_make(CURL *curl, const struct push_config *config)
 {
 	scoped_free char *listed = string_format(",%s", config->labels);
@@ -121,7 +138,6 @@ int push_client_open(const struct push_config *config, struct push_client **resu
 
 	client->config = config;
 	client->curl = allocated(CURL_CALL(easy_init)());
-	client->url = url_make(client->curl, config);
 	headers_set(client);
 	OPTION(client, NOSIGNAL, 1L);
 	OPTION(client, USERAGENT, "unspool/" VERSION);
@@ -130,16 +146,30 @@ int push_client_open(const struct push_config *config, struct push_client **resu
 	OPTION(client, ERRORBUFFER, client->error);
 	OPTION(client, WRITEFUNCTION, body_keep);
 	OPTION(client, WRITEDATA, client);
+	OPTION(client, HEADERFUNCTION, date_keep);
+	OPTION(client, HEADERDATA, client);
 	return *config->ca ? authorities_set(client) : 0;
 }
 
-/* Only these say that the profile is at fault. Wrong credentials or a wrong path can be mended. */
-static enum push_outcome outcome_of(long code)
+/* Only these can mean that the profile is at fault. Wrong credentials or paths can be mended. */
+static bool is_verdict(long code)
+{
+	return code == 400 || code == 413 || code == 415 || code == 422;
+}
+
+/*
+ * /ingest answers 422 to every failure behind its handler, also while its storage is down
+ * (pkg/ingester/pyroscope/ingest_handler.go). Only the message tells the cases apart: a fault of
+ * the profile has the Connect or gRPC code for an invalid argument there.
+ */
+static enum push_outcome outcome_of(long code, const char *body)
 {
 	if (code >= 200 && code < 300)
 		return PUSH_ACCEPTED;
-	return code == 400 || code == 413 || code == 415 || code == 422 ? PUSH_REFUSED
-									: PUSH_DEFERRED;
+	if (code == 422 && !strstr(body, "invalid_argument") && !strstr(body, "InvalidArgument") &&
+	    !strstr(body, OUT_OF_WINDOW))
+		return PUSH_DEFERRED;
+	return is_verdict(code) ? PUSH_REFUSED : PUSH_DEFERRED;
 }
 
 /* A server may quote the request's headers, so with secrets in those, only its verdicts are shown.
@@ -151,7 +181,7 @@ static bool body_is_safe(const struct push_client *client, long code)
 
 	snprintf(start, sizeof(start), "%.8s", *config->token ? config->token : config->password);
 	return !*start ||
-	       (outcome_of(code) == PUSH_REFUSED && !strstr(client->body, start) &&
+	       (is_verdict(code) && !strstr(client->body, start) &&
 		!strcasestr(client->body, "Basic ") && !strcasestr(client->body, "Bearer "));
 }
 
@@ -162,6 +192,7 @@ static struct push_answer request_perform(struct push_client *client)
 	long code = 0;
 
 	client->error[0] = client->body[0] = '\0';
+	client->server_date = 0;
 
 	CURLcode result = CURL_CALL(easy_perform)(client->curl);
 
@@ -172,10 +203,12 @@ static struct push_answer request_perform(struct push_client *client)
 	}
 	CURL_CALL(easy_getinfo)(client->curl, CURLINFO_RESPONSE_CODE, &code);
 	CURL_CALL(easy_getinfo)(client->curl, CURLINFO_RETRY_AFTER, &seconds);
-	answer.outcome = outcome_of(code);
+	answer.outcome = outcome_of(code, client->body);
+	answer.server_date = client->server_date;
+	answer.is_out_of_window = is_verdict(code) && strstr(client->body, OUT_OF_WINDOW);
 	answer.retry_after = MIN(MAX(seconds, 0), MAX_RETRY_AFTER_SECONDS) * SECOND;
 	client->body[strcspn(client->body, "\r\n")] = '\0';
-	snprintf(answer.text, sizeof(answer.text), "HTTP %ld%s%s", code,
+	snprintf(answer.text, sizeof(answer.text), "HTTP %ld%s%.280s", code,
 		 *client->body && body_is_safe(client, code) ? " " : "",
 		 body_is_safe(client, code) ? client->body : "");
 	return answer;
@@ -187,11 +220,13 @@ struct push_answer push_client_send(struct push_client *client, const struct pro
 	off_t size = file < 0 || pprof_write(profile, file) < 0 ? 0 : lseek(file, 0, SEEK_CUR);
 	scoped_free char *body = new_array(char, size);
 	uint64_t from = profile->time, until = from + profile->duration;
-	scoped_free char *url = string_format("%s&from=%" PRIu64 "&until=%" PRIu64, client->url,
+	scoped_free char *start = url_make(client->curl, client->config);
+	scoped_free char *url = string_format("%s&from=%" PRIu64 "&until=%" PRIu64, start,
 					      from / SECOND, (until + SECOND - 1) / SECOND);
 
 	if (size <= 0 || pread(file, body, size, 0) != size)
-		return (struct push_answer){ PUSH_DEFERRED, 0, "out of memory or descriptors" };
+		return (struct push_answer){ PUSH_DEFERRED,
+					     .text = "out of memory or descriptors" };
 	OPTION(client, URL, url);
 	OPTION(client, POSTFIELDSIZE_LARGE, (curl_off_t)size);
 	OPTION(client, POSTFIELDS, body);

@@ -9,8 +9,10 @@ struct push_client;
 
 struct push_answer {
 	enum push_outcome outcome;
-	uint64_t retry_after; /* nanoseconds; 0 unless the server said */
-	char text[320];	      /* for the log: free of our secrets */
+	uint64_t retry_after;  /* nanoseconds; 0 unless the server said */
+	uint64_t server_date;  /* its clock, from the Date header; 0 if there was none */
+	bool is_out_of_window; /* refused for its date alone */
+	char text[320];	       /* for the log: free of our secrets */
 };
 
 int push_client_open(const struct push_config *config, struct push_client **result);

@@ -53,7 +53,7 @@ void server_wake(const struct server *server)
 		send(server->channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-int server_take_scrape(const struct server *server, uint64_t *duration)
+int server_take_scrape(const struct server *server, struct scrape_order *order)
 {
 	scoped_free struct bytes body = { 0 };
 	scoped_fd client = -1;
@@ -61,7 +61,7 @@ int server_take_scrape(const struct server *server, uint64_t *duration)
 
 	if (!channel_receive(server->channel, &kind, &body, &client, monotonic_now() + 5 * SECOND))
 		return -EPIPE;
-	if (recv(client, duration, sizeof(*duration), MSG_DONTWAIT) != sizeof(*duration))
+	if (recv(client, order, sizeof(*order), MSG_DONTWAIT) != sizeof(*order))
 		return -EBADMSG;
 	return take_fd(client);
 }

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "daemon/service/config.h"
+#include "daemon/service/collector.h"
 
 #define SERVER_COMMAND "serve-profiles"
 
@@ -35,8 +35,8 @@ int server_start(struct server *server, const struct server_config *config,
 
 void server_wake(const struct server *server);
 
-/* The next scrape's socket and length. -EPIPE if the server is gone or out of step. */
-int server_take_scrape(const struct server *server, uint64_t *duration);
+/* The next scrape's socket and order. -EPIPE if the server is gone or out of step. */
+int server_take_scrape(const struct server *server, struct scrape_order *order);
 
 /* Gives it @grace nanoseconds to push what is left. */
 void server_stop(struct server *server, uint64_t grace);

@@ -11,6 +11,7 @@
 #include "daemon/base/log.h"
 #include "daemon/process/errand.h"
 #include "daemon/service/address.h"
+#include "daemon/service/retention.h"
 #include "daemon/service/systemd.h"
 
 #define CHORE_INTERVAL (2 * SECOND)
@@ -37,7 +38,7 @@ void service_init(struct service *service)
 				     .store = STORE_CLOSED };
 	service->collector = (struct collector){ .store = &service->store,
 						 .status = service->status,
-						 .status_fd = status_fd,
+						 .run = clock_now(CLOCK_BOOTTIME),
 						 .forked = writer_forked,
 						 .context = service };
 	service->status->start_date = clock_now(CLOCK_REALTIME);
@@ -142,6 +143,16 @@ static void settings_announce(const struct service *service, const char *verb)
 		    *config->server.push.url ? "; pushing to " : "", config->server.push.url);
 }
 
+/* No writer has this folder yet, and the server must find a journal in it. */
+static void store_adopt(const struct service *service)
+{
+	scoped(journal_deinit) struct journal journal = { 0 };
+
+	journal_open(&journal, service->store.folder, service->collector.run, journal_now());
+	retention_apply(service->store.folder, &journal, &service->config->store, true,
+			service->status);
+}
+
 int service_configure(struct service *service, struct config *config)
 {
 	scoped(parts_drop) struct parts parts = { .store = STORE_CLOSED, .listener = -1 };
@@ -154,9 +165,10 @@ int service_configure(struct service *service, struct config *config)
 	}
 
 	scoped_free struct config *old = take_replacing(service->config, config);
+	bool has_new_store = parts.store.folder >= 0;
 
 	/* What is replaced takes the new part's place, and goes with `parts`. */
-	if (parts.store.folder >= 0)
+	if (has_new_store)
 		parts.store = take_replacing(service->store, parts.store);
 	if (parts.moves)
 		parts.listener = take_replacing(service->listener, parts.listener);
@@ -167,13 +179,14 @@ int service_configure(struct service *service, struct config *config)
 	fd_drop(&parts.listener);
 	collector->config = config;
 
-	if (!old)
-		store_prune(&service->store, &config->store, service->status);
-	/* A profile states one rate. */
-	if (old && (parts.pipeline || old->interval != config->interval))
-		collector_end_interval(collector);
+	if (has_new_store)
+		store_adopt(service);
+	else
+		collector->limits_are_new |= DIFFERS(old, config, store);
 	if (parts.pipeline)
 		collector_use(collector, take(parts.pipeline));
+	else if (old && old->interval != config->interval)
+		collector_end_interval(collector);
 	server_wake(&service->server);
 	settings_announce(service, old ? "reloaded" : "started");
 	return 0;
@@ -185,7 +198,39 @@ int service_check(struct service *service, const struct config *config)
 			    (struct server_descriptors){ service->status_fd, -1, -1 }, NULL, NULL);
 }
 
-/* Replaces a server that has died, and a folder that was deleted or mounted over. */
+/* Opens anew whichever of the store and the server needs it. */
+static int parts_renew(struct service *service)
+{
+	struct config *same = new_object(struct config);
+
+	return service_configure(service, memcpy(same, service->config, sizeof(*same)));
+}
+
+/*
+ * Changes over to the folder that now has the store's path. A missing one is made only if
+ * @may_create: right after `mv store old`, the user's next command may be about to supply it.
+ */
+static void store_follow(struct service *service, bool may_create)
+{
+	const char *dir = service->config->store.dir;
+
+	if (store_is_at(&service->store, dir) || (!may_create && access(dir, F_OK) < 0))
+		return;
+
+	int r = store_prepare_replacement(&service->store, dir);
+
+	/* ProtectSystem=strict leaves writable only the folder that had the path at our start. */
+	if (r == -EROFS && getenv("NOTIFY_SOCKET") && !take_replacing(service->needs_restart, true))
+		log_message(
+			r,
+			"the store was moved or deleted, and %s is now outside the unit's writable paths; stopping, for systemd to start the daemon again",
+			dir);
+	if (r == 0)
+		log_message(0, "%s is another folder now; changing over to it", dir);
+	service->store_is_unusable = r < 0 || parts_renew(service) < 0;
+}
+
+/* Replaces a server that has died, and notices a store that has moved between two writes. */
 static void chores_do(struct service *service)
 {
 	struct rusage children;
@@ -196,22 +241,21 @@ static void chores_do(struct service *service)
 		(children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
 		(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000;
 	service->status->runner = errands_runner();
-	if (!service->server.pid || (take_replacing(service->store_has_failed, false) &&
-				     !store_is_at(&service->store, service->config->store.dir))) {
-		struct config *same = new_object(struct config);
-
-		service_configure(service, memcpy(same, service->config, sizeof(*same)));
-	}
+	if (!service->server.pid)
+		parts_renew(service);
+	if (!service->collector.store_writer && !service->store_is_unusable &&
+	    store_has_moved(&service->store))
+		store_follow(service, false);
 	service->next_chore = monotonic_now() + CHORE_INTERVAL;
 }
 
 static void scrape_accept(struct service *service)
 {
-	uint64_t duration;
-	int client = server_take_scrape(&service->server, &duration);
+	struct scrape_order order;
+	int client = server_take_scrape(&service->server, &order);
 
 	if (client >= 0)
-		collector_add_scrape(&service->collector, client, duration);
+		collector_add_scrape(&service->collector, client, order);
 	if (client != -EPIPE)
 		return;
 	server_stop(&service->server, 0);
@@ -250,7 +294,7 @@ void service_reap(struct service *service)
 		}
 		waitpid(child.si_pid, &wait_status, 0);
 		if (collector_child_ended(&service->collector, child.si_pid, wait_status)) {
-			service->store_has_failed = wait_status != 0;
+			store_follow(service, wait_status != 0);
 			server_wake(&service->server);
 		}
 	}

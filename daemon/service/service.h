@@ -12,7 +12,9 @@ struct service {
 	struct server server;
 	struct collector collector;
 	uint64_t next_chore;
-	bool store_has_failed;
+	bool store_is_unusable; /* the last attempt to follow its path failed */
+	bool needs_restart; /* the owner is to stop, with a failure, so that systemd starts us again
+			     */
 };
 
 void service_init(struct service *service);

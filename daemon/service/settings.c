@@ -31,6 +31,41 @@ static bool duration_parse(const struct setting *setting, const char *text, void
 	       *duration <= setting->max;
 }
 
+static bool has_unit(const char *text)
+{
+	return strpbrk(text, LETTERS);
+}
+
+/* Limits beyond which profiles are lost need a unit: a bare number may mean megabytes, or days. */
+static bool size_limit_parse(const struct setting *setting, const char *text, void *field)
+{
+	return has_unit(text) && size_parse(setting, text, field);
+}
+
+static bool time_limit_parse(const struct setting *setting, const char *text, void *field)
+{
+	return has_unit(text) && duration_parse(setting, text, field);
+}
+
+static bool retention_parse(const struct setting *setting, const char *text, void *field)
+{
+	uint64_t *age = field;
+
+	return parse_retention(text, age, &(const char *){ NULL }) && *age >= setting->min;
+}
+
+const char *setting_wanted(const struct setting *setting, const char *text)
+{
+	const char *wanted;
+
+	if (setting->parse == retention_parse)
+		return parse_retention(text, &(uint64_t){ 0 }, &wanted) ? setting->accepted
+									: wanted;
+	if (setting->parse == duration_parse || setting->parse == time_limit_parse)
+		return duration_wanted(text, setting->accepted);
+	return setting->accepted;
+}
+
 static bool switch_parse(const struct setting *setting, const char *text, void *field)
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
@@ -126,6 +161,16 @@ static char *trimmed(char *text)
 	return text + strspn(text, " \t");
 }
 
+/*
+ * Pyroscope lets a label of the request hide the samples' own label of that name. It adds
+ * pyroscope_spy itself, and refuses a profile that has a label twice.
+ */
+static bool label_is_reserved(const char *key)
+{
+	return !strncmp(key, "__", 2) || !strcmp(key, "comm") || !strcmp(key, "unit") ||
+	       !strcmp(key, "container_id") || !strcmp(key, "pyroscope_spy");
+}
+
 static bool labels_parse(const struct setting *setting, const char *text, void *field)
 {
 	scoped_free char *copy = allocated(strdup(text));
@@ -138,7 +183,7 @@ static bool labels_parse(const struct setting *setting, const char *text, void *
 
 		value = value ? trimmed(value) : NULL;
 		if (!value || !*value || strpbrk(value, "{}") || !strspn(key, LETTERS) ||
-		    key[strspn(key, NAME_CHARACTERS)] || !strncmp(key, "__", 2) ||
+		    key[strspn(key, NAME_CHARACTERS)] || label_is_reserved(key) ||
 		    strstr(tidy, start) || count > MAX_PUSH_LABELS)
 			return false;
 
@@ -181,10 +226,11 @@ const struct setting settings[] = {
 	  "a time from 100ms to 1d, such as 60 or 5m", duration_parse, AT(interval), SECOND / 10,
 	  86400 * SECOND },
 	{ NULL, "max-age", 0, "TIME", "7d", "delete profiles that are older",
-	  "a time of 1s or more, such as 12h or 30d", duration_parse, AT(store.max_age), SECOND,
-	  UINT64_MAX },
+	  "a time of 1h or more, such as 12h or 30d", retention_parse, AT(store.max_age),
+	  3600 * SECOND, UINT64_MAX },
 	{ NULL, "max-size", 0, "SIZE", "1G", "delete the oldest profiles beyond this total",
-	  "a size of 1K or more, such as 500M", size_parse, AT(store.max_size), 1024, UINT64_MAX },
+	  "a size of 1M or more with its unit, such as 500M or 2G", size_limit_parse,
+	  AT(store.max_size), 1 << 20, UINT64_MAX },
 
 	{ "HTTP", "listen", 0, "ADDR:PORT", "127.0.0.1:7419", "where to serve, or off",
 	  "an IP address and a port, such as 127.0.0.1:7419 or [::1]:7419, or off", listen_parse,
@@ -205,7 +251,7 @@ const struct setting settings[] = {
 	{ NULL, "push-service", 0, "NAME", "unspool", "the service's name there",
 	  "letters, digits and _ . - /", service_parse, AT(server.push.service), 1, 0 },
 	{ NULL, "push-labels", 0, "LIST", NULL, "static labels, such as env=prod,region=eu",
-	  "up to 16 of KEY=VALUE between commas, with distinct keys of letters, digits, _ and ., and no braces",
+	  "up to 16 of KEY=VALUE between commas, with distinct keys of letters, digits, _ and ., and no braces; the keys comm, unit, container_id and pyroscope_spy are taken",
 	  labels_parse, AT(server.push.labels), 0, 0 },
 	{ NULL, "push-tenant", 0, "ID", NULL, "the tenant, sent as X-Scope-OrgID", "a tenant's id",
 	  text_parse, AT(server.push.tenant), 0, 0 },
@@ -219,8 +265,8 @@ const struct setting settings[] = {
 	{ NULL, "push-max-series", 0, "N", "100", "the most label sets to use within an hour",
 	  "a whole number from 1 to 5000", number_parse, AT(server.push.max_series), 1, 5000 },
 	{ NULL, "push-max-age", 0, "TIME", "1h", "give up on a profile that is older",
-	  "a time of 1s or more, such as 1h", duration_parse, AT(server.push.max_age), SECOND,
-	  UINT64_MAX },
+	  "a time of 1s or more with its unit, such as 30min or 1h", time_limit_parse,
+	  AT(server.push.max_age), SECOND, UINT64_MAX },
 	{ 0 },
 };
 /* clang-format on */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "daemon/base/clock.h"
@@ -14,9 +15,12 @@
 #include "daemon/process/paths.h"
 #include "daemon/service/broker.h"
 #include "daemon/service/patience.h"
-#include "daemon/service/store_name.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define FOLDER_MODE 0750
+#define FILE_MODE 0640
+/* Push dates the parts of a profile a millisecond apart, and this leaves room for them. */
+#define DATE_SPACING (250 * MILLISECOND)
 
 static int folders_make(const char *dir)
 {
@@ -24,7 +28,7 @@ static int folders_make(const char *dir)
 
 	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
 		*slash = '\0';
-		if (access(path, F_OK) < 0 && mkdir(path, 0777) < 0 && errno != EEXIST)
+		if (access(path, F_OK) < 0 && mkdir(path, FOLDER_MODE) < 0 && errno != EEXIST)
 			return -1;
 	}
 	return 0;
@@ -59,7 +63,9 @@ int store_open(struct store *store, const char *dir)
 					   "cannot lock %s: %m; choose another folder with --dir",
 					   dir);
 	temporaries_remove(folder);
-	*store = (struct store){ take_fd(folder), take_fd(lock) };
+	store->path = descriptor_path(folder);
+	store->folder = take_fd(folder);
+	store->lock = take_fd(lock);
 	return 0;
 }
 
@@ -67,6 +73,7 @@ void store_close(struct store *store)
 {
 	fd_drop(&store->folder);
 	fd_drop(&store->lock);
+	free(take(store->path));
 }
 
 bool store_is_at(const struct store *store, const char *dir)
@@ -77,64 +84,116 @@ bool store_is_at(const struct store *store, const char *dir)
 	       open.st_ino == named.st_ino;
 }
 
-struct content {
-	const struct profile *profile;
+bool store_has_moved(const struct store *store)
+{
+	scoped_free char *path = descriptor_path(store->folder);
+
+	return strcmp(path ?: "", store->path ?: "") != 0;
+}
+
+int store_prepare_replacement(const struct store *store, const char *dir)
+{
+	struct stat old;
+	bool is_missing = access(dir, F_OK) < 0;
+
+	if (folders_make(dir) < 0 || access(dir, W_OK) < 0)
+		return -errno;
+
+	scoped_fd made = is_missing ? open(dir, FOLDER_FLAGS | O_NOFOLLOW) : -1;
+
+	if (made >= 0 && !fstat(store->folder, &old) &&
+	    (fchmod(made, old.st_mode & ALLPERMS) < 0 || fchown(made, old.st_uid, old.st_gid) < 0))
+		log_warning("cannot give %s the owner and mode that it had: %m; set them by hand",
+			    dir);
+	return 0;
+}
+
+/* The folder's owner and group say who may read profiles. Other groups must not. */
+static void access_set(int fd, const struct stat *folder)
+{
+	struct stat file;
+
+	/* This fails only where files have no modes of their own. */
+	fchmod(fd, FILE_MODE);
+	if (fstat(fd, &file) < 0 ||
+	    (file.st_uid == folder->st_uid && file.st_gid == folder->st_gid) ||
+	    fchown(fd, folder->st_uid, folder->st_gid) == 0)
+		return;
+	log_warning(
+		"cannot give profiles the owner and group of their folder (%u:%u): %m; allow CAP_CHOWN, or give the folder to %u:%u",
+		folder->st_uid, folder->st_gid, geteuid(), getegid());
+	if (file.st_gid != folder->st_gid && fchown(fd, -1, folder->st_gid) < 0)
+		fchmod(fd, FILE_MODE & S_IRWXU);
+}
+
+struct owned_content {
+	int (*write)(const void *content, int fd);
+	const void *content;
 	struct stat folder;
 };
 
-/* The folder's owner and group say who may read profiles. */
-static int content_write(const void *context, int fd)
+static int owned_content_write(const void *context, int fd)
 {
-	const struct content *content = context;
+	const struct owned_content *owned = context;
 
-	if (fchown(fd, content->folder.st_uid, content->folder.st_gid) < 0)
-		errno = 0; /* some file systems have no owners */
-	return pprof_write(content->profile, fd);
+	access_set(fd, &owned->folder);
+	return owned->write(owned->content, fd);
 }
 
-int store_write(const struct store *store, const struct profile *profile)
+int store_file_write(int folder, const char *name, int (*write)(const void *content, int fd),
+		     const void *content)
 {
+	struct output_file output = { .folder = folder, .stream = -1, .name = (char *)name };
+	struct owned_content owned = { .write = write, .content = content };
+
+	if (fstat(folder, &owned.folder) < 0)
+		return -errno;
+	return output_file_write(&output, owned_content_write, &owned);
+}
+
+/*
+ * After the clock is set back, a profile can start when an earlier one does. It would then replace
+ * that file, or Pyroscope would drop it as a duplicate. Successive profiles are always far enough
+ * apart, because the spacing is at most a quarter of either's length.
+ */
+static uint64_t free_date_find(const struct journal *journal, uint64_t date, uint64_t duration)
+{
+	for (uint64_t tried = UINT64_MAX; tried != date;) {
+		tried = date;
+		array_for_each(entry, &journal->entries) {
+			struct store_span other = entry->file.span;
+			uint64_t spacing =
+				MIN(MIN(duration, other.end - other.start) / 4, DATE_SPACING);
+
+			spacing = MAX(spacing - spacing % MILLISECOND, MILLISECOND);
+			if (date + spacing >= other.start + MILLISECOND &&
+			    date < other.start + spacing)
+				date = other.start + spacing;
+		}
+	}
+	return date;
+}
+
+static int profile_write(const void *profile, int fd)
+{
+	return pprof_write(profile, fd);
+}
+
+int store_write(int folder, struct journal *journal, struct profile *profile, int64_t ended)
+{
+	profile->time = (int64_t)free_date_find(journal, profile->time, profile->duration);
+
 	struct store_file file = store_name_format(
 		(struct store_span){ profile->time, profile->time + profile->duration });
-	struct output_file output = { .folder = store->folder, .stream = -1, .name = file.name };
-	struct content content = { .profile = profile };
-	int r = fstat(store->folder, &content.folder) < 0
-			? -errno
-			: output_file_write(&output, content_write, &content);
+	int r = store_file_write(folder, file.name, profile_write, profile);
 
-	if (r == 0 && fsync(store->folder) < 0)
+	if (r < 0)
+		return r;
+	if (fsync(folder) < 0)
 		log_warning(
 			"cannot sync the store's folder: %m; a power cut may lose its newest files");
-	return r;
-}
-
-void store_prune(const struct store *store, const struct store_config *limits,
-		 struct status *status)
-{
-	scoped_free struct store_files files = { 0 };
-	uint64_t now = clock_now(CLOCK_REALTIME), kept = 0, bytes = 0;
-	bool full = false;
-
-	if (store_files_list(store->folder, 0, UINT64_MAX, &files) < 0)
-		return;
-	for (size_t i = files.count; i--;) {
-		const struct store_file *file = &files.items[i];
-		struct stat found;
-
-		if (fstatat(store->folder, file->name, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
-		    !S_ISREG(found.st_mode))
-			continue;
-		full |= kept && (bytes + found.st_size > limits->max_size ||
-				 (file->span.end < now && now - file->span.end > limits->max_age));
-		if (full && unlinkat(store->folder, file->name, 0) == 0) {
-			status->store_deletions++;
-			continue;
-		}
-		kept++;
-		bytes += found.st_size;
-	}
-	status->store_files = kept;
-	status->store_bytes = bytes;
+	journal_add(journal, folder, &file, ended);
+	return 0;
 }
 
 int store_read(int folder, const char *name, struct profile **result, char **error)

@@ -1,16 +1,16 @@
-/* The folder of profiles: one daemon at a time, whole files only, and limits of age and size. */
+/* The folder of profiles: one daemon at a time, and whole files only. */
 #pragma once
 
 #include "daemon/profile/profile.h"
-#include "daemon/service/config.h"
-#include "daemon/service/status.h"
+#include "daemon/service/journal.h"
 
 struct store {
 	int folder;
-	int lock; /* apart from `folder`, so that children can have that without holding this */
+	int lock;   /* apart from `folder`, so that children can have that without holding this */
+	char *path; /* where the kernel had the folder when it was opened */
 };
 
-#define STORE_CLOSED ((struct store){ -1, -1 })
+#define STORE_CLOSED ((struct store){ -1, -1, NULL })
 
 /* Creates the folder if need be, and clears it of half-written files. Logs why not. */
 int store_open(struct store *store, const char *dir);
@@ -19,12 +19,25 @@ void store_close(struct store *store);
 /* Whether @dir still leads to the folder that is open. */
 bool store_is_at(const struct store *store, const char *dir);
 
-/* Once this returns 0, the file survives a power cut. A negative errno comes without a message. */
-int store_write(const struct store *store, const struct profile *profile);
+/* Whether the folder was renamed or deleted. This does not wait for its file system. */
+bool store_has_moved(const struct store *store);
 
-/* Deletes our own files beyond the limits, but never the newest. */
-void store_prune(const struct store *store, const struct store_config *limits,
-		 struct status *status);
+/*
+ * For when @dir no longer leads to @store: creates @dir if it is missing, with the owner and mode
+ * of the old folder. Returns a negative errno, without a message, unless we can write there.
+ */
+int store_prepare_replacement(const struct store *store, const char *dir);
+
+/* As output_file_write(), for a file that has the folder's owner and group, and mode 0640. */
+int store_file_write(int folder, const char *name, int (*write)(const void *content, int fd),
+		     const void *content);
+
+/*
+ * Writes @profile, which ended at @ended by journal_now(), and enters it in @journal. It may put
+ * off the profile's date by a moment, to set it apart from another's. Once this returns 0, the file
+ * survives a power cut. A negative errno comes without a message.
+ */
+int store_write(int folder, struct journal *journal, struct profile *profile, int64_t ended);
 
 /* Reads one file. @error is as pprof_read() leaves it, but -ENOENT comes without one. */
 int store_read(int folder, const char *name, struct profile **result, char **error);

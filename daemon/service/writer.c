@@ -8,56 +8,64 @@
 #include "daemon/base/channel.h"
 #include "daemon/base/log.h"
 #include "daemon/export/pprof_write.h"
+#include "daemon/service/retention.h"
 
 #define TIME_LIMIT_SECONDS 600
 /* Everybody's samples wait for the writer. */
 #define NAMING_TIME_FOR_EACH_USER (30 * SECOND)
 
-void writer_begin(void)
+void writer_begin(bool is_for_scrape)
 {
 	scoped(file_drop) FILE *first_to_go = fopen("/proc/self/oom_score_adj", "we");
 
 	if (first_to_go)
-		fputs("500", first_to_go);
+		fputs(is_for_scrape ? "1000" : "500", first_to_go);
 	if (getpriority(PRIO_PROCESS, 0) < 0)
 		setpriority(PRIO_PROCESS, 0, 0);
 	prctl(PR_SET_NAME, "unspool-writer");
 	alarm(TIME_LIMIT_SECONDS);
 }
 
-/*
- * Writers take turns: the BPF program that names kernel addresses has one buffer for them all. The
- * lock is a process's own, and ends with it.
- */
-static struct profile *window_name(const struct collector *collector, const struct window *window)
+static struct symbolize_options naming_options(const struct collector *collector)
 {
-	int unlocked = lockf(collector->status_fd, F_LOCK, 0);
-	struct profile *profile = pipeline_window_profile(
-		collector->pipeline, window,
-		(struct symbolize_options){ collector->config->lines,
-					    .time_for_each_user = NAMING_TIME_FOR_EACH_USER });
-
-	if (unlocked || lockf(collector->status_fd, F_ULOCK, 0) < 0)
-		log_warning("writers cannot take turns: %m; kernel frames may get wrong names");
-	return profile;
+	return (struct symbolize_options){ collector->config->lines,
+					   .time_for_each_user = NAMING_TIME_FOR_EACH_USER };
 }
 
-int writer_store(const struct collector *collector, const struct window *window)
+/*
+ * Opens the folder that now has the store's path, into @replacement. The daemon changes over to it
+ * once we have ended. Returns false if the profile must go to the old folder instead.
+ */
+static bool replacement_open(const struct collector *collector, struct store *replacement)
+{
+	const char *dir = collector->config->store.dir;
+	int r = store_prepare_replacement(collector->store, dir) ?: store_open(replacement, dir);
+
+	if (r < 0)
+		log_message(
+			r,
+			"warning: the store was moved or deleted, and %s cannot take its place: %m; profiles go to the old folder until it can",
+			dir);
+	return r == 0;
+}
+
+int writer_store(const struct collector *collector, const struct open_window *interval)
 {
 	const struct store_config *config = &collector->config->store;
 	struct status *status = collector->status;
-	uint64_t samples = tally_totals(&window->tally).samples;
-	scoped(profile_drop) struct profile *profile = window_name(collector, window);
+	uint64_t samples = tally_totals(&interval->window.tally).samples;
+	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
+		collector->pipeline, &interval->window, naming_options(collector));
+	scoped(store_close) struct store replacement = STORE_CLOSED;
+	scoped(journal_deinit) struct journal journal = { 0 };
+	bool is_at_path = store_is_at(collector->store, config->dir) ||
+			  replacement_open(collector, &replacement);
+	int folder = replacement.folder >= 0 ? replacement.folder : collector->store->folder;
 
-	if (collector->unwritten) {
-		scoped_free char *comment =
-			string_format("before this profile: %" PRIu64 " samples lost (not written)",
-				      collector->unwritten);
+	profile->account.lost_before = collector->unwritten;
+	journal_open(&journal, folder, collector->run, interval->ended);
 
-		profile_add_comment(profile, comment);
-	}
-
-	int r = store_write(collector->store, profile);
+	int r = store_write(folder, &journal, profile, interval->ended);
 
 	status->store_error = -r;
 	if (r == 0) {
@@ -71,20 +79,37 @@ int writer_store(const struct collector *collector, const struct window *window)
 			" samples are lost, and writing resumes once the folder is writable and has room",
 			config->dir, samples);
 	}
-	store_prune(collector->store, config, status);
+	/* A folder that was moved away may be somebody's archive. */
+	if (!is_at_path)
+		return r ?: -ESTALE;
+	retention_apply(folder, &journal, config,
+			collector->limits_are_new || replacement.folder >= 0, status);
 	return r;
 }
 
-int writer_answer(const struct collector *collector, const struct window *window, int client)
+static int scrape_encode(const struct collector *collector, const struct open_window *scrape,
+			 struct symbolize_options naming, int file)
 {
-	scoped(profile_drop) struct profile *profile = window_name(collector, window);
+	scoped(profile_drop) struct profile *profile =
+		pipeline_window_profile(collector->pipeline, &scrape->window, naming);
+
+	if (scrape->mixes_rates)
+		profile_add_comment(
+			profile,
+			"the sampling settings changed during this profile; its period is the newer one");
+	return pprof_write(profile, file);
+}
+
+int writer_answer(const struct collector *collector, const struct open_window *scrape)
+{
 	scoped_fd file = memfd_create("unspool-profile", MFD_CLOEXEC);
-	int r = file < 0 ? -errno : pprof_write(profile, file);
+	int r = file < 0 ? -errno
+			 : scrape_encode(collector, scrape, naming_options(collector), file);
 
 	if (r < 0)
 		return log_error(
 			r, "cannot answer a scrape: %m; raise the limits on memory and files");
-	return channel_send(client, MESSAGE_SERVICE, (struct span){ 0 }, file, NO_DEADLINE)
+	return channel_send(scrape->client, MESSAGE_SERVICE, (struct span){ 0 }, file, NO_DEADLINE)
 		       ? 0
 		       : -errno;
 }

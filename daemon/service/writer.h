@@ -4,9 +4,10 @@
 #include "daemon/service/collector.h"
 
 /* Puts a new fork behind capture for CPU and memory, and limits its time. */
-void writer_begin(void);
+void writer_begin(bool is_for_scrape);
 
-int writer_store(const struct collector *collector, const struct window *window);
+/* Returns a negative errno unless the profile is now in the folder that the settings name. */
+int writer_store(const struct collector *collector, const struct open_window *interval);
 
-/* Sends @client a memfd that holds the profile. */
-int writer_answer(const struct collector *collector, const struct window *window, int client);
+/* Sends the scrape's client a memfd that holds the profile. */
+int writer_answer(const struct collector *collector, const struct open_window *scrape);

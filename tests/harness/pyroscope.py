@@ -1,5 +1,11 @@
-"""A stand-in for Pyroscope's /ingest that enforces its default limits, and gives its answers."""
+"""A stand-in for Pyroscope's /ingest, with its default limits and its answers.
 
+It follows Pyroscope 2.2: pkg/ingester/pyroscope/ingest_handler.go for the statuses,
+pkg/validation for the limits, pkg/model/pprofsplit for the series, and
+pkg/querier/select_merge.go for the duplicates.
+"""
+
+import dataclasses
 import gzip
 import http.server
 import json
@@ -13,8 +19,11 @@ from typing import NamedTuple
 from .profile import Profile, Stacks, message_class
 
 NAME = re.compile(r"([\w./-]+)\{((?:[\w.]+=[^,}]*(?:,[\w.]+=[^,}]*)*)?)\}", re.ASCII)
-MAX_SIZE, BURST_SIZE = 4 << 20, 2_000_000
+MAX_SIZE, BURST_SIZE, BYTES_PER_SECOND = 4 << 20, 2 << 20, 4 << 20
 MAX_RECORDS, MAX_DEPTH, MAX_SERIES = 16_000, 1000, 5000
+FAILED = "push series with index 0 and id  failed: "
+STORAGE_DOWN = (422, FAILED + "rpc error: code = Unavailable desc = service is unavailable")
+INVALID = FAILED + "invalid_argument: profile with labels '{...}' "
 
 
 class Push(NamedTuple):
@@ -22,10 +31,21 @@ class Push(NamedTuple):
     labels: dict
     headers: dict
     profile: Profile
+    millisecond: int
 
 
 class Refusal(Exception):
     pass
+
+
+class Blameless(Refusal):
+    """One that does not show a fault of the client."""
+
+
+def series_of(push, stack):
+    """Numeric labels are dropped, and the request's labels hide the sample's."""
+    own = {key: value for key, value in stack.labels.items() if isinstance(value, str)}
+    return push.service, frozenset((own | push.labels).items())
 
 
 def require(condition, status, reason):
@@ -58,12 +78,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Pyroscope(http.server.ThreadingHTTPServer):
-    """`script` lists the statuses of the next answers; then `outage`, if set, is that of all."""
+    """`script` lists the next answers; then `outage`, if set, is the answer to all.
+
+    An answer is a status, or a status and a message.
+    """
 
     def __init__(self, folder, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.script, self.outage, self.authorization = folder, [], None, None
         self.pushes, self.arrivals, self.violations, self.series = [], [], [], set()
+        self.checks_dates = True
+        self.allowance, self.allowance_time = BURST_SIZE, time.monotonic()
         self.awake = threading.Event()
         self.awake.set()
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -81,42 +106,66 @@ class Pyroscope(http.server.ThreadingHTTPServer):
         assert not self.violations
 
     @property
-    def stacks(self):
+    def received(self):
+        """Every stack that was accepted, with those of duplicates."""
         return Stacks(stack for push in self.pushes for stack in push.profile.stacks)
 
+    @property
+    def stacks(self):
+        """What a query would show: one push for each series and millisecond."""
+        first, kept = {}, Stacks()
+        for push in list(self.pushes):
+            for stack in push.profile.stacks:
+                if first.setdefault((series_of(push, stack), push.millisecond), push) is push:
+                    kept.append(dataclasses.replace(stack, labels={
+                        key: push.labels.get(key, value) for key, value in stack.labels.items()}))
+        return kept
+
     def ingest(self, path, headers, body):
-        status = self.script.pop(0) if self.script else self.outage or 200
-        require(status == 200, status, "as the test wishes")
+        answer = self.script.pop(0) if self.script else self.outage or 200
+        if answer != 200:
+            raise Refusal(*(answer if isinstance(answer, tuple) else (answer, "as scripted")))
         require(self.authorization in (None, headers["Authorization"]), 401,
                 f"bad credentials: {headers['Authorization']}")
+        url = urllib.parse.urlsplit(path)
+        query = dict(urllib.parse.parse_qsl(url.query, errors="strict"))
+        name = NAME.fullmatch(query["name"])
         try:
-            self.pushes.append(self.validate(path, headers, body))
+            require(url.path == "/ingest", 404, "no such route")
+            require(name and query["format"] == "pprof", 400, "bad name or format")
+            self.accept(name[1], dict(pair.split("=", 1) for pair in name[2].split(",") if pair),
+                        dict(headers), body)
+        except Blameless:
+            raise
         except Exception as violation:
             self.violations.append(violation)
             raise
 
-    def validate(self, path, headers, body):
-        url = urllib.parse.urlsplit(path)
-        query = dict(urllib.parse.parse_qsl(url.query, errors="strict"))
-        require(url.path == "/ingest", 404, "no such route")
-        name = NAME.fullmatch(query["name"])
-        require(name and query["format"] == "pprof", 400, "bad name or format")
-        require(time.time() - 3600 <= int(query["from"]) <= int(query["until"])
-                <= time.time() + 600, 422, "outside the ingestion window")
-
+    def accept(self, service, labels, headers, body):
+        """Also stands for the route on which Alloy forwards a scrape."""
         content = gzip.decompress(body)
-        require(len(content) <= MAX_SIZE, 422, "too large")
-        require(len(content) <= BURST_SIZE, 429, "over the burst limit")
+        require(len(content) <= MAX_SIZE, 422, INVALID + "exceeds the size limit")
+        now = time.monotonic()
+        self.allowance = min(BURST_SIZE,
+                             self.allowance + (now - self.allowance_time) * BYTES_PER_SECOND)
+        self.allowance_time = now
+        require(len(content) <= self.allowance, 429, "resource_exhausted: push rate limit exceeded")
+        self.allowance -= len(content)
+
         message = message_class().FromString(content)  # It raises on invalid UTF-8.
-        require(0 < len(message.sample) <= MAX_RECORDS, 422, "too many samples, or none")
-        require(all(len(sample.location_id) <= MAX_DEPTH for sample in message.sample), 422,
+        if self.checks_dates and not -3600 < message.time_nanos / 1e9 - time.time() < 600:
+            raise Blameless(422, INVALID + "is outside of ingestion window")
+        require(len(message.sample) <= MAX_RECORDS, 422,
+                INVALID + "exceeds the samples count limit")
+        require("pyroscope_spy" not in labels, 422, INVALID + "has duplicate label name")
+        require(message.sample, 400, "the real server would accept this, but it is empty")
+        require(all(len(sample.location_id) <= MAX_DEPTH for sample in message.sample), 400,
                 "the real server would drop the leaf end in silence")
-        file = self.folder / "pushed.pb.gz"
+        file = self.folder / f"pushed-{self.server_port}.pb.gz"
         file.write_bytes(body)
-        profile = Profile(file)
-        require("-" not in "".join(profile.sample_types), 422, "bad sample type")
-        self.series |= {frozenset(item for item in stack.labels.items() if isinstance(item[1], str))
-                        for stack in profile.stacks}
-        require(len(self.series) <= MAX_SERIES, 429, "too many series")
-        labels = dict(pair.split("=", 1) for pair in name[2].split(",") if pair)
-        return Push(name[1], labels, dict(headers), profile)
+        push = Push(service, labels, headers, Profile(file), message.time_nanos // 10**6)
+        require("-" not in "".join(push.profile.sample_types), 422,
+                INVALID + "sample type contains -")
+        self.series |= {series_of(push, stack) for stack in push.profile.stacks}
+        require(len(self.series) <= MAX_SERIES, 429, "Maximum active series limit exceeded")
+        self.pushes.append(push)

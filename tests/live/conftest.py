@@ -1,9 +1,10 @@
-"""Targets for the daemon's tests."""
+"""Targets and a server for the daemon's tests."""
 
 import pytest
 
 from harness.build import workload
 from harness.daemon import held
+from harness.pyroscope import Pyroscope
 
 
 @pytest.fixture
@@ -14,3 +15,10 @@ def busy(lab):
 @pytest.fixture
 def idle(lab):
     return held(lab, "true")
+
+
+@pytest.fixture
+def pyroscope(lab):
+    server = Pyroscope(lab.folder)
+    yield server
+    server.close()

@@ -10,6 +10,8 @@ from harness.build import output_of, workload
 from harness.daemon import Daemon, held
 from harness.paths import ROOT, UNSPOOL
 from harness.profile import Profile
+from harness.recording import PATIENCE
+from harness.stores import plant_filler
 
 
 def check(folder, content, *flags):
@@ -20,7 +22,7 @@ def check(folder, content, *flags):
 
 @pytest.mark.parametrize("text", [
     "frequency = 77\ninterval = 120\ndir = 'my ; store'\n",
-    '\ufeff[Sampling]\r\nFREQUENCY="77"\r\n\r\n  Interval : 2 M ; long\r\n\tDIR = "my ; store" # x',
+    '\ufeff[Sampling]\r\nFREQUENCY="77"\r\n\r\n  Interval : 2 MIN ; y\r\n\tDIR = "my ; store" # x',
     "# old Mac\r--frequency=77 # odd\rinterval=2m\rdir='my ; store'\rMax_Age = 1D\rlines = TRUE",
     "\xa0\xa0frequency\xa0=\xa077\xa0\n\xa0\ninterval = 2\xa0m\xa0# x\ndir =\xa0'my ; store'",
 ], ids=["clean", "windows", "odd", "pasted"])
@@ -37,6 +39,19 @@ def test_a_file_reads_the_same_however_it_was_saved(lab, text):
     ("\r\ninterval = 0\r\n", ["u.conf:2:", "100ms"]),
     ("lines = perhaps", ["u.conf:1:", "yes or no"]),
     ("max-size = 1 lot", ["u.conf:1:", "500M"]),
+    ("max-age = 30", ["u.conf:1:", "30d"]),
+    ("max-age = 1M", ["u.conf:1:", "month"]),
+    ("max-age = 6m", ["u.conf:1:", "month"]),
+    ("max-age = 30s", ["u.conf:1:", "1h or more"]),
+    ("max-age = 2h\ninterval = 1d", ["max-age", "two intervals"]),
+    ("max-size = 5000", ["u.conf:1:", "unit"]),
+    ("max-size = 2000000", ["u.conf:1:", "unit"]),
+    ("max-size = 10K", ["u.conf:1:", "1M or more"]),
+    ("push-max-age = 120", ["u.conf:1:", "unit"]),
+    ("push-max-age = 1M", ["u.conf:1:", "month"]),
+    ("push = http://localhost\ninterval = 1h", ["push-max-age", "reject_older_than"]),
+    *((f"push-labels = {key}=x", ["u.conf:1:", "taken"])
+      for key in ["comm", "unit", "container_id", "pyroscope_spy"]),
     ("listen = example.com:80", ["u.conf:1:", "127.0.0.1:7419"]),
     ("listen = 127.0.0.1:65536", ["u.conf:1:"]),
     ("interval = 1\nlines", ["u.conf:2:", "KEY = VALUE"]),
@@ -73,6 +88,21 @@ def test_a_mistake_gets_its_place_and_its_cure(tmp_path, text, words):
 def test_bad_flags_are_refused(tmp_path, flags):
     result = check(tmp_path, "", *flags)
     assert result.returncode == 125 and re.fullmatch(r"unspool: .+; .+\n", result.stderr)
+
+
+@pytest.mark.parametrize("text", ["max-age = 2w", "max-age = 7 days", "max-age = 1h30m",
+                                  "max-age = 1 month", "max-size = 1.5G", "push-max-age = 30m"])
+def test_limits_with_a_clear_unit_are_accepted(tmp_path, text):
+    assert check(tmp_path, text).returncode == 0
+
+
+def test_an_unclear_limit_deletes_nothing_at_a_start_or_a_reload(lab, idle):
+    files = [plant_filler(lab, age) for age in (7200, 60)]
+    assert Daemon(lab, idle, max_age=30, wait=False).process.wait(PATIENCE) == 125
+    daemon = Daemon(lab, idle, interval=0.1)
+    daemon.reload("the old settings stay", max_age="1M")
+    daemon.wait_for_more("store_writes_total", 2)
+    assert all(file.exists() for file in files)
 
 
 def test_check_accepts_and_touches_nothing(tmp_path):

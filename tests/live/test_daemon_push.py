@@ -1,12 +1,10 @@
 """Push, against the stand-in of harness/pyroscope.py, or the server in UNSPOOL_PYROSCOPE."""
 
 import base64
-import gzip
 import os
 import shutil
 import signal
 import socket
-import time
 from pathlib import Path
 
 import pytest
@@ -14,51 +12,31 @@ import pytest
 from harness.build import workload
 from harness.checks import CHAIN, assert_share, has_chain
 from harness.daemon import Daemon, certificate, held
-from harness.profile import message_class
-from harness.pyroscope import Pyroscope
+from harness.profile import Profile
+from harness.pyroscope import FAILED, INVALID, STORAGE_DOWN, Blameless, Pyroscope
 from harness.recording import wait_until
+from harness.stores import plant
 
 DEFERRED, REFUSED = (f'push_requests_total{{outcome="{word}"}}' for word in ("deferred", "refused"))
 
 
 @pytest.fixture
-def server(lab):
-    server = Pyroscope(lab.folder)
-    yield server
-    server.close()
-
-
-def plant(lab, stacks, seconds_ago=60):
-    """Puts a profile in the store, yet to be pushed. A stack is its comm and names, leaf first."""
-    start = int(time.time() - seconds_ago)
-    profile = message_class()(time_nanos=start * 10**9, duration_nanos=10**9, period=10**7)
-    strings, places = {b"": 0}, {}
-
-    def text(word):
-        return strings.setdefault(word.encode(), len(strings))
-
-    profile.sample_type.add(type=text("samples"), unit=text("count"))
-    profile.sample_type.add(type=text("cpu"), unit=text("nanoseconds"))
-    profile.period_type.CopyFrom(profile.sample_type[1])
-    for comm, names in stacks:
-        ids = [places.setdefault(name, len(places) + 1) for name in names]
-        profile.sample.add(location_id=ids, value=[1, 10**7]).label.add(key=text("comm"),
-                                                                        str=text(comm))
-    for name, number in places.items():
-        profile.function.add(id=number, name=text(name))
-        profile.location.add(id=number).line.add(function_id=number)
-    profile.string_table.extend(strings)
-    store = lab.folder / "store"
-    store.mkdir(exist_ok=True)
-    (store / ".push-position").write_text("1 0\n")
-    file = store / time.strftime("%Y%m%dT%H%M%S.000Z-1000ms.pb.gz", time.gmtime(start))
-    file.write_bytes(gzip.compress(profile.SerializeToString(), 1))
-    return file
+def server(pyroscope):
+    return pyroscope
 
 
 def wait_for_pushed(daemon, samples):
     wait_until(lambda: daemon.metrics()["push_samples_total"] >= samples, "the push")
     return daemon.metrics()
+
+
+def wait_until_all_pushed(daemon):
+    def is_done():
+        metrics = daemon.metrics()
+        return metrics["push_backlog_profiles"] == 0 and any(
+            count for name, count in metrics.items() if name.startswith("push_requests_total"))
+
+    wait_until(is_done, "the backlog to be sent")
 
 
 def test_every_stored_sample_arrives_once_with_its_labels(lab, server):
@@ -89,6 +67,7 @@ def test_a_profile_beyond_every_limit_is_made_to_fit(lab, server, idle):
     assert daemon.metrics()[REFUSED] == 0, daemon.log
     if real:
         return
+    assert daemon.metrics()[DEFERRED] == 0  # The parts came no faster than the server allows.
     assert server.stacks.samples == len(stacks) and len(server.pushes) > 1
     assert len(server.series) == 100 and server.stacks.labelled(comm="other")
     assert server.stacks.labelled(comm="deep")[0].names == [
@@ -115,6 +94,78 @@ def test_an_outage_and_a_restart_lose_and_repeat_nothing(lab, server, busy):
     assert daemon.metrics()[DEFERRED] == 2 and daemon.log.count("cannot push") == 1
 
 
+def test_the_parts_of_a_profile_all_count_and_a_repeated_request_does_not(lab, server, idle):
+    """Every part has samples of the same series."""
+    stacks = [("a", [f"{n}{'x' * 700}"]) for n in range(2700)]
+    plant(lab, stacks)
+    accept = server.accept
+
+    def accept_but_fail_once(*arguments):
+        accept(*arguments)
+        if len(server.pushes) == 2:
+            server.outage = 503
+            raise Blameless(*STORAGE_DOWN)
+
+    server.accept = accept_but_fail_once
+    daemon = Daemon(lab, idle, push=server.url)
+    daemon.wait_for_log("cannot push")
+    daemon.stop()
+    server.outage = None
+    wait_until_all_pushed(Daemon(lab, idle, push=server.url))
+    assert server.received.samples > server.stacks.samples == len(stacks)
+    assert len(server.pushes) > 3
+
+
+@pytest.mark.parametrize("answer", [
+    STORAGE_DOWN, (422, FAILED + "resource_exhausted: push rate limit (4.0 MiB) exceeded")],
+    ids=["storage down", "rate limit before 2.2"])
+def test_a_passing_422_is_tried_again(lab, server, idle, answer):
+    plant(lab, [("a", ["f"])])
+    server.script = [answer]
+    daemon = Daemon(lab, idle, push=server.url)
+    wait_until_all_pushed(daemon)
+    assert server.stacks.samples == 1 and daemon.metrics()[REFUSED] == 0
+
+
+def test_a_backlog_is_paced(lab, server, idle):
+    for age in range(60, 80, 5):
+        plant(lab, [("a", [f"{n}{'x' * 700}"]) for n in range(1000)], age)
+    daemon = Daemon(lab, idle, push=server.url)
+    wait_until_all_pushed(daemon)
+    assert server.stacks.samples == 4000 and daemon.metrics()[DEFERRED] == 0
+    # Three requests of over 700 KB precede the last. A busy host only makes this longer.
+    assert server.arrivals[-1] - server.arrivals[0] > 3 * 700_000 / 2**20
+
+
+def test_a_profile_expires_by_its_start(lab, server, idle):
+    plant(lab, [("a", ["long"])], 3700, length=1800)
+    plant(lab, [("a", ["recent"])], 2)
+    daemon = Daemon(lab, idle, push=server.url)
+    metrics = wait_for_pushed(daemon, 1)
+    assert len(server.arrivals) == 1
+    assert metrics['push_dropped_profiles_total{reason="expired"}'] == 1
+
+
+def test_a_position_of_two_numbers_resumes_inside_a_profile(lab, server, idle):
+    """Version 0.1.0 writes "END RECORDS", and gives every part the profile's own date."""
+    files = [plant(lab, [("a", [f"{name}{n}"]) for n in range(5)], age)
+             for name, age in [("done", 90), ("half", 60), ("new", 30)]]
+    half = Profile(files[1])
+    (lab.folder / "store/.push-position").write_text(f"{round(half.start + 1) * 1000} 3\n")
+    wait_until_all_pushed(Daemon(lab, idle, push=server.url))
+    assert [stack.names[0] for stack in server.received] == [
+        "half3", "half4", *(f"new{n}" for n in range(5))]
+    assert server.pushes[0].millisecond > half.start * 1000
+
+
+def test_a_store_that_was_never_pushed_is_not_sent_afterwards(lab, server, busy):
+    plant(lab, [("a", ["earlier"])])
+    (lab.folder / "store/.push-position").unlink()
+    daemon = Daemon(lab, busy, push=server.url, interval=0.1, frequency=199)
+    wait_for_pushed(daemon, 1)
+    assert not server.received.through("earlier")
+
+
 def test_retry_after_is_obeyed(lab, server, idle):
     plant(lab, [("a", ["f"])])
     server.script = [429]
@@ -126,13 +177,13 @@ def test_what_can_never_succeed_is_counted_and_passed_over(lab, server, idle):
     for age, name in [(7200, "expired"), (60, "400"), (50, "413"), (40, "422"), (20, "good")]:
         plant(lab, [("a", [name])], age)
     plant(lab, [], 30).write_bytes(b"damaged")
-    server.script = [400, 413, 422]
+    server.script = [400, 413, (422, INVALID + "exceeds the size limit")]
     daemon = Daemon(lab, idle, push=server.url)
     metrics = wait_for_pushed(daemon, 1)
     assert [stack.names for stack in server.stacks] == [["good"]] and len(server.arrivals) == 4
     assert [metrics[f'push_dropped_profiles_total{{reason="{reason}"}}']
             for reason in ("expired", "refused", "unreadable")] == [1, 3, 1]
-    assert "HTTP 422" in daemon.log and "as the test wishes" in daemon.log
+    assert "HTTP 422" in daemon.log and "exceeds the size limit" in daemon.log
 
 
 def test_a_server_that_never_answers_stalls_nothing(lab, server, busy):

@@ -1,12 +1,10 @@
 """The daemon's intervals and its store: every sample once, whole files, limits, and bad disks."""
 
 import datetime
-import fcntl
 import itertools
 import os
 import random
 import re
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -19,6 +17,8 @@ from harness.checks import CHAIN, assert_count, assert_share, has_chain
 from harness.daemon import Daemon, held
 from harness.profile import Profile
 from harness.recording import RATE, in_private_mounts, wait_until
+from harness.steering import Steering
+from harness.stores import name_at, plant, plant_filler
 
 ACCOUNT = re.compile(r"samples: (\d+) taken, (\d+) written, (\d+) lost \(ring-full\)")
 
@@ -33,11 +33,6 @@ def work(target):
     return float(target.finish()[1].split()[2]) * RATE
 
 
-def name_at(seconds_ago):
-    moment = datetime.datetime.fromtimestamp(time.time() - seconds_ago, datetime.timezone.utc)
-    return moment.strftime("%Y%m%dT%H%M%S.000Z-1000ms.pb.gz")
-
-
 def test_intervals_adjoin_and_hold_each_sample_once(lab):
     target = held(lab, workload("chain"), 1)
     daemon = Daemon(lab, target, interval=0.1, under=["env", "TZ=Asia/Tokyo"])
@@ -49,7 +44,7 @@ def test_intervals_adjoin_and_hold_each_sample_once(lab):
     assert_share(stacks.labelled(thread="working"), lambda stack: has_chain(stack, CHAIN))
     assert len(profiles) > 2
     for before, after in itertools.pairwise(profiles):
-        assert before.start + before.duration == pytest.approx(after.start, abs=0.02)
+        assert before.start + before.duration == pytest.approx(after.start, abs=1e-6)
     for file, profile in zip(daemon.files(), profiles):
         start, length = re.fullmatch(r"(.*Z)-(\d+)ms\.pb\.gz", file.name).groups()
         start = datetime.datetime.strptime(start, "%Y%m%dT%H%M%S.%f%z").timestamp()
@@ -81,13 +76,13 @@ def test_samples_that_the_ring_lost_are_accounted_for(lab):
 
 def test_a_writer_that_hangs_stalls_nothing(lab):
     target = held(lab, workload("chain"), 1.5)  # Far more than the ring holds.
-    daemon = Daemon(lab, [f"--pid={target.pid},{held(lab, 'true').pid}"], interval=0.1)
-    turn = next(link for link, to in daemon.descriptors().items() if "unspool-status" in to)
-    with open(turn, "r+b") as lock:
-        fcntl.lockf(lock, fcntl.LOCK_EX)  # The writers' turn to name.
-        due = work(target)
-        assert daemon.child("unspool-writer") and daemon.get("/healthz").status == 200
-        assert not daemon.stored().labelled(thread="working")
+    steering = Steering(lab, holds_writes=True)
+    daemon = Daemon(lab, [f"--pid={target.pid},{held(lab, 'true').pid}"], interval=0.1,
+                    under=steering.under)
+    due = work(target)
+    assert daemon.child("unspool-writer") and not daemon.files()
+    assert daemon.profile("/debug/pprof/profile?seconds=1").duration >= 1
+    steering.set(holds_writes=False)
     assert daemon.stop()[2] == 0
     assert_count(daemon.stored().labelled(thread="working"), due)
 
@@ -122,28 +117,65 @@ def test_samples_carry_their_cgroup_and_container(lab, cgroup):
 
 def test_retention_deletes_our_oldest_files_and_no_others(lab, busy):
     store = lab.folder / "store"
-    store.mkdir()
-    old, large, recent = name_at(7200), name_at(600), name_at(300)
+    old, large, recent = (plant_filler(lab, age, size).name
+                          for age, size in [(7200, 1), (600, 2_000_000), (300, 1)])
     foreign = ["profile.pb.gz", f"{old}.keep", f"copy-{old}", ".unspool-notes",
                "20200230T000000.000Z-1000ms.pb.gz", "20200101T000000Z.pb.gz"]
-    for name in [old, recent, ".unspool-0123456789abcdef", *foreign]:
+    for name in [".unspool-0123456789abcdef", *foreign]:
         (store / name).write_bytes(b"x")
-    (store / large).write_bytes(bytes(200_000))
     foreign += [name_at(8000), name_at(9000)]
     (store / foreign[-1]).mkdir()
     (store / foreign[-2]).symlink_to("profile.pb.gz")
 
     daemon = Daemon(lab, busy, max_age="1h", frequency=99)
-    assert set(os.listdir(store)) == {large, recent, *foreign}
-    daemon.reload(max_size="100K", interval=0.1)
-    daemon.wait_for_more("store_writes_total", 2)
+    assert set(os.listdir(store)) - {".journal"} == {large, recent, *foreign}
+    assert f"deleted 1 profile (0.0 MB) older than max-age from {store}: {old}\n" in daemon.log
+    daemon.reload(max_size="1M", interval=0.1)
+    daemon.wait_for_more("store_writes_total", 3)
     assert not (store / large).exists() and (store / recent).exists()
-    daemon.reload(max_size="1K")
-    daemon.wait_for_more("store_deletions_total", 3)
+    assert f"deleted 1 profile (1.9 MB) beyond max-size from {store}: {large}\n" in daemon.log
+    assert re.search(r"max-size \(1 MB\) holds only \d minutes of profiles, though max-age is 60 ",
+                     daemon.log)
     daemon.stop()
-    ours = set(os.listdir(store)) - set(foreign)
     assert set(foreign) < set(os.listdir(store))
-    assert len(ours) == 1 or sum((store / name).stat().st_size for name in ours) <= 1024
+
+
+def test_the_newest_profile_stays_whatever_its_size(lab, idle):
+    files = [plant_filler(lab, age, 2_000_000) for age in (600, 300)]
+    assert Daemon(lab, idle, max_size="1M").files() == files[1:]
+
+
+def test_a_reload_during_a_write_mixes_no_rates(lab, busy):
+    steering = Steering(lab, holds_writes=True)
+    daemon = Daemon(lab, busy, interval=0.1, frequency=499, under=steering.under)
+    wait_until(lambda: daemon.child("unspool-writer"), "a writer")
+    daemon.wait_for_more("samples_total", 20)
+    daemon.reload(frequency=1999)
+    daemon.wait_for_more("samples_total", 20)
+    steering.set(holds_writes=False)
+    daemon.wait_for_more("store_writes_total", 4)
+    assert daemon.stop()[2] == 0
+    profiles = [profile for profile in map(Profile, daemon.files()) if profile.stacks]
+    assert {profile.period for profile in profiles} == {10**9 // 499, 10**9 // 1999}
+    for profile in profiles:
+        assert all(stack.values[1] / stack.count == pytest.approx(profile.period, rel=0.5)
+                   for stack in profile.stacks)
+
+
+def test_profiles_have_the_folders_owner_or_stay_private(lab, idle):
+    store = lab.folder / "store"
+    store.mkdir()
+    os.chown(store, 12345, 54321)
+
+    def newest_file(*under):
+        daemon = Daemon(lab, idle, under=["sh", "-c", 'umask 077; exec "$@"', "sh", *under])
+        daemon.stop()
+        status = daemon.files()[-1].stat()
+        return (status.st_uid, status.st_gid, status.st_mode & 0o777), daemon.log
+
+    assert newest_file()[0] == (12345, 54321, 0o640)
+    access, log = newest_file("setpriv", "--bounding-set=-chown")
+    assert access == (0, 0, 0o600) and "owner and group of their folder (12345:54321)" in log
 
 
 def test_a_second_daemon_on_the_folder_is_refused(lab, busy):
@@ -170,20 +202,57 @@ def test_writing_resumes_after_a_bad_disk(lab, busy, harm, cure, cause):
     run(harm)
     daemon.wait_for_more("store_write_errors_total", 2)
     daemon.wait_for_more('samples_lost_total{reason="write-failed"}')
-    assert cause in daemon.log and daemon.get("/healthz").status == 200
+    assert cause in daemon.log and daemon.get("/healthz").status == 503
     run(cure)
     daemon.wait_for_log(" again")
+    assert daemon.get("/healthz").status == 200
     assert any("samples lost (not written)" in " ".join(Profile(file).comments)
                for file in daemon.files())
     taken, written, lost = daemon.stop()
     assert taken == written + lost
 
 
-def test_a_deleted_folder_is_made_again(lab, busy):
-    daemon = Daemon(lab, busy, interval=0.1, frequency=99)
-    daemon.store.rename(lab.folder / "gone")
-    wait_until(lambda: shutil.rmtree(lab.folder / "gone", True) or daemon.files(), "a new file")
-    assert daemon.get("/profile").status == 200
+@pytest.mark.parametrize("change", [
+    "mv store old; mkdir -p store", "mv store old", "mv store old; until rm -r old; do :; done",
+    "mkdir other; ln -sfn other store"], ids=["replaced", "moved", "deleted", "relinked"])
+def test_the_writer_the_server_and_push_follow_the_path(lab, busy, pyroscope, change):
+    if "ln" in change:
+        (lab.folder / "old").mkdir()
+        (lab.folder / "store").symlink_to("old")
+    daemon = Daemon(lab, busy, interval=0.1, frequency=499, push=pyroscope.url)
+    daemon.wait_for_more("samples_written_total")
+    output_of("sh", "-c", change, cwd=lab.folder)
+    daemon.wait_for_log("reloaded: ")
+    left = set(lab.folder.glob("old/*"))
+    daemon.wait_for_more("samples_written_total")
+    busy.send_signal(signal.SIGSTOP)
+    daemon.wait_for_more("store_writes_total", 3)
+    assert set(lab.folder.glob("old/*")) == left
+    assert daemon.profile("/profile").stacks.samples == daemon.stored().samples > 0
+    due = {int(profile.start * 1000 + 1e-3) for profile in map(Profile, daemon.files())
+           if profile.stacks}
+    wait_until(lambda: all(any(abs(push.millisecond - date) <= 1 for push in pyroscope.pushes)
+                           for date in due), "the new folder's profiles to be pushed")
+
+
+def test_the_server_follows_the_path_before_the_next_write(lab, idle):
+    daemon = Daemon(lab, idle, interval=600)
+    daemon.store.rename(lab.folder / "old")
+    plant(lab, [("a", ["f"])])
+    daemon.wait_for_log("reloaded: ")
+    assert daemon.profile("/profile").stacks.samples == 1
+
+
+def test_profiles_stay_in_the_old_folder_while_the_path_is_unusable(lab, busy):
+    (lab.folder / "old").mkdir()
+    (lab.folder / "store").symlink_to("old")
+    daemon = Daemon(lab, busy, interval=0.1, frequency=499)
+    (lab.folder / "obstacle").touch()
+    (lab.folder / "obstacle").rename(daemon.store)
+    daemon.wait_for_log("profiles go to the old folder")
+    daemon.store.unlink()
+    daemon.wait_for_log("reloaded: ")
+    assert daemon.stop()[2] == 0 and daemon.files()
 
 
 def test_a_hundred_kills_leave_no_damaged_file(lab, busy):
@@ -205,7 +274,7 @@ def test_a_hundred_kills_leave_no_damaged_file(lab, busy):
     Daemon(lab, busy).stop()
     assert daemon.stored().samples > 0  # It has read them all.
     assert len(daemon.files()) > 1
-    assert set(daemon.store.iterdir()) == set(daemon.files())
+    assert set(daemon.store.iterdir()) == {*daemon.files(), daemon.store / ".journal"}
 
 
 def test_churn_leaves_no_file_or_mount_open(lab):
