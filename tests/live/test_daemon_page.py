@@ -97,9 +97,9 @@ def test_the_picker_and_the_graph_show_one_range(daemon, page):
 
 def test_an_empty_page_says_why_and_its_filters_can_be_removed(daemon, page):
     page.open(daemon.url("/?since=2024-01-01&until=2024-01-02&comm=db%E2%80%AE&unit=x"))
-    assert "No profile is stored for this time" in page.find("#empty").text
+    assert "No profile is stored in this range" in page.find("#empty").text
     loading(page, page.find("#empty-action").click)
-    assert r"No sample of this time matches comm=db\u202e, unit=x." in page.find("#empty").text
+    assert r"No sample in this range matches comm=db\u202e, unit=x." in page.find("#empty").text
     loading(page, page.find("#address-filters button:last-child").click)
     assert page.texts("#address-filters .name") == [r"comm=db\u202e"]
     loading(page, page.find("#empty-action").click)

@@ -88,6 +88,8 @@ function showMenu(filter, groups, chosen, isDifference) {
   }
   select.replaceChildren(options);
   select.value = chosen;
+  /* A closed menu cuts off the end of a long name. */
+  select.title = chosen && select.selectedOptions[0].text;
   select.classList.toggle("active", chosen !== "");
   select.hidden = !chosen && choices.length < (filter.number ? 1 : 2);
 }

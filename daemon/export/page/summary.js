@@ -60,17 +60,17 @@ function profileEmptiness({ range, note, current }) {
   if (range && !range.last) return ["Nothing is stored yet. The first profile comes when the daemon's interval ends."];
   if (current.filesLeftOut && !current.start) return ["None of the files could be read."];
   if (range && !current.start) {
-    return ["No profile is stored for this time.", "Show the latest profiles",
+    return ["No profile is stored in this range.", "Show the latest profiles",
       () => loadRange(range.last - 15 * 60e3, range.last)];
   }
   if (current.lostPercent === 100) return ["All samples were lost."];
   if (range && addressFilters().length) {
     const filters = addressFilters().map(([key, value]) => visible(`${key}=${value}`)).join(", ");
-    return [`No sample of this time matches ${filters}.`, "Remove the filters", () => loadWithout(() => true)];
+    return [`No sample in this range matches ${filters}.`, "Remove the filters", () => loadWithout(() => true)];
   }
   if (note) return [`No sample is in the selection that this page was made with: ${note}`];
-  if (range) return ["The processes that the daemon samples were idle at this time."];
-  return ["The profile holds none. A program that sleeps or ends at once may never be sampled."];
+  if (range) return ["The processes that the daemon samples were idle in this range."];
+  return ["The profile is empty. A program that sleeps or ends at once may never be sampled."];
 }
 
 /* The same for a graph that is empty. The widest cause comes first, since curing a narrower one would not help. */
@@ -92,7 +92,7 @@ function showEmptiness(tree, state, update) {
   byId("empty").hidden = tree.root.weight > 0;
   if (tree.root.weight > 0) return;
   const [reason, label, action] = emptiness(tree, state, update);
-  byId("empty-reason").textContent = `No samples. ${reason}`;
+  byId("empty-reason").textContent = reason;
   byId("empty-action").hidden = !action;
   byId("empty-action").textContent = label || "";
   byId("empty-action").onclick = action || null;
