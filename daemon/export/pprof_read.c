@@ -6,6 +6,7 @@
 #include "daemon/export/input_file.h"
 #include "daemon/export/pprof_fields.h"
 #include "daemon/export/protobuf.h"
+#include "daemon/profile/fixed_bounds.h"
 
 enum {
 	MAX_SAMPLE_TYPES = 256,
@@ -400,6 +401,7 @@ int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret, char **
 		*error = reader.error;
 		return -EBADMSG;
 	}
+	profile_fix_bounds(&reader.profile);
 	*ret = take(reader.profile);
 	return 0;
 }

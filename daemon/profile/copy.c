@@ -17,13 +17,20 @@ struct copier copier_make(struct profile *to, const struct profile *from)
 	};
 }
 
-struct copier copier_make_new(const struct profile *from)
+struct copier copier_make_with_header(const struct profile *from)
 {
 	struct copier copier = copier_make(profile_new(), from);
 
 	copy_header(&copier);
 	copier.to->account = from->account;
 	copier.to->base_account = from->base_account;
+	return copier;
+}
+
+struct copier copier_make_new(const struct profile *from)
+{
+	struct copier copier = copier_make_with_header(from);
+
 	/* pprof takes the first mapping for the main program. */
 	if (intern_count(&from->mappings))
 		copy_mapping(&copier, 0);
@@ -90,11 +97,9 @@ static bool is_named(const struct profile *profile, const struct profile_locatio
 	return location->line_count;
 }
 
-uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped)
+void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
+			 struct profile_location *ret)
 {
-	if (copier->locations[id] && !skipped)
-		return copier->locations[id] - 1;
-
 	const struct profile_location *original = profile_location(copier->from, id);
 	struct profile_location location = *original;
 
@@ -114,11 +119,20 @@ uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped)
 		line.function = copy_function(copier, line.function);
 		if (copier->options.detail != DETAIL_ADDRESSES)
 			line.column = 0;
-		if (copier->options.detail == DETAIL_FUNCTIONS)
-			line.line = 0;
 		array_append(&copier->lines, line);
 	}
 	location.line_count = copier->lines.count;
+	*ret = location;
+}
+
+uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped)
+{
+	if (copier->locations[id] && !skipped)
+		return copier->locations[id] - 1;
+
+	struct profile_location location;
+
+	copy_location_parts(copier, id, skipped, &location);
 
 	uint32_t copy = profile_add_location_like(copier->to, &location, copier->lines.items);
 
@@ -182,6 +196,12 @@ void copy_sample(struct copier *copier, uint32_t id, const int64_t *values)
 	copy_stack(copier, sample->locations, sample->depth);
 	profile_add_sample(copier->to, copy_label_set(copier, sample->label_set),
 			   copier->stack.items, sample->depth, values);
+}
+
+void copy_samples(struct copier *copier)
+{
+	for (size_t id = 0; id < intern_count(&copier->from->samples); id++)
+		copy_sample(copier, id, profile_values(copier->from, id));
 }
 
 static struct value_type copy_value_type(struct copier *copier, struct value_type type)

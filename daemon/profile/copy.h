@@ -9,8 +9,7 @@
 /* How much of a location is kept. Locations that then are equal become one. */
 enum location_detail {
 	DETAIL_ADDRESSES,
-	DETAIL_LINES,	 /* no address, unless the location has no function to go by */
-	DETAIL_FUNCTIONS /* no line either */
+	DETAIL_LINES /* no column, and no address unless the location has no function to go by */
 };
 
 /* Zeros keep everything. */
@@ -34,6 +33,8 @@ struct copier {
 
 struct copier copier_make(struct profile *to, const struct profile *from);
 /* To a new profile that has the header of @from and no samples. The caller comes to own `to`. */
+struct copier copier_make_with_header(const struct profile *from);
+/* The same, with the first mapping too. */
 struct copier copier_make_new(const struct profile *from);
 void copier_deinit(struct copier *copier);
 
@@ -43,9 +44,13 @@ uint32_t copy_function(struct copier *copier, uint32_t id);
 uint32_t copy_label_set(struct copier *copier, uint32_t id);
 /* Leaves out the @skipped innermost lines. */
 uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped);
+/* The same up to the last step: leaves the copy's header in @ret, and its lines in `lines`. */
+void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
+			 struct profile_location *ret);
 /* Into `copier->stack`. */
 void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth);
 void copy_sample(struct copier *copier, uint32_t id, const int64_t *values);
+void copy_samples(struct copier *copier);
 
 /*
  * Fills in what the header of `to` lacks, takes the earlier time, and adds the durations. The

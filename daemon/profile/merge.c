@@ -118,8 +118,7 @@ int profile_merge_reduced(struct profile *into, const struct profile *from,
 	accounts_merge(into, from);
 	copy_header(&copier);
 	mappings_match(&copier);
-	for (size_t id = 0; id < intern_count(&from->samples); id++)
-		copy_sample(&copier, id, profile_values(from, id));
+	copy_samples(&copier);
 	return 0;
 }
 
