@@ -7,7 +7,13 @@
 int folded_parse(const char *text, size_t size, struct profile **ret, char **error);
 
 /*
- * Counts are samples, if the profile has that type. The lines are in order of their names; those of
- * a difference are signed, and the largest come first.
+ * The sample type whose values are written. It is the count of samples if each of those stands for
+ * the same time, and otherwise the default type, whose values are the weights.
+ */
+size_t folded_type(const struct profile *profile);
+
+/*
+ * The lines are in order of their names; those of a difference are signed, and the largest come
+ * first.
  */
 void folded_write(const struct profile *profile, FILE *file);

@@ -1,9 +1,15 @@
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "daemon/base/text.h"
 #include "daemon/export/folded.h"
 #include "daemon/export/frames.h"
+#include "daemon/profile/millionths.h"
+
+/* How far the weight of a sample may be from the mean while its count still stands for it. */
+#define MAX_WEIGHT_SPREAD 0.01
+#define MIN_PERIOD_NANOSECONDS 1000
 
 struct lines {
 	struct intern names;  /* as they are written */
@@ -81,14 +87,67 @@ static int line_compare(const void *left, const void *right, void *context)
 	return COMPARE(depth_a, depth_b);
 }
 
+static bool has_one_period(const struct profile *profile)
+{
+	struct account both = profile_account(profile);
+
+	account_add(&both, &profile->base_account);
+	return both.shortest_period == both.longest_period;
+}
+
+/*
+ * A file states one period, yet another tool may have merged it from profiles of several. The
+ * weights show that. The counts of a difference may have been scaled, and then each is rounded.
+ */
+static bool has_equal_weights(const struct profile *profile, size_t counts, size_t weights)
+{
+	double all_counts = 0, all_weights = 0, rounding = 0;
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		const int64_t *values = profile_values(profile, id);
+
+		/* No timer fires this often, so these values are no weights. */
+		if (value_size(values[weights]) / MIN_PERIOD_NANOSECONDS <
+		    value_size(values[counts]))
+			return true;
+		all_counts += (double)value_size(values[counts]);
+		all_weights += (double)value_size(values[weights]);
+		rounding = values[weights] < 0 ? 1 : rounding;
+	}
+	for (size_t id = 0; all_weights > 0 && id < intern_count(&profile->samples); id++) {
+		const int64_t *values = profile_values(profile, id);
+		double due = (double)values[weights] * all_counts / all_weights;
+
+		if (fabs(due - (double)values[counts]) > rounding + MAX_WEIGHT_SPREAD * fabs(due))
+			return false;
+	}
+	return true;
+}
+
+size_t folded_type(const struct profile *profile)
+{
+	size_t counts = profile_find_type(profile, "samples");
+	size_t weights = profile_default_type(profile);
+
+	if (counts == profile->sample_types.count)
+		return weights;
+
+	const char *unit = profile_string(profile, profile->sample_types.items[weights].unit);
+	bool is_plain = !strcmp(unit, "nanoseconds") && has_one_period(profile) &&
+			has_equal_weights(profile, counts, weights);
+
+	return is_plain ? counts : weights;
+}
+
 void folded_write(const struct profile *profile, FILE *file)
 {
-	size_t type = profile_find_type(profile, "samples");
+	size_t type = folded_type(profile);
+	bool has_fractions = profile_has_millionths(profile, type);
+	char text[MILLIONTHS_TEXT_SIZE];
 	struct lines lines = { 0 };
 	scoped_free ARRAY(uint32_t) order = { 0 };
 
-	lines_fill(&lines, profile,
-		   type < profile->sample_types.count ? type : profile_default_type(profile));
+	lines_fill(&lines, profile, type);
 	for (size_t line = 0; line < lines.counts.count; line++) {
 		if (lines.counts.items[line])
 			array_append(&order, line);
@@ -103,7 +162,10 @@ void folded_write(const struct profile *profile, FILE *file)
 			fputs_unlocked(intern_key(&lines.names, stack[i]), file);
 			putc_unlocked(i + 1 < depth ? ';' : ' ', file);
 		}
-		fprintf(file, "%" PRId64 "\n", lines.counts.items[*line]);
+		if (has_fractions)
+			fprintf(file, "%s\n", millionths_format(lines.counts.items[*line], text));
+		else
+			fprintf(file, "%" PRId64 "\n", lines.counts.items[*line]);
 	}
 	intern_deinit(&lines.names);
 	intern_deinit(&lines.stacks);
