@@ -7,6 +7,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
 #include "daemon/export/frames.h"
+#include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
 #include "unwind/cursor.h"
 
@@ -57,8 +58,14 @@ static const char *value_format(const struct table *table, int64_t value, bool w
 		{ "kilobytes", "KiB", 0x1p10, false }, { "bytes", "B", 1, false },
 	};
 	const char *sign = value < 0 ? "-" : value && with_sign ? "+" : "";
+	char fraction[MILLIONTHS_TEXT_SIZE];
 	size_t at = 0;
 
+	if (!strcmp(table->unit, MILLIONTHS_UNIT)) {
+		snprintf(text, CELL_SIZE, "%s%s", value < 0 ? "" : sign,
+			 millionths_format(value, fraction));
+		return text;
+	}
 	while (at < ARRAY_SIZE(scales) && strcmp(table->unit, scales[at].unit) != 0)
 		at++;
 	if (at == ARRAY_SIZE(scales) || !*table->unit || !value) {
@@ -186,60 +193,110 @@ static void heading_line_write(const struct table *table, char *line, FILE *file
 	free(line);
 }
 
+/* Such as "; 37.0% lost", if the profile says how many samples were taken. */
+static char *loss_describe(const struct account *account)
+{
+	if (!account->has_samples && !account->lost_before)
+		return string_format("%s", "");
+	return string_format("; %.1f%% lost", percent_rounded_up(account_lost_share(account)));
+}
+
+/* The change is a share of the base that this line gives, which is the selected part of it. */
+static void change_write(const struct table *table, FILE *file)
+{
+	double base = table->shown.base, change = table->shown.current - base;
+	scoped_free char *loss = loss_describe(&table->profile->base_account);
+	char text[CELL_SIZE];
+
+	fprintf(file, "Base: %s; change: ", sum_format(table, base, text));
+	if (base > 0)
+		fprintf(file, change != 0 ? "%+.2f%% of the base" : "%.2f%% of the base",
+			100 * change / base);
+	else
+		fputs(change != 0 ? "all of it is new" : "none", file);
+	fprintf(file, "%s%s\n", loss, *loss ? " in the base" : "");
+}
+
 static void amount_write(const struct table *table, FILE *file)
 {
 	const struct profile *profile = table->profile;
-	char current[CELL_SIZE], base[CELL_SIZE], change[CELL_SIZE], samples[CELL_SIZE + 16] = "";
+	char current[CELL_SIZE], whole[CELL_SIZE], samples[CELL_SIZE + 16] = "";
 	const char *type = profile_string(profile, profile->sample_types.items[table->type].type);
-	/* Rounded up, so that 0% means none. */
-	double tenths = table->truncated ? 1000 * table->truncated / table->shown.current : 0;
-	int truncated = (int)tenths + (tenths > (int)tenths);
+	double truncated = table->truncated ? table->truncated / table->shown.current : 0;
+	scoped_free char *loss = loss_describe(&profile->account);
 
 	if (table->samples)
 		snprintf(samples, sizeof(samples), " in %" PRId64 " samples", table->samples);
 	heading_line_write(table,
-			   string_format("%s: %s%s; %d.%d%% truncated", type,
+			   string_format("%s: %s%s; %.1f%% truncated%s", type,
 					 sum_format(table, table->shown.current, current), samples,
-					 truncated / 10, truncated % 10),
+					 percent_rounded_up(truncated), loss),
 			   file);
 	if (table->has_base)
-		fprintf(file, "Base: %s; change: %s of the base\n",
-			sum_format(table, table->shown.base, base),
-			share_format(table, table->shown.current - table->shown.base, change));
+		change_write(table, file);
 
 	double selected = table->has_base ? table->shown.base : table->shown.current;
 
 	if (table->whole > selected)
-		fprintf(file, "Selected: %.2f%% of %s%s; shares are of that whole\n",
+		fprintf(file, "Selected: %.2f%% of %s%s; %sshares are of that whole\n",
 			100 * selected / table->whole, table->has_base ? "the base's " : "",
-			sum_format(table, table->whole, base));
+			sum_format(table, table->whole, whole),
+			table->has_base ? "the rows' " : "");
+}
+
+/* The time of a merge may have gaps, and profiles that overlap, so its duration is a sum. */
+static void times_write(const struct profile *profile, FILE *file)
+{
+	struct account account = profile_account(profile);
+	bool is_merged = profile->account.start;
+	scoped_free char *span = span_describe(account.start, is_merged ? account.end : 0);
+	scoped_free char *base_span =
+		span_describe(profile->base_account.start, profile->base_account.end);
+
+	if (span && profile->duration)
+		fprintf(file, "Recorded: %s, for %.2f s%s\n", span,
+			(double)profile->duration / SECOND, is_merged ? " in all" : "");
+	else if (span)
+		fprintf(file, "Recorded: %s\n", span);
+	if (base_span)
+		fprintf(file, "Base recorded: %s\n", base_span);
+}
+
+static void comments_write(const struct table *table, FILE *file)
+{
+	const struct profile *profile = table->profile;
+	scoped_free ARRAY(const char *) comments = { 0 };
+	scoped_free char *counts = NULL;
+	size_t size;
+	FILE *out = allocated(open_memstream(&counts, &size));
+
+	account_print_samples(&profile->account, "", out);
+	fclose(out);
+	for (char *rest = allocated(counts), *line; (line = strtok_r(rest, "\n", &rest));)
+		heading_line_write(table, string_format("%s", line), file);
+
+	array_for_each(id, &profile->comments) {
+		if (!comment_is_notice(profile_string(profile, *id)))
+			array_append(&comments, profile_string(profile, *id));
+	}
+	/* Of many merged files' comments, the first few would pass for the whole. */
+	for (size_t i = 0; i < comments.count && comments.count <= MAX_COMMENTS; i++)
+		heading_line_write(table, string_format("%s", comments.items[i]), file);
 }
 
 static void heading_write(const struct table *table, FILE *file)
 {
 	const struct profile *profile = table->profile;
-	time_t start = profile->time / (int64_t)SECOND;
-	struct tm fields;
-	char date[64];
+	scoped_free char *notices = profile_notices(profile);
 
 	if (profile->sample_types.count)
 		amount_write(table, file);
-	if (start > 0 && strftime(date, sizeof(date), "%F %T %Z", localtime_r(&start, &fields)))
-		fprintf(file, profile->duration ? "Recorded: %s, for %.2f s\n" : "Recorded: %s\n",
-			date, (double)profile->duration / SECOND);
+	times_write(profile, file);
 	if (table->options->note)
 		heading_line_write(table, string_format("%s", table->options->note), file);
-
-	scoped_free char *notices = profile_notices(profile);
-
+	comments_write(table, file);
+	/* These are never shortened: a terminal wraps them. */
 	fputs(notices, file);
-	/* Of many merged files' comments, the first few would pass for the whole. */
-	for (size_t i = 0; i < profile->comments.count && profile->comments.count <= MAX_COMMENTS;
-	     i++)
-		heading_line_write(
-			table,
-			string_format("%s", profile_string(profile, profile->comments.items[i])),
-			file);
 }
 
 static void rows_write(const struct table *table, size_t count, FILE *file)

@@ -4,6 +4,7 @@
 
 #include "daemon/profile/copy.h"
 #include "daemon/profile/merge.h"
+#include "daemon/profile/notices.h"
 
 #define BASE_TEXT "true"
 
@@ -33,21 +34,83 @@ void profile_add_totals(const struct profile *profile, struct totals *totals)
 	}
 }
 
+struct totals *profile_weigh_locations(const struct profile *profile)
+{
+	struct totals *weights = new_array(struct totals, intern_count(&profile->locations));
+	scoped_free bool *is_base = profile_find_base(profile);
+	size_t type = profile_default_type(profile);
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		const struct profile_sample *sample = profile_sample(profile, id);
+		double size = (double)value_size(profile_values(profile, id)[type]);
+		struct totals weight = is_base[sample->label_set]
+					       ? (struct totals){ .base = size }
+					       : (struct totals){ .current = size };
+
+		for (size_t i = 0; i < sample->depth; i++)
+			totals_add(&weights[sample->locations[i]], weight);
+	}
+	return weights;
+}
+
+uint8_t *profile_find_string_sides(const struct profile *profile, const struct totals *weights)
+{
+	uint8_t *sides = new_array(uint8_t, intern_count(&profile->strings));
+
+	for (size_t id = 0; id < intern_count(&profile->locations); id++) {
+		const struct profile_location *location = profile_location(profile, id);
+		struct profile_mapping mapping = location_mapping(profile, location);
+		uint8_t own = totals_sides(weights[id]);
+
+		sides[mapping.path] |= own;
+		sides[mapping.build_id] |= own;
+		for (size_t i = 0; i < location->line_count; i++) {
+			const struct profile_function *function =
+				profile_function(profile, location->lines[i].function);
+
+			sides[function->file] |= own;
+			sides[function->defined_in] |= own;
+		}
+	}
+	sides[0] = 0;
+	return sides;
+}
+
 void profile_scale(struct profile *profile, size_t type, double factor)
 {
 	const double largest = 0x1p62;
+	scoped_free bool *is_base = profile_find_base(profile);
 	double carried = 0;
 
 	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
 		int64_t *value = &profile_values(profile, id)[type];
 		double exact = (double)*value * factor + carried;
 
-		if (!*value)
+		if (!*value || is_base[profile_sample(profile, id)->label_set])
 			continue;
 		exact = exact > largest ? largest : exact < -largest ? -largest : exact;
 		*value = (int64_t)(exact + (exact < 0 ? -0.5 : 0.5));
 		carried = exact - (double)*value;
 	}
+}
+
+void profile_recount(struct profile *profile, int64_t period)
+{
+	size_t counts = profile_find_type(profile, "samples"), width = profile->sample_types.count;
+	size_t weights =
+		profile_find_type(profile, profile_string(profile, profile->period_type.type));
+	bool has_weights = weights < width && weights != counts;
+	scoped_free bool *is_base = profile_find_base(profile);
+
+	if (counts == width)
+		return;
+	/* The weights are right even where a profile is itself a merge of several periods. */
+	for (size_t id = 0; has_weights && id < intern_count(&profile->samples); id++) {
+		if (!is_base[profile_sample(profile, id)->label_set])
+			profile_values(profile, id)[counts] = profile_values(profile, id)[weights];
+	}
+	profile_scale(profile, counts,
+		      (has_weights ? 1 : (double)profile->period) / (double)period);
 }
 
 static struct profile *negated(const struct profile *base)
@@ -84,6 +147,10 @@ static struct profile *negated(const struct profile *base)
 	to->base_account = profile_account(base);
 	account_absorb_earlier_losses(&to->base_account);
 	to->comments.count = 0;
+	array_for_each(comment, &base->comments) {
+		if (comment_is_notice(profile_string(base, *comment)))
+			array_append(&to->comments, copy_string(&copier, *comment));
+	}
 	return to;
 }
 

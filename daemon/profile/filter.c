@@ -15,7 +15,8 @@ enum {
 struct selection {
 	const struct profile *profile;
 	const struct filter *filter;
-	uint8_t *strings, *locations; /* verdicts */
+	uint8_t *strings, *locations; /* verdicts, by string and by location */
+	const uint8_t *other_names;
 };
 
 void filter_deinit(struct filter *filter)
@@ -104,16 +105,17 @@ static bool labels_match(const struct selection *selection, uint32_t set)
 	return true;
 }
 
+uint8_t filter_judge_text(const struct filter *filter, const char *text)
+{
+	return JUDGED | (filter->focus && pattern_matches(filter->focus, text) ? FOCUSED : 0) |
+	       (filter->ignore && pattern_matches(filter->ignore, text) ? IGNORED : 0);
+}
+
 static uint8_t string_judge(struct selection *selection, string_id id)
 {
-	const struct filter *filter = selection->filter;
-	const char *text = profile_string(selection->profile, id);
-
 	if (!selection->strings[id])
-		selection->strings[id] =
-			JUDGED |
-			(filter->focus && pattern_matches(filter->focus, text) ? FOCUSED : 0) |
-			(filter->ignore && pattern_matches(filter->ignore, text) ? IGNORED : 0);
+		selection->strings[id] = filter_judge_text(selection->filter,
+							   profile_string(selection->profile, id));
 	return selection->strings[id];
 }
 
@@ -121,7 +123,7 @@ static uint8_t location_judge(struct selection *selection, uint32_t id)
 {
 	const struct profile *profile = selection->profile;
 	const struct profile_location *location = profile_location(profile, id);
-	uint8_t verdict = JUDGED;
+	uint8_t verdict = JUDGED | (selection->other_names ? selection->other_names[id] : 0);
 
 	if (selection->locations[id])
 		return selection->locations[id];
@@ -150,6 +152,12 @@ static bool stack_matches(struct selection *selection, const struct profile_samp
 
 int profile_filter(struct profile **profile, const struct filter *filter, char **error)
 {
+	return profile_filter_with(profile, filter, NULL, error);
+}
+
+int profile_filter_with(struct profile **profile, const struct filter *filter,
+			const uint8_t *verdicts, char **error)
+{
 	const struct profile *from = *profile;
 
 	if (filter_is_empty(filter))
@@ -158,7 +166,7 @@ int profile_filter(struct profile **profile, const struct filter *filter, char *
 	scoped_free uint8_t *strings = new_array(uint8_t, intern_count(&from->strings));
 	scoped_free uint8_t *locations = new_array(uint8_t, intern_count(&from->locations));
 	scoped_free bool *label_sets = new_array(bool, intern_count(&from->label_sets));
-	struct selection selection = { from, filter, strings, locations };
+	struct selection selection = { from, filter, strings, locations, verdicts };
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
 	for (size_t id = 0; id < intern_count(&from->label_sets); id++)

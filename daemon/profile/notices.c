@@ -1,12 +1,19 @@
 #include "daemon/profile/notices.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/text.h"
 
+#define COMPARISON_PREFIX "comparison: "
+#define CAUTION_PREFIX "caution: "
+#define OF_THE_BASE " of the base"
+
 enum {
-	MAX_COMPARISON_NOTICES = 10
+	MAX_OTHER_NOTICES = 10,
+	DATE_SIZE = 64
 };
 
 static const char *const loss_causes[ACCOUNT_LOSS_COUNT] = {
@@ -22,6 +29,24 @@ double percent_rounded_up(double share)
 	int whole = (int)tenths;
 
 	return (whole + (tenths > whole)) / 10.0;
+}
+
+static const char *date_format(uint64_t time, char text[DATE_SIZE])
+{
+	time_t seconds = (time_t)(time / SECOND);
+	struct tm fields;
+
+	return strftime(text, DATE_SIZE, "%F %T %Z", localtime_r(&seconds, &fields)) ? text : "?";
+}
+
+char *span_describe(uint64_t start, uint64_t end)
+{
+	char from[DATE_SIZE], to[DATE_SIZE];
+
+	if (!start)
+		return NULL;
+	return string_format("%s%s%s", date_format(start, from), end ? " to " : "",
+			     end ? date_format(end, to) : "");
 }
 
 static void losses_print(struct account account, const char *side, FILE *out)
@@ -45,6 +70,21 @@ static void losses_print(struct account account, const char *side, FILE *out)
 	putc('\n', out);
 }
 
+static void files_print(const struct account *account, const char *side, FILE *out)
+{
+	bool is_one = account->files_left_out == 1;
+
+	if (account->files_left_out)
+		fprintf(out, "%" PRIu64 " %s%s could not be read, and %s samples are missing\n",
+			account->files_left_out, is_one ? "file" : "files", side,
+			is_one ? "its" : "their");
+	for (size_t i = 0; i < account->reason_count; i++)
+		fprintf(out, "Left out %s\n", account->reasons[i]);
+	if (account->reason_count && account->files_left_out > account->reason_count)
+		fprintf(out, "Left out %" PRIu64 " more\n",
+			account->files_left_out - account->reason_count);
+}
+
 static void side_print(const struct account *account, const char *side, FILE *out)
 {
 	losses_print(*account, side, out);
@@ -56,12 +96,49 @@ static void side_print(const struct account *account, const char *side, FILE *ou
 	if (account->tasks_missed)
 		fprintf(out, "%" PRIu64 " new tasks%s were not followed, and have no samples\n",
 			account->tasks_missed, side);
-	if (account->files_left_out)
-		fprintf(out, "%" PRIu64 " %s%s could not be read, and %s samples are missing\n",
-			account->files_left_out, account->files_left_out > 1 ? "files" : "file",
-			side, account->files_left_out > 1 ? "their" : "its");
-	for (size_t i = 0; i < account->reason_count; i++)
-		fprintf(out, "Left out %s\n", account->reasons[i]);
+	files_print(account, side, out);
+}
+
+char *profile_missing_files(const struct profile *profile)
+{
+	char *text;
+	size_t size;
+	FILE *out = allocated(open_memstream(&text, &size));
+
+	files_print(&profile->account, "", out);
+	files_print(&profile->base_account, OF_THE_BASE, out);
+	fclose(out);
+	return allocated(text);
+}
+
+void profile_add_notice(struct profile *profile, const char *format, ...)
+{
+	scoped_free char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = allocated(NULL);
+	va_end(arguments);
+
+	scoped_free char *comment = string_format(COMPARISON_PREFIX "%s", text);
+
+	profile_add_comment(profile, comment);
+}
+
+/* What follows the prefix that makes @comment a notice, or NULL. */
+static const char *notice_text(const char *comment)
+{
+	if (!strncmp(comment, COMPARISON_PREFIX, strlen(COMPARISON_PREFIX)))
+		return comment + strlen(COMPARISON_PREFIX);
+	return strncmp(comment, CAUTION_PREFIX, strlen(CAUTION_PREFIX))
+		       ? NULL
+		       : comment + strlen(CAUTION_PREFIX);
+}
+
+bool comment_is_notice(const char *comment)
+{
+	return notice_text(comment);
 }
 
 char *profile_notices(const struct profile *profile)
@@ -71,18 +148,20 @@ char *profile_notices(const struct profile *profile)
 	FILE *out = allocated(open_memstream(&text, &size));
 
 	side_print(&profile->account, "", out);
-	side_print(&profile->base_account, " of the base", out);
+	side_print(&profile->base_account, OF_THE_BASE, out);
 	array_for_each(id, &profile->comments) {
-		const char *comment = profile_string(profile, *id);
+		const char *notice = notice_text(profile_string(profile, *id));
 
-		if (strncmp(comment, COMPARISON_PREFIX, strlen(COMPARISON_PREFIX)) != 0 ||
-		    ++count > MAX_COMPARISON_NOTICES)
+		if (!notice || ++count > MAX_OTHER_NOTICES)
 			continue;
 
-		scoped_free char *line = text_printable(comment + strlen(COMPARISON_PREFIX));
+		scoped_free char *line = text_printable(notice);
 
 		fprintf(out, "%s\n", line);
 	}
+	if (count > MAX_OTHER_NOTICES)
+		fprintf(out, "%zu more notices are in the comments of the profile\n",
+			count - MAX_OTHER_NOTICES);
 	fclose(out);
 	return allocated(text);
 }

@@ -168,6 +168,15 @@ static inline const struct profile_mapping *profile_mapping(const struct profile
 	return intern_key(&profile->mappings, id);
 }
 
+/* All zeros for a location without one. */
+static inline struct profile_mapping location_mapping(const struct profile *profile,
+						      const struct profile_location *location)
+{
+	return location->mapping == PROFILE_NO_MAPPING
+		       ? (struct profile_mapping){ 0 }
+		       : *profile_mapping(profile, location->mapping);
+}
+
 static inline const struct profile_label *profile_labels(const struct profile *profile,
 							 uint32_t set, size_t *count)
 {

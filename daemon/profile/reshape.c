@@ -8,15 +8,22 @@
 #include "daemon/profile/merge.h"
 #include "daemon/profile/pattern.h"
 
+size_t profile_choose_type(const struct profile *profile, const char *name)
+{
+	size_t count = profile->sample_types.count;
+	uint64_t type = name ? profile_find_type(profile, name) : profile_default_type(profile);
+
+	return type < count || (count && parse_number(name, 0, count - 1, &type)) ? type : count;
+}
+
 int profile_narrow(struct profile **profile, const char *name, char **error)
 {
 	const struct profile *from = *profile;
-	size_t count = from->sample_types.count;
-	uint64_t type = profile_find_type(from, name);
+	size_t count = from->sample_types.count, type = profile_choose_type(from, name);
 
 	if (!count)
 		return 0;
-	if (type == count && !parse_number(name, 0, count - 1, &type)) {
+	if (type == count) {
 		scoped_free char *types = profile_describe_types(from);
 
 		return error_set(error, EINVAL, "it has no sample type \"%s\"; choose from %s",

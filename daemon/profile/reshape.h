@@ -3,7 +3,13 @@
 
 #include "daemon/profile/profile.h"
 
-/* Keeps one sample type: the one of that @name in any letter case, or of that index. */
+/*
+ * The index of the type that a user means by @name: a name in any letter case, an index, or NULL
+ * for the default. If there is no such type, the number of types.
+ */
+size_t profile_choose_type(const struct profile *profile, const char *name);
+
+/* Keeps only that sample type. */
 int profile_narrow(struct profile **profile, const char *name, char **error);
 
 /* Gives each stack a new root, such as "[comm: nginx]". */

@@ -1,0 +1,271 @@
+/*
+ * A path that only one side has gives clues, such as its build id or the name of a function in it.
+ * If just one path of the newer side gives a clue, each path of the base that gives it too votes
+ * for that one.
+ */
+#include "daemon/profile/counterparts.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "daemon/profile/copy.h"
+#include "daemon/profile/difference.h"
+
+#define SEVERAL UINT32_MAX
+
+enum {
+	MAX_FOLDER_PAIRS = 16
+};
+
+enum clue_kind {
+	CLUE_MODULE_FUNCTION,
+	CLUE_SOURCE_FUNCTION, /* with the source file's own name */
+	CLUE_ONLY_PROGRAM,
+	CLUE_MODULE_NAME,
+	CLUE_BUILD_ID,
+};
+
+/* Among the clues to a module, one of a later kind outweighs any number of the earlier ones. */
+static const double clue_votes[] = {
+	[CLUE_SOURCE_FUNCTION] = 1, [CLUE_MODULE_FUNCTION] = 1, [CLUE_ONLY_PROGRAM] = 1e9,
+	[CLUE_MODULE_NAME] = 1e18,  [CLUE_BUILD_ID] = 1e27,
+};
+
+struct clue {
+	uint32_t kind, first, second;
+};
+
+struct given_clue {
+	struct clue clue;
+	string_id path;
+};
+
+struct folder_pair {
+	const char *old, *new; /* the starts of two paths */
+	int old_length, new_length;
+};
+
+struct pairing {
+	const struct profile *profile;
+	uint8_t *sides; /* for each string, where it is a path or a build id */
+	struct intern file_names, given;
+	string_id *counterparts; /* for each string; 0 for none */
+};
+
+static uint32_t file_name_add(struct pairing *pairing, string_id path)
+{
+	const char *name = basename(profile_string(pairing->profile, path));
+
+	return intern_add(&pairing->file_names, name, strlen(name) + 1);
+}
+
+/* Text that is too long for a path is passed over, which bounds the time for each location. */
+static bool is_candidate(const struct pairing *pairing, string_id path)
+{
+	return path && pairing->sides[path] && pairing->sides[path] != ON_BOTH_SIDES &&
+	       intern_size(&pairing->profile->strings, path) <= PATH_MAX &&
+	       *profile_string(pairing->profile, path) != '[';
+}
+
+static void clue_give(struct pairing *pairing, string_id path, struct clue clue)
+{
+	intern_add(&pairing->given, &(struct given_clue){ clue, path }, sizeof(struct given_clue));
+}
+
+static void location_clues_give(struct pairing *pairing, const struct profile_location *location)
+{
+	const struct profile *profile = pairing->profile;
+	struct profile_mapping mapping = location_mapping(profile, location);
+	bool has_candidate = is_candidate(pairing, mapping.path);
+	/* Within one build, two paths are two files. */
+	bool is_same_build = mapping.build_id && pairing->sides[mapping.build_id] == ON_BOTH_SIDES;
+
+	if (has_candidate)
+		clue_give(
+			pairing, mapping.path,
+			(struct clue){ CLUE_MODULE_NAME, file_name_add(pairing, mapping.path), 0 });
+	if (has_candidate && mapping.build_id)
+		clue_give(pairing, mapping.path,
+			  (struct clue){ CLUE_BUILD_ID, mapping.build_id, 0 });
+	for (size_t i = 0; i < location->line_count; i++) {
+		const struct profile_function *function =
+			profile_function(profile, location->lines[i].function);
+
+		if (has_candidate && function->name)
+			clue_give(pairing, mapping.path,
+				  (struct clue){ CLUE_MODULE_FUNCTION, function->name, 0 });
+		if (!is_same_build && is_candidate(pairing, function->file))
+			clue_give(pairing, function->file,
+				  (struct clue){ CLUE_SOURCE_FUNCTION, function->name,
+						 file_name_add(pairing, function->file) });
+	}
+}
+
+/* If each side ran one program, those two are being compared, even if neither has any names. */
+static void program_clues_give(struct pairing *pairing)
+{
+	const struct profile *profile = pairing->profile;
+	scoped_free bool *is_base = profile_find_base(profile);
+	string_id programs[2] = { 0 };
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		const struct profile_sample *sample = profile_sample(profile, id);
+		string_id *program = &programs[is_base[sample->label_set]];
+
+		if (!sample->depth || *program == SEVERAL)
+			continue;
+
+		uint32_t root = sample->locations[sample->depth - 1];
+		string_id path = location_mapping(profile, profile_location(profile, root)).path;
+		const char *text = profile_string(profile, path);
+
+		if (path && path != *program && *text != '[' &&
+		    !memmem(text, strnlen(text, PATH_MAX), ".so", strlen(".so")))
+			*program = *program ? SEVERAL : path;
+	}
+	for (size_t side = 0; side < 2; side++) {
+		if (programs[side] != SEVERAL && is_candidate(pairing, programs[side]))
+			clue_give(pairing, programs[side],
+				  (struct clue){ CLUE_ONLY_PROGRAM, 0, 0 });
+	}
+}
+
+/* Fills in @clues, and returns the path of the newer side that gives each of them, or SEVERAL. */
+static string_id *owners_find(const struct pairing *pairing, struct intern *clues)
+{
+	string_id *owners = new_array(string_id, intern_count(&pairing->given));
+
+	for (size_t id = 0; id < intern_count(&pairing->given); id++) {
+		const struct given_clue *given = intern_key(&pairing->given, id);
+		string_id *owner = &owners[intern_add(clues, &given->clue, sizeof(given->clue))];
+
+		if (pairing->sides[given->path] == ON_NEWER_SIDE)
+			*owner = *owner ? SEVERAL : given->path;
+	}
+	return owners;
+}
+
+/* Unrelated modules share a few names, such as _init, so names alone must be a majority. */
+static void votes_count(struct pairing *pairing)
+{
+	size_t string_count = intern_count(&pairing->profile->strings);
+	scoped(intern_deinit) struct intern clues = { 0 }, pairs = { 0 };
+	scoped_free string_id *owners = owners_find(pairing, &clues);
+	scoped_free double *votes = new_array(double, intern_count(&pairing->given));
+	scoped_free double *to_beat = new_array(double, string_count);
+
+	for (size_t id = 0; id < intern_count(&pairing->given); id++) {
+		const struct given_clue *given = intern_key(&pairing->given, id);
+		string_id pair[] = {
+			given->path, owners[intern_add(&clues, &given->clue, sizeof(given->clue))]
+		};
+
+		if (given->clue.kind == CLUE_MODULE_FUNCTION)
+			to_beat[given->path] += 0.5;
+		if (pairing->sides[given->path] == ON_BASE_SIDE && pair[1] && pair[1] != SEVERAL)
+			votes[intern_add(&pairs, pair, sizeof(pair))] +=
+				clue_votes[given->clue.kind];
+	}
+	for (size_t id = 0; id < intern_count(&pairs); id++) {
+		const string_id *pair = intern_key(&pairs, id);
+
+		if (votes[id] > to_beat[pair[0]]) {
+			to_beat[pair[0]] = votes[id];
+			pairing->counterparts[pair[0]] = pair[1];
+		}
+	}
+}
+
+/* What is left of two paths without the folders and the name in which they both end. */
+static struct folder_pair folders_find(const char *old, const char *new)
+{
+	struct folder_pair pair = { old, new, (int)strlen(old), (int)strlen(new) };
+
+	for (int a = pair.old_length, b = pair.new_length; a && b && old[--a] == new[--b];) {
+		if ((!a || old[a - 1] == '/') && (!b || new[b - 1] == '/'))
+			pair = (struct folder_pair){ old, new, a, b };
+	}
+	return pair;
+}
+
+static bool folders_equal(struct folder_pair a, struct folder_pair b)
+{
+	return a.old_length == b.old_length && a.new_length == b.new_length &&
+	       !memcmp(a.old, b.old, a.old_length) && !memcmp(a.new, b.new, a.new_length);
+}
+
+static string_id path_move(const struct pairing *pairing, string_id id, struct folder_pair folders)
+{
+	const char *path = profile_string(pairing->profile, id);
+
+	if (strncmp(path, folders.old, folders.old_length) != 0)
+		return 0;
+
+	scoped_free char *moved =
+		string_format("%.*s%s", folders.new_length, folders.new, path + folders.old_length);
+	string_id found = 0;
+
+	intern_find(&pairing->profile->strings, moved, strlen(moved) + 1, &found);
+	return pairing->sides[found] == ON_NEWER_SIDE ? found : 0;
+}
+
+/* A file in which the two sides sampled different functions has moved as its neighbours have. */
+static void neighbours_pair(struct pairing *pairing)
+{
+	const struct profile *profile = pairing->profile;
+	struct folder_pair pairs[MAX_FOLDER_PAIRS];
+	size_t count = 0;
+
+	for (size_t id = 0; id < intern_count(&profile->strings) && count < MAX_FOLDER_PAIRS;
+	     id++) {
+		if (!pairing->counterparts[id])
+			continue;
+
+		size_t known = 0;
+
+		pairs[count] = folders_find(profile_string(profile, id),
+					    profile_string(profile, pairing->counterparts[id]));
+		while (!folders_equal(pairs[known], pairs[count]))
+			known++;
+		count += known == count;
+	}
+	for (size_t id = 0; id < intern_count(&profile->strings); id++) {
+		if (pairing->sides[id] != ON_BASE_SIDE || !is_candidate(pairing, id))
+			continue;
+		for (size_t i = 0; i < count && !pairing->counterparts[id]; i++)
+			pairing->counterparts[id] = path_move(pairing, id, pairs[i]);
+	}
+}
+
+static struct profile *renamed(const struct profile *from, const string_id *counterparts)
+{
+	scoped(copier_deinit) struct copier copier = copier_make_new(from);
+
+	for (size_t id = 0; id < intern_count(&from->strings); id++) {
+		if (counterparts[id])
+			copier.strings[id] = 1 + copy_string(&copier, counterparts[id]);
+	}
+	copy_samples(&copier);
+	return copier.to;
+}
+
+void profile_pair_paths(struct profile **profile)
+{
+	const struct profile *from = *profile;
+	scoped_free struct totals *weights = profile_weigh_locations(from);
+	scoped_free uint8_t *sides = profile_find_string_sides(from, weights);
+	scoped_free string_id *counterparts = new_array(string_id, intern_count(&from->strings));
+	struct pairing pairing = { .profile = from, .sides = sides, .counterparts = counterparts };
+
+	for (size_t id = 0; id < intern_count(&from->locations); id++)
+		location_clues_give(&pairing, profile_location(from, id));
+	program_clues_give(&pairing);
+	votes_count(&pairing);
+	neighbours_pair(&pairing);
+	intern_deinit(&pairing.file_names);
+	intern_deinit(&pairing.given);
+
+	struct profile *result = renamed(from, counterparts);
+
+	profile_free(take_replacing(*profile, result));
+}
