@@ -1,4 +1,5 @@
 /* `unspool report`: reads profiles, selects and compares, and writes one of the formats. */
+#include <ctype.h>
 #include <locale.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -6,8 +7,13 @@
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
 #include "daemon/cli/commands.h"
+#include "daemon/cli/output_checks.h"
+#include "daemon/cli/report_base.h"
 #include "daemon/cli/report_input.h"
+#include "daemon/cli/report_rows.h"
+#include "daemon/export/folded.h"
 #include "daemon/export/output_file.h"
+#include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
 
 /* The heading, the line that counts what is left out, and the prompt. */
@@ -16,44 +22,47 @@ enum {
 	MIN_ROWS = 10
 };
 
-static int input_load(struct report_input *input, const struct report_sources *sources,
-		      const struct report_options *options)
+static void totals_apply(struct report_input *input, const struct report_options *options)
 {
-	int r = report_input_load(input, sources, options);
-
-	if (r == 0 && options->relative) {
+	if (options->relative) {
 		array_for_each(totals, &input->totals)
 			*totals = (struct totals){ 0 };
 		profile_add_totals(input->profile, input->totals.items);
 	}
-	return r;
+	for (size_t type = 0; options->normalize && type < input->totals.count; type++) {
+		struct totals totals = input->totals.items[type];
+
+		if (totals.current > 0 && totals.base > 0)
+			profile_scale(input->profile, type, totals.base / totals.current);
+	}
 }
 
-static int base_subtract(struct report_input *input, const struct report_options *options)
+/* What the heading of the table would say of the range of time and of the unit. */
+static void folded_remark(const struct profile *profile, const struct report_options *options)
 {
-	scoped(report_input_deinit) struct report_input base = { 0 };
-	scoped_free char *error = NULL;
-	int r = input_load(&base, &options->base, options);
+	struct account account = profile_account(profile);
+	scoped_free char *span = span_describe(account.start, account.end);
+	size_t type = folded_type(profile), counts = profile_find_type(profile, "samples");
 
-	if (r < 0)
-		return r;
-	for (size_t type = 0; type < base.totals.count; type++) {
-		if (type == input->totals.count)
-			array_append(&input->totals, (struct totals){ 0 });
+	if (span && sources_have_range(&options->current))
+		log_message(0, "the profiles in that range cover %s", span);
+	if (counts < profile->sample_types.count && type != counts)
+		log_message(0, "the numbers are %s/%s, not counts of samples",
+			    profile_string(profile, profile->sample_types.items[type].type),
+			    profile_string(profile, profile->sample_types.items[type].unit));
+}
 
-		struct totals *totals = &input->totals.items[type];
+/* Every format but folded text holds the notices itself. A damaged file needs attention anyway. */
+static void notices_log(const struct profile *profile, const struct report_options *options)
+{
+	bool is_folded = options->format == FORMAT_FOLDED;
+	scoped_free char *text =
+		is_folded ? profile_notices(profile) : profile_missing_files(profile);
 
-		totals->base = base.totals.items[type].current;
-		if (options->normalize && totals->current > 0 && totals->base > 0)
-			profile_scale(input->profile, type, totals->base / totals->current);
-	}
-	r = profile_subtract(input->profile, base.profile, &error);
-	if (r < 0)
-		return log_error(
-			r,
-			"cannot compare with %s: %s; choose one that all have with --sample-type",
-			options->base.paths.items[0], error);
-	return 0;
+	for (char *rest = text, *line; (line = strtok_r(rest, "\n", &rest));)
+		log_warning("%c%s", tolower((unsigned char)*line), line + 1);
+	if (is_folded && has_reader_for_remarks(options))
+		folded_remark(profile, options);
 }
 
 /* As ls does: COLUMNS counts wherever the output goes. */
@@ -129,19 +138,35 @@ static int report_write(const struct report_input *input, const struct report_op
 	return r;
 }
 
+static int inputs_check(const struct output_file *output, const struct report_sources *sources)
+{
+	int r = 0;
+
+	array_for_each(path, &sources->paths)
+		r = r ?: output_check_input(output, *path);
+	return r;
+}
+
 static int report_make(const struct report_options *options)
 {
 	scoped(output_file_close) struct output_file output = { .folder = -1, .stream = -1 };
 	scoped(report_input_deinit) struct report_input input = { 0 };
 	int r = output_file_open(&output, options->output, "-o")
-			?: input_load(&input, &options->current, options);
+			?: inputs_check(&output, &options->current)
+			?: inputs_check(&output, &options->base)
+			?: report_input_load(&input, &options->current, options);
 
 	if (r == 0 && options->base.paths.count)
-		r = base_subtract(&input, options);
+		r = report_base_subtract(&input, options);
+	if (r == 0 && patterns_may_name_rows(options))
+		r = rows_select(&input.profile, options);
 	if (r < 0)
 		return r;
+	totals_apply(&input, options);
+	notices_log(input.profile, options);
 	if (options->note && input.file_count && !intern_count(&input.profile->samples))
 		log_warning("no sample is selected; --group-by KEY shows the values of a label");
+	output_hide_registers(&output, input.profile);
 	for (size_t i = options->group_keys.count; i--;)
 		profile_group(&input.profile, options->group_keys.items[i]);
 	return report_write(&input, options, &output);

@@ -1,12 +1,18 @@
 #include "daemon/cli/report_input.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "daemon/base/error.h"
 #include "daemon/base/log.h"
+#include "daemon/cli/report_rows.h"
+#include "daemon/export/pprof_read.h"
 #include "daemon/export/profile_read.h"
 #include "daemon/profile/merge.h"
+#include "daemon/profile/millionths.h"
 #include "daemon/profile/reshape.h"
 #include "daemon/service/store_name.h"
 
@@ -14,18 +20,105 @@ struct loader {
 	struct report_input *input;
 	const struct report_sources *sources;
 	const struct report_options *options;
+	struct filter filter; /* the part of the options' filter that applies to each file */
+	ARRAY(const char *) label_keys; /* those that the output uses, and then NULL */
+
+	const struct report_sources *other_side;
+	struct intern other_files; /* its files and folders, if either side has a range of time */
+	bool is_shared;		   /* the path that is being read is one of those */
+
+	struct account left_out;
+	char *first_failure;
 };
 
-static bool has_range(const struct report_sources *sources)
+struct file_identity {
+	uint64_t device, inode;
+};
+
+static void loader_deinit(struct loader *loader)
 {
-	return sources->since || sources->until != UINT64_MAX;
+	free(loader->label_keys.items);
+	intern_deinit(&loader->other_files);
+	free(loader->first_failure);
 }
 
-static bool is_in_range(const struct profile *profile, const struct report_sources *sources)
+static bool overlaps(struct store_span span, const struct report_sources *sources)
 {
-	uint64_t start = profile->time, length = profile->duration > 0 ? profile->duration : 1;
+	return span.start < sources->until && MAX(span.end, span.start + 1) > sources->since;
+}
 
-	return start < sources->until && start + length > sources->since;
+/*
+ * A profile cannot be divided, as its samples have no times. One that reaches from one side's range
+ * of time into the other's is a mixture of the two, and belongs to neither.
+ */
+static bool span_choose(struct loader *loader, struct store_span span)
+{
+	const struct report_sources *own = loader->sources, *other = loader->other_side;
+	struct report_input *input = loader->input;
+
+	if (!overlaps(span, own))
+		return false;
+	if (!loader->is_shared || !overlaps(span, other))
+		return true;
+	if (own->since < other->until && other->since < own->until) {
+		input->on_both_sides++;
+		return true;
+	}
+	input->neither_start =
+		input->left_to_neither++ ? MIN(input->neither_start, span.start) : span.start;
+	input->neither_end = MAX(input->neither_end, span.end);
+	return false;
+}
+
+/* The page and pprof hold every type, and the other formats one. */
+static bool shows_counts(const struct report_options *options, const struct profile *profile)
+{
+	size_t counts = profile_find_type(profile, "samples");
+	bool has_all_types = !options->sample_type &&
+			     (options->format == FORMAT_HTML || options->format == FORMAT_PPROF);
+
+	return counts < profile->sample_types.count &&
+	       (has_all_types || counts == profile_choose_type(profile, options->sample_type));
+}
+
+static void counts_match(const struct loader *loader, struct profile *profile)
+{
+	struct report_input *input = loader->input;
+	struct account account = profile_account(profile);
+
+	if (!loader->options->base.paths.count || profile->period <= 0 ||
+	    !shows_counts(loader->options, profile))
+		return;
+	input->period = input->period ?: profile->period;
+	if (profile->period != input->period || account.shortest_period != account.longest_period) {
+		profile_recount(profile, input->period);
+		input->is_recounted = true;
+	}
+}
+
+void report_input_match_unit(struct report_input *input, const struct profile *other)
+{
+	if (millionths_match(input->profile, other)) {
+		input->totals.items[0].current *= MILLION;
+		input->totals.items[0].base *= MILLION;
+	}
+}
+
+static int profile_sum(const struct loader *loader, struct profile **profile, char **error)
+{
+	struct report_input *input = loader->input;
+	bool keeps_all = loader->options->format == FORMAT_PPROF;
+
+	if (!input->file_count++) {
+		input->profile = keeps_all ? take(*profile) : profile_new();
+		if (keeps_all)
+			return 0;
+	}
+	if (keeps_all)
+		return profile_merge(input->profile, *profile, error);
+	return profile_merge_reduced(
+		input->profile, *profile,
+		(struct copy_options){ loader->label_keys.items, DETAIL_LINES }, error);
 }
 
 static int profile_add(const struct loader *loader, struct profile **profile, const char *name)
@@ -33,6 +126,12 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 	const struct report_options *options = loader->options;
 	struct report_input *input = loader->input;
 	scoped_free char *error = NULL;
+
+	/* What was lost before a profile that starts the range was lost outside the range. */
+	if (loader->sources->since && (uint64_t)(*profile)->time <= loader->sources->since)
+		(*profile)->account.lost_before = 0;
+	counts_match(loader, *profile);
+
 	int r = options->sample_type ? profile_narrow(profile, options->sample_type, &error) : 0;
 
 	if (r < 0)
@@ -42,18 +141,18 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 		log_warning("%s asks to hide some frames, but they stay: %s", name, error);
 		free(take(error));
 	}
+	if (input->profile) {
+		report_input_match_unit(input, *profile);
+		millionths_match(*profile, input->profile);
+	}
 	while (input->totals.count < (*profile)->sample_types.count)
 		array_append(&input->totals, (struct totals){ 0 });
 	profile_add_totals(*profile, input->totals.items);
 
-	r = profile_filter(profile, &options->filter, &error);
+	r = profile_filter(profile, &loader->filter, &error);
 	if (r < 0)
 		return log_error(r, "cannot select from %s: %s", name, error);
-	if (!input->file_count++) {
-		input->profile = take(*profile);
-		return 0;
-	}
-	r = profile_merge(input->profile, *profile, &error);
+	r = profile_sum(loader, profile, &error);
 	if (r < 0)
 		return log_error(r,
 				 "cannot merge %s: %s; choose one that all have with --sample-type",
@@ -61,8 +160,27 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 	return 0;
 }
 
-/* @is_chosen: its name has already placed it in the range of time. */
-static int file_load(const struct loader *loader, int fd, const char *name, bool is_chosen)
+/* For a profile whose time is known only from its content. */
+static int profile_add_in_range(struct loader *loader, struct profile **profile, const char *name)
+{
+	struct account account = profile_account(*profile);
+
+	/* Valid, as an empty pprof file or as no lines; but a failed copy leaves that too. */
+	if (!(*profile)->sample_types.count)
+		log_warning("%s is empty", name);
+	if (!account.start && !sources_have_range(loader->sources))
+		return profile_add(loader, profile, name);
+	if (!account.start && intern_count(&(*profile)->samples))
+		return log_error(EINVAL,
+				 "%s does not say when it was recorded; give no range of time",
+				 name);
+	if (!span_choose(loader, (struct store_span){ account.start, account.end }))
+		return 0;
+	return profile_add(loader, profile, name);
+}
+
+/* A file that the user has named is not left out: that it cannot be read is an error. */
+static int file_load(struct loader *loader, int fd, const char *name)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
 	scoped_free char *error = NULL;
@@ -70,33 +188,47 @@ static int file_load(const struct loader *loader, int fd, const char *name, bool
 
 	if (r < 0)
 		return log_error(r, "cannot read %s: %s", name, error);
-	/* Valid, as an empty pprof file or as no lines; but it is also what a failed copy leaves.
-	 */
-	if (!profile->sample_types.count)
-		log_warning("%s is empty", name);
-	if (is_chosen || !has_range(loader->sources))
-		return profile_add(loader, &profile, name);
-	if (!profile->time && intern_count(&profile->samples))
-		return log_error(EINVAL,
-				 "%s does not say when it was recorded; give no range of time",
-				 name);
-	return is_in_range(profile, loader->sources) ? profile_add(loader, &profile, name) : 0;
+	return profile_add_in_range(loader, &profile, name);
 }
 
-static int entry_load(const struct loader *loader, int folder, const char *path, const char *name,
-		      bool is_chosen)
+/* The daemon writes only pprof, and never an empty file; a crash can leave one. */
+static int stored_read(int fd, struct profile **profile, char **error)
+{
+	int r = pprof_read(fd, profile, error);
+
+	if (r == 0 && !(*profile)->sample_types.count)
+		return error_set(error, EBADMSG, "it is empty");
+	return r;
+}
+
+/* A file of a folder that cannot be read is left out, since the others still make a report. */
+static int entry_load(struct loader *loader, int folder, const char *path, const char *name,
+		      bool is_stored)
 {
 	scoped_free char *whole =
 		string_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", name);
 	scoped_fd fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	scoped(profile_drop) struct profile *profile = NULL;
+	scoped_free char *error = NULL;
 	struct stat status;
 
 	/* The daemon deletes its oldest files as it goes. */
-	if (fd < 0)
-		return errno == ENOENT ? 0 : log_error(errno, "cannot open %s: %m", whole);
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+	if (fd < 0 && errno == ENOENT)
 		return 0;
-	return file_load(loader, fd, whole, is_chosen);
+	if (fd < 0)
+		error = string_format("%m%s",
+				      errno == EACCES ? "; run as a user who may read it" : "");
+	else if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+		return 0;
+	else if (is_stored && stored_read(fd, &profile, &error) == 0)
+		return profile_add(loader, &profile, whole);
+	else if (!is_stored && profile_read(fd, &profile, &error) == 0)
+		return profile_add_in_range(loader, &profile, whole);
+
+	if (!loader->first_failure)
+		loader->first_failure = string_format("%s: %s", whole, error);
+	account_leave_out(&loader->left_out, whole, error);
+	return 0;
 }
 
 static int is_profile_name(const struct dirent *entry)
@@ -106,7 +238,7 @@ static int is_profile_name(const struct dirent *entry)
 	return entry->d_name[0] != '.' && (format == FORMAT_PPROF || format == FORMAT_FOLDED);
 }
 
-static int other_folder_load(const struct loader *loader, int folder, const char *path)
+static int other_folder_load(struct loader *loader, int folder, const char *path)
 {
 	struct dirent **entries;
 	int count = scandirat(folder, ".", &entries, is_profile_name, alphasort), r = 0;
@@ -122,7 +254,7 @@ static int other_folder_load(const struct loader *loader, int folder, const char
 }
 
 /* In a daemon's folder only its own files count: any other may be a report made from them. */
-static int folder_load(const struct loader *loader, int folder, const char *path)
+static int folder_load(struct loader *loader, int folder, const char *path)
 {
 	scoped_free struct store_files files = { 0 };
 	int r = store_files_list(folder, 0, UINT64_MAX, &files);
@@ -132,17 +264,17 @@ static int folder_load(const struct loader *loader, int folder, const char *path
 	if (!files.count)
 		return other_folder_load(loader, folder, path);
 	array_for_each(file, &files) {
-		if (file->span.start < loader->sources->until &&
-		    file->span.end > loader->sources->since)
+		if (span_choose(loader, file->span))
 			r = r ?: entry_load(loader, folder, path, file->name, true);
 	}
 	return r;
 }
 
-static int path_load(const struct loader *loader, const char *path)
+static int path_load(struct loader *loader, const char *path)
 {
+	loader->is_shared = false;
 	if (!strcmp(path, "-"))
-		return file_load(loader, STDIN_FILENO, "stdin", false);
+		return file_load(loader, STDIN_FILENO, "stdin");
 
 	scoped_fd fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
@@ -152,27 +284,80 @@ static int path_load(const struct loader *loader, const char *path)
 				 errno == EACCES
 					 ? "run as a user who may read it"
 					 : "name a profile, or make one with `unspool record`");
+
+	struct file_identity identity = { status.st_dev, status.st_ino };
+	uint32_t id;
+
+	loader->is_shared = intern_find(&loader->other_files, &identity, sizeof(identity), &id);
 	return S_ISDIR(status.st_mode) ? folder_load(loader, fd, path)
-				       : file_load(loader, fd, path, false);
+				       : file_load(loader, fd, path);
+}
+
+static void other_files_find(struct loader *loader)
+{
+	struct stat status;
+
+	if (!sources_have_range(loader->sources) && !sources_have_range(loader->other_side))
+		return;
+	array_for_each(path, &loader->other_side->paths) {
+		if (stat(*path, &status) == 0)
+			intern_add(&loader->other_files,
+				   &(struct file_identity){ status.st_dev, status.st_ino },
+				   sizeof(struct file_identity));
+	}
+}
+
+static void label_keys_choose(struct loader *loader)
+{
+	const struct report_options *options = loader->options;
+
+	array_for_each(key, &options->group_keys)
+		array_append(&loader->label_keys, *key);
+	for (size_t i = 0; options->format == FORMAT_HTML && page_label_keys[i]; i++)
+		array_append(&loader->label_keys, page_label_keys[i]);
+	array_append(&loader->label_keys, NULL);
+}
+
+static int nothing_loaded(const struct loader *loader)
+{
+	const struct report_sources *sources = loader->sources;
+
+	if (loader->left_out.files_left_out > 1)
+		return log_error(EBADMSG, "cannot read any of the %" PRIu64 " profiles, such as %s",
+				 loader->left_out.files_left_out, loader->first_failure);
+	if (loader->first_failure)
+		return log_error(EBADMSG, "cannot read %s", loader->first_failure);
+	log_warning("%s%s no profile%s", sources->paths.items[0],
+		    sources->paths.count > 1 ? " and the others have" : " has",
+		    sources_have_range(sources) ? " from that time; widen the range" : "");
+	loader->input->profile = profile_new();
+	return 0;
 }
 
 int report_input_load(struct report_input *input, const struct report_sources *sources,
 		      const struct report_options *options)
 {
-	struct loader loader = { input, sources, options };
+	scoped(loader_deinit) struct loader loader = {
+		.input = input,
+		.sources = sources,
+		.options = options,
+		.filter = options->filter,
+		.other_side = sources == &options->base ? &options->current : &options->base,
+	};
 
+	if (patterns_may_name_rows(options))
+		loader.filter.focus = loader.filter.ignore = NULL;
+	label_keys_choose(&loader);
+	other_files_find(&loader);
 	array_for_each(path, &sources->paths) {
 		int r = path_load(&loader, *path);
 
 		if (r < 0)
 			return r;
 	}
-	if (input->file_count)
-		return 0;
-	log_warning("%s%s no profile%s", sources->paths.items[0],
-		    sources->paths.count > 1 ? " and the others have" : " has",
-		    has_range(sources) ? " from that time; widen the range" : "");
-	input->profile = profile_new();
+	if (!input->file_count)
+		return nothing_loaded(&loader);
+	account_add(&input->profile->account, &loader.left_out);
 	return 0;
 }
 

@@ -3,14 +3,25 @@
 
 #include "daemon/cli/report_options.h"
 
-/* Starts as zeros. */
+/* One side of a comparison, or all of a plain report. Starts as zeros. */
 struct report_input {
 	struct profile *profile;
 	ARRAY(struct totals) totals; /* for each sample type, before the filter */
 	size_t file_count;
+
+	/* In a comparison, counts of samples are brought to this period. 0 takes the first file's.
+	 */
+	int64_t period;
+	bool is_recounted;
+	/* Profiles that the other side's range of time chooses too. */
+	size_t left_to_neither, on_both_sides;
+	uint64_t neither_start, neither_end; /* the time that the former cover */
 };
 
-/* Logs a failure. */
+/* @sources is one of the two in @options. Logs a failure. */
 int report_input_load(struct report_input *input, const struct report_sources *sources,
 		      const struct report_options *options);
 void report_input_deinit(struct report_input *input);
+
+/* Gives @input the unit of @other if only that has counts with fractions, so that they merge. */
+void report_input_match_unit(struct report_input *input, const struct profile *other);

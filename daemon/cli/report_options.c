@@ -8,6 +8,7 @@
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/arguments.h"
+#include "daemon/cli/output_checks.h"
 
 static const char usage[] =
 	"Usage: unspool report [OPTION]... [FILE | FOLDER | -]...\n"
@@ -95,7 +96,7 @@ static const struct option long_options[] = {
 
 struct parser {
 	struct report_options *options;
-	uint64_t now;
+	struct moment_range_text range, base_range;
 	char *focus, *ignore;
 };
 
@@ -115,12 +116,13 @@ static void note_add(struct report_options *options, int option)
 	options->note = string_format("%s --%s %s", before ?: "With", option_name(option), word);
 }
 
-static int time_parse(const struct parser *parser, int option, uint64_t *moment)
+static int range_parse(const struct moment_range_text *text, uint64_t now,
+		       struct report_sources *sources)
 {
-	scoped_free char *flag = string_format("--%s", option_name(option));
+	scoped_free char *error = NULL;
+	int r = moment_range_parse(text, now, &sources->since, &sources->until, &error);
 
-	return option_expect(moment_parse(optarg, parser->now, moment), flag,
-			     "a time such as \"2026-03-14 03:12\", 03:12, yesterday or 2h");
+	return r < 0 ? log_error(r, "%s", error) : 0;
 }
 
 /* Commas, or the spaces and newlines that pidof and pgrep print. */
@@ -150,10 +152,12 @@ static int label_add(struct filter *filter)
 }
 
 /* Each is compiled alone first, so that a message shows what was typed. */
-static int pattern_add(char **alternatives, struct pattern **pattern, int option)
+static int pattern_add(struct pattern_texts *texts, char **alternatives, struct pattern **pattern,
+		       int option)
 {
 	scoped_free char *before = take(*alternatives), *error = NULL;
 
+	array_append(texts, optarg);
 	pattern_free(take(*pattern));
 	*alternatives = string_format("%s%s(?:%s)", before ?: "", before ? "|" : "", optarg);
 
@@ -178,9 +182,13 @@ static int selection_parse(struct parser *parser, int option)
 	case OPTION_LABEL:
 		return label_add(filter);
 	case OPTION_FOCUS:
-		return *optarg ? pattern_add(&parser->focus, &filter->focus, option) : 0;
+		return *optarg ? pattern_add(&parser->options->focus, &parser->focus,
+					     &filter->focus, option)
+			       : 0;
 	case OPTION_IGNORE:
-		return *optarg ? pattern_add(&parser->ignore, &filter->ignore, option) : 0;
+		return *optarg ? pattern_add(&parser->options->ignore, &parser->ignore,
+					     &filter->ignore, option)
+			       : 0;
 	default:
 		filter_add_label(filter, option_name(option), optarg);
 		return 0;
@@ -238,13 +246,17 @@ static int option_parse(void *context, int option)
 		options->relative = true;
 		return 0;
 	case OPTION_SINCE:
-		return time_parse(parser, option, &options->current.since);
+		parser->range.since = optarg;
+		return 0;
 	case OPTION_UNTIL:
-		return time_parse(parser, option, &options->current.until);
+		parser->range.until = optarg;
+		return 0;
 	case OPTION_BASE_SINCE:
-		return time_parse(parser, option, &options->base.since);
+		parser->base_range.since = optarg;
+		return 0;
 	case OPTION_BASE_UNTIL:
-		return time_parse(parser, option, &options->base.until);
+		parser->base_range.until = optarg;
+		return 0;
 	default:
 		return selection_parse(parser, option);
 	}
@@ -261,20 +273,12 @@ static size_t stdin_count(const struct report_sources *sources)
 
 static int options_check(const struct report_options *options)
 {
-	static const char *const pictures[] = { ".svg", ".png", ".pdf", ".json", NULL };
-
-	if (options->current.since >= options->current.until)
-		return log_error(EINVAL, "--since is not before --until; swap them");
-	if (options->base.since >= options->base.until)
-		return log_error(EINVAL, "--base-since is not before --base-until; swap them");
 	if (options->normalize && !options->base.paths.count)
 		return log_error(EINVAL, "--normalize has nothing to scale to; add --base FILE");
 	if (stdin_count(&options->current) + stdin_count(&options->base) > 1)
 		return log_error(EINVAL, "stdin can be read only once; give \"-\" once");
-	if (!options->has_format && choice_find(strrchr(options->output, '.') ?: "", pictures) >= 0)
-		return log_error(EINVAL,
-				 "there is no format for %s; end it in .html for a flame graph",
-				 options->output);
+	if (!options->has_format && output_check_format(options->output) < 0)
+		return -EINVAL;
 	if (options->format == FORMAT_PPROF && !strcmp(options->output, "-") &&
 	    isatty(STDOUT_FILENO))
 		return log_error(EINVAL, "pprof is not for a terminal; add -o FILE.pb.gz");
@@ -283,7 +287,10 @@ static int options_check(const struct report_options *options)
 
 int report_options_parse(struct report_options *options, int argc, char **argv)
 {
-	struct parser parser = { .options = options, .now = clock_now(CLOCK_REALTIME) };
+	struct parser parser = { .options = options,
+				 .range.prefix = "--",
+				 .base_range.prefix = "--base-" };
+	uint64_t now = clock_now(CLOCK_REALTIME);
 
 	*options = (struct report_options){ .current.until = UINT64_MAX,
 					    .base.until = UINT64_MAX,
@@ -294,14 +301,14 @@ int report_options_parse(struct report_options *options, int argc, char **argv)
 
 	free(parser.focus);
 	free(parser.ignore);
+	r = r ?: range_parse(&parser.range, now, &options->current) ?: range_parse(&parser.base_range, now, &options->base);
 	if (r)
 		return r;
 	for (int i = optind; i < argc; i++)
 		array_append(&options->current.paths, argv[i]);
 	if (!options->current.paths.count)
 		array_append(&options->current.paths, "profile.pb.gz");
-	if (!options->base.paths.count &&
-	    (options->base.since || options->base.until != UINT64_MAX)) {
+	if (!options->base.paths.count && sources_have_range(&options->base)) {
 		array_for_each(path, &options->current.paths)
 			array_append(&options->base.paths, *path);
 	}
@@ -315,6 +322,8 @@ void report_options_deinit(struct report_options *options)
 	free(options->current.paths.items);
 	free(options->base.paths.items);
 	free(options->group_keys.items);
+	free(options->focus.items);
+	free(options->ignore.items);
 	free(options->note);
 	filter_deinit(&options->filter);
 }

@@ -10,14 +10,20 @@ struct report_sources {
 	uint64_t since, until; /* 0 and UINT64_MAX if not given */
 };
 
+struct pattern_texts {
+	const char **items;
+	size_t count, capacity;
+};
+
 struct report_options {
 	struct report_sources current, base;
 	bool normalize, relative;
 
 	const char *sample_type;
 	struct filter filter;
-	ARRAY(const char *) group_keys; /* from the root on */
-	char *note;			/* the options that select, as they would be typed */
+	struct pattern_texts focus, ignore; /* as they were typed */
+	ARRAY(const char *) group_keys;	    /* from the root on */
+	char *note;			    /* the options that select, as they would be typed */
 
 	const char *output, *title;
 	enum format format;
@@ -28,3 +34,14 @@ struct report_options {
 /* Returns 1 if it has only printed the help. Logs a failure. */
 int report_options_parse(struct report_options *options, int argc, char **argv);
 void report_options_deinit(struct report_options *options);
+
+static inline bool sources_have_range(const struct report_sources *sources)
+{
+	return sources->since || sources->until != UINT64_MAX;
+}
+
+/* Folded text has no heading, and scripts that read it want stderr free of all but warnings. */
+static inline bool has_reader_for_remarks(const struct report_options *options)
+{
+	return options->format != FORMAT_FOLDED || isatty(STDERR_FILENO);
+}

@@ -35,8 +35,19 @@ def refusal(*arguments, **options):
     return result.stderr.decode()
 
 
+def warned(*arguments, **options):
+    """What a run prints that must succeed with warnings, and those."""
+    result = run_report(*arguments, **options)
+    assert result.returncode == 0 and result.stderr.startswith(b"unspool: warning: "), result.stderr
+    return result.stdout.decode(), result.stderr.decode()
+
+
 def folded(*arguments, **options):
-    lines = report("--format=folded", *arguments, **options).split("\n")[:-1]
+    return folded_counts(report("--format=folded", *arguments, **options))
+
+
+def folded_counts(text):
+    lines = text.split("\n")[:-1]
     counts = {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
     assert len(counts) == len(lines), "equal stacks were not summed"
     return counts
@@ -67,8 +78,8 @@ class Builder:
     of those, outermost first, for inlined calls. A name that starts with "sys_" is in the kernel.
     """
 
-    def __init__(self, types=CPU_TYPES, load_address=0x400000, start=0, seconds=60):
-        self.message = message_class()(time_nanos=start * 10**9, period=PERIOD,
+    def __init__(self, types=CPU_TYPES, load_address=0x400000, start=0, seconds=60, period=PERIOD):
+        self.message = message_class()(time_nanos=start * 10**9, period=period,
                                        duration_nanos=seconds * 10**9 * bool(start))
         self.strings, self.functions, self.locations = {}, {}, {}
         self.string("")
@@ -109,10 +120,14 @@ class Builder:
         """`count` is a number of CPU samples, or a list with a value of each type."""
         sample = self.message.sample.add(
             location_id=[self.location(place) for place in reversed(stack)],
-            value=count if isinstance(count, list) else [count, count * PERIOD])
+            value=count if isinstance(count, list) else [count, count * self.message.period])
         for key, value in labels.items():
             content = {"num": value} if isinstance(value, int) else {"str": self.string(value)}
             sample.label.add(key=self.string(key), **content)
+        return self
+
+    def comment(self, text):
+        self.message.comment.append(self.string(text))
         return self
 
     def bytes(self):

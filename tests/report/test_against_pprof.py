@@ -14,9 +14,13 @@ PPROF_ROW = re.compile(r"^ *(-?\d+) +(\S+)% +\S+% +(-?\d+) +(\S+)%  (.*?)(?: \(\
                        re.M)
 
 
-def pprof_rows(*arguments, sample_type="samples"):
-    text = output_of("go", "tool", "pprof", "-top", "-symbolize=none", "-nodefraction=0",
+def pprof_top(*arguments, sample_type="samples"):
+    return output_of("go", "tool", "pprof", "-top", "-symbolize=none", "-nodefraction=0",
                      "-nodecount=0", f"-sample_index={sample_type}", *arguments)
+
+
+def pprof_rows(*arguments, sample_type="samples"):
+    text = pprof_top(*arguments, sample_type=sample_type)
     return {name: (int(own), float(own_share), int(total), float(total_share))
             for own, own_share, total, total_share, name in PPROF_ROW.findall(text)}
 
@@ -87,9 +91,21 @@ def test_normalized_base(real):
         assert ours[name] == pytest.approx(int(own), abs=2000), name
 
 
-@pytest.mark.parametrize("grain", ["line", "file"])
-def test_lines_and_files(go_profiles, grain):
-    assert_same(["--by", grain, *go_profiles["cpu"]], [f"-{grain}s", *go_profiles["cpu"]])
+def test_lines(go_profiles):
+    assert_same(["--by=line", *go_profiles["cpu"]], ["-lines", *go_profiles["cpu"]])
+
+
+def test_files(go_profiles):
+    """Newer versions of pprof give some files several rows, whose totals overlap."""
+    rows = collections.defaultdict(list)
+    for own, _, total, _, name in PPROF_ROW.findall(pprof_top("-files", *go_profiles["cpu"])):
+        rows[name].append((int(own), int(total)))
+    ours = top_rows(report("--sample-type=samples", "--by=file", *go_profiles["cpu"]))
+    assert rows and ours.keys() == rows.keys()
+    for name, parts in rows.items():
+        owns, totals = zip(*parts)
+        assert int(ours[name].self) == sum(owns), name
+        assert max(totals) <= int(ours[name].total) <= sum(totals), name
 
 
 @pytest.mark.parametrize("sample_type", ["alloc_objects", "inuse_objects"])

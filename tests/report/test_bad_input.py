@@ -37,7 +37,7 @@ def test_folded_text_as_it_is_saved(text):
     assert folded("-", stdin=text) == {"main;a b;c": 4, "main;é": 4}
 
 
-@pytest.mark.parametrize("count", ["", " 1.5", " 1.000", " 1,000", " 1e3", " " + "9" * 20])
+@pytest.mark.parametrize("count", ["", " 1,000", " 1e3", " " + "9" * 20])
 def test_folded_line_without_a_count(count):
     assert "cannot read stdin: line 3 ends in" in refusal("-", stdin=f"a 1\n\nb;c{count}".encode())
 

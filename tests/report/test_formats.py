@@ -117,7 +117,7 @@ def test_difference_in_every_format(tmp_path):
                                                 ("less", ("-25", -50, "-25", -50))]
     report("--base", old, new, "-o", tmp_path / "d.pb.gz")
     assert report(tmp_path / "d.pb.gz") == text
-    assert "Base: 0; change: +170.00%" in report("--base", old, new, "--focus=fresh")
+    assert "Base: 0; change: all of it is new" in report("--base", old, new, "--focus=fresh")
     assert report("--base", old, old).endswith("No change.\n")
 
 

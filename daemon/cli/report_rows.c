@@ -1,0 +1,91 @@
+#include "daemon/cli/report_rows.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "daemon/base/log.h"
+#include "daemon/export/frames.h"
+
+static bool has_brackets(const char *text)
+{
+	return strpbrk(text, "([");
+}
+
+static bool any_has_brackets(const struct pattern_texts *texts)
+{
+	array_for_each(text, texts) {
+		if (has_brackets(*text))
+			return true;
+	}
+	return false;
+}
+
+bool patterns_may_name_rows(const struct report_options *options)
+{
+	return any_has_brackets(&options->focus) || any_has_brackets(&options->ignore);
+}
+
+/* PCRE2 takes any ASCII punctuation after a backslash for itself. */
+static void literal_print(const char *text, FILE *out)
+{
+	putc('^', out);
+	for (; *text; text++)
+		fprintf(out, "%s%c", ispunct((unsigned char)*text) ? "\\" : "", *text);
+	putc('$', out);
+}
+
+static int alternatives_compile(const struct pattern_texts *texts, const struct intern *names,
+				struct pattern **pattern, char **error)
+{
+	if (!texts->count)
+		return 0;
+
+	scoped_free char *joined = NULL;
+	size_t size;
+	uint32_t id;
+	FILE *out = allocated(open_memstream(&joined, &size));
+
+	array_for_each(text, texts) {
+		fputs(text > texts->items ? "|" : "", out);
+		if (has_brackets(*text) && intern_find(names, *text, strlen(*text) + 1, &id))
+			literal_print(*text, out);
+		else
+			fprintf(out, texts->count > 1 ? "(?:%s)" : "%s", *text);
+	}
+	fclose(out);
+	return pattern_compile(allocated(joined), pattern, error);
+}
+
+/* For each location, what the filter makes of the names that it is shown by. */
+static uint8_t *locations_judge(const struct frame_table *frames, const struct filter *filter)
+{
+	size_t count = intern_count(&frames->profile->locations);
+	scoped_free uint8_t *names = new_array(uint8_t, intern_count(&frames->names));
+	uint8_t *verdicts = new_array(uint8_t, count);
+
+	for (size_t id = 0; id < intern_count(&frames->names); id++)
+		names[id] = filter_judge_text(filter, frame_table_name(frames, id));
+	for (size_t id = 0; id < count; id++) {
+		for (size_t at = frames->starts[id]; at < frames->starts[id + 1]; at++)
+			verdicts[id] |=
+				names[frame_table_get(frames, frames->by_location.items[at])->name];
+	}
+	return verdicts;
+}
+
+int rows_select(struct profile **profile, const struct report_options *options)
+{
+	scoped(frame_table_deinit) struct frame_table frames = frame_table_make(*profile);
+	scoped(filter_deinit) struct filter filter = { 0 };
+	scoped_free char *error = NULL;
+	int r = alternatives_compile(&options->focus, &frames.names, &filter.focus, &error)
+			?: alternatives_compile(&options->ignore, &frames.names, &filter.ignore,
+						&error);
+
+	if (r == 0) {
+		scoped_free uint8_t *verdicts = locations_judge(&frames, &filter);
+
+		r = profile_filter_with(profile, &filter, verdicts, &error);
+	}
+	return r < 0 ? log_error(r, "cannot select stacks: %s", error) : 0;
+}
