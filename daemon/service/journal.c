@@ -128,21 +128,23 @@ static int name_compare(const void *name, const void *file)
 	return strcmp(name, ((const struct store_file *)file)->name);
 }
 
+static const struct store_file *file_find(const struct store_files *files, const char *name)
+{
+	if (!files->items)
+		return NULL;
+	return bsearch(name, files->items, files->count, sizeof(*files->items), name_compare);
+}
+
 /* Keeps the entries whose files are in @files, and leaves there only the files that have none. */
 static void entries_match(struct journal *journal, struct store_files *files)
 {
 	scoped_free bool *is_entered = new_array(bool, files->count);
 	size_t kept = 0, left = 0;
 
-	if (!files->items) {
-		journal->entries.count = 0;
-		return;
-	}
 	/* From the end, since the name of a deleted profile may have been used again. */
 	for (size_t i = journal->entries.count; i--;) {
 		struct journal_entry *entry = &journal->entries.items[i];
-		const struct store_file *file = bsearch(entry->file.name, files->items,
-							files->count, sizeof(*file), name_compare);
+		const struct store_file *file = file_find(files, entry->file.name);
 
 		if (file && !take_replacing(is_entered[file - files->items], true))
 			entry->file = *file;

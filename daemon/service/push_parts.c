@@ -10,12 +10,10 @@
 
 #define MAX_RECORDS 16000
 #define MAX_DEPTH 1000
-/* With one more stack of the longest names, a part stays below the burst limit of 2 MB. */
-#define FULL_PART_BYTES (1 << 20)
-/* A profile that cannot be split has whole stacks up to the first size, and leaves up to the
- * second. */
-#define FULL_WHOLE_BYTES 1100000
-#define MAX_WHOLE_BYTES 1900000
+/* Pyroscope's burst limit of 2 MiB, less the names of one location. */
+#define MAX_REQUEST_BYTES 1900000
+/* A request that has this much takes no more whole stacks. That leaves room for the last one. */
+#define FULL_BYTES (1 << 20)
 #define MAX_NAME_LENGTH 768
 #define SIZE_MARKER "[truncated: push-size]"
 #define SERIES_LIFETIME (3600 * SECOND)
@@ -89,6 +87,19 @@ static uint32_t label_set_reduce(struct copier *copier, uint32_t id, struct seri
 	return profile_add_label_set(copier->to, kept, kept_count);
 }
 
+/* text_shortened() counts columns, and a column can take several bytes. */
+static char *name_shorten(const char *name)
+{
+	for (size_t width = MAX_NAME_LENGTH;; width /= 2) {
+		scoped_free char *shortened = text_shortened(name, width);
+
+		if (strlen(shortened) <= MAX_NAME_LENGTH)
+			return take(shortened);
+		if (!width)
+			return allocated(strdup("..."));
+	}
+}
+
 /* Gets ahead of the copier, with short names and no mangled ones, which the server never shows. */
 static void functions_shorten(struct copier *copier, uint32_t location_id)
 {
@@ -101,8 +112,7 @@ static void functions_shorten(struct copier *copier, uint32_t location_id)
 			continue;
 
 		struct profile_function function = *profile_function(copier->from, id);
-		scoped_free char *name = text_shortened(profile_string(copier->from, function.name),
-							MAX_NAME_LENGTH);
+		scoped_free char *name = name_shorten(profile_string(copier->from, function.name));
 
 		function.name = profile_add_string(copier->to, name);
 		function.system_name = function.defined_in = 0;
@@ -127,7 +137,7 @@ static void address_drop(struct copier *copier, uint32_t id)
 {
 	const struct profile_location *location = profile_location(copier->from, id);
 
-	if (copier->locations[id] || !location->line_count)
+	if (!location->line_count)
 		return;
 	copier->lines.count = 0;
 	for (size_t i = 0; i < location->line_count; i++) {
@@ -148,9 +158,18 @@ static void stack_fit(struct fitter *fitter, const struct profile_sample *sample
 	size_t depth = sample->depth > max_depth ? MAX(max_depth, 1) - 1 : sample->depth;
 
 	for (size_t i = 0; i < depth; i++) {
+		if (copier->locations[sample->locations[i]])
+			continue;
+		/* With inlined functions, the names in one stack can fill a request. */
+		if (push_size_bound(copier->to) > MAX_REQUEST_BYTES) {
+			depth = i;
+			marker = SIZE_MARKER;
+			break;
+		}
 		functions_shorten(copier, sample->locations[i]);
 		if (fitter->drops_addresses)
 			address_drop(copier, sample->locations[i]);
+		copy_location(copier, sample->locations[i], 0);
 	}
 	copy_stack(copier, sample->locations, depth);
 	if (depth < sample->depth)
@@ -201,7 +220,7 @@ struct profile *push_part_make(const struct profile *whole, size_t *next,
 	scoped(fitter_deinit) struct fitter fitter = { copier_make_new(whole), series, false };
 
 	whole_stack_add(&fitter, (*next)++);
-	return part_fill(&fitter, next, FULL_PART_BYTES);
+	return part_fill(&fitter, next, FULL_BYTES);
 }
 
 static int heavier_first(const void *left, const void *right, void *profile)
@@ -237,9 +256,9 @@ static struct profile *profile_thin(const struct profile *whole, struct series_t
 		order[i] = i;
 	qsort_r(order, count, sizeof(*order), heavier_first, (void *)whole);
 	for (size_t i = 0; i < count; i++) {
-		if (has_room(thinned, (size_t)MAX_RECORDS * 3 / 4, FULL_WHOLE_BYTES))
+		if (has_room(thinned, (size_t)MAX_RECORDS * 3 / 4, FULL_BYTES))
 			whole_stack_add(&fitter, order[i]);
-		else if (has_room(thinned, MAX_RECORDS - 1, MAX_WHOLE_BYTES))
+		else if (has_room(thinned, MAX_RECORDS - 1, MAX_REQUEST_BYTES))
 			sample_add(&fitter, order[i], 2, SIZE_MARKER);
 		else
 			remainder_add(&fitter.copier, order[i]);
@@ -254,9 +273,9 @@ static struct profile *whole_try(const struct profile *whole, struct series_tabl
 	scoped(fitter_deinit) struct fitter fitter = { copier_make_new(whole), series,
 						       drops_addresses };
 	size_t next = 0;
-	scoped(profile_drop) struct profile *fitted = part_fill(&fitter, &next, MAX_WHOLE_BYTES);
+	scoped(profile_drop) struct profile *fitted = part_fill(&fitter, &next, MAX_REQUEST_BYTES);
 
-	if (next < intern_count(&whole->samples) || push_size_bound(fitted) > MAX_WHOLE_BYTES)
+	if (next < intern_count(&whole->samples) || push_size_bound(fitted) > MAX_REQUEST_BYTES)
 		return NULL;
 	return take(fitted);
 }

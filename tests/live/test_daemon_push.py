@@ -57,7 +57,7 @@ def test_every_stored_sample_arrives_once_with_its_labels(lab, server):
 
 def test_a_profile_beyond_every_limit_is_made_to_fit(lab, server, idle):
     deep = ["leaf", *["descend"] * 3000, "root"]
-    stacks = [("deep", deep), ("long", [f"{n}{'é' * 3000}" for n in range(1000)]),
+    stacks = [("deep", deep), ("long", [f"{n}{'€' * 3000}" for n in range(1000)]),
               *((f"job{n % 6000}", [f"f{n % 150}", f"g{n // 150}"]) for n in range(20_000))]
     plant(lab, stacks)
     real = os.environ.get("UNSPOOL_PYROSCOPE")
