@@ -1,6 +1,5 @@
 #include "daemon/export/alignment.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
@@ -90,12 +89,8 @@ static struct group *unnamed_join(struct alignment *alignment, struct member *me
 	if (!offset)
 		return NULL;
 
-	/* The path is the same on both sides by now, while the name may have the base's own. */
 	string_id path = location_mapping(profile, location).path;
-	const char *text = profile_string(profile, path);
-	bool is_file = path && *text != '[' && strnlen(text, PATH_MAX) < PATH_MAX;
-	scoped_free char *module =
-		allocated(is_file ? strdup(basename(text)) : strndup(name, offset - name));
+	scoped_free char *module = allocated(strndup(name, offset - name));
 	uint32_t id = intern_add(&alignment->module_names, module, strlen(module) + 1);
 
 	member->position = strtoull(offset + 1, NULL, 16);
@@ -202,14 +197,11 @@ static bool must_pool(const struct group *group)
 				  : group->is_rebuilt || (in_newer && in_base);
 }
 
-static uint32_t unnamed_copy(struct alignment *alignment, struct copier *copier,
-			     const struct member *member)
+static uint32_t unnamed_pool_add(const struct alignment *alignment, struct copier *copier,
+				 const struct group *group)
 {
-	const struct group *group = &alignment->groups.items[member->group];
 	const char *module = intern_key(&alignment->module_names, group->name);
-	scoped_free char *text = group->is_pooled
-					 ? string_format("%s+[unnamed]", module)
-					 : string_format("%s+0x%" PRIx64, module, member->position);
+	scoped_free char *text = string_format("%s+[unnamed]", module);
 	string_id name = profile_add_string(copier->to, text);
 
 	return profile_add_function(copier->to,
@@ -238,11 +230,12 @@ static void location_copy(struct alignment *alignment, struct copier *copier, ui
 			line->function = profile_add_function(copier->to, function);
 			line->line = group->is_pooled ? 0 : member->position;
 			line->column = group->is_pooled ? 0 : line->column;
-		} else if (group->is_pooled || copy.line_count) {
+		} else if (group->is_pooled) {
+			struct profile_line line = { .function = unnamed_pool_add(alignment, copier,
+										  group) };
+
 			copier->lines.count = 0;
-			array_append(&copier->lines,
-				     (struct profile_line){
-					     .function = unnamed_copy(alignment, copier, member) });
+			array_append(&copier->lines, line);
 		}
 	}
 	copy.line_count = copier->lines.count;

@@ -297,6 +297,9 @@ static void heading_write(const struct table *table, FILE *file)
 	comments_write(table, file);
 	/* These are never shortened: a terminal wraps them. */
 	fputs(notices, file);
+	if (profile->account.shortest_period != profile->account.longest_period &&
+	    table->type == profile_find_type(profile, "samples"))
+		fputs("These counts add up samples that were taken at different rates\n", file);
 }
 
 static void rows_write(const struct table *table, size_t count, FILE *file)

@@ -85,7 +85,7 @@ uint32_t copy_function(struct copier *copier, uint32_t id)
 	return copier->functions[id] - 1;
 }
 
-static bool is_named(const struct profile *profile, const struct profile_location *location)
+bool location_is_named(const struct profile *profile, const struct profile_location *location)
 {
 	for (size_t i = 0; i < location->line_count; i++) {
 		const struct profile_function *function =
@@ -110,7 +110,7 @@ void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
 	}
 	/* Reports still need the top bit, by which they know a kernel address of other profilers.
 	 */
-	if (copier->options.detail != DETAIL_ADDRESSES && is_named(copier->from, original))
+	if (copier->options.detail != DETAIL_ADDRESSES && location_is_named(copier->from, original))
 		location.address &= UINT64_C(1) << 63;
 	copier->lines.count = 0;
 	for (size_t i = skipped; i < original->line_count; i++) {

@@ -42,6 +42,8 @@ string_id copy_string(struct copier *copier, string_id id);
 uint32_t copy_mapping(struct copier *copier, uint32_t id);
 uint32_t copy_function(struct copier *copier, uint32_t id);
 uint32_t copy_label_set(struct copier *copier, uint32_t id);
+/* Whether it has functions, and each has a name. Reports then have no use for its address. */
+bool location_is_named(const struct profile *profile, const struct profile_location *location);
 /* Leaves out the @skipped innermost lines. */
 uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped);
 /* The same up to the last step: leaves the copy's header in @ret, and its lines in `lines`. */

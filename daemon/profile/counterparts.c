@@ -237,6 +237,30 @@ static void neighbours_pair(struct pairing *pairing)
 	}
 }
 
+/* A function without a symbol is named after its module, as in app+0x1f0. */
+static void unnamed_rename(struct copier *copier, const struct profile_location *location,
+			   const string_id *counterparts)
+{
+	const struct profile *from = copier->from;
+	string_id path = location_mapping(from, location).path;
+
+	if (!counterparts[path] || location->line_count != 1)
+		return;
+
+	string_id id = profile_function(from, location->lines[0].function)->name;
+	const char *name = profile_string(from, id), *old = basename(profile_string(from, path));
+	size_t length = strlen(old);
+
+	if (copier->strings[id] || strncmp(name, old, length) != 0 ||
+	    strncmp(name + length, "+0x", strlen("+0x")) != 0)
+		return;
+
+	scoped_free char *text = string_format(
+		"%s%s", basename(profile_string(from, counterparts[path])), name + length);
+
+	copier->strings[id] = 1 + profile_add_string(copier->to, text);
+}
+
 static struct profile *renamed(const struct profile *from, const string_id *counterparts)
 {
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
@@ -245,6 +269,8 @@ static struct profile *renamed(const struct profile *from, const string_id *coun
 		if (counterparts[id])
 			copier.strings[id] = 1 + copy_string(&copier, counterparts[id]);
 	}
+	for (size_t id = 0; id < intern_count(&from->locations); id++)
+		unnamed_rename(&copier, profile_location(from, id), counterparts);
 	copy_samples(&copier);
 	return copier.to;
 }

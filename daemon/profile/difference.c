@@ -111,6 +111,8 @@ void profile_recount(struct profile *profile, int64_t period)
 	}
 	profile_scale(profile, counts,
 		      (has_weights ? 1 : (double)profile->period) / (double)period);
+	profile->period = period;
+	profile->account.shortest_period = profile->account.longest_period = 0;
 }
 
 static struct profile *negated(const struct profile *base)

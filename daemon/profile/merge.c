@@ -69,10 +69,28 @@ static bool is_movable(const char *path)
 	return *path && strncmp(path, "[anon", strlen("[anon")) != 0 && strcmp(path, "//anon") != 0;
 }
 
+/* For each mapping, whether the address of any of its locations is kept. To be freed. */
+static bool *mappings_find_addressed(const struct copier *copier)
+{
+	const struct profile *from = copier->from;
+	bool *is_addressed = new_array(bool, intern_count(&from->mappings));
+
+	if (copier->options.detail == DETAIL_ADDRESSES)
+		return memset(is_addressed, true, intern_count(&from->mappings));
+	for (size_t id = 0; id < intern_count(&from->locations); id++) {
+		const struct profile_location *location = profile_location(from, id);
+
+		if (location->mapping != PROFILE_NO_MAPPING && !location_is_named(from, location))
+			is_addressed[location->mapping] = true;
+	}
+	return is_addressed;
+}
+
 /* Each run loads a file at another address. Its stacks are equal once moved to where we have it. */
 static void mappings_match(struct copier *copier)
 {
 	struct profile *to = copier->to;
+	scoped_free bool *is_addressed = mappings_find_addressed(copier);
 	uint32_t index;
 
 	mappings_index(to);
@@ -81,8 +99,13 @@ static void mappings_match(struct copier *copier)
 
 		key.path = copy_string(copier, key.path);
 		key.build_id = copy_string(copier, key.build_id);
-		if (to->movable.first.count && is_movable(profile_string(to, key.path)) &&
-		    intern_find(&to->movable.keys, &key, sizeof(key), &index))
+		if (!is_addressed[id])
+			copier->mappings[id] =
+				1 + profile_add_mapping(to, (struct profile_mapping){
+								    .path = key.path,
+								    .build_id = key.build_id });
+		else if (to->movable.first.count && is_movable(profile_string(to, key.path)) &&
+			 intern_find(&to->movable.keys, &key, sizeof(key), &index))
 			copier->mappings[id] = 1 + to->movable.first.items[index];
 		else
 			copy_mapping(copier, id);

@@ -6,9 +6,9 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
+#include "daemon/profile/caution.h"
 
 #define COMPARISON_PREFIX "comparison: "
-#define CAUTION_PREFIX "caution: "
 #define OF_THE_BASE " of the base"
 
 enum {

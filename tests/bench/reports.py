@@ -9,7 +9,7 @@ from harness.build import output_of
 from harness.paths import UNSPOOL
 from harness.profile import Profile
 from harness.programs import PROGRAMS
-from harness.reporting import folded, report, store_name
+from harness.reporting import Builder, folded, report, store_name
 from section import print_table
 
 FILES_A_DAY = 1440
@@ -49,6 +49,23 @@ def usage(command, folder, repeat):
     return [statistics.median(column) for column in zip(*runs)]
 
 
+def build_host(options, folder):
+    """A day in which every minute has the same 5,000 stacks, in 500 new processes."""
+    rng, builder, day = random.Random(1), Builder(), folder / "build-host"
+    day.mkdir()
+    for number in range(5000):
+        builder.add([f"f{rng.randrange(3000)}" for _ in range(30)], 1, pid=number // 10,
+                    comm="cc1plus")
+    pids = [sample.label[0] for sample in builder.message.sample]
+    for minute in range(FILES_A_DAY):
+        for pid in pids:
+            pid.num += 500
+        builder.save(day / store_name(1_700_000_000 + 60 * minute))
+    figures = usage([UNSPOOL, "report", "-o", folder / "table.txt", day], folder, options.repeat)
+    print_table("The table of a build host's day", ["seconds", "CPU-seconds", "peak MB"],
+                [[f"{figure:.1f}" for figure in figures]])
+
+
 def merge(options, folder):
     minutes = [recording(folder, f"{number}.pb.gz", program, 999)
                for number, program in enumerate(["clang++", "python3", "perl"] * 4)]
@@ -70,6 +87,7 @@ def merge(options, folder):
                 "(target: 3x, in less memory)",
                 ["tool", "files", "distinct samples", "seconds", "CPU-seconds", "peak MB"],
                 [[*row[:3], *(f"{figure:.1f}" for figure in row[3:])] for row in rows])
+    build_host(options, folder)
 
 
 def many_stacks(real):

@@ -8,8 +8,7 @@ import pytest
 
 from harness.build import output_of
 from harness.recording import Lab
-from harness.reporting import (Builder, folded, folded_counts, report, run_report, store_name,
-                               top_rows, warned)
+from harness.reporting import Builder, folded, folded_counts, report, store_name, top_rows, warned
 
 NOON = 1_773_489_600  # 2026-03-14 12:00 UTC
 
@@ -119,6 +118,14 @@ def test_unnamed_functions_of_one_build_stay_apart(compare, old_path):
     assert changes(text) == {"app+0x10": -100, "app+0x20": -800, "app+0x30": 950}
 
 
+def test_a_pasted_row_selects_that_row_on_both_sides(compare):
+    old = Builder().add(["[unknown]"], 10).add(["work"], 90)
+    new = Builder().add(["[unknown]"], 30).add(["work"], 95)
+    assert changes(compare(old, new, "--focus=[unknown]")) == {"[unknown]": 20}
+    assert changes(compare(old, new, "--ignore=[unknown]")) == {"work": 5}
+    assert changes(compare(old, new, "--focus=[rk]k$")) == {"work": 5}
+
+
 def test_unnamed_functions_in_folded_text(tmp_path):
     (tmp_path / "old").write_text("main;app+0x10 100\nmain;libz+0x40 5\n")
     text, warnings = warned("--format=folded", "--base", tmp_path / "old", "-",
@@ -178,6 +185,7 @@ def two_builds(tmp_path_factory):
                                          ("stripped", [])], ids=str)
 def test_a_rebuilt_program_has_not_changed(two_builds, kind, flags):
     """Without alignment, its one hot line or function would show as -100% and +100%."""
-    result = run_report("--normalize", "--base", *two_builds[kind], *flags)
-    assert result.returncode == 0
-    assert all(abs(row.self_share) < 50 for row in top_rows(result.stdout.decode()).values())
+    hottest, *_ = top_rows(report(two_builds[kind][0], *flags)).values()
+    assert hottest.self_share > 50
+    rows = top_rows(report("--normalize", "--base", *two_builds[kind], *flags))
+    assert all(abs(row.self_share) < 50 for row in rows.values())

@@ -139,6 +139,7 @@ def test_folded_text_has_the_weights_of_a_merge_of_two_rates(tmp_path):
     report(slow, fast, "-o", tmp_path / "both.pb.gz")
     assert folded(slow, fast) == folded(tmp_path / "both.pb.gz") == {"a": 10**9, "b": 10**9}
     assert folded(slow, slow) == {"a": 200}
+    assert "taken at different rates" in report(slow, fast, "--sample-type=samples")
     # Other tools' merges state only one of the periods.
     unstated = Builder().add(["a"], 100).add(["b"], [1000, 10**9])
     assert folded("-", stdin=unstated.bytes()) == {"a": 10**9, "b": 10**9}
@@ -193,7 +194,7 @@ def test_anonymous_memory_merges_and_is_never_moved(tmp_path):
 
 @pytest.fixture(scope="module")
 def build_host(tmp_path_factory):
-    """100 files with the same 20 stacks, each time in 100 new processes and at new addresses."""
+    """100 files with the same 20 stacks, each time with 100 new pids, and new addresses and bounds."""
     folder, builder = tmp_path_factory.mktemp("build-host"), Builder()
     for sample in range(2000):
         builder.add([*map(str, range(30)), f"leaf{sample % 20}"], 1, pid=sample // 20, comm="cc1")
@@ -202,6 +203,7 @@ def build_host(tmp_path_factory):
             sample.label[0].num += 100
         for location in builder.message.location:
             location.address += 1
+        builder.message.mapping[0].memory_limit += 1
         builder.save(folder / store_name(NOON + 60 * number))
     return folder
 
