@@ -84,6 +84,34 @@ struct pid {
 	struct upid numbers[1];
 } RELOCATED;
 
+struct rq {
+	uint64_t prev_steal_time_rq; /* with CONFIG_PARAVIRT_TIME_ACCOUNTING */
+} RELOCATED;
+
+struct cfs_rq {
+	struct rq *rq;
+} RELOCATED;
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq; /* with CONFIG_FAIR_GROUP_SCHED; every task has one */
+} RELOCATED;
+
+struct hrtimer {
+	long _softexpires;
+} RELOCATED;
+
+struct hw_perf_event {
+	struct hrtimer hrtimer;
+} RELOCATED;
+
+struct perf_event {
+	struct hw_perf_event hw;
+} RELOCATED;
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+} RELOCATED;
+
 struct restart_block {
 	void *fn;
 } RELOCATED;
@@ -99,6 +127,8 @@ struct task_struct {
 	char comm[COMM_SIZE];
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct restart_block restart_block;
+	struct sched_entity se;
+	unsigned long nvcsw, nivcsw;
 } RELOCATED;
 
 struct sigaction {

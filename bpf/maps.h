@@ -64,12 +64,17 @@ struct {
 /* Multiplying by this spreads a key over the upper bits (Fibonacci hashing). */
 #define GOLDEN_RATIO_64 0x9e3779b97f4a7c15
 
-static inline void count(uint32_t counter)
+static inline void count_many(uint32_t counter, uint64_t number)
 {
 	uint64_t *value = bpf_map_lookup_elem(&counters, &counter);
 
 	if (value)
-		(*value)++;
+		*value += number;
+}
+
+static inline void count(uint32_t counter)
+{
+	count_many(counter, 1);
 }
 
 static inline uint64_t min(uint64_t a, uint64_t b)

@@ -19,6 +19,21 @@ enum scope {
 	SCOPE_ALL,
 };
 
+/* What runs the sampler, which decides what a sample weighs. */
+enum trigger {
+	TRIGGER_CLOCK,	  /* see clock_ticks.h */
+	TRIGGER_HIT,	  /* every hit of a software event; see thinning.h */
+	TRIGGER_OVERFLOW, /* of a hardware counter */
+};
+
+#define TIMERS_PER_CPU 2
+
+/* The timers share the rate unequally, so one has less than twice the @mean_period and one more. */
+static inline uint32_t timer_index(uint64_t period, uint64_t mean_period)
+{
+	return period / 2 > mean_period;
+}
+
 #define MAX_PAGING_LEVELS 5
 
 /* The layout of the kernel's page tables, for hidden_pages.h. Level 0 holds the smallest pages. */
@@ -33,12 +48,16 @@ struct paging {
 
 /* Constant once loaded, so the verifier drops the code that a run does not need. */
 struct settings {
+	uint64_t period, frequency; /* a clock has its period; another event has one of the two */
+	uint32_t trigger;
+	uint32_t sees_every_tick; /* the clock excludes neither user mode nor the kernel */
 	uint32_t scope;
 	uint32_t pid_namespace; /* the inode of ours, or 0 for the initial one */
 	uint32_t page_shift;	/* older verifiers follow a shift, but not a division */
 	uint32_t max_stack;
 	uint32_t wake_shift; /* wake the daemon for every 2^wake_shift bytes that wait */
 	uint32_t kernel_frames;
+	uint32_t max_kernel_frames; /* where the kernel cuts its stacks */
 	uint32_t interrupted_registers;
 	uint32_t has_sequel; /* see the map of that name */
 	struct paging paging;
@@ -47,6 +66,7 @@ struct settings {
 enum counter {
 	COUNTER_SAMPLES, /* of selected tasks, delivered or not */
 	COUNTER_RING_FULL,
+	COUNTER_SKIPPED,      /* samples that were due, but for which the kernel did not run us */
 	COUNTER_TASKS_MISSED, /* the kernel had no memory to mark them */
 	COUNTER_COUNT,
 };
@@ -102,8 +122,8 @@ struct go_record {
  * kernel_name, and records of eight bytes, which only wake the daemon.
  */
 struct sample_record {
-	uint64_t time; /* CLOCK_MONOTONIC */
-	uint64_t period;
+	uint64_t time;	 /* CLOCK_MONOTONIC */
+	uint64_t period; /* its weight */
 	uint64_t cgroup_id;
 	uint64_t pc; /* user mode's */
 	uint64_t process_origin, thread_origin, thread_origin_pc;
@@ -115,7 +135,8 @@ struct sample_record {
 	uint16_t vector_granules; /* SVE's VG; 0 if there is none */
 	uint8_t abi;
 	uint8_t stack_cut : 1, has_code : 1, kernel_stack_has_link_register : 1,
-		has_interrupted : 1;
+		has_interrupted : 1, kernel_stack_cut : 1,
+		is_between_programs : 1; /* a task of user space that exits or is in mid-exec */
 	uint16_t kernel_frame_count;
 	char comm[COMM_SIZE], thread[COMM_SIZE];
 	uint8_t code[CODE_WINDOW_SIZE]; /* from the pc on: we can read a JIT's code in no other way

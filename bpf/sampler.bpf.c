@@ -2,10 +2,12 @@
 /* The programs: one takes a sample, four follow tasks and modules, and two answer the daemon. */
 #include ARCH_HEADER
 
+#include "bpf/clock_ticks.h"
 #include "bpf/filter.h"
 #include "bpf/kernel_names.h"
 #include "bpf/ring.h"
 #include "bpf/stack_bounds.h"
+#include "bpf/thinning.h"
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -22,11 +24,15 @@ static inline void user_registers_read(struct task_struct *task, uint64_t *regis
 			      (void *)bpf_task_pt_regs(task));
 }
 
+static inline bool is_kernel_thread(struct task_struct *task)
+{
+	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
+}
+
 /* In mid-exec, the registers and the memory can belong to two different programs. */
 static inline bool has_user_stack(struct task_struct *task)
 {
-	return task->mm &&
-	       !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_EXITING)) &&
+	return task->mm && !is_kernel_thread(task) && !(task->flags & PF_EXITING) &&
 	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
@@ -66,15 +72,29 @@ static inline void interrupted_registers_copy(const struct bpf_perf_event_data *
 		words[i] = *(volatile const uint64_t *)&event->regs[i];
 }
 
+/* Returns 0 if there is no sample to take. */
+static inline uint64_t sample_weight(struct bpf_perf_event_data *event, struct task_struct *task,
+				     bool selected)
+{
+	if (settings.trigger == TRIGGER_CLOCK)
+		return clock_tick_begin(event, event->sample_period, task, selected)
+			       ? settings.period
+			       : 0;
+	if (!selected)
+		return 0;
+	return settings.trigger == TRIGGER_HIT ? hit_weight() : event->sample_period;
+}
+
 /* Returns 0, so that perf writes no sample of its own. */
 SEC("perf_event")
 int take_sample(struct bpf_perf_event_data *event)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	uint64_t weight = sample_weight(event, task, is_selected(task, state));
 	struct slot *slot;
 
-	if (!is_selected(task, state) || !(slot = slot_of_this_cpu()))
+	if (!weight || !(slot = slot_of_this_cpu()))
 		return 0;
 	count(COUNTER_SAMPLES);
 
@@ -84,7 +104,7 @@ int take_sample(struct bpf_perf_event_data *event)
 	bool new_code = false;
 
 	record->time = bpf_ktime_get_ns();
-	record->period = event->sample_period;
+	record->period = weight;
 	record->cgroup_id = bpf_get_current_cgroup_id();
 	record->pid = task_pid(task);
 	record->tid = task_tid(task);
@@ -100,9 +120,13 @@ int take_sample(struct bpf_perf_event_data *event)
 	if (registers_size)
 		interrupted_registers_copy(event, (uint64_t *)slot->data);
 	/* In user mode the helper would find no frame, and yet clear the whole buffer. */
-	if (settings.kernel_frames && !arch_is_user_mode(event->regs))
+	record->kernel_stack_cut = false;
+	if (settings.kernel_frames && !arch_is_user_mode(event->regs)) {
 		kernel_size =
 			bpf_get_stack(event, slot->data + registers_size, MAX_KERNEL_FRAMES * 8, 0);
+		record->kernel_stack_cut =
+			kernel_size <= 0 || kernel_size >= settings.max_kernel_frames * 8;
+	}
 	if (kernel_size < 0)
 		kernel_size = 0;
 	record->kernel_frame_count = kernel_size / 8ul;
@@ -114,7 +138,9 @@ int take_sample(struct bpf_perf_event_data *event)
 	slot->copy = (struct copy_state){ .used = registers_size + kernel_size,
 					  .budget = settings.max_stack };
 
+	record->is_between_programs = !is_kernel_thread(task);
 	if (has_user_stack(task)) {
+		record->is_between_programs = false;
 		user_registers_read(task, record->registers);
 		record->abi = arch_abi(record->registers);
 		record->pc = arch_pc(record->registers);
@@ -129,8 +155,12 @@ int take_sample(struct bpf_perf_event_data *event)
 		/* The daemon must open new files while the process that mapped them is alive. */
 		new_code = is_news(record->pid, task->mm->exec_vm);
 	}
-	if (deliver(slot, new_code) && settings.has_sequel &&
-	    arch_has_live_vectors((uint64_t *)slot->data))
+
+	bool delivered = deliver(slot, new_code);
+
+	if (settings.trigger == TRIGGER_CLOCK)
+		clock_tick_end(event->sample_period);
+	if (delivered && settings.has_sequel && arch_has_live_vectors((uint64_t *)slot->data))
 		bpf_tail_call(event, &sequel, 0);
 	return 0;
 }

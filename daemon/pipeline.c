@@ -1,6 +1,5 @@
 #include "daemon/pipeline.h"
 
-#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
@@ -305,20 +304,20 @@ static struct value_type value_type_add(struct profile *profile, const char *typ
 				    profile_add_string(profile, unit) };
 }
 
-static void counts_comment(struct profile *profile, const struct capture_counts *counts,
-			   uint64_t written)
+static struct account account_of(const struct window *window)
 {
-	scoped_free char *samples = string_format("samples: %" PRIu64 " taken, %" PRIu64
-						  " written, %" PRIu64 " lost (ring-full)",
-						  counts->samples, written, counts->ring_full);
-	scoped_free char *others = string_format("kernel: %" PRIu64 " throttles, %" PRIu64
-						 " mapping records lost, %" PRIu64 " tasks missed",
-						 counts->throttles, counts->mapping_records_lost,
-						 counts->tasks_missed);
+	const struct capture_counts *counts = &window->counts;
 
-	profile_add_comment(profile, samples);
-	if (counts->throttles || counts->mapping_records_lost || counts->tasks_missed)
-		profile_add_comment(profile, others);
+	return (struct account){
+		.has_samples = true,
+		.taken = counts->samples + counts->skipped,
+		.written = tally_totals(&window->tally).samples,
+		.lost = { [ACCOUNT_RING_FULL] = counts->ring_full,
+			  [ACCOUNT_SKIPPED] = counts->skipped },
+		.throttles = counts->throttles,
+		.mapping_records_lost = counts->mapping_records_lost,
+		.tasks_missed = counts->tasks_missed,
+	};
 }
 
 struct profile *pipeline_window_profile(struct pipeline *pipeline, const struct window *window,
@@ -330,12 +329,12 @@ struct profile *pipeline_window_profile(struct pipeline *pipeline, const struct 
 
 	profile->period_type = is_clock ? value_type_add(profile, "cpu", "nanoseconds")
 					: value_type_add(profile, options->event.name, "count");
-	profile->period = (int64_t)(options->period ?: is_clock ? SECOND / options->frequency : 1);
+	profile->period = (int64_t)(capture_period(options) ?: 1);
 	array_append(&profile->sample_types, value_type_add(profile, "samples", "count"));
 	array_append(&profile->sample_types, profile->period_type);
 	profile->time = (int64_t)window->date;
 	profile->duration = (int64_t)window->duration;
-	counts_comment(profile, &window->counts, tally_totals(&window->tally).samples);
+	profile->account = account_of(window);
 	naming = kernel_naming(pipeline, naming);
 	profile_add_tally(profile, &window->tally, &naming);
 	return profile;

@@ -169,11 +169,13 @@ void register_stage_begin(struct register_stage *stage)
 /* The stack starts elsewhere if kernel frames are left out, and is empty if mappings were lost. */
 static struct frame leaf_of(const struct register_stage *stage, const struct held_sample *sample)
 {
-	if (!snapshot_is_user_mode(&sample->snapshot))
-		return (struct frame){ snapshot_ip(&sample->snapshot), stage->context.kernel };
-	if (sample->depth > sample->record.kernel_frame_count)
-		return sample->frames[sample->record.kernel_frame_count];
-	return (struct frame){ snapshot_ip(&sample->snapshot), NULL };
+	bool is_user_mode = snapshot_is_user_mode(&sample->snapshot);
+
+	if (sample->depth && !is_marker(sample->frames) &&
+	    (is_user_mode || sample->record.kernel_frame_count))
+		return sample->frames[0];
+	return (struct frame){ snapshot_ip(&sample->snapshot),
+			       is_user_mode ? NULL : stage->context.kernel };
 }
 
 void register_stage_add(struct register_stage *stage, const struct sample *sample,

@@ -3,6 +3,8 @@
 #include "daemon/process/sites.h"
 #include "daemon/profile/cgroup_owner.h"
 
+#define NO_USER_STACK "[no user stack]"
+
 static uint32_t label_set_add(struct profile *profile, const struct tally_part *part,
 			      const struct tally_labels *labels, bool labels_owners)
 {
@@ -49,6 +51,13 @@ static uint32_t marker_add(struct profile *profile, const char *name)
 	return profile_add_marker(profile, profile_add_string(profile, name));
 }
 
+static uint32_t truncation_add(struct profile *profile, enum unwind_status status)
+{
+	scoped_free char *name = string_format("[truncated: %s]", unwind_status_name(status));
+
+	return marker_add(profile, name);
+}
+
 /* Once a function has made a call, the link register points back into that function. */
 static bool is_stale_link(const struct profile *profile, const struct frame *site, uint32_t leaf,
 			  uint32_t link)
@@ -87,16 +96,24 @@ static void part_add(struct profile *profile, const struct tally_part *part,
 					   locations[key[2]]))
 				array_append(&stack, locations[key[1 + frame]]);
 		}
-		if (labels->status != UNWIND_COMPLETE) {
-			scoped_free char *name = string_format("[truncated: %s]",
-							       unwind_status_name(labels->status));
-
-			array_append(&stack, marker_add(profile, name));
-		} else if (!depth) {
-			array_append(&stack, marker_add(profile, "[no user stack]"));
-		}
+		/* The marker of a cut kernel stack is among the frames, where the gap is. */
+		if (labels->status != UNWIND_COMPLETE && labels->status != UNWIND_KERNEL_STACK)
+			array_append(&stack, truncation_add(profile, labels->status));
+		else if (!depth)
+			array_append(&stack, marker_add(profile, NO_USER_STACK));
 		profile_add_sample(profile, label_sets[key[0]], stack.items, stack.count, values);
 	}
+}
+
+/* @id leads into @locations. A marker is not named with the others, and has no id. */
+static uint32_t site_location(struct profile *profile, const struct frame *site, uint32_t id,
+			      const uint32_t *locations)
+{
+	if (!is_marker(site))
+		return locations[id];
+	if (site->address == KERNEL_STACK_MARKER)
+		return truncation_add(profile, UNWIND_KERNEL_STACK);
+	return marker_add(profile, NO_USER_STACK);
 }
 
 void profile_add_tally(struct profile *profile, const struct tally *tally,
@@ -108,20 +125,26 @@ void profile_add_tally(struct profile *profile, const struct tally *tally,
 	for (size_t i = 0; i < MAX_THREADS; i++) {
 		const struct tally_part *part = tally->parts[i];
 
-		for (size_t site = 0; part && site < intern_count(&part->sites); site++)
-			array_append(&ids, sites_add(&sites, &sites_array(&part->sites)[site]));
+		for (size_t n = 0; part && n < intern_count(&part->sites); n++) {
+			const struct frame *site = &sites_array(&part->sites)[n];
+
+			array_append(&ids, is_marker(site) ? 0 : sites_add(&sites, site));
+		}
 	}
 
 	scoped_free uint32_t *locations = new_array(uint32_t, intern_count(&sites));
-	size_t next = 0;
+	uint32_t *next = ids.items;
 
 	symbolize(profile, sites_array(&sites), intern_count(&sites), options, locations);
-	array_for_each(id, &ids)
-		*id = locations[*id];
 	for (size_t i = 0; i < MAX_THREADS; i++) {
-		if (tally->parts[i]) {
-			part_add(profile, tally->parts[i], ids.items + next, tally->labels_owners);
-			next += intern_count(&tally->parts[i]->sites);
-		}
+		const struct tally_part *part = tally->parts[i];
+
+		if (!part)
+			continue;
+		for (size_t n = 0; n < intern_count(&part->sites); n++)
+			next[n] = site_location(profile, &sites_array(&part->sites)[n], next[n],
+						locations);
+		part_add(profile, part, next, tally->labels_owners);
+		next += intern_count(&part->sites);
 	}
 }

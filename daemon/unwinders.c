@@ -15,6 +15,7 @@
 #define MAX_BATCH_SIZE 4096
 /* Threads take this many at once. Fewer are not worth waking one for. */
 #define SHARE_SIZE 16
+#define MAX_MARKERS 2
 #define COSTLY_WALK_TIME (SECOND / 10)
 
 struct job {
@@ -79,8 +80,18 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, 
 	job->view.cpu_limit = 0;
 
 	size_t kernel_depth = sample_kernel_frames(sample, context->kernel, worker->frames);
+
+	if (sample->record->kernel_stack_cut)
+		worker->frames[kernel_depth++] = (struct frame){ KERNEL_STACK_MARKER, NULL };
+	if (sample->record->is_between_programs)
+		worker->frames[kernel_depth++] = (struct frame){ NO_USER_STACK_MARKER, NULL };
+
 	enum unwind_status status =
 		user_stack_unwind(worker, job, worker->frames + kernel_depth, &user_depth);
+
+	if (status == UNWIND_COMPLETE && sample->record->kernel_stack_cut)
+		status = UNWIND_KERNEL_STACK;
+
 	struct unwound_sample unwound = { sample->record, status, worker->frames,
 					  .depth = kernel_depth + user_depth };
 
@@ -239,8 +250,8 @@ int unwinders_open(const struct unwinders_context *context, struct unwinders **r
 		*worker = (struct worker){
 			all, number,
 			.unwinder = allocated(unwinder_new(&context->options->unwinding)),
-			.frames = new_array(struct frame,
-					    MAX_KERNEL_FRAMES + all->user_frame_capacity)
+			.frames = new_array(struct frame, MAX_KERNEL_FRAMES + MAX_MARKERS +
+								  all->user_frame_capacity)
 		};
 
 		if (context->options->is_always_on)

@@ -22,6 +22,7 @@ static const char *const names[UNWIND_STATUS_COUNT] = {
 	[UNWIND_UNSUPPORTED_ARCH] = "unsupported-architecture",
 	[UNWIND_OVER_BUDGET] = "over-budget",
 	[UNWIND_MEMORY_LIMIT] = "memory-limit",
+	[UNWIND_KERNEL_STACK] = "kernel-stack",
 };
 
 const char *unwind_status_name(enum unwind_status status)

@@ -13,18 +13,22 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
+#include "daemon/capture/periods.h"
+#include "daemon/capture/sysctl.h"
 
 #define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define CPU_ONLINE_PREFIX "online@/devices/system/cpu/cpu"
 
 struct cpu {
-	int trigger; /* -1 while the CPU is offline */
+	int triggers[TIMERS_PER_CPU]; /* only a clock has more than one */
+	int trigger_count;	      /* 0 while the CPU is offline */
 	struct sideband sideband;
-	ino_t incarnation; /* when the trigger was opened */
+	ino_t incarnation; /* when the triggers were opened */
 };
 
 struct cpu_events {
 	struct perf_event_attr attribute;
+	enum trigger trigger;
 	int program, epoll; /* borrowed */
 	bool enabled;
 	int hotplug; /* the kernel's announcements of devices */
@@ -35,14 +39,11 @@ struct cpu_events {
 
 static int rate_check(const struct capture_options *options)
 {
-	scoped(file_drop) FILE *file = fopen(RATE_LIMIT_PATH, "re");
-	uint64_t limit, rate = options->frequency;
-	char text[32];
+	uint64_t limit = sysctl_number(RATE_LIMIT_PATH, UINT64_MAX), rate = options->frequency;
 
 	if (!rate && event_is_clock(&options->event))
 		rate = SECOND / options->period;
-	if (file && fgets(text, sizeof(text), file) && parse_number(text, 1, UINT64_MAX, &limit) &&
-	    rate > limit)
+	if (rate > limit)
 		return log_error(
 			EINVAL,
 			"%" PRIu64 " Hz is above the kernel's limit of %" PRIu64
@@ -91,12 +92,36 @@ ino_t cpu_incarnation(int cpu)
 	return stat(path, &status) < 0 ? 0 : status.st_ino;
 }
 
-static int trigger_open(struct cpu_events *events, int cpu)
+/*
+ * A timer first fires after a whole period, which would leave the start of a run unsampled. So the
+ * timers run from now until cpu_attach() pauses them, and go on later from where they were.
+ */
+static int triggers_open(struct cpu_events *events, int number)
 {
-	events->cpus[cpu].incarnation = cpu_incarnation(cpu);
-	events->cpus[cpu].trigger = (int)syscall(SYS_perf_event_open, &events->attribute, -1, cpu,
-						 -1, PERF_FLAG_FD_CLOEXEC);
-	return events->cpus[cpu].trigger < 0 ? -errno : 0;
+	struct cpu *cpu = &events->cpus[number];
+	struct perf_event_attr attribute = events->attribute;
+	bool is_clock = events->trigger == TRIGGER_CLOCK;
+	uint64_t periods[TIMERS_PER_CPU] = { attribute.sample_period };
+
+	if (is_clock)
+		timer_periods_choose(attribute.sample_period, periods);
+	else if (events->trigger == TRIGGER_HIT)
+		periods[0] = 1;
+	else if (!attribute.freq)
+		periods[0] = counter_period_choose(attribute.sample_period);
+	attribute.disabled = !is_clock;
+	cpu->incarnation = cpu_incarnation(number);
+	for (int i = 0; i < (is_clock ? TIMERS_PER_CPU : 1); i++) {
+		attribute.sample_period = periods[i];
+
+		int fd = (int)syscall(SYS_perf_event_open, &attribute, -1, number, -1,
+				      PERF_FLAG_FD_CLOEXEC);
+
+		if (fd < 0)
+			return -errno;
+		cpu->triggers[cpu->trigger_count++] = fd;
+	}
+	return 0;
 }
 
 static int hotplug_socket_open(void)
@@ -124,18 +149,18 @@ int cpu_events_open(const struct capture_options *options, struct cpu_events **r
 	struct perf_event_attr *attribute = &events->attribute;
 	bool any_open = false;
 
+	events->trigger = event_trigger(&options->event);
 	sideband_attribute_init(attribute);
 	attribute->type = options->event.type;
 	attribute->config = options->event.config;
 	attribute->exclude_user = options->event.exclude_user;
 	attribute->exclude_kernel = options->event.exclude_kernel;
-	attribute->freq = options->frequency != 0;
-	attribute->sample_period = options->frequency ?: options->period;
-	attribute->disabled = 1;
+	attribute->freq = !capture_period(options) && events->trigger == TRIGGER_OVERFLOW;
+	attribute->sample_period = attribute->freq ? options->frequency : capture_period(options);
 
 	events->hotplug = hotplug_socket_open();
 	for (; events->cpu_count < cpu_count && (r == 0 || r == -ENODEV); events->cpu_count++) {
-		r = trigger_open(events, events->cpu_count); /* ENODEV: offline */
+		r = triggers_open(events, events->cpu_count); /* ENODEV: offline */
 		any_open |= r == 0;
 	}
 	if (!any_open || (r < 0 && r != -ENODEV)) {
@@ -148,7 +173,8 @@ int cpu_events_open(const struct capture_options *options, struct cpu_events **r
 
 static void cpu_close(struct cpu *cpu)
 {
-	fd_drop(&cpu->trigger);
+	while (cpu->trigger_count)
+		close(cpu->triggers[--cpu->trigger_count]);
 	sideband_close(&cpu->sideband);
 }
 
@@ -162,18 +188,30 @@ void cpu_events_close(struct cpu_events *events)
 	free(events);
 }
 
+static void cpu_enable(const struct cpu *cpu, bool enabled)
+{
+	for (int i = 0; i < cpu->trigger_count; i++)
+		ioctl(cpu->triggers[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+		      0);
+}
+
 static int cpu_attach(struct cpu_events *events, int number)
 {
 	struct cpu *cpu = &events->cpus[number];
 	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
 	int r = sideband_open(&cpu->sideband, number);
 
-	/* The trigger writes nothing but its throttling. */
-	if (r == 0 && (ioctl(cpu->trigger, PERF_EVENT_IOC_SET_BPF, events->program) < 0 ||
-		       ioctl(cpu->trigger, PERF_EVENT_IOC_SET_OUTPUT, cpu->sideband.fd) < 0 ||
-		       epoll_ctl(events->epoll, EPOLL_CTL_ADD, cpu->sideband.fd, &readable) < 0))
-		return -errno;
-	return r;
+	if (r < 0)
+		return r;
+	cpu_enable(cpu, false);
+	/* A trigger writes nothing but its throttling. */
+	for (int i = 0; i < cpu->trigger_count; i++) {
+		if (ioctl(cpu->triggers[i], PERF_EVENT_IOC_SET_BPF, events->program) < 0 ||
+		    ioctl(cpu->triggers[i], PERF_EVENT_IOC_SET_OUTPUT, cpu->sideband.fd) < 0)
+			return -errno;
+	}
+	return epoll_ctl(events->epoll, EPOLL_CTL_ADD, cpu->sideband.fd, &readable) < 0 ? -errno
+											: 0;
 }
 
 int cpu_events_attach(struct cpu_events *events, int program, int epoll)
@@ -182,7 +220,7 @@ int cpu_events_attach(struct cpu_events *events, int program, int epoll)
 	events->epoll = epoll;
 	events->hotplug_checked = event_clock_now();
 	for (int i = 0; i < events->cpu_count; i++) {
-		int r = events->cpus[i].trigger < 0 ? 0 : cpu_attach(events, i);
+		int r = events->cpus[i].trigger_count ? cpu_attach(events, i) : 0;
 
 		if (r < 0)
 			return log_error(
@@ -196,11 +234,8 @@ int cpu_events_attach(struct cpu_events *events, int program, int epoll)
 void cpu_events_enable(struct cpu_events *events, bool enabled)
 {
 	events->enabled = enabled;
-	for (int i = 0; i < events->cpu_count; i++) {
-		if (events->cpus[i].trigger >= 0)
-			ioctl(events->cpus[i].trigger,
-			      enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-	}
+	for (int i = 0; i < events->cpu_count; i++)
+		cpu_enable(&events->cpus[i], enabled);
 }
 
 void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
@@ -217,10 +252,10 @@ static void cpu_reopen(struct cpu_events *events, int number)
 {
 	cpu_close(&events->cpus[number]);
 
-	int r = trigger_open(events, number) ?: cpu_attach(events, number);
+	int r = triggers_open(events, number) ?: cpu_attach(events, number);
 
 	if (r == 0 && events->enabled)
-		ioctl(events->cpus[number].trigger, PERF_EVENT_IOC_ENABLE, 0);
+		cpu_enable(&events->cpus[number], true);
 	if (r < 0)
 		cpu_close(&events->cpus[number]);
 	if (r < 0 && r != -ENODEV)

@@ -1,5 +1,5 @@
 /*
- * The perf events of every CPU: one that triggers samples and one that reports on processes.
+ * The perf events of every CPU: those that trigger samples, and one that reports on processes.
  *
  * They are per CPU and not per task, because a task's own clock never fires in a process that lives
  * less than one period, and inherited events end at a setuid exec.
@@ -10,7 +10,7 @@
 
 struct cpu_events;
 
-/* Opens the triggers, disabled. Done first, as this finds most reasons why we cannot run. */
+/* Opens the triggers. Done first, as this finds most reasons why we cannot run. */
 int cpu_events_open(const struct capture_options *options, struct cpu_events **result);
 void cpu_events_close(struct cpu_events *events);
 

@@ -118,6 +118,13 @@ bool event_is_clock(const struct event_choice *event)
 						     event->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+enum trigger event_trigger(const struct event_choice *event)
+{
+	if (event_is_clock(event))
+		return TRIGGER_CLOCK;
+	return event->type == PERF_TYPE_SOFTWARE ? TRIGGER_HIT : TRIGGER_OVERFLOW;
+}
+
 bool event_has_registers(const struct event_choice *event)
 {
 	return event->type != PERF_TYPE_SOFTWARE ||

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "bpf/record.h"
+
 struct event_choice {
 	char name[48]; /* as perf spells it, without modifiers */
 	uint32_t type;
@@ -16,6 +18,8 @@ bool event_parse(const char *text, struct event_choice *event);
 
 /* Whether the event counts nanoseconds. */
 bool event_is_clock(const struct event_choice *event);
+
+enum trigger event_trigger(const struct event_choice *event);
 
 /* The scheduler's events come from no interrupt, and make up their registers but for the address.
  */

@@ -10,4 +10,5 @@
  */
 bool kernel_can_deadlock_on_user_reads(const struct utsname *kernel);
 
-void kernel_hazards_warn(void);
+/* Fails, and logs why, if sampling could hang the running kernel. */
+int kernel_hazards_check(void);

@@ -39,9 +39,18 @@ static inline uint64_t capture_rate(const struct capture_options *options)
 							  : 4000;
 }
 
+/* The mean distance of two samples, in nanoseconds or events; 0 if it follows from a rate. */
+static inline uint64_t capture_period(const struct capture_options *options)
+{
+	if (options->period || !event_is_clock(&options->event))
+		return options->period;
+	return SECOND / options->frequency;
+}
+
 struct capture_counts {
 	uint64_t samples; /* taken, whether or not they were delivered */
 	uint64_t ring_full;
+	uint64_t skipped; /* due, but not taken: see skipped_ticks_count() */
 	uint64_t tasks_missed;
 	uint64_t throttles;
 	uint64_t mapping_records_lost;

@@ -10,11 +10,13 @@
 #include "daemon/base/log.h"
 #include "daemon/capture/kernel_hazards.h"
 #include "daemon/capture/paging.h"
+#include "daemon/capture/sysctl.h"
 #include "daemon/registers/snapshot.h"
 
 #include "sampler.skel.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+#define MAX_STACK_PATH "/proc/sys/kernel/perf_event_max_stack"
 
 /* By default the ring holds this long a pause of ours, with stacks as large as clang's. */
 #define RING_SECONDS 0.1
@@ -60,14 +62,20 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	uint32_t max_stack = (options->max_stack + 7) & ~7u;
 	bool has_targets = options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS;
 	struct vector_shape vectors = vector_shape_of(&options->registers);
+	uint64_t max_kernel_frames = sysctl_number(MAX_STACK_PATH, MAX_KERNEL_FRAMES);
 
 	bpf->rodata->settings = (struct settings){
+		.period = capture_period(options),
+		.frequency = options->frequency,
+		.trigger = event_trigger(&options->event),
+		.sees_every_tick = !options->event.exclude_user && !options->event.exclude_kernel,
 		.scope = options->scope,
 		.pid_namespace = own_pid_namespace(),
 		.page_shift = __builtin_ctz(getpagesize()),
 		.max_stack = max_stack,
 		.wake_shift = __builtin_ctzl(ring_size / 4),
 		.kernel_frames = options->kernel_frames,
+		.max_kernel_frames = MIN(max_kernel_frames, MAX_KERNEL_FRAMES),
 		.interrupted_registers = options->register_labels || options->sample_lines,
 		.has_sequel = vectors.count || vectors.masks,
 		.paging = paging,
@@ -135,7 +143,8 @@ int sampler_open(const struct capture_options *options, struct sampler **result)
 {
 	if (sampler_btf_check() < 0)
 		return -ENOENT;
-	kernel_hazards_warn();
+	if (kernel_hazards_check() < 0)
+		return -EOPNOTSUPP;
 	libbpf_set_print(getenv("UNSPOOL_DEBUG") ? libbpf_log : NULL);
 
 	int name_lock = memfd_create("unspool-lock", MFD_CLOEXEC);
@@ -259,6 +268,7 @@ void sampler_count(const struct sampler *sampler, struct capture_counts *counts)
 {
 	counts->samples = counter_read(sampler, COUNTER_SAMPLES);
 	counts->ring_full = counter_read(sampler, COUNTER_RING_FULL);
+	counts->skipped = counter_read(sampler, COUNTER_SKIPPED);
 	counts->tasks_missed = counter_read(sampler, COUNTER_TASKS_MISSED);
 }
 

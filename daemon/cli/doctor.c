@@ -116,10 +116,8 @@ static struct finding kernel_check(void)
 			WARNING,
 			"Linux %s is older than %s, and works only with that version's BPF backported; update it",
 			kernel.release, oldest);
-	if (kernel_can_deadlock_on_user_reads(&kernel)) {
-		kernel_hazards_warn();
-		return FINDING(WARNING, "%s", complaint + strlen("warning: "));
-	}
+	if (kernel_hazards_check() < 0)
+		return FINDING(FAILED, "%s", complaint);
 	return FINDING(OK, "Linux %s on %s, with no known hazard", kernel.release, kernel.machine);
 }
 

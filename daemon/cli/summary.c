@@ -56,6 +56,11 @@ static void losses_print(const struct capture_counts *counts)
 			"  lost: %" PRIu64
 			" samples, because the ring was full; raise --ring-size or lower the rate\n",
 			counts->ring_full);
+	if (counts->skipped)
+		fprintf(stderr,
+			"  lost: %" PRIu64
+			" samples that the kernel skipped, as it throttled sampling or was in other BPF code; lower the rate, or stop other tracers\n",
+			counts->skipped);
 	if (counts->throttles)
 		fprintf(stderr,
 			"  lost: the kernel throttled sampling %" PRIu64 " times; lower the rate\n",
@@ -129,13 +134,13 @@ void summary_print(const struct window *window, const struct register_stage *reg
 	struct tally_totals sums = tally_totals(&window->tally), *totals = &sums;
 	struct capture_counts counts = window->counts;
 	double seconds = (double)profile->duration / SECOND;
+	uint64_t lost = counts.ring_full + counts.skipped;
 
-	if (totals->samples || counts.ring_full)
+	if (totals->samples || lost)
 		log_message(0,
 			    "%" PRIu64 " samples in %.2f s, %.1f%% complete, %" PRIu64
 			    " lost; wrote %s",
-			    totals->samples, seconds, percent_complete(totals), counts.ring_full,
-			    path);
+			    totals->samples, seconds, percent_complete(totals), lost, path);
 	else
 		log_message(
 			0,

@@ -14,6 +14,15 @@
 
 #define MAX_THREADS 32
 
+/* The addresses of frames without an owner that stand for no code, but say what is missing. */
+#define KERNEL_STACK_MARKER UINT64_MAX
+#define NO_USER_STACK_MARKER (UINT64_MAX - 1)
+
+static inline bool is_marker(const struct frame *frame)
+{
+	return !frame->owner && frame->address >= NO_USER_STACK_MARKER;
+}
+
 struct unwound_sample {
 	const struct sample_record *record;
 	enum unwind_status status;

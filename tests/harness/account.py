@@ -12,6 +12,7 @@ class Account(NamedTuple):
     lost: int
     throttles: int
     mapping_records_lost: int
+    skipped: int = 0
 
 
 def numbers(pattern, text):
@@ -24,8 +25,9 @@ def profile_account(profile):
     comments = "\n".join(profile.comments)
     account = Account(
         *numbers(r"samples: (\d+) taken, (\d+) written, (\d+) lost \(ring-full\)", comments),
-        *numbers(r"kernel: (\d+) throttles, (\d+) mapping records lost", comments))
-    assert account.taken == account.written + account.lost, comments
+        *numbers(r"kernel: (\d+) throttles, (\d+) mapping records lost", comments),
+        *numbers(r"(\d+) lost \(skipped\)", comments))
+    assert account.taken == account.written + account.lost + account.skipped, comments
     assert account.written == profile.stacks.samples, comments
     return account
 
@@ -33,7 +35,9 @@ def profile_account(profile):
 def recording_account(recording):
     """That of `record`, whose summary and profile must agree."""
     account, summary = profile_account(recording.profile), recording.stderr
-    assert numbers(r"(\d+) samples in .* (\d+) lost", summary) == [account.written, account.lost]
+    assert numbers(r"(\d+) samples in .* (\d+) lost", summary) == [
+        account.written, account.lost + account.skipped]
+    assert numbers(r"lost: (\d+) samples that the kernel skipped", summary) == [account.skipped]
     assert numbers(r"lost: (\d+) samples, because the ring was full", summary) == [account.lost]
     assert numbers(r"throttled sampling (\d+) times", summary) == [account.throttles]
     assert numbers(r"lost: (\d+) mapping records", summary) == [account.mapping_records_lost]
@@ -52,7 +56,7 @@ class Store:
         """That of a daemon that has stopped, whose log and profiles must agree."""
         account = Account(*map(sum, zip(*map(profile_account, self.profiles))))
         assert numbers(r"stopped: (\d+) samples taken, (\d+) written, (\d+) lost", log) == [
-            account.taken, account.written, account.lost], log
+            account.taken, account.written, account.lost + account.skipped], log
         return account
 
 
@@ -60,4 +64,5 @@ def metrics_account(metrics):
     """Samples that are yet to be written count as taken alone."""
     return Account(*(int(metrics[name]) for name in [
         "samples_total", "samples_written_total", 'samples_lost_total{reason="ring-full"}',
-        "throttles_total", "mapping_records_lost_total"]))
+        "throttles_total", "mapping_records_lost_total"]),
+        int(metrics.get('samples_lost_total{reason="skipped"}', 0)))

@@ -81,6 +81,8 @@ def reaches_root(names):
     """
     if not names or names[0].startswith("[truncated"):
         return False
+    if names[0] == "[no user stack]":
+        return reaches_root(names[1:])
     return bool(ENTRY.fullmatch(names[0]) or GO_ENTRY.fullmatch(names[0])
                 or len(names) > 1 and CALLED_BY_ENTRY.fullmatch(names[1])
                 or KERNEL_ENTRY.fullmatch(names[0]) and WITHOUT_USER_STACK.intersection(names))

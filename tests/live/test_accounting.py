@@ -46,7 +46,7 @@ class Service(Daemon):
         """The target must be asleep."""
         def balanced():
             account = metrics_account(self.metrics())
-            return account.taken == account.written + account.lost
+            return account.taken == account.written + account.lost + account.skipped
 
         self.catch_up()
         wait_until(balanced, "the metrics to add up")

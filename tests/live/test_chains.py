@@ -9,7 +9,7 @@ from harness.build import workload
 from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
                             has_chain)
 from harness.elf import symbol_addresses
-from harness.profile import IN_KERNEL, VDSO
+from harness.profile import VDSO
 
 
 @pytest.fixture(params=["gcc", "clang"])
@@ -89,8 +89,8 @@ def test_through_fork_and_exec(lab):
     assert len(recording.working.tally(lambda stack: stack.labels["pid"])) == 3
 
 
-def test_exiting_tasks_have_kernel_frames_only(lab):
+def test_exiting_tasks_say_that_they_have_no_user_stack(lab):
     recording = lab.record("--", workload("faults"), 50000)
     unmapping = recording.profile.stacks.through("do_exit").through("exit_mmap")
     assert_share(unmapping, lambda stack: stack.labels["unwind"] == "complete"
-                 and all(frame.path in IN_KERNEL for frame in stack.frames), 1)
+                 and stack.user_names == stack.names[:1] == ["[no user stack]"], 1)

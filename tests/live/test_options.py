@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness.build import output_of, workload
-from harness.checks import (CHAIN, MAIN, assert_chain, assert_count, assert_share,
-                            assert_work_counted, has_chain, is_truncated_part)
+from harness.checks import (CHAIN, MAIN, assert_chain, assert_count, assert_samples_are_due,
+                            assert_share, assert_work_counted, has_chain, is_truncated_part)
 from harness.paths import UNSPOOL
 from harness.profile import KERNEL
 
@@ -26,13 +26,16 @@ def test_defaults(lab):
 
 @pytest.mark.parametrize("rate", [1999, 9999])
 def test_frequency(lab, rate):
-    assert_chain(lab.record("--", workload("chain"), 0.5, rate=rate), CHAIN)
+    recording = lab.record("--", workload("chain"), 0.5, rate=rate)
+    assert_chain(recording, CHAIN)
+    assert_samples_are_due(recording)
 
 
 def test_period_of_a_clock_is_in_nanoseconds(lab):
     recording = lab.record("-c", 250000, "--", workload("chain"), 0.4, rate=None)
     recording.rate = 4000
     assert_chain(recording, CHAIN)
+    assert_samples_are_due(recording)
     assert recording.profile.period == 250000
 
 
@@ -40,6 +43,7 @@ def test_period_of_a_clock_is_in_nanoseconds(lab):
 def test_clock_events(lab, event):
     recording = lab.record("-e", event, "--", workload("chain"), 0.3)
     assert_chain(recording, CHAIN)
+    assert_samples_are_due(recording)
     assert recording.profile.sample_types[1] == "cpu/nanoseconds"
 
 
@@ -71,6 +75,7 @@ def test_delay_skips_the_start(lab):
 def test_no_kernel_keeps_the_samples_and_drops_the_frames(lab):
     recording = lab.record("--no-kernel", "--", workload("syscall"), 0.3)
     assert_chain(recording, [*MAIN, "read_zeros", "read"])
+    assert_samples_are_due(recording)
     assert not recording.profile.stacks.where(lambda stack: stack.kernel_names)
     assert KERNEL not in [mapping.path for mapping in recording.profile.mappings]
 

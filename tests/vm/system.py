@@ -3,6 +3,8 @@
 A module adds cases(ARCH) to its guest's, and derives a test class, with a target, from Checks.
 """
 
+import re
+
 from harness.build import output_of
 from harness.cases import assert_chains_in_order
 from harness.checks import CHAIN, assert_chain, assert_share
@@ -11,8 +13,8 @@ from portable import SECONDS, THREAD, rooted
 
 RATE = 4999
 
-# One process runs before the recorder does, and one starts later, as does the module. Refreshing
-# the statistics is work for a kernel thread.
+# One process runs before the recorder does, and one starts later, as does the module, which is gone
+# before the end. Refreshing the statistics is work for a kernel thread.
 ALL = """mkfifo go
 "$1" $3 thread_on_heap <go >early & early=$!
 exec 4>go
@@ -26,8 +28,8 @@ for i in $(seq 1500); do echo 1 >/proc/sys/vm/stat_refresh; done
 insmod /lib/modules/brd.ko rd_nr=1 rd_size=32768
 dd if=/dev/zero of=/dev/ram0 bs=1M count=32 oflag=direct
 sleep 0.3
-kill $recorder; wait $recorder
 rmmod brd
+kill $recorder; wait $recorder
 cp /lib/modules/brd.ko ."""
 
 CGROUP = """mkdir -p /sys/fs/cgroup/watched/below
@@ -36,11 +38,21 @@ sh -c 'echo $$ >/sys/fs/cgroup/watched/below/cgroup.procs; exec "$@"' sh "$1" $2
 "$1" $2 >outside
 kill $recorder; wait $recorder"""
 
+# The kernel refuses a new limit while any program that reads stacks is loaded.
+SHORT_STACKS = """limit() {
+    until echo $1 >/proc/sys/kernel/perf_event_max_stack; do sleep 0.05; done 2>/dev/null
+}
+limit 3
+unspool record -F 4999 --no-lines -- "$1" $2
+limit 127"""
+
 
 def cases(target):
     chain = cross_workload(target, "chain")
     return {"all": shell(ALL, cross_workload(target, "shapes"), chain, SECONDS, rate=RATE),
-            "cgroup": shell(CGROUP, chain, SECONDS, rate=RATE)}
+            "cgroup": shell(CGROUP, chain, SECONDS, rate=RATE),
+            "short-stacks": shell(SHORT_STACKS, cross_workload(target, "syscall"), SECONDS,
+                                  rate=RATE)}
 
 
 def finished(recording):
@@ -75,9 +87,28 @@ class Checks:
             lambda stack: (stack.labels["pid"], stack.labels["cgroup"]))) == {
                 (inside, "/watched/below")}
 
-    def test_names_in_a_module(self, guest):
+    def test_names_in_a_module_that_was_unloaded(self, guest):
         recording = finished(guest["all"])
-        listed = set(output_of("nm", recording.path.with_name("brd.ko")).split())
-        named = {frame.name for stack in recording.profile.stacks for frame in stack.frames
-                 if frame.path == "[brd]"}
-        assert "brd_submit_bio" in named and named <= listed
+        module = recording.path.with_name("brd.ko")
+        frames = {frame for stack in recording.profile.stacks for frame in stack.frames
+                  if frame.path == "[brd]"}
+        assert {frame.name for frame in frames} <= set(output_of("nm", module).split())
+        start, size = (int(number, 16) for number in re.search(
+            r"(\w+) (\w+) t brd_submit_bio$", output_of("nm", "-S", module), re.M).groups())
+        inside = [frame for frame in frames if frame.name == "brd_submit_bio"]
+        assert inside
+        for frame in inside:
+            assert frame.mapping.start == 0 and start <= frame.address < start + size
+            assert f"Build ID: {frame.mapping.build_id}\n" in output_of("readelf", "-n", module)
+
+    def test_no_frame_has_a_kernel_address(self, guest):
+        profile = finished(guest["all"]).profile
+        assert max(frame.address for stack in profile.stacks for frame in stack.frames) < 1 << 57
+        assert max(mapping.limit for mapping in profile.mappings) < 1 << 57
+
+    def test_a_kernel_stack_that_was_cut_is_marked(self, guest):
+        cut = finished(guest["short-stacks"]).working.through("[truncated: kernel-stack]")
+        assert cut.samples > guest["short-stacks"].working.samples / 2
+        assert_share(cut, lambda stack: stack.labels["unwind"] == "kernel-stack"
+                     and stack.user_names[-1] == "[truncated: kernel-stack]"
+                     and "read_zeros" in stack.names and 0 < len(stack.kernel_names) <= 3)
