@@ -136,9 +136,7 @@ static void own_print(FILE *out, struct status *status)
 		      cpu_total(status));
 	count_print(out, "resident_memory_bytes",
 		    "Resident memory of the daemon's lasting processes.",
-		    process_resident_bytes(getppid()) + process_resident_bytes(getpid()) +
-			    process_resident_bytes((pid_t)status->runner) +
-			    process_resident_bytes(broker_pid()));
+		    status->resident_bytes + process_resident_bytes(getpid()));
 	count_print(out, "reload_errors_total", "Reloads that left the old settings in force.",
 		    status->reload_failures);
 }

@@ -105,13 +105,16 @@ int server_main(int argc, char **argv)
 			    argv[0]);
 		return EXIT_OWN_FAILURE;
 	}
-	if ((site.folder >= 0 && broker_start(site.folder) < 0) || user_change(site.folder) < 0 ||
+	if (site.folder >= 0 && broker_start(site.folder) < 0)
+		_exit(EXIT_OWN_FAILURE);
+	if (user_change(site.folder) < 0 ||
 	    (*site.config->push.url &&
 	     pusher_open(&site.config->push, site.folder, site.status, &pusher) < 0) ||
 	    (site.config->http.listen.any.sa_family != AF_UNSPEC &&
 	     http_start(&site, listener) < 0) ||
 	    write(CHANNEL_FD, "", 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
+	site.status->broker = broker_pid();
 	push_loop(site.folder < 0 ? NULL : pusher);
 	_exit(0);
 }

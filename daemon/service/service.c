@@ -10,6 +10,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/process/errand.h"
+#include "daemon/process/procfs.h"
 #include "daemon/service/address.h"
 #include "daemon/service/retention.h"
 #include "daemon/service/systemd.h"
@@ -241,6 +242,9 @@ static void chores_do(struct service *service)
 		(children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
 		(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000;
 	service->status->runner = errands_runner();
+	service->status->resident_bytes = process_resident_bytes(getpid()) +
+					  process_resident_bytes(errands_runner()) +
+					  process_resident_bytes((pid_t)service->status->broker);
 	if (!service->server.pid)
 		parts_renew(service);
 	if (!service->collector.store_writer && !service->store_is_unusable &&

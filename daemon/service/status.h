@@ -35,9 +35,11 @@ typedef _Atomic uint64_t figure;
 struct status {
 	figure heartbeat; /* CLOCK_MONOTONIC, when capture last drained its rings */
 	figure start_date;
-	figure children_cpu; /* nanoseconds, of those that have ended */
-	figure cpu_reported; /* the highest total that /metrics has given */
-	figure runner;	     /* the pid of the child that runs errands, or 0 */
+	figure children_cpu;   /* nanoseconds, of those that have ended */
+	figure cpu_reported;   /* the highest total that /metrics has given */
+	figure runner;	       /* the pid of the child that runs errands, or 0 */
+	figure broker;	       /* the pid of the server's broker */
+	figure resident_bytes; /* of the root processes, which hidepid hides from the server */
 
 	figure taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT];
 	figure throttles, mapping_records_lost, tasks_missed;

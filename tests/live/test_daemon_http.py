@@ -130,8 +130,9 @@ def test_promtool_accepts_the_metrics(lab, busy):
     assert 'samples_truncated_total{reason="stack-limit"}' in metrics
 
 
-def test_resident_memory_is_that_of_every_lasting_process(lab, idle):
-    daemon = Daemon(lab, idle)
+def test_resident_memory_is_that_of_every_lasting_process_even_under_hidepid(lab, idle):
+    daemon = Daemon(lab, idle, under=in_private_mounts(
+        'mount -t proc -o hidepid=invisible proc /proc; exec "$@"'))
 
     def agrees_with_proc():
         served = daemon.metrics()["resident_memory_bytes"]
