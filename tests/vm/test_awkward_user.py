@@ -83,7 +83,7 @@ kill $recorder; wait $recorder; wait $reader"""
 THROTTLED = f"""daemon_start 1024 --frequency {THROTTLED_RATE} --interval 1
 limit=/proc/sys/kernel/perf_event_max_sample_rate
 usual=$(cat $limit)
-unspool record -F {THROTTLED_RATE} -- sh -c "echo 500 >$limit; chain 0.1; echo $usual >$limit"
+unspool record -F {THROTTLED_RATE} -- sh -c "echo 250 >$limit; chain 0.1; echo $usual >$limit"
 daemon_stop"""
 
 
