@@ -289,10 +289,11 @@ static bool ends_align(struct moment *since, struct moment *until, uint64_t now)
 	if (since->time >= until->time)
 		return false;
 
-	const struct tm *from = &since->fields, *to = &until->fields;
-	bool crosses_midnight =
-		!since->has_time || (to->tm_hour * 60 + to->tm_min) * 60 + to->tm_sec <=
-					    (from->tm_hour * 60 + from->tm_min) * 60 + from->tm_sec;
+	struct moment midnight = *until;
+
+	midnight.fields.tm_hour = midnight.fields.tm_min = midnight.fields.tm_sec = 0;
+
+	bool crosses_midnight = moment_seconds(&midnight) > (int64_t)(since->time / SECOND);
 
 	return !crosses_midnight || until->time - since->time <= MAX_OVERNIGHT;
 }

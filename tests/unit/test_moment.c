@@ -84,6 +84,7 @@ static void an_end_without_a_day_takes_it_from_the_other(UNUSED_STATE)
 		{ "2026-03-14 23:55:00", "23:50", "00:10", "2026-03-14 23:50:00",
 		  "2026-03-15 00:10:00" },
 		{ NOW, "1h", "03:15", "2026-03-14 02:12:00", "2026-03-14 03:15:00" },
+		{ NOW, "today", "23:00", "2026-03-14 00:00:00", "2026-03-14 23:00:00" },
 		{ NOW, "3d", "03:00", "2026-03-11 03:12:00", "2026-03-14 03:00:00" },
 		{ NOW, "03:20", "now", "2026-03-13 03:20:00", NOW },
 		{ NOW, "2026-03-01 03:10", "03:15", "2026-03-01 03:10:00", "2026-03-01 03:15:00" },
@@ -114,6 +115,7 @@ static void bad_ranges_say_why(UNUSED_STATE)
 	} cases[] = {
 		{ "03:05", "03:00", "--since is not before --until; swap them, or give the day" },
 		{ "03:05", "03:05", "is not before" },
+		{ "1h", "02:00", "is not before" },
 		{ "1h", "2h", "is not before" },
 		{ "1M", NULL, "\"min\" for minutes or \"mo\" for months" },
 		{ NULL, "teatime", "--until cannot be \"teatime\"; give a time such as" },
