@@ -18,10 +18,10 @@ static const char usage[] =
 	"\n" TARGET_USAGE "\n"
 	"Sampling:\n"
 	"  -F, --frequency HZ      samples for each second of CPU time (99)\n"
-	"  -c, --count PERIOD      one sample every PERIOD events; for a clock, nanoseconds\n"
+	"  -c, --count PERIOD      one sample every PERIOD events; for a clock, nanoseconds or 10ms\n"
 	"  -e, --event EVENT       a name from `perf list hw sw cache`, or rHEX (cpu-clock)\n"
-	"  -d, --duration SECONDS  stop after this long, and end the command\n"
-	"      --delay SECONDS     wait this long before the first sample\n"
+	"  -d, --duration TIME     stop after this long (10, 500ms, 1h30m), and end the command\n"
+	"      --delay TIME        wait this long before the first sample\n"
 	"      --max-stack SIZE    the most stack to copy for one sample (1M)\n"
 	"      --ring-size SIZE    the buffer between the kernel and us (from the rate)\n"
 	"      --threads N         how many unwind; --regs and --samples allow one (from the rate)\n"
@@ -86,6 +86,19 @@ static int registers_parse(struct register_list *registers)
 	return 1;
 }
 
+static int period_parse(struct record_options *options)
+{
+	uint64_t *period = &options->capture.period;
+
+	/* The unit must be ns, us, ms or s, since "1m" could as well be a million events. */
+	options->period_is_time = strpbrk(optarg, "sS");
+	return option_expect(
+		options->period_is_time ? parse_duration(optarg, period) && *period
+					: parse_number(optarg, 1, INT64_MAX, period),
+		"-c",
+		"a whole number of events, such as 1000000, or for a clock a time such as 10ms");
+}
+
 int record_option_parse(void *context, int option)
 {
 	struct record_options *options = context;
@@ -96,8 +109,7 @@ int record_option_parse(void *context, int option)
 		return option_expect(parse_number(optarg, 1, INT_MAX, &capture->frequency), "-F",
 				     "a whole number of samples a second, such as 99");
 	case 'c':
-		return option_expect(parse_number(optarg, 1, INT64_MAX, &capture->period), "-c",
-				     "a whole number of events, such as 1000000");
+		return period_parse(options);
 	case 'e':
 		return option_expect(
 			event_parse(optarg, &capture->event), "-e",
@@ -182,6 +194,10 @@ int record_options_finish(struct record_options *options, char **command)
 			"--user says who runs a command, but there is none; add `-- COMMAND`, or leave --user out");
 	if (options->capture.frequency && options->capture.period)
 		return log_error(EINVAL, "-F and -c both set the rate; give one of them");
+	if (options->period_is_time && !event_is_clock(&options->capture.event))
+		return log_error(EINVAL,
+				 "-c gives a time, but %s is not a clock; give a number of events",
+				 options->capture.event.name);
 	if (options->capture.registers.count && !options->samples &&
 	    !options->capture.register_labels)
 		return log_error(

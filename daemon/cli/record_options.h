@@ -60,6 +60,7 @@ struct record_options {
 	const char *samples;	  /* NULL for none */
 	uint64_t duration, delay; /* nanoseconds; 0 for none */
 	bool lines;
+	bool period_is_time; /* -c had a unit */
 	unsigned int scopes; /* a bit for each kind of target that an option gave */
 };
 

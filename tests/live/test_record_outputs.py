@@ -134,7 +134,8 @@ def test_profile_that_an_empty_one_replaces_is_saved(lab):
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdout"])
 def test_profile_on_stdout_holds_nothing_of_the_commands(lab, name):
-    recording = lab.record("-o", name, *work(), under=["sh", "-c", '"$@" | cat >profile.pb.gz', "sh"])
+    recording = lab.record("-o", name, *work(),
+                           under=["sh", "-c", '"$@" | cat > profile.pb.gz', "sh"])
     assert recording.working.through("spin")
     assert re.search(r"^work \d+", recording.stderr, re.M)
 
@@ -152,6 +153,6 @@ def test_profile_and_messages_in_one_pipe_are_refused(lab):
 def test_sample_lines_escape_controls_in_names(lab):
     name = "spin\u202e\u009b"
     output_of("objcopy", f"--redefine-sym=spin={name}", workload("chain"), lab.folder / "odd")
-    recording = lab.record("--samples", "-", "-d", "1min30s", "--max-stack", "0.5M", "--", "./odd", 0.05)
+    recording = lab.record("--samples", "-", "--", "./odd", 0.05)
     assert recording.stdout.isascii() and recording.stderr.isascii()
     assert name in {json.loads(line)["function"] for line in recording.stdout.splitlines()}

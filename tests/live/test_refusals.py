@@ -24,7 +24,7 @@ def attempt(lab, *arguments, **options):
 
 @pytest.mark.parametrize("flags", [
     "-F 0", "-F -5", "-F fast", "-F 99x", "-F ''", "-F 99999999999999999999",
-    "-c 0", "-c 1.5", "-c -1", "-F 99 -c 1000",
+    "-c 0", "-c 1.5", "-c -1", "-F 99 -c 1000", "-c 1m", "-c 1ms -e page-faults",
     "-d 0", "-d -1", "-d soon", "-d nan", "--delay -1", "--delay 1x", "-d 1M",
     "--max-stack 0", "--max-stack 12Q", "--max-stack -8K", "--max-stack 999999M",
     "--ring-size 0", "--ring-size lots", "--ring-size 99999999999999999M",
@@ -66,6 +66,12 @@ def test_no_btf(lab):
         done
         exec "$@" """)
     assert_refused(attempt(lab, *COMMAND, under=hide), "CONFIG_DEBUG_INFO_BTF")
+
+
+def test_times_and_sizes_as_people_type_them(lab):
+    recording = lab.record("-d", "1h30m", "--delay", "0 sec", "-c", "0.25ms", "--max-stack", "0.5M",
+                           "--", workload("chain"), 0.05, rate=None)
+    assert recording.profile.period == 250_000
 
 
 def test_unknown_event(lab):
