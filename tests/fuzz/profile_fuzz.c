@@ -1,7 +1,29 @@
 /* pprof, gperftools' format and folded text; and every format that is written from them. */
+#include "daemon/export/alignment.h"
 #include "daemon/export/format.h"
 #include "daemon/export/profile_read.h"
+#include "daemon/profile/merge.h"
 #include "tests/fuzz/fuzz.h"
+
+/* Its odd samples become the base of its even ones, so that the two sides differ. */
+static void halves_compare(const struct profile *profile)
+{
+	scoped(copier_deinit) struct copier newer = copier_make_new(profile);
+	scoped(copier_deinit) struct copier older = copier_make_new(profile);
+	scoped(profile_drop) struct profile *difference = profile_new();
+	scoped_free char *error = NULL;
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++)
+		copy_sample(id % 2 ? &older : &newer, id, profile_values(profile, id));
+	profile_recount(older.to, 1000);
+	profile_merge_reduced(difference, newer.to, (struct copy_options){ .detail = DETAIL_LINES },
+			      &error);
+	profile_subtract(difference, older.to, &error);
+	profile_free(newer.to);
+	profile_free(older.to);
+	profile_align(&difference, true);
+	top_write(difference, &(struct top_options){ .grain = TOP_BY_LINE }, fuzz_sink());
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -21,5 +43,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (format != FORMAT_HTML || size % 8 == 0)
 			document_write(&document, fileno(fuzz_sink()));
 	}
+	halves_compare(profile);
 	return 0;
 }
