@@ -125,11 +125,29 @@ function shortForms(name) {
   return [...new Set(formStarts(outline))].map((start) => formAt(outline, start));
 }
 
+/* A label of at most @length characters, for where even the shortest form does not fit with its marks. */
+function cutLabel({ name, form, mark: formMark, middleMark }, length) {
+  const QUOTES_LENGTH = 3;
+  if (length < 4) return "";
+  const plain = cutForm(form, length);
+  const mark = formMark || (middleMark && !plain.includes(name.slice(middleMark.from, middleMark.to)) && middleMark);
+  if (!mark) return plain;
+  const room = length - Math.min(form.length, Math.max(4, Math.floor(length / 2) - 1)) - QUOTES_LENGTH;
+  if (room < Math.min(mark.to - mark.from, 3)) {
+    /* The ellipsis shows that the label does not tell which function this is. */
+    return plain === form ? `${form.slice(0, characterStart(form, length - 1))}\u2026` : plain;
+  }
+  const from = Math.max(mark.from, Math.min(mark.at + 3, mark.to) - room);
+  const word = name.slice(characterStart(name, from), characterStart(name, Math.min(mark.to, from + room)));
+  return withMarks(cutForm(form, length - word.length - QUOTES_LENGTH), [word]);
+}
+
 class NameShortener {
   constructor(names) {
     this.names = names;
     this.namesOfForm = null;
     this.sortedForms = new Set();
+    this.parts = new Map();
     this.measurer = element("canvas").getContext("2d");
     const { fontSize, fontFamily } = getComputedStyle(document.body);
     this.measurer.font = `${fontSize} ${fontFamily}`;
@@ -162,47 +180,43 @@ class NameShortener {
       .slice(-MOST_MARKS);
   }
 
-  /* The short forms of @name, each with its marks. */
-  labels(name) {
-    return shortForms(name).map((form) =>
-      (form === name ? name : withMarks(form, this.marksOf(name, form).map(({ from, to }) => name.slice(from, to)))));
-  }
-
-  /* A label of at most @length characters, for where even the shortest form does not fit with its marks. */
-  cutLabel(name, length) {
-    const form = shortForms(name).pop();
-    const cut = (size) => cutForm(form, size);
-    /* A word of the form itself needs no repeating if the cut spares it. */
-    const cutOutMark = () => this.marksOf(name, mostCut(form)).slice(-1)
-      .map(({ from, at, to }) => ({ from, at, to: at + /^.?[A-Z]*[^A-Z]*/u.exec(name.slice(at, to))[0].length }))
-      .find(({ from, to }) => !cut(length).includes(name.slice(from, to)));
-    const mark = (form === name ? [] : this.marksOf(name, form)).pop() || cutOutMark();
-    const room = length - Math.min(form.length, Math.max(4, Math.floor(length / 2) - 1)) - " <>".length;
-    if (mark && room >= Math.min(mark.to - mark.from, 3)) {
-      const from = Math.max(mark.from, Math.min(mark.at + 3, mark.to) - room);
-      const word = name.slice(characterStart(name, from), characterStart(name, Math.min(mark.to, from + room)));
-      return withMarks(cut(length - word.length - " <>".length), [word]);
-    }
-    if (length < 4) return "";
-    /* The ellipsis shows that the label does not tell which function this is. */
-    return mark && form.length <= length ? `${form.slice(0, characterStart(form, length - 1))}\u2026` : cut(length);
+  /*
+   * What the labels of @fn are made of: `labels` are its short forms with their marks, and `form` is
+   * the shortest. `mark` tells that form from other functions, and `middleMark` from those whose form
+   * differs only in its middle.
+   */
+  partsOf(fn) {
+    if (this.parts.has(fn)) return this.parts.get(fn);
+    const name = this.names[fn];
+    const forms = shortForms(name);
+    const form = forms[forms.length - 1];
+    const marks = forms.map((text) => (text === name ? [] : this.marksOf(name, text)));
+    const labels = forms.map((text, i) => withMarks(text, marks[i].map(({ from, to }) => name.slice(from, to))));
+    const middleMark = this.marksOf(name, mostCut(form)).pop();
+    /* One word of a name in camel case is enough. */
+    if (middleMark) middleMark.to -= /^.?[A-Z]*[^A-Z]*(.*)/u.exec(name.slice(middleMark.at, middleMark.to))[1].length;
+    this.parts.set(fn, { name, labels, form, mark: marks.pop().pop(), middleMark });
+    return this.parts.get(fn);
   }
 
   /* The most telling label of @fn that takes at most @room pixels in the font of the canvas @context. */
   fit(context, fn, room) {
-    const widthOf = (text) => (text.length > room ? Infinity : context.measureText(text).width);
-    const name = this.names[fn];
-    if (widthOf(name) <= room) return name;
-    const label = this.labels(name).find((text) => widthOf(text) <= room);
+    /* Measuring is slow, and no font that the page uses averages under three pixels a character. */
+    const longest = Math.floor(room / 3);
+    const fits = (text) => text.length <= longest && context.measureText(text).width <= room;
+    if (fits(this.names[fn])) return this.names[fn];
+    const parts = this.partsOf(fn);
+    const label = parts.labels.find(fits);
     if (label) return label;
-    const length = bisect(0, Math.ceil(room / 3), (size) => widthOf(this.cutLabel(name, size + 1)) > room);
-    return this.cutLabel(name, length);
+    let length = Math.floor(room / 6.5);
+    while (length > 0 && !fits(cutLabel(parts, length))) length--;
+    return cutLabel(parts, length);
   }
 
   /* The name as a text of a few lines at most. */
   brief(fn) {
     const name = this.names[fn];
-    return name.length <= 600 ? name : `${withoutMiddle(name, 500)}\n${withoutMiddle(this.labels(name)[0], 300)}`;
+    return name.length <= 600 ? name : `${withoutMiddle(name, 500)}\n${withoutMiddle(this.partsOf(fn).labels[0], 300)}`;
   }
 
   /* A line that holds the whole name for screen readers, and shows as much as its width allows. */
