@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import re
+import shutil
 import struct
 import subprocess
 import termios
@@ -121,6 +122,45 @@ def test_difference_in_every_format(tmp_path):
     assert report("--base", old, old).endswith("No change.\n")
 
 
+@pytest.mark.parametrize("typed, count", [
+    ("20.000", "20"), ("3.", "3"), ("2.5", "2.5"), (".125", "0.125"), ("-0.5", "-0.5"),
+    ("1.5e+06", "1500000"), ("1.0E7", "10000000"), ("1e-05", "0.00001"),
+    ("4000000000000.4", "4000000000000")])
+def test_folded_counts_with_decimals(typed, count):
+    text = report("-", "--format=folded", stdin=f"a;b 3\na;c {typed}\n".encode())
+    assert text == f"a;b 3\na;c {count}\n"
+
+
+def test_fractions_keep_their_shares(tmp_path):
+    fractions, whole = tmp_path / "fractions", tmp_path / "whole"
+    fractions.write_text("a 0.1\nb 0.3\na 0.1\nc 1.5\n")
+    whole.write_text("a 2\n")
+    assert {name: row[:2] for name, row in top_rows(report(fractions)).items()} == {
+        "a": ("0.2", 10), "b": ("0.3", 15), "c": ("1.5", 75)}
+    report(fractions, "-o", tmp_path / "kept.pb.gz")
+    assert report(tmp_path / "kept.pb.gz") == report(fractions)
+    for inputs in (fractions, whole), (whole, fractions):
+        assert top_rows(report(*inputs))["a"][:2] == ("2.2", 55)
+    assert top_rows(report(fractions, "--base", whole))["a"][:2] == ("-1.8", -90)
+    assert top_rows(report(whole, "--base", fractions))["a"][:2] == ("+1.8", 90)
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("a 1\nb 1,234\n", "line 2 ends in \"1,234\", whose comma"),
+    ("a 0.0000004\nb 0.0000012\n", "more than six decimal places")])
+def test_counts_that_cannot_be_read_exactly_are_refused(text, cause):
+    assert cause in refusal("-", stdin=text.encode())
+
+
+def test_bidirectional_controls_are_escaped(tmp_path):
+    name, escaped = "a\u202eb\u2066c", r"a\xe2\x80\xaeb\xe2\x81\xa6c"
+    content = Builder().add([f"{name}@{name}.c:1"], 1, comm=name).bytes()
+    for flags in [], ["--by=file"], ["--format=folded"], ["--comm", name], ["--group-by=comm"]:
+        text = report("-", *flags, stdin=content)
+        assert escaped in text and text.replace("\n", "").isprintable()
+    assert escaped in refusal(tmp_path / name)
+
+
 def test_different_types_merge_on_one_that_all_have(shop):
     assert re.search(r"stdin: .*\(samples/count\).*cpu/nanoseconds.*--sample-type",
                      refusal(shop, "-", stdin=b"a 1"))
@@ -168,6 +208,25 @@ def test_times_before_now(tmp_path):
                        "--until=now")) == ["age1"]
 
 
+def test_times_as_people_type_them(tmp_path):
+    now = int(time.time())
+    names = {age: store_name(now - 60 * age) for age in (2, 45, 75, 5000, 15000)}
+    for age, name in names.items():
+        Builder().add([f"{age}"], 1).save(tmp_path / name)
+
+    def ages(*flags):
+        return sorted(map(int, folded(tmp_path, *flags)))
+
+    def clock(minutes):
+        return time.strftime("%H:%M", time.gmtime(now + 60 * minutes))
+
+    assert ages("--since=1h30m", "--until=1 hour ago") == [75]
+    assert ages("--since=2w", "--until=7 days") == [15000]
+    assert ages("--since", names[75], "--until", names[2].partition("-")[0]) == [45, 75]
+    assert ages("--since", clock(-20), "--until", clock(20)) == [2]
+    assert "for months" in refusal(tmp_path, "--since=1M")
+
+
 def test_a_store_against_its_own_past(tmp_path):
     hours(tmp_path, store_name)
     report(tmp_path, "-o", tmp_path / "earlier-report.pb.gz")
@@ -208,6 +267,30 @@ def test_gperftools_profile(tmp_path):
     report(path, "-o", tmp_path / "cpu.pb.gz")
     assert Profile(tmp_path / "cpu.pb.gz").period == 10_000_000
     assert "cut off" in refusal("-", stdin=path.read_bytes()[:70])
+
+
+def test_gperftools_profile_is_not_named_from_another_build(tmp_path):
+    path, program = tmp_path / "cpu.prof", tmp_path / "app"
+    shutil.copy(workload("recursion"), program)
+    subprocess.run([program, "0.2", "5"], capture_output=True, check=True,
+                   env={"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": path})
+
+    def assert_nameless(cause):
+        result = run_report(path, "--format=folded")
+        assert cause in result.stderr.decode()
+        assert b"app+0x" in result.stdout and not re.search(rb"(^|;)(main|spin)\b", result.stdout)
+
+    piped = run_report("-", "--group-by=uncertain", stdin=path.read_bytes()).stdout.decode()
+    assert "descend" in piped and "[uncertain: binary]" in piped and "may not be the file" in piped
+
+    program.write_bytes(workload("chain", "-O0").read_bytes())
+    assert_nameless("is newer than the profile")
+    os.utime(program, (0, 0))
+    assert_nameless("has other code")
+
+    # The right code in another file. Only some file systems let its inode prove the replacement.
+    os.rename(shutil.copy2(workload("recursion"), tmp_path / "next"), program)
+    assert re.search(b"has been replaced|may not be the file", run_report(path).stderr)
 
 
 def test_record_writes_a_page_in_one_step(lab):
