@@ -258,6 +258,7 @@ static void header_write(const struct profile *profile, const struct page_option
 	text_write(file, ",\"note\":", options->note);
 	text_write(file, ",\"notices\":", notices);
 	text_write(file, ",\"accountComments\":", account_comments);
+	fprintf(file, ",\"hasBase\":%s", options->has_base ? "true" : "false");
 	side_write(file, "current", profile_account(profile));
 	side_write(file, "base", profile->base_account);
 	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);

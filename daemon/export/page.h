@@ -23,6 +23,7 @@ struct page_options {
 	const char *title; /* any bytes */
 	const char *note;  /* one line under the title, such as the selection */
 	const struct page_range *range;
+	bool has_base; /* a base was subtracted, even if none of its samples was selected */
 };
 
 /*

@@ -28,8 +28,9 @@ function outlineOf(name) {
     if (token.startsWith("operator")) {
       operatorEnd = index + token.length;
     } else if (token === "<" || token === "(") {
-      /* Go's pkg.(*T).method, Java's T.<init> and Rust's <T as Trait> have no arguments there. */
-      if (!depth && index !== operatorEnd && (!index || /[ .:]/.test(name[index - 1]))) continue;
+      /* Go's pkg.(*T).method, Java's T.<init>, Python's py::<module> and Rust's <T as Trait> have no arguments there. */
+      const isRustArguments = name.startsWith("::<", index - 2) && !name.startsWith("py::");
+      if (!depth && index !== operatorEnd && !isRustArguments && (!index || /[ .:]/.test(name[index - 1]))) continue;
       if (!depth++) outline += name.slice(outline.length, index);
     } else if ((token === ">" || token === ")") && depth && !--depth) {
       outline = outline.padEnd(index + 1, OMITTED);
@@ -37,7 +38,7 @@ function outlineOf(name) {
   }
   if (depth) return name;
   return (outline + name.slice(outline.length))
-    .replace(/\(anonymous namespace\)::/g, omit)
+    .replace(/::(?=\0)|\(anonymous namespace\)::/g, omit)
     .replace(/ (?:\[[^[\]]*\]|\([^()]*\))$/, omit)
     .replace(/ const(?=$|\0|::)/g, omit)
     .replace(/^<([^ ]+)( as [^>]+>)/, (all, type, trait) => OMITTED + type + omit(trait));
@@ -107,6 +108,7 @@ function departures(name, sorted) {
 
 /* The word of @name around the offset @at, as {from, at, to}. A capital or "_" also starts a word. */
 function wordAround(name, at) {
+  if (at > 0 && name.startsWith("()", at - 1)) return { from: at - 1, at, to: at + 1 };
   const continues = !/[A-Z]/.test(name.charAt(at)) || /[A-Z]/.test(name.charAt(at - 1));
   const before = continues ? /[A-Z]*[a-z\d]*$/.exec(name.slice(Math.max(0, at - 12), at))[0] : "";
   const after = /^(?:, |::|[^A-Za-z\d])?[A-Za-z\d]{0,20}/u.exec(name.slice(at, at + 24))[0];
@@ -122,7 +124,8 @@ function withMarks(text, words) {
 /* The distinct short forms of @name, the longest first. */
 function shortForms(name) {
   const outline = outlineOf(name);
-  return [...new Set(formStarts(outline))].map((start) => formAt(outline, start));
+  const forms = [...new Set(formStarts(outline))].map((start) => formAt(outline, start)).filter(Boolean);
+  return forms.length ? forms : [name];
 }
 
 /* A label of at most @length characters, for where even the shortest form does not fit with its marks. */

@@ -103,7 +103,7 @@ function readProfile(data) {
     current: data.current,
     base: data.base,
     /* A selection may have left no sample of the base. */
-    isDifference: groups.some((group) => group.isBase) || data.base.start > 0,
+    isDifference: data.hasBase || data.base.start > 0 || groups.some((group) => group.isBase),
     duration: data.duration,
     range: data.range,
     names,
