@@ -19,9 +19,10 @@
 enum message_kind {
 	MESSAGE_ANSWER,
 	/* To the reader: see daemon/symbols/reader.h. */
-	MESSAGE_LINES,	  /* a file and ascending addresses; see source_lines.h for the answer */
-	MESSAGE_DEMANGLE, /* strings; the answer has one for each, empty if it is not mangled */
-	MESSAGE_UNXZ,	  /* an xz stream; the answer is its contents, or empty */
+	MESSAGE_LINES,	    /* a file; source_lines.h describes the question and the answer */
+	MESSAGE_DEMANGLE,   /* strings; the answer has one for each, empty if it is not mangled */
+	MESSAGE_UNXZ,	    /* an xz stream; the answer is its contents, or empty */
+	MESSAGE_PARAMETERS, /* like MESSAGE_DEMANGLE, but the answers are the parameter lists */
 	/* From the reader, while it works on lines. The answer has the descriptor, if any. */
 	MESSAGE_OPEN_SHARED,  /* the file that dwz moved common DWARF to */
 	MESSAGE_OPEN_SPLIT,   /* the path of a .dwo file */

@@ -1,6 +1,7 @@
 #include "daemon/process/jit_file.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -15,6 +16,13 @@
 #define CLOCK_SLACK (5 * SECOND)
 /* In /proc/PID/stat, counted from the one after the name. */
 #define START_TIME_FIELD 20
+#define MAX_SIZES 64
+/* A file's time lags by up to a tick of the kernel's clock. */
+#define FILE_TIME_LAG (10 * MILLISECOND)
+
+struct map_size {
+	uint64_t written, size;
+};
 
 struct jit_file {
 	int root, folder, map;
@@ -24,6 +32,8 @@ struct jit_file {
 	uint64_t started; /* CLOCK_REALTIME; 0 if unknown */
 	uint64_t last_poll;
 	bool warned;
+	ino_t inode;		      /* of the map that `sizes` are of */
+	ARRAY(struct map_size) sizes; /* ascending */
 };
 
 static FILE *proc_open(pid_t tid, const char *name)
@@ -119,6 +129,7 @@ void jit_file_free(struct jit_file *file)
 	fd_drop(&file->folder);
 	user_file_close(&file->map);
 	free(file->path);
+	free(file->sizes.items);
 	free(file);
 }
 
@@ -169,12 +180,52 @@ static const char *map_open(struct jit_file *file)
 	return NULL;
 }
 
+static void size_note(struct jit_file *file)
+{
+	struct stat status;
+
+	if (file->map < 0 || !user_file_status(file->map, &status))
+		return;
+
+	struct map_size now = { nanoseconds(status.st_mtim) + FILE_TIME_LAG, status.st_size };
+	struct map_size *sizes = file->sizes.items;
+	size_t count = file->sizes.count;
+
+	if (take_replacing(file->inode, status.st_ino) != status.st_ino ||
+	    (count && now.size < sizes[count - 1].size))
+		file->sizes.count = 0;
+	else if (count && now.size == sizes[count - 1].size)
+		return;
+	/* We keep the first, for a long recording, and drop the one that lies closest to its
+	 * neighbours. */
+	if (file->sizes.count == MAX_SIZES) {
+		size_t densest = 1;
+		double least = INFINITY;
+
+		for (size_t i = 1; i + 1 < count; i++) {
+			/* A gap matters less the older it is. */
+			double gap = (double)(sizes[i + 1].written - sizes[i - 1].written) /
+				     (double)(now.written - sizes[i].written + SECOND);
+
+			if (gap < least) {
+				least = gap;
+				densest = i;
+			}
+		}
+		memmove(sizes + densest, sizes + densest + 1,
+			(--file->sizes.count - densest) * sizeof(*sizes));
+	}
+	array_append(&file->sizes, now);
+}
+
 void jit_file_poll(struct jit_file *file)
 {
-	if (file->map >= 0 || monotonic_now() - file->last_poll < POLL_INTERVAL)
+	if (monotonic_now() - file->last_poll < POLL_INTERVAL)
 		return;
 	file->last_poll = monotonic_now();
-	map_open(file);
+	if (file->map < 0)
+		map_open(file);
+	size_note(file);
 }
 
 int jit_file_current(struct jit_file *file)
@@ -185,7 +236,17 @@ int jit_file_current(struct jit_file *file)
 		log_warning(
 			"the JIT map %s is refused, as it %s; remove it, and let the process write its own",
 			file->path, fault);
+	size_note(file);
 	return file->map;
+}
+
+size_t jit_file_size_at(const struct jit_file *file, uint64_t time)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < file->sizes.count && file->sizes.items[i].written <= time; i++)
+		size = file->sizes.items[i].size;
+	return size;
 }
 
 uid_t jit_file_user(const struct jit_file *file)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /*
@@ -16,11 +17,17 @@
 struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent);
 void jit_file_free(struct jit_file *file);
 
-/* Opens the map if it has appeared, in case it is deleted later. Cheap enough for every sample. */
+/*
+ * Opens the map if it has appeared, in case it is deleted later, and notes how it grows. Cheap
+ * enough for every sample.
+ */
 void jit_file_poll(struct jit_file *file);
 
 /* A descriptor of the map, which @file owns; or -1, after a warning if the map is refused. */
 int jit_file_current(struct jit_file *file);
+
+/* How much of the current map is known to have been written before @time, in CLOCK_REALTIME. */
+size_t jit_file_size_at(const struct jit_file *file, uint64_t time);
 
 uid_t jit_file_user(const struct jit_file *file);
 const char *jit_file_path(const struct jit_file *file);

@@ -1,5 +1,7 @@
-/* C++ and Rust names as people write them. libiberty recurses on its input: only the reader calls
- * it. */
+/*
+ * C++ and Rust names as people write them. libiberty recurses on its input, so only the reader may
+ * call the functions that demangle.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,8 +15,22 @@ static inline bool looks_mangled(const char *name)
 	return !strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2);
 }
 
+/* Rust's legacy names are C++ names whose last part is "h" and a hash of 16 digits. */
+static inline bool looks_like_rust(const char *name)
+{
+	for (const char *hash = name; !strncmp(name, "_ZN", 3) && (hash = strstr(hash, "17h"));) {
+		hash += strlen("17h");
+		if (strspn(hash, "0123456789abcdef") == 16 && hash[16] == 'E')
+			return true;
+	}
+	return !strncmp(name, "_R", 2);
+}
+
 /*
  * With scopes and template arguments; without parameters, return type, Rust's hash or the
  * compiler's suffixes, such as ".cold". Keeps "@plt". NULL if @name is not mangled.
  */
 char *demangle(const char *name);
+
+/* What tells a C++ function from its overloads, such as "(int, char*) const". NULL if unknown. */
+char *demangle_parameters(const char *name);

@@ -71,6 +71,13 @@ static bool section_replace(Elf_Scn *section, struct span contents)
 	return true;
 }
 
+static const char *section_name(const struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	if (!gelf_getshdr(section, header))
+		return NULL;
+	return elf_strptr(file->elf, file->file->header.e_shstrndx, header->sh_name);
+}
+
 /*
  * libdw would inflate every section at once, and may know only zlib. So hide those that say nothing
  * of lines, and inflate the others for it. One that is too large for us is left to libdw.
@@ -79,10 +86,7 @@ static void sections_prepare(struct dwarf_file *file)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(file->elf, file->file->header.e_shstrndx,
-							header.sh_name)
-					   : NULL;
+		const char *name = section_name(file, section, &header);
 
 		if (!name || !strstr(name, "debug_"))
 			continue;
@@ -97,6 +101,26 @@ static void sections_prepare(struct dwarf_file *file)
 		}
 		gelf_update_shdr(section, &header);
 	}
+}
+
+/* The section .debug_@kind or .zdebug_@kind. By now either we or libdw have inflated it. */
+static struct span section_contents(const struct dwarf_file *file, const char *kind)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+		const char *name = section_name(file, section, &header) ?: "";
+		size_t prefix = strspn(name, ".z");
+
+		if (strncmp(name + prefix, "debug_", strlen("debug_")) != 0 ||
+		    strcmp(name + prefix + strlen("debug_"), kind) != 0)
+			continue;
+
+		const Elf_Data *data = elf_getdata(section, NULL);
+
+		if (data && data->d_buf)
+			return (struct span){ data->d_buf, data->d_size, 0 };
+	}
+	return (struct span){ 0 };
 }
 
 static struct dwarf_file *single_file_open(int fd)
@@ -114,8 +138,13 @@ static struct dwarf_file *single_file_open(int fd)
 		dup2(STDIN_FILENO, fd);
 		file->dwarf = DW(begin_elf)(file->elf, DWARF_C_READ, NULL);
 	}
-	if (!file->dwarf)
-		dwarf_file_close(take(file));
+	if (!file->dwarf) {
+		dwarf_file_close(file);
+		return NULL;
+	}
+	file->lines = section_contents(file, "line");
+	file->line_strings = section_contents(file, "line_str");
+	file->strings = section_contents(file, "str");
 	return file;
 }
 
@@ -191,4 +220,9 @@ uint64_t die_number(Dwarf_Die *die, unsigned int name)
 	Dwarf_Word number;
 
 	return DW(formudata)(DW(attr_integrate)(die, name, &attribute), &number) ? 0 : number;
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+	return die_string(die, DW_AT_linkage_name) ?: die_string(die, DW_AT_MIPS_linkage_name);
 }

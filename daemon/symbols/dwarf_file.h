@@ -15,7 +15,8 @@ struct dwarf_file {
 	struct elf_file *file;
 	Elf *elf;
 	Dwarf *dwarf;
-	struct dwarf_file *shared; /* dwz's */
+	struct span lines, line_strings, strings; /* .debug_line, .debug_line_str and .debug_str */
+	struct dwarf_file *shared;		  /* dwz's */
 	struct dwarf_package *package;
 	bool package_sought;
 };
@@ -30,3 +31,4 @@ bool dwarf_file_split_unit(struct dwarf_file *file, Dwarf_Die *skeleton, Dwarf_D
 /* An attribute of @die or of what it is an instance of; NULL or 0 if there is none. */
 const char *die_string(Dwarf_Die *die, unsigned int name);
 uint64_t die_number(Dwarf_Die *die, unsigned int name);
+const char *die_linkage_name(Dwarf_Die *die);

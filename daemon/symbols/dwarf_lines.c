@@ -1,46 +1,26 @@
 #include "daemon/symbols/dwarf_lines.h"
 
 #include <dwarf.h>
+#include <sys/param.h>
 
-#include "daemon/base/intern.h"
-#include "daemon/symbols/dwarf_file.h"
-#include "daemon/symbols/elf_symbols.h"
-#include "daemon/symbols/source_lines.h"
+#include "daemon/symbols/dwarf_search.h"
 
-#define MAX_DIE_DEPTH 1024
+#define MAX_BLOCK_DEPTH 64
 
-/* A function, or an inlined instance of one, that holds some of the addresses. */
-struct scope {
-	Dwarf_Die die;
-	uint32_t outer; /* the scope that it is inlined into, or 0 */
-	uint32_t depth;
-	uint32_t function, start_line;
-	struct source_frame call; /* where in the outer scope it is inlined */
+/* An address whose row we want: a member, or the start of a function whose line is estimated. */
+struct probe {
+	uint64_t address;
+	struct place *place;
+	uint32_t origin;
 };
 
-struct place {
-	uint32_t unit;	/* counted from 1 */
-	uint32_t scope; /* the innermost so far, or 0 */
-	struct source_frame position;
+struct probes {
+	ARRAY(struct probe) list;
+	struct dwarf_search *search;
+	struct unit_table *table;
 };
 
-struct search {
-	struct dwarf_file *file;
-	const uint64_t *addresses;
-	struct place *places;
-	size_t count;
-	uint64_t code_start;
-	ARRAY(struct scope) scopes; /* the first stands for none */
-	struct intern strings;
-
-	/* The unit at hand. */
-	uint32_t unit;
-	Dwarf_Die unit_die;
-	ARRAY(uint32_t) members; /* the indexes of its addresses */
-	size_t without_function;
-};
-
-static uint32_t string_add(struct search *search, const char *text)
+static uint32_t string_add(struct dwarf_search *search, const char *text)
 {
 	size_t length = strnlen(text ?: "", MAX_SYMBOL_LENGTH + 1);
 
@@ -52,231 +32,419 @@ static uint32_t string_add(struct search *search, const char *text)
 	return search->strings.entries.items[id].offset * sizeof(*search->strings.words.items);
 }
 
-/* libdw has joined a file's name to its folder, which may in turn be relative to the unit's. */
-static uint32_t path_add(struct search *search, const char *path)
+/* The line table of @unit, which may be in dwz's file. A split unit has its skeleton's. */
+static struct unit_table *table_of(struct dwarf_search *search, Dwarf_CU *unit)
 {
-	const char *folder =
-		path && path[0] != '/' ? die_string(&search->unit_die, DW_AT_comp_dir) : NULL;
-	size_t length = folder ? strlen(folder) : 0;
+	const struct dwarf_file *file = search->file;
+	Dwarf_Die top = search->unit_die;
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset = UINT64_MAX;
 
-	if (!length || (!strncmp(path, folder, length) && path[length] == '/'))
-		return string_add(search, path);
+	if (file->shared && DW(cu_getdwarf)(unit) == file->shared->dwarf)
+		file = file->shared;
+	if (DW(cu_getdwarf)(unit) == file->dwarf)
+		DW(cu_die)(unit, &top, NULL, NULL, NULL, NULL, NULL, NULL);
+	DW(formudata)(DW(attr)(&top, DW_AT_stmt_list, &attribute), &offset);
 
-	scoped_free char *joined = string_format("%s/%s", folder, path);
+	uint64_t key[] = { file == search->file, offset };
+	uint32_t id = intern_add(&search->table_keys, key, sizeof(key));
 
-	return string_add(search, joined);
-}
+	if (id == search->tables.count) {
+		struct unit_table *table = new_object(struct unit_table);
 
-/* Steps through the indexes of the addresses that a DIE covers. Starts with only `die` set. */
-struct coverage {
-	Dwarf_Die *die;
-	ptrdiff_t next_range;
-	Dwarf_Addr base, end;
-	size_t index;
-};
-
-static bool coverage_next(const struct search *search, struct coverage *coverage)
-{
-	Dwarf_Addr start;
-
-	coverage->index++;
-	while (coverage->index >= search->count ||
-	       search->addresses[coverage->index] >= coverage->end) {
-		coverage->next_range = DW(ranges)(coverage->die, coverage->next_range,
-						  &coverage->base, &start, &coverage->end);
-		if (coverage->next_range <= 0)
-			return false;
-		/* Linkers leave the ranges of discarded code at about 0, where they may reach real
-		 * code. */
-		coverage->index =
-			start < search->code_start
-				? search->count
-				: first_not_below(search->addresses, search->count, start);
+		table->lines = line_table_open(file, offset);
+		table->folder = DW(formstring)(DW(attr)(&top, DW_AT_comp_dir, &attribute))
+					?: die_string(&search->unit_die, DW_AT_comp_dir);
+		table->paths = new_array(uint32_t, table->lines.files.count);
+		array_append(&search->tables, table);
 	}
-	return true;
+	return search->tables.items[id];
 }
 
-/* Makes @die the scope of those addresses of @outer that it covers. Returns it, or 0 if there are
- * none. */
-static uint32_t scope_enter(struct search *search, Dwarf_Die *die, uint32_t outer)
+static uint32_t path_add(struct dwarf_search *search, struct unit_table *table, uint64_t index)
 {
-	uint32_t scope = 0, depth = search->scopes.items[outer].depth + 1;
+	if (index >= table->lines.files.count)
+		return 0;
+	if (!table->paths[index]) {
+		scoped_free char *path = line_table_path(&table->lines, index, table->folder);
 
-	for (struct coverage at = { .die = die };
-	     depth <= MAX_INLINE_DEPTH && coverage_next(search, &at);) {
-		struct place *place = &search->places[at.index];
+		table->paths[index] = string_add(search, path);
+	}
+	return table->paths[index];
+}
 
-		if (place->unit != search->unit || place->scope != outer)
+/* The path that @die's attribute @name gives the number of. */
+static uint32_t die_path_add(struct dwarf_search *search, Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+
+	if (DW(formudata)(DW(attr_integrate)(die, name, &attribute), &index))
+		return 0;
+	return path_add(search, table_of(search, attribute.cu), index);
+}
+
+static bool language_has_scopes(Dwarf_Die *die)
+{
+	Dwarf_Die top;
+	int language = DW(diecu)(die, &top, NULL, NULL) ? DW(srclang)(&top) : -1;
+
+	return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+	       language != DW_LANG_C11 && language != DW_LANG_Go;
+}
+
+static uint32_t origin_add(struct dwarf_search *search, Dwarf_Die *die)
+{
+	Dwarf_Die declaration = die_declaration(die), type;
+	uint32_t id =
+		intern_add(&search->declarations, &declaration.addr, sizeof(declaration.addr));
+	bool has_scopes = language_has_scopes(die);
+
+	if (id < search->origin_of_declaration.count)
+		return search->origin_of_declaration.items[id];
+	/* gcc says where a lambda is only in its type. */
+	if (!die_number(die, DW_AT_decl_line) && DW(hasattr)(&declaration, DW_AT_artificial) &&
+	    dwarf_names_parent(&search->names, &declaration, &type))
+		die = &type;
+
+	struct origin origin = { .file = die_path_add(search, die, DW_AT_decl_file),
+				 .line = die_number(die, DW_AT_decl_line) };
+
+	origin.is_estimated = !origin.line;
+	origin.shows_line = origin.line || has_scopes;
+	array_append(&search->origins, origin);
+	return array_append(&search->origin_of_declaration, search->origins.count - 1);
+}
+
+static void scope_describe(struct dwarf_search *search, struct scope *scope)
+{
+	Dwarf_Die *die = &scope->die;
+
+	scope->function = string_add(search, die_linkage_name(die) ?: die_string(die, DW_AT_name));
+	scope->origin = origin_add(search, die);
+	if (!scope->outer)
+		return;
+	scope->call_file = die_path_add(search, die, DW_AT_call_file);
+	scope->call_line = die_number(die, DW_AT_call_line);
+	scope->call_column = die_number(die, DW_AT_call_column);
+}
+
+static struct origin *origin_of(const struct dwarf_search *search, uint32_t scope)
+{
+	return &search->origins.items[search->scopes.items[scope].origin];
+}
+
+/* Tells an origin whose place is estimated of a line that it has. */
+static void estimate_improve(struct origin *origin, uint32_t file, uint32_t line)
+{
+	if (!origin->is_estimated || !file || !line || (origin->line && file != origin->file))
+		return;
+	origin->file = file;
+	origin->line = origin->line ? MIN(origin->line, line) : line;
+}
+
+/* Estimates from the calls that are inlined into @parent. Returns whether one covers @address. */
+static bool calls_examine(struct dwarf_search *search, Dwarf_Die *parent, struct origin *origin,
+			  uint64_t address, unsigned int depth)
+{
+	bool is_covered = false;
+	Dwarf_Die die;
+
+	for (int end = DW(child)(parent, &die); !end; end = DW(siblingof)(&die, &die)) {
+		if (DW(tag)(&die) == DW_TAG_lexical_block && depth < MAX_BLOCK_DEPTH)
+			is_covered |= calls_examine(search, &die, origin, address, depth + 1);
+		if (DW(tag)(&die) != DW_TAG_inlined_subroutine)
 			continue;
-		if (!scope) {
-			scope = search->scopes.count;
-			array_append(&search->scopes,
-				     (struct scope){ .die = *die, .outer = outer, .depth = depth });
-		}
-		place->scope = scope;
-		search->without_function -= !outer;
+		estimate_improve(origin, die_path_add(search, &die, DW_AT_call_file),
+				 die_number(&die, DW_AT_call_line));
+		is_covered |= DW(haspc)(&die, address) > 0;
 	}
-	return scope;
-}
-
-static bool only_groups(int tag)
-{
-	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_lexical_block ||
-	       tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+	return is_covered;
 }
 
 /*
- * Most functions stand in the unit or in a namespace. But a lambda or a nested function may stand
- * within a type or another function, whose ranges do not cover it: only a @thorough walk finds it.
+ * With only line tables, LLVM gives a function neither scopes nor a place, so that its lines are
+ * all that tells it from another of its name. Its first instruction and its calls give an estimate
+ * that does not depend on where the samples fell.
  */
-static void children_walk(struct search *search, Dwarf_Die *parent, uint32_t scope, bool thorough,
-			  unsigned int depth)
+static void estimate_begin(struct probes *probes, uint32_t scope)
 {
-	Dwarf_Die die;
+	struct dwarf_search *search = probes->search;
+	Dwarf_Die *die = &search->scopes.items[scope].die;
+	Dwarf_Addr base, start, end;
 
-	if (depth > MAX_DIE_DEPTH || DW(child)(parent, &die))
-		return;
-	do {
-		int tag = DW(tag)(&die);
-		uint32_t inner = scope;
-
-		if (tag == DW_TAG_subprogram)
-			inner = scope_enter(search, &die, 0);
-		else if (tag == DW_TAG_inlined_subroutine && scope)
-			inner = scope_enter(search, &die, scope);
-		if (thorough || (inner && inner != scope) || only_groups(tag))
-			children_walk(search, &die, inner, thorough, depth + 1);
-	} while ((scope || search->without_function) && !DW(siblingof)(&die, &die));
+	if (origin_of(search, scope)->is_estimated && DW(ranges)(die, 0, &base, &start, &end) > 0 &&
+	    !calls_examine(search, die, origin_of(search, scope), start, 0))
+		array_append(&probes->list,
+			     (struct probe){ .address = start,
+					     .origin = search->scopes.items[scope].origin });
 }
 
-static void scope_describe(struct search *search, struct scope *scope)
+/* With only line tables, LLVM also leaves out the entry of a function that has nothing inlined. */
+static void bare_functions_estimate(struct probes *probes)
 {
-	Dwarf_Die *die = &scope->die;
-	Dwarf_Files *files;
+	struct dwarf_search *search = probes->search;
+	uint64_t start = 0;
 
-	scope->function = string_add(search, die_string(die, DW_AT_linkage_name) ?: die_string(die, DW_AT_MIPS_linkage_name) ?: die_string(die, DW_AT_name));
-	scope->start_line = die_number(die, DW_AT_decl_line);
-	if (!scope->outer)
-		return;
-	scope->call.line = die_number(die, DW_AT_call_line);
-	scope->call.column = die_number(die, DW_AT_call_column);
-	if (DW(hasattr)(die, DW_AT_call_file) && !DW(getsrcfiles)(&search->unit_die, &files, NULL))
-		scope->call.file = path_add(
-			search, DW(filesrc)(files, die_number(die, DW_AT_call_file), NULL, NULL));
+	array_for_each(index, &search->members) {
+		const struct source_query *query = &search->queries[*index];
+		struct place *place = &search->places[*index];
+
+		if (place->scope || !query->symbol_size)
+			continue;
+		if (take_replacing(start, query->symbol_start) != query->symbol_start || !start) {
+			array_append(&probes->list,
+				     (struct probe){ .address = start,
+						     .origin = search->origins.count });
+			array_append(&search->origins,
+				     (struct origin){ .is_estimated = true,
+						      .shows_line = language_has_scopes(
+							      &search->unit_die) });
+		}
+		place->origin = search->origins.count - 1;
+	}
 }
 
-static void position_find(struct search *search, uint64_t address, struct source_frame *position)
+/* How many lines after the start of @origin a row is; UINT32_MAX if it cannot be in it. */
+static uint64_t row_distance(struct probes *probes, const struct line_row *row,
+			     const struct origin *origin)
 {
-	Dwarf_Line *row = DW(getsrc_die)(&search->unit_die, address);
-	int line = 0, column = 0;
+	if (origin->is_estimated || row->line < origin->line ||
+	    path_add(probes->search, probes->table, row->file) != origin->file)
+		return UINT32_MAX;
+	return row->line - origin->line;
+}
 
-	if (!row)
+static void row_found(void *context, size_t index, const struct line_row *row,
+		      const struct line_row *first)
+{
+	struct probes *probes = context;
+	struct dwarf_search *search = probes->search;
+	struct probe *probe = &probes->list.items[index];
+	struct place *place = probe->place;
+	uint32_t file = path_add(search, probes->table, row->file);
+
+	if (!place) {
+		/* Only once, since further sequences here are those of folded functions. */
+		estimate_improve(&search->origins.items[take_replacing(probe->origin, 0)], file,
+				 row->line);
 		return;
-	DW(lineno)(row, &line);
-	DW(linecol)(row, &column);
-	*position = (struct source_frame){ .file = path_add(search, DW(linesrc)(row, NULL, NULL)),
-					   .line = line,
-					   .column = column };
+	}
+
+	/* The last row of the function before holds on through code that has no DWARF. */
+	const struct source_query *query = &search->queries[place - search->places];
+
+	if (!place->scope && query->symbol_size && row->address < query->symbol_start)
+		return;
+
+	/* Folded functions each have a sequence here. The one that starts in our function is its
+	 * own. */
+	const struct scope *function = dwarf_outermost(search, place->scope);
+	uint64_t distance = row_distance(probes, first, &search->origins.items[function->origin])
+				    << 32 |
+			    row_distance(probes, row, origin_of(search, place->scope));
+
+	if (place->file && distance >= place->distance)
+		return;
+	place->file = file;
+	place->line = row->line;
+	place->column = row->column;
+	place->distance = distance;
+}
+
+static int probe_compare(const void *left, const void *right)
+{
+	return COMPARE(((const struct probe *)left)->address,
+		       ((const struct probe *)right)->address);
+}
+
+static void rows_find(struct probes *probes)
+{
+	struct dwarf_search *search = probes->search;
+
+	array_for_each(index, &search->members)
+		array_append(&probes->list, (struct probe){ .address = search->addresses[*index],
+							    .place = &search->places[*index] });
+	array_sort(&probes->list, probe_compare);
+
+	scoped_free uint64_t *addresses = new_array(uint64_t, probes->list.count);
+
+	for (size_t i = 0; i < probes->list.count; i++)
+		addresses[i] = probes->list.items[i].address;
+	line_table_search(&probes->table->lines,
+			  &(struct line_search){ addresses, probes->list.count, search->code_start,
+						 search->code_end, row_found, probes });
 }
 
 /* Returns how many addresses the unit at hand has. */
-static size_t unit_search(struct search *search, uint8_t type)
+static size_t unit_search(struct dwarf_search *search, uint8_t type)
 {
-	search->members.count = 0;
-	for (struct coverage at = { .die = &search->unit_die }; coverage_next(search, &at);) {
-		if (search->places[at.index].unit)
-			continue;
-		search->places[at.index].unit = search->unit;
-		array_append(&search->members, at.index);
-	}
+	dwarf_members_find(search);
 	if (!search->members.count)
 		return 0;
 
-	size_t first_scope = search->scopes.count;
+	size_t first_scope = search->scopes.count, found = 0;
 	Dwarf_Die split, *top = &search->unit_die;
 
 	/* Without its .dwo, a skeleton still has the lines, and from clang perhaps the inlining. */
 	if (type == DW_UT_skeleton && dwarf_file_split_unit(search->file, top, &split))
 		top = &split;
-	search->without_function = search->members.count;
-	children_walk(search, top, 0, false, 0);
-	if (search->without_function)
-		children_walk(search, top, 0, true, 0);
+	dwarf_scopes_find(search, top);
 
-	for (size_t i = first_scope; i < search->scopes.count; i++)
+	scoped_free struct probes probes = { .search = search,
+					     .table = table_of(search, search->unit_die.cu) };
+
+	for (size_t i = first_scope; i < search->scopes.count; i++) {
 		scope_describe(search, &search->scopes.items[i]);
-	array_for_each(index, &search->members)
-		position_find(search, search->addresses[*index], &search->places[*index].position);
-	return search->members.count;
+		estimate_begin(&probes, i);
+	}
+	/* Without its .dwo, a unit has rows that are those of inlined functions. */
+	if (type == DW_UT_compile)
+		bare_functions_estimate(&probes);
+	rows_find(&probes);
+	array_for_each(index, &search->members) {
+		struct place *place = &search->places[*index];
+
+		estimate_improve(origin_of(search, place->scope), place->file, place->line);
+		/* The unit's range was that of discarded code, and another unit may have the
+		 * address. */
+		if (!place->scope && !place->file)
+			*place = (struct place){ 0 };
+		found += place->unit != 0;
+	}
+	return found;
+}
+
+static uint32_t full_name_add(struct dwarf_search *search, struct scope *scope)
+{
+	struct origin *origin = &search->origins.items[scope->origin];
+	Dwarf_Die top;
+
+	if (take_replacing(origin->has_full_name, true) || die_linkage_name(&scope->die) ||
+	    !language_has_scopes(&scope->die))
+		return origin->full_name;
+
+	/* Where an entry has no place it has no scopes either, so the search for them is spared. */
+	scoped_free char *name =
+		origin->is_estimated ? allocated(strdup(die_string(&scope->die, DW_AT_name) ?: ""))
+				     : dwarf_names_full(&search->names, &scope->die);
+
+	/* Rust's symbols name a generic function without its arguments, and so must its copies. */
+	if (name && DW(diecu)(&scope->die, &top, NULL, NULL) && DW(srclang)(&top) == DW_LANG_Rust)
+		*strchrnul(name, '<') = '\0';
+	return origin->full_name = string_add(search, name);
 }
 
 /* Each function but the innermost is at the place where it calls the next. */
-static void answer_write(const struct search *search, struct bytes *answer)
+static uint32_t frames_write(struct dwarf_search *search, size_t index, struct bytes *answer)
+{
+	const struct place *place = &search->places[index];
+	struct source_frame frame = { .address_index = index,
+				      .file = place->file,
+				      .line = place->line,
+				      .column = place->column };
+	uint32_t next = place->scope, count = 0;
+
+	do {
+		struct scope *scope = &search->scopes.items[next];
+		struct origin *origin =
+			&search->origins.items[next ? scope->origin : place->origin];
+		bool is_named_by_symbol = !scope->outer && !scope->overrides_symbol &&
+					  search->queries[index].symbol_size;
+
+		frame.function = scope->function;
+		frame.full_name = next && !is_named_by_symbol ? full_name_add(search, scope) : 0;
+		frame.defined_in = origin->file;
+		frame.start_line = origin->shows_line ? origin->line : 0;
+		if (next && !origin->number)
+			origin->number = ++search->numbered_origins;
+		frame.origin = origin->number;
+		frame.overrides_symbol = scope->overrides_symbol;
+		bytes_append(answer, &frame, sizeof(frame));
+		count++;
+		frame.file = scope->call_file;
+		frame.line = scope->call_line;
+		frame.column = scope->call_column;
+		next = scope->outer;
+	} while (next);
+	return count;
+}
+
+static void answer_write(struct dwarf_search *search, struct bytes *answer)
 {
 	uint32_t frame_count = 0;
 
 	array_extend(answer, sizeof(frame_count));
 	for (size_t i = 0; i < search->count; i++) {
-		struct source_frame frame = search->places[i].position;
-		uint32_t next = search->places[i].scope;
-
-		if (!next && !frame.file)
-			continue;
-		do {
-			const struct scope *scope = &search->scopes.items[next];
-
-			frame.address_index = i;
-			frame.function = scope->function;
-			frame.start_line = scope->start_line;
-			bytes_append(answer, &frame, sizeof(frame));
-			frame_count++;
-			frame = scope->call;
-			next = scope->outer;
-		} while (next);
+		if (search->places[i].unit)
+			frame_count += frames_write(search, i, answer);
 	}
 	memcpy(answer->items, &frame_count, sizeof(frame_count));
 	bytes_append(answer, search->strings.words.items,
 		     search->strings.words.count * sizeof(*search->strings.words.items));
 }
 
-static uint64_t code_start(const struct elf_file *file)
+static void search_init(struct dwarf_search *search, const struct bytes *question)
 {
-	uint64_t start = UINT64_MAX;
+	const uint64_t *count = (const uint64_t *)question->items;
 
-	array_for_each(section, &file->sections) {
-		if ((section->sh_flags & SHF_EXECINSTR) && section->sh_addr < start)
-			start = section->sh_addr;
+	search->count = *count;
+	search->queries = (const struct source_query *)(count + 1);
+	search->symbol_names = (const char *)(search->queries + search->count);
+	search->places = new_array(struct place, search->count);
+	search->addresses = new_array(uint64_t, search->count);
+	for (size_t i = 0; i < search->count; i++)
+		search->addresses[i] = search->queries[i].address;
+	search->code_start = UINT64_MAX;
+	array_for_each(section, &search->file->file->sections) {
+		if (section->sh_flags & SHF_EXECINSTR) {
+			search->code_start = MIN(search->code_start, section->sh_addr);
+			search->code_end =
+				MAX(search->code_end, section->sh_addr + section->sh_size);
+		}
 	}
-	return start;
+	array_append(&search->scopes, (struct scope){ 0 });
+	array_append(&search->origins, (struct origin){ 0 });
+	intern_add(&search->strings, "", 1);
 }
 
-void dwarf_lines_find(int fd, const uint64_t *addresses, size_t count, struct bytes *answer)
+static void search_deinit(struct dwarf_search *search)
 {
-	struct dwarf_file *file = dwarf_file_open(fd);
+	array_for_each(table, &search->tables) {
+		line_table_deinit(&(*table)->lines);
+		free((*table)->paths);
+		free(*table);
+	}
+	free(search->tables.items);
+	intern_deinit(&search->table_keys);
+	intern_deinit(&search->declarations);
+	intern_deinit(&search->strings);
+	dwarf_names_deinit(&search->names);
+	free(search->members.items);
+	free(search->origins.items);
+	free(search->origin_of_declaration.items);
+	free(search->scopes.items);
+	free(search->addresses);
+	free(search->places);
+	dwarf_file_close(search->file);
+}
 
-	if (!file)
-		return;
-
-	scoped_free struct place *places = new_array(struct place, count);
-	struct search search = { .file = file,
-				 .addresses = addresses,
-				 .places = places,
-				 .count = count,
-				 .code_start = code_start(file->file) };
+void dwarf_lines_find(int fd, const struct bytes *question, struct bytes *answer)
+{
+	scoped(search_deinit) struct dwarf_search search = { .file = dwarf_file_open(fd) };
 	Dwarf_CU *unit = NULL;
 	uint8_t type;
 
-	array_append(&search.scopes, (struct scope){ 0 });
-	intern_add(&search.strings, "", 1);
-	while (count &&
-	       !DW(get_units)(file->dwarf, unit, &unit, NULL, &type, &search.unit_die, NULL)) {
+	if (!search.file)
+		return;
+	search_init(&search, question);
+	for (size_t left = search.count;
+	     left && !DW(get_units)(search.file->dwarf, unit, &unit, NULL, &type, &search.unit_die,
+				    NULL);) {
 		search.unit++;
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			count -= unit_search(&search, type);
+			left -= unit_search(&search, type);
 	}
+	dwarf_folded_scopes_mark(&search);
 	answer_write(&search, answer);
-	intern_deinit(&search.strings);
-	free(search.members.items);
-	free(search.scopes.items);
-	dwarf_file_close(file);
 }

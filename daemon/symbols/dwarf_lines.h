@@ -8,5 +8,5 @@
 
 #include "daemon/base/channel.h"
 
-/* Takes @fd. @addresses ascend. source_lines.h describes the answer. */
-void dwarf_lines_find(int fd, const uint64_t *addresses, size_t count, struct bytes *answer);
+/* Takes @fd. source_lines.h describes the question and the answer. */
+void dwarf_lines_find(int fd, const struct bytes *question, struct bytes *answer);

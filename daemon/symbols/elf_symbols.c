@@ -1,22 +1,55 @@
 #include "daemon/symbols/elf_symbols.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "daemon/process/symbol_table.h"
+#include "daemon/profile/clone_suffix.h"
 
 /* Real symbols hardly overlap. This many matches for each address is plenty, and bounds the work.
  */
 #define MATCHES_PER_ADDRESS 64
 #define VERSION_HIDDEN 0x8000
 
+/* The symbol at hand in a pass over a table. Starts as zeros. */
+struct symbol {
+	GElf_Sym entry;
+	uint32_t unit_name; /* of the last STT_FILE, which comes before a unit's local symbols */
+};
+
 /* Without the bit that marks Thumb code. */
-static bool symbol_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
+static bool symbol_read(const struct symbol_table *table, size_t index, struct symbol *symbol)
 {
-	if (!symbol_table_read(table, index, symbol))
+	if (!symbol_table_read(table, index, &symbol->entry)) {
+		if (GELF_ST_TYPE(symbol->entry.st_info) == STT_FILE)
+			symbol->unit_name = symbol->entry.st_name;
 		return false;
+	}
 	if (table->file->header.e_machine == EM_ARM)
-		symbol->st_value &= ~(uint64_t)1;
+		symbol->entry.st_value &= ~(uint64_t)1;
 	return true;
+}
+
+/* Linkers make hidden symbols local too, but those are not static and may follow any STT_FILE. */
+static struct span unit_of(const struct symbol_table *table, const struct symbol *symbol)
+{
+	if (!symbol->unit_name || GELF_ST_BIND(symbol->entry.st_info) != STB_LOCAL ||
+	    GELF_ST_VISIBILITY(symbol->entry.st_other) != STV_DEFAULT)
+		return (struct span){ 0 };
+	return span_from(&table->names, table->names.address + symbol->unit_name);
+}
+
+bool symbols_are_one_function(const char *a, const char *b)
+{
+	size_t length = clone_origin_length(a), at = 0;
+
+	if (length != clone_origin_length(b))
+		return false;
+	while (at < length && a[at] == b[at])
+		at++;
+	return at == length ||
+	       (at > 2 && !strncmp(a, "_Z", 2) && strchr("CD", a[at - 1]) &&
+		isdigit((unsigned char)a[at]) && !memcmp(a + at + 1, b + at + 1, length - at - 1));
 }
 
 /*
@@ -55,10 +88,18 @@ static bool is_better(const struct symbol_match *new, const struct symbol_match 
 
 static void match_offer(struct symbol_match *match, const struct symbol_match *candidate)
 {
+	bool has_same_start = match->name && match->start == candidate->start;
+
+	if (has_same_start && !match->is_shared && match->size && candidate->size)
+		match->is_shared = !symbols_are_one_function(match->name, candidate->name);
 	if (!is_better(candidate, match))
 		return;
+
+	bool is_shared = has_same_start && match->is_shared;
+
 	free(match->name);
 	*match = *candidate;
+	match->is_shared = is_shared;
 	match->name = allocated(strdup(candidate->name));
 }
 
@@ -78,21 +119,27 @@ size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address
 }
 
 /* Offers symbol @index to those of the addresses that lie below @end. Returns how many did. */
-static size_t symbol_offer(const struct symbol_table *table, size_t index, const GElf_Sym *symbol,
-			   uint64_t end, const uint64_t *addresses, size_t count,
-			   struct symbol_match *matches)
+static size_t symbol_offer(const struct symbol_table *table, size_t index,
+			   const struct symbol *symbol, uint64_t end, const uint64_t *addresses,
+			   size_t count, struct symbol_match *matches)
 {
 	if (!count || addresses[0] >= end)
 		return 0;
 
-	scoped_free char *name = elf_string(&table->names, symbol->st_name, MAX_SYMBOL_LENGTH);
+	scoped_free char *name =
+		elf_string(&table->names, symbol->entry.st_name, MAX_SYMBOL_LENGTH);
 	size_t offered = 0;
 
 	if (!name || !*name)
 		return 1;
 
-	struct symbol_match candidate = { name, symbol->st_value, symbol->st_size,
-					  obscurity(table, index, symbol, name) };
+	struct symbol_match candidate = {
+		.name = name,
+		.start = symbol->entry.st_value,
+		.size = symbol->entry.st_size,
+		.obscurity = obscurity(table, index, &symbol->entry, name),
+		.unit = unit_of(table, symbol),
+	};
 
 	for (; offered < count && addresses[offered] < end; offered++)
 		match_offer(&matches[offered], &candidate);
@@ -105,16 +152,17 @@ static void unsized_symbols_match(const struct symbol_table *table, const uint64
 				  struct symbol_match *matches)
 {
 	size_t work = MATCHES_PER_ADDRESS * count;
-	GElf_Sym symbol;
+	struct symbol symbol = { 0 };
 
 	for (size_t i = 0; i < table->count && work; i++) {
-		if (!symbol_read(table, i, &symbol) || symbol.st_size)
+		if (!symbol_read(table, i, &symbol) || symbol.entry.st_size)
 			continue;
 
-		size_t first = first_not_below(addresses, count, symbol.st_value), last = first + 1;
-		const GElf_Shdr *section = &table->file->sections.items[symbol.st_shndx];
+		size_t first = first_not_below(addresses, count, symbol.entry.st_value),
+		       last = first + 1;
+		const GElf_Shdr *section = &table->file->sections.items[symbol.entry.st_shndx];
 
-		if (first == count || nearest[first] != symbol.st_value)
+		if (first == count || nearest[first] != symbol.entry.st_value)
 			continue;
 		while (last < count && !nearest[last])
 			last++;
@@ -130,20 +178,21 @@ static void table_match(const struct symbol_table *table, const uint64_t *addres
 	scoped_free uint64_t *nearest = new_array(uint64_t, count);
 	size_t work = MATCHES_PER_ADDRESS * count + table->count;
 	bool any_unsized = false;
-	GElf_Sym symbol;
+	struct symbol symbol = { 0 };
 
 	for (size_t i = 0; i < table->count && work; i++) {
 		if (!symbol_read(table, i, &symbol))
 			continue;
 
-		size_t first = first_not_below(addresses, count, symbol.st_value);
+		size_t first = first_not_below(addresses, count, symbol.entry.st_value);
 
 		if (first == count)
 			continue;
-		nearest[first] = MAX(nearest[first], symbol.st_value);
-		any_unsized |= !symbol.st_size;
+		nearest[first] = MAX(nearest[first], symbol.entry.st_value);
+		any_unsized |= !symbol.entry.st_size;
 
-		size_t offered = symbol_offer(table, i, &symbol, symbol.st_value + symbol.st_size,
+		size_t offered = symbol_offer(table, i, &symbol,
+					      symbol.entry.st_value + symbol.entry.st_size,
 					      addresses + first, count - first, matches + first);
 
 		work -= MIN(work, offered);

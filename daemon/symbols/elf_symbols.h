@@ -14,6 +14,10 @@ struct symbol_match {
 	char *name; /* owned; without a version; NULL while nothing matches */
 	uint64_t start, size;
 	unsigned int obscurity; /* tells aliases apart */
+	struct span
+		unit; /* of a static function: starts with the name of the file that was compiled */
+	bool is_shared; /* another symbol has the same code: an alias, or a function folded into it
+			 */
 };
 
 /*
@@ -27,3 +31,7 @@ void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, s
 
 /* The index of the first of the ascending @addresses that is not below @address, or @count. */
 size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address);
+
+/* Whether they differ at most in a clone's suffix, or in the variant of a constructor or
+ * destructor. */
+bool symbols_are_one_function(const char *a, const char *b);

@@ -107,8 +107,9 @@ static void stubs_name(const struct image *image, const uint64_t *addresses, siz
 
 		if (name)
 			match_replace(&matches[stub->address_index],
-				      (struct symbol_match){ string_format("%s@plt", name),
-							     stub->start, stub->size, 0 });
+				      (struct symbol_match){ .name = string_format("%s@plt", name),
+							     .start = stub->start,
+							     .size = stub->size });
 		free(stub->name);
 		free(targets[i].name);
 	}

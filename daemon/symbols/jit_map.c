@@ -2,11 +2,14 @@
 
 #include <ctype.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "daemon/base/log.h"
 #include "daemon/process/jit_file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* Lines that repeat a name leave an address undecided. This bounds the work that they can cause. */
+#define REPEATS_PER_ADDRESS 256
 
 /* The part of a line that is still to be read. */
 struct line {
@@ -39,19 +42,59 @@ static bool number_take(struct line *line, uint64_t *number)
 	return true;
 }
 
-/* The first address from @index on that has no name yet. Shortens the way for the next search. */
-static size_t first_unnamed(size_t *skip_to, size_t index)
+struct matcher {
+	const uint64_t *addresses;
+	struct symbol_match *matches;
+	size_t count;
+	size_t *skip_to; /* past the addresses whose names no earlier line can change */
+	size_t comparisons_left;
+};
+
+/* The first address from @index on that is undecided. Shortens the way for the next search. */
+static size_t first_undecided(size_t *skip_to, size_t index)
 {
 	while (skip_to[index] != index)
 		index = skip_to[index] = skip_to[skip_to[index]];
 	return index;
 }
 
-/* Backwards, so that each address is named once, however many lines cover it. */
-size_t jit_map_match(struct span text, const uint64_t *addresses, size_t count,
+static void line_apply(struct matcher *matcher, uint64_t start, uint64_t size, struct line name,
+		       bool is_old)
+{
+	const char *text = (const char *)name.at;
+	size_t length = MIN(name.end - name.at, MAX_SYMBOL_LENGTH);
+	size_t i = first_not_below(matcher->addresses, matcher->count, start);
+
+	matcher->comparisons_left++;
+	for (; (i = first_undecided(matcher->skip_to, i)) < matcher->count &&
+	       matcher->addresses[i] - start < size;
+	     i++) {
+		struct symbol_match *match = &matcher->matches[i];
+		bool is_ambiguous = match->name &&
+				    (!matcher->comparisons_left || strlen(match->name) != length ||
+				     memcmp(match->name, text, length) != 0);
+
+		if (!match->name)
+			*match = (struct symbol_match){ .name = allocated(strndup(text, length)),
+							.start = start,
+							.size = size };
+		else if (is_ambiguous)
+			free(take_replacing(match->name, allocated(strdup(AMBIGUOUS_NAME))));
+		else
+			matcher->comparisons_left--;
+		if (is_old || is_ambiguous)
+			matcher->skip_to[i] = i + 1;
+	}
+}
+
+/* Backwards, so that an address is left alone once the lines that are later have decided it. */
+size_t jit_map_match(struct span text, size_t old_size, const uint64_t *addresses, size_t count,
 		     struct symbol_match *matches)
 {
 	scoped_free size_t *skip_to = new_array(size_t, count + 1);
+	struct matcher matcher = { addresses, matches, count, skip_to,
+				   REPEATS_PER_ADDRESS * count };
+	const uint8_t *first = text.data;
 	size_t malformed = 0;
 
 	for (size_t i = 0; i <= count; i++)
@@ -73,22 +116,12 @@ size_t jit_map_match(struct span text, const uint64_t *addresses, size_t count,
 			malformed++;
 			continue;
 		}
-
-		size_t length = line.end - line.at < MAX_SYMBOL_LENGTH ? line.end - line.at
-								       : MAX_SYMBOL_LENGTH;
-
-		for (size_t i = first_unnamed(skip_to, first_not_below(addresses, count, start));
-		     i < count && addresses[i] - start < size; i = first_unnamed(skip_to, i)) {
-			matches[i] = (struct symbol_match){
-				allocated(strndup((const char *)line.at, length)), start, size, 0
-			};
-			skip_to[i] = i + 1;
-		}
+		line_apply(&matcher, start, size, line, (size_t)(line.end - first) <= old_size);
 	}
 	return malformed;
 }
 
-void jit_symbols_find(struct image *image, const uint64_t *addresses, size_t count,
+void jit_symbols_find(struct image *image, uint64_t since, const uint64_t *addresses, size_t count,
 		      struct symbol_match *matches)
 {
 	int fd = image->jit ? jit_file_current(image->jit) : -1;
@@ -116,7 +149,9 @@ void jit_symbols_find(struct image *image, const uint64_t *addresses, size_t cou
 			    path, MAX_JIT_MAP_SIZE >> 20);
 	}
 
-	size_t malformed = jit_map_match(text, addresses, count, matches);
+	size_t old_size = jit_file_size_at(image->jit, since), start = size - text.size;
+	size_t malformed =
+		jit_map_match(text, old_size - MIN(old_size, start), addresses, count, matches);
 
 	if (malformed)
 		log_warning(

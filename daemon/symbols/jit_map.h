@@ -1,6 +1,10 @@
 /*
- * Names generated code from a JIT's map: lines of "START SIZE NAME", the numbers hexadecimal. A JIT
- * reuses memory and only appends, so of the lines that cover an address the last one wins.
+ * Names generated code from a JIT's map: lines of "START SIZE NAME", the numbers hexadecimal.
+ *
+ * A JIT reuses memory and only appends to its map, so several lines may cover an address. Lines
+ * have no times. Of those that were there before the first sample, the last one holds. If a later
+ * line gives another name, a sample may have been of either, and the address is named
+ * "[ambiguous]".
  */
 #pragma once
 
@@ -10,10 +14,18 @@
 /* Of a larger map, we read this much at the end. */
 #define MAX_JIT_MAP_SIZE (512 << 20)
 
-/* Fills in @matches, which start empty. @addresses ascend. Returns how many lines are malformed. */
-size_t jit_map_match(struct span text, const uint64_t *addresses, size_t count,
+#define AMBIGUOUS_NAME "[ambiguous]"
+
+/*
+ * Fills in @matches, which start empty. The first @old_size bytes of @text are older than all
+ * samples. @addresses ascend. Returns how many lines are malformed.
+ */
+size_t jit_map_match(struct span text, size_t old_size, const uint64_t *addresses, size_t count,
 		     struct symbol_match *matches);
 
-/* The same from the map of the anonymous @image, if it has one, with warnings. */
-void jit_symbols_find(struct image *image, const uint64_t *addresses, size_t count,
+/*
+ * The same from the map of the anonymous @image, if it has one, with warnings. No sample is older
+ * than @since, in CLOCK_REALTIME.
+ */
+void jit_symbols_find(struct image *image, uint64_t since, const uint64_t *addresses, size_t count,
 		      struct symbol_match *matches);

@@ -14,6 +14,16 @@
 #define BYTES_PER_EXTRA_SECOND (2 << 20)
 #define MAX_TIME_LIMIT (120 * SECOND)
 
+static uint64_t deadline_within(const struct reader *reader, uint64_t deadline)
+{
+	return reader->deadline && reader->deadline < deadline ? reader->deadline : deadline;
+}
+
+static bool is_past_deadline(const struct reader *reader)
+{
+	return reader->deadline && monotonic_now() >= reader->deadline;
+}
+
 /* Returns the child's wait status. */
 static int child_end(struct reader *reader)
 {
@@ -39,7 +49,7 @@ static bool child_start(struct reader *reader)
 	int error = channel_spawn(READER_COMMAND, true, &reader->pid, &reader->socket);
 
 	if (!error && !channel_receive(reader->socket, &kind, &report, NULL,
-				       monotonic_now() + MAX_TIME_LIMIT))
+				       deadline_within(reader, monotonic_now() + MAX_TIME_LIMIT)))
 		error = errno;
 	else if (!error && report.count == sizeof(error))
 		memcpy(&error, report.items, sizeof(error));
@@ -47,6 +57,8 @@ static bool child_start(struct reader *reader)
 		return true;
 	reader_stop(reader);
 	reader->unavailable = true;
+	if (is_past_deadline(reader))
+		return false;
 	log_message(
 		error,
 		"warning: cannot start a child as user nobody: %m; lines and demangled names need one, so allow CAP_SETUID and CAP_SETGID");
@@ -76,6 +88,7 @@ static bool converse(struct reader *reader, struct image *image, enum message_ki
 						       : MAX_TIME_LIMIT);
 	bool shared_sought = false;
 
+	deadline = deadline_within(reader, deadline);
 	if (!channel_send(reader->socket, kind, question, file ? file->fd : -1, deadline))
 		return false;
 	while (channel_receive(reader->socket, &kind, answer, NULL, deadline)) {
@@ -120,7 +133,8 @@ bool reader_ask(struct reader *reader, struct image *image, enum message_kind ki
 		[MESSAGE_UNXZ] = "MiniDebugInfo",
 	};
 
-	if (reader->unavailable || (image->failed_questions & (1U << kind)))
+	if (reader->unavailable || is_past_deadline(reader) ||
+	    (image->failed_questions & (1U << kind)))
 		return false;
 	if (reader->owner != image_owner(image))
 		reader_stop(reader);
@@ -133,9 +147,27 @@ bool reader_ask(struct reader *reader, struct image *image, enum message_kind ki
 	int error = errno;
 	const char *failure = failure_describe(error, child_end(reader));
 
+	if (is_past_deadline(reader))
+		return false;
 	if (!image->failed_questions)
 		log_warning("the reader of the %s of %s %s; that file keeps its plain symbols",
 			    subjects[kind], image->path, failure);
 	image->failed_questions |= 1U << kind;
+	return false;
+}
+
+bool reader_ask_about_profile(struct reader *reader, enum message_kind kind, struct span question,
+			      struct bytes *answer)
+{
+	if (reader->unavailable || (!reader->pid && !child_start(reader)))
+		return false;
+	if (converse(reader, NULL, kind, question, NULL, answer))
+		return true;
+
+	int error = errno;
+
+	log_warning("the reader of the profile's mangled names %s; some of them stay mangled",
+		    failure_describe(error, child_end(reader)));
+	reader->unavailable = true;
 	return false;
 }

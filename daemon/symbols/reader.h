@@ -21,7 +21,9 @@ struct reader {
 	pid_t pid; /* 0 while there is no child */
 	int socket;
 	uid_t owner;
-	bool unavailable; /* it cannot be started */
+	bool unavailable;  /* it cannot be started */
+	uint64_t deadline; /* CLOCK_MONOTONIC, or 0. From then on, questions fail without a warning.
+			    */
 };
 
 void reader_stop(struct reader *reader);
@@ -32,3 +34,7 @@ void reader_stop(struct reader *reader);
  */
 bool reader_ask(struct reader *reader, struct image *image, enum message_kind kind,
 		struct span question, const struct elf_file *file, struct bytes *answer);
+
+/* The same for names that come from a profile, whose files and owners are no longer known. */
+bool reader_ask_about_profile(struct reader *reader, enum message_kind kind, struct span question,
+			      struct bytes *answer);

@@ -51,11 +51,12 @@ static void unxz(const struct bytes *stream, struct bytes *contents)
 	contents->count = result == LZMA_OK ? written : 0;
 }
 
-static void names_demangle(const struct bytes *names, struct bytes *answer)
+static void names_convert(const struct bytes *names, char *(*convert)(const char *name),
+			  struct bytes *answer)
 {
 	for (size_t at = 0; at < names->count;) {
 		const char *name = (const char *)names->items + at;
-		scoped_free char *readable = demangle(name);
+		scoped_free char *readable = convert(name);
 
 		bytes_append(answer, readable ?: "", strlen(readable ?: "") + 1);
 		at += strlen(name) + 1;
@@ -72,10 +73,11 @@ static bool question_answer(void)
 	if (!channel_receive(CHANNEL_FD, &kind, &question, &file, NO_DEADLINE))
 		return false;
 	if (kind == MESSAGE_LINES)
-		dwarf_lines_find(take_fd(file), (const uint64_t *)question.items,
-				 question.count / sizeof(uint64_t), &answer);
+		dwarf_lines_find(take_fd(file), &question, &answer);
 	else if (kind == MESSAGE_DEMANGLE)
-		names_demangle(&question, &answer);
+		names_convert(&question, demangle, &answer);
+	else if (kind == MESSAGE_PARAMETERS)
+		names_convert(&question, demangle_parameters, &answer);
 	else
 		unxz(&question, &answer);
 	return channel_send(CHANNEL_FD, MESSAGE_ANSWER, bytes_span(&answer), -1, NO_DEADLINE);

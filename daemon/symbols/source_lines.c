@@ -1,7 +1,5 @@
 #include "daemon/symbols/source_lines.h"
 
-#include "daemon/symbols/elf_symbols.h"
-
 static bool string_is_valid(const char *strings, size_t size, uint32_t offset)
 {
 	return offset < size &&
@@ -26,7 +24,10 @@ bool source_lines_parse(struct source_lines *lines, size_t address_count)
 		if (frames[i].address_index < previous ||
 		    frames[i].address_index >= address_count || depth > MAX_INLINE_DEPTH ||
 		    !string_is_valid(strings, size, frames[i].function) ||
-		    !string_is_valid(strings, size, frames[i].file))
+		    !string_is_valid(strings, size, frames[i].full_name) ||
+		    !string_is_valid(strings, size, frames[i].file) ||
+		    !string_is_valid(strings, size, frames[i].defined_in) ||
+		    frames[i].origin > count)
 			return false;
 	}
 	lines->frames = frames;
@@ -35,12 +36,40 @@ bool source_lines_parse(struct source_lines *lines, size_t address_count)
 	return true;
 }
 
+static void question_write(const uint64_t *addresses, const struct symbol_match *symbols,
+			   uint64_t count, struct bytes *question)
+{
+	scoped_free struct bytes names = { 0 };
+	size_t last_name = 0;
+
+	bytes_append(question, &count, sizeof(count));
+	bytes_append(&names, "", 1);
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol_match *symbol = &symbols[i];
+		bool is_shared = symbol->name && symbol->is_shared;
+
+		if (is_shared && strcmp((const char *)names.items + last_name, symbol->name) != 0) {
+			last_name = names.count;
+			bytes_append(&names, symbol->name, strlen(symbol->name) + 1);
+		}
+
+		struct source_query query = { addresses[i], symbol->start, symbol->size,
+					      is_shared ? last_name : 0 };
+
+		bytes_append(question, &query, sizeof(query));
+	}
+	bytes_append(question, names.items, names.count);
+}
+
 void source_lines_find(struct source_lines *lines, struct reader *reader, struct image *image,
-		       const uint64_t *addresses, size_t count)
+		       const uint64_t *addresses, const struct symbol_match *symbols, size_t count)
 {
 	const struct elf_file *file = image_dwarf_file(image);
-	struct span question = { (const uint8_t *)addresses, count * sizeof(*addresses), 0 };
+	scoped_free struct bytes question = { 0 };
 
-	if (file && reader_ask(reader, image, MESSAGE_LINES, question, file, &lines->answer))
+	if (!file)
+		return;
+	question_write(addresses, symbols, count, &question);
+	if (reader_ask(reader, image, MESSAGE_LINES, bytes_span(&question), file, &lines->answer))
 		source_lines_parse(lines, count);
 }

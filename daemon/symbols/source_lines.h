@@ -1,9 +1,21 @@
 /* The files, lines and inlined functions at an image's addresses, as the reader reports them. */
 #pragma once
 
+#include "daemon/symbols/elf_symbols.h"
 #include "daemon/symbols/reader.h"
 
 #define MAX_INLINE_DEPTH 256
+
+/*
+ * The question is a uint64_t count, that many of these in the order of their addresses, and
+ * strings. The symbols let the reader tell the DWARF of the code from that of discarded or folded
+ * code.
+ */
+struct source_query {
+	uint64_t address;
+	uint64_t symbol_start, symbol_size; /* the size is 0 if it is unknown */
+	uint64_t shared_symbol; /* the offset of its name if others have its code; else of "" */
+};
 
 /*
  * The reader's answer is a uint32_t count, that many of these, and the strings. They are in the
@@ -11,8 +23,13 @@
  */
 struct source_frame {
 	uint32_t address_index;
-	uint32_t function, file; /* offsets of strings, which are empty if unknown */
+	/* These four are offsets of strings, which are empty if unknown. */
+	uint32_t function;  /* the linkage name, or else the name without scopes */
+	uint32_t full_name; /* with scopes, if there is no linkage name */
+	uint32_t file, defined_in;
 	uint32_t line, column, start_line;
+	uint32_t origin; /* equal for the inlined and the out-of-line copies of a function; or 0 */
+	uint32_t overrides_symbol; /* the symbol is that of another function with the same code */
 };
 
 /* Starts as zeros; scoped_free frees it. */
@@ -25,7 +42,7 @@ struct source_lines {
 
 /* Leaves @lines empty if there is no DWARF, or no good answer. @addresses ascend. */
 void source_lines_find(struct source_lines *lines, struct reader *reader, struct image *image,
-		       const uint64_t *addresses, size_t count);
+		       const uint64_t *addresses, const struct symbol_match *symbols, size_t count);
 
 /* Checks lines->answer, which has a zero byte after its end, and if it is good fills in the rest.
  */

@@ -1,16 +1,12 @@
 #include "daemon/symbols/symbolize.h"
 
-#include <inttypes.h>
-
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/symbols/debuginfod.h"
 #include "daemon/symbols/file_symbols.h"
-#include "daemon/symbols/function_names.h"
-#include "daemon/symbols/go_symbols.h"
 #include "daemon/symbols/jit_map.h"
 #include "daemon/symbols/kernel_symbols.h"
-#include "daemon/symbols/source_lines.h"
+#include "daemon/symbols/location_lines.h"
 
 struct numbered_site {
 	struct frame frame;
@@ -39,30 +35,10 @@ static int batch_compare(const void *left, const void *right)
 		       ?: COMPARE(b->count, a->count);
 }
 
-/* What is known of a batch's addresses. */
-struct findings {
-	uint64_t *addresses;
-	struct symbol_match *symbols;
-	struct source_lines lines;
-	struct go_frames *go; /* the outermost's name moves to `symbols` */
-	bool has_go_lines;
-	struct kernel_place *in_kernel; /* NULL for user space */
-};
-
-/* One function of a location, before its name is demangled. */
-struct draft {
-	uint32_t address_index;
-	uint32_t raw_name;
-	struct profile_function function;
-	struct profile_line line;
-};
-
-struct drafts {
-	ARRAY(struct draft) list;
-	struct intern raw_names;
-};
-
-/* Addresses stay as they were linked, so each segment is a mapping, at its link-time place. */
+/*
+ * Addresses stay as they were linked, so each segment is a mapping, at its link-time place. Other
+ * code has the same bounds in every profile, so that its locations merge.
+ */
 static uint32_t mapping_add(struct profile *profile, const struct batch *batch,
 			    const struct findings *findings, size_t index)
 {
@@ -74,9 +50,8 @@ static uint32_t mapping_add(struct profile *profile, const struct batch *batch,
 	const GElf_Phdr *segment =
 		image->elf ? image_segment_at_address(image, findings->addresses[index]) : NULL;
 	struct profile_mapping mapping = {
-		.start = segment ? segment->p_vaddr : findings->addresses[0],
-		.limit = segment ? segment->p_vaddr + segment->p_memsz
-				 : findings->addresses[batch->count - 1] + 1,
+		.start = segment ? segment->p_vaddr : 0,
+		.limit = segment ? segment->p_vaddr + segment->p_memsz : UINT64_MAX,
 		.path = profile_add_string(profile, image->path),
 		.build_id = profile_add_string(profile, image->elf ? image->elf->build_id : NULL),
 		.flags = MAPPING_HAS_FUNCTIONS,
@@ -136,107 +111,25 @@ static void file_find(struct reader *reader, const struct batch *batch,
 		go_find(batch, lines, findings);
 	if (lines)
 		source_lines_find(&findings->lines, reader, image, findings->addresses,
-				  batch->count);
-}
-
-static char *fallback_name(struct image *image, uint64_t address)
-{
-	if (!image)
-		return string_format("[unknown]+0x%" PRIx64, address);
-	/* Nothing tells where its functions start, and one for each address would bury the rest. */
-	if (image->kind == IMAGE_ANONYMOUS)
-		return allocated(strdup(image->path));
-	return file_offset_name(image, address);
-}
-
-static void draft_add(struct drafts *drafts, const char *name, struct draft draft)
-{
-	draft.raw_name = intern_add(&drafts->raw_names, name, strlen(name) + 1);
-	array_append(&drafts->list, draft);
-}
-
-/* Adds the inlined functions, and leaves the outermost's place in @draft. */
-static void go_drafts_add(struct drafts *drafts, struct profile *profile,
-			  const struct go_frames *frames, struct draft *draft)
-{
-	array_for_each(frame, frames) {
-		draft->function.file = profile_add_string(profile, frame->file);
-		draft->function.start_line = frame->file ? frame->start_line : 0;
-		draft->line.line = frame->line;
-		if (frame->name)
-			draft_add(drafts, frame->name, *draft);
-	}
-}
-
-/*
- * The outermost function is named by its symbol: DWARF has the name in the source, such as
- * __GI___libc_malloc, and a function should be called the same with lines and without.
- */
-static void drafts_fill(struct drafts *drafts, struct profile *profile, const struct batch *batch,
-			const struct findings *findings)
-{
-	const struct source_lines *lines = &findings->lines;
-	size_t next = 0;
-
-	for (size_t i = 0; i < batch->count; i++) {
-		struct draft draft = { .address_index = i };
-		const char *name = NULL;
-
-		for (; next < lines->count && lines->frames[next].address_index == i; next++) {
-			const struct source_frame *frame = &lines->frames[next];
-
-			if (name)
-				draft_add(drafts, *name ? name : "[inlined]", draft);
-			name = lines->strings + frame->function;
-			draft.function.file =
-				profile_add_string(profile, lines->strings + frame->file);
-			draft.function.start_line = frame->start_line;
-			draft.line = (struct profile_line){ .line = frame->line,
-							    .column = frame->column };
-		}
-		if (!name)
-			go_drafts_add(drafts, profile, &findings->go[i], &draft);
-		name = findings->symbols[i].name ?: name;
-
-		scoped_free char *fallback =
-			name && *name ? NULL : fallback_name(batch->image, findings->addresses[i]);
-
-		draft_add(drafts, name && *name ? name : fallback, draft);
-	}
+				  findings->symbols, batch->count);
 }
 
 static void locations_add(struct profile *profile, struct reader *reader, const struct batch *batch,
 			  const struct findings *findings, uint32_t *locations)
 {
-	struct drafts drafts = { 0 };
+	scoped_free size_t *starts = new_array(size_t, batch->count + 1);
+	scoped_free struct profile_line *lines =
+		location_lines_add(profile, reader, batch->image, findings, starts);
 
-	drafts_fill(&drafts, profile, batch, findings);
-
-	scoped_free struct function_name *names =
-		function_names_add(profile, reader, batch->image, &drafts.raw_names);
-	scoped_free ARRAY(struct profile_line) lines = { 0 };
-
-	array_for_each(draft, &drafts.list) {
-		size_t i = draft->address_index;
-
-		draft->function.name = names[draft->raw_name].name;
-		draft->function.system_name = names[draft->raw_name].system_name;
-		draft->line.function = profile_add_function(profile, draft->function);
-		array_append(&lines, draft->line);
-		if (draft + 1 < drafts.list.items + drafts.list.count &&
-		    draft[1].address_index == i)
-			continue;
-
+	for (size_t i = 0; i < batch->count; i++) {
 		const struct kernel_place *place =
 			findings->in_kernel ? &findings->in_kernel[i] : NULL;
 
 		locations[batch->sites[i].number] = profile_add_location(
 			profile, place ? place->mapping : mapping_add(profile, batch, findings, i),
-			place ? place->offset : findings->addresses[i], lines.items, lines.count);
-		lines.count = 0;
+			place ? place->offset : findings->addresses[i], lines + starts[i],
+			starts[i + 1] - starts[i]);
 	}
-	intern_deinit(&drafts.raw_names);
-	free(drafts.list.items);
 }
 
 static void batch_symbolize(struct profile *profile, struct reader *reader,
@@ -245,6 +138,7 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 {
 	struct image *image = has_time ? batch->image : NULL;
 	struct findings findings = {
+		.count = batch->count,
 		.addresses = new_array(uint64_t, batch->count),
 		.symbols = new_array(struct symbol_match, batch->count),
 		.go = new_array(struct go_frames, batch->count),
@@ -255,7 +149,8 @@ static void batch_symbolize(struct profile *profile, struct reader *reader,
 	if (image && image->kind == IMAGE_KERNEL)
 		kernel_find(profile, batch, options, &findings);
 	else if (image && image->kind == IMAGE_ANONYMOUS)
-		jit_symbols_find(image, findings.addresses, batch->count, findings.symbols);
+		jit_symbols_find(image, profile->time, findings.addresses, batch->count,
+				 findings.symbols);
 	else if (image)
 		file_find(reader, batch, options, &findings);
 	locations_add(profile, reader, batch, &findings, locations);
@@ -276,7 +171,7 @@ void symbolize(struct profile *profile, const struct frame *sites, size_t count,
 {
 	scoped_free ARRAY(struct numbered_site) sorted = { 0 };
 	scoped_free ARRAY(struct batch) batches = { 0 };
-	scoped(reader_stop) struct reader reader = { 0 };
+	scoped(reader_stop) struct reader reader = { .deadline = options->deadline };
 
 	for (size_t i = 0; i < count; i++)
 		array_append(&sorted, (struct numbered_site){ sites[i], i });
@@ -299,7 +194,12 @@ void symbolize(struct profile *profile, const struct frame *sites, size_t count,
 		uint64_t start = monotonic_now();
 		bool has_time = *time < limit;
 
-		batch_symbolize(profile, &reader, batch, options, has_time, locations);
+		/* The kernel's names cost little, and without them its addresses would be written.
+		 */
+		bool is_kernel = batch->image && batch->image->kind == IMAGE_KERNEL;
+		bool is_late = options->deadline && start >= options->deadline && !is_kernel;
+
+		batch_symbolize(profile, &reader, batch, options, has_time && !is_late, locations);
 		*time += monotonic_now() - start;
 		if (owner && has_time && *time >= limit)
 			log_warning(

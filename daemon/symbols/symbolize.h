@@ -16,11 +16,14 @@ struct symbolize_options {
 	/* Once the files of a user other than root have taken this long, the rest get no names. 0
 	 * for no limit. */
 	uint64_t time_for_each_user;
+	uint64_t deadline; /* CLOCK_MONOTONIC, or 0. Files that are not begun by then get no names.
+			    */
 };
 
 /*
  * Adds a location to @profile for each of the distinct @sites, whose owners are images or NULL, and
- * stores its id in @locations. Main programs' mappings are added first, as pprof expects.
+ * stores its id in @locations. Main programs' mappings are added first, as pprof expects. The
+ * profile's time, if set, tells which lines of a JIT map are older than all samples.
  */
 void symbolize(struct profile *profile, const struct frame *sites, size_t count,
 	       const struct symbolize_options *options, uint32_t *locations);

@@ -1,10 +1,15 @@
 """Names for generated code, from the perf-PID.map that its process writes."""
 
+import re
+import shutil
+import time
+from pathlib import Path
+
 import pytest
 
 from harness.build import output_of, workload
 from harness.checks import assert_share, assert_work_counted
-from harness.recording import in_private_mounts
+from harness.recording import in_private_mounts, wait_until
 
 NAME = "JS:*<anonymous> (app.js:1)"
 MAP = "/tmp/perf-$2.map"
@@ -30,10 +35,28 @@ def assert_leaf(recording, name):
                                             ("anonymous", CONTAINER)],
                          ids=["anonymous", "memfd", "container"])
 def test_map_written_at_exit(lab, memory, within):
-    recording = record_jit(lab, f'echo "$1 1000 replaced" > {MAP}; {LINE} >> {MAP}', memory, within)
+    recording = record_jit(lab, f"{LINE} > {MAP}; {LINE} >> {MAP}", memory, within)
     assert_leaf(recording, NAME)
     assert "warning" not in recording.stderr
     assert NAME in output_of("go", "tool", "pprof", "-top", recording.path)
+
+
+def test_code_that_was_replaced_is_ambiguous(lab):
+    assert_leaf(record_jit(lab, f'echo "$1 1000 replaced" > {MAP}; {LINE} >> {MAP}'), "[ambiguous]")
+
+
+def test_code_that_was_replaced_before_the_recording_has_the_newer_name(lab):
+    """The map is written from outside, into the /tmp of the process."""
+    shutil.copy(workload("names/jit"), lab.folder)
+    process = lab.spawn(*OWN_TMP, "./jit", 600, "anonymous")
+    maps = Path(f"/proc/{process.pid}/maps")
+    wait_until(lambda: " rwxp " in maps.read_text(), "the generated code")
+    address = re.search(r"^(\w+)-\w+ rwxp", maps.read_text(), re.M)[1]
+    path = Path(f"/proc/{process.pid}/root/tmp/perf-{process.pid}.map")
+    path.write_text(f"{address} 1000 replaced\n{address} 1000 {NAME}\n")
+    wait_until(lambda: time.time() > path.stat().st_mtime + 0.05, "the map to age")
+    recording = lab.record("-p", process.pid, "-d", 0.3)
+    assert_share(recording.profile.stacks, lambda stack: stack.user_names[-1] == NAME, least=0.9)
 
 
 def test_malformed_lines_are_counted(lab):

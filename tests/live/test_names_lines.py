@@ -38,13 +38,15 @@ def same_file(ours, theirs):
 
 
 def agree(ours, theirs):
-    """The outermost function is named by its symbol, of which there may be several."""
+    """The outermost function is named by its symbol, of which there may be several. Where DWARF
+    gives a function no line of its own, as for gcc's lambdas, only unspool looks further."""
     return len(ours) == len(theirs) and all(
         (mine.line, mine.column) == (other["Line"], other["Column"])
         and same_file(mine.source, other["FileName"]) for mine, other in zip(ours, theirs)
     ) and all(
         (mine.system_name or mine.name, mine.start_line)
-        == (other["FunctionName"], other["StartLine"]) for mine, other in zip(ours[:-1], theirs))
+        == (other["FunctionName"], other["StartLine"] or mine.start_line)
+        for mine, other in zip(ours[:-1], theirs))
 
 
 def assert_agreement(path, count, reference=None, symbols=None, tool=SYMBOLIZE):

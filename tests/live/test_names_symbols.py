@@ -56,6 +56,10 @@ def test_demangling(tmp_path):
         "_ZN41_$LT$a..B$u20$as$u20$core..fmt..Debug$GT$3fmt17h0123456789abcdefE":
             "<a::B as core::fmt::Debug>::fmt",
         "_RNvNtCs1234_7mycrate3foo3bar": "mycrate::foo::bar",
+        "_Z1fITnDaXadsoiL_Z1aE4EEEvv": "f<&(at(a, 4))>",
+        "_Z1fITnS9_Li0EEvv": "_Z1fITnS9_Li0EEvv",
+        f"_Z1fITn{'P' * 5000}iLi0EEvv": f"_Z1fITn{'P' * 5000}iLi0EEvv",
+        "process.constprop.0.cold": "process",
         "_Zebra": "_Zebra",
         "_Random": "_Random",
     }
@@ -69,6 +73,32 @@ def test_demangling(tmp_path):
              for frame in names_at(tmp_path / "names.so", starts).values()}
     assert re.fullmatch(r"f<P<int, int>, .{4000,4096}\.\.\.", found.pop(bomb))
     assert found == cases
+
+
+def without_spelling(name):
+    """libiberty and LLVM spell lambdas, friends and spaces differently."""
+    name = re.sub(r"\{lambda\(.*?\)#\d+\}|'lambda\d*'\(.*?\)", "lambda", name)
+    return re.sub(r"friend |^int (?=constrained)| ", "", name)
+
+
+def test_what_clang_19_emits_for_concepts(figure):
+    source = WORKLOADS / "names/concepts.cpp"
+    library = cached([source, version_of("clang++-19")], lambda folder: output_of(
+        "clang++-19", "-std=c++20", "-shared", "-fPIC", source, "-o", folder / "a.so")) / "a.so"
+    starts = {span.start for name, span in functions(library) if name.startswith("_Z")}
+    ours = {frame.system_name or frame.name: frame.name
+            for frame in names_at(library, starts).values()}
+    assert not [name for name in ours.values() if name.startswith("_Z")]
+
+    # The symbols that binutils, which has the libiberty of this system, cannot read.
+    new = [symbol for symbol in ours if re.search("T[knpty]|Q", symbol)
+           and output_of("c++filt", symbol).strip() == symbol]
+    theirs = dict(zip(new, output_of("llvm-cxxfilt-19", "--no-params", *new).splitlines()))
+    known = [symbol for symbol in new if theirs[symbol] != symbol]
+    assert len(known) > 30
+    assert {symbol: without_spelling(ours[symbol]) for symbol in known} == {
+        symbol: without_spelling(theirs[symbol]) for symbol in known}
+    figure(f"{len(known)} names in clang 19's new manglings agree with llvm-cxxfilt")
 
 
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]], ids=["default", "v0"])

@@ -32,8 +32,9 @@ def test_compiler(lab, compiler, flags):
 ], ids=["gcc", "clang"])
 def test_function_split_in_parts(lab, compiler, flag, part):
     recording = lab.record("--", workload("cold", flag, compiler=compiler), 0.4)
-    assert_chain(recording, [*MAIN, re.compile(part), "rare",
-                             re.compile(r"spin(\.__part\.\d+)?")])
+    assert_chain(recording, [*MAIN, "usual", "rare", "spin"])
+    assert all(re.fullmatch(part, caller.system_name) for stack in recording.working
+               for caller, callee in zip(stack.frames, stack.frames[1:]) if callee.name == "rare")
 
 
 @pytest.mark.parametrize("linker, linking", [

@@ -31,14 +31,43 @@ static void lines_are_read_as_people_write_them(UNUSED_STATE)
 		struct symbol_match match = { 0 };
 
 		check_number(cases, item,
-			     jit_map_match(text_span(item->text), &(uint64_t){ 0x1a00 }, 1, &match),
+			     jit_map_match(text_span(item->text), SIZE_MAX, &(uint64_t){ 0x1a00 },
+					   1, &match),
 			     item->malformed);
 		check_text(cases, item, match.name ?: "", item->name);
 		free(match.name);
 	}
 }
 
-static void last_line_that_covers_an_address_wins(UNUSED_STATE)
+static void lines_that_came_during_the_profile_must_agree(UNUSED_STATE)
+{
+	static const struct {
+		const char *before, *during, *name; /* at 0x10 */
+	} cases[] = {
+		{ "", "10 1 f\n", "f" },
+		{ "", "10 1 f\n10 8 f\n0 20 f\n", "f" },
+		{ "", "10 1 f\n10 1 g\n", AMBIGUOUS_NAME },
+		{ "", "10 1 f\n0 20 g\n10 1 f\n", AMBIGUOUS_NAME },
+		{ "", "10 1 f\n10 1 ff\n", AMBIGUOUS_NAME },
+		{ "", "10 8 f\n11 8 g\n", "f" },
+		{ "10 1 f\n", "10 1 g\n", AMBIGUOUS_NAME },
+		{ "10 1 f\n10 1 g\n", "20 1 h\n", "g" },
+		{ "10 1 f\n10 1 g\n", "10 1 g\n", "g" },
+	};
+
+	for_each_case(item, cases)
+	{
+		scoped_free char *text = string_format("%s%s", item->before, item->during);
+		struct symbol_match match = { 0 };
+
+		jit_map_match(text_span(text), strlen(item->before), &(uint64_t){ 0x10 }, 1,
+			      &match);
+		check_text(cases, item, match.name, item->name);
+		free(match.name);
+	}
+}
+
+static void last_old_line_that_covers_an_address_wins(UNUSED_STATE)
 {
 	enum {
 		COUNT = 200,
@@ -62,7 +91,8 @@ static void last_line_that_covers_an_address_wins(UNUSED_STATE)
 			for (size_t i = 0; i < COUNT; i++)
 				expected[i] = addresses[i] - start < size ? line : expected[i];
 		}
-		assert_int_equal(jit_map_match(text_span(text), addresses, COUNT, matches), 0);
+		assert_int_equal(
+			jit_map_match(text_span(text), SIZE_MAX, addresses, COUNT, matches), 0);
 		for (size_t i = 0; i < COUNT; i++) {
 			assert_int_equal(strtol(matches[i].name ?: "0", NULL, 10), expected[i]);
 			free(matches[i].name);
@@ -74,7 +104,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lines_are_read_as_people_write_them),
-		cmocka_unit_test(last_line_that_covers_an_address_wins),
+		cmocka_unit_test(lines_that_came_during_the_profile_must_agree),
+		cmocka_unit_test(last_old_line_that_covers_an_address_wins),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

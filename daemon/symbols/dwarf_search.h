@@ -1,0 +1,84 @@
+/* What the steps of dwarf_lines.h share. Strings are offsets in the answer, and 0 if unknown. */
+#pragma once
+
+#include "daemon/symbols/dwarf_names.h"
+#include "daemon/symbols/line_table.h"
+#include "daemon/symbols/source_lines.h"
+
+/* A function of the source. Each of its copies is a scope. */
+struct origin {
+	uint32_t full_name, file, line;
+	uint32_t number;    /* in the answer; 0 until it is needed */
+	bool shows_line;    /* false for an estimate in C, where a name and a file are enough */
+	bool has_full_name; /* it has been sought */
+	bool is_estimated;  /* DWARF does not say where it is, so `line` is the least that we saw */
+};
+
+/* A function, or an inlined instance of one, that holds some of the addresses. */
+struct scope {
+	Dwarf_Die die;
+	uint32_t outer; /* the scope that it is inlined into, or 0 */
+	uint32_t depth;
+	uint32_t function, origin;
+	uint32_t call_file, call_line, call_column; /* where in the outer scope it is inlined */
+	bool overrides_symbol;
+};
+
+/* What is known of one address. */
+struct place {
+	uint32_t unit;	 /* counted from 1 */
+	uint32_t scope;	 /* the innermost so far, or 0 */
+	uint32_t origin; /* of its function, if DWARF has no entry for that */
+	uint32_t file, line, column;
+	uint64_t distance; /* of that row from its function's source, if several rows claim it */
+};
+
+struct unit_table {
+	struct line_table lines;
+	const char *folder;
+	uint32_t *paths; /* of the files that have been asked for */
+};
+
+struct dwarf_search {
+	struct dwarf_file *file;
+	uint64_t code_start, code_end;
+	const struct source_query *queries;
+	const char *symbol_names;
+	uint64_t *addresses;
+	struct place *places;
+	size_t count;
+
+	ARRAY(struct scope) scopes;   /* the first stands for none */
+	ARRAY(struct origin) origins; /* so does this one's */
+	struct intern declarations;   /* the addresses of their entries */
+	ARRAY(uint32_t) origin_of_declaration;
+	uint32_t numbered_origins;
+	struct intern table_keys;
+	ARRAY(struct unit_table *) tables;
+	struct dwarf_names names;
+	struct intern strings;
+
+	/* The unit at hand. */
+	uint32_t unit;
+	Dwarf_Die unit_die;
+	ARRAY(uint32_t) members; /* the indexes of its addresses */
+	size_t without_function;
+	bool has_misfit; /* a function was passed over, as its range is not that of its symbol */
+};
+
+/* Makes those addresses the members of the unit at hand that it covers, and no other unit has. */
+void dwarf_members_find(struct dwarf_search *search);
+
+/* Finds each member's scope among the entries below @top. */
+void dwarf_scopes_find(struct dwarf_search *search, Dwarf_Die *top);
+
+/* Sets `overrides_symbol` where the linker folded another function into the one that DWARF has. */
+void dwarf_folded_scopes_mark(struct dwarf_search *search);
+
+/* The outermost scope around @scope. */
+static inline struct scope *dwarf_outermost(const struct dwarf_search *search, uint32_t scope)
+{
+	while (search->scopes.items[scope].outer)
+		scope = search->scopes.items[scope].outer;
+	return &search->scopes.items[scope];
+}

@@ -1,0 +1,50 @@
+/*
+ * Reads a unit's table in .debug_line, of DWARF 2 to 5 (DWARF 5, 6.2). Runs in the reader.
+ *
+ * A table has one sequence of rows for each section of code. Linkers leave the sequence of a
+ * discarded section at address 0, from where a long one reaches over live code, and they leave
+ * those of folded functions on top of each other. libdw sorts the rows of all sequences into one
+ * list, so that nothing says any longer which sequence a row came from. That is why we read the
+ * table ourselves.
+ */
+#pragma once
+
+#include "daemon/symbols/dwarf_file.h"
+
+struct line_file {
+	const char *name;
+	uint64_t folder;
+};
+
+struct line_table {
+	struct cursor program; /* failed if the header is bad */
+	uint8_t instruction_size, line_range, first_special;
+	int8_t line_base;
+	const uint8_t *operand_counts;
+	ARRAY(struct line_file) folders, files;
+};
+
+struct line_row {
+	uint64_t address;
+	uint32_t file, line, column;
+};
+
+/* A bad table has no files and no rows. */
+struct line_table line_table_open(const struct dwarf_file *file, uint64_t offset);
+void line_table_deinit(struct line_table *table);
+
+/* The path of file @index, for a unit that was compiled in @folder, which may be NULL. Or NULL. */
+char *line_table_path(const struct line_table *table, uint64_t index, const char *folder);
+
+struct line_search {
+	const uint64_t *addresses; /* ascending */
+	size_t count;
+	uint64_t code_start, code_end; /* a sequence that starts elsewhere was discarded */
+	/* Called for each sequence that covers address @index, with its @row there and its @first.
+	 */
+	void (*found)(void *context, size_t index, const struct line_row *row,
+		      const struct line_row *first);
+	void *context;
+};
+
+void line_table_search(const struct line_table *table, const struct line_search *search);
