@@ -4,6 +4,9 @@
 #include <limits.h>
 #include <string.h>
 
+#include "daemon/export/function_rows.h"
+#include "daemon/profile/kernel_mapping.h"
+
 static bool has_prefix(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));
@@ -16,7 +19,7 @@ static bool has_suffix(const char *text, const char *suffix)
 	return length >= strlen(suffix) && !strcmp(text + length - strlen(suffix), suffix);
 }
 
-/* Modules and BPF programs go by many names, but every 64-bit kernel has the upper addresses. */
+/* Other producers write the kernel's own addresses, which in every 64-bit kernel are the upper. */
 static bool is_in_kernel(const struct profile *profile, const struct profile_location *location)
 {
 	if (location->mapping == PROFILE_NO_MAPPING)
@@ -25,7 +28,7 @@ static bool is_in_kernel(const struct profile *profile, const struct profile_loc
 	const char *path =
 		profile_string(profile, profile_mapping(profile, location->mapping)->path);
 
-	return location->address >> 63 || has_prefix(path, "[kernel");
+	return location->address >> 63 || is_kernel_mapping(path);
 }
 
 /* Folded text from perf marks kernel and inlined frames with a suffix. */
@@ -59,33 +62,35 @@ static uint32_t address_name_add(struct frame_table *table, const struct profile
 	return name_add(table, name);
 }
 
-/* @named has, for each string that has named a function, its name plus one and its flags. */
+struct function_names {
+	struct function_copies copies;
+	uint32_t *name_of_copy;
+	uint32_t *flags_of_name;
+};
+
 static void location_add(struct frame_table *table, const struct profile_location *location,
-			 struct named_frame *named)
+			 const struct function_names *functions)
 {
-	static const struct profile_function unknown;
 	const struct profile *profile = table->profile;
 	size_t count = location->line_count ?: 1;
 	uint32_t flags = is_in_kernel(profile, location) ? FRAME_KERNEL : 0;
 
 	for (size_t i = count; i--;) {
 		const struct profile_line *line = location->line_count ? &location->lines[i] : NULL;
-		const struct profile_function *function =
-			line ? profile_function(profile, line->function) : &unknown;
-		string_id name = function->name ?: function->system_name;
-
-		if (name && !named[name].name) {
-			named[name].name = 1 + name_add(table, profile_string(profile, name));
-			named[name].flags = name_flags(profile_string(profile, name));
-		}
-
 		struct named_frame frame = {
-			.name = name ? named[name].name - 1 : address_name_add(table, location),
-			.file = function->file,
+			.file = line ? profile_function(profile, line->function)->file : 0,
 			.line = line && (int32_t)line->line > 0 ? line->line : 0,
-			.flags = flags | named[name].flags | (i + 1 < count ? FRAME_INLINED : 0),
+			.flags = flags | (i + 1 < count ? FRAME_INLINED : 0),
 		};
+		uint32_t copy;
 
+		if (line && function_copy_id(&functions->copies, line->function, location->mapping,
+					     &copy)) {
+			frame.name = functions->name_of_copy[copy];
+			frame.flags |= functions->flags_of_name[frame.name];
+		} else {
+			frame.name = address_name_add(table, location);
+		}
 		if (location->mapping != PROFILE_NO_MAPPING)
 			frame.module = profile_mapping(profile, location->mapping)->path;
 		array_append(&table->by_location,
@@ -97,13 +102,19 @@ struct frame_table frame_table_make(const struct profile *profile)
 {
 	size_t count = intern_count(&profile->locations);
 	struct frame_table table = { .profile = profile, .starts = new_array(size_t, count + 1) };
-	scoped_free struct named_frame *named =
-		new_array(struct named_frame, intern_count(&profile->strings));
+	struct function_names functions = { .copies = function_copies_find(profile) };
 
+	functions.name_of_copy = function_rows_name(&functions.copies, &table.names);
+	functions.flags_of_name = new_array(uint32_t, intern_count(&table.names));
+	for (size_t name = 0; name < intern_count(&table.names); name++)
+		functions.flags_of_name[name] = name_flags(frame_table_name(&table, name));
 	for (size_t id = 0; id < count; id++) {
-		location_add(&table, profile_location(profile, id), named);
+		location_add(&table, profile_location(profile, id), &functions);
 		table.starts[id + 1] = table.by_location.count;
 	}
+	function_copies_deinit(&functions.copies);
+	free(functions.name_of_copy);
+	free(functions.flags_of_name);
 	return table;
 }
 

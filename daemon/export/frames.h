@@ -10,7 +10,8 @@ enum {
 };
 
 struct named_frame {
-	uint32_t name; /* in `names`; never empty */
+	uint32_t
+		name; /* in `names`: one function of the source, see function_rows.h; never empty */
 	string_id file, module;
 	uint32_t line; /* 0 if unknown */
 	uint32_t flags;

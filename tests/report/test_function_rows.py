@@ -1,0 +1,112 @@
+"""Which entries of a profile are one function, in files that say no more than pprof's fields do."""
+
+import re
+
+import pytest
+
+from harness.profile import KERNEL
+from harness.reporting import Builder, folded, report, top_rows
+
+
+class Functions(Builder):
+    """A profile in which each sample is of one entry, with all of its fields chosen."""
+
+    def entry(self, name, count=1, symbol=None, file="", start=0, line=0, path="/bin/app",
+              build="1"):
+        message, number = self.message, len(self.message.location) + 1
+        mapping = message.mapping.add(id=len(message.mapping) + 1, memory_limit=1 << 20,
+                                      filename=self.string(path),
+                                      build_id=self.string((path + build).encode().hex()))
+        message.function.add(id=number, name=self.string(name), filename=self.string(file),
+                             system_name=self.string(symbol or name), start_line=start)
+        location = message.location.add(id=number, mapping_id=mapping.id, address=16 * number)
+        location.line.add(function_id=number, line=line or start)
+        message.sample.add(location_id=[number], value=[count, count * 10**7])
+        return self
+
+    def rows(self):
+        return folded("-", stdin=self.bytes())
+
+
+@pytest.mark.parametrize("path", ["/bin/app", KERNEL])
+def test_clones_are_one_row(path):
+    profile = Functions()
+    suffixes = ["", ".constprop.0", ".isra.0", ".part.0", ".cold", ".cold.1", ".lto_priv.0",
+                ".llvm.8734", ".constprop.2.isra.0.cold", ".__uniq.123", ".specialized.1"]
+    for suffix in suffixes:
+        profile.entry(f"process{suffix}", path=path)
+    assert profile.entry("process._omp_fn.0", path=path).rows() == {
+        "process": len(suffixes), "process._omp_fn.0": 1}
+
+
+def test_dots_of_other_languages_are_no_clones():
+    go = Functions().entry("runtime.main").entry("main.cold").entry("main.init.0").entry("main")
+    assert go.entry("Cache.cold", path="[anon]").rows().keys() == {
+        "runtime.main", "main.cold", "main.init.0", "main", "Cache.cold"}
+
+
+def test_link_time_optimisation_numbers_static_functions():
+    assert Functions().entry("helper.lto_priv.0").entry("helper.lto_priv.1", 2).entry(
+        "helper.lto_priv.1.cold", 4).rows() == {"helper [lto_priv.0]": 1, "helper [lto_priv.1]": 6}
+
+
+def test_parameters_are_shown_only_for_overloads():
+    profile = (Functions().entry("A::get", 1, "_ZN1A3getEv").entry("A::get", 2, "_ZNK1A3getEv")
+               .entry("A::get", 4, "_ZNK1A3getEv.cold")
+               .entry("A::A", 1, "_ZN1AC1Ei").entry("A::A", 2, "_ZN1AC2Ei")
+               .entry("abs", 1).entry("abs", 2, "_Z3absd")
+               .entry("a::f", 1, "_ZN1a1f17h0123456789abcdefE")
+               .entry("a::f", 2, "_ZN1a1f17hfedcba9876543210E"))
+    assert profile.rows() == {"A::get()": 1, "A::get() const": 6, "A::A": 3, "abs": 1,
+                              "abs(double)": 2, "a::f": 3}
+
+
+def test_names_that_were_left_mangled():
+    assert Functions().entry("_Z4sizeITnDaLi3EEvv").entry(
+        "size<3>", 2, "_Z4sizeITnDaLi3EEvv").entry("_Zebra").rows() == {"size<3>": 3, "_Zebra": 1}
+
+
+def test_a_function_with_lines_in_another_file_is_one_row():
+    assert (Functions().entry("yyparse", 1, file="/s/parse.c", start=900, line=950)
+            .entry("yyparse", 2, file="/s/parse.y", start=900, line=40)
+            .entry("min", 1, file="/s/a/../lib.h", start=3)
+            .entry("min", 2, file="/s/b/./../lib.h", start=3).rows()) == {"yyparse": 3, "min": 3}
+
+
+def test_programs_and_their_versions():
+    assert (Functions().entry("inflate", 1, path="/a/libz.so.1.2")
+            .entry("inflate", 2, path="/b/libz.so.1.3")
+            .entry("read", 1).entry("read", 2, path=KERNEL)
+            .entry("[unknown]", 1).entry("[unknown]", 2, path="/bin/other").rows()) == {
+                "inflate": 3, "read [app]": 1, "read [kernel]": 2, "[unknown]": 3}
+
+
+def test_closures_keep_their_order_when_lines_shift():
+    profile = Functions()
+    for build, lines in [("1", {10: 1, 20: 2, 30: 4}), ("2", {21: 8, 31: 16, 41: 32}),
+                         ("3", {29: 64})]:
+        for line, count in lines.items():
+            profile.entry("closure", count, file=f"/{build}/a.rs", start=line, build=build)
+    assert profile.rows() == {"closure [a.rs:10]": 9, "closure [a.rs:20]": 18,
+                              "closure [a.rs:30]": 100}
+
+
+def test_a_clone_in_one_build_is_no_change(tmp_path):
+    old = Functions().entry("process.constprop.0", 100, file="/old/v1.c", start=5, path="/old/a")
+    new = Functions().entry("process", 110, file="/new/v2.c", start=9, path="/new/b")
+    rows = top_rows(report("--base", old.save(tmp_path / "old.pb.gz"),
+                           new.save(tmp_path / "new.pb.gz")))
+    assert {name: row.self_share for name, row in rows.items()} == {"process": 10}
+
+
+def test_the_page_has_the_same_names():
+    profile = Functions().entry("process", path="/bin/client").entry("process", path="/bin/server")
+    page = report("--format=html", "-", stdin=profile.bytes())
+    assert re.search(r'"names":\[(.*)\]', page)[1] == '"process [client]","process [server]"'
+
+
+def test_many_functions_of_one_name():
+    profile = Functions()
+    for number in range(10000):
+        profile.entry("f", file=f"/{number % 100}/f.c", start=1 + number, path=f"/{number % 2}")
+    assert len(profile.rows()) == 10000
