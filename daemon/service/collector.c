@@ -22,6 +22,7 @@
 static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
 {
 	sum->ring_full += more->ring_full;
+	sum->skipped += more->skipped;
 	sum->tasks_missed += more->tasks_missed;
 	sum->throttles += more->throttles;
 	sum->mapping_records_lost += more->mapping_records_lost;
@@ -35,6 +36,7 @@ static void counts_share(struct collector *collector)
 	struct capture_counts old = take_replacing(collector->counted, all);
 	struct capture_counts new = {
 		.ring_full = all.ring_full - old.ring_full,
+		.skipped = all.skipped - old.skipped,
 		.tasks_missed = all.tasks_missed - old.tasks_missed,
 		.throttles = all.throttles - old.throttles,
 		.mapping_records_lost = all.mapping_records_lost - old.mapping_records_lost,
@@ -43,8 +45,9 @@ static void counts_share(struct collector *collector)
 	counts_add(&collector->interval->window.counts, &new);
 	array_for_each(scrape, &collector->scrapes)
 		counts_add(&(*scrape)->window.counts, &new);
-	status->taken += all.samples - old.samples;
+	status->taken += all.samples - old.samples + new.skipped;
 	status->lost[LOSS_RING_FULL] += new.ring_full;
+	status->lost[LOSS_SKIPPED] += new.skipped;
 	status->tasks_missed += new.tasks_missed;
 	status->throttles += new.throttles;
 	status->mapping_records_lost += new.mapping_records_lost;
@@ -194,9 +197,17 @@ static void scrapes_close(struct collector *collector)
 	}
 }
 
+/* What a later profile must report as missing if this one is not written. */
+static uint64_t samples_due(const struct window *window)
+{
+	return tally_totals(&window->tally).samples + window->counts.ring_full +
+	       window->counts.skipped;
+}
+
 static void write_expect(struct collector *collector)
 {
 	collector->writer_samples = tally_totals(&collector->interval->window.tally).samples;
+	collector->writer_due = samples_due(&collector->interval->window);
 	collector->writer_unwritten = collector->unwritten;
 	collector->writes_before = collector->status->store_writes;
 	collector->status->store_writer_start = monotonic_now();
@@ -212,7 +223,7 @@ static void write_account(struct collector *collector)
 		status->store_failures++;
 		status->store_failures_in_a_row++;
 		status->lost[LOSS_WRITE_FAILED] += collector->writer_samples;
-		collector->unwritten += collector->writer_samples;
+		collector->unwritten += collector->writer_due;
 		return;
 	}
 	status->store_failures_in_a_row = 0;
@@ -242,7 +253,7 @@ static void interval_close(struct collector *collector, bool too_large)
 		collector->limits_are_new = false;
 	} else {
 		collector->status->lost[LOSS_WRITER_BUSY] += totals.samples;
-		collector->unwritten += totals.samples;
+		collector->unwritten += samples_due(&interval->window);
 		log_warning(
 			"an interval is lost, as the one before is still being written; check the disk, or lower the rate");
 	}
@@ -338,6 +349,7 @@ void collector_finish(struct collector *collector)
 {
 	const struct status *status = collector->status;
 	int wait_status = 0;
+	uint64_t lost = 0;
 
 	if (!collector->pipeline)
 		return;
@@ -358,8 +370,13 @@ void collector_finish(struct collector *collector)
 	window_free(collector, collector->interval);
 	pipeline_close(take(collector->pipeline));
 	pipeline_close(take(collector->successor));
-	log_message(0, "stopped: %" PRIu64 " samples taken, %" PRIu64 " written, %" PRIu64 " lost",
-		    status->taken, status->written,
-		    status->lost[LOSS_RING_FULL] + status->lost[LOSS_WRITE_FAILED] +
-			    status->lost[LOSS_WRITER_BUSY]);
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		lost += status->lost[i];
+
+	scoped_free char *skipped = string_format(" (%" PRIu64 " of those skipped by the kernel)",
+						  status->lost[LOSS_SKIPPED]);
+
+	log_message(
+		0, "stopped: %" PRIu64 " samples taken, %" PRIu64 " written, %" PRIu64 " lost%s",
+		status->taken, status->written, lost, status->lost[LOSS_SKIPPED] ? skipped : "");
 }

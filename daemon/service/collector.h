@@ -56,7 +56,7 @@ struct collector {
 	uint64_t unwound[UNWIND_STATUS_COUNT]; /* in closed intervals */
 
 	pid_t store_writer; /* 0 for none */
-	uint64_t writer_samples, writer_unwritten, writes_before;
+	uint64_t writer_samples, writer_due, writer_unwritten, writes_before;
 	uint64_t unwritten; /* samples of lost intervals that no profile has told of yet */
 };
 

@@ -11,8 +11,8 @@
 enum sample_loss {
 	LOSS_RING_FULL,
 	LOSS_WRITE_FAILED,
-	LOSS_WRITER_BUSY, /* an interval outgrew its memory while the one before was being written
-			   */
+	LOSS_WRITER_BUSY, /* an interval outgrew its memory during the write of the one before */
+	LOSS_SKIPPED,	  /* due, but the kernel did not run the sampler */
 	LOSS_COUNT,
 };
 

@@ -82,10 +82,15 @@ class Daemon:
         self.wait_for_log(outcome, before + 1)
 
     def finish(self):
-        """Waits for it to end by itself. Returns its account: samples taken, written and lost."""
+        """Waits for it to end by itself. Returns its account: samples taken, written and lost.
+
+        Those that the kernel skipped are left out: any other tracer on this host can cause them.
+        """
         assert self.process.wait(PATIENCE) == 0, self.log
-        return tuple(map(int, re.search(r"stopped: (\d+) samples taken, (\d+) written, (\d+) lost",
-                                        self.log).groups()))
+        taken, written, lost, skipped = map(int, re.search(
+            r"stopped: (\d+) samples taken, (\d+) written, (\d+) lost(?: \((\d+) of those)?",
+            self.log).groups(0))
+        return taken - skipped, written, lost - skipped
 
     def stop(self):
         self.process.terminate()

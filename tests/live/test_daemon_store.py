@@ -20,7 +20,8 @@ from harness.recording import RATE, in_private_mounts, wait_until
 from harness.steering import Steering
 from harness.stores import name_at, plant, plant_filler
 
-ACCOUNT = re.compile(r"samples: (\d+) taken, (\d+) written, (\d+) lost \(ring-full\)")
+ACCOUNT = re.compile(r"samples: (\d+) taken, (\d+) written, (\d+) lost \(ring-full\)"
+                     r"(?:, (\d+) lost \(skipped\))?")
 
 
 @pytest.fixture
@@ -64,13 +65,15 @@ def test_samples_that_the_ring_lost_are_accounted_for(lab):
     def balanced():
         now = daemon.metrics()
         lost = now['samples_lost_total{reason="ring-full"}']
-        return lost and now["samples_total"] == now["samples_written_total"] + lost
+        skipped = now['samples_lost_total{reason="skipped"}']
+        return lost and now["samples_total"] == now["samples_written_total"] + lost + skipped
 
     wait_until(balanced, "the metrics to add up")
     account = daemon.stop()
-    rows = [map(int, ACCOUNT.fullmatch(Profile(file).comments[0]).groups())
+    rows = [map(int, ACCOUNT.fullmatch(Profile(file).comments[0]).groups(0))
             for file in daemon.files()]
-    assert tuple(map(sum, zip(*rows))) == account
+    taken, written, lost, skipped = map(sum, zip(*rows))
+    assert (taken - skipped, written, lost) == account
     assert account[1] == daemon.stored().samples and account[2] > 0
 
 
