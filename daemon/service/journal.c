@@ -138,27 +138,31 @@ static const struct store_file *file_find(const struct store_files *files, const
 /* Keeps the entries whose files are in @files, and leaves there only the files that have none. */
 static void entries_match(struct journal *journal, struct store_files *files)
 {
-	scoped_free bool *is_entered = new_array(bool, files->count);
+	scoped_free struct journal_entry **entered =
+		new_array(struct journal_entry *, files->count);
 	size_t kept = 0, left = 0;
 
-	/* From the end, since the name of a deleted profile may have been used again. */
-	for (size_t i = journal->entries.count; i--;) {
-		struct journal_entry *entry = &journal->entries.items[i];
+	array_for_each(entry, &journal->entries) {
 		const struct store_file *file = file_find(files, entry->file.name);
 
-		if (file && !take_replacing(is_entered[file - files->items], true))
-			entry->file = *file;
-		else
-			entry->file.name[0] = '\0';
+		entry->file = file ? *file : (struct store_file){ 0 };
+		if (!file)
+			continue;
+
+		/* The name of a deleted profile may have been used again. */
+		struct journal_entry *earlier = take_replacing(entered[file - files->items], entry);
+
+		if (earlier)
+			earlier->file.name[0] = '\0';
 	}
 	array_for_each(entry, &journal->entries) {
 		if (entry->file.name[0])
 			journal->entries.items[kept++] = *entry;
 	}
 	journal->entries.count = kept;
-	for (size_t i = 0; i < files->count; i++) {
-		if (!is_entered[i])
-			files->items[left++] = files->items[i];
+	array_for_each(file, files) {
+		if (!entered[file - files->items])
+			files->items[left++] = *file;
 	}
 	files->count = left;
 }
