@@ -105,23 +105,25 @@ static int profile_await(const struct request *request, struct scrape_order orde
 struct reply scrape_reply(const struct request *request)
 {
 	struct arguments arguments = { .seconds = DEFAULT_SECONDS };
-	uint64_t seconds;
+	uint64_t duration;
 
 	request_for_each_argument(request, argument_note, &arguments);
 
 	const struct scraper *scraper =
 		scraper_find(arguments.client, request_header(request, "User-Agent") ?: "");
 
-	if (!parse_number(arguments.seconds, 1, MAX_SCRAPE_SECONDS, &seconds))
-		return reply_line(400,
-				  "seconds cannot be \"%.40s\"; give a whole number from 1 to %d",
-				  arguments.seconds, MAX_SCRAPE_SECONDS);
+	if (!parse_duration(arguments.seconds, &duration) || !duration || duration % SECOND ||
+	    duration > MAX_SCRAPE_SECONDS * SECOND)
+		return reply_line(
+			400,
+			"seconds cannot be \"%.40s\"; give a whole number of seconds from 1 to %d, such as 30 or 2min",
+			arguments.seconds, MAX_SCRAPE_SECONDS);
 	if (!scraper)
 		return reply_line(400,
 				  "client cannot be \"%.40s\"; give parca, alloy, pprof or other",
 				  arguments.client);
 
-	struct scrape_order order = { seconds * SECOND, scraper->naming_time };
+	struct scrape_order order = { duration, scraper->naming_time };
 
 	if (scraper->waits_longer_for_long_profiles)
 		order.naming_time += order.duration / 2;

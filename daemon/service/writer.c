@@ -1,14 +1,13 @@
 #include "daemon/service/writer.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "daemon/base/channel.h"
 #include "daemon/base/log.h"
-#include "daemon/export/pprof_write.h"
 #include "daemon/service/retention.h"
+#include "daemon/service/scrape_profile.h"
 
 #define TIME_LIMIT_SECONDS 600
 /* Everybody's samples wait for the writer. */
@@ -87,28 +86,14 @@ int writer_store(const struct collector *collector, const struct open_window *in
 	return r;
 }
 
-static int scrape_encode(const struct collector *collector, const struct open_window *scrape,
-			 struct symbolize_options naming, int file)
-{
-	scoped(profile_drop) struct profile *profile =
-		pipeline_window_profile(collector->pipeline, &scrape->window, naming);
-
-	if (scrape->mixes_rates)
-		profile_add_comment(
-			profile,
-			"the sampling settings changed during this profile; its period is the newer one");
-	return pprof_write(profile, file);
-}
-
 int writer_answer(const struct collector *collector, const struct open_window *scrape)
 {
-	scoped_fd file = memfd_create("unspool-profile", MFD_CLOEXEC);
-	int r = file < 0 ? -errno
-			 : scrape_encode(collector, scrape, naming_options(collector), file);
+	scoped_fd file =
+		scrape_profile_make(collector->pipeline, scrape, naming_options(collector));
 
-	if (r < 0)
+	if (file < 0)
 		return log_error(
-			r, "cannot answer a scrape: %m; raise the limits on memory and files");
+			file, "cannot answer a scrape: %m; raise the limits on memory and files");
 	return channel_send(scrape->client, MESSAGE_SERVICE, (struct span){ 0 }, file, NO_DEADLINE)
 		       ? 0
 		       : -errno;

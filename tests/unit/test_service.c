@@ -1,10 +1,13 @@
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/export/pprof_write.h"
 #include "daemon/process/paths.h"
 #include "daemon/profile/cgroup_owner.h"
+#include "daemon/service/push_parts.h"
 #include "daemon/service/store_name.h"
 #include "tests/support/unit.h"
 
@@ -69,6 +72,67 @@ static void names_of_format_version_1_are_read_and_no_others(UNUSED_STATE)
 		check_number(foreign, item, store_name_parse(*item, &span), false);
 }
 
+/* One sample at each of @count addresses, in @functions different leaves below "main". */
+static struct profile *crowded_profile(size_t count, size_t functions)
+{
+	struct profile *profile = profile_new();
+	uint32_t root = profile_add_marker(profile, profile_add_string(profile, "main"));
+	struct profile_label comm = { profile_add_string(profile, "comm"),
+				      .text = profile_add_string(profile, "job") };
+
+	array_append(&profile->sample_types, (struct value_type){ 0 });
+	for (size_t i = 0; i < count; i++) {
+		scoped_free char *name = string_format("leaf%zu", i % functions);
+		struct profile_function leaf = { .name = profile_add_string(profile, name) };
+		struct profile_line line = { .function = profile_add_function(profile, leaf) };
+		uint32_t stack[] = { profile_add_location(profile, PROFILE_NO_MAPPING, 4096 + i,
+							  &line, 1),
+				     root, root };
+
+		profile_add_sample(profile, profile_add_label_set(profile, &comm, 1), stack,
+				   ARRAY_SIZE(stack), &(int64_t){ 1 });
+	}
+	return profile;
+}
+
+/* A gzip file ends with the size of its content. */
+static uint32_t encoded_size(const struct profile *profile)
+{
+	scoped_fd file = memfd_create("profile", MFD_CLOEXEC);
+	uint32_t size = 0;
+
+	assert_int_equal(pprof_write(profile, file), 0);
+	assert_int_equal(pread(file, &size, sizeof(size), lseek(file, 0, SEEK_END) - 4), 4);
+	return le32toh(size);
+}
+
+static void a_profile_for_one_request_fits_and_keeps_its_total(UNUSED_STATE)
+{
+	static const struct {
+		size_t count, functions;
+		bool stays_whole;
+	} cases[] = { { 100, 10, true }, { 40000, 100, true }, { 40000, 40000, false } };
+
+	for_each_case(item, cases)
+	{
+		struct series_table series = { .limit = 1 };
+		scoped(profile_drop) struct profile *whole =
+			crowded_profile(item->count, item->functions);
+		scoped(profile_drop) struct profile *fitted = push_whole_make(whole, &series);
+		size_t total = 0, whole_stacks = 0;
+
+		for (size_t i = 0; i < intern_count(&fitted->samples); i++) {
+			total += profile_values(fitted, i)[0];
+			if (profile_sample(fitted, i)->depth == 3)
+				whole_stacks += profile_values(fitted, i)[0];
+		}
+		check_number(cases, item, total, item->count);
+		check_number(cases, item, whole_stacks == total, item->stays_whole);
+		assert_in_range(intern_count(&fitted->samples), 1, 16000);
+		assert_in_range(push_size_bound(fitted), encoded_size(fitted), 2000000);
+	}
+}
+
 /* The kernel sets the flag to fs.suid_dumpable, so one of the two values shows a failure. */
 static void opening_as_another_user_leaves_core_dumps_as_they_were(UNUSED_STATE)
 {
@@ -113,6 +177,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cgroups_tell_their_unit_and_container),
 		cmocka_unit_test(names_of_format_version_1_are_read_and_no_others),
+		cmocka_unit_test(a_profile_for_one_request_fits_and_keeps_its_total),
 		cmocka_unit_test(opening_as_another_user_leaves_core_dumps_as_they_were),
 		cmocka_unit_test(opening_as_another_user_leaves_out_our_groups),
 	};
