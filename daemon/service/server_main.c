@@ -60,8 +60,6 @@ static int user_change(int folder)
 		return log_error(
 			error,
 			"the server cannot give up its privileges: %m; allow CAP_SETUID and CAP_SETGID");
-	if (getpriority(PRIO_PROCESS, 0) < 0)
-		setpriority(PRIO_PROCESS, 0, 0);
 	return 0;
 }
 
@@ -75,8 +73,7 @@ static void push_loop(struct pusher *pusher)
 	for (int pause = -1;;) {
 		bool is_woken = poll(sources, ARRAY_SIZE(sources), pause) > 0;
 
-		/* The broker has died. Only a new server, which starts as root, can start another.
-		 */
+		/* The broker has died, and only a new server is root and can start one. */
 		if (is_woken && sources[1].revents)
 			return;
 
@@ -105,6 +102,9 @@ int server_main(int argc, char **argv)
 			    argv[0]);
 		return EXIT_OWN_FAILURE;
 	}
+	/* Only capture needs the unit's high priority, and any user can give these two work. */
+	if (getpriority(PRIO_PROCESS, 0) < 0)
+		setpriority(PRIO_PROCESS, 0, 0);
 	if (site.folder >= 0 && broker_start(site.folder) < 0)
 		_exit(EXIT_OWN_FAILURE);
 	if (user_change(site.folder) < 0 ||
