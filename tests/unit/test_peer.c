@@ -44,7 +44,7 @@ static int listener_open(union address *address)
 
 static struct connection connection_open(const char *listen_on, const char *connect_to)
 {
-	union address bound, target;
+	union address bound = { 0 }, target = { 0 };
 
 	if (!has_own_network) {
 		print_message("a network namespace needs root\n");
