@@ -54,9 +54,10 @@ static void samples_print(FILE *out, const struct status *status)
 		    "Samples taken: written, lost, or in an interval that is yet to be written.",
 		    status->taken);
 	count_print(out, "samples_written_total", "Samples written to the store.", status->written);
-	counts_print(out, "samples_lost_total", "Samples that never reached the store.", "reason",
-		     (const char *[]){ "ring-full", "write-failed", "writer-busy", NULL },
-		     status->lost);
+	counts_print(
+		out, "samples_lost_total", "Samples that never reached the store.", "reason",
+		(const char *[]){ "ring-full", "write-failed", "writer-busy", "skipped", NULL },
+		status->lost);
 	count_print(out, "samples_complete_total", "Samples whose stack reached its root.",
 		    status->unwound[UNWIND_COMPLETE]);
 	counts_print(out, "samples_truncated_total", "Samples whose stack ended early.", "reason",
