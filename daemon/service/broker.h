@@ -34,8 +34,7 @@ int broker_open(int folder, const char *name);
 /* Replaces a file of push by one that holds @text, atomically. Returns 0 or a negative errno. */
 int broker_save(int folder, const char *name, const char *text);
 
-/* Sets *@refusal as permission_check() returns it. Returns a negative errno if there is no answer.
- */
+/* Sets *@refusal as permission_check() returns it. Returns 0 or a negative errno. */
 int broker_check(struct peer peer, char **refusal);
 
 /* The broker's pid, and a descriptor that polls readable once it has ended; 0 and -1 for none. */

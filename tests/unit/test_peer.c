@@ -1,5 +1,4 @@
-/* Who owns the other end of a connection, above all when the kernel's answer only seems to be root.
- */
+/* Who owns the other end of a connection, above all when it only seems to be root. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <net/if.h>
@@ -108,7 +107,9 @@ static void a_closed_socket_has_no_owner(UNUSED_STATE)
 	assert_no_owner(connection);
 }
 
-/* A socket in repair mode closes without a packet, which leaves the server as a remote client does.
+/*
+ * A socket in repair mode closes without a packet. The server is then left as with a remote client:
+ * connected, but with no socket at the other end on this machine.
  */
 static void a_remote_client_is_not_the_listener_on_its_port(UNUSED_STATE)
 {
