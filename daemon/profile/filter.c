@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bpf/record.h"
+#include "daemon/profile/clone_suffix.h"
 #include "daemon/profile/copy.h"
 
 enum {
@@ -15,7 +16,7 @@ enum {
 struct selection {
 	const struct profile *profile;
 	const struct filter *filter;
-	uint8_t *strings, *locations; /* verdicts, by string and by location */
+	uint8_t *strings, *functions, *locations; /* verdicts, by string and by location */
 	const uint8_t *other_names;
 };
 
@@ -119,6 +120,20 @@ static uint8_t string_judge(struct selection *selection, string_id id)
 	return selection->strings[id];
 }
 
+static uint8_t function_name_judge(struct selection *selection, string_id id)
+{
+	if (selection->functions[id])
+		return selection->functions[id];
+
+	const char *name = profile_string(selection->profile, id);
+	size_t length = c_function_length(name);
+	scoped_free char *origin = length && name[length] ? allocated(strndup(name, length)) : NULL;
+
+	return selection->functions[id] =
+		       string_judge(selection, id) |
+		       (origin ? filter_judge_text(selection->filter, origin) : 0);
+}
+
 static uint8_t location_judge(struct selection *selection, uint32_t id)
 {
 	const struct profile *profile = selection->profile;
@@ -131,7 +146,7 @@ static uint8_t location_judge(struct selection *selection, uint32_t id)
 		const struct profile_function *function =
 			profile_function(profile, location->lines[i].function);
 
-		verdict |= string_judge(selection, function->name);
+		verdict |= function_name_judge(selection, function->name);
 		verdict |= string_judge(selection, function->file);
 	}
 	if (location->mapping != PROFILE_NO_MAPPING)
@@ -164,9 +179,10 @@ int profile_filter_with(struct profile **profile, const struct filter *filter,
 		return 0;
 
 	scoped_free uint8_t *strings = new_array(uint8_t, intern_count(&from->strings));
+	scoped_free uint8_t *functions = new_array(uint8_t, intern_count(&from->strings));
 	scoped_free uint8_t *locations = new_array(uint8_t, intern_count(&from->locations));
 	scoped_free bool *label_sets = new_array(bool, intern_count(&from->label_sets));
-	struct selection selection = { from, filter, strings, locations, verdicts };
+	struct selection selection = { from, filter, strings, functions, locations, verdicts };
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
 	for (size_t id = 0; id < intern_count(&from->label_sets); id++)

@@ -13,7 +13,8 @@ struct filter {
 	ARRAY(struct label_condition) labels;
 	/*
 	 * As in pprof: a stack must have a frame whose function, source file or mapped file matches
-	 * `focus`, and none that matches `ignore`. Set them with pattern_compile(); we free them.
+	 * `focus`, and none that matches `ignore`. A compiler's clone, such as f.constprop.0, also
+	 * goes by the name of its origin. Set them with pattern_compile(); we free them.
 	 */
 	struct pattern *focus, *ignore;
 };

@@ -12,6 +12,7 @@ from harness.reporting import Builder, folded, report, top_rows
 
 PPROF_ROW = re.compile(r"^ *(-?\d+) +(\S+)% +\S+% +(-?\d+) +(\S+)%  (.*?)(?: \(\S*inline\))?$",
                        re.M)
+QUALIFIER = re.compile(r"(?<=\S) \[[^]]*\]$")
 
 
 def pprof_top(*arguments, sample_type="samples"):
@@ -30,6 +31,14 @@ def assert_same(ours, theirs, sample_type="samples"):
     expected = pprof_rows(*theirs, sample_type=sample_type)
     rows = top_rows(report("--sample-type", sample_type, *ours))
     assert expected
+    # pprof has one row for all functions of a name. Their own samples add up to that row's, while
+    # their totals may overlap.
+    parts = collections.defaultdict(list)
+    for name in [name for name in rows if name not in expected and QUALIFIER.search(name)]:
+        parts[QUALIFIER.sub("", name)].append(rows.pop(name))
+    for name, own in parts.items():
+        own += [rows.pop(name)] if name in rows else []
+        assert sum(int(row.self) for row in own) == expected.pop(name, [0])[0], name
     assert ({name: (int(row.self), int(row.total)) for name, row in rows.items()}
             == {name: (row[0], row[2]) for name, row in expected.items()})
     for name, row in rows.items():
@@ -85,7 +94,7 @@ def test_normalized_base(real):
     theirs = re.findall(r"^ *(-?\d+)(?:ns)? .*%  (.*?)(?: \(\S*inline\))?$", text, re.M)
     ours = collections.Counter()
     for stack, value in folded("--sample-type=cpu", "--normalize", "--base", *real[:2]).items():
-        ours[stack.split(";")[-1]] += value
+        ours[QUALIFIER.sub("", stack.split(";")[-1])] += value
     assert theirs and ours.total() == 0
     for own, name in theirs:
         assert ours[name] == pytest.approx(int(own), abs=2000), name

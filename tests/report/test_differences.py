@@ -126,6 +126,12 @@ def test_a_pasted_row_selects_that_row_on_both_sides(compare):
     assert changes(compare(old, new, "--focus=[rk]k$")) == {"work": 5}
 
 
+def test_a_pattern_finds_a_function_by_the_name_of_its_row(compare):
+    old = Builder().add(["process.constprop.0"], 97).add(["other"], 3)
+    new = Builder().add(["process"], 95).add(["other"], 5)
+    assert changes(compare(old, new, "--focus=^process$")) == {"process": -2}
+
+
 def test_unnamed_functions_in_folded_text(tmp_path):
     (tmp_path / "old").write_text("main;app+0x10 100\nmain;libz+0x40 5\n")
     text, warnings = warned("--format=folded", "--base", tmp_path / "old", "-",
