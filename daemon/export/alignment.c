@@ -45,7 +45,7 @@ struct alignment {
 	uint8_t *string_sides;
 	struct member *members; /* parallel to `frames.by_location` */
 	struct intern module_names, group_keys;
-	ARRAY(struct group) groups;
+	struct group *groups; /* one for each of `group_keys` */
 	bool shows_lines, has_moved_lines;
 };
 
@@ -53,12 +53,13 @@ static struct group *group_join(struct alignment *alignment, struct member *memb
 				struct group group, string_id path)
 {
 	uint32_t key[] = { group.is_function, group.name, path };
+	size_t known = intern_count(&alignment->group_keys);
 
 	member->has_group = true;
 	member->group = intern_add(&alignment->group_keys, key, sizeof(key));
-	if (member->group == alignment->groups.count)
-		array_append(&alignment->groups, group);
-	return &alignment->groups.items[member->group];
+	if (member->group == known)
+		alignment->groups[known] = group;
+	return &alignment->groups[member->group];
 }
 
 /* The "+0x" of a name such as "libz.so.1+0x3f00", or NULL. */
@@ -142,7 +143,7 @@ static bool is_in_doubt(const struct group *group)
 /* Text that is added above a function moves its first line as far as all the others. */
 static void line_renumber(struct alignment *alignment, struct member *member)
 {
-	const struct group *group = &alignment->groups.items[member->group];
+	const struct group *group = &alignment->groups[member->group];
 	int64_t line = (int64_t)member->position + group->start_line - member->start_line;
 
 	if (!is_in_doubt(group) || !group->start_line || !member->start_line ||
@@ -177,7 +178,7 @@ static void positions_match(struct alignment *alignment)
 		const uint64_t *key = intern_key(&positions, id);
 
 		if (totals_sides(weights[id]) != ON_BOTH_SIDES)
-			totals_add(&alignment->groups.items[key[0]].unmatched, weights[id]);
+			totals_add(&alignment->groups[key[0]].unmatched, weights[id]);
 	}
 }
 
@@ -219,7 +220,7 @@ static void location_copy(struct alignment *alignment, struct copier *copier, ui
 		if (!(--member)->has_group)
 			continue;
 
-		const struct group *group = &alignment->groups.items[member->group];
+		const struct group *group = &alignment->groups[member->group];
 
 		if (group->is_function) {
 			struct profile_line *line = &copier->lines.items[i];
@@ -251,7 +252,9 @@ static char *pooled_list(const struct alignment *alignment, bool functions)
 	scoped_free char *list = NULL;
 	size_t count = 0;
 
-	array_for_each(group, &alignment->groups) {
+	for (size_t id = 0; id < intern_count(&alignment->group_keys); id++) {
+		const struct group *group = &alignment->groups[id];
+
 		if (group->is_function != functions || !group->is_pooled ||
 		    ++count > MAX_NAMES_IN_A_NOTICE)
 			continue;
@@ -296,12 +299,13 @@ static struct profile *aligned(const struct profile *from, bool shows_lines)
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
 	alignment.string_sides = profile_find_string_sides(from, alignment.weights);
+	alignment.groups = new_array(struct group, alignment.frames.by_location.count);
 	alignment.members = new_array(struct member, alignment.frames.by_location.count);
 	for (size_t id = 0; id < count; id++)
 		location_join(&alignment, id);
 	positions_match(&alignment);
-	array_for_each(group, &alignment.groups)
-		group->is_pooled = must_pool(group);
+	for (size_t id = 0; id < intern_count(&alignment.group_keys); id++)
+		alignment.groups[id].is_pooled = must_pool(&alignment.groups[id]);
 	for (size_t id = 0; id < count; id++)
 		location_copy(&alignment, &copier, id);
 	copy_samples(&copier);
@@ -313,7 +317,7 @@ static struct profile *aligned(const struct profile *from, bool shows_lines)
 	free(alignment.weights);
 	free(alignment.string_sides);
 	free(alignment.members);
-	free(alignment.groups.items);
+	free(alignment.groups);
 	return copier.to;
 }
 
