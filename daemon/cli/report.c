@@ -118,7 +118,9 @@ static int report_write(const struct report_input *input, const struct report_op
 		.profile = input->profile,
 		.format = options->format,
 		.top = options->top,
-		.page = { .title = options->title ?: title, .note = options->note },
+		.page = { .title = options->title ?: title,
+			  .note = options->note,
+			  .has_base = options->base.paths.count > 0 },
 		.error = &error,
 	};
 

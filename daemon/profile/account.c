@@ -91,7 +91,9 @@ void account_absorb_earlier_losses(struct account *account)
 
 void account_leave_out(struct account *account, const char *name, const char *why)
 {
-	scoped_free char *reason = string_format("%s: %s", name, why);
+	/* The readers advise copying a damaged file again, but a store's file is the only copy. */
+	const char *advice = strstr(why, "; copy ") ?: why + strlen(why);
+	scoped_free char *reason = string_format("%s: %.*s", name, (int)(advice - why), why);
 
 	counts_add(&account->files_left_out, &(uint64_t){ 1 }, 1);
 	reason_add(account, reason);

@@ -17,9 +17,9 @@ NOON = 1_773_489_600  # 2026-03-14 12:00 UTC
 
 def minute(number, written, lost=0):
     """With the comment of the daemon's own files."""
+    counts = f"samples: {written + lost} taken, {written} written, {lost} lost (ring-full)"
     return (Builder(start=NOON + 60 * number).add(["main", "work"], written - 1, comm="app")
-            .add(["main", "idle"], 1, comm="other")
-            .comment(f"samples: {written + lost} taken, {written} written, {lost} lost (ring-full)"))
+            .add(["main", "idle"], 1, comm="other").comment(counts))
 
 
 def store(folder, *minutes):
@@ -91,7 +91,7 @@ def test_a_damaged_file_of_a_store_is_left_out(tmp_path, damage, damaged):
     file = store(tmp_path / "store", *(minute(number, 10) for number in range(3)))[damaged]
     file.write_bytes(damage(file.read_bytes()))
     text, warnings = warned(file.parent)
-    assert " in 20 samples" in text
+    assert " in 20 samples" in text and "copy" not in warnings
     for place in text, warnings:
         assert "1 file could not be read" in place and file.name in place
 
@@ -194,7 +194,7 @@ def test_anonymous_memory_merges_and_is_never_moved(tmp_path):
 
 @pytest.fixture(scope="module")
 def build_host(tmp_path_factory):
-    """100 files with the same 20 stacks, each time with 100 new pids, and new addresses and bounds."""
+    """100 files with the same 20 stacks, each with 100 new pids, new addresses and new bounds."""
     folder, builder = tmp_path_factory.mktemp("build-host"), Builder()
     for sample in range(2000):
         builder.add([*map(str, range(30)), f"leaf{sample % 20}"], 1, pid=sample // 20, comm="cc1")
