@@ -389,6 +389,18 @@ static text_id program_only_on(const struct group *group, uint8_t side)
 	return found;
 }
 
+/* glibc builds its loader from the sources of libc, so the two have many functions in common. */
+static void loader_join(const struct rows *rows, struct programs *programs, text_id program)
+{
+	static const char libc[] = "libc.so";
+	const char *name = text_of(rows, program);
+	text_id id;
+
+	if ((!strncmp(name, "ld-linux", strlen("ld-linux")) || !strcmp(name, "ld64.so")) &&
+	    intern_find(&rows->copies->texts, libc, sizeof(libc), &id))
+		programs_join(programs, id, program);
+}
+
 static void program_keys_set(const struct rows *rows, struct group group)
 {
 	struct programs programs = { 0 };
@@ -403,6 +415,7 @@ static void program_keys_set(const struct rows *rows, struct group group)
 	array_for_each(member, &group) {
 		const struct function_copy *copy = member->copy;
 
+		loader_join(rows, &programs, copy->program);
 		if (copy->program && copy->first_line && *text_of(rows, copy->file) == '/')
 			programs_join(
 				&programs,

@@ -154,8 +154,18 @@ static void vdso_bodies_name(struct image *image, const uint64_t *addresses, siz
 		     i++)
 			matches[i] =
 				(struct symbol_match){ .name = allocated(strdup(symbols[n].name)),
-						       .start = body };
+						       .start = body,
+						       .is_shared = symbols[n].is_shared };
 		free(symbols[n].name);
+	}
+}
+
+/* x86's vDSO also exports its functions by the names of their callers in libc. Use the others. */
+static void vdso_names_prefix(size_t count, struct symbol_match *matches)
+{
+	for (struct symbol_match *match = matches; match < matches + count; match++) {
+		if (match->name && match->is_shared && *match->name != '_')
+			free(take_replacing(match->name, string_format("__vdso_%s", match->name)));
 	}
 }
 
@@ -221,6 +231,8 @@ void file_symbols_find(struct reader *reader, struct image *image, const uint64_
 		return;
 	stubs_name(image, addresses, count, matches);
 	unsized_matches_limit(image, addresses, count, matches);
-	if (!strcmp(image->path, "[vdso]"))
+	if (!strcmp(image->path, "[vdso]")) {
 		vdso_bodies_name(image, addresses, count, matches);
+		vdso_names_prefix(count, matches);
+	}
 }

@@ -199,7 +199,7 @@ def test_vdso_body_has_the_exported_name(lab, flags):
         return next((frame.name for frame in stack.frames if frame.path == VDSO), None)
 
     assert_share(recording.working.where(entered), lambda stack: re.fullmatch(
-        r"(__vdso_)?clock_gettime(64)?|__kernel_vsyscall", entered(stack)))
+        r"__vdso_clock_gettime(64)?|__kernel_vsyscall", entered(stack)))
 
 
 def test_bpf_program(lab):

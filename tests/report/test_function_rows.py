@@ -76,9 +76,10 @@ def test_a_function_with_lines_in_another_file_is_one_row():
 def test_programs_and_their_versions():
     assert (Functions().entry("inflate", 1, path="/a/libz.so.1.2")
             .entry("inflate", 2, path="/b/libz.so.1.3")
+            .entry("mmap", path="/lib/libc.so.6").entry("mmap", path="/lib/ld-linux.so.2")
             .entry("read", 1).entry("read", 2, path=KERNEL)
             .entry("[unknown]", 1).entry("[unknown]", 2, path="/bin/other").rows()) == {
-                "inflate": 3, "read [app]": 1, "read [kernel]": 2, "[unknown]": 3}
+                "inflate": 3, "mmap": 2, "read [app]": 1, "read [kernel]": 2, "[unknown]": 3}
 
 
 def test_closures_keep_their_order_when_lines_shift():
