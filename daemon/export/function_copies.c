@@ -88,7 +88,7 @@ static void modules_describe(struct finder *finder)
 {
 	const struct profile *profile = finder->profile;
 	scoped(intern_deinit) struct intern builds = { 0 };
-	scoped_free ARRAY(text_id) programs = { 0 };
+	scoped_free text_id *programs = new_array(text_id, intern_count(&profile->mappings));
 
 	for (size_t id = 0; id < intern_count(&profile->mappings); id++) {
 		const struct profile_mapping *mapping = profile_mapping(profile, id);
@@ -98,10 +98,9 @@ static void modules_describe(struct finder *finder)
 		uint32_t build = intern_add(&builds, key, sizeof(key));
 
 		/* Copies of a file under other names are still one program. */
-		if (build == programs.count)
-			array_append(&programs, program_name(finder, path));
+		programs[build] = programs[build] ?: program_name(finder, path);
 		finder->modules[id] = (struct module_facts){
-			.program = programs.items[build],
+			.program = programs[build],
 			.build = build + 1,
 			.has_build_id = mapping->build_id,
 			.has_symbols = *path && !strstr(path, "[anon") && !strstr(path, "//anon") &&
@@ -363,9 +362,9 @@ static void parameters_find(struct finder *finder)
 	}
 }
 
-static const char *extension(const struct finder *finder, const struct function_copy *copy)
+static const char *extension(const struct finder *finder, text_id path)
 {
-	return strrchr(text_of(finder, copy->file), '.') ?: "";
+	return strrchr(text_of(finder, path), '.') ?: "";
 }
 
 /*
@@ -376,7 +375,7 @@ static const char *extension(const struct finder *finder, const struct function_
 static void included_lines_join(struct finder *finder)
 {
 	scoped(intern_deinit) struct intern places = { 0 };
-	scoped_free ARRAY(const struct function_copy *) firsts = { 0 };
+	scoped_free text_id *first_files = new_array(text_id, finder->copies->list.count);
 
 	array_for_each(copy, &finder->copies->list) {
 		if (!copy->first_line || function_of(finder, copy)->defined_in)
@@ -385,13 +384,10 @@ static void included_lines_join(struct finder *finder)
 		uint32_t key[] = { copy->name, copy->build, copy->first_line };
 		uint32_t place = intern_add(&places, key, sizeof(key));
 
-		if (place == firsts.count)
-			array_append(&firsts, copy);
-
-		const struct function_copy *first = firsts.items[place];
-
-		if (strcmp(extension(finder, copy), extension(finder, first)) != 0) {
-			copy->file = first->file;
+		first_files[place] = first_files[place] ?: copy->file;
+		if (strcmp(extension(finder, copy->file), extension(finder, first_files[place])) !=
+		    0) {
+			copy->file = first_files[place];
 			copy->last_line = copy->first_line;
 		}
 	}

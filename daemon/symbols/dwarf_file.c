@@ -128,7 +128,11 @@ static struct dwarf_file *single_file_open(int fd)
 	struct dwarf_file *file = new_object(struct dwarf_file);
 
 	file->file = elf_file_open(fd);
-	file->elf = file->file ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+	if (!file->file) {
+		free(file);
+		return NULL;
+	}
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (file->elf) {
 		sections_prepare(file);
 		/*

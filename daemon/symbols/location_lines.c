@@ -43,7 +43,7 @@ static uint32_t name_add(struct drafts *drafts, const char *name)
 static void draft_add(struct drafts *drafts, size_t index, const char *raw, const char *shown,
 		      struct draft draft)
 {
-	bool is_go = drafts->findings->go[index].count;
+	bool is_go = drafts->image && drafts->findings->go[index].count;
 	bool is_generated = drafts->image && drafts->image->kind == IMAGE_ANONYMOUS;
 	size_t length =
 		is_go || is_generated || looks_mangled(shown) ? 0 : c_function_length(shown);

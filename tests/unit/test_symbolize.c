@@ -104,6 +104,10 @@ static void readers_answer_is_checked(UNUSED_STATE)
 		{ 2, 1, { .address_index = 3 }, false },
 		{ 2, 1, { .address_index = 2, .function = sizeof(strings) }, false },
 		{ 2, 1, { .address_index = 2, .file = UINT32_MAX }, false },
+		{ 2, 1, { .address_index = 2, .full_name = sizeof(strings) }, false },
+		{ 2, 1, { .address_index = 2, .defined_in = sizeof(strings) }, false },
+		{ 2, 1, { .address_index = 2, .origin = 2 }, true },
+		{ 2, 1, { .address_index = 2, .origin = 3 }, false },
 		{ MAX_INLINE_DEPTH + 1, MAX_INLINE_DEPTH, { .address_index = 2 }, true },
 		{ MAX_INLINE_DEPTH + 1, MAX_INLINE_DEPTH, { .address_index = 1 }, false },
 	};
