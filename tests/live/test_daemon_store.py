@@ -6,6 +6,7 @@ import os
 import random
 import re
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from harness.cases import twin_library
 from harness.checks import CHAIN, assert_count, assert_share, has_chain
 from harness.daemon import Daemon, held
 from harness.profile import Profile
-from harness.recording import RATE, in_private_mounts, wait_until
+from harness.recording import PATIENCE, RATE, in_private_mounts, wait_until
 from harness.steering import Steering
 from harness.stores import name_at, plant, plant_filler
 
@@ -256,6 +257,22 @@ def test_profiles_stay_in_the_old_folder_while_the_path_is_unusable(lab, busy):
     daemon.store.unlink()
     daemon.wait_for_log("reloaded: ")
     assert daemon.stop()[2] == 0 and daemon.files()
+
+
+def test_under_systemd_it_exits_when_only_a_restart_makes_the_path_writable(lab, busy):
+    """As with ProtectSystem=strict, the daemon sees only the original folder as writable."""
+    (lab.folder / "state/store").mkdir(parents=True)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("")
+        address = "@" + manager.getsockname()[1:].decode()
+        daemon = Daemon(lab, busy, dir="state/store", interval=600, under=[*in_private_mounts(
+            "mount --bind state state; mount --bind state/store state/store; "
+            'mount -o remount,bind,ro state; exec "$@"'), "env", f"NOTIFY_SOCKET={address}"])
+        daemon.wait_for_more("samples_total")
+        output_of("sh", "-c", "mv store old; mkdir store", cwd=lab.folder / "state")
+        assert daemon.process.wait(PATIENCE) == 125
+    daemon.store = lab.folder / "state/old"
+    assert "for systemd to start the daemon again" in daemon.log and daemon.stored().samples > 0
 
 
 def test_a_hundred_kills_leave_no_damaged_file(lab, busy):
