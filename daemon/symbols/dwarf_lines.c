@@ -330,7 +330,8 @@ static uint32_t full_name_add(struct dwarf_search *search, struct scope *scope)
 				     : dwarf_names_full(&search->names, &scope->die);
 
 	/* Rust's symbols name a generic function without its arguments, and so must its copies. */
-	if (name && DW(diecu)(&scope->die, &top, NULL, NULL) && DW(srclang)(&top) == DW_LANG_Rust)
+	if (origin->is_estimated && DW(diecu)(&scope->die, &top, NULL, NULL) &&
+	    DW(srclang)(&top) == DW_LANG_Rust)
 		*strchrnul(name, '<') = '\0';
 	return origin->full_name = string_add(search, name);
 }

@@ -108,7 +108,7 @@ static void drop(struct rewriter *r, void (*production)(struct rewriter *))
 
 static void nest(struct rewriter *r, void (*production)(struct rewriter *))
 {
-	if (++r->depth > MAX_DEPTH)
+	if (++r->depth > MAX_DEPTH || r->failed)
 		fail(r);
 	else
 		production(r);

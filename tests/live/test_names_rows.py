@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 from harness.build import RUSTC, cached, output_of, version_of
+from harness.daemon import Daemon, held
 from harness.paths import WORKLOADS
+from harness.recording import wait_until
 from harness.reporting import folded, report, top_rows
 
 ROWS = WORKLOADS / "names/rows"
@@ -100,6 +102,15 @@ def test_two_builds_have_the_rows_of_one(lab):
     assert unnumbered(chains(old, without_lines) - {"lambdas"}) == expected
     # A difference leaves out what has not changed, so the new side gets twice the samples.
     assert unnumbered(chains("--base", old, renamed, renamed)) == expected
+
+
+def test_the_daemons_page_tells_overloads_apart(lab):
+    """The server has no privileges, and starts a reader of its own for the parameters."""
+    process = held(lab, "sh", "-c", f"{rows_program('gcc')} {SECONDS}; exec sleep 600")
+    daemon = Daemon(lab, process, interval="1s")
+    process.stdin.close()
+    wait_until(lambda: b'"convert(double)"' in daemon.get("/").body, "the overloads on the page")
+    daemon.stop()
 
 
 def test_programs_have_their_own_rows(lab):

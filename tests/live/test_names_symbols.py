@@ -59,6 +59,7 @@ def test_demangling(tmp_path):
         "_Z1fITnDaXadsoiL_Z1aE4EEEvv": "f<&(at(a, 4))>",
         "_Z1fITnS9_Li0EEvv": "_Z1fITnS9_Li0EEvv",
         f"_Z1fITn{'P' * 5000}iLi0EEvv": f"_Z1fITn{'P' * 5000}iLi0EEvv",
+        "_Z1fIiQaaEvv": "_Z1fIiQaaEvv",
         "process.constprop.0.cold": "process",
         "_Zebra": "_Zebra",
         "_Random": "_Random",
