@@ -19,9 +19,9 @@ await() {
 access_note() {
 	for user in member stranger; do
 		for path in '' 'profile?since=1d' 'debug/pprof/profile?seconds=1' metrics; do
-			as $user curl -s -o /dev/null -w '%{http_code} ' "http://localhost:7419/$path"
+			as "$user" curl -s -o /dev/null -w '%{http_code} ' "http://localhost:7419/$path"
 		done
-		as $user sh -c 'cat /var/lib/unspool/*.pb.gz' >/dev/null 2>&1 && echo reads || echo cannot
+		as "$user" sh -c 'cat /var/lib/unspool/*.pb.gz' >/dev/null 2>&1 && echo reads || echo cannot
 	done >"results/access-$1"
 	server=$(grep -lx unspool-server /proc/[0-9]*/comm 2>/dev/null || true)
 	cp "${server%/comm}/status" "results/server-$1"
@@ -123,3 +123,11 @@ dpkg -i unspool_*.deb
 usermod -aG unspool member
 access_note after-release
 as member curl -sSf 'http://localhost:7419/profile?since=1d&comm=chain' >results/after-release.pb.gz
+
+# The new folder is outside the running unit's writable paths.
+echo 'interval = 2' >>$config
+systemctl reload unspool
+mv /var/lib/unspool /var/lib/old
+mkdir /var/lib/unspool
+await 'ls /var/lib/unspool/*.pb.gz && systemctl -q is-active unspool'
+access_note after-move

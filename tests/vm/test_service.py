@@ -124,7 +124,7 @@ def test_upgrade_restarts_it_and_keeps_the_store_and_the_settings(results):
     assert unit(results, "stopped")["Result"] == "success"
 
 
-@pytest.mark.parametrize("moment", ["installed", "after-release"])
+@pytest.mark.parametrize("moment", ["installed", "after-release", "after-move"])
 def test_the_server_is_the_packages_user_and_serves_only_its_group(results, moment):
     _, _, user, group, *_ = (results / f"user-{moment}").read_text().split(":")
     status = (results / f"server-{moment}").read_text()
@@ -151,7 +151,8 @@ def test_the_sandbox_shares_the_host_name_and_has_a_cache_for_debuginfod(results
 
 
 def test_a_setuid_or_setgid_copy_refuses_every_command(results):
-    lines = (results / "setuid").read_text().splitlines()
+    lines = [line for line in (results / "setuid").read_text().splitlines()
+             if not line.startswith("+ ")]  # the shell's trace
     assert lines[1::2] == ["status 125"] * 6
     assert all(line.startswith("unspool: this file is setuid") for line in lines[::2])
 
