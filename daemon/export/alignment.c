@@ -212,18 +212,20 @@ static uint32_t unnamed_pool_add(const struct alignment *alignment, struct copie
 static void location_copy(struct alignment *alignment, struct copier *copier, uint32_t id)
 {
 	struct profile_location copy;
-	const struct member *member = &alignment->members[alignment->frames.starts[id + 1]];
+	size_t end = alignment->frames.starts[id + 1];
 
 	copy_location_parts(copier, id, 0, &copy);
-	/* Lines are innermost first, and members outermost first. */
-	for (size_t i = 0; i < (copy.line_count ?: 1U); i++) {
-		if (!(--member)->has_group)
+	for (size_t at = alignment->frames.starts[id]; at < end; at++) {
+		const struct member *member = &alignment->members[at];
+
+		if (!member->has_group)
 			continue;
 
 		const struct group *group = &alignment->groups[member->group];
 
 		if (group->is_function) {
-			struct profile_line *line = &copier->lines.items[i];
+			/* Lines are innermost first, and members outermost first. */
+			struct profile_line *line = &copier->lines.items[end - 1 - at];
 			struct profile_function function =
 				*profile_function(copier->to, line->function);
 
