@@ -208,6 +208,8 @@ def test_functions_of_one_name_in_two_programs_stay_apart(show, tmp_path):
     assert page.hover(rows[1][2])["Source"] == "alpha.c:9"
     page.click(rows[1][2])
     assert page.open(page.driver.current_url).texts("#lines li") == ["30.00% alpha.c:9"]
+    page.paste("^process$")
+    assert page.text("#matched") == "Matched 100.00% in 2 functions"
 
 
 def test_lost_samples_and_damaged_files_are_in_view(show, tmp_path):
@@ -353,6 +355,12 @@ def test_a_filtered_difference_compares_with_the_filtered_base(show, tmp_path):
     page.choose("#process", "comm:c")
     assert page.text("#summary").startswith("samples: 0 → 50 (new)")
     assert "The base has no samples in this selection" in page.find("#notices").text
+
+
+def test_a_selection_that_empties_the_base_is_still_a_difference(show, tmp_path):
+    (tmp_path / "old").write_text("b 5\n")
+    page = show("--base", tmp_path / "old", "--focus", "a", "-", stdin=b"a 5")
+    assert page.text("#summary").startswith("samples: 0 → 5 (new)")
 
 
 def test_fractional_counts_read_as_they_were_written(show):

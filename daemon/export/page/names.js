@@ -135,7 +135,8 @@ function cutLabel({ name, form, mark: formMark, middleMark }, length) {
   const plain = cutForm(form, length);
   const mark = formMark || (middleMark && !plain.includes(name.slice(middleMark.from, middleMark.to)) && middleMark);
   if (!mark) return plain;
-  const room = length - Math.min(form.length, Math.max(4, Math.floor(length / 2) - 1)) - QUOTES_LENGTH;
+  /* The form gets at least about half of the label, and the mark what that leaves. */
+  const room = length - cutForm(form, Math.max(4, Math.floor(length / 2) - 1)).length - QUOTES_LENGTH;
   if (room < Math.min(mark.to - mark.from, 3)) {
     /* The ellipsis shows that the label does not tell which function this is. */
     return plain === form ? `${form.slice(0, characterStart(form, length - 1))}\u2026` : plain;

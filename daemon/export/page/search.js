@@ -14,6 +14,9 @@ const EXPRESSION_SYNTAX = /^\^|\$$|\\|\||[.\])][*+?]|\(\?|\w\?|\{\d+(?:,\d*)?\}|
 /* C++ has the same characters in the names of operators, and in pointers to templates and functions. */
 const OPERATOR_SYNTAX = /operator ?[|^]+|\)\*/g;
 
+/* Without the parameters and the [program, file] that tell functions of one name apart. */
+const bareName = (name) => name.replace(/ \[[^[\]]*\]$/, "").replace(/\([^()]*\)(?: const)?$/, "");
+
 /*
  * @mode is "on" for a regular expression, "off" for text, or "" to decide by the query. Returns null
  * for a blank query. Otherwise `functions` marks the matches, and `exact` is the function whose whole
@@ -24,7 +27,8 @@ function matchFunctions(names, typed, mode) {
   if (!query) return null;
   const matching = (source) => {
     const pattern = new RegExp(source, /[A-Z]/.test(source.replace(/\\./g, "")) ? "" : "i");
-    return Uint8Array.from(names, (name) => pattern.test(name));
+    const isAnchored = source.includes("$");
+    return Uint8Array.from(names, (name) => pattern.test(name) || (isAnchored && pattern.test(bareName(name))));
   };
   const asText = matching(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   const isExpression = mode ? mode === "on"
