@@ -1,9 +1,8 @@
 #include "unwind/source.h"
 
-#include <dwarf.h>
-
 #include "unwind/dwarf/exception.h"
 #include "unwind/dwarf/program.h"
+#include "unwind/dwarf/realigned.h"
 #include "unwind/ehabi/exception.h"
 #include "unwind/ehabi/program.h"
 #include "unwind/frame_pointer/frame_record.h"
@@ -169,21 +168,51 @@ static bool cfi_omits_push(const struct site *site, const struct fde *fde, const
 	       row->rules[arch->link].offset == arch->word_size;
 }
 
+/*
+ * glibc puts small functions behind _start and inside its FDE, which says that there is no caller:
+ * i386's thunk that reads the pc, and the jump to main() in arm64's static programs. The entry code
+ * never runs on into them, as it ends with a trap or with a call of abort().
+ */
+static bool is_behind_entry_code(const struct site *site, const struct fde *fde,
+				 struct function_range *function)
+{
+	const struct module *module = site->module;
+
+	if (!site->interrupted || fde->start != lookup_address(module->arch, module->entry, true))
+		return false;
+	*function = (struct function_range){ entry_code_end(module), fde->end, true };
+	return function->start && function->start <= site->pc;
+}
+
+/*
+ * On x86, the libunwind libraries enter an exception handler by writing the address of its landing
+ * pad over a return address. The row before that address belongs to unrelated code. A true return
+ * address seldom starts a row, so the code is read only then.
+ */
+static bool is_landing_pad(const struct site *site, const struct fde *fde, uint64_t row_end)
+{
+	return !site->interrupted && fde->cie.has_personality && row_end == site->pc &&
+	       row_end < fde->end && !site_follows_call(site);
+}
+
 static enum unwind_status dwarf_row(struct row_sources *sources, const struct site *site,
 				    const struct fde *fde, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
-	enum unwind_status status = fde_row(fde, site_address(site), row);
-	struct rule *fp = &row->rules[arch->fp];
+	struct function_range function;
+	uint64_t row_end;
+	enum unwind_status status = fde_row_and_end(fde, site_address(site), row, &row_end);
 
-	/* After realigning the stack, gcc leaves "saved where it points" in force past its `leave`.
-	 */
-	if (status == UNWIND_OK && row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == arch->sp &&
-	    fp->kind == RULE_AT_EXPRESSION && fp->expression_size == 2 &&
-	    fp->expression[0] == DW_OP_breg0 + arch->fp && !fp->expression[1])
-		fp->kind = RULE_SAME;
+	if (status == UNWIND_OK && is_landing_pad(site, fde, row_end)) {
+		status = fde_row(fde, site->pc, row);
+		row->planted = row->inferred = true;
+	}
+	if (status == UNWIND_OK && site->interrupted)
+		realigned_epilogue_correct(site, row);
 	if (status == UNWIND_OK && row->rules[row->return_slot].kind == RULE_UNDEFINED)
-		return UNWIND_COMPLETE;
+		return is_behind_entry_code(site, fde, &function)
+			       ? analysis_find_row(&sources->analysis, site, &function, row)
+			       : UNWIND_COMPLETE;
 	if (status != UNWIND_OK || arch->cfi_accuracy == CFI_EXACT)
 		return status;
 
@@ -200,8 +229,9 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 	if (!site->interrupted || row->interrupts)
 		return UNWIND_OK;
 
-	struct function_range function = { fde->start | (site->pc & arch->mode_bits), fde->end,
-					   true };
+	function = (struct function_range){ fde->start | (site->pc & arch->mode_bits), fde->end,
+					    true };
+
 	enum cfi_lag lag = cfi_lag(site, fde, &row->cfa);
 	struct row other;
 
@@ -342,8 +372,6 @@ enum unwind_status site_find_row(struct row_sources *sources, const struct site 
 
 	if (signal_row(site, &code, row) || ehabi_exception_row(site, &code, row))
 		return UNWIND_OK;
-	if (ehabi_is_entering_handler(site, &code))
-		return UNWIND_CANNOT_UNWIND;
 	if (is_go)
 		return go_find_row(&sources->analysis, site, &go_function, row);
 	if (!site->interrupted && !is_signal_frame && !site_follows_call(site))

@@ -213,7 +213,8 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 	if (status != UNWIND_OK)
 		return status;
 	if (row_may_install_handler(arch, row))
-		walk->doubted |= exception_caller_restore(&frame, walk->code_address_mask, &caller);
+		walk->doubted |=
+			exception_caller_restore(&frame, row, walk->code_address_mask, &caller);
 
 	uint64_t sp = walk->registers.value[arch->sp], caller_sp = caller.value[arch->sp];
 

@@ -25,13 +25,3 @@ def fdes(path):
         if not rows:  # readelf prints no table for an FDE that adds nothing to its CIE.
             names, rows = initial_names, [(start, initial_rows[-1][1])]
         yield start, end, return_column, names, rows
-
-
-def row_at(path, address):
-    """Such as "rsp+16 rbp=c-16 ra=c-8"; empty if no FDE covers the address."""
-    for start, end, _, names, rows in fdes(path):
-        if start <= address < end:
-            cfa, *rules = [row for first, row in rows if first <= address][-1].replace(
-                " (", "(").split()
-            return " ".join([cfa, *(f"{name}={rule}" for name, rule in zip(names, rules))])
-    return ""

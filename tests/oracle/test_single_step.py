@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import readelf
 from harness.build import compile_sources
 from harness.guest import TRIPLETS, cross_compiler
 from harness.paths import BUILD
@@ -25,9 +24,9 @@ ENVIRONMENT = {"OPENSSL_ia32cap": ":~0x20000000"}
 
 # `whole` is the least share of complete stacks: an unwinder that gives up is never false either.
 # With a `target`, the program is for that architecture, and `command` follows it if it is built.
-Run = collections.namedtuple("Run", "options build whole command target", defaults=[(), None])
-Finding = collections.namedtuple("Finding", "verdict count place frames text")
-Place = collections.namedtuple("Place", "file address function")
+# With `llvm`, the name of a Debian architecture, it is linked with LLVM's C++ runtime for that one.
+Run = collections.namedtuple("Run", "options build whole command target llvm",
+                             defaults=[(), None, None])
 
 
 def stepped(build, options=FROM_ENTRY):
@@ -54,6 +53,10 @@ def emulated_throw(target, whole):
     return Run((*FROM_ENTRY, "--repeat", "2"), "thrown.cpp g++ -O2", whole, (), target)
 
 
+def with_llvm_runtime(run, architecture, *flags):
+    return run._replace(build=" ".join([run.build, "-Wl,-z,now", *flags]), llvm=architecture)
+
+
 def emulated_python(target, steps):
     command = ("python3", "-S", "-c", "0")
     return Run((*FROM_ENTRY, "--limit", str(steps)), None, 0.995, command, target)
@@ -74,6 +77,11 @@ EMULATED_RUNS = {
     "arm64-exceptions": emulated_throw("arm64", 0.99),
     "ppc64le-exceptions": emulated_throw("ppc64le", 0.99),
     "armhf-exceptions": emulated_throw("armhf", 0.9),
+    "arm64-llvm-libunwind": with_llvm_runtime(emulated_throw("arm64", 0.98), "arm64", "-s"),
+    "armhf-llvm-libunwind": with_llvm_runtime(emulated_throw("armhf", 0.98), "armhf"),
+    "ppc64le-llvm-libunwind": with_llvm_runtime(emulated_throw("ppc64le", 0.98), "ppc64el"),
+    "arm64-static": Run((*FROM_ENTRY, "--repeat", "1"), "stepped.c gcc -O2 -static -lm", 1,
+                        ["nothing"], "arm64"),
     "ppc64le-gcc": emulated("ppc64le", "gcc -O2", ON_POWER),
     "ppc64le-gcc-Os": emulated("ppc64le", "gcc -Os"),
     "ppc64le-clang": emulated("ppc64le", "clang -O2"),
@@ -121,22 +129,20 @@ RUNS = {
     "musl-static": stepped("musl-gcc -O2 -static"),
     "g++-exceptions": thrown("g++ -O2"),
     "clang++-exceptions": thrown("clang++ -O2"),
+    "llvm-libunwind": with_llvm_runtime(thrown("g++ -O2"), "amd64"),
+    "nongnu-libunwind": thrown("g++ -O2 -Wl,-z,now,--no-as-needed -l:libunwind.so.8"),
     "openssl-assembly": Run(FROM_ENTRY, "hashed.c gcc -O2 -l:libcrypto.so.3", 0.95),
     "python3": Run((*FROM_ENTRY, "--limit", "80000"), None, 0.99, ("/usr/bin/python3", "-c", "0")),
     **EMULATED_RUNS,
 }
 
-# Where a producer's own CFI is wrong. A false stack is put down to one of these only if it passes
-# through that function at an address whose row, by readelf, matches `row`; and a run may have no
-# more than `most` such stacks. glibc's i386 string functions have more wrong rows (memcpy pushes
-# and says nothing; one in ld.so lowers the CFA as it pushes), but those only truncate.
-WrongCfi = collections.namedtuple("WrongCfi", "function row most reason")
-WRONG_CFI = [
-    WrongCfi("aligned_variable_frame", r"r10\+0 .*rbp=exp ", 30,
-             "gcc's realigning epilogue leaves rbp's rule at [rbp] after `leave` has restored it"),
-    WrongCfi("_start", r"esp\+\d+ ra=u$", 2,
-             "glibc's i386 _start calls a thunk within its own FDE, which has no return address"),
-]
+
+def runtime_libraries(run):
+    """Debian's packages of LLVM's libunwind conflict with the other one's, so none is installed."""
+    if not run.llvm:
+        return []
+    folder = debian_root(run.llvm, "libc++abi-19-dev", "libunwind-19-dev") / "usr/lib/llvm-19/lib"
+    return [str(folder / "libc++abi.a"), str(folder / "libunwind.a")]
 
 
 def emulated_command(run):
@@ -145,7 +151,8 @@ def emulated_command(run):
         return [root, root / "usr/bin" / run.command[0], *run.command[1:]]
     source, compiler, *flags = run.build.split()
     compiler, target_flags = cross_compiler(run.target, compiler)
-    program = compile_sources(Path(source).stem, [HERE / source], compiler, target_flags + flags)
+    program = compile_sources(Path(source).stem, [HERE / source], compiler,
+                              target_flags + flags + runtime_libraries(run))
     return [f"/usr/{TRIPLETS[run.target]}", program, *run.command]
 
 
@@ -156,7 +163,7 @@ def command_of(run):
         return run.command
     source, compiler, *flags = run.build.split()
     # The kernel's headers for -m32, without gcc-multilib.
-    flags += ["-idirafter", "/usr/include/x86_64-linux-gnu"]
+    flags += ["-idirafter", "/usr/include/x86_64-linux-gnu", *runtime_libraries(run)]
     return [compile_sources(Path(source).stem, [HERE / source], compiler, flags)]
 
 
@@ -168,22 +175,7 @@ class Report:
         self.totals = collections.Counter(
             {name: int(n) for name, n in re.findall(r"^total (\S+) (\d+)", result.stdout, re.M)})
         assert self.totals and not result.stderr, result.stderr
-        self.findings = []
-        for match in re.finditer(r"^at (\S+) (\d+) .*\n(?: .*\n)*", result.stdout, re.M):
-            # The place that is blamed, then the frames of our stack, then those of the true one.
-            place, *frames = (Place(file, int(address, 16), function) for file, address, function
-                              in re.findall(r" ([/?[].*)\+(\w+) (\S+)$", match[0], re.M))
-            frames = frames[:frames.index(place) + 1] if frames else []
-            self.findings.append(Finding(match[1], int(match[2]), place, frames, match[0]))
-
-
-def wrong_cfi_behind(finding):
-    for known in WRONG_CFI:
-        for frame in finding.frames:
-            if (finding.verdict == "false" and re.fullmatch(known.function, frame.function)
-                    and re.match(known.row, readelf.row_at(frame.file, frame.address))):
-                return known
-    return None
+        self.wrong = re.findall(r"^at (?:false|paths-differ) .*\n(?: .*\n)*", result.stdout, re.M)
 
 
 @pytest.fixture(scope="module")
@@ -201,21 +193,10 @@ def reports(request):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_no_false_frame(reports, name, figure):
+def test_no_false_frame(reports, name):
     report = reports[name].result()
-    explained, unexplained = collections.Counter(), []
-    for finding in report.findings:
-        if finding.verdict not in ("false", "paths-differ"):
-            continue
-        if known := wrong_cfi_behind(finding):
-            explained[known] += finding.count
-        else:
-            unexplained.append(finding.text)
-    if unexplained:
-        pytest.fail(f"wrong at {len(unexplained)} places:\n{''.join(unexplained[:8])}", False)
-    for known, count in explained.items():
-        figure(f"single-step {name}: {count} false, because {known.reason}")
-        assert count <= known.most
+    if report.wrong:
+        pytest.fail(f"wrong at {len(report.wrong)} places:\n{''.join(report.wrong[:8])}", False)
     assert report.totals["complete"] >= RUNS[name].whole * report.totals["instructions"]
 
 

@@ -116,17 +116,43 @@ static bool foresaw(const struct walk_result *walk, const struct shadow *shadow,
 	       (walk->status != UNWIND_COMPLETE || walk->frames.count == truth.count);
 }
 
+/* The index of the only frame that differs from the truth; 0 if the walk is wrong in other ways. */
+static size_t only_difference(const struct suspect *suspect)
+{
+	const address_list *walk = &suspect->walk.frames, *truth = &suspect->truth;
+	size_t index = common_length(walk, truth);
+
+	if (index == walk->count || walk->count > truth->count ||
+	    (suspect->walk.status == UNWIND_COMPLETE && walk->count != truth->count) ||
+	    memcmp(walk->items + index + 1, truth->items + index + 1,
+		   (walk->count - index - 1) * sizeof(uint64_t)) != 0)
+		return 0;
+	return index;
+}
+
+/* How many frames the thread has now between that frame and its leaf. Negative once it is gone. */
+static long frames_below(const struct suspect *suspect, size_t index, const struct shadow *shadow)
+{
+	return (long)shadow->frames.count - (long)(suspect->truth.count - 1 - index);
+}
+
 void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
 		     bool jumped)
 {
 	size_t kept = 0;
 
 	array_for_each(suspect, &verdicts->suspects) {
-		if (suspect->tid != tid) {
+		size_t index = shadow ? only_difference(suspect) : 0;
+		long below = index ? frames_below(suspect, index, shadow) : -1;
+
+		if (suspect->tid != tid || (below > 0 && !jumped)) {
 			verdicts->suspects.items[kept++] = *suspect;
 			continue;
 		}
-		if (jumped && foresaw(&suspect->walk, shadow, pc))
+		/* A frame's address is its return address, or the byte before that. */
+		bool showed_landing = !below && pc - suspect->walk.frames.items[index] <= 1;
+
+		if (jumped && (showed_landing || foresaw(&suspect->walk, shadow, pc)))
 			verdicts->ahead++;
 		else
 			finding_add(verdicts, VERDICT_FALSE, &suspect->walk, &suspect->truth);

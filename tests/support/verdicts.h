@@ -27,6 +27,10 @@ void verdicts_add(struct verdicts *verdicts, pid_t tid, const struct shadow *sha
  * The CFI of longjmp and of a throw's last instructions describes the frame that they are about to
  * land in. So a stack that differs from the truth is held until its thread next calls or returns.
  * It is cleared if @jumped, and its callers are exactly the true stack at @pc; else it is false.
+ *
+ * libunwind writes a handler's address over a return address, and makes more calls before it jumps.
+ * So a stack that differs in one frame alone is held for as long as that frame has callees. It is
+ * cleared only if the thread then jumps to that address in that frame.
  */
 void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
 		     bool jumped);

@@ -287,6 +287,15 @@ bool analysis_frame_is_whole(struct analysis *analysis, const struct site *site,
 	return false;
 }
 
+/*
+ * @instruction follows a call in entry code. On the architectures with a link register, glibc ends
+ * that code by calling abort(), in case main's caller returns.
+ */
+static bool is_call_of_abort(const struct module *module, const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_CALL && module->arch->link != SLOT_NONE;
+}
+
 bool site_is_entry_code(const struct site *site)
 {
 	const struct module *module = site->module;
@@ -305,9 +314,7 @@ bool site_is_entry_code(const struct site *site)
 		address += instruction.size;
 		if (instruction.flow == FLOW_CALL && !site->interrupted && address == site->pc)
 			return true;
-		/* glibc's ends by calling abort(), in case the call of main's caller returns. */
-		if (instruction.flow == FLOW_CALL && follows_call &&
-		    module->arch->link != SLOT_NONE)
+		if (follows_call && is_call_of_abort(module, &instruction))
 			break;
 		follows_call = instruction.flow == FLOW_CALL;
 		/* musl's calls the function that follows it, and does not expect it back. */
@@ -319,4 +326,25 @@ bool site_is_entry_code(const struct site *site)
 			break;
 	}
 	return false;
+}
+
+uint64_t entry_code_end(const struct module *module)
+{
+	struct span code = module_segment(module, module->entry);
+	uint64_t address = module->entry;
+	bool follows_call = false;
+
+	for (int i = 0; i < ENTRY_CODE_MAX_INSTRUCTIONS; i++) {
+		struct instruction instruction;
+
+		module->arch->instructions->decode(&code, address, &instruction);
+		address += instruction.size;
+		if (follows_call &&
+		    (instruction.flow == FLOW_STOP || is_call_of_abort(module, &instruction)))
+			return address;
+		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
+			break;
+		follows_call = instruction.flow == FLOW_CALL;
+	}
+	return 0;
 }

@@ -37,6 +37,12 @@ bool analysis_frame_is_whole(struct analysis *analysis, const struct site *site,
 /* Whether the site lies in the straight run of code at its module's entry point. */
 bool site_is_entry_code(const struct site *site);
 
+/*
+ * The address after the module's entry code, if that is one straight run which ends with a call
+ * that must not return, followed by a trap or a call of abort(). Otherwise 0.
+ */
+uint64_t entry_code_end(const struct module *module);
+
 /* Starts a row that recovers the stack and frame pointers and the pc, and nothing else. */
 void inferred_row_init(struct row *row, const struct arch *arch);
 

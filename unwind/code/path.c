@@ -54,6 +54,7 @@ static void store(struct path *path, const struct arch *arch, struct value addre
 {
 	size_t i = store_find(path, address);
 
+	path->stored_elsewhere |= !is_stack_address(path, arch, address);
 	/* Spills would fill the table, and no function stores garbage over what it has saved. */
 	if (!is_stack_address(path, arch, address) || i == PATH_MAX_STORES ||
 	    (i == path->store_count && value.kind == VALUE_UNKNOWN))
@@ -71,6 +72,13 @@ static struct value load(const struct path *path, const struct arch *arch, struc
 	/* Below the first stack pointer, only the red zone can hold anything of ours. */
 	if (!is_stack_address(path, arch, address) ||
 	    (address.base == arch->sp && address.offset < -arch->red_zone_size))
+		return unknown;
+	/*
+	 * A register that has become the stack pointer on the way may point to what such a store
+	 * wrote. libgcc for 32-bit Arm enters an exception handler so.
+	 */
+	if (path->stored_elsewhere && address.base != arch->sp && address.base != arch->fp &&
+	    address.base != arch->other_fp)
 		return unknown;
 	address.kind = VALUE_LOADED;
 	return address;

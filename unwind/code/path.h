@@ -30,6 +30,7 @@ struct path {
 	} stores[PATH_MAX_STORES];
 	struct value just_pushed; /* by the last instruction, if has_just_pushed */
 	bool has_just_pushed;
+	bool stored_elsewhere; /* through a pointer that was not known to be into the stack */
 	uint8_t store_count;
 	uint8_t conditional_run;   /* as in struct instruction */
 	bool takes_run, skips_run; /* if its condition has been settled */

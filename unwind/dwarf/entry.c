@@ -134,7 +134,8 @@ static bool augmentation_parse(struct cursor data, const char *letters,
 		case 'P': {
 			uint8_t encoding = cursor_uint(&data, 1);
 
-			if (encoding != DW_EH_PE_omit)
+			cie->has_personality = encoding != DW_EH_PE_omit;
+			if (cie->has_personality)
 				pointer_read(&data, encoding & ~DW_EH_PE_indirect, bases);
 			break;
 		}

@@ -27,6 +27,7 @@ struct cie {
 	uint8_t address_encoding;
 	bool has_augmentation_data;
 	bool signal_frame;
+	bool has_personality; /* its functions may have landing pads for exceptions */
 	struct cursor instructions;
 };
 

@@ -4,8 +4,8 @@
 
 #include "unwind/dwarf/program.h"
 
-/* Those frames hold two contexts, and some a frame state: 5 KB on POWER. */
-#define MAX_FRAME_SIZE 8192
+/* Those frames hold two contexts, and some a frame state: 5 KB on POWER with gcc 12. */
+#define MAX_FRAME_SIZE 16384
 /* The most instructions between the release of such a frame and the jump to the handler. */
 #define MAX_TAIL 6
 #define MAX_FUNCTION_SIZE (16 << 20)
@@ -17,6 +17,9 @@ enum {
 	FIELD_LSDA,
 	FIELD_FUNCTION = 5
 };
+
+/* The number of registers differs between versions: POWER has had 146. The table has gcc 12's. */
+#define MAX_REGISTER_WORDS 255
 
 static const struct context_layout {
 	uint16_t elf_machine;
@@ -102,28 +105,59 @@ static bool word_is(const struct frame_state *frame, uint64_t place, uint64_t va
 }
 
 /*
+ * Finds how many registers this libgcc's contexts have. The caller's context says where @row says
+ * that the return address was saved, and the first word after that which equals @cfa is its CFA
+ * field. A context that is partly overwritten can mislead, so the usual number is preferred.
+ */
+static void layout_measure(const struct frame_state *frame, const struct row *row, uint64_t cfa,
+			   struct context_layout *layout)
+{
+	const struct rule *return_rule = &row->rules[row->return_slot];
+	uint64_t size = frame->arch->word_size, sp = frame->registers->value[frame->arch->sp];
+	unsigned int measured = 0;
+
+	for (uint64_t at = sp; return_rule->kind == RULE_AT_CFA && at < cfa; at += size) {
+		if (!word_is(frame, at + layout->return_column * size, cfa + return_rule->offset))
+			continue;
+		if (word_is(frame, at + layout->register_words * size, cfa))
+			return;
+		for (unsigned int words = layout->return_column + 1;
+		     !measured && words <= MAX_REGISTER_WORDS && at + words * size < cfa; words++) {
+			if (word_is(frame, at + words * size, cfa))
+				measured = words;
+		}
+	}
+	if (measured)
+		layout->register_words = measured;
+}
+
+/*
  * The frame holds two contexts: the caller's, and the handler's. libgcc copies each register from
  * the place that the second gives to the place that the first gives, and the return address last.
  * Then it stores the handler's own address: over the saved return address, or on x86 over the word
  * that was copied. Contexts may also be left from an earlier exception, so the caller's is believed
  * only once the handler's explains what has been saved.
  */
-bool exception_caller_restore(const struct frame_state *frame, uint64_t code_address_mask,
-			      struct registers *caller)
+bool exception_caller_restore(const struct frame_state *frame, const struct row *row,
+			      uint64_t code_address_mask, struct registers *caller)
 {
 	const struct arch *arch = frame->arch;
-	const struct context_layout *layout = layout_of(arch);
+	struct context_layout layout = *layout_of(arch);
 	uint64_t sp = frame->registers->value[arch->sp], cfa = caller->value[arch->sp];
+
+	if (cfa - sp > MAX_FRAME_SIZE)
+		return false;
+	layout_measure(frame, row, cfa, &layout);
+
 	uint64_t pc = caller->value[SLOT_PC] & code_address_mask, true_pc = 0;
-	uint64_t size = arch->word_size, registers_size = layout->register_words * size;
+	uint64_t size = arch->word_size, registers_size = layout.register_words * size;
 	bool has_link = arch->link != SLOT_NONE, intact = false, replaced = false;
 	struct context context, handler = { 0 };
 	uint64_t known = caller->known;
 	size_t callers = 0;
 
-	for (uint64_t at = sp; cfa - sp <= MAX_FRAME_SIZE && at + registers_size < cfa;
-	     at += size) {
-		if (!context_read(frame, layout, at, cfa, &context))
+	for (uint64_t at = sp; at + registers_size < cfa; at += size) {
+		if (!context_read(frame, &layout, at, cfa, &context))
 			continue;
 		/* The handler may be in the caller too. Only its context has an LSDA. */
 		if (context.sp == cfa && !(has_link && context.lsda)) {

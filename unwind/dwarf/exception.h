@@ -18,10 +18,10 @@ bool row_may_jump_to_handler(const struct arch *arch, const struct fde *fde, uin
 			     const struct row *row);
 
 /*
- * @caller is what such a row gave for @frame. If its pc is already the handler's, puts the true one
- * back, or 0, forgets the other registers, and returns true. Forgets a frame pointer that may be
- * the handler's, too. In x86's last instructions before the jump, makes the handler's frame the
+ * @caller is what such a @row gave for @frame. If its pc is already the handler's, puts the true
+ * one back, or 0, forgets the other registers, and returns true. Forgets a frame pointer that may
+ * be the handler's, too. In x86's last instructions before the jump, makes the handler's frame the
  * caller.
  */
-bool exception_caller_restore(const struct frame_state *frame, uint64_t code_address_mask,
-			      struct registers *caller);
+bool exception_caller_restore(const struct frame_state *frame, const struct row *row,
+			      uint64_t code_address_mask, struct registers *caller);

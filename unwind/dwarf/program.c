@@ -250,7 +250,8 @@ static bool program_run(struct program *program, struct cursor code, uint64_t ad
 	return !program->code.failed;
 }
 
-enum unwind_status fde_row(const struct fde *fde, uint64_t address, struct row *row)
+enum unwind_status fde_row_and_end(const struct fde *fde, uint64_t address, struct row *row,
+				   uint64_t *end)
 {
 	const struct arch *arch = fde->bases.module->arch;
 	struct row initial, remembered[CFI_MAX_REMEMBERED_ROWS];
@@ -270,5 +271,8 @@ enum unwind_status fde_row(const struct fde *fde, uint64_t address, struct row *
 		return UNWIND_BAD_INFO;
 	initial = *row;
 	program.initial = &initial;
-	return program_run(&program, fde->instructions, address) ? UNWIND_OK : UNWIND_BAD_INFO;
+	if (!program_run(&program, fde->instructions, address))
+		return UNWIND_BAD_INFO;
+	*end = program.location > address ? program.location : fde->end;
+	return UNWIND_OK;
 }

@@ -6,21 +6,16 @@
 
 #define FRAME_SIZE 72
 
-/* Each is indexed by the Thumb bit. */
-struct pattern {
+/* The code after the call: it loads the saved lr, releases the frame and returns. */
+static const struct pattern {
+	bool is_thumb;
 	uint8_t size, bytes[12];
-};
-
-/* ldr lr, [sp, #64]; add sp, #72; bx lr */
-static const struct pattern after_call[] = {
-	{ 12, { 0x40, 0xe0, 0x9d, 0xe5, 0x48, 0xd0, 0x8d, 0xe2, 0x1e, 0xff, 0x2f, 0xe1 } },
-	{ 8, { 0xdd, 0xf8, 0x40, 0xe0, 0x12, 0xb0, 0x70, 0x47 } },
-};
-
-/* mov ip, r3; mov lr, r4; str r5, [ip, #-4]! */
-static const struct pattern handler_entry[] = {
-	{ 12, { 0x03, 0xc0, 0xa0, 0xe1, 0x04, 0xe0, 0xa0, 0xe1, 0x04, 0x50, 0x2c, 0xe5 } },
-	{ 8, { 0x9c, 0x46, 0xa6, 0x46, 0x4c, 0xf8, 0x04, 0x5d } },
+} after_call[] = {
+	/* ldr lr, [sp, #64]; add sp, #72; bx lr */
+	{ false, 12, { 0x40, 0xe0, 0x9d, 0xe5, 0x48, 0xd0, 0x8d, 0xe2, 0x1e, 0xff, 0x2f, 0xe1 } },
+	{ true, 8, { 0xdd, 0xf8, 0x40, 0xe0, 0x12, 0xb0, 0x70, 0x47 } },
+	/* Thumb-1 cannot load lr, and uses r3. */
+	{ true, 6, { 0x10, 0x9b, 0x12, 0xb0, 0x18, 0x47 } },
 };
 
 /*
@@ -36,20 +31,25 @@ static const uint8_t return_address[] = {
 };
 // clang-format on
 
-static bool is_at(const struct pattern patterns[2], const struct span *code, uint64_t pc)
+static bool is_after_call(const struct span *code, uint64_t pc)
 {
-	const struct pattern *pattern = &patterns[pc & 1];
 	struct span rest = span_from(code, pc & ~UINT64_C(1));
 
-	return rest.data && rest.size >= pattern->size &&
-	       !memcmp(rest.data, pattern->bytes, pattern->size);
+	for (size_t i = 0; rest.data && i < ARRAY_SIZE(after_call); i++) {
+		const struct pattern *pattern = &after_call[i];
+
+		if (pattern->is_thumb == (pc & 1) && rest.size >= pattern->size &&
+		    !memcmp(rest.data, pattern->bytes, pattern->size))
+			return true;
+	}
+	return false;
 }
 
 bool ehabi_exception_row(const struct site *site, const struct span *code, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 
-	if (arch != &arch_arm || !is_at(after_call, code, site->pc))
+	if (arch != &arch_arm || !is_after_call(code, site->pc))
 		return false;
 	/* The frame pointers are still in their registers. */
 	inferred_row_init(row, arch);
@@ -58,17 +58,4 @@ bool ehabi_exception_row(const struct site *site, const struct span *code, struc
 		(struct rule){ RULE_IS_EXPRESSION, .expression_size = sizeof(return_address),
 			       .expression = return_address };
 	return true;
-}
-
-bool ehabi_is_entering_handler(const struct site *site, const struct span *code)
-{
-	uint64_t move_size = site->pc & 1 ? 2 : 4;
-
-	if (site->module->arch != &arch_arm || !site->interrupted)
-		return false;
-	for (uint64_t moves = 0; moves <= 2; moves++) {
-		if (is_at(handler_entry, code, site->pc - moves * move_size))
-			return true;
-	}
-	return false;
 }

@@ -9,6 +9,3 @@
 
 /* If @site is where such a function resumes after its call, fills in @row. */
 bool ehabi_exception_row(const struct site *site, const struct span *code, struct row *row);
-
-/* Whether @site has the handler's registers in part, and has yet to store the handler's address. */
-bool ehabi_is_entering_handler(const struct site *site, const struct span *code);
