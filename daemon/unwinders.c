@@ -59,6 +59,7 @@ static enum unwind_status user_stack_unwind(struct worker *worker, struct job *j
 		return job->refusal;
 	sample_unwind_input(&worker->sample, &input);
 	input.find_region = process_find_region;
+	input.is_code = process_is_code;
 	input.read_code = process_read_code;
 	input.has_time = process_has_time;
 	input.context = &job->view;

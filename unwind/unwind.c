@@ -1,12 +1,14 @@
 #include "unwind/unwind.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "unwind/dwarf/exception.h"
 #include "unwind/frame_pointer/frame_record.h"
-#include "unwind/frame_pointer/generated.h"
+#include "unwind/frame_pointer/hidden_caller.h"
 #include "unwind/go/frames.h"
 #include "unwind/rule_cache.h"
+#include "unwind/vector_length.h"
 
 /* Entry code aligns the stack and pushes a few arguments. clone() pops two words at most. */
 #define ENTRY_FRAME_SIZE 512
@@ -17,6 +19,8 @@
 /* Steps that may leave the stack pointer no higher: leaves, and changes of stack. */
 #define MAX_STEPS_WITHOUT_PROGRESS 64
 #define MAX_FRAMELESS_CALLERS 4 /* one below each signal handler */
+/* Each scalable frame takes one more walk, if a wrong vector length fails at once. */
+#define MAX_VECTOR_WALKS (2 * MAX_VECTOR_CHOICES)
 
 struct unwinder {
 	struct rule_cache cache;
@@ -29,7 +33,8 @@ struct walk {
 	struct rule_cache *cache;
 	struct generated_verdicts *verdicts;
 	uint64_t code_address_mask;
-	uint64_t kept_by_short_rules; /* SLOT_BIT()s */
+	uint64_t kept_by_short_rules;	       /* SLOT_BIT()s */
+	struct vector_choices *vector_choices; /* NULL unless the thread uses SME */
 	bool use_short_rules;
 	bool forgot_registers; /* a short rule was used */
 
@@ -39,7 +44,8 @@ struct walk {
 	bool doubted; /* its pc came from an inferred row */
 	bool sp_is_lower_bound;
 	uint8_t record_pointer; /* then, the slot that points to its frame record */
-	size_t last_generated;	/* the count of frames after the last one of generated code */
+	size_t last_record; /* the count of frames after the last one left by a generated record */
+	size_t last_generated; /* the count of frames after the last one of generated code */
 	struct go_stacks go;
 	struct code_region region;
 	unsigned int steps_without_progress, frameless_callers;
@@ -202,6 +208,9 @@ static enum unwind_status general_step(struct walk *walk, const struct row *row)
 	struct registers caller;
 
 	walk->doubted = row->inferred || row->go_switch;
+	if (walk->vector_choices &&
+	    !vector_length_choose(walk->vector_choices, row, &frame, &walk->registers, walk->count))
+		return UNWIND_NO_VECTOR_LENGTH;
 	if (walk->sp_is_lower_bound && !sp_recover(walk, row))
 		return UNWIND_NO_FRAME_POINTER;
 	if (returns_to_argc(walk, row, &frame))
@@ -281,22 +290,11 @@ static void frame_add(struct walk *walk, uint64_t address)
 	walk->frames[walk->count++] = (struct frame){ address, walk->region.owner };
 }
 
-static enum unwind_status step_by_frame_record(struct walk *walk)
+/* @row is of frame_record.h, for the register that @convention keeps records in. */
+static enum unwind_status step_by_frame_record(struct walk *walk, const struct arch *convention,
+					       const struct row *row)
 {
-	struct span code = walk->count == 1 ? walk->input->code : (struct span){ 0 };
-	const struct unwind_policy *policy = &walk->cache->sources.policy;
-	uint64_t pc = walk->registers.value[SLOT_PC];
-	bool is_thumb = pc & walk->arch->mode_bits;
-	const struct arch *convention =
-		is_thumb && policy->thumb_fp == THUMB_FP_R7 ? &arch_arm_r7_records : walk->arch;
-	struct row row;
-
-	/* With no prologue to read, only the user can say which register Thumb code keeps. */
-	if (policy->method == UNWIND_TABLES || (is_thumb && policy->thumb_fp == THUMB_FP_AUTO) ||
-	    !frame_record_row(convention, &code, pc, &row))
-		return UNWIND_NO_INFO;
-
-	enum unwind_status status = general_step(walk, &row);
+	enum unwind_status status = general_step(walk, row);
 
 	walk->record_pointer = convention->fp;
 	return status == UNWIND_STACK_NOT_CAPTURED && !walk->input->stack_cut
@@ -304,22 +302,57 @@ static enum unwind_status step_by_frame_record(struct walk *walk)
 		       : status;
 }
 
+static enum unwind_status step_by_back_chain(struct walk *walk)
+{
+	struct row row;
+
+	if (walk->cache->sources.policy.method == UNWIND_TABLES)
+		return UNWIND_NO_INFO;
+	frame_record_row(walk->arch, &row);
+	return step_by_frame_record(walk, walk->arch, &row);
+}
+
 static enum unwind_status step_from_generated_code(struct walk *walk)
 {
-	const struct unwind_input *input = walk->input;
-	/* Each program that a process runs gets its stack at a random place. */
-	struct code_reader reader = { input->read_code, input->context,
-				      (uintptr_t)walk->region.owner ^ input->process_origin };
+	const struct unwind_policy *policy = &walk->cache->sources.policy;
+	uint64_t pc = walk->registers.value[SLOT_PC];
+	bool is_thumb = pc & walk->arch->mode_bits;
+	struct generated_frame frame = {
+		.input = walk->input,
+		.arch = is_thumb && policy->thumb_fp == THUMB_FP_R7 ? &arch_arm_r7_records
+								    : walk->arch,
+		.region = &walk->region,
+		.registers = &walk->registers,
+		.sampled_code = walk->count == 1 ? walk->input->code : (struct span){ 0 },
+		.code_address_mask = walk->code_address_mask,
+		.interrupted = walk->interrupted,
+		.sp_is_uncertain = !walk->interrupted && walk->last_record + 1 == walk->count,
+		.verdicts = walk->verdicts,
+		.analysis = &walk->cache->sources.analysis,
+	};
 	struct row row;
 
 	walk->last_generated = walk->count;
-	if (walk->cache->sources.policy.method == UNWIND_AUTO &&
-	    (walk->count == 1
-		     ? generated_frameless_row(walk->arch, &input->code, &row)
-		     : generated_frameless_caller_row(walk->verdicts, walk->arch, &reader,
-						      walk->registers.value[SLOT_PC], &row)))
+	/* With no prologue to read, only the user can say which register Thumb code keeps. */
+	if (policy->method == UNWIND_TABLES || (is_thumb && policy->thumb_fp == THUMB_FP_AUTO))
+		return UNWIND_NO_INFO;
+	if (frame.sampled_code.size &&
+	    generated_frameless_row(frame.arch, &frame.sampled_code, &row))
 		return general_step(walk, &row);
-	return step_by_frame_record(walk);
+	if (frame.sampled_code.size && frame_edge_row(frame.arch, &frame.sampled_code, pc, &row))
+		return step_by_frame_record(walk, frame.arch, &row);
+
+	enum record_owner owner = generated_record_check(&frame, &row);
+
+	if (owner == RECORD_IS_OLDER && (policy->method == UNWIND_AUTO || walk->interrupted))
+		return general_step(walk, &row);
+	frame_record_row(frame.arch, &row);
+	walk->last_record = walk->count;
+
+	enum unwind_status status = step_by_frame_record(walk, frame.arch, &row);
+
+	/* If the record is also unreadable, that is the more telling reason. */
+	return status == UNWIND_OK && owner != RECORD_IS_OWN ? UNWIND_NO_FRAME_POINTER : status;
 }
 
 /* @rule is NULL if short rules are not to be used. */
@@ -357,7 +390,7 @@ static enum unwind_status step_with_care(struct walk *walk, const struct site *s
 	if (status == UNWIND_REGISTER_UNKNOWN && walk->arch->frame_chain == FRAME_CHAIN_BACK &&
 	    (is_short ? rule->kind == SHORT_RULE_FROM_FP : row->cfa.slot == walk->arch->fp) &&
 	    !walk->interrupted && !is_end_of_back_chain(walk))
-		return step_by_frame_record(walk);
+		return step_by_back_chain(walk);
 	return status;
 }
 
@@ -433,7 +466,9 @@ static enum unwind_status walk_run(struct walk *walk)
 	walk->go = walk->input->go;
 	walk->region = (struct code_region){ 0 };
 	walk->steps_without_progress = walk->frameless_callers = 0;
-	walk->count = walk->last_generated = 0;
+	walk->count = walk->last_generated = walk->last_record = 0;
+	if (walk->vector_choices)
+		walk->vector_choices->count = 0;
 	while (status == UNWIND_OK) {
 		uint64_t slow_answers = walk->cache->slow_answers;
 
@@ -444,6 +479,71 @@ static enum unwind_status walk_run(struct walk *walk)
 	}
 	return status != UNWIND_FIBER_START && is_end_of_back_chain(walk) ? UNWIND_COMPLETE
 									  : status;
+}
+
+static enum unwind_status walk_finish(struct walk *walk)
+{
+	enum unwind_status status = walk_run(walk);
+
+	/* Rare: a frame keeps its CFA in a register that the short rules did not follow. */
+	if (status == UNWIND_REGISTER_UNKNOWN && walk->forgot_registers && walk->use_short_rules) {
+		walk->use_short_rules = false;
+		status = walk_run(walk);
+	}
+	return status == UNWIND_STACK_NOT_CAPTURED && walk->input->stack_cut ? UNWIND_STACK_LIMIT
+									     : status;
+}
+
+static uint64_t walk_fingerprint(const struct walk *walk, enum unwind_status status)
+{
+	uint64_t hash = status;
+
+	for (size_t i = 0; i < walk->count; i++)
+		hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15) +
+		       walk->frames[i].address + (uintptr_t)walk->frames[i].owner;
+	return hash;
+}
+
+/* See vector_length.h. */
+static enum unwind_status walk_with_both_vector_lengths(struct walk *walk,
+							struct vector_choices *choices)
+{
+	uint64_t survivor = 0, fingerprint = 0; /* of the first walk that was not refuted */
+	size_t agreed = SIZE_MAX, walks = 0;
+	bool has_survivor = false, has_more = true;
+	enum unwind_status status;
+
+	walk->vector_choices = choices;
+	for (; has_more && walks < MAX_VECTOR_WALKS; walks++) {
+		status = walk_finish(walk);
+		if (!choices->count || status == UNWIND_OVER_BUDGET)
+			break;
+		if (!vector_choices_refuted(choices, &walk->input->stack, status, walk->count)) {
+			if (!has_survivor) {
+				survivor = choices->switches;
+				fingerprint = walk_fingerprint(walk, status);
+			} else if (fingerprint != walk_fingerprint(walk, status)) {
+				unsigned int parting =
+					__builtin_ctzll(survivor ^ choices->switches);
+
+				agreed = MIN(agreed, choices->depths[parting]);
+			}
+			has_survivor = true;
+		}
+		has_more = vector_choices_advance(choices);
+	}
+	if (!choices->count)
+		return status;
+	if (has_more || !has_survivor) {
+		walk->count = choices->depths[0];
+		return status == UNWIND_OVER_BUDGET ? status : UNWIND_NO_VECTOR_LENGTH;
+	}
+	choices->switches = survivor;
+	status = walk_finish(walk);
+	if (agreed > walk->count)
+		return status;
+	walk->count = agreed;
+	return UNWIND_NO_VECTOR_LENGTH;
 }
 
 /* A signature takes the bits that no address needs, and the first stack has the highest address. */
@@ -491,14 +591,17 @@ enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *
 		.frames = frames,
 		.capacity = capacity,
 	};
-	enum unwind_status status = walk_run(&walk);
+	uint64_t granules = 0;
+	enum unwind_status status;
 
-	/* Rare: a frame keeps its CFA in a register that the short rules did not follow. */
-	if (status == UNWIND_REGISTER_UNKNOWN && walk.forgot_registers) {
-		walk.use_short_rules = false;
-		status = walk_run(&walk);
-	}
+	if (input->streaming_granules &&
+	    !(registers_get(&input->registers, SLOT_EXTRA, &granules) &&
+	      granules == input->streaming_granules))
+		status = walk_with_both_vector_lengths(
+			&walk, &(struct vector_choices){ .ordinary = granules,
+							 .streaming = input->streaming_granules });
+	else
+		status = walk_finish(&walk);
 	*count = walk.count;
-	return status == UNWIND_STACK_NOT_CAPTURED && input->stack_cut ? UNWIND_STACK_LIMIT
-								       : status;
+	return status;
 }

@@ -29,6 +29,8 @@ struct frame {
 struct unwind_input {
 	const struct arch *arch; /* NULL for one that we do not unwind: then only the pc counts */
 	struct registers registers;
+	uint16_t streaming_granules; /* VG in SME's streaming mode; 0 if the thread has not used SME
+				      */
 	struct stack stack;
 	bool stack_cut; /* the copy stopped at a limit of size */
 	/* The stack pointer that the kernel gave the process and this thread; 0 if unknown. */
@@ -40,6 +42,11 @@ struct unwind_input {
 
 	/* Called only when the walk leaves the region that it was in. */
 	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
+	/*
+	 * Optional. Whether find_region() would know @address without a search. It is asked first
+	 * about words of the stack, most of which are data.
+	 */
+	bool (*is_code)(void *context, uint64_t address);
 	/* Optional. Reads code that is in no file. */
 	bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
 	/*

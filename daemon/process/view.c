@@ -186,6 +186,13 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 	return true;
 }
 
+bool process_is_code(void *context, uint64_t address)
+{
+	const struct process_view *view = context;
+
+	return address_space_find(view->space, address);
+}
+
 bool process_read_code(void *context, uint64_t address, void *bytes, size_t size)
 {
 	const struct process_view *view = context;

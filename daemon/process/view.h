@@ -32,5 +32,6 @@ void process_view_release(struct process_view *view);
 
 /* For struct unwind_input, whose context is the view. A region's owner is its struct image. */
 bool process_find_region(void *view, uint64_t address, struct code_region *region);
+bool process_is_code(void *view, uint64_t address);
 bool process_read_code(void *view, uint64_t address, void *bytes, size_t size);
 bool process_has_time(void *view);

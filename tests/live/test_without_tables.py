@@ -71,11 +71,9 @@ def test_method_fp_is_not_misled(lab):
     assert_truncated(recording, "no-frame-pointer", ["misled", "spin"])
 
 
-@pytest.mark.parametrize("bait, reason", [
-    ("code", "bad-return-address"), ("elsewhere", "no-frame-pointer"),
-    ("number", "no-frame-pointer"), ("record", "no-frame-pointer")])
-def test_frame_pointer_in_general_use_in_generated_code(lab, bait, reason):
-    assert_truncated(lab.record("--", *scenario("decoy", "generated", bait)), reason,
+@pytest.mark.parametrize("bait", ["code", "elsewhere", "number", "record"])
+def test_frame_pointer_in_general_use_in_generated_code(lab, bait):
+    assert_truncated(lab.record("--", *scenario("decoy", "generated", bait)), "no-frame-pointer",
                      ["[anon]", "spin"])
 
 
@@ -86,6 +84,13 @@ def test_generated_trampoline_without_a_frame_record(lab, flags):
     read_until_ready(session.process)
     session.wait_until_sampling()
     assert_chain(session.finish(), [*MAIN, "frameless", "baited", "[anon]", "spin"])
+
+
+def test_generated_function_without_a_record_does_not_hide_its_generated_caller(lab):
+    session = lab.start("--", *scenario("decoy", "frameless_callee"))
+    read_until_ready(session.process)
+    session.wait_until_sampling()
+    assert_chain(session.finish(), [*MAIN, "frameless_callee", "[anon]", "[anon]", "spin"])
 
 
 def musl(name, *flags):

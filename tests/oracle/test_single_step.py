@@ -57,6 +57,17 @@ def with_llvm_runtime(run, architecture, *flags):
     return run._replace(build=" ".join([run.build, "-Wl,-z,now", *flags]), llvm=architecture)
 
 
+def generated(compiler, whole, target=None):
+    return Run(FROM_ENTRY, f"generated.c {compiler} -O2 -fno-omit-frame-pointer -Wl,-z,now", whole,
+               (), target)
+
+
+def streamed(compiler, length):
+    """The ordinary vector length is 48 bytes."""
+    return Run((*FROM_ENTRY, "--streaming", str(length)),
+               f"streamed.c {compiler} -O2 -march=armv8.2-a+sve -Wl,-z,now", 0.9, (), "arm64")
+
+
 def emulated_python(target, steps):
     command = ("python3", "-S", "-c", "0")
     return Run((*FROM_ENTRY, "--limit", str(steps)), None, 0.995, command, target)
@@ -82,6 +93,12 @@ EMULATED_RUNS = {
     "ppc64le-llvm-libunwind": with_llvm_runtime(emulated_throw("ppc64le", 0.98), "ppc64el"),
     "arm64-static": Run((*FROM_ENTRY, "--repeat", "1"), "stepped.c gcc -O2 -static -lm", 1,
                         ["nothing"], "arm64"),
+    "arm64-streaming-gcc-shorter": streamed("gcc", 16),
+    "arm64-streaming-gcc-longer": streamed("gcc", 128),
+    "arm64-streaming-clang": streamed("clang-19 -fomit-frame-pointer", 64),
+    "arm64-generated": generated("gcc", 0.7, "arm64"),
+    "armhf-generated": generated("clang -marm", 0.7, "armhf"),
+    "ppc64le-generated": generated("gcc", 0.7, "ppc64le"),
     "ppc64le-gcc": emulated("ppc64le", "gcc -O2", ON_POWER),
     "ppc64le-gcc-Os": emulated("ppc64le", "gcc -Os"),
     "ppc64le-clang": emulated("ppc64le", "clang -O2"),
@@ -131,6 +148,8 @@ RUNS = {
     "clang++-exceptions": thrown("clang++ -O2"),
     "llvm-libunwind": with_llvm_runtime(thrown("g++ -O2"), "amd64"),
     "nongnu-libunwind": thrown("g++ -O2 -Wl,-z,now,--no-as-needed -l:libunwind.so.8"),
+    "generated": generated("gcc -momit-leaf-frame-pointer", 0.9),
+    "generated-m32": generated("gcc -m32 -fno-pie -no-pie -momit-leaf-frame-pointer", 0.9),
     "openssl-assembly": Run(FROM_ENTRY, "hashed.c gcc -O2 -l:libcrypto.so.3", 0.95),
     "python3": Run((*FROM_ENTRY, "--limit", "80000"), None, 0.99, ("/usr/bin/python3", "-c", "0")),
     **EMULATED_RUNS,

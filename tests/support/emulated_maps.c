@@ -87,3 +87,20 @@ void emulated_page_add(struct emulated_maps *maps, uint64_t address)
 	array_append(&maps->regions, (struct code_region){ start, start + PAGE_SIZE, start,
 							   &image->module, .owner = image });
 }
+
+bool emulated_is_code(void *maps, uint64_t address)
+{
+	struct code_region region;
+
+	return known_find(maps, address, &region);
+}
+
+void emulated_pc_note(struct emulated_maps *maps, uint64_t pc)
+{
+	uint64_t start = pc & -(uint64_t)PAGE_SIZE;
+	struct code_region region;
+
+	if (!emulated_find_region(maps, pc, &region))
+		array_append(&maps->regions, (struct code_region){ start, start + PAGE_SIZE,
+								   .why_none = UNWIND_NO_INFO });
+}

@@ -20,3 +20,9 @@ bool emulated_find_region(void *maps, uint64_t address, struct code_region *regi
 
 /* Makes known a page in no file, such as the emulator's own for signal trampolines. */
 void emulated_page_add(struct emulated_maps *maps, uint64_t address);
+
+/* For struct target. Code counts only once it has been found, as all is that has run. */
+bool emulated_is_code(void *maps, uint64_t address);
+
+/* The program runs at @pc. If that is in no file, its page is taken to hold generated code. */
+void emulated_pc_note(struct emulated_maps *maps, uint64_t pc);

@@ -22,6 +22,7 @@ char **stepper_init(struct stepper *stepper, int argc, char **argv, const char *
 		{ "interrupt", required_argument, NULL, 'i' },
 		{ "limit", required_argument, NULL, 'l' },
 		{ "repeat", required_argument, NULL, 'r' },
+		{ "streaming", required_argument, NULL, 's' },
 		{ 0 },
 	};
 	bool valid = true;
@@ -35,6 +36,8 @@ char **stepper_init(struct stepper *stepper, int argc, char **argv, const char *
 			valid &= parse_number(optarg, 1, UINT64_MAX, &stepper->interrupt_period);
 		else if (option == 'r')
 			valid &= parse_number(optarg, 1, UINT64_MAX, &stepper->repeat);
+		else if (option == 's')
+			valid &= parse_number(optarg, 16, 256, &stepper->streaming_length);
 		else
 			valid &= option == 'l' &&
 				 parse_number(optarg, 1, UINT64_MAX, &stepper->limit);

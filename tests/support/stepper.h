@@ -20,6 +20,7 @@ struct stepped_thread {
 struct stepper {
 	uint64_t repeat; /* for emulated_step alone */
 	bool from_entry;
+	uint64_t streaming_length; /* in bytes; 0 if the program does not use SME */
 	uint64_t interrupt_period, limit;
 	struct target target;
 	struct verdicts verdicts;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/uio.h>
 
+#include "bpf/record.h"
 #include "daemon/symbols/elf_symbols.h"
 #include "tests/support/native.h"
 
@@ -87,7 +88,7 @@ void target_refresh(struct target *target)
 void target_init(struct target *target, pid_t pid)
 {
 	*target = (struct target){ pid, origin_read(pid), .unwinder = allocated(unwinder_new(NULL)),
-				   .find_region = process_find_region };
+				   .find_region = process_find_region, .is_code = process_is_code };
 	target_refresh(target);
 }
 
@@ -109,12 +110,39 @@ static bool region_find(void *context, uint64_t address, struct code_region *reg
 	return true;
 }
 
+static bool is_code(void *context, uint64_t address)
+{
+	struct target *target = context;
+
+	return target->is_code(target->regions, address);
+}
+
+static bool code_read(void *context, uint64_t address, void *bytes, size_t size)
+{
+	const struct target *target = context;
+	struct iovec here = { bytes, size }, there = { (void *)(target->base + address), size };
+
+	return process_vm_readv(target->pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+/* For code that is in no file, the bytes that a sample would have. Valid until the next call. */
+static struct span generated_code(struct target *target, uint64_t address)
+{
+	static uint8_t bytes[CODE_WINDOW_SIZE];
+	struct code_region region;
+
+	if (!region_find(target, address, &region) || region.module ||
+	    !code_read(target, address, bytes, sizeof(bytes)))
+		return (struct span){ 0 };
+	return (struct span){ bytes, sizeof(bytes), address };
+}
+
 struct span target_code(struct target *target, uint64_t address)
 {
 	struct code_region region;
 
 	if (!region_find(target, address, &region) || !region.module)
-		return (struct span){ 0 };
+		return generated_code(target, address);
 
 	struct span segment = module_segment(region.module, address - region.bias);
 
@@ -129,6 +157,10 @@ enum unwind_status target_unwind(struct target *target, struct unwind_input *inp
 
 	input->process_origin = target->origin;
 	input->find_region = region_find;
+	input->is_code = is_code;
+	input->read_code = code_read;
+	input->code = generated_code(target, input->registers.value[SLOT_PC]);
+	input->streaming_granules = target->streaming_granules;
 	input->context = target;
 
 	enum unwind_status status = unwind(target->unwinder, input, walk, ARRAY_SIZE(walk), &count);
@@ -150,6 +182,8 @@ char *target_describe(struct target *target, uint64_t address)
 	const struct image *image = region.owner;
 
 	address -= region.bias;
+	if (!image)
+		return string_format("[anon]+%#" PRIx64 " ?", address);
 	if (image->elf)
 		elf_symbols_match(image->elf, &address, 1, &match);
 	if (image->debug)

@@ -17,9 +17,12 @@ struct target {
 	uint64_t origin; /* the stack pointer that the process started with */
 	uint64_t base;	 /* where an emulator keeps its program's address 0 */
 	struct unwinder *unwinder;
-	/* A region's owner is its struct image. */
+	/* A region's owner is its struct image, or NULL for an emulated program's generated code.
+	 */
 	bool (*find_region)(void *regions, uint64_t address, struct code_region *region);
+	bool (*is_code)(void *regions, uint64_t address);
 	void *regions;
+	uint16_t streaming_granules; /* as in struct unwind_input */
 	struct process_table table;
 	struct process_view view;
 };
@@ -41,7 +44,7 @@ void target_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 /* The bytes from @start to @top, in a block of that very size. Free its `data`. */
 struct span target_copy_stack(pid_t tid, uint64_t start, uint64_t top);
 
-/* The code from @address on; empty if no file holds it. */
+/* The code from @address on. Of generated code it has a few bytes, until the next call. */
 struct span target_code(struct target *target, uint64_t address);
 
 /* Fills in what @input says of the process, and appends the walk to @frames. */

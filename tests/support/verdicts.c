@@ -106,12 +106,14 @@ void verdicts_add(struct verdicts *verdicts, pid_t tid, const struct shadow *sha
 	}
 }
 
+/* A frame's address is the byte before its return address, or a landing pad's own. */
 static bool foresaw(const struct walk_result *walk, const struct shadow *shadow, uint64_t pc)
 {
 	scoped_free address_list truth = { 0 };
 
 	array_append(&truth, walk->frames.items[0]);
-	truth_list(&truth, shadow, pc - 1);
+	truth_list(&truth, shadow,
+		   walk->frames.count > 1 && walk->frames.items[1] == pc ? pc : pc - 1);
 	return common_length(&walk->frames, &truth) == walk->frames.count &&
 	       (walk->status != UNWIND_COMPLETE || walk->frames.count == truth.count);
 }
@@ -149,7 +151,6 @@ void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *
 			verdicts->suspects.items[kept++] = *suspect;
 			continue;
 		}
-		/* A frame's address is its return address, or the byte before that. */
 		bool showed_landing = !below && pc - suspect->walk.frames.items[index] <= 1;
 
 		if (jumped && (showed_landing || foresaw(&suspect->walk, shadow, pc)))

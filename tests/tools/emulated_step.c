@@ -1,12 +1,14 @@
 /*
- * emulated_step [--from-entry] [--interrupt N] [--limit N] [--repeat N] ROOT PROGRAM [ARGUMENT]...
+ * emulated_step [--from-entry] [--interrupt N] [--limit N] [--repeat N] [--streaming BYTES]
+ *               ROOT PROGRAM [ARGUMENT]...
  *
  * single_step for a program of another architecture, whose libraries are under ROOT: the options,
  * the report and the exit status are the same. It runs under qemu-user, and is stepped through the
  * emulator's GDB stub.
  *
  * With --repeat, a function that has returned N times is no longer stepped through: it must go on
- * returning.
+ * returning. --streaming sets the vector length of SME's streaming mode, and tells the unwinder
+ * that the thread uses SME. As in a real sample, it is not told which mode the thread is in.
  *
  * Only the first thread is followed. Signal frames are the emulator's: like Linux's on both Arm
  * architectures, but not on POWER.
@@ -120,9 +122,11 @@ static void run_to(struct emulation *e, int signal, const uint64_t *places, size
 
 static void observe(struct emulation *e, enum instruction_kind ran, bool entered_handler)
 {
-	if (!e->ended)
-		stepper_observe(&e->stepper, &e->thread, e->machine->arch, &e->registers, ran,
-				entered_handler);
+	if (e->ended)
+		return;
+	emulated_pc_note(&e->maps, e->registers.value[SLOT_PC]);
+	stepper_observe(&e->stepper, &e->thread, e->machine->arch, &e->registers, ran,
+			entered_handler);
 }
 
 /* A step would run the handler's first instruction too, so this goes by breakpoints. */
@@ -320,7 +324,12 @@ static pid_t emulator_start(struct emulation *e, const char *root, char **comman
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 		setenv("QEMU_GDB", socket, 1);
 		setenv("QEMU_LD_PREFIX", root, 1);
-		setenv("QEMU_CPU", e->machine->cpu, 1);
+		setenv("QEMU_CPU",
+		       e->stepper.streaming_length
+			       ? string_format("%s,sme-default-vector-length=%" PRIu64,
+					       e->machine->cpu, e->stepper.streaming_length)
+			       : e->machine->cpu,
+		       1);
 		if (e->machine->base)
 			setenv("QEMU_GUEST_BASE", string_format("%#" PRIx64, e->machine->base), 1);
 		command[-1] = (char *)e->machine->emulator;
@@ -340,8 +349,8 @@ int main(int argc, char **argv)
 {
 	static struct emulation e;
 	struct stepper *stepper = &e.stepper;
-	char **arguments =
-		stepper_init(stepper, argc, argv, "[--repeat N] ROOT PROGRAM [ARGUMENT]...");
+	char **arguments = stepper_init(
+		stepper, argc, argv, "[--repeat N] [--streaming BYTES] ROOT PROGRAM [ARGUMENT]...");
 
 	e.machine = machine_of(arguments[1] ?: "nothing");
 
@@ -356,7 +365,9 @@ int main(int argc, char **argv)
 		.base = e.machine->base,
 		.unwinder = allocated(unwinder_new(NULL)),
 		.find_region = emulated_find_region,
+		.is_code = emulated_is_code,
 		.regions = &e.maps,
+		.streaming_granules = stepper->streaming_length / 8,
 	};
 	if (stepper->from_entry)
 		run_to(&e, 0, (uint64_t[]){ entry_find(&e, stepper->target.origin) }, 1);

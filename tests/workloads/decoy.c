@@ -14,7 +14,8 @@
 typedef void misled_function(void (*work)(double), void *bait, double seconds);
 
 misled_function misled;
-extern const char misled_end[], trampoline[], trampoline_end[];
+extern const char misled_end[], trampoline[], trampoline_end[], long_trampoline[],
+	long_trampoline_end[], caller[], caller_end[];
 
 __asm__(".text\n"
 	".type misled, @function\n"
@@ -29,7 +30,23 @@ __asm__(".text\n"
 	"	call *%rdi\n"
 	"	add $8, %rsp\n"
 	"	ret\n"
-	"trampoline_end:\n");
+	"trampoline_end:\n"
+	/* This one makes no record either, and its return is far away and behind a branch. */
+	"long_trampoline: sub $24, %rsp\n"
+	"	call *%rdi\n"
+	"	.rept 100; nop; .endr\n"
+	"	jmp 1f\n"
+	"	int3\n"
+	"1:	add $24, %rsp\n"
+	"	ret\n"
+	"long_trampoline_end:\n"
+	/* Makes a record, and calls its second argument. */
+	"caller: push %rbp\n"
+	"	mov %rsp, %rbp\n"
+	"	call *%rsi\n"
+	"	pop %rbp\n"
+	"	ret\n"
+	"caller_end:\n");
 
 FRAME void *return_address(void)
 {
@@ -86,4 +103,10 @@ FRAME void frameless(void)
 	pause_for_test();
 }
 
-SCENARIOS(SCENARIO(in_file), SCENARIO(generated), SCENARIO(frameless))
+FRAME void frameless_callee(void)
+{
+	generate(caller, caller_end)(spin, generate(long_trampoline, long_trampoline_end), seconds);
+	pause_for_test();
+}
+
+SCENARIOS(SCENARIO(in_file), SCENARIO(generated), SCENARIO(frameless), SCENARIO(frameless_callee))

@@ -24,7 +24,6 @@ struct signal_trampoline {
 
 /* How frames are linked in code of which we know nothing else. */
 enum frame_chain {
-	FRAME_CHAIN_NONE,
 	FRAME_CHAIN_RECORDS, /* fp points to the caller's fp, and the return address follows */
 	FRAME_CHAIN_BACK,    /* sp points to the caller's sp; the return address is two words above
 				that */

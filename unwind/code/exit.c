@@ -164,14 +164,14 @@ bool path_rewind(const struct site *site, const struct span *code, struct path *
 	return false;
 }
 
-bool row_from_exit(struct analysis *analysis, const struct arch *arch, const struct span *code,
-		   const struct path *start, struct row *row, bool *crossed_call)
+bool row_from_next_exit(struct analysis *analysis, struct row *row, bool *crossed_call)
 {
 	struct search *search = &analysis->search;
+	const struct arch *arch = search->arch;
+	const struct span *code = &search->code;
 	unsigned int proofs = 0;
 	struct path path;
 
-	search_start(search, arch, code, start);
 	while (search_next(search)) {
 		enum flow flow = search->instruction.flow;
 
@@ -195,4 +195,11 @@ bool row_from_exit(struct analysis *analysis, const struct arch *arch, const str
 			return true;
 	}
 	return false;
+}
+
+bool row_from_exit(struct analysis *analysis, const struct arch *arch, const struct span *code,
+		   const struct path *start, struct row *row, bool *crossed_call)
+{
+	search_start(&analysis->search, arch, code, start);
+	return row_from_next_exit(analysis, row, crossed_call);
 }

@@ -14,6 +14,9 @@ void path_at_site(const struct site *site, const struct span *code, struct path 
  */
 bool path_rewind(const struct site *site, const struct span *code, struct path *path);
 
+/* Goes on with analysis->search to the next return that gives a row; see row_from_exit(). */
+bool row_from_next_exit(struct analysis *analysis, struct row *row, bool *crossed_call);
+
 /* Runs from @start to a return. Says in @crossed_call whether it had to trust a call to return. */
 bool row_from_exit(struct analysis *analysis, const struct arch *arch, const struct span *code,
 		   const struct path *start, struct row *row, bool *crossed_call);

@@ -38,6 +38,8 @@ struct instruction {
 	/* How many of the instructions that follow are conditional too: Thumb's IT. */
 	uint8_t conditional_run;
 	uint8_t effect_count;
+	uint16_t jump_register; /* x86: SLOT_BIT() of the register that FLOW_COMPUTED jumps to, if
+				   any */
 	uint64_t target;
 	struct effect effects[INSTRUCTION_MAX_EFFECTS]; /* in order */
 };

@@ -145,6 +145,8 @@ static void indirect_decode(struct decoder *d)
 	case JUMP:
 		if (through_got && is_jump_to_resolver(d))
 			sp_move(d, 2);
+		if (!f->has_memory)
+			d->out->jump_register = SLOT_BIT(slot_of(d, f->rm));
 		leave_by(d, through_got ? FLOW_RETURN : FLOW_COMPUTED);
 		break;
 	case PUSH:

@@ -70,6 +70,16 @@ static void advance(struct program *program, uint64_t delta)
 		program->code.failed = true;
 }
 
+/* Whether the CFA is an expression that starts from the stack pointer, as an SVE frame's does. */
+static bool has_scalable_cfa(const struct program *program)
+{
+	const struct rule *cfa = &program->row->cfa;
+
+	return program->arch->extra_is_vector_length && !program->code.failed &&
+	       cfa->kind == RULE_IS_EXPRESSION && cfa->expression_size &&
+	       cfa->expression[0] == DW_OP_breg0 + program->arch->sp;
+}
+
 /*
  * In a frame with SVE registers, gcc says that a register lies at sp + N, and does not take that
  * back when it goes on to move sp. So we tie the rule to the frame as it is now.
@@ -79,9 +89,7 @@ static void scalable_rule_pin(const struct program *program, struct rule *rule)
 	const struct rule *cfa = &program->row->cfa;
 	uint8_t from_sp = DW_OP_breg0 + program->arch->sp;
 
-	if (!program->arch->extra_is_vector_length || program->code.failed ||
-	    cfa->kind != RULE_IS_EXPRESSION || !cfa->expression_size ||
-	    cfa->expression[0] != from_sp)
+	if (!has_scalable_cfa(program))
 		return;
 
 	struct cursor c =
@@ -147,6 +155,9 @@ static void cfa_instruction_run(struct program *program, uint8_t opcode)
 		cfa->kind = RULE_IS_REGISTER;
 		cfa->slot = slot_read(program);
 	}
+	/* gcc 12 ends an SVE frame's expression with an offset alone, and means sp plus that. */
+	if (opcode == DW_CFA_def_cfa_offset && has_scalable_cfa(program))
+		*cfa = (struct rule){ .kind = RULE_IS_REGISTER, .slot = program->arch->sp };
 	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
 		cfa->offset = offset_scale(program, cursor_uleb(&program->code), 1);
 	else if (opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_offset_sf)

@@ -52,13 +52,9 @@ void back_chain_row_after_call(const struct arch *arch, const struct span *code,
 	}
 }
 
-bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t pc,
-		      struct row *row)
+bool frame_edge_row(const struct arch *arch, const struct span *code, uint64_t pc, struct row *row)
 {
 	struct path path;
-
-	if (arch->frame_chain == FRAME_CHAIN_NONE)
-		return false;
 
 	/* One straight run, past conditional branches: those in a prologue lead to slow paths. */
 	path_init(&path, pc);
@@ -92,9 +88,13 @@ bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t
 		if (instruction.flow != FLOW_NEXT)
 			break;
 	}
+	return false;
+}
+
+void frame_record_row(const struct arch *arch, struct row *row)
+{
 	if (arch->frame_chain == FRAME_CHAIN_BACK)
 		back_chain_row(arch, row);
 	else
 		record_row(arch, arch->fp, 0, row);
-	return true;
 }

@@ -1,17 +1,16 @@
-/*
- * Rows for code that is in no file, such as a JIT's: it is taken to keep frame records.
- *
- * Of that code we have only the few bytes at the sampled address. They show whether the frame is
- * being built or taken down, when the frame pointer is still, or again, the caller's.
- */
+/* Rows for code that is in no file, such as a JIT's, where it keeps frame records. */
 #pragma once
 
 #include "unwind/row.h"
 
-/* @code may be empty, as it is for a frame that made a call. False if there is no such convention.
+/* The row of a function whose record is in place. See hidden_caller.h for how that is known. */
+void frame_record_row(const struct arch *arch, struct row *row);
+
+/*
+ * The row at @pc, if the few bytes of @code that were sampled there show that the frame is being
+ * built or taken down. The frame pointer is then still, or again, the caller's.
  */
-bool frame_record_row(const struct arch *arch, const struct span *code, uint64_t pc,
-		      struct row *row);
+bool frame_edge_row(const struct arch *arch, const struct span *code, uint64_t pc, struct row *row);
 
 /* For FRAME_CHAIN_BACK. The ABI makes it right for every frame whose call returns to @pc. */
 void back_chain_row_after_call(const struct arch *arch, const struct span *code, uint64_t pc,

@@ -1,9 +1,10 @@
 #include "unwind/frame_pointer/generated.h"
 
+#include "unwind/code/exit.h"
 #include "unwind/rule_cache.h"
 
-/* Enough to release a frame and return, and seldom past the end of a mapping. */
-#define TRAMPOLINE_TAIL_SIZE 16
+#define MAX_EXITS 8
+#define MAX_REGISTER_USE_STEPS 256
 #define MAX_TRAMPOLINE_INSTRUCTIONS 8
 #define MAX_CALL_SIZE 7
 #define MAX_PLAIN_RETURN_SIZE 3
@@ -14,7 +15,7 @@ static bool verdict_take(struct verdict *cache, uint64_t owner, uint64_t pc, str
 	*entry = &cache[site_key_hash((struct site_key){ pc, owner }, VERDICT_CACHE_BITS)];
 	if ((*entry)->owner == owner && (*entry)->pc == pc)
 		return false;
-	**entry = (struct verdict){ owner, pc, 0 };
+	**entry = (struct verdict){ owner, pc, false };
 	return true;
 }
 
@@ -50,33 +51,196 @@ static int32_t frameless_size(const struct arch *arch, const struct span *code)
 	return 0;
 }
 
-static bool frameless_row(const struct arch *arch, int32_t size, struct row *row)
+struct generated_exit *generated_exit_take(struct generated_verdicts *verdicts, uint64_t owner,
+					   uint64_t pc)
 {
-	if (!size)
-		return false;
+	struct generated_exit *entry =
+		&verdicts->exits[site_key_hash((struct site_key){ pc, owner }, VERDICT_CACHE_BITS)];
+
+	if (entry->owner != owner || entry->pc != pc)
+		*entry = (struct generated_exit){ .owner = owner, .pc = pc };
+	return entry;
+}
+
+static bool offset_of_rule(const struct rule *rule, int32_t *offset)
+{
+	*offset = rule->kind == RULE_SAME ? EXIT_UNSAVED : rule->offset;
+	return rule->kind == RULE_SAME || rule->kind == RULE_AT_CFA;
+}
+
+/* Leaves @way as it is if @row has none of the forms that it can hold. */
+static void exit_from_row(const struct arch *arch, const struct row *row,
+			  struct generated_exit *way)
+{
+	struct generated_exit found = {
+		.owner = way->owner,
+		.pc = way->pc,
+		.size = row->cfa.offset,
+		.keeps_other_fp =
+			arch->other_fp != SLOT_NONE && row->rules[arch->other_fp].kind == RULE_SAME,
+	};
+
+	if (row->cfa.kind != RULE_IS_REGISTER ||
+	    !offset_of_rule(&row->rules[row->return_slot], &found.return_offset) ||
+	    !offset_of_rule(&row->rules[arch->fp], &found.fp_offset))
+		return;
+
+	bool has_own_fp = row->cfa.slot == arch->fp && found.fp_offset != EXIT_UNSAVED;
+	bool is_record = arch->frame_chain == FRAME_CHAIN_BACK ||
+			 ((int64_t)found.size + found.fp_offset == 0 &&
+			  (int64_t)found.size + found.return_offset == arch->word_size);
+
+	if (row->cfa.slot == arch->sp)
+		found.kind = EXIT_BY_SP;
+	else if (has_own_fp && found.return_offset == EXIT_UNSAVED)
+		found.kind = EXIT_LEAF_BY_FP;
+	else if (has_own_fp && is_record)
+		found.kind = EXIT_BY_RECORD;
+	else
+		return;
+	*way = found;
+}
+
+void generated_exit_row(const struct arch *arch, const struct generated_exit *way, struct row *row)
+{
 	inferred_row_init(row, arch);
-	row->cfa = (struct rule){ RULE_IS_REGISTER, arch->sp, .offset = size };
-	row->rules[SLOT_PC] = (struct rule){ RULE_AT_CFA, .offset = -arch->word_size };
-	return true;
+	row->cfa =
+		(struct rule){ RULE_IS_REGISTER, way->kind == EXIT_LEAF_BY_FP ? arch->fp : arch->sp,
+			       .offset = way->size };
+	row->rules[row->return_slot] =
+		way->return_offset == EXIT_UNSAVED
+			? (struct rule){ .kind = RULE_SAME }
+			: (struct rule){ RULE_AT_CFA, .offset = way->return_offset };
+	if (way->fp_offset != EXIT_UNSAVED)
+		row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = way->fp_offset };
+	if (arch->other_fp != SLOT_NONE && !way->keeps_other_fp)
+		row->rules[arch->other_fp].kind = RULE_UNDEFINED;
 }
 
 bool generated_frameless_row(const struct arch *arch, const struct span *code, struct row *row)
 {
-	return frameless_row(arch, frameless_size(arch, code), row);
+	struct generated_exit way = { .size = frameless_size(arch, code),
+				      .return_offset = -arch->word_size,
+				      .fp_offset = EXIT_UNSAVED };
+
+	if (way.size)
+		generated_exit_row(arch, &way, row);
+	return way.size;
 }
 
-bool generated_frameless_caller_row(struct generated_verdicts *verdicts, const struct arch *arch,
-				    const struct code_reader *reader, uint64_t pc, struct row *row)
+/*
+ * x86 code can pop its return address into a register, as a JVM's interpreter does when it enters
+ * and leaves a method. Before its next call it must then store that register, or jump to it.
+ */
+static uint16_t return_registers_find(struct search *search, const struct arch *arch,
+				      const struct span *code, uint64_t pc)
 {
-	uint8_t bytes[TRAMPOLINE_TAIL_SIZE];
-	struct verdict *verdict;
+	uint64_t used = 0;
+	struct path start;
 
-	if (arch->link != SLOT_NONE || !reader->read)
-		return false;
-	if (verdict_take(verdicts->frame_sizes, reader->owner, pc, &verdict) &&
-	    reader->read(reader->context, pc, bytes, sizeof(bytes)))
-		verdict->value = frameless_size(arch, &(struct span){ bytes, sizeof(bytes), pc });
-	return frameless_row(arch, verdict->value, row);
+	path_init(&start, pc);
+	search_start(search, arch, code, &start);
+	for (int i = 0; i < MAX_REGISTER_USE_STEPS && search_next(search); i++) {
+		const struct instruction *instruction = &search->instruction;
+		uint64_t slots = instruction->jump_register;
+
+		if (instruction->effect_count && instruction->effects[0].kind == EFFECT_STORE &&
+		    instruction->effects[0].base == arch->sp)
+			slots = SLOT_BIT(instruction->effects[0].slot);
+		if (slots && slots < SLOT_BIT(SLOT_COUNT)) {
+			struct value value = search->path.registers[__builtin_ctzll(slots)];
+
+			if (value.kind == VALUE_SUM && !value.offset)
+				used |= SLOT_BIT(value.base);
+		}
+		if (instruction->flow == FLOW_CALL)
+			search_abandon(search);
+	}
+	return (uint16_t)used;
+}
+
+/*
+ * A function that loops for ever, or is too large to search, still has an epilogue for exceptions.
+ * This reads straight on to the next instruction that loads the frame pointer from the stack. It
+ * gives up at one that saves the frame pointer, as that starts another function.
+ */
+static void unreached_exit_find(const struct arch *arch, const struct span *code,
+				struct generated_exit *way)
+{
+	int32_t released = 0; /* by the instruction before */
+
+	for (uint64_t address = way->pc; span_contains(code, address, 1);) {
+		struct instruction instruction;
+		int32_t moved = 0;
+
+		arch->instructions->decode(code, address, &instruction);
+		address += instruction.size ?: arch->instructions->alignment;
+		for (size_t i = 0; i < instruction.effect_count; i++) {
+			const struct effect *effect = &instruction.effects[i];
+			int64_t offset = (int64_t)released + moved + effect->offset;
+
+			/* The load after this one is from the record, wherever that lies. */
+			if (effect->slot == arch->sp && effect->base == arch->fp)
+				return;
+			if (effect->base != arch->sp || offset < -INT32_MAX / 2 ||
+			    offset > INT32_MAX / 2)
+				continue;
+			if (effect->slot == arch->sp && effect->kind == EFFECT_SET)
+				moved = (int32_t)(offset - released);
+			if (effect->slot != arch->fp)
+				continue;
+			if (effect->kind == EFFECT_LOAD) {
+				way->kind = EXIT_UNREACHED;
+				way->size = (int32_t)offset + 2 * arch->word_size;
+				way->fp_offset = -2 * arch->word_size;
+				way->return_offset = -arch->word_size;
+			}
+			return;
+		}
+		released = moved;
+	}
+}
+
+void generated_exit_find(struct analysis *analysis, const struct arch *arch,
+			 const struct span *code, bool interrupted, struct generated_exit *way)
+{
+	struct span from_pc = span_from(code, way->pc);
+	bool crossed_call;
+	struct path start;
+	struct row row;
+
+	way->kind = EXIT_NOT_FOUND;
+	if (!code->size)
+		return;
+	if (generated_frameless_row(arch, &from_pc, &row)) {
+		exit_from_row(arch, &row, way);
+		return;
+	}
+	path_init(&start, way->pc);
+	if (!interrupted)
+		path_call(&start, arch, -1);
+	search_start(&analysis->search, arch, code, &start);
+	for (int i = 0; i < MAX_EXITS && row_from_next_exit(analysis, &row, &crossed_call); i++) {
+		bool restores_fp = row.rules[arch->fp].kind != RULE_SAME;
+
+		/* An interpreter pops an operand and jumps to its next handler: that is no tail
+		 * call. */
+		if (!restores_fp && analysis->search.instruction.flow == FLOW_COMPUTED)
+			continue;
+		/*
+		 * Data may follow a call that never returns, and may read as a bare return. So that
+		 * is believed only if no other path restores the frame pointer.
+		 */
+		if (restores_fp || way->kind == EXIT_NOT_FOUND)
+			exit_from_row(arch, &row, way);
+		if (way->kind != EXIT_NOT_FOUND && (restores_fp || !crossed_call))
+			return;
+	}
+	if (way->kind == EXIT_NOT_FOUND && arch->frame_chain == FRAME_CHAIN_RECORDS)
+		unreached_exit_find(arch, code, way);
+	if (interrupted && arch->link == SLOT_NONE)
+		way->return_registers =
+			return_registers_find(&analysis->search, arch, code, way->pc);
 }
 
 /* The target of the call that ends at @pc; 0 if the bytes there can be read as a computed one. */

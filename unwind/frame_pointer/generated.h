@@ -1,39 +1,65 @@
 /*
- * Two checks of the belief that generated code keeps frame records. Where it keeps none, the frame
- * pointer is an older frame's or plain data, and following it would skip callers or invent one.
- *
- * Both read instructions, so their verdicts are cached. A collision evicts.
+ * What the instructions say about generated code: how a function returns, and whether a call in a
+ * file can have led to such code. Both answers are cached, and a collision evicts.
  */
 #pragma once
 
 #include "unwind/code/analysis.h"
 
 #define VERDICT_CACHE_BITS 12
+/* The most of a process's code is read to find one function's return. */
+#define GENERATED_CODE_SIZE (64 << 10)
+#define EXIT_UNSAVED INT32_MAX
+
+enum exit_kind {
+	EXIT_NEW,  /* the code has not been read */
+	EXIT_SEEN, /* nor has it yet, but a walk has been here before */
+	EXIT_NOT_FOUND,
+	EXIT_UNREACHED,	 /* no path leads to it, but an epilogue follows in the code
+			  */
+	EXIT_BY_RECORD,	 /* the function takes down the record that the frame pointer leads to */
+	EXIT_LEAF_BY_FP, /* it has a frame pointer, but leaves its return address in a register */
+	EXIT_BY_SP,
+};
+
+/* How the function around one address returns. */
+struct generated_exit {
+	uint64_t owner, pc;
+	/* For the last three kinds: the CFA less that register, and two offsets from the CFA. */
+	int32_t size, return_offset, fp_offset;
+	/* On x86, if no path returns: SLOT_BIT() of each register that is used like a return
+	 * address. */
+	uint16_t return_registers;
+	uint8_t kind;
+	bool keeps_other_fp;
+};
 
 /* Starts as zeros. */
 struct generated_verdicts {
+	struct generated_exit exits[1 << VERDICT_CACHE_BITS];
 	struct verdict {
 		uint64_t owner, pc;
-		int32_t value;
-	} frame_sizes[1 << VERDICT_CACHE_BITS], callers[1 << VERDICT_CACHE_BITS];
+		bool value;
+	} callers[1 << VERDICT_CACHE_BITS];
+	uint8_t code[GENERATED_CODE_SIZE]; /* working memory */
 };
 
-/* A way to a process's code as it is now, which is nearly always as it was at the sample. */
-struct code_reader {
-	bool (*read)(void *context, uint64_t address, void *bytes, size_t size); /* may be NULL */
-	void *context;
-	uint64_t owner; /* differs between address spaces */
-};
+/* The cache's entry for @pc, valid until the next call. @owner differs between address spaces. */
+struct generated_exit *generated_exit_take(struct generated_verdicts *verdicts, uint64_t owner,
+					   uint64_t pc);
+
+/* Fills in @way from @code, which may be empty. Unless @interrupted, its pc is a return address. */
+void generated_exit_find(struct analysis *analysis, const struct arch *arch,
+			 const struct span *code, bool interrupted, struct generated_exit *way);
+
+/* For EXIT_LEAF_BY_FP and EXIT_BY_SP. */
+void generated_exit_row(const struct arch *arch, const struct generated_exit *way, struct row *row);
 
 /*
  * The row at the start of @code, if that goes straight on to a return and leaves the frame pointer
  * alone: a trampoline, such as those that Python makes for profilers.
  */
 bool generated_frameless_row(const struct arch *arch, const struct span *code, struct row *row);
-
-/* The same for return address @pc, where the sample has none of the code. */
-bool generated_frameless_caller_row(struct generated_verdicts *verdicts, const struct arch *arch,
-				    const struct code_reader *reader, uint64_t pc, struct row *row);
 
 /* False if the call before @site is to a function in its file that jumps nowhere else. */
 bool site_may_call_generated_code(struct generated_verdicts *verdicts, struct analysis *analysis,

@@ -1,0 +1,38 @@
+/*
+ * Checks that the frame record which a generated function's frame pointer leads to is its own.
+ *
+ * A function that makes no record leaves its caller's in the register, so following that would skip
+ * the caller. The skipped return address must then be somewhere: on the stack below the record, or
+ * in a register of an interrupted function. If no word there could be one, the record is right.
+ * Otherwise the word may only be stale, and the function's code has to show how it returns. Where
+ * it does not, the walk ends.
+ */
+#pragma once
+
+#include "unwind/frame_pointer/generated.h"
+#include "unwind/unwind.h"
+
+/* A frame of generated code, as the walk knows it. */
+struct generated_frame {
+	const struct unwind_input *input;
+	const struct arch *arch; /* its `fp` is the register that this code keeps records in */
+	const struct code_region *region;
+	const struct registers *registers;
+	struct span sampled_code; /* from the pc on; empty unless this is the sampled frame */
+	uint64_t code_address_mask;
+	bool interrupted;
+	/* Its callee was generated code, which may move its caller's stack pointer, as a JVM's
+	 * does. */
+	bool sp_is_uncertain;
+	struct generated_verdicts *verdicts;
+	struct analysis *analysis;
+};
+
+enum record_owner {
+	RECORD_IS_OWN,
+	RECORD_IS_OLDER, /* the function has none, and the row says how to leave it */
+	RECORD_IN_DOUBT,
+};
+
+/* Fills in @row only for RECORD_IS_OLDER. */
+enum record_owner generated_record_check(const struct generated_frame *frame, struct row *row);
