@@ -9,6 +9,10 @@
 #include "bpf/stack_bounds.h"
 #include "bpf/thinning.h"
 
+#if KERNEL_STACK_OMITS_CALLERS
+#include "bpf/arch/arm64_callers.h"
+#endif
+
 char LICENSE[] SEC("license") = "GPL";
 
 /* uapi/linux/bpf_perf_event.h */
@@ -130,12 +134,17 @@ int take_sample(struct bpf_perf_event_data *event)
 	if (kernel_size < 0)
 		kernel_size = 0;
 	record->kernel_frame_count = kernel_size / 8ul;
+#if KERNEL_STACK_OMITS_CALLERS
+	if (kernel_size)
+		kernel_callers_add(event->regs[PT_REGS_FP], event->regs[PT_REGS_LINK],
+				   event->regs[PT_REGS_SP], event->regs[PT_REGS_PC]);
+#endif
 	/* Without its names, the sample could take those of earlier code at the same addresses. */
 	if (kernel_size && kernel_names_send()) {
 		count(COUNTER_RING_FULL);
 		return 0;
 	}
-	slot->copy = (struct copy_state){ .used = registers_size + kernel_size,
+	slot->copy = (struct copy_state){ .used = registers_size + record->kernel_frame_count * 8,
 					  .budget = settings.max_stack };
 
 	record->is_between_programs = !is_kernel_thread(task);
@@ -145,6 +154,7 @@ int take_sample(struct bpf_perf_event_data *event)
 		record->abi = arch_abi(record->registers);
 		record->pc = arch_pc(record->registers);
 		record->vector_granules = arch_vector_granules(task);
+		record->streaming_granules = arch_streaming_granules(task);
 		record->process_origin = task->mm->start_stack;
 		record->thread_origin = state ? state->thread_origin : 0;
 		record->thread_origin_pc = state ? state->thread_origin_pc : 0;

@@ -58,14 +58,18 @@ static uint32_t truncation_add(struct profile *profile, enum unwind_status statu
 	return marker_add(profile, name);
 }
 
-/* Once a function has made a call, the link register points back into that function. */
-static bool is_stale_link(const struct profile *profile, const struct frame *site, uint32_t leaf,
-			  uint32_t link)
+/*
+ * POWER's kernel reports the link register after each frame that was sampled or interrupted. Once
+ * the function has made a call, that register points back into it. Only such a frame has the
+ * address of an instruction's first byte: a caller has that of its call's last one.
+ */
+static bool is_stale_link(const struct profile *profile, const struct frame *before,
+			  uint32_t interrupted, uint32_t link)
 {
-	const struct image *image = site->owner;
+	const struct image *image = before->owner;
 
-	return image && image->kind == IMAGE_KERNEL &&
-	       profile_location(profile, leaf)->lines[0].function ==
+	return image && image->kind == IMAGE_KERNEL && before->address % 4 == 0 &&
+	       profile_location(profile, interrupted)->lines[0].function ==
 		       profile_location(profile, link)->lines[0].function;
 }
 
@@ -91,9 +95,9 @@ static void part_add(struct profile *profile, const struct tally_part *part,
 
 		stack.count = 0;
 		for (size_t frame = 0; frame < depth; frame++) {
-			if (frame != 1 || !part->kernel_stacks_have_link_register ||
-			    !is_stale_link(profile, &sites[key[2]], locations[key[1]],
-					   locations[key[2]]))
+			if (!frame || !part->kernel_stacks_have_link_register ||
+			    !is_stale_link(profile, &sites[key[frame]], locations[key[frame]],
+					   locations[key[1 + frame]]))
 				array_append(&stack, locations[key[1 + frame]]);
 		}
 		/* The marker of a cut kernel stack is among the frames, where the gap is. */

@@ -8,6 +8,8 @@
 #define PT_REGS_WORDS 36
 #define PT_REGS_COMPAT_SP 13
 #define PT_REGS_X28 28
+#define PT_REGS_FP 29
+#define PT_REGS_LINK 30
 #define PT_REGS_SP 31
 #define PT_REGS_PC 32
 #define PT_REGS_PSTATE 33
@@ -21,6 +23,7 @@
 #define RED_ZONE_SIZE 128
 #define CLONE_SLACK 16
 #define KERNEL_STACK_HAS_LINK_REGISTER false
+#define KERNEL_STACK_OMITS_CALLERS 1 /* see arm64_callers.h */
 
 struct thread_struct___arm64 {
 	struct {
@@ -28,6 +31,8 @@ struct thread_struct___arm64 {
 	} uw;
 	unsigned int vl[2];  /* in bytes: SVE's, then SME's */
 	unsigned int sve_vl; /* before Linux 5.16 */
+	void *sme_state;     /* allocated when the thread first uses SME */
+	void *za_state;	     /* the same, before Linux 6.3 */
 } RELOCATED;
 
 struct task_struct___arm64 {
@@ -68,6 +73,18 @@ static inline uint32_t arch_vector_granules(struct task_struct *task)
 		return arm64->thread.sve_vl / 8;
 	return arm64->thread.vl[0] / 8;
 #endif
+}
+
+/* VG in streaming mode; 0 if the thread has not used SME. The mode itself is only in the CPU. */
+static inline uint32_t arch_streaming_granules(struct task_struct *task)
+{
+	struct task_struct___arm64 *arm64 = (void *)task;
+
+	if (bpf_core_field_exists(arm64->thread.sme_state))
+		return BPF_CORE_READ(arm64, thread.sme_state) ? arm64->thread.vl[1] / 8 : 0;
+	if (bpf_core_field_exists(arm64->thread.za_state))
+		return BPF_CORE_READ(arm64, thread.za_state) ? arm64->thread.vl[1] / 8 : 0;
+	return 0;
 }
 
 static inline bool arch_has_live_vectors(const uint64_t *interrupted)

@@ -24,6 +24,7 @@
 #define CLONE_SLACK 32
 /* The kernel's walk cannot tell whether the link register is live, and always reports it. */
 #define KERNEL_STACK_HAS_LINK_REGISTER true
+#define KERNEL_STACK_OMITS_CALLERS 0
 
 static inline enum sample_abi arch_abi(const uint64_t *registers)
 {
@@ -47,6 +48,11 @@ static inline uint64_t arch_pc(const uint64_t *registers)
 }
 
 static inline uint32_t arch_vector_granules(struct task_struct *task)
+{
+	return 0;
+}
+
+static inline uint32_t arch_streaming_granules(struct task_struct *task)
 {
 	return 0;
 }

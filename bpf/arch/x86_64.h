@@ -17,6 +17,7 @@
 /* How far above its first stack pointer a thread may go: clone() pops its arguments. */
 #define CLONE_SLACK 16
 #define KERNEL_STACK_HAS_LINK_REGISTER false
+#define KERNEL_STACK_OMITS_CALLERS 0
 
 struct thread_struct___x86 {
 	struct desc_struct {
@@ -50,6 +51,11 @@ static inline uint64_t arch_pc(const uint64_t *registers)
 }
 
 static inline uint32_t arch_vector_granules(struct task_struct *task)
+{
+	return 0;
+}
+
+static inline uint32_t arch_streaming_granules(struct task_struct *task)
 {
 	return 0;
 }

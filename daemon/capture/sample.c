@@ -98,6 +98,8 @@ void sample_unwind_input(const struct sample *sample, struct unwind_input *input
 		registers_set(registers, SLOT_EXTRA, record->registers[layout->extra]);
 	if (arch->extra_is_vector_length && record->vector_granules)
 		registers_set(registers, SLOT_EXTRA, record->vector_granules);
+	if (arch->extra_is_vector_length)
+		input->streaming_granules = record->streaming_granules;
 	if (record->has_code)
 		input->code = (struct span){ record->code, sizeof(record->code), pc };
 

@@ -81,6 +81,7 @@ def old_kernel_cases():
     return {"switching": part(vectors(), SECONDS, "switching"),
             "signed": part(calls_program("arm64", *SIGNED_BUILDS["gcc-b-leaves"]), CALL_SECONDS),
             "signal": part(cross_workload("arm64", "shapes"), SECONDS, "alternate_in_thread"),
+            "syscall": part(cross_workload("arm64", "syscall"), SECONDS),
             "inaccessible": hidden_pages.case("arm64", "inaccessible"),
             "doctor": shell("unspool doctor")}
 
@@ -176,6 +177,24 @@ def test_tagged_pointers(guest, case):
 
 def test_attaching_to_a_thread_on_a_tagged_stack(guest):
     assert_chain(guest["tagged-attached"], TAGGED["tagged_thread"])
+
+
+def assert_kernel_leaf_has_its_caller(recording):
+    """The leaf is assembly that makes no frame record. It also takes the buffer's page faults."""
+    clearing = recording.working.through("__arch_clear_user")
+    faulting = clearing.where(lambda stack: stack.names[-1] != "__arch_clear_user")
+    assert 0 < faulting.samples < clearing.samples
+    assert_share(clearing, lambda stack: ";vfs_read;read_zero;__arch_clear_user" in ";".join(
+        stack.names), least=1)
+    assert_share(recording.working, lambda stack: stack.labels["unwind"] != "kernel-stack")
+
+
+def test_kernel_leaf_has_its_caller(guest):
+    assert_kernel_leaf_has_its_caller(guest["syscall"])
+
+
+def test_kernel_leaf_has_its_caller_on_linux_6_1(old_kernel):
+    assert_kernel_leaf_has_its_caller(old_kernel["syscall"])
 
 
 def test_linux_6_1(old_kernel):
