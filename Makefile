@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 # ARCH is the kernel architecture that the product is for; by default, this machine's.
 HOST_ARCH := $(subst aarch64,arm64,$(shell uname -m))
