@@ -87,7 +87,8 @@ def test_goroutine(lab, case):
 @pytest.mark.parametrize("case, chain, switch, share", [
     ("system", rf"{WORK};main\.walkStack{BELOW}", r"callers;systemstack;callers\.func1;",
      0.7),
-    ("clock", rf"{WORK};main\.readClock{BELOW}", r"time\.Now;time\.now;\w*clock_gettime", 0.3),
+    ("clock", rf"{WORK};main\.readClock{BELOW}",
+     r"time\.Now;(time\.runtimeNow;)?time\.now;\w*clock_gettime", 0.3),
     ("syscall", rf"{WORK};main\.readZeros{BELOW}", r"syscall\.read;.*Syscall6$", 0.8),
     ("grow", rf"({WORK_ALONE};main\.growStack(;main\.inGoroutine)?|goexit"
              rf"|{TASK}(;main\.climbHigh(;main\.climb)*)?){BELOW}",
