@@ -115,10 +115,10 @@ def test_alias_keeps_the_name_that_it_has_without_lines(tmp_path):
 def test_code_without_dwarf_does_not_take_the_line_before_it(tmp_path):
     source = Source(tmp_path / "mixed.c")
     source.add_pair("before", 3)
-    source.add("hidden", ["sink = 7;"], "__attribute__((nodebug))")
+    source.lines.append('asm(".type hidden, @function; hidden: nop; ret; .size hidden, 2");')
     source.add_pair("after", 4)
     source.lines.append("int main(void) {}")
-    program = build(tmp_path, "clang", [source], [])
+    program = build(tmp_path, "gcc", [source], ["-fno-toplevel-reorder"])
     frames, _ = symbolize(program, dict(functions(program))["hidden"])
     assert {(frame.name, frame.line) for chain in frames.values() for frame in chain} == {
         ("hidden", 0)}

@@ -98,6 +98,7 @@ def test_two_builds_have_the_rows_of_one(lab):
         return sorted(re.sub(r":\d+]", "]", chain) for chain in found)
 
     expected = unnumbered(chains(old))
+    assert OUT_OF_LINE < set(expected)
     assert unnumbered(chains(old, new)) == expected
     assert unnumbered(chains(old, without_lines) - {"lambdas"}) == expected
     # A difference leaves out what has not changed, so the new side gets twice the samples.
