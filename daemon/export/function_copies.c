@@ -27,7 +27,8 @@ struct finder {
 	const struct profile *profile;
 	struct function_copies *copies;
 	struct module_facts *modules;
-	text_id *whole_texts; /* for each of the profile's strings that has been a name */
+	/* For each of the profile's strings, its text once it has been a name, or a path. */
+	text_id *whole_texts, *paths;
 	struct reader reader;
 };
 
@@ -170,6 +171,8 @@ static text_id path_add(struct finder *finder, string_id id)
 	char plain[PATH_MAX + 2];
 	size_t length = 0;
 
+	if (finder->paths[id])
+		return finder->paths[id];
 	for (const char *part = path; *(part += strspn(part, "/"));) {
 		size_t size = strcspn(part, "/");
 
@@ -185,8 +188,10 @@ static text_id path_add(struct finder *finder, string_id id)
 	}
 	if (!length)
 		return 0;
-	return *path == '/' ? text_add(finder, plain, length)
-			    : text_add(finder, plain + 1, length - 1);
+
+	size_t start = *path != '/';
+
+	return finder->paths[id] = text_add(finder, plain + start, length - start);
 }
 
 /* An L before a name marks it as static. The same letters within a name do no harm. */
@@ -498,7 +503,8 @@ struct function_copies function_copies_find(const struct profile *profile)
 	scoped_free struct module_facts *modules =
 		new_array(struct module_facts, intern_count(&profile->mappings) + 1);
 	scoped_free text_id *whole_texts = new_array(text_id, intern_count(&profile->strings));
-	struct finder finder = { profile, &copies, modules, whole_texts, { 0 } };
+	scoped_free text_id *paths = new_array(text_id, intern_count(&profile->strings));
+	struct finder finder = { profile, &copies, modules, whole_texts, paths, { 0 } };
 
 	text_add(&finder, "", 0);
 	modules_describe(&finder);
