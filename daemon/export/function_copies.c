@@ -264,7 +264,8 @@ static void copy_describe(struct finder *finder, struct function_copy *copy)
 	size_t length = clone_origin_length(symbol);
 
 	copy->name = name_add(finder, shown, module);
-	/* Stubs and entry points come from the linker and libc, and are the same in every program.
+	/*
+	 * Stubs and entry points come from the linker and libc, and are the same in every program.
 	 */
 	copy->is_placeholder = *name == '[' || strstr(name, "@plt") || !strcmp(name, "_start");
 	copy->is_clone = symbol[length];

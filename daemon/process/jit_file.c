@@ -196,8 +196,10 @@ static void size_note(struct jit_file *file)
 		file->sizes.count = 0;
 	else if (count && now.size == sizes[count - 1].size)
 		return;
-	/* We keep the first, for a long recording, and drop the one that lies closest to its
-	 * neighbours. */
+	/*
+	 * We keep the first, for a long recording, and drop the one that lies closest to its
+	 * neighbours.
+	 */
 	if (file->sizes.count == MAX_SIZES) {
 		size_t densest = 1;
 		double least = INFINITY;

@@ -237,8 +237,10 @@ static void row_found(void *context, size_t index, const struct line_row *row,
 	if (!place->scope && query->symbol_size && row->address < query->symbol_start)
 		return;
 
-	/* Folded functions each have a sequence here. The one that starts in our function is its
-	 * own. */
+	/*
+	 * Folded functions each have a sequence here. The one that starts in our function is its
+	 * own.
+	 */
 	const struct scope *function = dwarf_outermost(search, place->scope);
 	uint64_t distance = row_distance(probes, first, &search->origins.items[function->origin])
 				    << 32 |
@@ -306,8 +308,10 @@ static size_t unit_search(struct dwarf_search *search, uint8_t type)
 		struct place *place = &search->places[*index];
 
 		estimate_improve(origin_of(search, place->scope), place->file, place->line);
-		/* The unit's range was that of discarded code, and another unit may have the
-		 * address. */
+		/*
+		 * The unit's range was that of discarded code, and another unit may have the
+		 * address.
+		 */
 		if (!place->scope && !place->file)
 			*place = (struct place){ 0 };
 		found += place->unit != 0;

@@ -114,7 +114,8 @@ char *dwarf_names_full(struct dwarf_names *names, Dwarf_Die *die)
 		scoped_free char *function = enclosing_function(&outer);
 		const char *scope = function ?: own_name(&outer, full);
 
-		/* A function in a namespace that is external and has no linkage name is extern "C".
+		/*
+		 * A function in a namespace that is external and has no linkage name is extern "C".
 		 */
 		if (!depth && DW(tag)(&outer) == DW_TAG_namespace &&
 		    DW(hasattr)(&inner, DW_AT_external) && !strchr(full, '<') && !strchr(full, '{'))

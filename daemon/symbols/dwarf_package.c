@@ -9,7 +9,8 @@
 /* The index has no column for the strings, which all units share. */
 #define WHOLE 0
 
-/* What lines need. The numbers are the index's DW_SECT_ values; GNU's version 2 has no range lists.
+/*
+ * What lines need. The numbers are the index's DW_SECT_ values; GNU's version 2 has no range lists.
  */
 static const struct {
 	const char *name;

@@ -10,7 +10,8 @@
 enum walk {
 	/* Most functions stand in the unit or in a namespace. */
 	WALK_QUICK,
-	/* A lambda or a nested function may stand in a type or a function that does not cover it.
+	/*
+	 * A lambda or a nested function may stand in a type or a function that does not cover it.
 	 */
 	WALK_THOROUGH,
 	/* Assembly, and tools that rewrite code, may give a symbol other bounds than DWARF has. */
@@ -35,7 +36,8 @@ static bool coverage_next(const struct dwarf_search *search, struct coverage *co
 				   &coverage->start, &coverage->end);
 		if (coverage->next_range <= 0)
 			return false;
-		/* Linkers leave the ranges of discarded code at 0, from where they reach live code.
+		/*
+		 * Linkers leave the ranges of discarded code at 0, from where they reach live code.
 		 */
 		coverage->index = coverage->start < search->code_start
 					  ? search->count

@@ -6,7 +6,8 @@
 #include "daemon/process/symbol_table.h"
 #include "daemon/profile/clone_suffix.h"
 
-/* Real symbols hardly overlap. This many matches for each address is plenty, and bounds the work.
+/*
+ * Real symbols hardly overlap. This many matches for each address is plenty, and bounds the work.
  */
 #define MATCHES_PER_ADDRESS 64
 #define VERSION_HIDDEN 0x8000

@@ -32,6 +32,8 @@ void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, s
 /* The index of the first of the ascending @addresses that is not below @address, or @count. */
 size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address);
 
-/* Whether they differ at most in a clone's suffix, or in the variant of a constructor or
- * destructor. */
+/*
+ * Whether they differ at most in a clone's suffix, or in the variant of a constructor or
+ * destructor.
+ */
 bool symbols_are_one_function(const char *a, const char *b);

@@ -8,7 +8,8 @@
 void file_symbols_find(struct reader *reader, struct image *image, const uint64_t *addresses,
 		       size_t count, struct symbol_match *matches);
 
-/* "FILE+0xOFFSET" of the start of the function around @address, as far as the unwind tables tell.
+/*
+ * "FILE+0xOFFSET" of the start of the function around @address, as far as the unwind tables tell.
  */
 char *file_offset_name(struct image *image, uint64_t address);
 

@@ -1,4 +1,5 @@
-/* Turns raw names into a profile's functions: gathers an image's names, and demangles them at once.
+/*
+ * Turns raw names into a profile's functions: gathers an image's names, and demangles them at once.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Names, files, lines and inlined functions from Go's own table, which stripping leaves in place.
+/*
+ * Names, files, lines and inlined functions from Go's own table, which stripping leaves in place.
  */
 #pragma once
 

@@ -40,7 +40,8 @@ struct line_search {
 	const uint64_t *addresses; /* ascending */
 	size_t count;
 	uint64_t code_start, code_end; /* a sequence that starts elsewhere was discarded */
-	/* Called for each sequence that covers address @index, with its @row there and its @first.
+	/*
+	 * Called for each sequence that covers address @index, with its @row there and its @first.
 	 */
 	void (*found)(void *context, size_t index, const struct line_row *row,
 		      const struct line_row *first);

@@ -44,6 +44,7 @@ struct source_lines {
 void source_lines_find(struct source_lines *lines, struct reader *reader, struct image *image,
 		       const uint64_t *addresses, const struct symbol_match *symbols, size_t count);
 
-/* Checks lines->answer, which has a zero byte after its end, and if it is good fills in the rest.
+/*
+ * Checks lines->answer, which has a zero byte after its end, and if it is good fills in the rest.
  */
 bool source_lines_parse(struct source_lines *lines, size_t address_count);

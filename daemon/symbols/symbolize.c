@@ -194,7 +194,8 @@ void symbolize(struct profile *profile, const struct frame *sites, size_t count,
 		uint64_t start = monotonic_now();
 		bool has_time = *time < limit;
 
-		/* The kernel's names cost little, and without them its addresses would be written.
+		/*
+		 * The kernel's names cost little, and without them its addresses would be written.
 		 */
 		bool is_kernel = batch->image && batch->image->kind == IMAGE_KERNEL;
 		bool is_late = options->deadline && start >= options->deadline && !is_kernel;

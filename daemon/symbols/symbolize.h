@@ -13,8 +13,10 @@ struct symbolize_options {
 	void (*kernel_text)(void *context, uint64_t address, struct kernel_text *text);
 	void *context;
 	bool offline; /* no downloads, for a caller that cannot wait */
-	/* Once the files of a user other than root have taken this long, the rest get no names. 0
-	 * for no limit. */
+	/*
+	 * Once the files of a user other than root have taken this long, the rest get no names. 0
+	 * for no limit.
+	 */
 	uint64_t time_for_each_user;
 	uint64_t deadline; /* CLOCK_MONOTONIC, or 0. Files that are not begun by then get no names.
 			    */

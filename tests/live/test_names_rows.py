@@ -75,7 +75,7 @@ def test_clang_with_only_line_tables(lab):
     """Its DWARF has neither scopes nor the places of functions."""
     found = chains(record(lab, "p", rows_program("clang", "-gline-tables-only"), SECONDS))
     first, second = (line_of(ROWS / "main.cpp", "work()", after)
-                            for after in ("auto first", "auto second"))
+                     for after in ("auto first", "auto second"))
     assert found == OUT_OF_LINE | {
         "turn", *(f"lambdas;operator() [main.cpp:{line}]" for line in (first, second))}
 
