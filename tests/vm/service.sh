@@ -122,7 +122,8 @@ cp -r /var/lib/unspool results/store-released
 dpkg -i unspool_*.deb
 usermod -aG unspool member
 access_note after-release
-as member curl -sSf 'http://localhost:7419/profile?since=1d&comm=chain' >results/after-release.pb.gz
+as member curl -sSf 'http://localhost:7419/profile?since=1d&thread=working' \
+	>results/after-release.pb.gz
 
 # The new folder is outside the running unit's writable paths.
 echo 'interval = 2' >>$config

@@ -140,7 +140,7 @@ def test_the_server_is_the_packages_user_and_serves_only_its_group(results, mome
 def test_the_releases_store_is_served_whole_after_the_upgrade(results):
     assert set((results / "owners-released").read_text().splitlines()) == {
         "root root 750", "root root 640"}
-    before = sum(Profile(file).stacks.labelled(comm="chain").samples
+    before = sum(Profile(file).stacks.labelled(thread="working").samples
                  for file in (results / "store-released").glob("*.pb.gz"))
     assert 0 < before == Profile(results / "after-release.pb.gz").stacks.samples
 
