@@ -44,7 +44,8 @@ enum caller_place {
 
 struct code_scan {
 	uint64_t address;
-	uint64_t other_path; /* the furthest target of a branch that we did not take, or 0 */
+	uint64_t other_path; /* the way that we did not take at the last branch, or 0 */
+	uint64_t choices;    /* pseudo-random; 0 until the path has jumped backwards */
 	uint64_t link_is_lost;
 };
 
@@ -110,10 +111,16 @@ __noinline int kernel_instruction_scan(struct code_scan *scan)
 						   : (word & 0xffe00000) == 0xd4200000 || !word)
 		next = 0; /* another jump through a register, or a trap */
 
-	if (target > scan->other_path)
-		scan->other_path = target;
-	/* This leaves a dead end, and also a loop that ends with an unconditional branch. */
-	if (next <= address && scan->other_path > (next ? address : 0)) {
+	/* Conditional branches fall through at first. Any fixed rule could stay in a loop for ever.
+	 */
+	if (scan->choices || (next && next <= address))
+		scan->choices = scan->choices * GOLDEN_RATIO_64 + address;
+	if (target) {
+		bool is_taken = scan->choices && scan->choices * GOLDEN_RATIO_64 >> 63;
+
+		scan->other_path = is_taken ? next : target;
+		next = is_taken ? target : next;
+	} else if (!next) {
 		next = scan->other_path;
 		scan->other_path = 0;
 	}

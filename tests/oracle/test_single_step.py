@@ -65,7 +65,8 @@ def generated(compiler, whole, target=None):
 def streamed(compiler, length):
     """The ordinary vector length is 48 bytes."""
     return Run((*FROM_ENTRY, "--streaming", str(length)),
-               f"streamed.c {compiler} -O2 -march=armv8.2-a+sve -Wl,-z,now", 0.9, (), "arm64")
+               f"../workloads/arm64/streamed.c {compiler} -O2 -march=armv8.2-a+sve -Wl,-z,now",
+               0.9, (), "arm64")
 
 
 def emulated_python(target, steps):
