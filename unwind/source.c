@@ -1,5 +1,6 @@
 #include "unwind/source.h"
 
+#include "unwind/code/exit.h"
 #include "unwind/dwarf/exception.h"
 #include "unwind/dwarf/program.h"
 #include "unwind/dwarf/realigned.h"
@@ -195,6 +196,29 @@ static bool is_landing_pad(const struct site *site, const struct fde *fde, uint6
 	       row_end < fde->end && !site_follows_call(site);
 }
 
+/*
+ * glibc's string functions for i386 push registers without saying so, and the CFI then takes one of
+ * them for the return address. A way to a return that crosses no call shows the true frame.
+ */
+static void omitted_push_correct(struct analysis *analysis, const struct site *site,
+				 struct row *row)
+{
+	const struct arch *arch = site->module->arch;
+	struct span code = module_segment(site->module, site->pc);
+	bool crossed_call;
+	struct path path;
+	struct row found;
+
+	if (row->cfa.kind != RULE_IS_REGISTER || row->cfa.slot != arch->sp || row->interrupts ||
+	    row->rules[SLOT_PC].kind != RULE_AT_CFA)
+		return;
+	path_init(&path, site->pc);
+	if (row_from_exit(analysis, arch, &code, &path, &found, &crossed_call) && !crossed_call &&
+	    analysis->search.instruction.flow == FLOW_RETURN && found.cfa.slot == arch->sp &&
+	    found.rules[SLOT_PC].kind == RULE_AT_CFA && found.cfa.offset > row->cfa.offset)
+		*row = found;
+}
+
 static enum unwind_status dwarf_row(struct row_sources *sources, const struct site *site,
 				    const struct fde *fde, struct row *row)
 {
@@ -209,6 +233,8 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 	}
 	if (status == UNWIND_OK && site->interrupted)
 		realigned_epilogue_correct(site, row);
+	if (status == UNWIND_OK && site->interrupted && arch == &arch_i386)
+		omitted_push_correct(&sources->analysis, site, row);
 	if (status == UNWIND_OK && row->rules[row->return_slot].kind == RULE_UNDEFINED)
 		return is_behind_entry_code(site, fde, &function)
 			       ? analysis_find_row(&sources->analysis, site, &function, row)

@@ -407,6 +407,31 @@ static void a_link_register_holds_only_in_the_leaf(UNUSED_STATE)
 	}
 }
 
+/* As in glibc's i386 string functions, where the pushed register may hold a function's address. */
+static void a_push_that_the_cfi_omits_gives_no_false_caller(UNUSED_STATE)
+{
+	const uint8_t pop_and_return[] = { 0x5b, 0xc3 };
+	const uint64_t stack[] = { AT(FRAMED), RETURN_TO(ROOT) };
+	struct unwinder *fresh = unwinder_new(NULL);
+	scoped(synthetic_deinit) struct synthetic s;
+	struct walk walk;
+
+	synthetic_init(&s, &arch_i386, false);
+	synthetic_cie(&s, (struct cie_spec){ .return_column = BYTES(8),
+					     .instructions = BYTES(DW_CFA_def_cfa, 4, 4,
+								   DW_CFA_offset | 8, 1) });
+	synthetic_fde(&s, LEAF, SIZE, BYTES(DW_CFA_nop));
+	synthetic_fde(&s, FRAMED, SIZE, BYTES(DW_CFA_nop));
+	synthetic_fde(&s, ROOT, SIZE, BYTES(DW_CFA_undefined, 8));
+	memcpy(s.code + LEAF - SYNTHETIC_CODE, pop_and_return, sizeof(pop_and_return));
+	walk_plant_call(&s, ROOT + CALL);
+	synthetic_finish(&s);
+	walk_run(fresh, walk_input(&s, AT(LEAF)), stack, ARRAY_SIZE(stack), &walk);
+	assert_int_equal(walk.status, UNWIND_COMPLETE);
+	assert_int_equal(walk.frames[1].address, IN(ROOT));
+	unwinder_free(fresh);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -420,6 +445,7 @@ int main(void)
 		cmocka_unit_test(code_of_another_architecture),
 		cmocka_unit_test(calls_are_recognised),
 		cmocka_unit_test(a_link_register_holds_only_in_the_leaf),
+		cmocka_unit_test(a_push_that_the_cfi_omits_gives_no_false_caller),
 	};
 
 	module_build(&program);
