@@ -348,11 +348,15 @@ static enum unwind_status step_from_generated_code(struct walk *walk)
 		return general_step(walk, &row);
 	frame_record_row(frame.arch, &row);
 	walk->last_record = walk->count;
+	if (owner == RECORD_IS_OWN)
+		return step_by_frame_record(walk, frame.arch, &row);
 
-	enum unwind_status status = step_by_frame_record(walk, frame.arch, &row);
+	/* If the record lies beyond the copy of the stack, that is the more telling reason. */
+	struct walk trial = *walk;
 
-	/* If the record is also unreadable, that is the more telling reason. */
-	return status == UNWIND_OK && owner != RECORD_IS_OWN ? UNWIND_NO_FRAME_POINTER : status;
+	return step_by_frame_record(&trial, frame.arch, &row) == UNWIND_STACK_NOT_CAPTURED
+		       ? UNWIND_STACK_NOT_CAPTURED
+		       : UNWIND_NO_FRAME_POINTER;
 }
 
 /* @rule is NULL if short rules are not to be used. */
