@@ -22,8 +22,9 @@ CALL_C = r"cgocall;asmcgocall"
 BELOW = r"(;(?!main\.)[^;]+)*"
 # Every 10 ms the runtime signals the thread, and takes the goroutine through the scheduler.
 PREEMPTION = re.compile(r";(sigreturn\w*|__restore_rt|asyncPreempt|morestack)\b.*")
-# Once it has put the goroutine aside, the thread has only its system stack.
-SCHEDULER = rf"(mcall|morestack;newstack;(gopreempt_m|preemptPark)){BELOW}"
+# Once it has put the goroutine aside, the thread has only its system stack. Newer versions of
+# Go inline gopreempt_m.
+SCHEDULER = rf"(mcall|morestack;newstack;(gopreempt_m|goschedImpl|preemptPark)){BELOW}"
 # The scheduler's last few instructions have left its stack, and are not yet in the goroutine.
 BETWEEN_STACKS = "[truncated: no-unwind-info];gogo"
 
