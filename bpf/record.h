@@ -133,8 +133,7 @@ struct sample_record {
 	uint16_t padding;
 	uint16_t cpu;
 	uint16_t vector_granules;    /* SVE's VG; 0 if there is none */
-	uint16_t streaming_granules; /* VG in SME's streaming mode; 0 if the thread has not used SME
-				      */
+	uint16_t streaming_granules; /* VG in streaming mode; 0 if the thread has not used SME */
 	uint8_t abi;
 	uint8_t stack_cut : 1, has_code : 1, kernel_stack_has_link_register : 1,
 		has_interrupted : 1, kernel_stack_cut : 1,
