@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from .build import NO_FRAME_POINTERS, compile_sources, workload
-from .checks import MAIN, assert_share, assert_work_counted, has_chain, is_truncated_part, spinning
+from .checks import MAIN, assert_share, assert_work_sampled, has_chain, is_truncated_part, spinning
 from .recording import wait_until
 
 SECONDS = 0.15
@@ -47,7 +47,7 @@ def workers(recording):
 
 def assert_chains(recording, choose):
     """As assert_chain, where choose(stack) gives the chain that each stack must have."""
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: has_chain(stack, choose(stack)))
 
 
@@ -59,7 +59,7 @@ def assert_chains_in_order(recording, chains):
 
 def assert_truncated(recording, reason, chain):
     """As assert_chain, for stacks that are exactly `chain` below a mark with that reason."""
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: is_truncated_part(stack, chain)
                  and stack.labels["unwind"] == reason and len(stack.user_names) == len(chain) + 1)
 

@@ -75,7 +75,7 @@ def assert_samples_are_due(recording):
     assert_count(recording.working, recording.seconds_worked() * recording.rate)
 
 
-def assert_work_counted(recording):
+def assert_work_sampled(recording):
     """For a test of stacks: most of the work was sampled, so a share of the samples says much."""
     samples, due = recording.working.samples, recording.seconds_worked() * recording.rate
     assert samples > due / 2 > 0, f"only {samples} samples where {due:.0f} are due"
@@ -89,7 +89,7 @@ def spinning(recording):
 
 def assert_chain(recording, chain):
     """The workload's work was sampled, and the samples show `chain`."""
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: has_chain(stack, chain))
 
 

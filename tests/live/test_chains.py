@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness.build import workload
-from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
+from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_sampled,
                             has_chain)
 from harness.elf import symbol_addresses
 from harness.profile import VDSO
@@ -61,7 +61,7 @@ def test_inside_a_system_call(lab, build):
 
 def test_inside_the_vdso(lab, build):
     recording = lab.record("--", build("vdso"), 0.4)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
 
     def in_vdso(stack):
         return [frame.name for frame in stack.frames if frame.path == VDSO]

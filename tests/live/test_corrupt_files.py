@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness.build import workload
-from harness.checks import (CHAIN, MAIN, assert_share, assert_work_counted, has_chain,
+from harness.checks import (CHAIN, MAIN, assert_share, assert_work_sampled, has_chain,
                             is_truncated_part)
 from harness.elf import fde_span, section_span
 
@@ -25,7 +25,7 @@ def record_damaged(lab, span, filling):
     program.chmod(0o755)
 
     recording = lab.record("--", "sh", "-ec", './chain 0.2; "$0" 0.2 1', workload("recursion"))
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     damaged, sound = (recording.working.labelled(pid=tid) for tid, _ in recording.work_reports)
     assert_share(sound, lambda stack: has_chain(stack, [*MAIN, "descend", "spin"]))
     return damaged

@@ -11,7 +11,7 @@ from harness.build import workload
 from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, freeze, read_until_ready,
                            record_attached, record_running, scenario, twin, twin_chain,
                            twin_library)
-from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
+from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_sampled,
                             spinning)
 
 WAITING = [*MAIN, "fork_many", "fork_only", "spin"]
@@ -68,7 +68,7 @@ def test_file_that_changed_before_we_saw_it_lends_no_names(lab, put):
     session.process.send_signal(signal.SIGCONT)
     recording = session.finish(stdin=b"\n")
 
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     first = int(recording.stdout.split("work ")[1].split()[0])
     assert_share(spinning(recording).labelled(tid=first),
                  lambda stack: stack.labels["unwind"] == "unreadable-file"
@@ -163,7 +163,7 @@ def test_text_that_is_copied_to_anonymous_memory(lab, attach):
 
 def test_generated_code_does_not_take_the_names_of_a_closed_library(lab):
     recording = lab.record("--", *loader("generated_in_place"))
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: stack.user_names[-1] == "spin"
                  and stack.user_names[-2].startswith("[anon"))
     assert not recording.profile.stacks.through("alpha")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness.build import go_program, output_of
-from harness.checks import LEAST_SHARE, THREAD, assert_share, assert_work_counted
+from harness.checks import LEAST_SHARE, THREAD, assert_share, assert_work_sampled
 from harness.naming import code_addresses, llvm_symbolize, symbolize
 
 STRIPPED = "-ldflags=-s -w"
@@ -59,7 +59,7 @@ def text_of(stack):
 def check(lab, program, case, chain, seconds=0.2, truncated=None):
     """Returns the working stacks. Those of a preemption must be whole, and start as others do."""
     recording = lab.record("--", program, seconds, case)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
 
     def is_right(stack):
         text = text_of(stack)

@@ -7,7 +7,7 @@ import pytest
 from harness.build import workload
 from harness.cases import (I386, I386_STATIC, SECONDS, assert_chains_in_order, record_attached,
                            scenario, twin, twin_chain, twin_library)
-from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
+from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_share, assert_work_sampled,
                             spinning)
 from harness.profile import VDSO
 
@@ -41,7 +41,7 @@ def test_inside_a_system_call(lab):
 
 def test_inside_the_vdso(lab):
     recording = lab.record("--", workload("vdso", *I386_STATIC), SECONDS)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(recording.working, lambda stack: stack.labels["unwind"] == "complete"
                  and stack.user_names[:5] == [*MAIN, "read_clock"])
     assert_share(recording.working, lambda stack: stack.frames[-1].path == VDSO, 0.3)
@@ -64,7 +64,7 @@ def test_exec_between_the_two_widths(lab):
 def test_short_processes(lab):
     command = scenario("life", "spawn_many", 40, workload("syscall", *I386_STATIC), 0.003)
     recording = lab.record("--", *command)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(recording.working, lambda stack: stack.labels["unwind"] == "complete"
                  and stack.user_names[:5] == [*MAIN, "read_zeros"])
     assert_share(recording.working, lambda stack: "__kernel_vsyscall" in stack.names, 0.9)
@@ -72,6 +72,6 @@ def test_short_processes(lab):
 
 def test_fiber(lab):
     recording = lab.record("--", *scenario("shapes", "fiber", flags=I386_STATIC))
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: stack.user_names == [
         "[truncated: fiber-start]", "makecontext", "fiber_main", "work", "spin"])

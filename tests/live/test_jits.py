@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.build import cached, output_of, version_of
-from harness.checks import MAIN, THREAD, assert_share, assert_work_counted, matches
+from harness.checks import MAIN, THREAD, assert_share, assert_work_sampled, matches
 from harness.programs import INPUTS, MORE_PROGRAMS, reaches_root
 from harness.recording import in_private_mounts
 
@@ -15,7 +15,7 @@ CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", *OWN_TMP]
 
 def assert_ends(recording, root, leaves):
     """What lies between depends on the runtime's version, and is the same in every sample."""
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     (chain, _), = recording.working.tally(lambda stack: tuple(stack.user_names)).most_common(1)
     assert matches(chain[:len(root)], root) and matches(chain[-len(leaves):], leaves), chain
     assert "[anon]" not in chain

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import output_of, workload
-from harness.checks import assert_share, assert_work_counted
+from harness.checks import assert_share, assert_work_sampled
 from harness.recording import in_private_mounts, wait_until
 
 NAME = "JS:*<anonymous> (app.js:1)"
@@ -27,7 +27,7 @@ def record_jit(lab, script, memory="anonymous", within=OWN_TMP):
 
 
 def assert_leaf(recording, name):
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(recording.working, lambda stack: stack.user_names[-1] == name, least=0.98)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from harness.build import output_of, workload
 from harness.checks import (CHAIN, MAIN, assert_chain, assert_count, assert_samples_are_due,
-                            assert_share, assert_work_counted, has_chain, is_truncated_part)
+                            assert_share, assert_work_sampled, has_chain, is_truncated_part)
 from harness.paths import UNSPOOL
 from harness.profile import KERNEL
 
@@ -90,7 +90,7 @@ def test_no_kernel_names_samples_that_have_no_user_stack(lab):
 @pytest.mark.parametrize("size", ["8K", "8k", "8192"])
 def test_max_stack_truncates_and_says_so(lab, size):
     recording = lab.record("--max-stack", size, "--", workload("recursion"), 0.3, 1000)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     # A frame of descend() takes 16 bytes. An eighth of the limit goes to the stack's outer end.
     assert_share(recording.working, lambda stack: is_truncated_part(stack, RECURSION)
                  and 6144 // 16 < len(stack.user_names) <= 8192 // 16)

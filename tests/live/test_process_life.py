@@ -12,7 +12,7 @@ from harness.build import workload
 from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, freeze, read_until_ready,
                            record_attached, scenario, twin, twin_chain, twin_library, workers)
 from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_count, assert_share,
-                            assert_work_counted, has_chain, spinning)
+                            assert_work_sampled, has_chain, spinning)
 from harness.paths import UNSPOOL
 
 NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child"]
@@ -162,7 +162,7 @@ def test_lost_mapping_records_truncate_stacks_until_proc_is_read(lab):
     recording = session.finish()
 
     assert "mapping records" in recording.stderr
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     lost = recording.working.labelled(unwind="mappings-lost")
     before, during, after = (seconds * recording.rate for _, seconds in recording.work_reports)
     assert_count(lost, during)

@@ -6,7 +6,7 @@ import pytest
 
 from harness import crowds
 from harness.cases import record_attached, twin_chain
-from harness.checks import MAIN, THREAD, assert_share, assert_work_counted, has_chain, spinning
+from harness.checks import MAIN, THREAD, assert_share, assert_work_sampled, has_chain, spinning
 
 BOTH_WAYS = pytest.mark.parametrize("attach", [False, True], ids=["command", "attached"])
 GENERATED = re.compile(r"blink::internal::GeneratedLayoutNode<\d+>::UpdateAfterStyleChanged.*")
@@ -60,6 +60,6 @@ def test_mappings(lab, attach):
 def test_functions(lab):
     recording = record(lab, crowds.functions(lab.folder, 20000))
     chain = [*MAIN, "functions", *["hop", GENERATED] * 8, "hop", "leaf"]
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(recording.working.through("leaf"), lambda stack: has_chain(stack, chain))
     assert len({name for stack in recording.working for name in stack.names}) > 1000

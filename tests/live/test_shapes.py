@@ -6,7 +6,7 @@ import pytest
 
 from harness.build import NO_FRAME_POINTERS, compile_sources, workload
 from harness.cases import I386_STATIC, SECONDS, assert_truncated, record_attached, scenario
-from harness.checks import (MAIN, THREAD, assert_chain, assert_share, assert_work_counted,
+from harness.checks import (MAIN, THREAD, assert_chain, assert_share, assert_work_sampled,
                             has_chain, is_truncated_part, matches, spinning)
 from harness.paths import BUILD
 from harness.profile import VDSO
@@ -46,7 +46,7 @@ def test_deep_recursion(lab, depth, rate):
 
 def test_recursion_beyond_the_limit_keeps_its_leaf_end(lab):
     recording = lab.record("--max-stack", "64K", "--", workload("recursion"), SECONDS, 100000)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: len(stack.user_names) > 3000
                  and stack.labels["unwind"] == "stack-limit"
                  and is_truncated_part(stack, [*["descend"] * len(stack.user_names), "spin"]))
@@ -131,7 +131,7 @@ def test_i386_signal(lab, case):
 def test_longjmp_at_every_stage(lab, flags):
     """Within longjmp, the unwind tables turn to the place that it goes to."""
     recording = lab.record("--", *shapes("jump_often", flags=flags))
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     library = r"(;([.\w]*(jmp|pthread_cleanup_upto|pc_thunk|@plt)[.\w]*|\S+\+0x\w+))*"
     # i386's main finds its caller by a register that is then in the jmp_buf, off the stack.
     root = ";".join(MAIN) + r"|\[truncated: register-unknown\];main(?=.*__longjmp$)" * bool(flags)
@@ -162,7 +162,7 @@ def test_work_during_an_exception(lab, compiler, place, chain):
 def test_exceptions_in_flight(lab):
     """The runtime's own frames vary; ours must be a start of the true chain."""
     recording = lab.record("--", exceptions("g++"), 0.5, 2)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     ours = [*MAIN, split("catcher"), split("guarded"), split("thrower")]
 
     def is_right(stack):

@@ -6,7 +6,7 @@ import pytest
 
 from harness.build import output_of, workload
 from harness.cases import I386_STATIC, SECONDS, assert_truncated, read_until_ready, scenario
-from harness.checks import CHAIN, MAIN, assert_chain, assert_share, assert_work_counted
+from harness.checks import CHAIN, MAIN, assert_chain, assert_share, assert_work_sampled
 
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 FRAME_POINTERS = "-fno-omit-frame-pointer"
@@ -33,7 +33,7 @@ def test_without_symbols_either(lab, flags):
     program = workload("chain", *NO_TABLES, *flags)
     output_of("strip", "-o", lab.folder / "stripped", program)
     recording = lab.record("--no-kernel", "--", "./stripped", 0.3)
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     addresses = sorted({frame.address for stack in recording.working for frame in stack.frames
                         if frame.name.startswith("stripped+")})
     names = dict(zip(addresses, output_of("addr2line", "-fe", program,

@@ -4,7 +4,7 @@ A module adds cases(ARCH) to its guest's, and derives a test class, with a targe
 """
 
 from harness.cases import assert_truncated
-from harness.checks import (MAIN, assert_chain, assert_share, assert_work_counted,
+from harness.checks import (MAIN, assert_chain, assert_share, assert_work_sampled,
                             is_truncated_part, spinning)
 from harness.guest import cross_workload, record, shell
 from portable import FIBER_START, rooted
@@ -85,5 +85,5 @@ class Checks:
             chain(self.target, "balanced"))
 
     def test_place_in_swap_is_not_taken_for_an_address(self, guest):
-        assert_work_counted(finished(guest["swapped"]))
+        assert_work_sampled(finished(guest["swapped"]))
         assert_true_parts(spinning(guest["swapped"]), chain(self.target, "swapped"))

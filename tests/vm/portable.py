@@ -10,7 +10,7 @@ import pytest
 
 from harness.build import cached
 from harness.cases import assert_truncated
-from harness.checks import (CHAIN, MAIN, assert_chain, assert_share, assert_work_counted, has_chain,
+from harness.checks import (CHAIN, MAIN, assert_chain, assert_share, assert_work_sampled, has_chain,
                             spinning)
 from harness.guest import cross_workload, part, record, shell
 from harness.profile import VDSO
@@ -95,7 +95,7 @@ def is_true_call_chain(stack, main):
 
 def at_work(recording, caller):
     """The working stacks, less the whole ones in which `caller` reads its clock."""
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     stacks = recording.working.where(lambda stack: not (
         stack.labels["unwind"] == "complete" and f";{caller};work_" in ";".join(stack.names)))
     assert stacks.samples > 0.7 * recording.working.samples
@@ -107,7 +107,7 @@ def leaves(recording):
 
 
 def assert_calls_whole(recording, target):
-    assert_work_counted(recording)
+    assert_work_sampled(recording)
     assert_share(recording.working, lambda stack: is_true_call_chain(stack, rooted(target, MAIN)))
     assert len(leaves(recording)) > len(CALLERS) / 2
 
@@ -202,7 +202,7 @@ class Checks:
 
     def test_vdso(self, guest):
         stacks = guest["vdso"].working
-        assert_work_counted(guest["vdso"])
+        assert_work_sampled(guest["vdso"])
         callers = rooted(self.target, [*MAIN, "read_clock"])
         assert_share(stacks, lambda stack: stack.user_names[:len(callers)] == callers
                      and stack.labels["unwind"] == "complete")
@@ -211,7 +211,7 @@ class Checks:
 
     def test_kernel_frames(self, guest):
         recording = guest["syscall"]
-        assert_work_counted(recording)
+        assert_work_sampled(recording)
         reading = recording.working.through("vfs_read")
         assert reading.samples > 0.8 * recording.working.samples
         chain = rooted(self.target, [*MAIN, "read_zeros", "read"])
@@ -223,7 +223,7 @@ class Checks:
     def test_broken_chain(self, guest, case):
         """POWER needs the link to leave its frame; arm64 needs it one frame later."""
         leaf_ends = [["misled", "spin"], ["unsized", "misled", "spin"]]
-        assert_work_counted(guest[case])
+        assert_work_sampled(guest[case])
         assert_share(spinning(guest[case]), lambda stack: stack.labels["unwind"] == "no-progress"
                      and stack.user_names[1:] in leaf_ends)
 

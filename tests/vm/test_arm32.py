@@ -6,7 +6,7 @@ import pytest
 
 import portable
 from harness.cases import assert_truncated
-from harness.checks import CHAIN, MAIN, assert_chain, assert_share, assert_work_counted, has_chain
+from harness.checks import CHAIN, MAIN, assert_chain, assert_share, assert_work_sampled, has_chain
 from harness.guest import (PART_RATE, PartRecording, cross_workload, guest_fixture, part, record,
                            shell)
 from harness.programs import INPUTS
@@ -187,7 +187,7 @@ def test_return_into_sigpage(guest, kind):
 
 
 def test_helper_in_vectors(guest):
-    assert_work_counted(guest["in_vectors"])
+    assert_work_sampled(guest["in_vectors"])
     stacks = guest["in_vectors"].working
     inside = stacks.where(lambda stack: stack.frames[-1].path == "[vectors]")
     assert inside.samples > stacks.samples / 2
@@ -199,7 +199,7 @@ def test_helper_in_vectors(guest):
                                            ("syscall", ["read_zeros"])])
 def test_below_libc(guest, case, callers):
     chain = [*MAIN, *callers]
-    assert_work_counted(guest[case])
+    assert_work_sampled(guest[case])
     assert_share(guest[case].working, lambda stack: stack.user_names[:len(chain)] == chain
                  and stack.labels["unwind"] == "complete")
 
