@@ -11,8 +11,8 @@ import pytest
 from harness.build import workload
 from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, freeze, read_until_ready,
                            record_attached, scenario, twin, twin_chain, twin_library, workers)
-from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_count, assert_share,
-                            assert_work_sampled, has_chain, spinning)
+from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_count,
+                            assert_samples_are_due, assert_share, assert_work_sampled, has_chain, spinning)
 from harness.paths import UNSPOOL
 
 NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child"]
@@ -80,7 +80,9 @@ def test_threads_that_outlive_their_leader(lab, attach):
 
 
 def test_short_forks_of_an_attached_process(lab):
-    assert_chain(record_attached(lab, scenario("life", "fork_many", 80, seconds=0.003)), FORKED)
+    recording = record_attached(lab, scenario("life", "fork_many", 80, seconds=0.003))
+    assert_chain(recording, FORKED)
+    assert_samples_are_due(recording)
 
 
 def test_one_pid_for_two_programs_in_turns(lab):
