@@ -12,7 +12,8 @@ from harness.build import workload
 from harness.cases import (SECONDS, assert_chains, assert_chains_in_order, freeze, read_until_ready,
                            record_attached, scenario, twin, twin_chain, twin_library, workers)
 from harness.checks import (CHAIN, MAIN, THREAD, assert_chain, assert_count,
-                            assert_samples_are_due, assert_share, assert_work_sampled, has_chain, spinning)
+                            assert_samples_are_due, assert_share, assert_work_sampled, has_chain,
+                            spinning)
 from harness.paths import UNSPOOL
 
 NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child"]
