@@ -19,6 +19,7 @@ char LICENSE[] SEC("license") = "GPL";
 #define FLAGS_RESUME 0x10000
 /* A loop that changes no general register would pass for unmoved at any later time. */
 #define MAX_SWITCH_DELAY 1000000 /* nanoseconds */
+#define MAX_TWIN_DELAY 100000
 #define MAX_PREEMPTED_TASKS 16384
 
 struct fpstate {
@@ -67,6 +68,8 @@ struct {
 struct cpu_state {
 	/* The last sample, until this CPU next switches tasks. */
 	struct sample_key sample;
+	struct sample_key
+		twin; /* the other timer's sample of the same state; its time is 0 for none */
 	uint64_t registers[PT_REGS_WORDS];
 	uint32_t tid;
 
@@ -82,7 +85,7 @@ struct {
 } cpus SEC(".maps");
 
 struct preemption {
-	struct sample_key sample;
+	struct sample_key sample, twin;
 	uint64_t switches; /* how often the task had left a CPU, this time included */
 };
 
@@ -136,6 +139,26 @@ int read_vectors(void *event)
 	return 0;
 }
 
+/* Tells the daemon that the waiting samples get no values. */
+static inline void give_up(struct cpu_state *cpu)
+{
+	deliver(&cpu->sample, 0);
+	if (cpu->twin.time)
+		deliver(&cpu->twin, 0);
+}
+
+/* A CPU's two timers may both fire before the task has run on, or has been switched out. */
+static inline bool is_twin(const struct cpu_state *cpu, const struct sample_record *sample,
+			   uint32_t tid)
+{
+	uint64_t differences = cpu->registers[PT_REGS_SP] ^ sample->registers[PT_REGS_SP];
+
+	for (int i = 0; i <= PT_REGS_IP; i++)
+		differences |= cpu->registers[i] ^ sample->registers[i];
+	return !differences && cpu->tid == tid && !cpu->twin.time &&
+	       sample->time - cpu->sample.time <= MAX_TWIN_DELAY;
+}
+
 SEC("perf_event")
 int force_switch(void *event)
 {
@@ -145,8 +168,13 @@ int force_switch(void *event)
 
 	if (!sample || !cpu)
 		return 0;
+	if (is_twin(cpu, sample, bpf_get_current_pid_tgid())) {
+		cpu->twin = (struct sample_key){ sample->time, sample->cpu };
+		return 0;
+	}
 	if (cpu->tid) /* no switch came, as the task outranks our thread */
-		deliver(&cpu->sample, 0);
+		give_up(cpu);
+	cpu->twin.time = 0;
 	cpu->sample = (struct sample_key){ sample->time, sample->cpu };
 	cpu->tid = bpf_get_current_pid_tgid();
 	__builtin_memcpy(cpu->registers, sample->registers, sizeof(cpu->registers));
@@ -194,10 +222,10 @@ static inline uint64_t switches_of(struct task_struct *task)
 
 static inline void switch_out(struct cpu_state *cpu, struct task_struct *task)
 {
-	struct preemption preemption = { cpu->sample, switches_of(task) };
+	struct preemption preemption = { cpu->sample, cpu->twin, switches_of(task) };
 
 	if (!is_as_sampled(task, cpu) || bpf_map_update_elem(&preempted, &cpu->tid, &preemption, 0))
-		deliver(&cpu->sample, 0);
+		give_up(cpu);
 	cpu->tid = 0;
 }
 
@@ -208,14 +236,17 @@ static inline void switch_in(struct cpu_state *cpu, struct task_struct *task)
 
 	if (!preemption)
 		return;
+
+	/* The kernel does not promise to run us at every switch: the task may have been back. */
+	bool has_values =
+		switches_of(task) == preemption->switches &&
+		!bpf_probe_read_kernel(cpu->values, settings.xsave_bytes, xsave_area(task));
+
 	cpu->record.sample = preemption->sample;
-	/* The kernel does not promise to run us at every switch, so it may have been back before.
-	 */
-	if (switches_of(task) != preemption->switches ||
-	    bpf_probe_read_kernel(cpu->values, settings.xsave_bytes, xsave_area(task)))
-		deliver(&cpu->record, 0);
-	else
-		deliver(&cpu->record, settings.xsave_bytes);
+	deliver(&cpu->record, has_values ? settings.xsave_bytes : 0);
+	cpu->record.sample = preemption->twin;
+	if (preemption->twin.time)
+		deliver(&cpu->record, has_values ? settings.xsave_bytes : 0);
 	bpf_map_delete_elem(&preempted, &tid);
 }
 

@@ -34,7 +34,9 @@ def test_every_zmm_value_is_right(lab, threads):
     given = check_lanes(recording, "zmm")
     lines = sample_lines(recording)
     print(f"{len(with_vectors(lines, 'zmm31'))} of {len(lines)} samples have values")
-    assert len(given) >= 0.98 * len(lines) > 1000
+    # The other timer also samples the forced switch, where the task is in the kernel.
+    in_user_mode = [line for line in lines if line["mode"] == "user"]
+    assert len(given) >= 0.98 * len(in_user_mode) > 1000
     assert len({line["tid"] for line in given}) == threads
     assert len({line["cpu"] for line in given}) == 1
     assert len(given[0]["regs"]) == 41
