@@ -63,7 +63,7 @@ static inline void skipped_ticks_count(struct timer_state *timer, struct task_st
 
 static inline struct timer_state *timer_with_period(uint64_t period)
 {
-	uint32_t index = timer_index(period, settings.period);
+	uint32_t index = timer_index(period, settings.period / settings.ticks_per_sample);
 
 	return period ? bpf_map_lookup_elem(&timers, &index) : NULL;
 }

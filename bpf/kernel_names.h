@@ -13,7 +13,7 @@
 
 /* The daemon sets these before the first sample. */
 uint64_t kernel_text_start, kernel_text_size;
-uint64_t modules_loaded;
+uint64_t last_module_load;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -40,7 +40,7 @@ static inline uint64_t name_fingerprint(uint64_t address, uint64_t time)
 	uint64_t code;
 
 	bpf_probe_read_kernel(&code, sizeof(code), (void *)address);
-	return (((address * GOLDEN_RATIO_64 ^ code) * GOLDEN_RATIO_64 ^ modules_loaded) *
+	return (((address * GOLDEN_RATIO_64 ^ code) * GOLDEN_RATIO_64 ^ last_module_load) *
 		GOLDEN_RATIO_64) ^
 	       time >> KERNEL_NAME_LIFETIME_SHIFT;
 }
@@ -58,7 +58,7 @@ __noinline int kernel_name_send(uint64_t address, uint64_t time)
 		return 0;
 	name->address = address;
 	name->time = time;
-	name->modules_loaded = modules_loaded;
+	name->last_module_load = last_module_load;
 
 	/* The size includes the NUL. */
 	uint64_t size = bpf_snprintf(name->text, sizeof(name->text), format, &name->address,

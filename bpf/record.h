@@ -49,6 +49,7 @@ struct paging {
 /* Constant once loaded, so the verifier drops the code that a run does not need. */
 struct settings {
 	uint64_t period, frequency; /* a clock has its period; another event has one of the two */
+	uint64_t ticks_per_sample;  /* of a clock */
 	uint32_t trigger;
 	uint32_t sees_every_tick; /* the clock excludes neither user mode nor the kernel */
 	uint32_t scope;
@@ -167,7 +168,7 @@ struct kernel_name {
 	uint64_t zero; /* where a sample has its time */
 	uint64_t address;
 	uint64_t time;
-	uint64_t modules_loaded; /* since sampling began */
+	uint64_t last_module_load; /* its time; 0 if there was none since sampling began */
 	char text[KERNEL_NAME_SIZE];
 };
 

@@ -80,13 +80,16 @@ static inline void interrupted_registers_copy(const struct bpf_perf_event_data *
 static inline uint64_t sample_weight(struct bpf_perf_event_data *event, struct task_struct *task,
 				     bool selected)
 {
-	if (settings.trigger == TRIGGER_CLOCK)
-		return clock_tick_begin(event, event->sample_period, task, selected)
+	if (settings.trigger == TRIGGER_CLOCK) {
+		if (!clock_tick_begin(event, event->sample_period, task, selected))
+			return 0;
+		return settings.ticks_per_sample == 1 || hit_weight(settings.ticks_per_sample)
 			       ? settings.period
 			       : 0;
+	}
 	if (!selected)
 		return 0;
-	return settings.trigger == TRIGGER_HIT ? hit_weight() : event->sample_period;
+	return settings.trigger == TRIGGER_HIT ? hit_weight(settings.period) : event->sample_period;
 }
 
 /* Returns 0, so that perf writes no sample of its own. */
@@ -272,7 +275,7 @@ int follow_signal(uint64_t *arguments)
 SEC("raw_tp/module_load")
 int follow_module(void *unused)
 {
-	__sync_fetch_and_add(&modules_loaded, 1);
+	last_module_load = bpf_ktime_get_ns();
 	return 0;
 }
 

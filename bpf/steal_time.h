@@ -23,6 +23,7 @@
 struct steal_state {
 	uint64_t total; /* the scheduler's sum at the last tick */
 	long balance;	/* the steal time that no missing tick stands for yet */
+	bool has_ticked;
 };
 
 /* Call it for every tick. All times are nanoseconds. */
@@ -31,6 +32,9 @@ static inline bool tick_was_stolen(struct steal_state *steal, uint64_t total, ui
 {
 	long limit = (long)period * MAX_BALANCE_PERIODS;
 
+	/* What was stolen before the first tick is no concern of ours. */
+	if (!steal->has_ticked)
+		*steal = (struct steal_state){ .total = total, .has_ticked = true };
 	/* Until the scheduler's sum has caught up, the balance may be low by a whole pause. */
 	if (total != steal->total) {
 		steal->balance += (long)(total - steal->total);

@@ -41,20 +41,23 @@ static inline void recent_hits_count(struct thinning *thinning)
 	thinning->recent++;
 }
 
-/* Returns the weight of the sample to take of this hit, or 0. */
-static inline uint64_t hit_weight(void)
+/*
+ * Returns the weight of the sample to take of this hit, or 0. Blocks have the given @size, or with
+ * 0 the one that gives the rate.
+ */
+static inline uint64_t hit_weight(uint64_t size)
 {
 	uint32_t only = 0;
 	struct thinning *thinning = bpf_map_lookup_elem(&thinnings, &only);
 
 	if (!thinning)
 		return 0;
-	if (!settings.period)
+	if (!size)
 		recent_hits_count(thinning);
 	if (!thinning->left) {
 		uint64_t random = (uint64_t)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
 
-		thinning->size = settings.period ?: 1 + thinning->recent / settings.frequency;
+		thinning->size = size ?: 1 + thinning->recent / settings.frequency;
 		thinning->left = thinning->size;
 		thinning->picked = random % thinning->size;
 	}

@@ -156,7 +156,9 @@ int cpu_events_open(const struct capture_options *options, struct cpu_events **r
 	attribute->exclude_user = options->event.exclude_user;
 	attribute->exclude_kernel = options->event.exclude_kernel;
 	attribute->freq = !capture_period(options) && events->trigger == TRIGGER_OVERFLOW;
-	attribute->sample_period = attribute->freq ? options->frequency : capture_period(options);
+	attribute->sample_period = attribute->freq
+					   ? options->frequency
+					   : capture_period(options) / ticks_per_sample(options);
 
 	events->hotplug = hotplug_socket_open();
 	for (; events->cpu_count < cpu_count && (r == 0 || r == -ENODEV); events->cpu_count++) {

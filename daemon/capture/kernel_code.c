@@ -15,7 +15,7 @@
 
 struct named_address {
 	uint64_t address;
-	uint64_t time, modules_loaded; /* when it was last named */
+	uint64_t time, last_module_load; /* when it was last named */
 	struct image *function;
 	UT_hash_handle hh;
 };
@@ -130,7 +130,7 @@ static struct image *function_new(const char *name, uint64_t start, uint64_t siz
 		allocated(calloc(1, sizeof(*function) + strlen(name) + 1));
 	const char *module = strstr(name, " ["), *tag = bpf_program_tag(name);
 
-	memcpy(function->name, name, strlen(name));
+	memcpy(function->name, name, strlen(name) + 1);
 	if (module) {
 		scoped_free char *bare = allocated(strndup(module + 2, strcspn(module + 2, " ]")));
 
@@ -169,7 +169,7 @@ static struct image *function_get(const struct kernel_code *code, struct kernel_
 	scoped_free char *text = string_format("%s%s", name->text, rest);
 	const struct named_address *known = address_find(code, *start);
 
-	if (known && known->function && known->modules_loaded == name->modules_loaded &&
+	if (known && known->function && known->last_module_load == name->last_module_load &&
 	    !strcmp(known->function->kernel_function->name, text))
 		return image_ref(known->function);
 	return function_new(text, *start, size);
@@ -199,7 +199,7 @@ void kernel_code_learn(struct kernel_code *code, const struct span *record,
 		}
 		image_unref(take_replacing(entry->function, function ? image_ref(function) : NULL));
 		entry->time = name.time;
-		entry->modules_loaded = name.modules_loaded;
+		entry->last_module_load = name.last_module_load;
 	}
 	image_unref(function);
 }

@@ -6,10 +6,19 @@
 /* The slower timer's share of the rate. */
 #define MIN_SHARE 0.3
 #define MAX_SHARE 0.48
+/* Loading the BPF programs takes several of these, which makes the first tick's time random. */
+#define MAX_TICK_PERIOD (20 * MILLISECOND)
 #define CHECKED_DENOMINATOR 200
 #define MAX_PARTIAL_QUOTIENT 5
 #define MIN_VARIED_PERIOD 16
 #define MAX_CHECKED_FACTOR 4096
+
+uint64_t ticks_per_sample(const struct capture_options *options)
+{
+	if (options->is_always_on || !event_is_clock(&options->event))
+		return 1;
+	return 1 + (capture_period(options) - 1) / MAX_TICK_PERIOD;
+}
 
 /*
  * Whether the multiples of @ratio spread evenly over the unit interval. They bunch up if the ratio
@@ -41,8 +50,6 @@ void timer_periods_choose(uint64_t period, uint64_t periods[TIMERS_PER_CPU])
 		share = MIN_SHARE + (MAX_SHARE - MIN_SHARE) * arc4random() / UINT32_MAX;
 	while (!spreads_evenly(1 / share) || !spreads_evenly(1 / (1 - share)));
 
-	/* perf refuses a period whose top bit is set. Such a timer would never fire anyway. */
-	period = period < INT64_MAX / 4 ? period : INT64_MAX / 4;
 	periods[0] = (uint64_t)((double)period / (1 - share));
 	periods[1] = (uint64_t)((double)period / share);
 }

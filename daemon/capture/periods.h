@@ -7,7 +7,14 @@
  */
 #pragma once
 
-#include "bpf/record.h"
+#include "daemon/capture/options.h"
+
+/*
+ * A timer first fires after a whole period, so slow timers would miss a short command altogether.
+ * They therefore tick this many times for each sample, and BPF picks one of those ticks at random.
+ * The service runs for long, and saves the interrupts.
+ */
+uint64_t ticks_per_sample(const struct capture_options *options);
 
 /* Stores the periods of timers that together tick once in @period. See timer_index(). */
 void timer_periods_choose(uint64_t period, uint64_t periods[TIMERS_PER_CPU]);

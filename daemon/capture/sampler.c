@@ -10,6 +10,7 @@
 #include "daemon/base/log.h"
 #include "daemon/capture/kernel_hazards.h"
 #include "daemon/capture/paging.h"
+#include "daemon/capture/periods.h"
 #include "daemon/capture/sysctl.h"
 #include "daemon/registers/snapshot.h"
 
@@ -67,6 +68,7 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf->rodata->settings = (struct settings){
 		.period = capture_period(options),
 		.frequency = options->frequency,
+		.ticks_per_sample = ticks_per_sample(options),
 		.trigger = event_trigger(&options->event),
 		.sees_every_tick = !options->event.exclude_user && !options->event.exclude_kernel,
 		.scope = options->scope,
@@ -268,7 +270,8 @@ void sampler_count(const struct sampler *sampler, struct capture_counts *counts)
 {
 	counts->samples = counter_read(sampler, COUNTER_SAMPLES);
 	counts->ring_full = counter_read(sampler, COUNTER_RING_FULL);
-	counts->skipped = counter_read(sampler, COUNTER_SKIPPED);
+	counts->skipped = counter_read(sampler, COUNTER_SKIPPED) /
+			  sampler->bpf->rodata->settings.ticks_per_sample;
 	counts->tasks_missed = counter_read(sampler, COUNTER_TASKS_MISSED);
 }
 

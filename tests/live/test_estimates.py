@@ -41,12 +41,20 @@ def test_a_burst_of_page_faults_at_the_default_rate(lab):
     assert stacks.samples < 2000
 
 
-@pytest.mark.parametrize("rate, seconds", [(99, 1.5), (999, 1), (9999, 0.5)])
+@pytest.mark.parametrize("rate, seconds", [(999, 1.5), (9999, 0.5)])
 def test_cpu_time_is_that_of_the_tasks_own_clock(lab, rate, seconds):
     """That clock leaves out steal time."""
     recording = lab.record("--", workload("chain"), seconds, rate=rate)
     assert weight(recording.working) == recording.working.samples * recording.profile.period
     assert_samples_are_due(recording)
+
+
+def test_commands_that_are_shorter_than_the_period(lab):
+    """Each has a sample with a chance of 0.4, so all 24 lack one once in 200,000 runs."""
+    chain = workload("chain")
+    runs = (lab.record("--", chain, 0.4, rate=1).working for _ in range(24))
+    sampled = next(filter(None, runs))
+    assert weight(sampled) == sampled.samples * 10 ** 9
 
 
 def test_samples_that_the_kernel_skips_are_counted_as_lost(lab):

@@ -83,6 +83,14 @@ static void ticks_that_waited_for_interrupts_are_samples(UNUSED_STATE)
 	assert_float_equal(kept, 1, 0.01);
 }
 
+static void steal_time_from_before_the_recording_drops_nothing(UNUSED_STATE)
+{
+	struct steal_state state = { 0 };
+
+	for (int tick = 0; tick < 10; tick++)
+		assert_false(tick_was_stolen(&state, 60 * SECOND, MILLISECOND, 10 * MILLISECOND));
+}
+
 static void timers_give_the_rate_and_meet_every_part_of_a_loop(UNUSED_STATE)
 {
 	const uint64_t period = 10 * MILLISECOND, loops[] = { period / 2, period, 2 * period };
@@ -129,6 +137,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(steal_time_gives_no_samples),
 		cmocka_unit_test(ticks_that_waited_for_interrupts_are_samples),
+		cmocka_unit_test(steal_time_from_before_the_recording_drops_nothing),
 		cmocka_unit_test(timers_give_the_rate_and_meet_every_part_of_a_loop),
 		cmocka_unit_test(a_counters_period_shares_no_factor_with_a_loop),
 	};
