@@ -33,8 +33,8 @@ def stepped(build, options=FROM_ENTRY):
     return Run((*options, "--interrupt", "37"), f"stepped.c {build} -pthread -lm", 0.95)
 
 
-def thrown(build):
-    return Run(FROM_ENTRY, f"thrown.cpp {build}", 0.95)
+def thrown(build, whole=0.95):
+    return Run(FROM_ENTRY, f"thrown.cpp {build}", whole)
 
 
 def without_tables(compiler, flags):
@@ -148,7 +148,8 @@ RUNS = {
     "g++-exceptions": thrown("g++ -O2"),
     "clang++-exceptions": thrown("clang++ -O2"),
     "llvm-libunwind": with_llvm_runtime(thrown("g++ -O2"), "amd64"),
-    "nongnu-libunwind": thrown("g++ -O2 -Wl,-z,now,--no-as-needed -l:libunwind.so.8"),
+    # For 6% of the instructions this library has already put the landing pad on the stack.
+    "nongnu-libunwind": thrown("g++ -O2 -Wl,-z,now,--no-as-needed -l:libunwind.so.8", 0.93),
     "generated": generated("gcc -momit-leaf-frame-pointer", 0.9),
     "generated-m32": generated("gcc -m32 -fno-pie -no-pie -momit-leaf-frame-pointer", 0.9),
     "openssl-assembly": Run(FROM_ENTRY, "hashed.c gcc -O2 -l:libcrypto.so.3", 0.95),
