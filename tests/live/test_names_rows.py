@@ -121,12 +121,16 @@ def test_programs_have_their_own_rows(lab):
             FRAME void process(void) {{ spin({SECONDS}); no_tail_call(); }}
             int main(void) {{ process(); return 0; }}""")
         output_of("gcc", "-O2", "-g", source, WORKLOADS / "workload.c", "-o", name, cwd=lab.folder)
-    profile = record(lab, "p", "sh", "-c", "./client; ./server")
+    recording = lab.record("--", "sh", "-c", "./client; ./server", lines=True)
+    profile = recording.path
     rows = top_rows(report("-n0", profile))
     # Both have spin from one source file.
     assert {"process [client]", "process [server]", "spin"} < rows.keys()
     assert "process" not in rows
-    assert chains("--comm=server", profile) == {"process"}
+    # A process is named "working" while it spins, so only its pid selects those samples.
+    pids = {stack.labels["pid"] for stack in recording.working
+            if any(frame.path.endswith("/server") for frame in stack.frames)}
+    assert chains(f"--pid={pids.pop()}", profile) == {"process"}
 
 
 def test_clones_are_their_function(lab):
