@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/symbols/elf_symbols.h"
+
 /* How many of a path's last parts may be needed to tell it from another. */
 #define MAX_PATH_PARTS 32
 /* A crafted profile can give a long name to a million functions. Past this, such names are cut. */
@@ -163,7 +165,7 @@ static text_id path_end(struct rows *rows, text_id path, unsigned int parts)
 /* The functions of one name in one build, by their first lines. */
 struct build_lines {
 	struct group members; /* each one's key is an index in `lines` */
-	const uint32_t *lines;
+	uint64_t *lines;
 	size_t count;
 };
 
@@ -179,7 +181,7 @@ static int line_compare(const void *left, const void *right)
  * Where DWARF has only line tables, a first line is an estimate, and copies of one function may
  * disagree on it. So copies whose lines overlap count as one function.
  */
-static struct build_lines build_lines_find(struct group members, uint32_t *lines)
+static struct build_lines build_lines_find(struct group members, uint64_t *lines)
 {
 	struct build_lines build = { members, lines, 0 };
 	uint32_t end = 0;
@@ -194,41 +196,39 @@ static struct build_lines build_lines_find(struct group members, uint32_t *lines
 	return build;
 }
 
-static uint32_t distance(uint32_t a, uint32_t b)
-{
-	return a > b ? a - b : b - a;
-}
-
 /*
- * Edits shift functions, but seldom change their order. So each of @build's takes the nearest line
- * of @model that keeps the order and leaves a line for each of the rest.
+ * Replaces each of @build's lines by that of the same function in @model. Equal lines are one
+ * function. Edits shift the others but seldom change their order, so those between two equal lines
+ * pair up in order. A profile lists only the functions that have samples, so if the two builds have
+ * different numbers of them there, the order proves nothing and they keep their own lines.
  */
-static void lines_match(const struct build_lines *build, const struct build_lines *model)
+static void lines_match(struct build_lines *build, const struct build_lines *model)
 {
-	size_t at = 0, previous = 0;
+	size_t start = 0, model_start = 0;
 
-	array_for_each(member, &build->members) {
-		size_t index = member->key, last = model->count - (build->count - index);
-		uint32_t line = build->lines[index];
+	for (size_t end = 0; end <= build->count; end++) {
+		bool is_last = end == build->count;
+		size_t model_end =
+			is_last ? model->count
+				: first_not_below(model->lines, model->count, build->lines[end]);
 
-		at += index - take_replacing(previous, index);
-		for (size_t end = last; at < end;) {
-			size_t middle = at + (end - at) / 2;
-
-			if (distance(model->lines[middle + 1], line) <
-			    distance(model->lines[middle], line))
-				at = middle + 1;
-			else
-				end = middle;
-		}
-		member->key = model->lines[at];
+		if (!is_last &&
+		    (model_end == model->count || model->lines[model_end] != build->lines[end]))
+			continue;
+		if (end - start == model_end - model_start)
+			memmove(build->lines + start, model->lines + model_start,
+				(end - start) * sizeof(*build->lines));
+		start = end + 1;
+		model_start = model_end + 1;
 	}
+	array_for_each(member, &build->members)
+		member->key = build->lines[member->key];
 }
 
 /* Makes each member's key a line that stands for its function in all builds, or 0. */
 static void line_keys_set(struct group group)
 {
-	scoped_free uint32_t *lines = new_array(uint32_t, group.count);
+	scoped_free uint64_t *lines = new_array(uint64_t, group.count);
 	scoped_free ARRAY(struct build_lines) builds = { 0 };
 	size_t model = 0;
 

@@ -28,6 +28,11 @@ class Functions(Builder):
         return folded("-", stdin=self.bytes())
 
 
+def changes(old, new):
+    """For each row, its change in percent of the base."""
+    return {name: row.self_share for name, row in top_rows(report("--base", old, new)).items()}
+
+
 @pytest.mark.parametrize("path", ["/bin/app", KERNEL])
 def test_clones_are_one_row(path):
     profile = Functions()
@@ -82,22 +87,37 @@ def test_programs_and_their_versions():
                 "inflate": 3, "mmap": 2, "read [app]": 1, "read [kernel]": 2, "[unknown]": 3}
 
 
-def test_closures_keep_their_order_when_lines_shift():
-    profile = Functions()
-    for build, lines in [("1", {10: 1, 20: 2, 30: 4}), ("2", {21: 8, 31: 16, 41: 32}),
-                         ("3", {29: 64})]:
-        for line, count in lines.items():
-            profile.entry("closure", count, file=f"/{build}/a.rs", start=line, build=build)
-    assert profile.rows() == {"closure [a.rs:10]": 9, "closure [a.rs:20]": 18,
-                              "closure [a.rs:30]": 100}
+def closures(counts, build, profile=None):
+    """`counts` has the samples of the closure at each line."""
+    profile = profile or Functions()
+    for line, count in counts.items():
+        profile.entry("closure", count, file=f"/{build}/a.rs", start=line, build=build)
+    return profile
+
+
+@pytest.mark.parametrize("old, new, expected", [
+    ({10: 1, 20: 2, 30: 4}, {21: 8, 31: 16, 41: 32}, {10: 9, 20: 18, 30: 36}),
+    ({3: 1, 6: 2}, {6: 4, 9: 8}, {3: 1, 6: 6, 9: 8}),
+    ({3: 1, 6: 2, 9: 4}, {6: 8, 11: 16}, {3: 1, 6: 10, 9: 20}),
+    ({10: 1, 20: 2, 30: 4}, {29: 8}, {10: 1, 20: 2, 29: 8, 30: 4}),
+], ids=["all shifted", "others sampled", "shifted after an equal line", "no sure partner"])
+def test_closures_of_two_builds(old, new, expected):
+    assert closures(new, "2", closures(old, "1")).rows() == {
+        f"closure [a.rs:{line}]": count for line, count in expected.items()}
+
+
+def test_a_difference_compares_closures_at_equal_lines(tmp_path):
+    old = closures({3: 20, 6: 80}, "1").save(tmp_path / "old.pb.gz")
+    new = closures({6: 90, 9: 30}, "2").save(tmp_path / "new.pb.gz")
+    assert changes(old, new) == {"closure [a.rs:3]": -20, "closure [a.rs:6]": 10,
+                                 "closure [a.rs:9]": 30}
 
 
 def test_a_clone_in_one_build_is_no_change(tmp_path):
     old = Functions().entry("process.constprop.0", 100, file="/old/v1.c", start=5, path="/old/a")
     new = Functions().entry("process", 110, file="/new/v2.c", start=9, path="/new/b")
-    rows = top_rows(report("--base", old.save(tmp_path / "old.pb.gz"),
-                           new.save(tmp_path / "new.pb.gz")))
-    assert {name: row.self_share for name, row in rows.items()} == {"process": 10}
+    assert changes(old.save(tmp_path / "old.pb.gz"),
+                   new.save(tmp_path / "new.pb.gz")) == {"process": 10}
 
 
 def test_the_page_has_the_same_names():
