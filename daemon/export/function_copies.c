@@ -242,9 +242,12 @@ static text_id name_add(struct finder *finder, string_id id, const struct module
 	const char *name = short_string(finder, id, MAX_SYMBOL_LENGTH);
 	size_t length = c_function_length(name);
 	const char *suffix = name + length;
-	/* In other languages, a.cold and a.1 are names. A word with a number is a compiler's. */
-	bool is_unmistakable =
-		*suffix && !isdigit((unsigned char)suffix[1]) && strpbrk(suffix, "0123456789");
+	/* In other languages, a.cold, a.avx2 and a.1 are names. Only compilers write a.cold.1. */
+	bool is_unmistakable = false;
+
+	for (const char *dot = suffix; *dot && (dot = strchr(dot + 1, '.'));)
+		is_unmistakable |=
+			!isdigit((unsigned char)suffix[1]) && isdigit((unsigned char)dot[1]);
 
 	if (length && (module->has_symbols || is_unmistakable))
 		return text_add(finder, name, length);

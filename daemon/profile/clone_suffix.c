@@ -6,6 +6,22 @@
 
 #include "unwind/cursor.h"
 
+/*
+ * The target_clones attribute names each copy after its processor or feature: ".arch_haswell",
+ * ".sse4_2", ".cpu_power9", or "._Msve" on arm64. Its ".resolver" picks a copy, and is none itself.
+ */
+static bool is_target_word(const char *word, size_t length)
+{
+	static const char *const prefixes[] = { "arch_", "avx", "sse", "cpu_power", "_M" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (length >= strlen(prefixes[i]) &&
+		    !memcmp(word, prefixes[i], strlen(prefixes[i])))
+			return true;
+	}
+	return false;
+}
+
 /* OpenMP's "._omp_fn.0" is not among them: it is a block that other threads run, and no copy. */
 static bool is_clone_word(const char *word, size_t length)
 {
@@ -26,6 +42,20 @@ static bool is_clone_word(const char *word, size_t length)
 		"cfi",
 		"__uniq",
 		"__part",
+		/* target_clones, beside the families in is_target_word() */
+		"default",
+		"mmx",
+		"ssse3",
+		"popcnt",
+		"bmi",
+		"bmi2",
+		"fma",
+		"fma4",
+		"xop",
+		"aes",
+		"pclmul",
+		"gfni",
+		"vpclmulqdq",
 	};
 
 	if (length && strspn(word, "0123456789") == length)
@@ -34,7 +64,7 @@ static bool is_clone_word(const char *word, size_t length)
 		if (strlen(words[i]) == length && !memcmp(words[i], word, length))
 			return true;
 	}
-	return false;
+	return is_target_word(word, length);
 }
 
 size_t clone_origin_length(const char *symbol)

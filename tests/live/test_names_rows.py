@@ -155,6 +155,20 @@ def test_clones_are_their_function(lab):
     assert chains(recording.path) == {"process"}
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_copies_for_other_processors_are_their_function(lab, compiler):
+    (lab.folder / "targets.c").write_text(f"""
+        #include "{WORKLOADS}/workload.h"
+        __attribute__((target_clones("sse4.2", "default"))) void process(void) {{
+            spin({SECONDS});
+            no_tail_call();
+        }}
+        int main(void) {{ process(); return 0; }}""")
+    output_of(compiler, "-O2", "targets.c", WORKLOADS / "workload.c", "-o", "targets",
+              cwd=lab.folder)
+    assert chains(record(lab, "p", "./targets")) == {"process"}
+
+
 def test_rust_async_functions_with_only_line_tables(lab):
     source = WORKLOADS / "names/tasks.rs"
     rustc = next((tool for tool in (RUSTC, shutil.which("rustc"))

@@ -37,7 +37,9 @@ def changes(old, new):
 def test_clones_are_one_row(path):
     profile = Functions()
     suffixes = ["", ".constprop.0", ".isra.0", ".part.0", ".cold", ".cold.1", ".lto_priv.0",
-                ".llvm.8734", ".constprop.2.isra.0.cold", ".__uniq.123", ".specialized.1"]
+                ".llvm.8734", ".constprop.2.isra.0.cold", ".__uniq.123", ".specialized.1",
+                ".avx2", ".default", ".arch_x86_64_v3", ".sse4_2", ".avx2.0", ".sse4.2.1",
+                ".arch_skylake-avx512.4", ".popcnt.cold", "._Msve2", ".cpu_power9"]
     for suffix in suffixes:
         profile.entry(f"process{suffix}", path=path)
     assert profile.entry("process._omp_fn.0", path=path).rows() == {
@@ -45,9 +47,11 @@ def test_clones_are_one_row(path):
 
 
 def test_dots_of_other_languages_are_no_clones():
-    go = Functions().entry("runtime.main").entry("main.cold").entry("main.init.0").entry("main")
-    assert go.entry("Cache.cold", path="[anon]").rows().keys() == {
-        "runtime.main", "main.cold", "main.init.0", "main", "Cache.cold"}
+    names = {"runtime.main", "main.cold", "main.init.0", "main", "main.avx2", "main.sse4.func1"}
+    go = Functions()
+    for name in names:
+        go.entry(name)
+    assert go.entry("Cache.cold", path="[anon]").rows().keys() == names | {"Cache.cold"}
 
 
 def test_link_time_optimisation_numbers_static_functions():
