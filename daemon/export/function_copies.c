@@ -18,7 +18,9 @@ struct copy_key {
 /* A mapping's facts. The last one stands for locations that have no mapping. */
 struct module_facts {
 	text_id program;
+	text_id path; /* of its build's first mapping; 0 if its name alone identifies the program */
 	uint32_t build;
+	uint8_t sides;
 	bool has_build_id;
 	bool has_symbols; /* its names are those of C, C++ or Rust symbols, and so may be clones */
 };
@@ -85,11 +87,21 @@ static text_id program_name(struct finder *finder, const char *path)
 	return text_add(finder, name, (strstr(name, " (deleted)") ?: strchr(name, 0)) - name);
 }
 
+/* A library that has a version in its name is the same library in every folder. */
+static text_id program_path(struct finder *finder, const char *path)
+{
+	if (*path != '/' || strstr(basename(path), ".so."))
+		return 0;
+	return text_add(finder, path,
+			(strstr(basename(path), " (deleted)") ?: strchr(path, 0)) - path);
+}
+
 static void modules_describe(struct finder *finder)
 {
 	const struct profile *profile = finder->profile;
 	scoped(intern_deinit) struct intern builds = { 0 };
 	scoped_free text_id *programs = new_array(text_id, intern_count(&profile->mappings));
+	scoped_free text_id *paths = new_array(text_id, intern_count(&profile->mappings));
 
 	for (size_t id = 0; id < intern_count(&profile->mappings); id++) {
 		const struct profile_mapping *mapping = profile_mapping(profile, id);
@@ -99,9 +111,13 @@ static void modules_describe(struct finder *finder)
 		uint32_t build = intern_add(&builds, key, sizeof(key));
 
 		/* Copies of a file under other names are still one program. */
-		programs[build] = programs[build] ?: program_name(finder, path);
+		if (!programs[build]) {
+			programs[build] = program_name(finder, path);
+			paths[build] = program_path(finder, path);
+		}
 		finder->modules[id] = (struct module_facts){
 			.program = programs[build],
+			.path = paths[build],
 			.build = build + 1,
 			.has_build_id = mapping->build_id,
 			.has_symbols = *path && !strstr(path, "[anon") && !strstr(path, "//anon") &&
@@ -155,11 +171,68 @@ static void copies_list(struct finder *finder)
 			struct function_copy *copy = &copies->list.items[index];
 
 			copy->sides |= sides ? sides[id] : SIDE_CURRENT;
+			module_of(finder, key.mapping)->sides |= copy->sides;
 			copy->is_out_of_line |= i + 1 == location->line_count;
 			copy->last_line = MAX(copy->last_line, location->lines[i].line);
 			/* Every Go program has these, and Go's main.cold is no clone of main. */
 			if (!strncmp(profile_string(profile, function->name), "runtime.", 8))
 				module_of(finder, key.mapping)->has_symbols = false;
+		}
+	}
+}
+
+/* Only a merge has a span. The daemon's intervals fill theirs, as parts of one recording. */
+static bool is_one_recording(const struct profile *profile)
+{
+	uint64_t span = profile->account.end - profile->account.start;
+	uint64_t duration = profile->duration;
+
+	return !profile->account.start || MAX(span, duration) - MIN(span, duration) <= span / 1000;
+}
+
+/* For each text, whether one side has two paths whose programs have that name. To be freed. */
+static bool *namesakes_find(const struct finder *finder)
+{
+	size_t count = intern_count(&finder->copies->texts);
+	bool *is_shared = new_array(bool, count);
+
+	for (unsigned int side = SIDE_CURRENT; side <= SIDE_BASE; side++) {
+		scoped_free text_id *paths = new_array(text_id, count);
+
+		for (size_t id = 0; id < intern_count(&finder->profile->mappings); id++) {
+			const struct module_facts *module = &finder->modules[id];
+			text_id *path = &paths[module->program];
+
+			if (!module->path || !(module->sides & side))
+				continue;
+			*path = *path ?: module->path;
+			is_shared[module->program] |= *path != module->path;
+		}
+	}
+	return is_shared;
+}
+
+/*
+ * Files of one recording that differ in both path and build id are different programs, even if both
+ * are called a.out. Each gets as much of its path as tells it from the others on its side, and no
+ * more, so that /old/a/a.out still pairs with /new/a/a.out. In a merge they may be two builds.
+ */
+static void namesakes_qualify(struct finder *finder)
+{
+	bool has_changed = is_one_recording(finder->profile);
+
+	for (unsigned int parts = 2; has_changed && parts <= MAX_PATH_PARTS; parts++) {
+		scoped_free bool *is_shared = namesakes_find(finder);
+
+		has_changed = false;
+		for (size_t id = 0; id < intern_count(&finder->profile->mappings); id++) {
+			struct module_facts *module = &finder->modules[id];
+
+			if (!module->path || !is_shared[module->program])
+				continue;
+			module->program =
+				function_copies_path_end(finder->copies, module->path, parts);
+			has_changed = true;
 		}
 	}
 }
@@ -513,6 +586,7 @@ struct function_copies function_copies_find(const struct profile *profile)
 	text_add(&finder, "", 0);
 	modules_describe(&finder);
 	copies_list(&finder);
+	namesakes_qualify(&finder);
 	array_for_each(copy, &copies.list)
 		copy_describe(&finder, copy);
 	names_demangle(&finder);
@@ -536,4 +610,14 @@ bool function_copy_id(const struct function_copies *copies, uint32_t function, u
 {
 	return intern_find(&copies->keys, &(struct copy_key){ function, mapping },
 			   sizeof(struct copy_key), id);
+}
+
+text_id function_copies_path_end(struct function_copies *copies, text_id path, unsigned int parts)
+{
+	scoped_free char *text = allocated(strdup(function_copies_text(copies, path)));
+	const char *start = strchr(text, '\0');
+
+	while (start > text && (start[-1] != '/' || --parts))
+		start--;
+	return intern_add(&copies->texts, start, strlen(start) + 1);
 }

@@ -7,6 +7,9 @@
 
 #include "daemon/profile/profile.h"
 
+/* How many of a path's last parts may be needed to tell it from another. */
+#define MAX_PATH_PARTS 32
+
 /* An id in `function_copies.texts`. 0 is the empty text, and means unknown. */
 typedef uint32_t text_id;
 
@@ -57,6 +60,9 @@ void function_copies_deinit(struct function_copies *copies);
 /* False if the function has no name. */
 bool function_copy_id(const struct function_copies *copies, uint32_t function, uint32_t mapping,
 		      uint32_t *id);
+
+/* The last @parts parts of @path. */
+text_id function_copies_path_end(struct function_copies *copies, text_id path, unsigned int parts);
 
 static inline const char *function_copies_text(const struct function_copies *copies, text_id id)
 {

@@ -6,8 +6,6 @@
 
 #include "daemon/symbols/elf_symbols.h"
 
-/* How many of a path's last parts may be needed to tell it from another. */
-#define MAX_PATH_PARTS 32
 /* A crafted profile can give a long name to a million functions. Past this, such names are cut. */
 #define MAX_NAMES_SIZE (256 << 20)
 #define CUT_NAME_LENGTH 64
@@ -151,17 +149,6 @@ static void row_add(struct rows *rows, struct group group, struct qualifiers by)
 		rows->name_of_copy[member->copy->id] = id;
 }
 
-/* The last @parts parts of a path. */
-static text_id path_end(struct rows *rows, text_id path, unsigned int parts)
-{
-	scoped_free char *text = allocated(strdup(text_of(rows, path)));
-	const char *start = strchr(text, '\0');
-
-	while (start > text && (start[-1] != '/' || --parts))
-		start--;
-	return intern_add(&rows->copies->texts, start, strlen(start) + 1);
-}
-
 /* The functions of one name in one build, by their first lines. */
 struct build_lines {
 	struct group members; /* each one's key is an index in `lines` */
@@ -270,7 +257,8 @@ static void divide_by_line(struct rows *rows, struct group group, struct qualifi
 
 		own.line = run.items[0].key;
 		if (own.line && !own.file)
-			own.file = path_end(rows, run.items[0].copy->file, 1);
+			own.file =
+				function_copies_path_end(rows->copies, run.items[0].copy->file, 1);
 		row_add(rows, run, own);
 	}
 }
@@ -333,7 +321,7 @@ static void divide_by_file(struct rows *rows, struct group group, struct qualifi
 		return;
 	}
 	array_for_each(member, &group)
-		member->key = path_end(rows, member->copy->file, parts);
+		member->key = function_copies_path_end(rows->copies, member->copy->file, parts);
 	divide_if(&group, a_build_has_two_files(&group, false) ||
 				  (parts == 1 && a_side_has_two_files(&group)));
 	while (group.count) {

@@ -133,6 +133,18 @@ def test_programs_have_their_own_rows(lab):
     assert chains(f"--pid={pids.pop()}", profile) == {"process"}
 
 
+def test_programs_of_one_name_have_their_own_rows(lab):
+    for name in ("a", "b"):
+        (lab.folder / name).mkdir()
+        (lab.folder / name / "main.c").write_text(f"""
+            #include "{WORKLOADS}/workload.h"
+            FRAME void process(void) {{ spin({SECONDS}); no_tail_call(); }}
+            int main(void) {{ process(); return 0; }}""")
+        output_of("gcc", "-O2", "-g", "main.c", WORKLOADS / "workload.c", cwd=lab.folder / name)
+    rows = top_rows(report("-n0", record(lab, "p", "sh", "-c", "a/a.out; b/a.out")))
+    assert {"process [a/a.out]", "process [b/a.out]", "spin"} < rows.keys()
+
+
 def test_clones_are_their_function(lab):
     (lab.folder / "clones.c").write_text(f"""
         #include "{WORKLOADS}/workload.h"

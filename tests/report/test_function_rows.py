@@ -91,6 +91,34 @@ def test_programs_and_their_versions():
                 "inflate": 3, "mmap": 2, "read [app]": 1, "read [kernel]": 2, "[unknown]": 3}
 
 
+def namesakes(root, counts, **when):
+    """`counts` has the samples of the a.out in each folder."""
+    profile = Functions(**when)
+    for folder, count in counts.items():
+        profile.entry("process", count, file=f"{root}/{folder}/main.c", start=1,
+                      path=f"{root}/{folder}/a.out")
+    return profile
+
+
+def test_programs_of_one_name_show_as_much_of_their_paths_as_differs():
+    assert namesakes("/s", {"a": 1, "b/bin": 2, "c/bin": 4}).rows() == {
+        "process [a/a.out]": 1, "process [b/bin/a.out]": 2, "process [c/bin/a.out]": 4}
+
+
+def test_programs_of_one_name_pair_with_their_other_builds(tmp_path):
+    old = namesakes("/old", {"a": 40, "b": 60}, start=1000).save(tmp_path / "old.pb.gz")
+    new = namesakes("/new", {"a": 50, "b": 40}, start=2000).save(tmp_path / "new.pb.gz")
+    assert changes(old, new) == {"process [a/a.out]": 10, "process [b/a.out]": -20}
+
+
+@pytest.mark.parametrize("start, expected", [
+    (1060, {"process [a/a.out]": 1, "process [b/a.out]": 2}), (2000, {"process": 3}),
+], ids=["intervals of one recording", "two recordings"])
+def test_programs_of_one_name_in_a_merge(tmp_path, start, expected):
+    assert folded(namesakes("/s", {"a": 1}, start=1000).save(tmp_path / "a.pb.gz"),
+                  namesakes("/s", {"b": 2}, start=start).save(tmp_path / "b.pb.gz")) == expected
+
+
 def closures(counts, build, profile=None):
     """`counts` has the samples of the closure at each line."""
     profile = profile or Functions()
