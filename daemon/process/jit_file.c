@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
@@ -187,7 +188,10 @@ static void size_note(struct jit_file *file)
 	if (file->map < 0 || !user_file_status(file->map, &status))
 		return;
 
-	struct map_size now = { nanoseconds(status.st_mtim) + FILE_TIME_LAG, status.st_size };
+	/* What we see has been written by now, however fresh the file's time is. */
+	uint64_t seen = clock_now(CLOCK_REALTIME);
+	struct map_size now = { MIN(nanoseconds(status.st_mtim) + FILE_TIME_LAG, seen),
+				status.st_size };
 	struct map_size *sizes = file->sizes.items;
 	size_t count = file->sizes.count;
 

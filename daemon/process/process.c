@@ -58,12 +58,24 @@ static void jit_map_seek(struct process *process, bool is_needed)
 		jit_file_poll(image->jit);
 }
 
-/* The way to its JIT map must be found while the process lives. */
+/*
+ * The way to its JIT map must be found while the process lives. The map's size must be noted before
+ * sampling begins, since that is what shows which of its lines are older than the samples.
+ */
 struct image *process_anonymous(struct process *process)
 {
 	process->anonymous = process->anonymous ?: image_new(IMAGE_ANONYMOUS, ANONYMOUS_IMAGE_NAME);
 	jit_map_seek(process, process->runs_generated_code);
 	return process->anonymous;
+}
+
+/* perf calls anonymous memory "//anon". In /proc it has no name, or one that its process chose. */
+static bool may_hold_generated_code(const struct process_event *event, const struct image *image)
+{
+	if (image)
+		return event->maybe_copy || image_is_named_memory(image);
+	return !*event->path || !strcmp(event->path, "//anon") ||
+	       !strncmp(event->path, "[anon", strlen("[anon"));
 }
 
 static void process_map(void *context, const struct process_event *reported)
@@ -88,7 +100,7 @@ static void process_map(void *context, const struct process_event *reported)
 	};
 
 	process->live_tid = event->tid;
-	if (!mapping.image && !process->table->pin_late && !strcmp(event->path, "//anon"))
+	if (!process->table->pin_late && may_hold_generated_code(event, mapping.image))
 		process_anonymous(process);
 	/* The kernel maps the program first, and below its libraries. */
 	if (mapping.image && event->file.inode && take_replacing(process->awaits_program, false))

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -45,16 +44,25 @@ def test_code_that_was_replaced_is_ambiguous(lab):
     assert_leaf(record_jit(lab, f'echo "$1 1000 replaced" > {MAP}; {LINE} >> {MAP}'), "[ambiguous]")
 
 
-def test_code_that_was_replaced_before_the_recording_has_the_newer_name(lab):
-    """The map is written from outside, into the /tmp of the process."""
+def jit_with_replaced_code(lab, memory):
+    """A running process and its map, which is written from outside."""
     shutil.copy(workload("names/jit"), lab.folder)
-    process = lab.spawn(*OWN_TMP, "./jit", 600, "anonymous")
+    process = lab.spawn(*OWN_TMP, "./jit", 600, memory)
     maps = Path(f"/proc/{process.pid}/maps")
-    wait_until(lambda: " rwxp " in maps.read_text(), "the generated code")
-    address = re.search(r"^(\w+)-\w+ rwxp", maps.read_text(), re.M)[1]
+    wait_until(lambda: " rwx" in maps.read_text(), "the generated code")
+    address = re.search(r"^(\w+)-\w+ rwx", maps.read_text(), re.M)[1]
     path = Path(f"/proc/{process.pid}/root/tmp/perf-{process.pid}.map")
     path.write_text(f"{address} 1000 replaced\n{address} 1000 {NAME}\n")
-    wait_until(lambda: time.time() > path.stat().st_mtime + 0.05, "the map to age")
+    return process, path
+
+
+@pytest.mark.parametrize("memory, grows", [("anonymous", False), ("anonymous", True),
+                                           ("memfd", True)])
+def test_code_that_was_replaced_before_the_recording_has_the_newer_name(lab, memory, grows):
+    process, path = jit_with_replaced_code(lab, memory)
+    if grows:
+        lab.spawn("sh", "-c", f"while echo 1000 10 other; do sleep 0.002; done >> {path}")
+        wait_until(lambda: "other" in path.read_text(), "the map to grow")
     recording = lab.record("-p", process.pid, "-d", 0.3)
     assert_share(recording.profile.stacks, lambda stack: stack.user_names[-1] == NAME, least=0.9)
 
