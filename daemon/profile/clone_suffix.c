@@ -12,7 +12,8 @@
  */
 static bool is_target_word(const char *word, size_t length)
 {
-	static const char *const prefixes[] = { "arch_", "avx", "sse", "cpu_power", "_M" };
+	static const char *const prefixes[] = { "arch_", "avx512",    "avx10",
+						"sse4",	 "cpu_power", "_M" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
 		if (length >= strlen(prefixes[i]) &&
@@ -45,7 +46,13 @@ static bool is_clone_word(const char *word, size_t length)
 		/* target_clones, beside the families in is_target_word() */
 		"default",
 		"mmx",
+		"sse",
+		"sse2",
+		"sse3",
 		"ssse3",
+		"avx",
+		"avx2",
+		"avxvnni",
 		"popcnt",
 		"bmi",
 		"bmi2",

@@ -54,6 +54,10 @@ def test_dots_of_other_languages_are_no_clones():
     assert go.entry("Cache.cold", path="[anon]").rows().keys() == names | {"Cache.cold"}
 
 
+def test_a_name_that_only_starts_like_a_processor_feature_is_no_clone():
+    assert Functions().entry("main.sseHandler").rows() == {"main.sseHandler": 1}
+
+
 def test_link_time_optimisation_numbers_static_functions():
     assert Functions().entry("helper.lto_priv.0").entry("helper.lto_priv.1", 2).entry(
         "helper.lto_priv.1.cold", 4).rows() == {"helper [lto_priv.0]": 1, "helper [lto_priv.1]": 6}
