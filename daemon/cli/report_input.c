@@ -6,14 +6,13 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "daemon/base/error.h"
 #include "daemon/base/log.h"
 #include "daemon/cli/report_rows.h"
-#include "daemon/export/pprof_read.h"
 #include "daemon/export/profile_read.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/reshape.h"
+#include "daemon/service/store.h"
 #include "daemon/service/store_name.h"
 
 struct loader {
@@ -191,16 +190,6 @@ static int file_load(struct loader *loader, int fd, const char *name)
 	return profile_add_in_range(loader, &profile, name);
 }
 
-/* The daemon writes only pprof, and never an empty file; a crash can leave one. */
-static int stored_read(int fd, struct profile **profile, char **error)
-{
-	int r = pprof_read(fd, profile, error);
-
-	if (r == 0 && !(*profile)->sample_types.count)
-		return error_set(error, EBADMSG, "it is empty");
-	return r;
-}
-
 /* A file of a folder that cannot be read is left out, since the others still make a report. */
 static int entry_load(struct loader *loader, int folder, const char *path, const char *name,
 		      bool is_stored)
@@ -220,7 +209,7 @@ static int entry_load(struct loader *loader, int folder, const char *path, const
 				      errno == EACCES ? "; run as a user who may read it" : "");
 	else if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
-	else if (is_stored && stored_read(fd, &profile, &error) == 0)
+	else if (is_stored && store_profile_read(fd, &profile, &error) == 0)
 		return profile_add(loader, &profile, whole);
 	else if (!is_stored && profile_read(fd, &profile, &error) == 0)
 		return profile_add_in_range(loader, &profile, whole);

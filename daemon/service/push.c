@@ -189,12 +189,11 @@ static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 			"profiles older than push-max-age were never pushed; they stay in the store");
 		return true;
 	}
-	if (store_read(pusher->folder, file->name, &profile, &error) == 0 &&
-	    profile->sample_types.count)
+	if (store_read(pusher->folder, file->name, &profile, &error) == 0)
 		return profile_push(pusher, entry, profile);
 	pusher->status->push_dropped[DROP_UNREADABLE]++;
 	log_warning("cannot read %s to push it: %s; it is skipped", file->name,
-		    error ?: "it is gone, or empty");
+		    error ?: "it is gone");
 	return true;
 }
 

@@ -93,10 +93,14 @@ bool store_has_moved(const struct store *store)
 
 int store_prepare_replacement(const struct store *store, const char *dir)
 {
-	struct stat old;
+	struct stat old, named;
 	bool is_missing = access(dir, F_OK) < 0;
 
-	if (folders_make(dir) < 0 || access(dir, W_OK) < 0)
+	if (folders_make(dir) < 0 || stat(dir, &named) < 0)
+		return -errno;
+	if (!S_ISDIR(named.st_mode))
+		return -ENOTDIR;
+	if (access(dir, W_OK) < 0)
 		return -errno;
 
 	scoped_fd made = is_missing ? open(dir, FOLDER_FLAGS | O_NOFOLLOW) : -1;
@@ -196,11 +200,24 @@ int store_write(int folder, struct journal *journal, struct profile *profile, in
 	return 0;
 }
 
+int store_profile_read(int fd, struct profile **result, char **error)
+{
+	scoped(profile_drop) struct profile *profile = NULL;
+	int r = pprof_read(fd, &profile, error);
+
+	if (r < 0)
+		return r;
+	if (!profile->sample_types.count)
+		return error_set(error, EBADMSG, "it is empty");
+	*result = take(profile);
+	return 0;
+}
+
 int store_read(int folder, const char *name, struct profile **result, char **error)
 {
 	scoped_fd fd = broker_open(folder, name);
 
 	if (fd < 0)
 		return errno == ENOENT ? -ENOENT : error_set(error, EIO, "%m");
-	return pprof_read(fd, result, error);
+	return store_profile_read(fd, result, error);
 }

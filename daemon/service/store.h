@@ -39,5 +39,8 @@ int store_file_write(int folder, const char *name, int (*write)(const void *cont
  */
 int store_write(int folder, struct journal *journal, struct profile *profile, int64_t ended);
 
-/* Reads one file. @error is as pprof_read() leaves it, but -ENOENT comes without one. */
+/* As pprof_read(), but an empty file is an error: the daemon writes none, and a crash can. */
+int store_profile_read(int fd, struct profile **result, char **error);
+
+/* Opens one file through the broker, and reads it so. -ENOENT comes without an @error. */
 int store_read(int folder, const char *name, struct profile **result, char **error);

@@ -50,11 +50,12 @@ def test_losses_are_summed_and_stated(lab, idle, store):
     assert b"(1074 of 1200)" in daemon.get("/?since=1h").body
 
 
-def test_a_damaged_file_is_left_out_and_named(lab, idle, store):
+@pytest.mark.parametrize("size", [40, 0])
+def test_a_damaged_file_is_left_out_and_named(lab, idle, store, size):
     now = time.time()
     save(store, minutes_ago(9, now), 7)
     damaged = save(store, minutes_ago(8, now), 100)
-    damaged.write_bytes(damaged.read_bytes()[:40])
+    damaged.write_bytes(damaged.read_bytes()[:size])
     daemon = serving(lab, idle)
     profile = daemon.profile("/profile")
     assert profile.stacks.samples == 7 and any(damaged.name in line for line in profile.comments)

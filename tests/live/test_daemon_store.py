@@ -253,7 +253,9 @@ def test_profiles_stay_in_the_old_folder_while_the_path_is_unusable(lab, busy):
     daemon = Daemon(lab, busy, interval=0.1, frequency=499)
     (lab.folder / "obstacle").touch()
     (lab.folder / "obstacle").rename(daemon.store)
-    daemon.wait_for_log("profiles go to the old folder")
+    daemon.wait_for_log("Not a directory; profiles go to the old folder")
+    daemon.wait_for_more("store_writes_total", 2)
+    assert "changing over" not in daemon.log
     daemon.store.unlink()
     daemon.wait_for_log("reloaded: ")
     assert daemon.stop()[2] == 0 and daemon.files()
