@@ -1,7 +1,6 @@
 #include "daemon/service/access.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "daemon/service/address.h"
 #include "daemon/service/broker.h"
@@ -69,14 +68,13 @@ static struct reply token_check(const struct request *request)
 static struct reply user_check(const struct request *request)
 {
 	scoped_free char *refusal = NULL;
-	struct stat store;
 	struct peer peer;
 
 	if (!peer_find(request->socket, &peer))
 		return reply_line(
 			403,
 			"no user of this machine holds the other end of the connection; connect from the machine itself, as through `ssh -L`, or set token-file");
-	if (!peer.user || (!fstat(request->site->folder, &store) && peer.user == store.st_uid))
+	if (!peer.user)
 		return ADMITTED;
 	if (broker_check(peer, &refusal) < 0)
 		return reply_line(503,

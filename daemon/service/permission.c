@@ -1,5 +1,6 @@
 #include "daemon/service/permission.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/privileges.h"
+#include "daemon/process/paths.h"
 #include "daemon/process/procfs.h"
 
 #define GROUP_MAY_LIST (S_IRGRP | S_IXGRP)
@@ -47,20 +49,6 @@ static bool ids_are_all(pid_t pid, const char *field, id_t wanted)
 	return ids.count && id_count(&ids, wanted) == ids.count;
 }
 
-/*
- * A client could let a setuid or setgid program inherit its socket. The groups of such a program
- * are not the client's, so a process whose ids differ among themselves does not count.
- */
-static bool process_is_member(pid_t pid, uid_t user, gid_t group)
-{
-	if (!ids_are_all(pid, "Uid", user))
-		return false;
-
-	scoped_free struct id_list groups = status_ids(pid, "Groups");
-
-	return id_count(&groups, group) || ids_are_all(pid, "Gid", group);
-}
-
 static bool process_holds_socket(pid_t pid, uint32_t inode)
 {
 	scoped_free char *path = string_format("/proc/%d/fd", pid);
@@ -80,30 +68,43 @@ static bool process_holds_socket(pid_t pid, uint32_t inode)
 /*
  * A socket records its user but no groups. This finds those that only the client's process has, as
  * from SupplementaryGroups= in a unit or --group-add for a container.
+ *
+ * A client could let a setuid or setgid program inherit its socket. The ids of such a program are
+ * not the client's, so ids that differ among themselves do not count.
  */
-static bool is_member_by_process(struct peer peer, gid_t group)
+static struct id_list process_groups(struct peer peer)
 {
 	scoped_free struct pid_list pids = { 0 };
 
 	procfs_list("/proc", &pids);
 	/* The client is likely to be among the newest. */
 	for (size_t i = pids.count; i--;) {
-		if (process_is_member(pids.items[i], peer.user, group) &&
-		    process_holds_socket(pids.items[i], peer.inode))
-			return true;
+		pid_t pid = pids.items[i];
+
+		if (!ids_are_all(pid, "Uid", peer.user) || !process_holds_socket(pid, peer.inode))
+			continue;
+
+		scoped_free struct id_list primary = status_ids(pid, "Gid");
+		struct id_list groups = status_ids(pid, "Groups");
+
+		if (primary.count && id_count(&primary, primary.items[0]) == primary.count)
+			array_append(&groups, primary.items[0]);
+		return groups;
 	}
-	return false;
+	return (struct id_list){ 0 };
 }
 
-/* Such a user can read the store through sg(1), even in a session that predates the membership. */
-static bool is_member_by_database(uid_t user, gid_t group)
+/* A user can take these on through sg(1), even in a session that predates the membership. */
+static void database_groups_add(uid_t user, struct id_list *groups)
 {
 	const struct passwd *account = getpwuid(user);
-	scoped_free gid_t *groups = new_array(gid_t, NGROUPS_MAX);
+	scoped_free gid_t *found = new_array(gid_t, NGROUPS_MAX);
 	int count = NGROUPS_MAX;
 
-	return account && getgrouplist(account->pw_name, account->pw_gid, groups, &count) >= 0 &&
-	       id_count(&(struct id_list){ groups, count, 0 }, group);
+	if (!account || getgrouplist(account->pw_name, account->pw_gid, found, &count) < 0)
+		return;
+	for (int i = 0; i < count; i++)
+		array_append(groups, found[i]);
 }
 
 static char *user_name(uid_t user)
@@ -120,11 +121,34 @@ static char *group_name(gid_t group)
 	return entry ? allocated(strdup(entry->gr_name)) : string_format("%u", group);
 }
 
+/* Unlike privileges_drop() alone, this keeps @groups. Only root can change its user. */
+static bool identity_take(uid_t user, const struct id_list *groups)
+{
+	gid_t group = groups->count ? groups->items[0] : NOBODY;
+
+	if (!geteuid() && (setgroups(groups->count, groups->items) ||
+			   setresgid(group, group, group) || setresuid(user, user, user)))
+		return false;
+	return !privileges_drop(user, group);
+}
+
 /* The group's bits of the mode are only a mask if the folder has an ACL, so the kernel is asked. */
-static bool member_may_list(int folder, const struct stat *status, uid_t user)
+static bool member_may_list(int folder, const struct stat *status)
 {
 	return (status->st_mode & GROUP_MAY_LIST) == GROUP_MAY_LIST &&
-	       !privileges_drop(user, status->st_gid) && !faccessat(folder, ".", R_OK | X_OK, 0);
+	       !faccessat(folder, ".", R_OK | X_OK, 0);
+}
+
+/* Our descriptor bypasses the folders above the store, which the client would have to pass. */
+static char *path_check(const char *path, const char *user)
+{
+	if (path && !access(path, F_OK))
+		return NULL;
+	if (path && errno == EACCES)
+		return string_format(
+			"user %s may not read the store, as a folder above it keeps that user out; ask as root, or let the user through with `chmod` or setfacl",
+			user);
+	return string_format("cannot find the store by its path; try again, or ask as root");
 }
 
 char *permission_check(int folder, struct peer peer)
@@ -134,14 +158,18 @@ char *permission_check(int folder, struct peer peer)
 	if (fstat(folder, &status) < 0)
 		return string_format("cannot examine the store: %m; check its disk");
 
-	bool is_member = is_member_by_process(peer, status.st_gid) ||
-			 is_member_by_database(peer.user, status.st_gid);
-
-	if (is_member && member_may_list(folder, &status, peer.user))
-		return NULL;
-
+	scoped_free struct id_list groups = process_groups(peer);
+	scoped_free char *path = descriptor_path(folder);
 	scoped_free char *user = user_name(peer.user), *group = group_name(status.st_gid);
 
+	database_groups_add(peer.user, &groups);
+
+	bool is_owner = peer.user == status.st_uid, is_member = id_count(&groups, status.st_gid);
+
+	if ((is_owner || is_member) && !identity_take(peer.user, &groups))
+		return string_format("cannot check the rights of user %s: %m; ask as root", user);
+	if (is_owner || (is_member && member_may_list(folder, &status)))
+		return path_check(path, user);
 	if (is_member)
 		return string_format(
 			"user %s may not read the store, as its folder keeps the group %s out; ask as root, or let the group in with `chmod g+rx` or setfacl",

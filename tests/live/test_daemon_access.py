@@ -4,6 +4,7 @@ import os
 import re
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,14 @@ if ending == "half-closed":
     client.shutdown(socket.SHUT_WR)
 sys.stdout.buffer.write(client.makefile("rb").read())
 """
+
+
+@pytest.fixture
+def tmp_path():
+    """Other users cannot pass pytest's own folders, and so could read no store below them."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
 
 
 def user(uid, gid=None, groups=None):
@@ -70,6 +79,21 @@ def test_the_port_admits_those_whom_the_kernel_lets_read_the_store(lab, idle, mo
         readers.append(reader.finish()[0] == 0)
     assert readers == [True, *[mode & 0o50 == 0o50] * 2, False, False, False]
     assert [ask(lab, daemon, who)[0] for who in clients] == [200 if may else 403 for may in readers]
+
+
+def test_the_folders_above_the_store_count_too(lab, idle):
+    daemon = started(lab, idle, OWNER)
+    outer = GROUP + 1
+    os.chown(lab.folder, 0, outer)
+    clients = [user(OWNER), user(MEMBER, GROUP), user(OWNER, outer),
+               user(MEMBER, GROUP, groups=outer), user(MEMBER, outer, groups=GROUP)]
+    for mode, admitted in [(0o700, [False] * 5), (0o710, [False, False, True, True, True]),
+                           (0o711, [True] * 5)]:
+        lab.folder.chmod(mode)
+        assert [lab.spawn(*who, "ls", daemon.store).finish()[0] == 0 for who in clients] == admitted
+        for who, may in zip(clients, admitted):
+            status, body = ask(lab, daemon, who, "/")
+            assert (status, "a folder above it" in body) == ((200, False) if may else (403, True))
 
 
 def test_a_change_of_mode_or_acl_applies_at_once_and_refusals_name_the_cure(lab, idle):
