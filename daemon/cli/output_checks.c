@@ -62,7 +62,7 @@ int output_check_input(const struct output_file *output, const char *path)
 	return 0;
 }
 
-void output_hide_registers(struct output_file *output, const struct profile *profile)
+static bool labels_hold_register(const struct profile *profile)
 {
 	scoped_free bool *is_checked = new_array(bool, intern_count(&profile->strings));
 
@@ -71,11 +71,34 @@ void output_hide_registers(struct output_file *output, const struct profile *pro
 		const struct profile_label *labels = profile_labels(profile, set, &count);
 
 		for (const struct profile_label *label = labels; count--; label++) {
-			if (strncmp(profile_string(profile, label->text), "0x", 2) != 0 ||
-			    take_replacing(is_checked[label->key], true))
-				continue;
-			output->is_private |=
-				register_name_exists(profile_string(profile, label->key));
+			if (!strncmp(profile_string(profile, label->text), "0x", 2) &&
+			    !take_replacing(is_checked[label->key], true) &&
+			    register_name_exists(profile_string(profile, label->key)))
+				return true;
 		}
 	}
+	return false;
+}
+
+/* --group-by turns a label into a frame such as "[rax: 0x2a]", which outlives the label. */
+static bool frames_hold_register(const struct profile *profile)
+{
+	scoped(intern_deinit) struct intern checked = { 0 };
+
+	for (size_t id = 0; id < intern_count(&profile->strings); id++) {
+		const char *name = profile_string(profile, id);
+		const char *end = *name == '[' ? strstr(name, ": 0x") : NULL;
+		scoped_free char *key = end ? allocated(strndup(name + 1, end - name - 1)) : NULL;
+		size_t known = intern_count(&checked);
+
+		if (key && intern_add(&checked, key, strlen(key) + 1) == known &&
+		    register_name_exists(key))
+			return true;
+	}
+	return false;
+}
+
+void output_hide_registers(struct output_file *output, const struct profile *profile)
+{
+	output->is_private |= labels_hold_register(profile) || frames_hold_register(profile);
 }

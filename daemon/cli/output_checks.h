@@ -14,5 +14,5 @@ int output_check_format(const char *path);
  */
 int output_check_input(const struct output_file *output, const char *path);
 
-/* Makes the output private if a label of @profile holds a register, as after --reg-labels. */
+/* Makes the output private if a label of @profile, or a frame made from one, holds a register. */
 void output_hide_registers(struct output_file *output, const struct profile *profile);

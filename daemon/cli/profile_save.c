@@ -1,11 +1,15 @@
 #include "daemon/cli/profile_save.h"
 
+#include <limits.h>
 #include <string.h>
+#include <sys/sendfile.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/export/format.h"
 #include "daemon/export/profile_read.h"
+
+#define MAX_EXTENSION_LENGTH 32
 
 int profile_save(const struct output_file *output, const char *path, const struct profile *profile)
 {
@@ -38,6 +42,44 @@ struct profile *earlier_profile_read(const struct output_file *output)
 	struct profile *profile = NULL;
 
 	return fd >= 0 && profile_read(fd, &profile, &error) == 0 ? profile : NULL;
+}
+
+static int bytes_copy(const void *source, int fd)
+{
+	ssize_t count;
+
+	while ((count = sendfile(fd, *(const int *)source, NULL, INT_MAX)) > 0)
+		;
+	return count < 0 ? -errno : 0;
+}
+
+int earlier_file_rescue(const struct output_file *output)
+{
+	struct stat file;
+
+	if (!output->name || !output_file_stat(output, &file) || !file.st_size)
+		return 0;
+
+	scoped(profile_drop) struct profile *earlier = earlier_profile_read(output);
+
+	if (earlier && !intern_count(&earlier->samples))
+		return 0;
+
+	const char *extension = strchrnul(output->name, '.');
+	scoped_fd fd = output_file_read_earlier(output);
+	scoped_free char *copy =
+		fd < 0 ? NULL
+		       : output_file_rescue(strlen(extension) > MAX_EXTENSION_LENGTH ? ""
+										     : extension,
+					    bytes_copy, &fd);
+
+	if (!copy)
+		return log_error(
+			EIO,
+			"this run has no samples, and the earlier %s cannot be copied to $TMPDIR, so it is kept; remove it, or choose another file with %s",
+			output->path, output->flag);
+	log_warning("this run has no samples; what was in %s is now in %s", output->path, copy);
+	return 0;
 }
 
 char *profile_rescue(const struct profile *profile)

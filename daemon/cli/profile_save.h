@@ -13,6 +13,13 @@ int profile_save(const struct output_file *output, const char *path, const struc
 /* The profile that @output would replace; NULL if there is no file, or it is not a profile. */
 struct profile *earlier_profile_read(const struct output_file *output);
 
+/*
+ * Call this before a result without samples replaces @output. It copies the earlier file to the
+ * folder for temporary files and logs where, unless that file has no samples either. If it fails,
+ * it logs why, and the file must stay.
+ */
+int earlier_file_rescue(const struct output_file *output);
+
 /* Writes pprof in the folder for temporary files, and returns its path. NULL on failure. */
 char *profile_rescue(const struct profile *profile);
 

@@ -229,7 +229,7 @@ int recording_save(struct recording *recording, const struct profile *profile)
 	    !file.st_size)
 		return profile_save(output, output->path, profile);
 
-	scoped(profile_drop) struct profile *earlier = earlier_profile_read(output);
+	scoped(profile_drop) struct profile *earlier = failed ? earlier_profile_read(output) : NULL;
 
 	/* An earlier profile that is about as small is a run of the same short command. */
 	if (failed && (!earlier || sample_count(earlier) / 2 >= MAX(count, 1))) {
@@ -238,13 +238,9 @@ int recording_save(struct recording *recording, const struct profile *profile)
 	}
 
 	/* Without a failure to tell them, scripts would take an earlier profile for this run's. */
-	scoped_free char *rescued =
-		!count && earlier && sample_count(earlier) ? profile_rescue(earlier) : NULL;
+	int r = count ? 0 : earlier_file_rescue(output);
 
-	if (rescued)
-		log_warning("this run has no samples; the profile that was in %s is now in %s",
-			    output->path, rescued);
-	return profile_save(output, output->path, profile);
+	return r ?: profile_save(output, output->path, profile);
 }
 
 int recording_finish(struct recording *recording)

@@ -8,6 +8,7 @@
 #include "daemon/base/parse.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output_checks.h"
+#include "daemon/cli/profile_save.h"
 #include "daemon/cli/report_base.h"
 #include "daemon/cli/report_input.h"
 #include "daemon/cli/report_rows.h"
@@ -162,12 +163,15 @@ static int report_make(const struct report_options *options)
 		r = report_base_subtract(&input, options);
 	if (r == 0 && patterns_may_name_rows(options))
 		r = rows_select(&input.profile, options);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	totals_apply(&input, options);
 	notices_log(input.profile, options);
 	if (options->note && input.file_count && !intern_count(&input.profile->samples))
 		log_warning("no sample is selected; --group-by KEY shows the values of a label");
+	r = intern_count(&input.profile->samples) ? 0 : earlier_file_rescue(&output);
+	if (r < 0)
+		return r;
 	output_hide_registers(&output, input.profile);
 	for (size_t i = options->group_keys.count; i--;)
 		profile_group(&input.profile, options->group_keys.items[i]);

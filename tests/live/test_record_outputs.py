@@ -122,14 +122,17 @@ def test_short_failed_run_is_kept_elsewhere_and_a_long_one_replaces(lab):
     assert fail_after(0.6).working.through("spin")
 
 
-def test_profile_that_an_empty_one_replaces_is_saved(lab):
-    samples = lab.record(*work()).profile.stacks.samples
+@pytest.mark.parametrize("name", ["profile.pb.gz", "flame.html"])
+def test_profile_that_an_empty_one_replaces_is_saved(lab, name):
+    earlier = lab.record("-o", name, *work(), output=name).path.read_bytes()
     idle = lab.spawn("sh", "-c", "echo ready; read line")
     idle.read_line()
-    empty = lab.record("-c", 10**9, "-d", 0.05, "-p", idle.pid, rate=None,
+    empty = lab.record("-o", name, "-c", 10**9, "-d", 0.05, "-p", idle.pid, rate=None, output=name,
                        under=["env", f"TMPDIR={lab.folder}"])
-    assert empty.profile.stacks.samples == 0
-    assert Profile(Path(re.search(r"is now in (.*)", empty.stderr)[1])).stacks.samples == samples
+    copy = Path(re.search(r"is now in (.*)", empty.stderr)[1])
+    assert copy.read_bytes() == earlier != empty.path.read_bytes()
+    assert copy.suffixes == empty.path.suffixes
+    assert name == "flame.html" or empty.profile.stacks.samples == 0
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdout"])

@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from harness.paths import UNSPOOL
-from harness.reporting import Builder, folded, refusal, report, run_report, store_name
+from harness.reporting import Builder, folded, refusal, report, run_report, store_name, warned
 
 NOBODY = 65534
 ACL = "system.posix_acl_access"
@@ -141,3 +141,34 @@ def test_report_with_register_values_is_private(tmp_path, label, flags, mode):
     path = Builder().add(["main"], 1, **{label: "0x5ec2e7"}).save(tmp_path / "in.pb.gz")
     report(path, *flags, "-o", tmp_path / "out", umask=0o022)
     assert access(tmp_path / "out")[0] == mode
+
+
+@pytest.mark.parametrize("between", ["a.pb.gz", "a.folded"])
+@pytest.mark.parametrize("label, mode", [("rax", 0o600), ("request", 0o644)])
+def test_register_values_stay_private_once_they_are_frames(tmp_path, between, label, mode):
+    path = Builder().add(["main"], 1, **{label: "0x5ec2e7"}).save(tmp_path / "in.pb.gz")
+    report(path, "--group-by", label, "-o", tmp_path / between)
+    report(tmp_path / between, "-o", tmp_path / "out.folded", umask=0o022)
+    assert f"[{label}: 0x5ec2e7]" in (tmp_path / "out.folded").read_text()
+    assert access(tmp_path / "out.folded")[0] == mode
+
+
+@pytest.mark.parametrize("name", ["good.pb.gz", "good.html", "good.txt"])
+def test_file_that_an_empty_report_replaces_is_saved(shop, tmp_path, name):
+    path = tmp_path / name
+    report(shop, "-o", path)
+    good = path.read_bytes()
+    failed = run_report(shop, "--comm=typo", "-o", path, env={"TMPDIR": tmp_path / "missing"})
+    assert failed.returncode == 125 and b"so it is kept" in failed.stderr
+    assert path.read_bytes() == good
+
+    _, warnings = warned(shop, "--comm=typo", "-o", path, env={"TMPDIR": tmp_path})
+    (copy,) = tmp_path.glob("unspool-*")
+    assert f"is now in {copy}\n" in warnings and copy.suffixes == path.suffixes
+    assert copy.read_bytes() == good != path.read_bytes() and access(copy)[0] == 0o600
+
+
+def test_an_empty_profile_is_not_saved(shop, tmp_path):
+    for _ in range(2):
+        warned(shop, "--comm=typo", "-o", tmp_path / "out.pb.gz", env={"TMPDIR": tmp_path})
+    assert not list(tmp_path.glob("unspool-*"))
