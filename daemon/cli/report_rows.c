@@ -4,7 +4,18 @@
 #include <string.h>
 
 #include "daemon/base/log.h"
-#include "daemon/export/frames.h"
+#include "daemon/export/pasted_row.h"
+
+/* A text that a row has in another report, and that a pattern gives. */
+struct alias {
+	uint32_t name;
+	const char *text;
+};
+
+struct aliases {
+	struct alias *items;
+	size_t count, capacity;
+};
 
 static bool has_brackets(const char *text)
 {
@@ -34,20 +45,46 @@ static void literal_print(const char *text, FILE *out)
 	putc('$', out);
 }
 
-static int alternatives_compile(const struct pattern_texts *texts, const struct intern *names,
-				struct pattern **pattern, char **error)
+/* Such as [unknown] or [truncated: no-rule], and unlike [a-z] or [^x]. */
+static bool is_bracketed_name(const char *text)
+{
+	return text[0] == '[' && isalpha((unsigned char)text[1]) &&
+	       isalpha((unsigned char)text[2]) &&
+	       !strcmp(text + 1 + strcspn(text + 1, "[]\\"), "]");
+}
+
+/* Whether @text is a row and no regular expression. Notes the rows that now have another text. */
+static bool row_resolve(const char *text, const struct frame_table *frames, struct aliases *aliases)
+{
+	uint32_t id;
+
+	if (!has_brackets(text))
+		return false;
+	if (is_bracketed_name(text) || intern_find(&frames->names, text, strlen(text) + 1, &id))
+		return true;
+
+	scoped_free bool *rows = pasted_row_find(frames, text);
+
+	for (id = 0; rows && id < intern_count(&frames->names); id++) {
+		if (rows[id])
+			array_append(aliases, (struct alias){ id, text });
+	}
+	return rows != NULL;
+}
+
+static int alternatives_compile(const struct pattern_texts *texts, const struct frame_table *frames,
+				struct aliases *aliases, struct pattern **pattern, char **error)
 {
 	if (!texts->count)
 		return 0;
 
 	scoped_free char *joined = NULL;
 	size_t size;
-	uint32_t id;
 	FILE *out = allocated(open_memstream(&joined, &size));
 
 	array_for_each(text, texts) {
 		fputs(text > texts->items ? "|" : "", out);
-		if (has_brackets(*text) && intern_find(names, *text, strlen(*text) + 1, &id))
+		if (row_resolve(*text, frames, aliases))
 			literal_print(*text, out);
 		else
 			fprintf(out, texts->count > 1 ? "(?:%s)" : "%s", *text);
@@ -57,7 +94,8 @@ static int alternatives_compile(const struct pattern_texts *texts, const struct 
 }
 
 /* For each location, what the filter makes of the names that it is shown by. */
-static uint8_t *locations_judge(const struct frame_table *frames, const struct filter *filter)
+static uint8_t *locations_judge(const struct frame_table *frames, const struct aliases *aliases,
+				const struct filter *filter)
 {
 	size_t count = intern_count(&frames->profile->locations);
 	scoped_free uint8_t *names = new_array(uint8_t, intern_count(&frames->names));
@@ -65,6 +103,8 @@ static uint8_t *locations_judge(const struct frame_table *frames, const struct f
 
 	for (size_t id = 0; id < intern_count(&frames->names); id++)
 		names[id] = filter_judge_text(filter, frame_table_name(frames, id));
+	array_for_each(alias, aliases)
+		names[alias->name] |= filter_judge_text(filter, alias->text);
 	for (size_t id = 0; id < count; id++) {
 		for (size_t at = frames->starts[id]; at < frames->starts[id + 1]; at++)
 			verdicts[id] |=
@@ -77,13 +117,14 @@ int rows_select(struct profile **profile, const struct report_options *options)
 {
 	scoped(frame_table_deinit) struct frame_table frames = frame_table_make(*profile);
 	scoped(filter_deinit) struct filter filter = { 0 };
+	scoped_free struct aliases aliases = { 0 };
 	scoped_free char *error = NULL;
-	int r = alternatives_compile(&options->focus, &frames.names, &filter.focus, &error)
-			?: alternatives_compile(&options->ignore, &frames.names, &filter.ignore,
+	int r = alternatives_compile(&options->focus, &frames, &aliases, &filter.focus, &error)
+			?: alternatives_compile(&options->ignore, &frames, &aliases, &filter.ignore,
 						&error);
 
 	if (r == 0) {
-		scoped_free uint8_t *verdicts = locations_judge(&frames, &filter);
+		scoped_free uint8_t *verdicts = locations_judge(&frames, &aliases, &filter);
 
 		r = profile_filter_with(profile, &filter, verdicts, &error);
 	}

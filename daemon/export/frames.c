@@ -102,7 +102,7 @@ struct frame_table frame_table_make(const struct profile *profile)
 {
 	size_t count = intern_count(&profile->locations);
 	struct frame_table table = { .profile = profile, .starts = new_array(size_t, count + 1) };
-	struct function_names functions = { .copies = function_copies_find(profile) };
+	struct function_names functions = { .copies = function_copies_find(profile, NULL) };
 
 	functions.name_of_copy = function_rows_name(&functions.copies, &table.names);
 	functions.flags_of_name = new_array(uint32_t, intern_count(&table.names));

@@ -411,7 +411,7 @@ static void names_demangle(struct finder *finder)
 }
 
 /* Finds parameters only where a name has several symbols, so that most reports need no reader. */
-static void parameters_find(struct finder *finder)
+static void parameters_find(struct finder *finder, const char *row)
 {
 	struct function_copies *copies = finder->copies;
 	scoped_free struct name_use {
@@ -429,8 +429,13 @@ static void parameters_find(struct finder *finder)
 		use->is_seen = true;
 		use->symbol = copy->symbol;
 	}
-	array_for_each(copy, &copies->list)
-		wanted[copy->id] = uses[copy->name].is_overloaded && copy->has_cxx_symbol;
+	array_for_each(copy, &copies->list) {
+		size_t length = intern_size(&copies->texts, copy->name) - 1;
+		bool is_in_row = row && !strncmp(row, text_of(finder, copy->name), length);
+
+		wanted[copy->id] =
+			(uses[copy->name].is_overloaded || is_in_row) && copy->has_cxx_symbol;
+	}
 
 	scoped_free text_id *parameters = symbols_convert(finder, MESSAGE_PARAMETERS, wanted);
 
@@ -574,7 +579,7 @@ static void program_sides_find(struct function_copies *copies)
 		copy->program_sides = sides[copy->program];
 }
 
-struct function_copies function_copies_find(const struct profile *profile)
+struct function_copies function_copies_find(const struct profile *profile, const char *row)
 {
 	struct function_copies copies = { 0 };
 	scoped_free struct module_facts *modules =
@@ -590,7 +595,7 @@ struct function_copies function_copies_find(const struct profile *profile)
 	array_for_each(copy, &copies.list)
 		copy_describe(&finder, copy);
 	names_demangle(&finder);
-	parameters_find(&finder);
+	parameters_find(&finder, row);
 	reader_stop(&finder.reader);
 	included_lines_join(&finder);
 	symbols_lend(&finder);

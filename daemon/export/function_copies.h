@@ -53,8 +53,11 @@ struct function_copies {
 	ARRAY(struct function_copy) list; /* by id */
 };
 
-/* Finds the named functions of all locations. May start the reader, to demangle. */
-struct function_copies function_copies_find(const struct profile *profile);
+/*
+ * Finds the named functions of all locations. May start the reader, to demangle. @row may be NULL;
+ * a function whose name it starts with gets its parameters even if it has no overload.
+ */
+struct function_copies function_copies_find(const struct profile *profile, const char *row);
 void function_copies_deinit(struct function_copies *copies);
 
 /* False if the function has no name. */

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.profile import KERNEL
-from harness.reporting import Builder, folded, report, top_rows
+from harness.reporting import Builder, folded, report, top_rows, warned
 
 
 class Functions(Builder):
@@ -154,6 +154,36 @@ def test_a_clone_in_one_build_is_no_change(tmp_path):
     new = Functions().entry("process", 110, file="/new/v2.c", start=9, path="/new/b")
     assert changes(old.save(tmp_path / "old.pb.gz"),
                    new.save(tmp_path / "new.pb.gz")) == {"process": 10}
+
+
+@pytest.mark.parametrize("name", ["[unknown]", "[truncated: no-rule]", "[no stack]"])
+def test_a_name_in_brackets_is_no_class_of_characters(name):
+    assert not warned("--format=folded", "--focus", name, "-", stdin=b"main;work 90")[0]
+    assert folded("--ignore", name, "-", stdin=b"main;work 90") == {"main;work": 90}
+    assert folded("--focus=[v-x]", "-", stdin=b"main;work 90\nmain 1") == {"main;work": 90}
+
+
+@pytest.mark.parametrize("first, second", [
+    ({"path": "/bin/chain"}, {"path": "/bin/other"}),
+    ({"file": "/s/a/u.c", "start": 3}, {"file": "/s/b/u.c", "start": 3}),
+    ({"file": "/s/u.rs", "start": 3}, {"file": "/s/u.rs", "start": 30}),
+    ({"symbol": "_Z4spini"}, {"symbol": "_Z4spinPKc"}),
+    ({"symbol": "_Z4spinv"}, {"symbol": "_Z4spini"})])
+def test_a_pasted_row_is_found_after_its_namesake_is_filtered_out(first, second):
+    profile = Functions().entry("spin", 5, **first).entry("spin", 7, **second).entry("main", 1)
+    for sample, comm in zip(profile.message.sample, "aba"):
+        sample.label.add(key=profile.string("comm"), str=profile.string(comm))
+    row = {count: name for name, count in profile.rows().items()}[5]
+    assert row != "spin"
+    assert folded("--comm=a", "--focus", row, "-", stdin=profile.bytes()) == {"spin": 5}
+    assert folded("--comm=a", "--ignore", row, "-", stdin=profile.bytes()) == {"main": 1}
+    other, _ = warned("--format=folded", "--comm=b", "--focus", row, "-", stdin=profile.bytes())
+    assert not other
+
+
+def test_a_group_after_a_functions_name_is_still_a_regular_expression():
+    profile = Functions().entry("parse", 1, "_Z5parsei").entry("parse_xml", 2)
+    assert folded("--focus=parse(_json|_xml)", "-", stdin=profile.bytes()) == {"parse_xml": 2}
 
 
 def test_the_page_has_the_same_names():
