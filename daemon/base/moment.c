@@ -19,10 +19,11 @@
 
 struct moment {
 	uint64_t time;
+	bool has_day, has_time; /* a count of seconds has both, and a duration before now neither */
 	/* The rest is set only for a day or a time of day. */
 	struct tm fields;
 	uint64_t fraction;
-	bool has_day, has_time, has_zone;
+	bool has_zone;
 };
 
 /* Steps over what @format matches, if it does. */
@@ -248,7 +249,11 @@ static bool moment_read(const char *typed, uint64_t now, struct moment *moment)
 	*moment = (struct moment){ .time = now };
 	if (!strcasecmp(text, "now"))
 		return true;
-	return epoch_parse(text, &moment->time) || age_parse(text, now, &moment->time) ||
+	if (epoch_parse(text, &moment->time)) {
+		moment->has_day = moment->has_time = true;
+		return true;
+	}
+	return age_parse(text, now, &moment->time) ||
 	       calendar_parse(strstr(text, "ms.pb.gz") ? basename(text) : text, now, moment);
 }
 
@@ -280,14 +285,17 @@ static bool lacks_day(const struct moment *moment)
 /* Gives a day to an end that lacks one. Returns whether the ends are then in order. */
 static bool ends_align(struct moment *since, struct moment *until, uint64_t now)
 {
-	if (lacks_day(until) && (since->has_time || until->time <= since->time))
+	if (lacks_day(until) && (since->has_day || since->has_time || until->time <= since->time))
 		moment_move_after(until, since->time);
-	else if (lacks_day(since) && until->has_time)
+	else if (lacks_day(since) && (until->has_day || until->has_time))
 		moment_move_before(since, MIN(until->time, now));
 	else
 		return since->time < until->time;
 	if (since->time >= until->time)
 		return false;
+	/* From a day to 00:00 is that whole day, and cannot be a swap. */
+	if (since->has_day && !since->has_time)
+		return true;
 
 	struct moment midnight = *until;
 
