@@ -168,7 +168,7 @@ def assert_programs_whole(recording):
     assert stacks.samples > 300
     assert_share(stacks, lambda stack: stack.labels["unwind"] == "complete"
                  and (reaches_root(stack.names) or stack.names[0] == "__libc_start_main"
-                      or not stack.user_names))
+                      or stack.user_names in ([], ["[no user stack]"])))
 
 
 class Checks:

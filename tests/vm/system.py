@@ -92,7 +92,7 @@ class Checks:
         module = recording.path.with_name("brd.ko")
         frames = {frame for stack in recording.profile.stacks for frame in stack.frames
                   if frame.path == "[brd]"}
-        assert {frame.name for frame in frames} <= set(output_of("nm", module).split())
+        assert {frame.system_name for frame in frames} <= set(output_of("nm", module).split())
         start, size = (int(number, 16) for number in re.search(
             r"(\w+) (\w+) t brd_submit_bio$", output_of("nm", "-S", module), re.M).groups())
         inside = [frame for frame in frames if frame.name == "brd_submit_bio"]
@@ -107,8 +107,9 @@ class Checks:
         assert max(mapping.limit for mapping in profile.mappings) < 1 << 57
 
     def test_a_kernel_stack_that_was_cut_is_marked(self, guest):
+        """The kernel gives three frames. On arm64 we may add the caller of a leaf."""
         cut = finished(guest["short-stacks"]).working.through("[truncated: kernel-stack]")
         assert cut.samples > guest["short-stacks"].working.samples / 2
         assert_share(cut, lambda stack: stack.labels["unwind"] == "kernel-stack"
                      and stack.user_names[-1] == "[truncated: kernel-stack]"
-                     and "read_zeros" in stack.names and 0 < len(stack.kernel_names) <= 3)
+                     and "read_zeros" in stack.names and 0 < len(stack.kernel_names) <= 4)

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "../scenario.h"
 
@@ -102,7 +103,9 @@ FRAME void generated(void)
 	memcpy(page, code, sizeof(code));
 	__builtin___clear_cache(page, page + sizeof(code));
 	((void (*)(void (*)(void)))(page + 1))(work);
-	no_tail_call();
+	/* The frame has stale return addresses, so the profiler must read the code while we live.
+	 */
+	usleep(300000);
 }
 
 SCENARIOS(SCENARIO(mixed), SCENARIO(cannot_unwind), SCENARIO(refuses), SCENARIO(spare_opcode),
