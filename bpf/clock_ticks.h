@@ -29,7 +29,7 @@ struct {
 static inline uint64_t steal_time(struct task_struct *task)
 {
 	if (!bpf_core_field_exists(struct rq, prev_steal_time_rq) ||
-	    !bpf_core_field_exists(struct sched_entity, cfs_rq))
+	    !bpf_core_field_exists(task->se.cfs_rq))
 		return 0;
 	return task->se.cfs_rq->rq->prev_steal_time_rq;
 }

@@ -45,8 +45,8 @@ static inline uint64_t name_fingerprint(uint64_t address, uint64_t time)
 	       time >> KERNEL_NAME_LIFETIME_SHIFT;
 }
 
-/* Returns 1 if the ring is full. Global, so that the verifier walks it once. */
-__noinline int kernel_name_send(uint64_t address, uint64_t time)
+/* False if the ring is full. */
+static inline bool kernel_name_send(uint64_t address, uint64_t time)
 {
 	static const char format[] = "%pS";
 	uint32_t only = 0, index = address * GOLDEN_RATIO_64 >> (64 - NAMED_BITS);
@@ -55,7 +55,7 @@ __noinline int kernel_name_send(uint64_t address, uint64_t time)
 	struct kernel_name *name = bpf_map_lookup_elem(&name_buffers, &only);
 
 	if (!named || !name || *named == fingerprint)
-		return 0;
+		return true;
 	name->address = address;
 	name->time = time;
 	name->last_module_load = last_module_load;
@@ -71,29 +71,41 @@ __noinline int kernel_name_send(uint64_t address, uint64_t time)
 	}
 	if (!ring_output(&samples, name, __builtin_offsetof(struct kernel_name, text) + size,
 			 settings.wake_shift, false))
-		return 1;
+		return false;
 	if (name->text[size - 2] == ']')
 		*named = fingerprint;
-	return 0;
+	return true;
 }
 
-/* Sends the names for the record in this CPU's slot. Returns 1 if the ring is full. */
-__noinline int kernel_names_send(void)
+enum name_outcome {
+	NAME_DONE,
+	NAME_RING_FULL,
+	NAME_PAST_LAST_FRAME,
+};
+
+/* For kernel frame @index of the record in this CPU's slot. Returns an enum name_outcome. */
+__noinline int kernel_frame_name_send(uint64_t index)
 {
 	struct slot *slot = slot_of_this_cpu();
 
-	if (!slot)
-		return 0;
+	barrier_var(index);
+	if (!slot || index >= MAX_KERNEL_FRAMES || index >= slot->record.kernel_frame_count)
+		return NAME_PAST_LAST_FRAME;
 
-	const uint64_t *frames =
-		(uint64_t *)(slot->data + (settings.interrupted_registers ? INTERRUPTED_SIZE : 0));
+	uint64_t address = kernel_frame_address(kernel_frames_of(slot), index);
 
-	for (uint32_t i = 0; i < MAX_KERNEL_FRAMES && i < slot->record.kernel_frame_count; i++) {
-		uint64_t address = kernel_frame_address(frames, i);
+	if (!address || address - kernel_text_start < kernel_text_size)
+		return NAME_DONE;
+	return kernel_name_send(address, slot->record.time) ? NAME_DONE : NAME_RING_FULL;
+}
 
-		if (address && address - kernel_text_start >= kernel_text_size &&
-		    kernel_name_send(address, slot->record.time))
-			return 1;
-	}
-	return 0;
+/* False if the ring is full. The verifier walks each turn of the loop, so its body is one call. */
+__noinline int kernel_names_send(void)
+{
+	int outcome = NAME_DONE;
+
+#pragma nounroll
+	for (uint64_t i = 0; i < MAX_KERNEL_FRAMES && outcome == NAME_DONE; i++)
+		outcome = kernel_frame_name_send(i);
+	return outcome != NAME_RING_FULL;
 }

@@ -96,3 +96,8 @@ static inline struct slot *slot_of_this_cpu(void)
 
 	return bpf_map_lookup_elem(&slots, &cpu);
 }
+
+static inline uint64_t *kernel_frames_of(struct slot *slot)
+{
+	return (uint64_t *)(slot->data + (settings.interrupted_registers ? INTERRUPTED_SIZE : 0));
+}

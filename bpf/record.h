@@ -153,11 +153,14 @@ struct sample_record {
  * The address within the instruction that kernel frame @index was running, or 0 for an entry that
  * is no frame. POWER gives 0 for a frame that it doubts, and a marker before an interrupted one.
  */
-static inline uint64_t kernel_frame_address(const uint64_t *frames, uint32_t index)
+static inline uint64_t kernel_frame_address(const uint64_t *frames, uint64_t index)
 {
-	if (!frames[index] || frames[index] >= FIRST_CONTEXT_MARKER)
+	/* Older verifiers cannot tell that index - 1 is in bounds, but accept a fixed offset. */
+	const uint64_t *frame = frames + index;
+
+	if (!*frame || *frame >= FIRST_CONTEXT_MARKER)
 		return 0;
-	return frames[index] - (index && frames[index - 1] < FIRST_CONTEXT_MARKER);
+	return *frame - (index && frame[-1] < FIRST_CONTEXT_MARKER);
 }
 
 /* BPF names a module's address at least once in 2^this nanoseconds, if samples have it. */

@@ -143,7 +143,7 @@ int take_sample(struct bpf_perf_event_data *event)
 				   event->regs[PT_REGS_SP], event->regs[PT_REGS_PC]);
 #endif
 	/* Without its names, the sample could take those of earlier code at the same addresses. */
-	if (kernel_size && kernel_names_send()) {
+	if (kernel_size && !kernel_names_send()) {
 		count(COUNTER_RING_FULL);
 		return 0;
 	}

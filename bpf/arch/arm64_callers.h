@@ -167,11 +167,6 @@ static inline bool follows_ordinary_call(uint64_t address)
 	       is_call(words[1]) && words[0] != MOV_X9_X30;
 }
 
-static inline uint64_t *kernel_frames_of(struct slot *slot)
-{
-	return (uint64_t *)(slot->data + (settings.interrupted_registers ? INTERRUPTED_SIZE : 0));
-}
-
 /* The frame before @index was interrupted at @pc. Returns how many frames it has added. */
 __noinline int kernel_caller_add(uint64_t index, uint64_t pc, uint64_t link)
 {
