@@ -85,10 +85,10 @@ static void ticks_that_waited_for_interrupts_are_samples(UNUSED_STATE)
 
 static void steal_time_from_before_the_recording_drops_nothing(UNUSED_STATE)
 {
-	struct steal_state state = { 0 };
+	struct steal_state steal = { 0 };
 
 	for (int tick = 0; tick < 10; tick++)
-		assert_false(tick_was_stolen(&state, 60 * SECOND, MILLISECOND, 10 * MILLISECOND));
+		assert_false(tick_was_stolen(&steal, 60 * SECOND, MILLISECOND, 10 * MILLISECOND));
 }
 
 static void timers_give_the_rate_and_meet_every_part_of_a_loop(UNUSED_STATE)
