@@ -64,8 +64,8 @@ $(BUILD)/checked/%.o: %.c Makefile | $(GENERATED_FILES)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SOURCE_FLAGS) $(SANITIZERS) -MD -MP -o $@ $<
 
-$(foreach kind,objects checked,$(BUILD)/$(kind)/daemon/export/page_sources.o): \
-	$(wildcard daemon/export/page/*)
+$(foreach kind,objects checked,$(BUILD)/$(kind)/daemon/views/flamegraph_assets.o): \
+	$(wildcard daemon/views/assets/*)
 
 $(BUILD)/checked/libunspool.a: $(CHECKED_OBJECTS) $(TEST_SUPPORT)
 	$(RM) $@
@@ -78,7 +78,7 @@ $(BUILD)/tests/%: $(BUILD)/checked/tests/%.o $(BUILD)/checked/libunspool.a
 $(BUILD)/tests/tools/record_twice: WRAPPED := -Wl,--wrap=unwind
 $(BUILD)/tests/tools/load_with_paging: WRAPPED := -Wl,--wrap=paging_learn,--wrap=paging_try
 
-$(GENERATED)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/arch/*.h) Makefile
+$(GENERATED)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/*/*.h) Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(ANYWHERE) -c -o $@.debug $<
 	$(BPFTOOL) gen object $@ $@.debug

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/record.h"
+#include "bpf/abi.h"
 
 /* For libbpf's headers. */
 typedef uint8_t __u8;

@@ -2,12 +2,12 @@
 /* The programs: one takes a sample, four follow tasks and modules, and two answer the daemon. */
 #include ARCH_HEADER
 
-#include "bpf/clock_ticks.h"
+#include "bpf/sources/clock_ticks.h"
 #include "bpf/filter.h"
 #include "bpf/kernel_names.h"
 #include "bpf/ring.h"
-#include "bpf/stack_bounds.h"
-#include "bpf/thinning.h"
+#include "bpf/stack/bounds.h"
+#include "bpf/sources/thinning.h"
 
 #if KERNEL_STACK_OMITS_CALLERS
 #include "bpf/arch/arm64_callers.h"

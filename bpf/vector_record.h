@@ -1,7 +1,7 @@
 /* What the programs that read x86's vector registers share with the daemon. */
 #pragma once
 
-#include "bpf/record.h"
+#include "bpf/abi.h"
 
 /* The numbers are those of the kernel patch's enum bpf_x86_register_set. */
 enum vector_set {

@@ -3,10 +3,10 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
-#include "daemon/process/errand.h"
+#include "daemon/os/io_helper.h"
 #include "daemon/service/broker.h"
-#include "daemon/service/server.h"
-#include "daemon/symbols/reader.h"
+#include "daemon/service/collector/server_process.h"
+#include "daemon/symbols/dwarf_worker.h"
 #include "unwind/cursor.h"
 
 static const struct {

@@ -1,6 +1,6 @@
 #include "unwind/module.h"
 
-#include "unwind/ehabi/table.h"
+#include "unwind/tables/ehabi/table.h"
 
 void module_deinit(struct module *module)
 {

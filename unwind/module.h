@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 
-#include "unwind/dwarf/table.h"
-#include "unwind/go/table.h"
+#include "unwind/tables/dwarf/table.h"
+#include "unwind/tables/go/table.h"
 
 #define MODULE_MAX_SEGMENTS 16
 

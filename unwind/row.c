@@ -1,6 +1,6 @@
 #include "unwind/row.h"
 
-#include "unwind/dwarf/expression.h"
+#include "unwind/tables/dwarf/expression.h"
 
 /* @cfa is NULL while the CFA itself is being computed. */
 static enum unwind_status rule_evaluate(const struct rule *rule, const struct frame_state *frame,

@@ -1,6 +1,6 @@
 #include "unwind/rule_cache.h"
 
-#include "unwind/dwarf/exception.h"
+#include "unwind/tables/dwarf/exception.h"
 
 static bool offset_shorten(const struct rule *rule, int32_t *offset)
 {

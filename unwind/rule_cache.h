@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "unwind/source.h"
+#include "unwind/row_source.h"
 
 #define RULE_CACHE_SET_BITS 14
 #define ROW_CACHE_BITS 12

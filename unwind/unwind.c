@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "unwind/dwarf/exception.h"
+#include "unwind/tables/dwarf/exception.h"
 #include "unwind/frame_pointer/frame_record.h"
 #include "unwind/frame_pointer/hidden_caller.h"
-#include "unwind/go/frames.h"
+#include "unwind/tables/go/frames.h"
 #include "unwind/rule_cache.h"
 #include "unwind/vector_length.h"
 

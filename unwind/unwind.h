@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "unwind/go/stacks.h"
+#include "unwind/tables/go/stacks.h"
 #include "unwind/module.h"
 #include "unwind/policy.h"
 

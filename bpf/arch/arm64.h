@@ -1,7 +1,7 @@
 /* An arm64 kernel, and its 32-bit Arm tasks. */
 #pragma once
 
-#include "bpf/paging.h"
+#include "bpf/stack/paging.h"
 
 /* struct user_pt_regs, which the kernel's pt_regs follows with orig_x0 and syscallno. */
 #define EVENT_REGS_WORDS 34

@@ -1,7 +1,7 @@
 /* A little-endian 64-bit POWER kernel. */
 #pragma once
 
-#include "bpf/paging.h"
+#include "bpf/stack/paging.h"
 
 /* struct user_pt_regs */
 #define EVENT_REGS_WORDS 44

@@ -1,7 +1,7 @@
 /* An x86-64 kernel, and its i386 tasks. */
 #pragma once
 
-#include "bpf/paging.h"
+#include "bpf/stack/paging.h"
 
 /* struct pt_regs, in uapi/asm/ptrace.h */
 #define EVENT_REGS_WORDS 21

@@ -8,17 +8,17 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/capture/cgroup.h"
-#include "daemon/capture/cpu_events.h"
-#include "daemon/capture/kernel_hazards.h"
-#include "daemon/capture/paging.h"
-#include "daemon/capture/sampler.h"
-#include "daemon/capture/vectors.h"
+#include "daemon/os/cgroup.h"
+#include "daemon/sources/perf_event/cpu_events.h"
+#include "daemon/sources/bpf/kernel_hazards.h"
+#include "daemon/sources/bpf/paging.h"
+#include "daemon/sources/bpf/sampler.h"
+#include "daemon/sources/bpf/vectors.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/record_options.h"
-#include "daemon/cli/recording.h"
-#include "daemon/pipeline.h"
-#include "daemon/spe/pmu.h"
+#include "daemon/cli/session.h"
+#include "daemon/record/pipeline.h"
+#include "daemon/sources/spe/pmu.h"
 
 #define SYSCTL(name) "/proc/sys/kernel/" name
 #define TRIAL_CPU_TIME (2 * SECOND)

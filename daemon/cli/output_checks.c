@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "daemon/base/log.h"
-#include "daemon/export/format.h"
-#include "daemon/registers/catalog.h"
-#include "daemon/service/store_name.h"
+#include "daemon/cli/output.h"
+#include "daemon/sources/registers/catalog.h"
+#include "daemon/store/store_name.h"
 
 int output_check_format(const char *path)
 {

@@ -1,7 +1,7 @@
 /* What a command checks about its output before it does any work. Each logs its refusal. */
 #pragma once
 
-#include "daemon/export/output_file.h"
+#include "daemon/os/output_file.h"
 #include "daemon/profile/profile.h"
 
 /* Refuses a name that promises a format which we do not write, and names those that we do. */

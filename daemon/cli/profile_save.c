@@ -6,8 +6,8 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/export/format.h"
-#include "daemon/export/profile_read.h"
+#include "daemon/cli/output.h"
+#include "daemon/formats/profile_read.h"
 
 #define MAX_EXTENSION_LENGTH 32
 

@@ -1,7 +1,7 @@
 /* Writes the profile that a command has made, so that a full disk does not lose it. */
 #pragma once
 
-#include "daemon/export/output_file.h"
+#include "daemon/os/output_file.h"
 #include "daemon/profile/profile.h"
 
 /*

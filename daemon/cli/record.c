@@ -1,7 +1,7 @@
 /* `unspool record`: runs the pipeline until there is a reason to stop, and writes the profile. */
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/recording.h"
+#include "daemon/cli/session.h"
 #include "daemon/cli/sample_file.h"
 #include "daemon/cli/summary.h"
 

@@ -6,7 +6,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
 #include "daemon/cli/register_help.h"
-#include "daemon/profile/tally.h"
+#include "daemon/record/tally.h"
 
 #define MIN_STACK 256
 

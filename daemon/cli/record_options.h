@@ -1,7 +1,7 @@
 /* The command line of `unspool record`, and the parts of it that other recording commands share. */
 #pragma once
 
-#include "daemon/capture/options.h"
+#include "daemon/sources/options.h"
 #include "daemon/cli/arguments.h"
 
 #define DEFAULT_FREQUENCY 99

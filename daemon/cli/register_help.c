@@ -1,7 +1,7 @@
 #include "daemon/cli/register_help.h"
 
-#include "daemon/capture/vectors.h"
-#include "daemon/registers/catalog.h"
+#include "daemon/sources/bpf/vectors.h"
+#include "daemon/sources/registers/catalog.h"
 
 static void row_print(const struct register_machine *machine, unsigned int kinds, const char *means)
 {

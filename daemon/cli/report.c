@@ -12,8 +12,8 @@
 #include "daemon/cli/report_base.h"
 #include "daemon/cli/report_input.h"
 #include "daemon/cli/report_rows.h"
-#include "daemon/export/folded.h"
-#include "daemon/export/output_file.h"
+#include "daemon/formats/folded.h"
+#include "daemon/os/output_file.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
-#include "daemon/export/alignment.h"
+#include "daemon/views/alignment.h"
 #include "daemon/profile/notices.h"
 
 static bool lacks_period(const struct profile *profile)

@@ -8,12 +8,12 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/report_rows.h"
-#include "daemon/export/profile_read.h"
+#include "daemon/formats/profile_read.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/reshape.h"
-#include "daemon/service/store.h"
-#include "daemon/service/store_name.h"
+#include "daemon/store/store.h"
+#include "daemon/store/store_name.h"
 
 struct loader {
 	struct report_input *input;

@@ -4,7 +4,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/base/moment.h"
+#include "daemon/base/parse_time.h"
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/arguments.h"

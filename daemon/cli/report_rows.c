@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/base/log.h"
-#include "daemon/export/pasted_row.h"
+#include "daemon/views/pasted_row.h"
 
 /* A text that a row has in another report, and that a pattern gives. */
 struct alias {

@@ -4,7 +4,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
-#include "daemon/export/format.h"
+#include "daemon/cli/output.h"
 
 static bool promises_other_format(const char *path)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "daemon/cli/recording.h"
+#include "daemon/cli/session.h"
 
 struct sample_file {
 	const char *path; /* NULL if none is wanted: then none of these does anything */

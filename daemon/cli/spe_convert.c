@@ -7,9 +7,9 @@
 #include "daemon/cli/profile_save.h"
 #include "daemon/cli/spe.h"
 #include "daemon/cli/spe_result.h"
-#include "daemon/process/paths.h"
+#include "daemon/os/paths.h"
 #include "daemon/process/symfs.h"
-#include "daemon/spe/replay.h"
+#include "daemon/sources/spe/replay.h"
 
 static const char usage[] =
 	"Usage: unspool spe convert [OPTION]... FILE\n"

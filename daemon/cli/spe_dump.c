@@ -2,7 +2,7 @@
 #include "daemon/base/log.h"
 #include "daemon/cli/arguments.h"
 #include "daemon/cli/spe.h"
-#include "daemon/spe/dump.h"
+#include "daemon/sources/spe/dump.h"
 
 static const char usage[] =
 	"Usage: unspool spe dump [OPTION]... FILE\n"

@@ -4,11 +4,11 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/cli/recording.h"
+#include "daemon/cli/session.h"
 #include "daemon/cli/spe.h"
 #include "daemon/cli/spe_result.h"
 #include "daemon/profile/caution.h"
-#include "daemon/spe/capture.h"
+#include "daemon/sources/spe/capture.h"
 
 static const char usage[] =
 	"Usage: unspool spe record [OPTION]... [--user NAME] -- COMMAND...\n"

@@ -1,7 +1,7 @@
 /* What `record` tells the user, on stderr, while it runs and when it is done. */
 #pragma once
 
-#include "daemon/pipeline.h"
+#include "daemon/record/pipeline.h"
 
 void progress_show(const struct tally *tally, uint64_t lost, uint64_t elapsed);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/cli/record_options.h"
-#include "daemon/export/output_file.h"
+#include "daemon/os/output_file.h"
 
 /*
  * Refuses an output that the target's command line names, such as its script or its data, or that

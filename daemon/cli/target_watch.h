@@ -1,7 +1,7 @@
 /* Tells when the processes or threads that were given by id have all ended. Immune to id reuse. */
 #pragma once
 
-#include "daemon/capture/options.h"
+#include "daemon/sources/options.h"
 
 /* Starts as zeros. */
 struct target_watch {

@@ -10,13 +10,13 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
-#include "daemon/base/privileges.h"
-#include "daemon/process/allowance.h"
-#include "daemon/process/image_module.h"
+#include "daemon/os/privileges.h"
+#include "daemon/process/budget.h"
+#include "daemon/binary/image_module.h"
 #include "daemon/process/mapped_file.h"
-#include "daemon/process/procfs.h"
+#include "daemon/os/procfs.h"
 #include "daemon/process/task_memory.h"
-#include "daemon/process/user_file.h"
+#include "daemon/os/user_file.h"
 
 #define MAX_VDSO_SIZE (256 << 10)
 /* No real device has this number; the "inode" that goes with it is a hash of the contents. */

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "daemon/process/event.h"
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 
 /* Files that nothing refers to stay open, up to this many: short programs tend to run again. */
 #define IMAGE_STORE_MAX_IDLE 256

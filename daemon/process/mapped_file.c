@@ -9,9 +9,9 @@
 #include <sys/vfs.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/process/paths.h"
+#include "daemon/os/paths.h"
 #include "daemon/process/task_memory.h"
-#include "daemon/process/user_file.h"
+#include "daemon/os/user_file.h"
 
 #define MAX_KEPT_ROOTS 16
 

@@ -1,9 +1,9 @@
 #include "daemon/process/process.h"
 
 #include "daemon/base/clock.h"
-#include "daemon/process/jit_file.h"
+#include "daemon/binary/jit_file.h"
 #include "daemon/process/process_table.h"
-#include "daemon/process/procfs.h"
+#include "daemon/os/procfs.h"
 #include "daemon/process/task_memory.h"
 
 /* The pause after a search of /proc that did not find the address. */

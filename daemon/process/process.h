@@ -3,7 +3,7 @@
 
 #include "daemon/base/hash_table.h"
 #include "daemon/process/address_space.h"
-#include "daemon/process/allowance.h"
+#include "daemon/process/budget.h"
 
 /* A reading of /proc that a process can provoke is followed by a pause this much longer. */
 #define PAUSE_FACTOR 10

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/process/procfs.h"
+#include "daemon/os/procfs.h"
 #include "daemon/process/symfs.h"
 
 #define RESTLESS_TIME SECOND

@@ -8,9 +8,9 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/process/debug_file.h"
-#include "daemon/process/paths.h"
-#include "daemon/process/procfs.h"
+#include "daemon/binary/debug_file.h"
+#include "daemon/os/paths.h"
+#include "daemon/os/procfs.h"
 
 #define MAX_WARNINGS 10
 

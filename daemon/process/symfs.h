@@ -9,7 +9,7 @@
 
 #include "daemon/base/intern.h"
 #include "daemon/process/event.h"
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 
 /* perf keeps at most this much of a build id, and older versions fill the rest with zeros. */
 #define RECORDED_BUILD_ID_SIZE 20

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/sysmacros.h>
 
-#include "daemon/process/procfs.h"
+#include "daemon/os/procfs.h"
 
 /* With their paths. Those beyond are looked up one by one, when a sample reaches them. */
 #define MAX_MAPPINGS_SIZE (32 << 20)

@@ -1,7 +1,7 @@
 /* A live process's mappings and bytes, from /proc. Both take its locks, so both are errands. */
 #pragma once
 
-#include "daemon/process/errand.h"
+#include "daemon/os/io_helper.h"
 #include "daemon/process/event.h"
 
 /*

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "bpf/record.h"
+#include "bpf/abi.h"
 #include "daemon/profile/clone_suffix.h"
 #include "daemon/profile/copy.h"
 

@@ -6,7 +6,7 @@
 #include <pcre2.h>
 
 #include "daemon/base/error.h"
-#include "daemon/base/late_library.h"
+#include "daemon/base/dlopen.h"
 
 #define SONAME "libpcre2-8.so.0"
 #define PCRE2(function) LATE(SONAME, pcre2_##function##_8)

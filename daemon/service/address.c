@@ -5,7 +5,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/service/patience.h"
+#include "daemon/os/retry.h"
 
 static bool host_parse(const char *host, uint16_t port, union address *address)
 {

@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <sys/socket.h>
 
-#include "daemon/base/channel.h"
+#include "daemon/os/channel.h"
 #include "daemon/base/log.h"
-#include "daemon/service/store_entry.h"
+#include "daemon/store/store_entry.h"
 
 static struct {
 	pthread_mutex_t sending, checking;

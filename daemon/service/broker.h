@@ -13,7 +13,7 @@
 
 #include <limits.h>
 
-#include "daemon/service/peer.h"
+#include "daemon/service/server/peer.h"
 
 #define BROKER_COMMAND "open-store"
 /* The start of the names that broker_save() accepts. */

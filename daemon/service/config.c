@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "daemon/base/log.h"
-#include "daemon/process/paths.h"
+#include "daemon/os/paths.h"
 #include "daemon/service/address.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 
-#include "daemon/capture/options.h"
+#include "daemon/sources/options.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/unspool/unspool.conf"
 #define MAX_CONFIG_PIDS 256

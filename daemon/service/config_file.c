@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/intern.h"
-#include "daemon/base/late_library.h"
+#include "daemon/base/dlopen.h"
 #include "daemon/base/log.h"
 #include "daemon/service/config.h"
 

@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 
 #include "daemon/base/log.h"
-#include "daemon/process/errand.h"
-#include "daemon/process/procfs.h"
+#include "daemon/os/io_helper.h"
+#include "daemon/os/procfs.h"
 #include "daemon/service/address.h"
-#include "daemon/service/retention.h"
+#include "daemon/store/retention.h"
 #include "daemon/service/systemd.h"
 
 #define CHORE_INTERVAL (2 * SECOND)

@@ -1,8 +1,8 @@
 /* The running service: its settings, and the store, server and collector that follow from them. */
 #pragma once
 
-#include "daemon/service/collector.h"
-#include "daemon/service/server.h"
+#include "daemon/service/collector/collector.h"
+#include "daemon/service/collector/server_process.h"
 
 struct service {
 	struct config *config;

@@ -5,7 +5,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/parse.h"
-#include "daemon/profile/tally.h"
+#include "daemon/record/tally.h"
 #include "daemon/service/address.h"
 #include "unwind/cursor.h"
 

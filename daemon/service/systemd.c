@@ -10,7 +10,7 @@
 #include <xxhash.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/late_library.h"
+#include "daemon/base/dlopen.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 

@@ -6,11 +6,11 @@
 #include <signal.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/late_library.h"
+#include "daemon/base/dlopen.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
-#include "daemon/process/paths.h"
+#include "daemon/os/paths.h"
 
 #define DEBUGINFOD(function) LATE(DEBUGINFOD_SONAME, debuginfod_##function)
 /* Seconds for all of a profile's downloads, and for which one may be slower than 100 KB/s. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/process/elf_file.h"
+#include "daemon/binary/elf_file.h"
 
 /* The debug file that has @build_id, which may be empty; or NULL. @path is for messages. */
 struct elf_file *debuginfod_fetch(const char *build_id, const char *path);

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-#include "daemon/base/channel.h"
+#include "daemon/os/channel.h"
 #include "daemon/symbols/dwarf_package.h"
 
 /*

@@ -6,8 +6,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "daemon/base/late_library.h"
-#include "daemon/process/elf_file.h"
+#include "daemon/base/dlopen.h"
+#include "daemon/binary/elf_file.h"
 
 #define DW(function) LATE("libdw.so.1", dwarf_##function)
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/base/channel.h"
+#include "daemon/os/channel.h"
 
 /* Takes @fd. source_lines.h describes the question and the answer. */
 void dwarf_lines_find(int fd, const struct bytes *question, struct bytes *answer);

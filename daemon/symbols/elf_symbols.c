@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "daemon/process/symbol_table.h"
+#include "daemon/binary/symbol_table.h"
 #include "daemon/profile/clone_suffix.h"
 
 /*

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/process/elf_file.h"
+#include "daemon/binary/elf_file.h"
 
 #define MAX_SYMBOL_LENGTH (16 << 10)
 

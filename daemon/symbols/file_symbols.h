@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/symbols/elf_symbols.h"
-#include "daemon/symbols/reader.h"
+#include "daemon/symbols/dwarf_worker.h"
 
 /* Fills in @matches; a name stays NULL where no symbol is to be believed. @addresses ascend. */
 void file_symbols_find(struct reader *reader, struct image *image, const uint64_t *addresses,

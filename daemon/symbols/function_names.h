@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/profile/profile.h"
-#include "daemon/symbols/reader.h"
+#include "daemon/symbols/dwarf_worker.h"
 
 struct function_name {
 	string_id name, system_name;

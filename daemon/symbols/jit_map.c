@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "daemon/base/log.h"
-#include "daemon/process/jit_file.h"
+#include "daemon/binary/jit_file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* Lines that repeat a name leave an address undecided. This bounds the work that they can cause. */

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 #include "daemon/symbols/elf_symbols.h"
 
 /* Of a larger map, we read this much at the end. */

@@ -1,7 +1,7 @@
 /* Gives a kernel address its name, and its place in a profile: see profile/kernel_mapping.h. */
 #pragma once
 
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 #include "daemon/symbols/symbolize.h"
 
 struct kernel_place {

@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "daemon/base/channel.h"
+#include "daemon/os/channel.h"
 
 #define MAX_DEPTH 512
 /* For all that we write, including the parts that are dropped again. */

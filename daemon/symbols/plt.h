@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/process/elf_file.h"
+#include "daemon/binary/elf_file.h"
 
 struct plt_stub {
 	size_t address_index;

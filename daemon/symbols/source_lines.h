@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/symbols/elf_symbols.h"
-#include "daemon/symbols/reader.h"
+#include "daemon/symbols/dwarf_worker.h"
 
 #define MAX_INLINE_DEPTH 256
 

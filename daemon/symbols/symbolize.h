@@ -1,7 +1,7 @@
 /* Gives sites their names, one image at a time, when a profile is written. */
 #pragma once
 
-#include "daemon/process/kernel_text.h"
+#include "daemon/binary/kernel_text.h"
 #include "daemon/profile/profile.h"
 #include "unwind/unwind.h"
 

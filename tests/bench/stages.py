@@ -23,12 +23,12 @@ START, FILES, RING, UNWINDING, TALLY, NAMING, WRITING, TEARDOWN, OTHER = STAGES 
 RULES = [(stage, re.compile(pattern)) for stage, pattern in [
     (TEARDOWN, r"do_exit|exit|pipeline_close|recording_close|profile_free"),
     (WRITING, r"profile_save|summary_print"),
-    (NAMING, r"profile_add_tally|.*daemon/symbols/reader\w*\.c"),
-    (FILES, r"image_load|process_table_(apply|sweep|recover)|targets_watch|.*/errand\w*\.c"),
+    (NAMING, r"profile_add_tally|.*daemon/symbols/dwarf_worker\w*\.c"),
+    (FILES, r"image_load|process_table_(apply|sweep|recover)|targets_watch|.*/io_helper\.c"),
     (START, r"(pipeline|recording)_open|pipeline_start|_dl_start\w*|bprm_execve|\w+_options_parse"),
     (UNWINDING, r"unwind"),
     (TALLY, r".*daemon/profile/tally\.c"),
-    (FILES, r"cpu_events_read|.*daemon/process/(?!allowance)\w+\.c"),
+    (FILES, r"cpu_events_read|.*daemon/(process|binary)/(?!budget)\w+\.c"),
     (RING, r"recording_run|start_thread"),
 ]]
 

@@ -1,5 +1,5 @@
 /* A whole ELF file, as the daemon itself reads it: headers, tables, symbols and PLT stubs. */
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 #include "daemon/symbols/file_symbols.h"
 #include "tests/fuzz/fuzz.h"
 

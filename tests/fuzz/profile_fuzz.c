@@ -1,7 +1,7 @@
 /* pprof, gperftools' format and folded text; and every format that is written from them. */
-#include "daemon/export/alignment.h"
-#include "daemon/export/format.h"
-#include "daemon/export/profile_read.h"
+#include "daemon/views/alignment.h"
+#include "daemon/cli/output.h"
+#include "daemon/formats/profile_read.h"
 #include "daemon/profile/merge.h"
 #include "tests/fuzz/fuzz.h"
 

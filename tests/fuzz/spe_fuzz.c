@@ -1,7 +1,7 @@
 /* Raw SPE packets, and perf.data files that hold them. */
 #include "daemon/process/symfs.h"
-#include "daemon/spe/dump.h"
-#include "daemon/spe/replay.h"
+#include "daemon/sources/spe/dump.h"
+#include "daemon/sources/spe/replay.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

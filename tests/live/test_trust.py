@@ -68,7 +68,7 @@ def test_record_cannot_dump_core(lab):
 
 def test_the_io_helper_runs_only_the_functions_in_its_table(lab):
     """A message is a kind, a size and a body, which starts with the index of its work."""
-    kinds = re.findall(r"^\tMESSAGE_(\w+),", (ROOT / "daemon/base/channel.h").read_text(), re.M)
+    kinds = re.findall(r"^\tMESSAGE_(\w+),", (ROOT / "daemon/os/channel.h").read_text(), re.M)
 
     def outcome(body):
         ours, theirs = socket.socketpair()

@@ -7,7 +7,7 @@
 
 #include "daemon/base/parse.h"
 
-/* As in bpf/stack_bounds.h and bpf/arch/ */
+/* As in bpf/stack/bounds.h and bpf/arch/ */
 #define CLONE_SLACK 16
 #define LEAST_RED_ZONE_SIZE 128
 /* The emulator puts a program's data only some 40 MiB below its stack. */

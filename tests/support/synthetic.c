@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "tests/support/row_text.h"
-#include "unwind/dwarf/program.h"
+#include "unwind/tables/dwarf/program.h"
 
 #define X86_NOP 0x90
 

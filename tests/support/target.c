@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/uio.h>
 
-#include "bpf/record.h"
+#include "bpf/abi.h"
 #include "daemon/symbols/elf_symbols.h"
 #include "tests/support/native.h"
 

@@ -11,10 +11,10 @@
 #include <stdlib.h>
 
 #include "daemon/base/memory.h"
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 #include "tests/support/row_text.h"
-#include "unwind/dwarf/program.h"
-#include "unwind/ehabi/program.h"
+#include "unwind/tables/dwarf/program.h"
+#include "unwind/tables/ehabi/program.h"
 
 static void row_print(struct module *module, uint64_t address)
 {

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/memory.h"
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 #include "tests/support/row_text.h"
 #include "unwind/code/analysis.h"
 

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/process/image.h"
+#include "daemon/binary/image.h"
 #include "unwind/code/path.h"
 
 static void instruction_print(const struct module *module, uint64_t address)

@@ -6,8 +6,8 @@
  */
 #include <stdlib.h>
 
-#include "daemon/capture/paging.h"
-#include "daemon/capture/sampler.h"
+#include "daemon/sources/bpf/paging.h"
+#include "daemon/sources/bpf/sampler.h"
 
 typeof(paging_learn) __wrap_paging_learn;
 typeof(paging_try) __wrap_paging_try;

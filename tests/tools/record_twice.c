@@ -8,7 +8,7 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/process/view.h"
-#include "daemon/symbols/reader.h"
+#include "daemon/symbols/dwarf_worker.h"
 
 /* Now and then the second walk starts with empty caches. */
 #define WALKS_PER_UNWINDER 500

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 #include "daemon/process/symfs.h"
-#include "daemon/spe/dump.h"
-#include "daemon/spe/replay.h"
+#include "daemon/sources/spe/dump.h"
+#include "daemon/sources/spe/replay.h"
 #include "tests/support/unit.h"
 
 #define MAX_FILE_SIZE (64 << 10)

@@ -8,7 +8,7 @@
 #include <err.h>
 #include <inttypes.h>
 
-#include "daemon/symbols/reader.h"
+#include "daemon/symbols/dwarf_worker.h"
 #include "daemon/symbols/symbolize.h"
 
 static void location_print(const struct profile *profile, const struct profile_location *location)

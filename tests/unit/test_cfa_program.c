@@ -4,7 +4,7 @@
 
 #include "tests/support/synthetic.h"
 #include "tests/support/unit.h"
-#include "unwind/dwarf/program.h"
+#include "unwind/tables/dwarf/program.h"
 
 #define BAD "bad-unwind-info"
 #define BEFORE "r7+8 16=c-8"

@@ -1,7 +1,7 @@
 /* Every opcode of EHABI, every form of entry, and tables that are corrupt. */
 #include "tests/support/row_text.h"
 #include "tests/support/unit.h"
-#include "unwind/ehabi/program.h"
+#include "unwind/tables/ehabi/program.h"
 #include "unwind/module.h"
 
 enum {

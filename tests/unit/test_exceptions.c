@@ -2,8 +2,8 @@
 #include "tests/support/synthetic.h"
 #include "tests/support/unit.h"
 #include "unwind/code/analysis.h"
-#include "unwind/dwarf/exception.h"
-#include "unwind/ehabi/exception.h"
+#include "unwind/tables/dwarf/exception.h"
+#include "unwind/tables/ehabi/exception.h"
 
 enum {
 	STACK = 0x7000000,

@@ -2,7 +2,7 @@
 #include <dwarf.h>
 
 #include "tests/support/unit.h"
-#include "unwind/dwarf/expression.h"
+#include "unwind/tables/dwarf/expression.h"
 
 #define BIAS 0x50000
 #define LIT(n) (DW_OP_lit0 + (n))

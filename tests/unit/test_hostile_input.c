@@ -6,7 +6,7 @@
 
 #include "tests/support/unit.h"
 #include "tests/support/walk_fixture.h"
-#include "unwind/dwarf/expression.h"
+#include "unwind/tables/dwarf/expression.h"
 
 #define FUNCTIONS 16
 #define FUNCTION_SIZE 32

@@ -4,11 +4,11 @@
 #include <sys/resource.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/export/input_file.h"
-#include "daemon/export/pprof_write.h"
-#include "daemon/process/allowance.h"
-#include "daemon/process/errand.h"
-#include "daemon/tally_profile.h"
+#include "daemon/os/input_file.h"
+#include "daemon/formats/pprof_write.h"
+#include "daemon/process/budget.h"
+#include "daemon/os/io_helper.h"
+#include "daemon/record/tally_profile.h"
 #include "tests/support/unit.h"
 
 #define ROOT 0

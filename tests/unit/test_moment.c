@@ -1,6 +1,6 @@
 /* daemon/base/moment: times and ranges as people type them. */
 #include "daemon/base/clock.h"
-#include "daemon/base/moment.h"
+#include "daemon/base/parse_time.h"
 #include "tests/support/unit.h"
 
 /* Central Europe, where summer time starts on 29 March 2026 at 02:00. */

@@ -10,7 +10,7 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/service/address.h"
-#include "daemon/service/peer.h"
+#include "daemon/service/server/peer.h"
 #include "tests/support/unit.h"
 
 #define CLIENT_USER 61001

@@ -1,7 +1,7 @@
 /* What no one machine can show: both XSAVE formats, and every architecture's names. */
 #include <string.h>
 
-#include "daemon/registers/snapshot.h"
+#include "daemon/sources/registers/snapshot.h"
 #include "tests/support/unit.h"
 
 #define STANDARD_HEADER 512

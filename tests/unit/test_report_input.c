@@ -1,11 +1,11 @@
 /* Damaged profiles through every reader and writer, under the sanitizers. */
 #include <sys/mman.h>
 
-#include "daemon/export/folded.h"
-#include "daemon/export/format.h"
-#include "daemon/export/input_file.h"
-#include "daemon/export/pprof_write.h"
-#include "daemon/export/profile_read.h"
+#include "daemon/formats/folded.h"
+#include "daemon/cli/output.h"
+#include "daemon/os/input_file.h"
+#include "daemon/formats/pprof_write.h"
+#include "daemon/formats/profile_read.h"
 #include "daemon/profile/filter.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/reshape.h"

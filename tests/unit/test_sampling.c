@@ -1,6 +1,6 @@
-#include "bpf/steal_time.h"
+#include "bpf/sources/steal_time.h"
 #include "daemon/base/clock.h"
-#include "daemon/capture/periods.h"
+#include "daemon/sources/perf_event/periods.h"
 #include "tests/support/unit.h"
 
 #define MICROSECOND UINT64_C(1000)

@@ -4,11 +4,11 @@
 #include <sys/prctl.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/export/pprof_write.h"
-#include "daemon/process/paths.h"
+#include "daemon/formats/pprof_write.h"
+#include "daemon/os/paths.h"
 #include "daemon/profile/cgroup_owner.h"
-#include "daemon/service/push_parts.h"
-#include "daemon/service/store_name.h"
+#include "daemon/service/server/push_parts.h"
+#include "daemon/store/store_name.h"
 #include "tests/support/unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -2,9 +2,9 @@
  */
 #include <sys/param.h>
 
-#include "daemon/spe/aux_ring.h"
-#include "daemon/spe/listing.h"
-#include "daemon/spe/rows.h"
+#include "daemon/sources/spe/aux_ring.h"
+#include "daemon/sources/spe/listing.h"
+#include "daemon/sources/spe/rows.h"
 #include "tests/support/unit.h"
 
 #define STREAM_SIZE 400

@@ -4,7 +4,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
-#include "daemon/process/allowance.h"
+#include "daemon/process/budget.h"
 #include "tests/support/unit.h"
 
 #define NOW (1000 * SECOND)

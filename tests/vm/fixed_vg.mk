@@ -7,4 +7,4 @@ $(FIXED)/unspool: $(OBJECTS) $(GENERATED)/sampler.bpf.o
 	$(CLANG) $(BPF_FLAGS) -DFIXED_VG=4 -c -o $(@D)/sampler.bpf.o bpf/sampler.bpf.c
 	$(BPFTOOL) gen skeleton $(@D)/sampler.bpf.o name sampler_bpf > $(@D)/sampler.skel.h
 	$(CC) -iquote $(@D) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
-		-o $@ daemon/capture/sampler.c $(filter-out %/capture/sampler.o,$(OBJECTS)) $(LIBRARIES)
+		-o $@ daemon/sources/bpf/sampler.c $(filter-out %/sources/bpf/sampler.o,$(OBJECTS)) $(LIBRARIES)

@@ -12,7 +12,7 @@
 
 #include "unwind/code/search.h"
 #include "unwind/row.h"
-#include "unwind/site.h"
+#include "unwind/code_location.h"
 
 /* How far back we look for the entry of a function that has no symbol. */
 #define ANALYSIS_MAX_ENTRY_DISTANCE 4096

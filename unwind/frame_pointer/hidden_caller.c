@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "unwind/source.h"
+#include "unwind/row_source.h"
 
 #define LEAST_PAGE_SIZE 4096
 

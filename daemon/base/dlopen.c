@@ -1,0 +1,24 @@
+#include "daemon/base/dlopen.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "daemon/base/log.h"
+
+void *late_function_find(const char *soname, const char *name)
+{
+	void *library = dlopen(soname, RTLD_LAZY);
+
+	return library ? dlsym(library, name) : NULL;
+}
+
+void *late_function(const char *soname, const char *name)
+{
+	void *function = late_function_find(soname, name);
+
+	if (!function) {
+		log_message(0, "%s; install the package that has %s", dlerror(), soname);
+		_exit(EXIT_OWN_FAILURE);
+	}
+	return function;
+}

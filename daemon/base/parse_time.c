@@ -1,0 +1,326 @@
+#include "daemon/base/parse_time.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/error.h"
+#include "daemon/base/parse.h"
+
+#define BLANKS " \t\r\n"
+#define DIGITS "0123456789"
+#define MAX_SECONDS (INT64_MAX / SECOND)
+/*
+ * From 18:00 to 09:00 is a night, but from 03:15 to 03:10 is a mistake. A range that reaches the
+ * next day only because its end has no day may be this long.
+ */
+#define MAX_OVERNIGHT (SECOND * 3600 * 20)
+
+struct moment {
+	uint64_t time;
+	bool has_day, has_time; /* a count of seconds has both, and a duration before now neither */
+	/* The rest is set only for a day or a time of day. */
+	struct tm fields;
+	uint64_t fraction;
+	bool has_zone;
+};
+
+/* Steps over what @format matches, if it does. */
+static bool part_take(const char **text, const char *format, struct tm *fields)
+{
+	struct tm changed = *fields;
+	const char *rest = strptime(*text, format, &changed);
+
+	if (rest) {
+		*text = rest;
+		*fields = changed;
+	}
+	return rest;
+}
+
+static bool word_take(const char **text, const char *word)
+{
+	bool found = !strncasecmp(*text, word, strlen(word));
+
+	*text += found ? strlen(word) : 0;
+	return found;
+}
+
+/* mktime() would take February 30 for a day in March. */
+static bool day_exists(struct tm fields)
+{
+	int month = fields.tm_mon;
+
+	fields.tm_hour = 12;
+	timegm(&fields);
+	return fields.tm_mon == month;
+}
+
+static uint64_t fraction_take(const char **text)
+{
+	uint64_t fraction = 0;
+
+	if (word_take(text, ".") || word_take(text, ",")) {
+		for (uint64_t digit = SECOND / 10; isdigit((unsigned char)**text); digit /= 10)
+			fraction += digit * (*(*text)++ - '0');
+	}
+	return fraction;
+}
+
+static bool epoch_parse(const char *text, uint64_t *time)
+{
+	bool is_marked = word_take(&text, "@");
+	size_t digits = strspn(text, DIGITS);
+	uint64_t number = strtoull(text, NULL, 10);
+
+	text += digits;
+	/* Milliseconds, as JavaScript and Grafana give them, have 13 digits from 2001 to 2286. */
+	if (digits == 13 && !*text && number / 1000 < MAX_SECONDS) {
+		*time = number * MILLISECOND;
+		return true;
+	}
+	*time = number * SECOND + fraction_take(&text);
+	return digits && !*text && number < MAX_SECONDS && (is_marked || number >= 100000000);
+}
+
+/* The duration in "2h", "-2h", "now-2h", "2h ago" or "an hour ago". */
+static char *age_extract(const char *text)
+{
+	if (word_take(&text, "now") && text[strspn(text, BLANKS)] != '-')
+		return allocated(strdup(""));
+	text += strspn(text, BLANKS);
+	word_take(&text, "-");
+
+	bool is_one = word_take(&text, "a ") || word_take(&text, "an ");
+	size_t length = strlen(text);
+
+	if (length > 4 && !strcasecmp(text + length - 4, " ago"))
+		length -= 4;
+	return string_format("%s%.*s", is_one ? "1" : "", (int)length, text);
+}
+
+/* It must have a unit: "12" could as well be noon. */
+static bool age_parse(const char *text, uint64_t now, uint64_t *time)
+{
+	scoped_free char *duration = age_extract(text);
+	uint64_t age;
+
+	if (!duration[strspn(duration, BLANKS DIGITS ".")] || !parse_duration(duration, &age))
+		return false;
+	*time = now - MIN(age, now);
+	return true;
+}
+
+static bool day_take(const char **text, struct tm *fields)
+{
+	if (word_take(text, "yesterday")) {
+		fields->tm_mday--;
+		return true;
+	}
+	if (word_take(text, "today"))
+		return true;
+
+	/* Only with the year first: 01/02/2026 is January in some countries and February in others.
+	 */
+	size_t digits = strspn(*text, DIGITS);
+	const char *format = digits == 8 ? "%Y%m%d" : (*text)[digits] == '/' ? "%Y/%m/%d" : "%F";
+	const char *rest = *text;
+
+	if (!part_take(&rest, format, fields) || !day_exists(*fields))
+		return false;
+	*text = rest;
+	return true;
+}
+
+static bool time_take(const char **text, struct tm *fields)
+{
+	static const char *const formats[] = { " %I:%M:%S %p", " %I:%M %p", " %I %p",
+					       " %T",	       " %R",	    NULL };
+
+	for (const char *const *format = formats; *format; format++) {
+		if (part_take(text, *format, fields))
+			return true;
+	}
+	return false;
+}
+
+/* ISO 8601's basic format, "T031200" or "T0312". */
+static bool basic_time_take(const char **text, struct tm *fields)
+{
+	size_t digits = strspn(*text, DIGITS);
+
+	return (digits == 4 || digits == 6) &&
+	       part_take(text, digits == 4 ? "%H%M" : "%H%M%S", fields);
+}
+
+/* What follows the time in the name of a stored profile: "-60000ms.pb.gz". */
+static bool is_store_suffix(const char *text)
+{
+	if (!word_take(&text, "-") || !isdigit((unsigned char)*text))
+		return false;
+	text += strspn(text, DIGITS);
+	return !strcmp(text, "ms") || !strcmp(text, "ms.pb.gz");
+}
+
+static int64_t moment_seconds(const struct moment *moment)
+{
+	struct tm fields = moment->fields;
+
+	fields.tm_isdst = -1;
+	return moment->has_zone ? timegm(&fields) - moment->fields.tm_gmtoff : mktime(&fields);
+}
+
+static bool moment_update(struct moment *moment)
+{
+	int64_t seconds = moment_seconds(moment);
+
+	moment->time = MAX(seconds, 0) * SECOND + moment->fraction;
+	return seconds >= 0 && seconds < (int64_t)MAX_SECONDS;
+}
+
+/* Moves a time of day to the last day on which it is not after @limit. */
+static bool moment_move_before(struct moment *moment, uint64_t limit)
+{
+	time_t seconds = (time_t)(limit / SECOND);
+	struct tm day;
+
+	gmtime_r(&seconds, &day);
+	moment->fields.tm_year = day.tm_year;
+	moment->fields.tm_mon = day.tm_mon;
+	/* In the moment's zone it may be tomorrow already. */
+	moment->fields.tm_mday = day.tm_mday + 1;
+	while (moment_seconds(moment) > seconds)
+		moment->fields.tm_mday--;
+	return moment_update(moment);
+}
+
+/* Moves a time of day to the first day on which it is after @limit. */
+static void moment_move_after(struct moment *moment, uint64_t limit)
+{
+	moment_move_before(moment, limit);
+	if (moment->time <= limit) {
+		moment->fields.tm_mday++;
+		moment_update(moment);
+	}
+}
+
+static bool calendar_parse(const char *text, uint64_t now, struct moment *moment)
+{
+	time_t present = (time_t)(now / SECOND);
+	struct tm *fields = &moment->fields;
+
+	localtime_r(&present, fields);
+	fields->tm_hour = fields->tm_min = fields->tm_sec = 0;
+	moment->has_day = day_take(&text, fields);
+	moment->has_time =
+		(moment->has_day && word_take(&text, "T") && basic_time_take(&text, fields)) ||
+		time_take(&text, fields);
+	if (moment->has_time)
+		moment->fraction = fraction_take(&text);
+	text += strspn(text, " ");
+
+	bool is_utc = word_take(&text, "UTC") || word_take(&text, "GMT") || word_take(&text, "Z");
+
+	if (is_utc)
+		fields->tm_gmtoff = 0;
+	moment->has_zone = is_utc || part_take(&text, "%z", fields);
+	if (*text && !(is_utc && is_store_suffix(text)))
+		return false;
+	return moment->has_day ? moment_update(moment)
+			       : moment->has_time && moment_move_before(moment, now);
+}
+
+static char *trimmed(const char *text)
+{
+	text += strspn(text, BLANKS);
+
+	size_t length = strlen(text);
+
+	while (length && strchr(BLANKS, text[length - 1]))
+		length--;
+	return allocated(strndup(text, length));
+}
+
+static bool moment_read(const char *typed, uint64_t now, struct moment *moment)
+{
+	scoped_free char *text = trimmed(typed);
+
+	*moment = (struct moment){ .time = now };
+	if (!strcasecmp(text, "now"))
+		return true;
+	if (epoch_parse(text, &moment->time)) {
+		moment->has_day = moment->has_time = true;
+		return true;
+	}
+	return age_parse(text, now, &moment->time) ||
+	       calendar_parse(strstr(text, "ms.pb.gz") ? basename(text) : text, now, moment);
+}
+
+bool moment_parse(const char *text, uint64_t now, uint64_t *time)
+{
+	struct moment moment;
+
+	if (!moment_read(text, now, &moment))
+		return false;
+	*time = moment.time;
+	return true;
+}
+
+static int moment_refuse(const char *prefix, const char *name, const char *text, char **error)
+{
+	scoped_free char *duration = age_extract(text);
+
+	return error_set(
+		error, EINVAL, "%s%s cannot be \"%.60s\"; give %s", prefix, name, text,
+		duration_wanted(duration,
+				"a time such as \"2026-03-14 03:12\", 03:12, yesterday or 2h"));
+}
+
+static bool lacks_day(const struct moment *moment)
+{
+	return moment->has_time && !moment->has_day;
+}
+
+/* Gives a day to an end that lacks one. Returns whether the ends are then in order. */
+static bool ends_align(struct moment *since, struct moment *until, uint64_t now)
+{
+	if (lacks_day(until) && (since->has_day || since->has_time || until->time <= since->time))
+		moment_move_after(until, since->time);
+	else if (lacks_day(since) && (until->has_day || until->has_time))
+		moment_move_before(since, MIN(until->time, now));
+	else
+		return since->time < until->time;
+	if (since->time >= until->time)
+		return false;
+	/* From a day to 00:00 is that whole day, and cannot be a swap. */
+	if (since->has_day && !since->has_time)
+		return true;
+
+	struct moment midnight = *until;
+
+	midnight.fields.tm_hour = midnight.fields.tm_min = midnight.fields.tm_sec = 0;
+
+	bool crosses_midnight = moment_seconds(&midnight) > (int64_t)(since->time / SECOND);
+
+	return !crosses_midnight || until->time - since->time <= MAX_OVERNIGHT;
+}
+
+int moment_range_parse(const struct moment_range_text *text, uint64_t now, uint64_t *since,
+		       uint64_t *until, char **error)
+{
+	struct moment start = { .time = *since }, end = { .time = *until };
+
+	if (text->since && !moment_read(text->since, now, &start))
+		return moment_refuse(text->prefix, "since", text->since, error);
+	if (text->until && !moment_read(text->until, now, &end))
+		return moment_refuse(text->prefix, "until", text->until, error);
+	if (text->since && text->until && !ends_align(&start, &end, now))
+		return error_set(error, EINVAL, "%ssince is not before %suntil; swap them%s",
+				 text->prefix, text->prefix,
+				 lacks_day(&start) || lacks_day(&end) ? ", or give the day of each"
+								      : "");
+	*since = start.time;
+	*until = end.time;
+	return 0;
+}

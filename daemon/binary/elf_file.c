@@ -1,0 +1,263 @@
+#include "daemon/binary/elf_file.h"
+
+#include <endian.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "daemon/os/user_file.h"
+
+#define MAX_SEGMENTS 256
+#define MAX_NOTES_SIZE (64 << 10)
+#define ELFCOMPRESS_ZSTD_ 2 /* newer than our elf.h */
+
+/* Reading past the end of a file that has shrunk raises SIGBUS. Put zeros there, and read on. */
+static void on_bus_error(int signal_number, siginfo_t *info, void *context)
+{
+	uintptr_t page_size = getpagesize();
+	void *page = (void *)((uintptr_t)info->si_addr & -page_size);
+
+	(void)context;
+	if (info->si_code != BUS_ADRERR ||
+	    mmap(page, page_size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+		    page) {
+		signal(signal_number, SIG_DFL);
+		raise(signal_number);
+	}
+}
+
+__attribute__((constructor)) static void elf_files_init(void)
+{
+	struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGBUS, &action, NULL);
+	elf_version(EV_CURRENT);
+}
+
+static struct span file_range(const struct elf_file *file, uint64_t offset, uint64_t size,
+			      uint64_t address)
+{
+	if (!span_contains(&file->bytes, offset, size))
+		return (struct span){ 0 };
+	return (struct span){ file->bytes.data + offset, size, address };
+}
+
+struct span elf_section_bytes(const struct elf_file *file, const GElf_Shdr *section)
+{
+	if (!section || section->sh_type == SHT_NOBITS)
+		return (struct span){ 0 };
+	return file_range(file, section->sh_offset, section->sh_size, section->sh_addr);
+}
+
+struct span elf_segment_bytes(const struct elf_file *file, const GElf_Phdr *segment)
+{
+	if (!segment)
+		return (struct span){ 0 };
+	return file_range(file, segment->p_offset, segment->p_filesz, segment->p_vaddr);
+}
+
+char *elf_string(const struct span *table, uint64_t offset, size_t max_length)
+{
+	if (offset >= table->size)
+		return NULL;
+
+	const char *text = (const char *)table->data + offset;
+	size_t room = table->size - offset <= max_length ? table->size - offset : max_length + 1;
+	size_t length = strnlen(text, room);
+
+	return length < room ? allocated(strndup(text, length)) : NULL;
+}
+
+const GElf_Shdr *elf_file_section(const struct elf_file *file, const char *name)
+{
+	const struct span *names = &file->section_names;
+	size_t size = strlen(name) + 1;
+
+	array_for_each(section, &file->sections) {
+		if (span_contains(names, names->address + section->sh_name, size) &&
+		    !memcmp(names->data + section->sh_name, name, size))
+			return section;
+	}
+	return NULL;
+}
+
+const GElf_Shdr *elf_file_section_of_type(const struct elf_file *file, uint32_t type)
+{
+	array_for_each(section, &file->sections) {
+		if (section->sh_type == type)
+			return section;
+	}
+	return NULL;
+}
+
+const GElf_Phdr *elf_file_segment_of_type(const struct elf_file *file, uint32_t type)
+{
+	array_for_each(segment, &file->segments) {
+		if (segment->p_type == type)
+			return segment;
+	}
+	return NULL;
+}
+
+/* @input stands at the compressed bytes. */
+static struct span section_inflate(struct elf_file *file, struct cursor *input, uint64_t type,
+				   uint64_t size)
+{
+	size_t input_size = cursor_left(input);
+	const uint8_t *compressed = cursor_take(input, input_size);
+
+	if (!compressed || size > ELF_MAX_INFLATED_SIZE)
+		return (struct span){ 0 };
+
+	scoped_free uint8_t *output = new_array(uint8_t, size);
+	uLongf written = size;
+
+	if (type == ELFCOMPRESS_ZSTD_)
+		written = ZSTD_decompress(output, size, compressed, input_size);
+	else if (type != ELFCOMPRESS_ZLIB ||
+		 uncompress(output, &written, compressed, input_size) != Z_OK)
+		return (struct span){ 0 };
+	if (written != size)
+		return (struct span){ 0 };
+	array_append(&file->inflated, output);
+	return (struct span){ take(output), size, 0 };
+}
+
+struct span elf_debug_section(struct elf_file *file, const char *name)
+{
+	const GElf_Shdr *section = elf_file_section(file, name);
+	scoped_free char *gnu_name = string_format(".z%s", name + 1);
+	struct span bytes = elf_section_bytes(file, section ?: elf_file_section(file, gnu_name));
+	struct cursor c = cursor_at(&bytes, 0);
+
+	if (!section) { /* "ZLIB", and the size, big-endian */
+		cursor_take(&c, 4);
+		return section_inflate(file, &c, ELFCOMPRESS_ZLIB, be64toh(cursor_uint(&c, 8)));
+	}
+	if (!(section->sh_flags & SHF_COMPRESSED))
+		return bytes;
+
+	/* Elf32_Chdr or Elf64_Chdr: three words */
+	uint32_t type = cursor_uint(&c, file->word_size);
+	uint64_t size = cursor_uint(&c, file->word_size);
+
+	cursor_take(&c, file->word_size);
+	return section_inflate(file, &c, type, size);
+}
+
+static void build_id_read(struct elf_file *file, Elf *elf, uint64_t offset, uint64_t size,
+			  uint64_t alignment)
+{
+	if (file->build_id[0] || size > MAX_NOTES_SIZE)
+		return;
+
+	Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)offset, size,
+					       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	size_t at = 0, name, value;
+	GElf_Nhdr note;
+
+	while (notes && (at = gelf_getnote(notes, at, &note, &name, &value))) {
+		const uint8_t *bytes = notes->d_buf;
+
+		if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > BUILD_ID_MAX_SIZE ||
+		    note.n_namesz != sizeof(ELF_NOTE_GNU) ||
+		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0)
+			continue;
+		for (size_t i = 0; i < note.n_descsz; i++)
+			snprintf(file->build_id + 2 * i, sizeof("ff"), "%02x", bytes[value + i]);
+		return;
+	}
+}
+
+static bool headers_read(struct elf_file *file, Elf *elf)
+{
+	if (!gelf_getehdr(elf, &file->header) || file->header.e_phnum > MAX_SEGMENTS)
+		return false;
+
+	GElf_Phdr segment;
+	GElf_Shdr section;
+
+	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(elf, i, &segment); i++)
+		array_append(&file->segments, segment);
+	for (size_t i = 0; i < file->header.e_shnum && gelf_getshdr(elf_getscn(elf, i), &section);
+	     i++)
+		array_append(&file->sections, section);
+	if (file->header.e_shstrndx < file->sections.count)
+		file->section_names =
+			elf_section_bytes(file, &file->sections.items[file->header.e_shstrndx]);
+
+	/* In a separate debug file, only the sections' offsets are right. */
+	const GElf_Shdr *note = elf_file_section(file, ".note.gnu.build-id");
+
+	if (note)
+		build_id_read(file, elf, note->sh_offset, note->sh_size, note->sh_addralign);
+	array_for_each(notes, &file->segments) {
+		if (notes->p_type == PT_NOTE)
+			build_id_read(file, elf, notes->p_offset, notes->p_filesz, notes->p_align);
+	}
+	return true;
+}
+
+/*
+ * libelf allocates for every section at once, and extended numbering lets a sparse file claim
+ * billions. No linked program needs it.
+ */
+static bool identity_check(struct elf_file *file)
+{
+	const uint8_t *identity = file->bytes.data;
+
+	if (file->bytes.size < sizeof(Elf64_Ehdr) || memcmp(identity, ELFMAG, SELFMAG) != 0 ||
+	    identity[EI_DATA] != ELFDATA2LSB)
+		return false;
+
+	bool wide = identity[EI_CLASS] == ELFCLASS64;
+	struct cursor table = cursor_at(&file->bytes, wide ? offsetof(Elf64_Ehdr, e_shoff)
+							   : offsetof(Elf32_Ehdr, e_shoff));
+	struct cursor count = cursor_at(&file->bytes, wide ? offsetof(Elf64_Ehdr, e_shnum)
+							   : offsetof(Elf32_Ehdr, e_shnum));
+
+	file->word_size = wide ? 8 : 4;
+	return cursor_uint(&count, 2) || !cursor_uint(&table, file->word_size);
+}
+
+struct elf_file *elf_file_open(int fd)
+{
+	scoped(elf_file_drop) struct elf_file *file = new_object(struct elf_file);
+	struct stat status;
+
+	file->fd = fd;
+	if (fstat(fd, &status) < 0)
+		return NULL;
+
+	void *mapping = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (mapping == MAP_FAILED)
+		return NULL;
+	file->bytes = (struct span){ mapping, status.st_size, 0 };
+	if (!identity_check(file))
+		return NULL;
+
+	/* libelf gets copies, so nothing that it has checked can change under it. */
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	bool read = elf && headers_read(file, elf);
+
+	elf_end(elf);
+	return read ? take(file) : NULL;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file)
+		return;
+	if (file->bytes.data)
+		munmap((void *)file->bytes.data, file->bytes.size);
+	user_file_close(&file->fd);
+	array_for_each(memory, &file->inflated)
+		free(*memory);
+	free(file->inflated.items);
+	free(file->segments.items);
+	free(file->sections.items);
+	free(file);
+}

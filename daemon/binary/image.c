@@ -1,0 +1,225 @@
+#include "daemon/binary/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/process/budget.h"
+#include "daemon/binary/debug_file.h"
+#include "daemon/binary/image_module.h"
+#include "daemon/binary/jit_file.h"
+#include "daemon/os/paths.h"
+#include "daemon/os/user_file.h"
+
+/*
+ * Names are looked up at the end, and by then `cp` may have written another program into the same
+ * inode. So we keep a copy of small files, except the system's: packages replace files by renaming.
+ */
+#define MAX_COPIED_FILE_SIZE (4 << 20)
+#define MAX_COPIED_TOTAL_SIZE (24 << 20)
+
+static size_t copied_total_size, total_bytes;
+
+size_t images_bytes(void)
+{
+	return total_bytes;
+}
+
+struct image *image_new(enum image_kind kind, const char *path)
+{
+	struct image *image = new_object(struct image);
+
+	image->kind = kind;
+	image->references = 1;
+	image->path = allocated(strdup(path));
+	image->fd = image->root = -1;
+	total_bytes += malloc_usable_size(image) + malloc_usable_size(image->path);
+	return image;
+}
+
+void image_pin(struct image *image, int fd)
+{
+	image->fd = fd;
+	user_file_status(fd, &image->status);
+}
+
+void image_count(struct image *image, uid_t user)
+{
+	image->opener = user;
+	image->is_counted = true;
+	allowance_count_files(user, 1);
+}
+
+struct image *image_from_file(const char *path)
+{
+	struct stat status;
+	int fd = regular_file_open(open(path, O_PATH | O_CLOEXEC), &status);
+
+	if (fd < 0)
+		return NULL;
+
+	struct image *image = image_new(IMAGE_FILE, path);
+
+	image_pin(image, fd);
+	return image;
+}
+
+void image_unref(struct image *image)
+{
+	if (!image || --image->references)
+		return;
+	if (image->copied)
+		copied_total_size -= image->status.st_size;
+	if (image->is_counted)
+		allowance_count_files(image->opener, -1);
+	total_bytes -= malloc_usable_size(image) + malloc_usable_size(image->path);
+	image_unref(image->stand_in);
+	module_deinit(&image->module);
+	free(image->functions.items);
+	free(image->bare_code);
+	elf_file_close(image->elf);
+	elf_file_close(image->debug);
+	elf_file_close(image->fetched);
+	elf_file_close(image->mini_debug);
+	jit_file_free(image->jit);
+	fd_drop(&image->root);
+	fd_drop(&image->fd);
+	free(image->kernel_function);
+	free(image->path);
+	free(image);
+}
+
+uid_t image_owner(const struct image *image)
+{
+	return image->jit ? jit_file_user(image->jit) : image->status.st_uid;
+}
+
+bool image_is_overwritten(const struct image *image)
+{
+	struct stat now;
+
+	/* Not the change time, which a rename or an unlink moves too. */
+	return image->fd >= 0 && !image->copied &&
+	       (!image->loaded || user_file_is_readable(image->fd)) &&
+	       user_file_status(image->fd, &now) &&
+	       (now.st_size != image->status.st_size ||
+		nanoseconds(now.st_mtim) != nanoseconds(image->status.st_mtim));
+}
+
+/* A new descriptor of the image's bytes, as user_file_contents() gives; -1 if they are gone. */
+static int contents_open(struct image *image, struct errand_client task)
+{
+	size_t size = image->status.st_size;
+	bool worth_copying = size <= MAX_COPIED_FILE_SIZE && image->status.st_nlink &&
+			     user_file_is_readable(image->fd) &&
+			     copied_total_size + size <= MAX_COPIED_TOTAL_SIZE &&
+			     strncmp(image->path, "/usr/", 5) != 0 &&
+			     strncmp(image->path, "/lib", 4) != 0;
+	scoped_fd copy = worth_copying ? memfd_create("unspool-image", MFD_CLOEXEC) : -1;
+	bool copied = copy >= 0 && sendfile(copy, image->fd, &(off_t){ 0 }, size) == (ssize_t)size;
+
+	if (image_is_overwritten(image))
+		return -1;
+	if (!copied)
+		return user_file_contents(image->fd, task);
+	image->copied = true;
+	copied_total_size += size;
+	return take_fd(copy);
+}
+
+static bool has_contents(const struct elf_file *file, const char *section)
+{
+	return file && elf_section_bytes(file, elf_file_section(file, section)).size;
+}
+
+const struct elf_file *image_dwarf_file(const struct image *image)
+{
+	const struct elf_file *files[] = { image->debug, image->overwritten ? NULL : image->elf,
+					   image->fetched };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (has_contents(files[i], ".debug_info") || has_contents(files[i], ".zdebug_info"))
+			return files[i];
+	}
+	return NULL;
+}
+
+bool image_has_symbol_table(const struct image *image)
+{
+	return has_contents(image->elf, ".symtab") || has_contents(image->debug, ".symtab") ||
+	       has_contents(image->fetched, ".symtab");
+}
+
+/* Split DWARF keeps its addresses in .debug_addr. */
+static bool refers_to_other_files(const struct elf_file *file)
+{
+	return has_contents(file, ".gnu_debugaltlink") || has_contents(file, ".debug_addr");
+}
+
+bool image_is_named_memory(const struct image *image)
+{
+	static const char *const prefixes[] = { "/memfd:", "/dev/shm/", "/dev/zero", "/SYSV",
+						"/anon_hugepage" };
+
+	for (size_t i = 0; !image->elf && i < ARRAY_SIZE(prefixes); i++) {
+		if (!strncmp(image->path, prefixes[i], strlen(prefixes[i])))
+			return true;
+	}
+	return false;
+}
+
+bool image_load(struct image *image)
+{
+	return image_load_for(image, (struct errand_client){ 0 });
+}
+
+bool image_load_for(struct image *image, struct errand_client task)
+{
+	if (image->loaded || image->fd < 0)
+		return image->elf;
+
+	int contents = contents_open(image, task);
+
+	image->loaded = contents != -ETIMEDOUT;
+	image->elf = elf_file_open(contents);
+	if (!image->elf)
+		return false;
+	image_module_init(image);
+	/* Now, because a container's files are out of reach once its processes have ended. */
+	image->debug = debug_file_find(image->elf, image->path, &image->status, task.tid);
+	if (task.tid && refers_to_other_files(image_dwarf_file(image)))
+		image->root = root_open(task.tid);
+	return true;
+}
+
+static bool is_code(const GElf_Phdr *segment)
+{
+	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X);
+}
+
+const GElf_Phdr *image_segment_at_offset(const struct image *image, uint64_t file_offset)
+{
+	const GElf_Phdr *found = NULL;
+
+	/* A mapping starts on a page boundary, so its first page may end another segment. */
+	array_for_each(segment, &image->elf->segments) {
+		if (segment->p_type == PT_LOAD &&
+		    file_offset >= (segment->p_offset & -(uint64_t)getpagesize()) &&
+		    file_offset < segment->p_offset + segment->p_filesz &&
+		    (!found || is_code(segment) || !is_code(found)))
+			found = segment;
+	}
+	return found;
+}
+
+const GElf_Phdr *image_segment_at_address(const struct image *image, uint64_t address)
+{
+	array_for_each(segment, &image->elf->segments) {
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	}
+	return NULL;
+}

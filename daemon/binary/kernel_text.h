@@ -1,0 +1,30 @@
+/* Where a body of kernel code is loaded: the kernel proper, a module or a BPF program. */
+#pragma once
+
+#include "daemon/binary/elf_file.h"
+
+struct kernel_text {
+	uint64_t start, size;			  /* both 0 if they are not known */
+	char build_id[2 * BUILD_ID_MAX_SIZE + 1]; /* hexadecimal; empty if there is none */
+};
+
+/* A function that the kernel can unload, as it was when a sample met it. */
+struct kernel_function {
+	struct kernel_text text;
+	char name[]; /* "function" in a BPF program, or "function [module]" */
+};
+
+static inline bool kernel_text_holds(const struct kernel_text *text, uint64_t address)
+{
+	return address - text->start < text->size;
+}
+
+/* Fills in the build id of the running kernel. */
+void kernel_build_id_read(struct kernel_text *text);
+
+/* Fills in what sysfs shows of a loaded module. */
+void module_text_read(const char *module, struct kernel_text *text);
+
+/* The 16 hexadecimal digits in bpf_prog_TAG_NAME, which hash its instructions; or NULL. */
+#define BPF_TAG_DIGITS 16
+const char *bpf_program_tag(const char *name);

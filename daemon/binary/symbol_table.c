@@ -1,0 +1,117 @@
+#include "daemon/binary/symbol_table.h"
+
+/* Of the dynamic segment's entries, only so many are read. */
+#define MAX_DYNAMIC_ENTRIES 4096
+
+static size_t entry_size(const struct elf_file *file)
+{
+	return file->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+/* The bytes from where the dynamic entry @tag points to the end of that segment. */
+static struct span dynamic_target(const struct elf_file *file, uint64_t tag)
+{
+	struct span entries = elf_segment_bytes(file, elf_file_segment_of_type(file, PT_DYNAMIC));
+	struct cursor c = cursor_at(&entries, 0);
+	uint64_t found = DT_NULL, address = 0;
+
+	for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES && found != tag && (found || !i); i++) {
+		found = cursor_uint(&c, file->word_size);
+		address = cursor_uint(&c, file->word_size);
+	}
+	array_for_each(segment, &file->segments) {
+		struct span bytes = elf_segment_bytes(file, segment);
+
+		if (found == tag && segment->p_type == PT_LOAD && span_contains(&bytes, address, 1))
+			return span_from(&bytes, address);
+	}
+	return (struct span){ 0 };
+}
+
+/* Only the hash tables tell it. GNU's ends with the chain of its highest bucket. */
+static size_t dynamic_symbol_count(const struct elf_file *file)
+{
+	struct span table = dynamic_target(file, DT_HASH);
+	struct cursor c = cursor_at(&table, 4);
+
+	if (table.size)
+		return cursor_uint(&c, 4);
+	table = dynamic_target(file, DT_GNU_HASH);
+	c = cursor_at(&table, 0);
+
+	uint64_t buckets = cursor_uint(&c, 4), first = cursor_uint(&c, 4);
+	uint64_t filter_words = cursor_uint(&c, 4), last = 0;
+
+	cursor_take(&c, 4 + file->word_size * filter_words);
+	for (uint64_t i = 0; i < buckets && i < MAX_SYMBOLS_PER_TABLE && !c.failed; i++) {
+		uint64_t start = cursor_uint(&c, 4);
+
+		last = start > last ? start : last;
+	}
+	cursor_take(&c, 4 * (last - first));
+	while (!c.failed && last < MAX_SYMBOLS_PER_TABLE && !(cursor_uint(&c, 4) & 1))
+		last++;
+	return c.failed ? 0 : last + 1;
+}
+
+/* As the loader finds it, which needs no section headers: sstrip and packers remove them. */
+static struct symbol_table dynamic_table_open(const struct elf_file *file)
+{
+	struct symbol_table table = { file, dynamic_target(file, DT_SYMTAB),
+				      dynamic_target(file, DT_STRTAB),
+				      dynamic_target(file, DT_VERSYM), dynamic_symbol_count(file) };
+
+	if (table.count > MAX_SYMBOLS_PER_TABLE ||
+	    table.count > table.entries.size / entry_size(file))
+		table.count = 0;
+	return table;
+}
+
+struct symbol_table symbol_table_open(const struct elf_file *file, uint32_t type)
+{
+	const GElf_Shdr *section = elf_file_section_of_type(file, type);
+	struct symbol_table table = { .file = file };
+
+	if (type == SHT_DYNSYM && !file->sections.count)
+		return dynamic_table_open(file);
+	if (!section || section->sh_link >= file->sections.count)
+		return table;
+	table.entries = elf_section_bytes(file, section);
+	table.names = elf_section_bytes(file, &file->sections.items[section->sh_link]);
+	if (type == SHT_DYNSYM)
+		table.versions =
+			elf_section_bytes(file, elf_file_section_of_type(file, SHT_GNU_versym));
+	table.count = table.entries.size / entry_size(file);
+	if (table.count > MAX_SYMBOLS_PER_TABLE)
+		table.count = 0;
+	return table;
+}
+
+bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
+{
+	const struct elf_file *file = table->file;
+
+	if (file->word_size == 8) {
+		memcpy(symbol, table->entries.data + index * sizeof(*symbol), sizeof(*symbol));
+	} else {
+		Elf32_Sym narrow;
+
+		memcpy(&narrow, table->entries.data + index * sizeof(narrow), sizeof(narrow));
+		*symbol = (GElf_Sym){ narrow.st_name,  narrow.st_info,	narrow.st_other,
+				      narrow.st_shndx, narrow.st_value, narrow.st_size };
+	}
+
+	unsigned int type = GELF_ST_TYPE(symbol->st_info);
+
+	/* A symbol without a size reaches to the end of its section at most, so it needs one. */
+	if (!file->sections.count)
+		return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_size &&
+		       symbol->st_shndx != SHN_UNDEF;
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+	    symbol->st_shndx >= file->sections.count ||
+	    !(file->sections.items[symbol->st_shndx].sh_flags & SHF_EXECINSTR))
+		return false;
+	/* Arm's mapping symbols ($a, $t, $d, $x) mark kinds of content, not functions. */
+	return type != STT_NOTYPE ||
+	       (symbol->st_name < table->names.size && table->names.data[symbol->st_name] != '$');
+}

@@ -1,0 +1,246 @@
+/*
+ * Encodes the fields itself: a library's tables of descriptors took longer than the compression.
+ * It never holds a second copy of the profile. pprof's ids are ours plus one.
+ */
+#include "daemon/formats/pprof_write.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "daemon/formats/pprof_fields.h"
+#include "daemon/formats/protobuf.h"
+
+#define MAX_VARINT_SIZE 10
+#define FLUSH_SIZE (32 << 10)
+
+struct writer {
+	const struct profile *profile;
+	gzFile file;
+	ARRAY(uint8_t) pending;
+	ARRAY(const char *) account_lines; /* comments whose strings follow the profile's own */
+};
+
+static inline size_t varint_encode(uint8_t *out, uint64_t value)
+{
+	size_t size = 0;
+
+	for (; value > 0x7f; value >>= 7)
+		out[size++] = value | 0x80;
+	out[size] = value;
+	return size + 1;
+}
+
+static inline void varint_put(struct writer *writer, uint64_t value)
+{
+	uint8_t *room = array_extend(&writer->pending, MAX_VARINT_SIZE);
+
+	writer->pending.count -= MAX_VARINT_SIZE - varint_encode(room, value);
+}
+
+/* A field that is left out reads as 0. */
+static inline void number_put(struct writer *writer, unsigned int field, uint64_t value)
+{
+	if (!value)
+		return;
+	varint_put(writer, field << 3 | WIRE_VARINT);
+	varint_put(writer, value);
+}
+
+/* Begins a field whose length comes before it, and leaves one byte for that. */
+static size_t nested_begin(struct writer *writer, unsigned int field)
+{
+	varint_put(writer, field << 3 | WIRE_BYTES);
+	varint_put(writer, 0);
+	return writer->pending.count;
+}
+
+static void nested_end(struct writer *writer, size_t start)
+{
+	uint8_t length[MAX_VARINT_SIZE];
+	size_t size = writer->pending.count - start, more = varint_encode(length, size) - 1;
+
+	if (more) {
+		array_extend(&writer->pending, more);
+		memmove(writer->pending.items + start + more, writer->pending.items + start, size);
+		memcpy(writer->pending.items + start, length + 1, more);
+	}
+	writer->pending.items[start - 1] = length[0];
+}
+
+static void value_type_put(struct writer *writer, unsigned int field, struct value_type type)
+{
+	size_t start = nested_begin(writer, field);
+
+	number_put(writer, 1, type.type);
+	number_put(writer, 2, type.unit);
+	nested_end(writer, start);
+}
+
+static void comment_put(struct writer *writer, uint64_t string)
+{
+	size_t start = nested_begin(writer, COMMENT);
+
+	varint_put(writer, string);
+	nested_end(writer, start);
+}
+
+static void header_put(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+
+	array_for_each(type, &profile->sample_types)
+		value_type_put(writer, SAMPLE_TYPE, *type);
+	number_put(writer, DROP_FRAMES, profile->drop_frames);
+	number_put(writer, KEEP_FRAMES, profile->keep_frames);
+	number_put(writer, TIME, profile->time);
+	number_put(writer, DURATION, profile->duration);
+	if (profile->period_type.type || profile->period_type.unit)
+		value_type_put(writer, PERIOD_TYPE, profile->period_type);
+	number_put(writer, PERIOD, profile->period);
+	number_put(writer, DEFAULT_SAMPLE_TYPE, profile->default_sample_type);
+	number_put(writer, DOC_URL, profile->doc_url);
+	for (size_t i = 0; i < writer->account_lines.count; i++)
+		comment_put(writer, intern_count(&profile->strings) + i);
+	array_for_each(comment, &profile->comments)
+		comment_put(writer, *comment);
+}
+
+static void sample_put(struct writer *writer, uint32_t id)
+{
+	const struct profile *profile = writer->profile;
+	const struct profile_sample *sample = profile_sample(profile, id);
+	size_t label_count, start = nested_begin(writer, 1);
+	const struct profile_label *labels =
+		profile_labels(profile, sample->label_set, &label_count);
+
+	for (size_t i = 0; i < sample->depth; i++)
+		varint_put(writer, sample->locations[i] + 1);
+	nested_end(writer, start);
+
+	start = nested_begin(writer, 2);
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		varint_put(writer, profile_values(profile, id)[i]);
+	nested_end(writer, start);
+
+	for (size_t i = 0; i < label_count; i++) {
+		start = nested_begin(writer, 3);
+		number_put(writer, 1, labels[i].key);
+		number_put(writer, 2, labels[i].text);
+		number_put(writer, 3, labels[i].number);
+		number_put(writer, 4, labels[i].unit);
+		nested_end(writer, start);
+	}
+}
+
+static void mapping_put(struct writer *writer, uint32_t id)
+{
+	const struct profile_mapping *mapping = profile_mapping(writer->profile, id);
+
+	number_put(writer, 1, id + 1);
+	number_put(writer, 2, mapping->start);
+	number_put(writer, 3, mapping->limit);
+	number_put(writer, 4, mapping->file_offset);
+	number_put(writer, 5, mapping->path);
+	number_put(writer, 6, mapping->build_id);
+	number_put(writer, 7, !!(mapping->flags & MAPPING_HAS_FUNCTIONS));
+	number_put(writer, 8, !!(mapping->flags & MAPPING_HAS_FILES));
+	number_put(writer, 9, !!(mapping->flags & MAPPING_HAS_LINES));
+	number_put(writer, 10, !!(mapping->flags & MAPPING_HAS_INLINES));
+}
+
+static void location_put(struct writer *writer, uint32_t id)
+{
+	const struct profile_location *location = profile_location(writer->profile, id);
+
+	number_put(writer, 1, id + 1);
+	number_put(writer, 2, location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1);
+	number_put(writer, 3, location->address);
+	for (size_t i = 0; i < location->line_count; i++) {
+		size_t start = nested_begin(writer, 4);
+
+		number_put(writer, 1, location->lines[i].function + 1);
+		/* Some producers mark an unknown line with a negative number. */
+		number_put(writer, 2, (int32_t)location->lines[i].line);
+		number_put(writer, 3, (int32_t)location->lines[i].column);
+		nested_end(writer, start);
+	}
+	number_put(writer, 5, location->is_folded);
+}
+
+static void function_put(struct writer *writer, uint32_t id)
+{
+	const struct profile_function *function = profile_function(writer->profile, id);
+
+	number_put(writer, 1, id + 1);
+	number_put(writer, 2, function->name);
+	number_put(writer, 3, function->system_name);
+	number_put(writer, 4, function->file);
+	number_put(writer, 5, (int32_t)function->start_line);
+	number_put(writer, FUNCTION_DEFINED_IN, function->defined_in);
+}
+
+static void string_put(struct writer *writer, string_id id)
+{
+	size_t own = intern_count(&writer->profile->strings);
+	const char *text = id < own ? profile_string(writer->profile, id)
+				    : writer->account_lines.items[id - own];
+	size_t size = strlen(text);
+
+	memcpy(array_extend(&writer->pending, size), text, size);
+}
+
+static void pending_flush(struct writer *writer)
+{
+	gzfwrite(writer->pending.items, 1, writer->pending.count, writer->file);
+	writer->pending.count = 0;
+}
+
+static void table_write(struct writer *writer, unsigned int field, size_t count,
+			void (*entry_put)(struct writer *writer, uint32_t id))
+{
+	for (size_t id = 0; id < count; id++) {
+		size_t start = nested_begin(writer, field);
+
+		entry_put(writer, id);
+		nested_end(writer, start);
+		if (writer->pending.count >= FLUSH_SIZE)
+			pending_flush(writer);
+	}
+}
+
+int pprof_write(const struct profile *profile, int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0), status;
+
+	if (copy < 0)
+		return -errno;
+
+	/* The fastest level: the default takes three times as long, to save a fifth of the size. */
+	struct writer writer = { .profile = profile, .file = allocated(gzdopen(copy, "wb1")) };
+	scoped_free char *accounts = profile_account_comments(profile);
+
+	for (char *rest = accounts, *line; (line = strtok_r(rest, "\n", &rest));)
+		array_append(&writer.account_lines, line);
+	header_put(&writer);
+	table_write(&writer, SAMPLE, intern_count(&profile->samples), sample_put);
+	table_write(&writer, MAPPING, intern_count(&profile->mappings), mapping_put);
+	table_write(&writer, LOCATION, intern_count(&profile->locations), location_put);
+	table_write(&writer, FUNCTION, intern_count(&profile->functions), function_put);
+	table_write(&writer, STRING, intern_count(&profile->strings) + writer.account_lines.count,
+		    string_put);
+	pending_flush(&writer);
+
+	/* After a failed write zlib makes no more system calls, so errno is still that write's. */
+	gzflush(writer.file, Z_FINISH);
+	gzerror(writer.file, &status);
+
+	int r = status == Z_OK ? 0 : -(errno ?: EIO);
+
+	if (gzclose_w(writer.file) != Z_OK && r == 0)
+		r = -(errno ?: EIO);
+	free(writer.pending.items);
+	free(writer.account_lines.items);
+	return r;
+}

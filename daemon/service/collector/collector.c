@@ -1,0 +1,382 @@
+#include "daemon/service/collector/collector.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "daemon/base/log.h"
+#include "daemon/service/collector/writer.h"
+
+/* An interval that grows past this ends early. Scrapes share as much again. */
+#define MAX_WINDOW_BYTES (32 << 20)
+#define COUNT_INTERVAL SECOND
+/* At 19 Hz, waking up costs more than the samples do. */
+#define TICK (5 * PIPELINE_TICK)
+/* A smaller change between the two clocks is taken for the delay between reading them. */
+#define MIN_CLOCK_STEP (10 * MILLISECOND)
+
+static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
+{
+	sum->ring_full += more->ring_full;
+	sum->skipped += more->skipped;
+	sum->tasks_missed += more->tasks_missed;
+	sum->throttles += more->throttles;
+	sum->mapping_records_lost += more->mapping_records_lost;
+}
+
+/* Gives each open window, and the status, what the kernel has counted since the last call. */
+static void counts_share(struct collector *collector)
+{
+	struct status *status = collector->status;
+	struct capture_counts all = pipeline_counts(collector->pipeline);
+	struct capture_counts old = take_replacing(collector->counted, all);
+	struct capture_counts new = {
+		.ring_full = all.ring_full - old.ring_full,
+		.skipped = all.skipped - old.skipped,
+		.tasks_missed = all.tasks_missed - old.tasks_missed,
+		.throttles = all.throttles - old.throttles,
+		.mapping_records_lost = all.mapping_records_lost - old.mapping_records_lost,
+	};
+
+	counts_add(&collector->interval->window.counts, &new);
+	array_for_each(scrape, &collector->scrapes)
+		counts_add(&(*scrape)->window.counts, &new);
+	status->taken += all.samples - old.samples + new.skipped;
+	status->lost[LOSS_RING_FULL] += new.ring_full;
+	status->lost[LOSS_SKIPPED] += new.skipped;
+	status->tasks_missed += new.tasks_missed;
+	status->throttles += new.throttles;
+	status->mapping_records_lost += new.mapping_records_lost;
+
+	struct tally_totals open = tally_totals(&collector->interval->window.tally);
+
+	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
+		status->unwound[i] = collector->unwound[i] + open.by_status[i];
+	collector->next_count = collector->now + COUNT_INTERVAL;
+}
+
+static void clocks_read(struct collector *collector)
+{
+	collector->status->heartbeat = collector->now = monotonic_now();
+
+	/* The offset lies between these two. While it is kept, profiles adjoin exactly. */
+	uint64_t date = clock_now(CLOCK_REALTIME);
+	uint64_t most = date - collector->now, least = date - monotonic_now();
+
+	if ((int64_t)(collector->date_offset - most) > (int64_t)MIN_CLOCK_STEP ||
+	    (int64_t)(least - collector->date_offset) > (int64_t)MIN_CLOCK_STEP)
+		collector->date_offset = least;
+}
+
+/* The samples up to this instant are then in the open windows. */
+static void drain(struct collector *collector)
+{
+	clocks_read(collector);
+	pipeline_drain(collector->pipeline);
+}
+
+static struct open_window *window_open(struct collector *collector, uint64_t due, int client)
+{
+	struct open_window *open = new_object(struct open_window);
+
+	*open = (struct open_window){ .started = collector->now, .due = due, .client = client };
+	open->window.tally.labels_owners = true;
+	pipeline_add_tally(collector->pipeline, &open->window.tally);
+	return open;
+}
+
+/* The date is by the clock as it is set now, since a clock that was stepped is usually better. */
+static const struct open_window *window_seal(const struct collector *collector,
+					     struct open_window *open)
+{
+	struct window *window = &open->window;
+
+	window->duration = collector->now - open->started;
+	window->date = MAX((int64_t)(open->started + collector->date_offset), 0);
+	open->ended = journal_now() - (int64_t)((monotonic_now() - collector->now) / MILLISECOND);
+	window->counts.samples = tally_totals(&window->tally).samples + window->counts.ring_full;
+	return open;
+}
+
+static void window_free(struct collector *collector, struct open_window *open)
+{
+	pipeline_remove_tally(collector->pipeline, &open->window.tally);
+	tally_deinit(&open->window.tally);
+	fd_drop(&open->client);
+	free(open);
+}
+
+void collector_use(struct collector *collector, struct pipeline *pipeline)
+{
+	if (collector->pipeline) {
+		pipeline_close(take_replacing(collector->successor, pipeline));
+		collector_run(collector);
+		return;
+	}
+	pipeline_start(pipeline);
+	clocks_read(collector);
+	collector->pipeline = pipeline;
+	collector->interval =
+		window_open(collector, collector->now + collector->config->interval, -1);
+}
+
+void collector_add_scrape(struct collector *collector, int client, struct scrape_order order)
+{
+	/* Beyond the server's own limit, as we learn late of a client that has left. */
+	if (collector->scrapes.count + collector->scrape_writers.count >= (size_t)2 * MAX_SCRAPES ||
+	    order.duration > MAX_SCRAPE_SECONDS * SECOND) {
+		close(client);
+		return;
+	}
+	drain(collector);
+	counts_share(collector);
+
+	struct open_window *scrape =
+		window_open(collector, collector->now + order.duration, client);
+
+	scrape->naming_time = order.naming_time;
+	array_append(&collector->scrapes, scrape);
+}
+
+/* As fork(). The child keeps no socket but that of @own. */
+static pid_t writer_fork(struct collector *collector, const struct open_window *own)
+{
+	pid_t pid = fork();
+
+	if (pid < 0)
+		log_warning("cannot start a writer: %m; raise the limits on tasks and memory");
+	if (pid != 0)
+		return pid;
+	collector->forked(collector->context);
+	array_for_each(scrape, &collector->scrapes) {
+		if (*scrape != own)
+			close((*scrape)->client);
+	}
+	writer_begin(own != NULL);
+	return 0;
+}
+
+static bool client_has_left(int client)
+{
+	char byte;
+
+	return recv(client, &byte, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN;
+}
+
+static void scrapes_close(struct collector *collector)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < collector->scrapes.count;) {
+		struct open_window **list = collector->scrapes.items, *scrape = list[i];
+		size_t with_this = bytes + tally_totals(&scrape->window.tally).bytes;
+		bool wanted = !client_has_left(scrape->client);
+
+		if (wanted && collector->now < scrape->due && with_this <= MAX_WINDOW_BYTES) {
+			bytes = with_this;
+			i++;
+			continue;
+		}
+		if (wanted && collector->now >= scrape->due) {
+			counts_share(collector);
+
+			pid_t pid = writer_fork(collector, scrape);
+
+			if (pid == 0)
+				_exit(writer_answer(collector, window_seal(collector, scrape)) < 0);
+			if (pid > 0)
+				array_append(&collector->scrape_writers, pid);
+		}
+		memmove(list + i, list + i + 1,
+			(--collector->scrapes.count - i) * sizeof(struct open_window *));
+		window_free(collector, scrape);
+	}
+}
+
+/* What a later profile must report as missing if this one is not written. */
+static uint64_t samples_due(const struct window *window)
+{
+	return tally_totals(&window->tally).samples + window->counts.ring_full +
+	       window->counts.skipped;
+}
+
+static void write_expect(struct collector *collector)
+{
+	collector->writer_samples = tally_totals(&collector->interval->window.tally).samples;
+	collector->writer_due = samples_due(&collector->interval->window);
+	collector->writer_unwritten = collector->unwritten;
+	collector->writes_before = collector->status->store_writes;
+	collector->status->store_writer_start = monotonic_now();
+}
+
+/* The status tells, and not the writer's exit: it may have been killed with its file in place. */
+static void write_account(struct collector *collector)
+{
+	struct status *status = collector->status;
+
+	status->store_writer_start = 0;
+	if (status->store_writes == collector->writes_before) {
+		status->store_failures++;
+		status->store_failures_in_a_row++;
+		status->lost[LOSS_WRITE_FAILED] += collector->writer_samples;
+		collector->unwritten += collector->writer_due;
+		return;
+	}
+	status->store_failures_in_a_row = 0;
+	if (collector->writer_unwritten) {
+		collector->unwritten -= collector->writer_unwritten;
+		log_message(0, "profiles are written to %s again", collector->config->store.dir);
+	}
+}
+
+static void interval_close(struct collector *collector, bool too_large)
+{
+	struct open_window *interval = collector->interval;
+	struct tally_totals totals = tally_totals(&interval->window.tally);
+	uint64_t length = collector->config->interval;
+
+	counts_share(collector);
+	if (!collector->store_writer) {
+		write_expect(collector);
+
+		pid_t pid = writer_fork(collector, NULL);
+
+		if (pid == 0)
+			_exit(writer_store(collector, window_seal(collector, interval)) < 0);
+		if (pid < 0)
+			write_account(collector);
+		collector->store_writer = MAX(pid, 0);
+		collector->limits_are_new = false;
+	} else {
+		collector->status->lost[LOSS_WRITER_BUSY] += totals.samples;
+		collector->unwritten += samples_due(&interval->window);
+		log_warning(
+			"an interval is lost, as the one before is still being written; check the disk, or lower the rate");
+	}
+	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
+		collector->unwound[i] += totals.by_status[i];
+
+	/* From when it was due, so that intervals do not drift; but no short one to catch up. */
+	bool on_time = !too_large && collector->now - interval->due < length / 2;
+
+	collector->interval =
+		window_open(collector, (on_time ? interval->due : collector->now) + length, -1);
+	window_free(collector, interval);
+	/* Or the heap would stay at the size of the busiest interval so far. */
+	malloc_trim(0);
+}
+
+/* The interval is closed between the old pipeline's last sample and the new one's first. */
+static void pipeline_replace(struct collector *collector)
+{
+	struct pipeline *old = collector->pipeline;
+
+	pipeline_stop(old);
+	pipeline_start(collector->successor);
+	clocks_read(collector);
+	collector->interval->due = collector->now;
+	interval_close(collector, false);
+	pipeline_close(old);
+	collector->pipeline = take(collector->successor);
+	collector->counted = (struct capture_counts){ 0 };
+	pipeline_add_tally(collector->pipeline, &collector->interval->window.tally);
+	array_for_each(scrape, &collector->scrapes) {
+		pipeline_add_tally(collector->pipeline, &(*scrape)->window.tally);
+		(*scrape)->mixes_rates = true;
+	}
+}
+
+uint64_t collector_run(struct collector *collector)
+{
+	if (collector->successor && !collector->store_writer)
+		pipeline_replace(collector);
+	/* It takes no samples yet, but it must follow the processes. */
+	if (collector->successor)
+		pipeline_drain(collector->successor);
+	drain(collector);
+	if (collector->now >= collector->next_count)
+		counts_share(collector);
+	scrapes_close(collector);
+
+	bool too_large = tally_totals(&collector->interval->window.tally).bytes > MAX_WINDOW_BYTES;
+
+	if (too_large || (collector->now >= collector->interval->due && !collector->store_writer))
+		interval_close(collector, too_large);
+
+	uint64_t next = collector->now + TICK, now = monotonic_now();
+
+	if (!collector->store_writer)
+		next = MIN(next, collector->interval->due);
+	array_for_each(scrape, &collector->scrapes)
+		next = MIN(next, (*scrape)->due);
+	return next > now ? next - now : 0;
+}
+
+void collector_end_interval(struct collector *collector)
+{
+	collector->interval->due = monotonic_now();
+	collector_run(collector);
+}
+
+bool collector_child_ended(struct collector *collector, pid_t pid, int wait_status)
+{
+	bool is_writer = pid == collector->store_writer;
+
+	array_for_each(writer, &collector->scrape_writers) {
+		if (*writer == pid) {
+			*writer =
+				collector->scrape_writers.items[--collector->scrape_writers.count];
+			is_writer = true;
+		}
+	}
+	if (is_writer && WIFSIGNALED(wait_status))
+		log_message(
+			EIO,
+			"a writer was ended by SIG%s; if it ran out of time or memory, turn lines off or lower the rate",
+			sigabbrev_np(WTERMSIG(wait_status)) ?: "NAL");
+	if (pid != collector->store_writer)
+		return false;
+	collector->store_writer = 0;
+	write_account(collector);
+	return true;
+}
+
+void collector_finish(struct collector *collector)
+{
+	const struct status *status = collector->status;
+	int wait_status = 0;
+	uint64_t lost = 0;
+
+	if (!collector->pipeline)
+		return;
+	pipeline_stop(collector->pipeline);
+	clocks_read(collector);
+	counts_share(collector);
+	array_for_each(scrape, &collector->scrapes)
+		window_free(collector, *scrape);
+	free(collector->scrapes.items);
+	if (collector->store_writer) {
+		waitpid(collector->store_writer, &wait_status, 0);
+		collector_child_ended(collector, collector->store_writer, wait_status);
+	}
+	free(collector->scrape_writers.items);
+	write_expect(collector);
+	writer_store(collector, window_seal(collector, collector->interval));
+	write_account(collector);
+	window_free(collector, collector->interval);
+	pipeline_close(take(collector->pipeline));
+	pipeline_close(take(collector->successor));
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		lost += status->lost[i];
+
+	scoped_free char *skipped = string_format(" (%" PRIu64 " of those skipped by the kernel)",
+						  status->lost[LOSS_SKIPPED]);
+
+	log_message(
+		0, "stopped: %" PRIu64 " samples taken, %" PRIu64 " written, %" PRIu64 " lost%s",
+		status->taken, status->written, lost, status->lost[LOSS_SKIPPED] ? skipped : "");
+}

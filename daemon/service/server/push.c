@@ -1,0 +1,234 @@
+#include "daemon/service/server/push.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/service/server/push_client.h"
+#include "daemon/service/server/push_parts.h"
+#include "daemon/service/server/push_position.h"
+#include "daemon/store/store.h"
+
+#define FIRST_PAUSE SECOND
+#define LONGEST_PAUSE (60 * SECOND)
+/* A quarter of Pyroscope's default limit for a tenant, which other hosts share. */
+#define BYTES_PER_SECOND (1 << 20)
+/* A date that is off by less than this is not why the server refused a profile. */
+#define MIN_CLOCK_ERROR (60 * SECOND)
+/* The server's Date header has whole seconds, and takes a while to arrive. */
+#define SERVER_DATE_ERROR (5 * SECOND)
+
+struct pusher {
+	const struct push_config *config;
+	struct status *status;
+	int folder;
+	struct push_client *client;
+	struct series_table series;
+	struct push_position position;
+	uint64_t pause, next_try; /* after a failure; the second is CLOCK_MONOTONIC */
+	uint64_t next_request;	  /* CLOCK_MONOTONIC; it keeps a backlog to BYTES_PER_SECOND */
+	uint64_t boot_date;	  /* when this machine booted, by the server's clock; or 0 */
+};
+
+int pusher_open(const struct push_config *config, int folder, struct status *status,
+		struct pusher **result)
+{
+	struct push_client *client;
+	int r = push_client_open(config, &client);
+
+	if (r < 0)
+		return r;
+	*result = new_object(struct pusher);
+	**result = (struct pusher){ .config = config,
+				    .status = status,
+				    .folder = folder,
+				    .client = client,
+				    .series.limit = config->max_series };
+	return 0;
+}
+
+static uint64_t samples_count(const struct profile *profile)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < intern_count(&profile->samples); i++)
+		count += profile_values(profile, i)[0];
+	return count;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : b - a;
+}
+
+/* With jitter, so that a fleet does not come back all at once. */
+static void back_off(struct pusher *pusher, const struct push_answer *answer)
+{
+	if (!pusher->pause)
+		log_message(
+			0,
+			"warning: cannot push to %s: %s; profiles wait in the store, and are sent when it works again",
+			pusher->config->url, answer->text);
+	pusher->pause = MIN(MAX(2 * pusher->pause, FIRST_PAUSE), LONGEST_PAUSE);
+
+	uint64_t jitter = arc4random_uniform(pusher->pause / MILLISECOND / 2) * MILLISECOND;
+
+	pusher->next_try = monotonic_now() + MAX(pusher->pause - jitter, answer->retry_after);
+}
+
+static struct push_answer part_send(struct pusher *pusher, struct profile *part)
+{
+	struct timespec turn = { (time_t)(pusher->next_request / SECOND),
+				 (long)(pusher->next_request % SECOND) };
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &turn, NULL);
+	part->time = (int64_t)pusher->position.date;
+
+	struct push_answer answer = push_client_send(pusher->client, part);
+
+	pusher->next_request = monotonic_now() + push_size_bound(part) * SECOND / BYTES_PER_SECOND;
+	pusher->status->push_requests[answer.outcome]++;
+	return answer;
+}
+
+/*
+ * The server refuses a profile whose date is far from its own clock. If the journal has the exact
+ * age of the profile, that age and the server's clock give the true date. Returns whether the date
+ * in the position was wrong and has been replaced.
+ */
+static bool date_correct(struct pusher *pusher, const struct journal_entry *entry,
+			 uint64_t server_date)
+{
+	if (entry->timing != TIMING_EXACT || !server_date)
+		return false;
+
+	/* One estimate serves as long as it fits, so that the profiles keep their spacing. */
+	uint64_t boot_date = server_date - journal_now() * MILLISECOND;
+
+	if (distance(boot_date, pusher->boot_date) > SERVER_DATE_ERROR)
+		pusher->boot_date = boot_date;
+
+	uint64_t date = pusher->boot_date + entry->ended * MILLISECOND -
+			(entry->file.span.end - entry->file.span.start);
+
+	if (distance(date, pusher->position.date) < MIN_CLOCK_ERROR)
+		return false;
+	log_warning(
+		"profiles are dated too far from the clock of %s, so they are pushed with dates by that clock; set this machine's clock",
+		pusher->config->url);
+	pusher->position.date = date;
+	push_position_save(&pusher->position, pusher->folder);
+	return true;
+}
+
+static void refusal_note(struct pusher *pusher, const struct journal_entry *entry,
+			 const struct push_answer *answer)
+{
+	pusher->status->push_dropped[answer->is_out_of_window ? DROP_EXPIRED : DROP_REFUSED]++;
+	log_message(EINVAL,
+		    "%s refused %s: %s; it is not sent again, so check that server's limits",
+		    pusher->config->url, entry->file.name, answer->text);
+}
+
+/*
+ * Pyroscope keeps only one of the profiles that have the same labels and the same date, to the
+ * millisecond. So each part is dated a millisecond after the one before, and a part that is sent
+ * again has the same date as the first time. Returns false if the rest must wait.
+ */
+static bool profile_push(struct pusher *pusher, const struct journal_entry *entry,
+			 const struct profile *profile)
+{
+	struct push_position *position = &pusher->position;
+	bool was_refused = false;
+
+	if (position->end != entry->file.span.end)
+		position->records = position->date = 0;
+	position->end = entry->file.span.end;
+	if (!position->date)
+		position->date = entry->file.span.start + (position->records ? MILLISECOND : 0);
+	while (position->records < intern_count(&profile->samples)) {
+		size_t next = position->records;
+		scoped(profile_drop) struct profile *part =
+			push_part_make(profile, &next, &pusher->series);
+		struct push_answer answer = part_send(pusher, part);
+
+		if (answer.is_out_of_window && date_correct(pusher, entry, answer.server_date))
+			answer = part_send(pusher, part);
+		if (answer.outcome == PUSH_DEFERRED) {
+			back_off(pusher, &answer);
+			return false;
+		}
+		if (answer.outcome == PUSH_ACCEPTED) {
+			pusher->status->push_samples += samples_count(part);
+			pusher->status->last_push_date = clock_now(CLOCK_REALTIME);
+		} else if (!take_replacing(was_refused, true)) {
+			refusal_note(pusher, entry, &answer);
+		}
+		if (take_replacing(pusher->pause, 0))
+			log_message(0, "%s answers again", pusher->config->url);
+		position->records = next;
+		position->date += MILLISECOND;
+		if (next < intern_count(&profile->samples))
+			push_position_save(position, pusher->folder);
+	}
+	return true;
+}
+
+static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
+{
+	const struct store_file *file = &entry->file;
+	scoped(profile_drop) struct profile *profile = NULL;
+	scoped_free char *error = NULL;
+
+	/* Pyroscope measures a profile's age from its start. */
+	if (journal_age(entry) + (file->span.end - file->span.start) > pusher->config->max_age) {
+		pusher->status->push_dropped[DROP_EXPIRED]++;
+		log_warning(
+			"profiles older than push-max-age were never pushed; they stay in the store");
+		return true;
+	}
+	if (store_read(pusher->folder, file->name, &profile, &error) == 0)
+		return profile_push(pusher, entry, profile);
+	pusher->status->push_dropped[DROP_UNREADABLE]++;
+	log_warning("cannot read %s to push it: %s; it is skipped", file->name,
+		    error ?: "it is gone");
+	return true;
+}
+
+int pusher_run(struct pusher *pusher)
+{
+	scoped(journal_deinit) struct journal journal = { 0 };
+	struct push_position *position = &pusher->position;
+	int r = journal_read(&journal, pusher->folder);
+
+	if (r == 0 && journal.id)
+		r = push_position_find(position, pusher->folder, &journal);
+	if (r < 0)
+		log_message(
+			r,
+			"warning: cannot read what is to be pushed from the store: %m; push tries again after the next interval");
+	if (r < 0 || !journal.id)
+		return -1;
+
+	size_t first = journal.entries.count;
+
+	while (first && journal.entries.items[first - 1].number >= position->number)
+		first--;
+	pusher->status->push_backlog = journal.entries.count - first;
+	for (size_t i = first; i < journal.entries.count; i++) {
+		const struct journal_entry *entry = &journal.entries.items[i];
+
+		if (monotonic_now() < pusher->next_try || !entry_push(pusher, entry))
+			return (int)((pusher->next_try - MIN(pusher->next_try, monotonic_now())) /
+				     MILLISECOND) +
+			       1;
+		*position = (struct push_position){ .journal = journal.id,
+						    .number = entry->number + 1,
+						    .end = entry->file.span.end + MILLISECOND };
+		push_position_save(position, pusher->folder);
+		pusher->status->push_backlog--;
+	}
+	return -1;
+}

@@ -1,0 +1,286 @@
+#include "daemon/service/server/push_parts.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/text.h"
+#include "daemon/profile/copy.h"
+#include "unwind/cursor.h"
+
+#define MAX_RECORDS 16000
+#define MAX_DEPTH 1000
+/* Pyroscope's burst limit of 2 MiB, less the names of one location. */
+#define MAX_REQUEST_BYTES 1900000
+/* A request that has this much takes no more whole stacks. That leaves room for the last one. */
+#define FULL_BYTES (1 << 20)
+#define MAX_NAME_LENGTH 768
+#define SIZE_MARKER "[truncated: push-size]"
+#define SERIES_LIFETIME (3600 * SECOND)
+
+/*
+ * A location's id takes two bytes up to 2^14 and then three, against four in memory. Other entries
+ * are no larger than in memory, apart from the tags and lengths, and a sample's values and labels.
+ */
+size_t push_size_bound(const struct profile *profile)
+{
+	size_t id_size = intern_count(&profile->locations) < 1 << 14 ? 2 : 3;
+
+	return intern_bytes(&profile->samples, 0) / sizeof(uint32_t) * id_size +
+	       intern_count(&profile->samples) * 52 + intern_bytes(&profile->locations, 12) +
+	       intern_bytes(&profile->functions, 12) + intern_bytes(&profile->mappings, 32) +
+	       intern_bytes(&profile->strings, 4) + 4096;
+}
+
+/* One series of the limit is kept for all that find no place. */
+static bool series_admit(struct series_table *table, const char *labels)
+{
+	uint64_t now = monotonic_now();
+	struct series *unused = NULL;
+
+	array_for_each(series, &table->known) {
+		if (!strcmp(series->labels, labels)) {
+			series->last_used = now;
+			return true;
+		}
+		if (now - series->last_used > SERIES_LIFETIME)
+			unused = series;
+	}
+	if (unused)
+		free(unused->labels);
+	else if (table->known.count + 1 < table->limit)
+		unused = array_extend(&table->known, 1);
+	else
+		return false;
+	*unused = (struct series){ allocated(strdup(labels)), now };
+	return true;
+}
+
+static uint32_t label_set_reduce(struct copier *copier, uint32_t id, struct series_table *table)
+{
+	static const char *const keys[] = { "comm", "unit", "container_id" };
+	const char *values[] = { "", "", "" };
+	struct profile_label kept[ARRAY_SIZE(keys)];
+	size_t count, kept_count = 0;
+	const struct profile_label *labels = profile_labels(copier->from, id, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		for (size_t key = 0; key < ARRAY_SIZE(keys); key++) {
+			if (!strcmp(profile_string(copier->from, labels[i].key), keys[key]))
+				values[key] = profile_string(copier->from, labels[i].text);
+		}
+	}
+
+	scoped_free char *series = string_format("%s/%s/%s", values[2], values[1], values[0]);
+
+	if (!series_admit(table, series)) {
+		values[0] = "other";
+		values[1] = values[2] = "";
+	}
+	for (size_t key = 0; key < ARRAY_SIZE(keys); key++) {
+		if (*values[key])
+			kept[kept_count++] =
+				(struct profile_label){ profile_add_string(copier->to, keys[key]),
+							.text = profile_add_string(copier->to,
+										   values[key]) };
+	}
+	return profile_add_label_set(copier->to, kept, kept_count);
+}
+
+/* text_shortened() counts columns, and a column can take several bytes. */
+static char *name_shorten(const char *name)
+{
+	for (size_t width = MAX_NAME_LENGTH;; width /= 2) {
+		scoped_free char *shortened = text_shortened(name, width);
+
+		if (strlen(shortened) <= MAX_NAME_LENGTH)
+			return take(shortened);
+		if (!width)
+			return allocated(strdup("..."));
+	}
+}
+
+/* Gets ahead of the copier, with short names and no mangled ones, which the server never shows. */
+static void functions_shorten(struct copier *copier, uint32_t location_id)
+{
+	const struct profile_location *location = profile_location(copier->from, location_id);
+
+	for (size_t i = 0; i < location->line_count; i++) {
+		uint32_t id = location->lines[i].function;
+
+		if (copier->functions[id])
+			continue;
+
+		struct profile_function function = *profile_function(copier->from, id);
+		scoped_free char *name = name_shorten(profile_string(copier->from, function.name));
+
+		function.name = profile_add_string(copier->to, name);
+		function.system_name = function.defined_in = 0;
+		function.file = copy_string(copier, function.file);
+		copier->functions[id] = 1 + profile_add_function(copier->to, function);
+	}
+}
+
+struct fitter {
+	struct copier copier;
+	struct series_table *series;
+	bool drops_addresses; /* so that samples in the same functions and lines share a record */
+};
+
+static void fitter_deinit(struct fitter *fitter)
+{
+	copier_deinit(&fitter->copier);
+}
+
+/* Gets ahead of the copier too. */
+static void address_drop(struct copier *copier, uint32_t id)
+{
+	const struct profile_location *location = profile_location(copier->from, id);
+
+	if (!location->line_count)
+		return;
+	copier->lines.count = 0;
+	for (size_t i = 0; i < location->line_count; i++) {
+		struct profile_line line = location->lines[i];
+
+		line.function = copier->functions[line.function] - 1;
+		array_append(&copier->lines, line);
+	}
+	copier->locations[id] = 1 + profile_add_location(copier->to, PROFILE_NO_MAPPING, 0,
+							 copier->lines.items, copier->lines.count);
+}
+
+/* A stack of more than @max_depth frames keeps the leaf's end, with @marker as its root. */
+static void stack_fit(struct fitter *fitter, const struct profile_sample *sample, size_t max_depth,
+		      const char *marker)
+{
+	struct copier *copier = &fitter->copier;
+	size_t depth = sample->depth > max_depth ? MAX(max_depth, 1) - 1 : sample->depth;
+
+	for (size_t i = 0; i < depth; i++) {
+		if (copier->locations[sample->locations[i]])
+			continue;
+		/* With inlined functions, the names in one stack can fill a request. */
+		if (push_size_bound(copier->to) > MAX_REQUEST_BYTES) {
+			depth = i;
+			marker = SIZE_MARKER;
+			break;
+		}
+		functions_shorten(copier, sample->locations[i]);
+		if (fitter->drops_addresses)
+			address_drop(copier, sample->locations[i]);
+		copy_location(copier, sample->locations[i], 0);
+	}
+	copy_stack(copier, sample->locations, depth);
+	if (depth < sample->depth)
+		array_append(
+			&copier->stack,
+			profile_add_marker(copier->to, profile_add_string(copier->to, marker)));
+}
+
+static void sample_add(struct fitter *fitter, uint32_t id, size_t max_depth, const char *marker)
+{
+	struct copier *copier = &fitter->copier;
+	const struct profile_sample *sample = profile_sample(copier->from, id);
+	uint32_t *label_set = &copier->label_sets[sample->label_set];
+
+	stack_fit(fitter, sample, max_depth, marker);
+	if (!*label_set)
+		*label_set = 1 + label_set_reduce(copier, sample->label_set, fitter->series);
+	profile_add_sample(copier->to, *label_set - 1, copier->stack.items, copier->stack.count,
+			   profile_values(copier->from, id));
+}
+
+/* The server would keep the root's end of a deep stack, and charge its time to the wrong function.
+ */
+static void whole_stack_add(struct fitter *fitter, uint32_t id)
+{
+	sample_add(fitter, id, MAX_DEPTH, "[truncated: push-depth]");
+}
+
+static bool has_room(const struct profile *profile, size_t records, size_t bytes)
+{
+	return intern_count(&profile->samples) < records && push_size_bound(profile) < bytes;
+}
+
+/* Adds the samples from *@next on while there is room for them. */
+static struct profile *part_fill(struct fitter *fitter, size_t *next, size_t bytes)
+{
+	struct copier *copier = &fitter->copier;
+
+	while (*next < intern_count(&copier->from->samples) &&
+	       has_room(copier->to, MAX_RECORDS, bytes))
+		whole_stack_add(fitter, (*next)++);
+	return copier->to;
+}
+
+struct profile *push_part_make(const struct profile *whole, size_t *next,
+			       struct series_table *series)
+{
+	scoped(fitter_deinit) struct fitter fitter = { copier_make_new(whole), series, false };
+
+	whole_stack_add(&fitter, (*next)++);
+	return part_fill(&fitter, next, FULL_BYTES);
+}
+
+static int heavier_first(const void *left, const void *right, void *profile)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return COMPARE(profile_values(profile, b)[0], profile_values(profile, a)[0])
+		       ?: COMPARE(a, b);
+}
+
+/* Adds the sample's values to one record that has neither frames nor labels of its own. */
+static void remainder_add(struct copier *copier, uint32_t id)
+{
+	struct profile *to = copier->to;
+	uint32_t marker = profile_add_marker(to, profile_add_string(to, SIZE_MARKER));
+	struct profile_label other = { profile_add_string(to, "comm"),
+				       .text = profile_add_string(to, "other") };
+
+	profile_add_sample(to, profile_add_label_set(to, &other, 1), &marker, 1,
+			   profile_values(copier->from, id));
+}
+
+/* The total stays right, and so does each function's own time unless there is no room for leaves.
+ */
+static struct profile *profile_thin(const struct profile *whole, struct series_table *series)
+{
+	scoped(fitter_deinit) struct fitter fitter = { copier_make_new(whole), series, true };
+	size_t count = intern_count(&whole->samples);
+	scoped_free uint32_t *order = new_array(uint32_t, count);
+	struct profile *thinned = fitter.copier.to;
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order, count, sizeof(*order), heavier_first, (void *)whole);
+	for (size_t i = 0; i < count; i++) {
+		if (has_room(thinned, (size_t)MAX_RECORDS * 3 / 4, FULL_BYTES))
+			whole_stack_add(&fitter, order[i]);
+		else if (has_room(thinned, MAX_RECORDS - 1, MAX_REQUEST_BYTES))
+			sample_add(&fitter, order[i], 2, SIZE_MARKER);
+		else
+			remainder_add(&fitter.copier, order[i]);
+	}
+	return thinned;
+}
+
+/* NULL if some of the samples do not fit. */
+static struct profile *whole_try(const struct profile *whole, struct series_table *series,
+				 bool drops_addresses)
+{
+	scoped(fitter_deinit) struct fitter fitter = { copier_make_new(whole), series,
+						       drops_addresses };
+	size_t next = 0;
+	scoped(profile_drop) struct profile *fitted = part_fill(&fitter, &next, MAX_REQUEST_BYTES);
+
+	if (next < intern_count(&whole->samples) || push_size_bound(fitted) > MAX_REQUEST_BYTES)
+		return NULL;
+	return take(fitted);
+}
+
+struct profile *push_whole_make(const struct profile *whole, struct series_table *series)
+{
+	return whole_try(whole, series, false) ?: whole_try(whole, series, true) ?: profile_thin(whole, series);
+}

@@ -1,0 +1,114 @@
+#include "daemon/service/server/query.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/error.h"
+#include "daemon/base/parse_time.h"
+
+#define DEFAULT_LENGTH (15 * 60 * SECOND)
+
+const char *const query_label_keys[] = { "pid",	 "tid",		 "comm",   "thread", "cgroup",
+					 "unit", "container_id", "unwind", NULL };
+
+struct parser {
+	struct query *query;
+	const char *since, *until; /* the request's own texts */
+	char *error;
+};
+
+static int selector_parse(struct query *query, const char *key, const char *value, char **error)
+{
+	struct pattern **pattern = !strcmp(key, "focus")    ? &query->filter.focus
+				   : !strcmp(key, "ignore") ? &query->filter.ignore
+							    : NULL;
+
+	if (pattern && *pattern)
+		return error_set(error, EINVAL, "%s is given twice; join the two with |", key);
+	if (pattern)
+		return pattern_compile(value, pattern, error);
+	for (size_t i = 0; query_label_keys[i]; i++) {
+		if (!strcmp(key, query_label_keys[i])) {
+			filter_add_label(&query->filter, key, value);
+			return 0;
+		}
+	}
+	return error_set(
+		error, EINVAL,
+		"there is no parameter \"%.40s\"; use since, until, focus, ignore, pid, tid, comm, thread, cgroup, unit, container_id or unwind",
+		key);
+}
+
+static void argument_parse(void *context, const char *key, const char *value)
+{
+	struct parser *parser = context;
+
+	if (!strcmp(key, "since"))
+		parser->since = value;
+	else if (!strcmp(key, "until"))
+		parser->until = value;
+	else if (*key && !parser->error)
+		selector_parse(parser->query, key, value, &parser->error);
+}
+
+/* A query's "+" arrives as a space, also where it was typed as the sign of a zone. */
+static char *time_as_typed(const char *text, uint64_t now)
+{
+	if (!text)
+		return NULL;
+
+	char *copy = allocated(strdup(text)), *space = strrchr(copy, ' ');
+	uint64_t time;
+
+	if (space && !moment_parse(text, now, &time)) {
+		*space = '+';
+		if (!moment_parse(copy, now, &time))
+			*space = ' ';
+	}
+	return copy;
+}
+
+static int times_parse(struct parser *parser)
+{
+	struct query *query = parser->query;
+	uint64_t now = clock_now(CLOCK_REALTIME);
+	scoped_free char *since = time_as_typed(parser->since, now);
+	scoped_free char *until = time_as_typed(parser->until, now);
+	bool is_instant = since && until && !strcmp(since, until);
+	struct moment_range_text text = { since, is_instant ? NULL : until, "" };
+
+	query->until = now;
+
+	int r = moment_range_parse(&text, now, &query->since, &query->until, &parser->error);
+
+	if (r < 0)
+		return r;
+	if (is_instant)
+		query->until = query->since;
+	if (!since)
+		query->since = query->until - MIN(query->until, DEFAULT_LENGTH);
+	if (query->since > query->until)
+		return error_set(
+			&parser->error, EINVAL,
+			"since lies in the future; give an earlier time, or give until too");
+	return 0;
+}
+
+int query_parse(struct query *query, const struct request *request, char **error)
+{
+	struct parser parser = { .query = query };
+
+	request_for_each_argument(request, argument_parse, &parser);
+
+	int r = parser.error ? -EINVAL : times_parse(&parser);
+
+	*error = parser.error;
+	return r;
+}
+
+void query_deinit(struct query *query)
+{
+	filter_deinit(&query->filter);
+}

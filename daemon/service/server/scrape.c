@@ -1,0 +1,148 @@
+/* /debug/pprof/profile: the next seconds, as Go's net/http/pprof serves them. */
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "daemon/os/channel.h"
+#include "daemon/base/parse.h"
+#include "daemon/formats/pprof_read.h"
+#include "daemon/formats/pprof_write.h"
+#include "daemon/service/collector/collector.h"
+#include "daemon/service/server/http.h"
+#include "daemon/service/server/push_parts.h"
+
+#define DEFAULT_SECONDS "30"
+
+/*
+ * What we know of the programs that scrape us. Each gives up soon after the profile's end: Parca
+ * after 3 s, Alloy after 10 s, and `go tool pprof` after 5 s and half the profile's length. Naming
+ * gets part of that time. The last entry is for all other clients, which wait.
+ */
+static const struct scraper {
+	const char *name, *agent; /* the second is how its User-Agent starts */
+	uint64_t naming_time;
+	bool waits_longer_for_long_profiles, forwards_to_pyroscope;
+} scrapers[] = {
+	{ "parca", "conprof/", .naming_time = 2 * SECOND },
+	{ "alloy", "Alloy", 7 * SECOND, .forwards_to_pyroscope = true },
+	{ "pprof", "Go-http-client/", 4 * SECOND, .waits_longer_for_long_profiles = true },
+	{ "other", "", .naming_time = 0 },
+};
+
+struct arguments {
+	const char *seconds, *client;
+};
+
+static _Atomic int running;
+
+static void argument_note(void *context, const char *key, const char *value)
+{
+	struct arguments *arguments = context;
+
+	if (!strcmp(key, "seconds"))
+		arguments->seconds = value;
+	if (!strcmp(key, "client"))
+		arguments->client = value;
+}
+
+/* NULL if @name is given and unknown. */
+static const struct scraper *scraper_find(const char *name, const char *agent)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(scrapers); i++) {
+		if (name ? !strcasecmp(name, scrapers[i].name)
+			 : !strncmp(agent, scrapers[i].agent, strlen(scrapers[i].agent)))
+			return &scrapers[i];
+	}
+	return NULL;
+}
+
+/* Alloy passes our bytes on as they are, so Pyroscope's limits apply. Returns a memfd, or -1. */
+static int profile_fit(int file, size_t max_series)
+{
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+	static struct series_table series;
+	scoped(profile_drop) struct profile *whole = NULL, *fitted = NULL;
+	scoped_free char *error = NULL;
+	scoped_fd result = memfd_create("unspool-profile", MFD_CLOEXEC);
+
+	if (result < 0 || lseek(file, 0, SEEK_SET) < 0)
+		return -1;
+	/* One at a time also bounds the memory that this takes. */
+	pthread_mutex_lock(&turn);
+	series.limit = max_series;
+	if (pprof_read(file, &whole, &error) == 0)
+		fitted = push_whole_make(whole, &series);
+	profile_free(take(whole));
+	pthread_mutex_unlock(&turn);
+	return fitted && pprof_write(fitted, result) == 0 ? take_fd(result) : -1;
+}
+
+/* The profile's memfd, or -1. The request is one write, so threads need no lock for the channel. */
+static int profile_await(const struct request *request, struct scrape_order order)
+{
+	int ends[2], file = -1;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+
+	scoped_fd own = ends[0];
+	scoped_free struct bytes body = { 0 };
+	enum message_kind kind;
+	bool asked = write(own, &order, sizeof(order)) == sizeof(order) &&
+		     channel_send(CHANNEL_FD, MESSAGE_SERVICE, (struct span){ 0 }, ends[1],
+				  monotonic_now() + 5 * SECOND);
+	struct pollfd sources[] = { { .fd = own, .events = POLLIN },
+				    { .fd = request->socket, .events = POLLRDHUP } };
+
+	close(ends[1]);
+	if (asked && poll(sources, ARRAY_SIZE(sources), -1) > 0 && sources[0].revents)
+		channel_receive(own, &kind, &body, &file, NO_DEADLINE);
+	return file;
+}
+
+struct reply scrape_reply(const struct request *request)
+{
+	struct arguments arguments = { .seconds = DEFAULT_SECONDS };
+	uint64_t duration;
+
+	request_for_each_argument(request, argument_note, &arguments);
+
+	const struct scraper *scraper =
+		scraper_find(arguments.client, request_header(request, "User-Agent") ?: "");
+
+	if (!parse_duration(arguments.seconds, &duration) || !duration || duration % SECOND ||
+	    duration > MAX_SCRAPE_SECONDS * SECOND)
+		return reply_line(
+			400,
+			"seconds cannot be \"%.40s\"; give a whole number of seconds from 1 to %d, such as 30 or 2min",
+			arguments.seconds, MAX_SCRAPE_SECONDS);
+	if (!scraper)
+		return reply_line(400,
+				  "client cannot be \"%.40s\"; give parca, alloy, pprof or other",
+				  arguments.client);
+
+	struct scrape_order order = { duration, scraper->naming_time };
+
+	if (scraper->waits_longer_for_long_profiles)
+		order.naming_time += order.duration / 2;
+
+	bool has_room = ++running <= MAX_SCRAPES;
+	int file = has_room ? profile_await(request, order) : -1;
+
+	if (file >= 0 && scraper->forwards_to_pyroscope) {
+		scoped_fd whole = file;
+
+		file = profile_fit(whole, request->site->config->push.max_series);
+	}
+	running--;
+	if (!has_room)
+		return reply_line(503, "%d profiles are being taken already; try again",
+				  MAX_SCRAPES);
+	if (file < 0)
+		return reply_line(
+			503,
+			"the profile grew too large, or the daemon is stopping; try again, with fewer seconds");
+	return (struct reply){ 200, PPROF_TYPE, NULL, file };
+}

@@ -1,0 +1,39 @@
+/*
+ * Tells which kernel code an address belongs to, at the time of its sample.
+ *
+ * The kernel proper never changes: it is one image, and is named when the profile is written.
+ * Modules and BPF programs come and go, so BPF names their frames in the ring, and each of their
+ * functions is an image that keeps its name.
+ */
+#pragma once
+
+#include "daemon/sources/bpf/sampler.h"
+#include "daemon/binary/kernel_text.h"
+#include "unwind/unwind.h"
+
+struct kernel_code;
+
+/* Finds the text of the kernel proper, and tells @sampler. */
+struct kernel_code *kernel_code_new(struct sampler *sampler);
+void kernel_code_free(struct kernel_code *code);
+
+/* The image of the kernel proper. */
+struct image *kernel_code_image(const struct kernel_code *code);
+
+/* Whether a @record of the ring is a struct kernel_name. */
+bool is_kernel_name(const struct span *record);
+/*
+ * Takes in such a record. Before an address changes its name, @catch_up is called to give the
+ * earlier samples their frames.
+ */
+void kernel_code_learn(struct kernel_code *code, const struct span *record,
+		       void (*catch_up)(void *context), void *context);
+/* Forgets the names that no sample from @time on relies on. */
+void kernel_code_sweep(struct kernel_code *code, uint64_t time);
+
+/* It only reads, so several threads may call it. Code without a name gets the address 0. */
+struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address);
+
+/* For struct symbolize_options; @context is the struct kernel_code. */
+const char *kernel_code_name(void *context, uint64_t address);
+void kernel_code_text(void *context, uint64_t address, struct kernel_text *text);

@@ -1,0 +1,301 @@
+#include "daemon/sources/bpf/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/sources/bpf/kernel_hazards.h"
+#include "daemon/sources/bpf/paging.h"
+#include "daemon/sources/perf_event/periods.h"
+#include "daemon/os/sysctl.h"
+#include "daemon/sources/registers/snapshot.h"
+
+#include "sampler.skel.h"
+
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+#define MAX_STACK_PATH "/proc/sys/kernel/perf_event_max_stack"
+
+/* By default the ring holds this long a pause of ours, with stacks as large as clang's. */
+#define RING_SECONDS 0.1
+#define RING_BYTES_PER_SAMPLE (32 << 10)
+#define MIN_DEFAULT_RING_SIZE (4 << 20)
+#define MAX_DEFAULT_RING_SIZE (256 << 20)
+
+struct sampler {
+	struct sampler_bpf *bpf;
+	struct sample_ring ring;
+	int paging_error;
+	int name_lock;
+};
+
+static int libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
+	__attribute__((format(printf, 2, 0)));
+
+static int libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static size_t ring_size_choose(const struct capture_options *options, int cpu_count)
+{
+	size_t wanted = options->ring_size, size = getpagesize();
+
+	if (!wanted) {
+		wanted = (size_t)((double)capture_rate(options) * cpu_count * RING_SECONDS *
+				  RING_BYTES_PER_SAMPLE);
+		wanted = MAX(wanted, MAX(MIN_DEFAULT_RING_SIZE, 4 * options->max_stack));
+		wanted = MIN(wanted, MAX_DEFAULT_RING_SIZE);
+	}
+	while (size < wanted)
+		size *= 2;
+	return size;
+}
+
+static int configure(struct sampler_bpf *bpf, const struct capture_options *options,
+		     struct paging paging)
+{
+	int cpu_count = libbpf_num_possible_cpus();
+	size_t ring_size = ring_size_choose(options, cpu_count);
+	uint32_t max_stack = (options->max_stack + 7) & ~7u;
+	bool has_targets = options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS;
+	struct vector_shape vectors = vector_shape_of(&options->registers);
+	uint64_t max_kernel_frames = sysctl_number(MAX_STACK_PATH, MAX_KERNEL_FRAMES);
+
+	bpf->rodata->settings = (struct settings){
+		.period = capture_period(options),
+		.frequency = options->frequency,
+		.ticks_per_sample = ticks_per_sample(options),
+		.trigger = event_trigger(&options->event),
+		.sees_every_tick = !options->event.exclude_user && !options->event.exclude_kernel,
+		.scope = options->scope,
+		.pid_namespace = own_pid_namespace(),
+		.page_shift = __builtin_ctz(getpagesize()),
+		.max_stack = max_stack,
+		.wake_shift = __builtin_ctzl(ring_size / 4),
+		.kernel_frames = options->kernel_frames,
+		.max_kernel_frames = MIN(max_kernel_frames, MAX_KERNEL_FRAMES),
+		.interrupted_registers = options->register_labels || options->sample_lines,
+		.has_sequel = vectors.count || vectors.masks,
+		.paging = paging,
+	};
+	bpf_program__set_autoload(bpf->progs.try_paging, paging.levels);
+	/* A kernel without modules has neither that file nor the tracepoint. */
+	bpf_program__set_autoload(bpf->progs.follow_module, access("/proc/modules", F_OK) == 0);
+	bpf_program__set_autoattach(bpf->progs.try_paging, false);
+	bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
+	bpf_map__set_autocreate(bpf->maps.sequel, bpf->rodata->settings.has_sequel);
+	return bpf_map__set_max_entries(bpf->maps.samples, ring_size) ?:
+	       bpf_map__set_max_entries(bpf->maps.slots, cpu_count) ?:
+	       bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) ?:
+	       bpf_map__set_max_entries(bpf->maps.targets, has_targets ? MAX_TARGETS : 1);
+}
+
+static int load_error(int error)
+{
+	if (error == -EPERM)
+		return log_error(
+			error,
+			"no permission to load BPF programs; run as root (with sudo), on a kernel that is not locked down");
+	if (error == -ENOMEM || error == -E2BIG)
+		return log_error(
+			error,
+			"the kernel refused memory for the sample buffers; lower --ring-size or --max-stack");
+	return log_error(
+		error,
+		"cannot load the BPF programs: %m; unspool needs Linux 5.15 or later (5.17 on POWER) with CONFIG_BPF_EVENTS (UNSPOOL_DEBUG=1 shows the details)");
+}
+
+int sampler_btf_check(void)
+{
+	if (access(KERNEL_BTF_PATH, R_OK) < 0)
+		return log_error(
+			errno, "this kernel offers no BTF at " KERNEL_BTF_PATH
+			       "; use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount sysfs");
+	return 0;
+}
+
+static int programs_load(struct sampler *sampler, const struct capture_options *options,
+			 struct paging paging)
+{
+	sampler_bpf__destroy(sampler->bpf);
+	sampler->bpf = sampler_bpf__open();
+	if (!sampler->bpf)
+		return -errno;
+	return configure(sampler->bpf, options, paging) ?: sampler_bpf__load(sampler->bpf);
+}
+
+/* A wrong idea of the page tables would give wrong bytes, so it is kept only once it has worked. */
+static int programs_load_with_paging(struct sampler *sampler, const struct capture_options *options)
+{
+	struct paging paging;
+	int r = paging_learn(&paging);
+
+	if (r < 0)
+		return r;
+	if (programs_load(sampler, options, paging) < 0)
+		return -ENOEXEC;
+	return paging_try(bpf_program__fd(sampler->bpf->progs.try_paging));
+}
+
+int sampler_open(const struct capture_options *options, struct sampler **result)
+{
+	if (sampler_btf_check() < 0)
+		return -ENOENT;
+	if (kernel_hazards_check() < 0)
+		return -EOPNOTSUPP;
+	libbpf_set_print(getenv("UNSPOOL_DEBUG") ? libbpf_log : NULL);
+
+	int name_lock = memfd_create("unspool-lock", MFD_CLOEXEC);
+
+	if (name_lock < 0)
+		return log_error(errno, "cannot create a file in memory: %m; raise `ulimit -n`");
+
+	struct sampler *sampler = new_object(struct sampler);
+
+	sampler->name_lock = name_lock;
+	sampler->paging_error = programs_load_with_paging(sampler, options);
+
+	int r = sampler->paging_error ? programs_load(sampler, options, (struct paging){ 0 }) : 0;
+
+	r = r ?: sampler_bpf__attach(sampler->bpf) ?:
+		       sample_ring_map(&sampler->ring, sampler_ring_fd(sampler),
+				       bpf_map__max_entries(sampler->bpf->maps.samples));
+
+	if (r < 0) {
+		sampler_close(sampler);
+		return load_error(r);
+	}
+	if (sampler->paging_error && numa_balancing_is_on())
+		log_warning(
+			"NUMA balancing will truncate stacks, because %s, or set the sysctl kernel.numa_balancing to 0",
+			paging_obstacle(sampler->paging_error));
+	*result = sampler;
+	return 0;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sample_ring_unmap(&sampler->ring);
+	sampler_bpf__destroy(sampler->bpf);
+	close(sampler->name_lock);
+	free(sampler);
+}
+
+int sampler_paging_error(const struct sampler *sampler)
+{
+	return sampler->paging_error;
+}
+
+int sampler_program_fd(const struct sampler *sampler)
+{
+	return bpf_program__fd(sampler->bpf->progs.take_sample);
+}
+
+int sampler_ring_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.samples);
+}
+
+struct sample_ring *sampler_ring(struct sampler *sampler)
+{
+	return &sampler->ring;
+}
+
+int sampler_slots_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.slots);
+}
+
+int sampler_set_sequel(struct sampler *sampler, int program)
+{
+	uint32_t only = 0;
+
+	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.sequel), &only, &program,
+				   BPF_ANY);
+}
+
+int sampler_follow_command(struct sampler *sampler, pid_t pid)
+{
+	struct task_state state = { .follow_after_exec = true };
+	scoped_fd task = pidfd_open(pid, 0);
+
+	if (task < 0 ||
+	    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.tasks), &task, &state, BPF_ANY) < 0)
+		return log_error(errno, "cannot mark the command for sampling: %m; try again");
+	return 0;
+}
+
+int sampler_add_target(struct sampler *sampler, pid_t id)
+{
+	uint8_t present = 1;
+
+	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.targets), &id, &present, BPF_ANY) <
+	    0)
+		return log_error(
+			errno, "cannot sample more than %d running tasks by id; use --cgroup or -a",
+			MAX_TARGETS);
+	return 0;
+}
+
+int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd)
+{
+	uint32_t index = 0;
+
+	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.target_cgroup), &index, &cgroup_fd,
+				BPF_ANY) < 0)
+		return log_error(errno,
+				 "cannot sample that cgroup: %m; check that it still exists");
+	return 0;
+}
+
+static uint64_t counter_read(const struct sampler *sampler, uint32_t counter)
+{
+	int cpu_count = libbpf_num_possible_cpus();
+	scoped_free uint64_t *values = new_array(uint64_t, cpu_count);
+	uint64_t sum = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &counter, values);
+	for (int cpu = 0; cpu < cpu_count; cpu++)
+		sum += values[cpu];
+	return sum;
+}
+
+void sampler_count(const struct sampler *sampler, struct capture_counts *counts)
+{
+	counts->samples = counter_read(sampler, COUNTER_SAMPLES);
+	counts->ring_full = counter_read(sampler, COUNTER_RING_FULL);
+	counts->skipped = counter_read(sampler, COUNTER_SKIPPED) /
+			  sampler->bpf->rodata->settings.ticks_per_sample;
+	counts->tasks_missed = counter_read(sampler, COUNTER_TASKS_MISSED);
+}
+
+void sampler_set_kernel_text(struct sampler *sampler, uint64_t start, uint64_t size)
+{
+	sampler->bpf->bss->kernel_text_start = start;
+	sampler->bpf->bss->kernel_text_size = size;
+}
+
+void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
+				 struct kernel_name *name)
+{
+	struct bpf_test_run_opts run = { .sz = sizeof(run),
+					 .ctx_in = &address,
+					 .ctx_size_in = sizeof(address) };
+	int program = bpf_program__fd(sampler->bpf->progs.name_kernel_address);
+
+	/* All forks share the program's one buffer. The lock ends with the process that holds it.
+	 */
+	*name = (struct kernel_name){ 0 };
+	if (TEMP_FAILURE_RETRY(lockf(sampler->name_lock, F_LOCK, 0)) < 0)
+		return;
+	if (bpf_prog_test_run_opts(program, &run) == 0)
+		*name = sampler->bpf->bss->kernel_name;
+	if (lockf(sampler->name_lock, F_ULOCK, 0) < 0)
+		log_warning("cannot unlock the kernel's names: %m; restart unspool");
+}

@@ -1,0 +1,30 @@
+/* Loads the BPF programs that read x86's vector registers, and reads what they deliver. */
+#pragma once
+
+#include "daemon/sources/bpf/sampler.h"
+#include "daemon/sources/registers/xsave.h"
+
+struct vectors;
+
+/* Whether the kernel has our patch, with which BPF reads them at once. */
+bool vectors_are_direct(void);
+/* In words: "by ...". */
+const char *vectors_means(bool direct);
+
+/* From now on, @sampler's samples of user mode are followed by these registers' values. */
+int vectors_open(struct sampler *sampler, struct vector_shape shape, bool direct,
+		 struct vectors **result);
+void vectors_close(struct vectors *vectors);
+
+/* Signals when to read. */
+int vectors_fd(const struct vectors *vectors);
+
+/* Every record before this position is of a sample that is in the sampler's ring by now. */
+uint64_t vectors_end(const struct vectors *vectors);
+
+/*
+ * Takes the next record before @end. @values is as xsave_extract() stores them and valid until the
+ * next call, or NULL if that sample gets none.
+ */
+bool vectors_take(struct vectors *vectors, uint64_t end, struct sample_key *sample,
+		  const uint8_t **values);

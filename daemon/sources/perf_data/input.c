@@ -1,0 +1,78 @@
+#include "daemon/sources/perf_data/input.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+
+#define COPY_SIZE (64 << 10)
+
+static int spool(struct spe_input *input, int source)
+{
+	/* Not /tmp, which is often memory. */
+	const char *folder = getenv("TMPDIR") ?: "/var/tmp";
+	scoped_free char *path = string_format("%s/unspool-XXXXXX", folder);
+	scoped_free uint8_t *bytes = new_array(uint8_t, COPY_SIZE);
+	ssize_t size, written = 0;
+
+	input->fd = mkostemp(path, O_CLOEXEC);
+	if (input->fd >= 0)
+		unlink(path);
+	while (input->fd >= 0 && written >= 0 && (size = read(source, bytes, COPY_SIZE))) {
+		if (size < 0)
+			return log_error(errno, "cannot read %s: %m", input->name);
+		for (ssize_t done = 0; done < size && written >= 0; done += written)
+			written = write(input->fd, bytes + done, size - done);
+		input->size += size;
+	}
+	if (input->fd < 0 || written < 0)
+		return log_error(
+			errno,
+			"cannot keep a copy of %s in %s: %m; set TMPDIR to a folder with room",
+			input->name, folder);
+	return 0;
+}
+
+int spe_input_open(struct spe_input *input, const char *path)
+{
+	bool is_stdin = !strcmp(path, "-");
+	scoped_fd fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+				: open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	*input = (struct spe_input){ .name = is_stdin ? "the input" : path, .fd = -1 };
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return log_error(errno, "cannot read %s: %m; %s", input->name,
+				 errno == EACCES
+					 ? "perf leaves its files to their owner alone, so chown it"
+					 : "give a perf.data file or a raw SPE buffer");
+	if (S_ISDIR(status.st_mode))
+		return log_error(
+			EISDIR,
+			"%s is a directory; if `perf record --kcore` made it, give the file `data` in it",
+			input->name);
+	if (S_ISCHR(status.st_mode))
+		return log_error(EINVAL, "%s is a terminal or a device; give a file or a pipe",
+				 input->name);
+	if (!S_ISREG(status.st_mode))
+		return spool(input, fd);
+	input->fd = take_fd(fd);
+	input->size = status.st_size;
+	return 0;
+}
+
+size_t spe_input_read(struct spe_input *input, uint64_t position, void *bytes, size_t size)
+{
+	if (position >= input->size)
+		return 0;
+
+	ssize_t got = pread(input->fd, bytes, MIN(size, input->size - position), (off_t)position);
+
+	if (got < 0)
+		input->error = input->error ?: errno;
+	return MAX(got, 0);
+}

@@ -1,0 +1,112 @@
+#include "daemon/sources/perf_data/task_record.h"
+
+#define TRAILER_FIELDS                                                                             \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+struct record_trailer record_trailer_take(struct cursor *body, uint64_t sample_type)
+{
+	struct record_trailer trailer = { .pid = -1, .tid = -1, .cpu = -1 };
+	size_t size = 8 * __builtin_popcountll(sample_type & TRAILER_FIELDS);
+	struct cursor c = *body;
+
+	if (size > cursor_left(body))
+		return trailer;
+	c.pos = body->size -= size;
+	if (sample_type & PERF_SAMPLE_TID) {
+		trailer.pid = (pid_t)cursor_uint(&c, 4);
+		trailer.tid = (pid_t)cursor_uint(&c, 4);
+	}
+	if (sample_type & PERF_SAMPLE_TIME)
+		trailer.time = cursor_uint(&c, 8);
+	if (trailer.time == UINT64_MAX) /* perf's other way to say "none" */
+		trailer.time = 0;
+	cursor_take(&c, 8 * __builtin_popcountll(sample_type &
+						 (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
+	if (sample_type & PERF_SAMPLE_CPU)
+		trailer.cpu = (int)cursor_uint(&c, 4);
+	return trailer;
+}
+
+bool is_task_record(const struct perf_event_header *header)
+{
+	switch (header->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		/* `perf mem` and `perf record -d` also ask for mappings of data. */
+		return !(header->misc & PERF_RECORD_MISC_MMAP_DATA);
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+	case PERF_RECORD_ITRACE_START:
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool loss_record_count(const struct perf_event_header *header, struct cursor body,
+		       struct spe_faults *faults)
+{
+	if (header->type == PERF_RECORD_LOST) {
+		cursor_take(&body, 8);
+		faults->lost_task_records += cursor_uint(&body, 8);
+	}
+	if (header->type != PERF_RECORD_AUX)
+		return false;
+	cursor_take(&body, 16);
+
+	uint64_t flags = cursor_uint(&body, 8);
+
+	faults->truncated_chunks += !!(flags & PERF_AUX_FLAG_TRUNCATED);
+	faults->collided_chunks += !!(flags & PERF_AUX_FLAG_COLLISION);
+	return flags & PERF_AUX_FLAG_PARTIAL;
+}
+
+void task_queue_add(struct task_queue *queue, const struct perf_event_header *header,
+		    struct cursor body, struct record_trailer trailer, uint64_t position)
+{
+	size_t size = cursor_left(&body);
+	struct task_record *record = allocated(malloc(sizeof(*record) + size));
+
+	*record = (struct task_record){ trailer, position, *header, size };
+	if (size)
+		memcpy(record->body, body.data + body.pos, size);
+	array_append(&queue->records, record);
+	queue->bytes += sizeof(*record) + size;
+}
+
+static int record_compare(const void *left, const void *right)
+{
+	const struct task_record *a = *(struct task_record *const *)left;
+	const struct task_record *b = *(struct task_record *const *)right;
+
+	return COMPARE(a->trailer.time, b->trailer.time) ?: COMPARE(a->position, b->position);
+}
+
+void task_queue_flush(struct task_queue *queue, uint64_t time,
+		      void (*apply)(void *context, const struct task_record *record), void *context)
+{
+	size_t kept = 0;
+
+	array_sort(&queue->records, record_compare);
+	array_for_each(record, &queue->records) {
+		if ((*record)->trailer.time > time) {
+			queue->records.items[kept++] = *record;
+			continue;
+		}
+		apply(context, *record);
+		queue->bytes -= sizeof(**record) + (*record)->size;
+		free(*record);
+	}
+	queue->records.count = kept;
+}
+
+void task_queue_deinit(struct task_queue *queue)
+{
+	array_for_each(record, &queue->records)
+		free(*record);
+	free(queue->records.items);
+}

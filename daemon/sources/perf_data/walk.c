@@ -1,0 +1,71 @@
+#include "daemon/sources/perf_data/walk.h"
+
+#include <sys/param.h>
+
+#include "daemon/base/memory.h"
+
+/* More than any record. */
+#define BUFFER_SIZE (64 << 10)
+/* After a jump over a trace, where another trace is likely to follow. */
+#define PROBE_SIZE 512
+
+void perf_walk_deinit(struct perf_walk *walk)
+{
+	free(take(walk->buffer));
+}
+
+/* The next @size bytes, or NULL. */
+static const uint8_t *peek(struct perf_walk *walk, size_t size)
+{
+	struct span *buffered = &walk->buffered;
+
+	if (!span_contains(buffered, walk->position, size)) {
+		size_t wanted =
+			span_contains(buffered, walk->position, 0) ? BUFFER_SIZE : PROBE_SIZE;
+
+		walk->buffer = walk->buffer ?: new_array(uint8_t, BUFFER_SIZE);
+		wanted = MIN(MAX(wanted, size), walk->end - walk->position);
+		*buffered = (struct span){
+			walk->buffer,
+			spe_input_read(walk->input, walk->position, walk->buffer, wanted),
+			walk->position,
+		};
+	}
+	if (span_contains(buffered, walk->position, size))
+		return buffered->data + (walk->position - buffered->address);
+	walk->cut_off = true;
+	return NULL;
+}
+
+static uint64_t trailing_size(const struct walked_record *record)
+{
+	struct cursor body = record->body;
+
+	return record->header.type == TOOL_RECORD_AUXTRACE	 ? cursor_uint(&body, 8)
+	       : record->header.type == TOOL_RECORD_TRACING_DATA ? cursor_uint(&body, 4)
+								 : 0;
+}
+
+bool perf_walk_next(struct perf_walk *walk, struct walked_record *record)
+{
+	struct perf_event_header *header = &record->header;
+	const uint8_t *bytes = walk->position < walk->end ? peek(walk, sizeof(*header)) : NULL;
+
+	if (!bytes)
+		return false;
+	memcpy(header, bytes, sizeof(*header));
+	walk->corrupt = header->size < (header->type == TOOL_RECORD_AUXTRACE
+						? sizeof(struct auxtrace_record)
+						: sizeof(*header));
+	if (walk->corrupt || !(bytes = peek(walk, header->size)))
+		return false;
+	record->position = walk->position;
+	record->body = (struct cursor){ bytes, header->size, sizeof(*header), false };
+	walk->position += header->size;
+
+	uint64_t trailing = trailing_size(record);
+
+	walk->cut_off = trailing > walk->end - walk->position;
+	walk->position = walk->cut_off ? walk->end : walk->position + trailing;
+	return true;
+}

@@ -1,0 +1,58 @@
+/*
+ * Steps through the records in a part of a perf.data file. The layouts are in Linux's
+ * tools/lib/perf/include/perf/event.h.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "daemon/sources/perf_data/input.h"
+#include "unwind/cursor.h"
+
+/* The records that perf adds to the kernel's. */
+enum {
+	TOOL_RECORD_ATTRIBUTE = 64,
+	TOOL_RECORD_TRACING_DATA = 66,
+	TOOL_RECORD_BUILD_ID = 67,
+	TOOL_RECORD_FINISHED_ROUND = 68,
+	TOOL_RECORD_AUXTRACE_INFO = 70,
+	TOOL_RECORD_AUXTRACE = 71,
+	TOOL_RECORD_TIME_CONVERSION = 79,
+	TOOL_RECORD_FEATURE = 80,
+	TOOL_RECORD_COMPRESSED = 81,
+	TOOL_RECORD_COMPRESSED_2 = 83,
+};
+
+/* The trace follows it, outside the size in its header. */
+struct auxtrace_record {
+	struct perf_event_header header;
+	uint64_t size;	 /* with up to seven bytes of padding */
+	uint64_t offset; /* in its stream, without padding */
+	uint64_t reference;
+	uint32_t index;
+	int32_t tid, cpu;
+	uint32_t reserved;
+};
+
+struct walked_record {
+	struct perf_event_header header;
+	uint64_t position;
+	struct cursor body; /* valid until the next step */
+};
+
+/* Set the first three. */
+struct perf_walk {
+	struct spe_input *input;
+	uint64_t position, end;
+
+	/* Why it stopped early, at `position`. */
+	bool cut_off, corrupt;
+
+	uint8_t *buffer;
+	struct span buffered;
+};
+
+void perf_walk_deinit(struct perf_walk *walk);
+
+/* False at the end. A record is whole, but the trace that follows one may be cut off. */
+bool perf_walk_next(struct perf_walk *walk, struct walked_record *record);

@@ -1,0 +1,31 @@
+/*
+ * The perf events of every CPU: those that trigger samples, and one that reports on processes.
+ *
+ * They are per CPU and not per task, because a task's own clock never fires in a process that lives
+ * less than one period, and inherited events end at a setuid exec.
+ */
+#pragma once
+
+#include "daemon/sources/perf_event/sideband.h"
+
+struct cpu_events;
+
+/* Opens the triggers. Done first, as this finds most reasons why we cannot run. */
+int cpu_events_open(const struct capture_options *options, struct cpu_events **result);
+void cpu_events_close(struct cpu_events *events);
+
+/* Has the triggers run BPF @program, starts the reports, and has @epoll signal when to read them.
+ */
+int cpu_events_attach(struct cpu_events *events, int program, int epoll);
+void cpu_events_enable(struct cpu_events *events, bool enabled);
+
+/* Adds all new reports to @queue, and sorts it. */
+void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
+		     struct capture_counts *counts);
+
+/* A CPU's events die when it goes offline. Opens new ones for each CPU that has come online. */
+void cpu_events_follow_hotplug(struct cpu_events *events, struct event_queue *queue,
+			       struct capture_counts *counts);
+
+/* A number that changes each time that the CPU comes online, and is 0 while it is offline. */
+ino_t cpu_incarnation(int cpu);

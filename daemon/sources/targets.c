@@ -1,0 +1,65 @@
+#include "daemon/sources/targets.h"
+
+static int watch_by_id(const struct capture_options *options, struct process_table *processes,
+		       int (*add)(void *context, pid_t id), void *context)
+{
+	scoped_free struct pid_list ids = { 0 };
+	int r = 0;
+
+	/* First, so that BPF follows the children that start while we search for the others. */
+	array_for_each(id, &options->ids) {
+		if (add && r == 0)
+			r = add(context, *id);
+		array_append(&ids, *id);
+	}
+	if (options->scope == SCOPE_PROCESSES)
+		procfs_add_descendants(&ids);
+	array_for_each(id, &ids) {
+		long pid =
+			options->scope == SCOPE_THREADS ? procfs_status_number(*id, "Tgid") : *id;
+
+		if (add && r == 0)
+			r = add(context, *id);
+		if (pid > 0)
+			process_table_read(processes, (pid_t)pid);
+	}
+	return r;
+}
+
+int targets_watch(const struct capture_options *options, struct process_table *processes,
+		  int (*add)(void *context, pid_t id), void *context)
+{
+	if (options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS)
+		return watch_by_id(options, processes, add, context);
+	if (options->scope == SCOPE_COMMAND) {
+		process_table_expect(processes, options->ids.items[0]);
+		return 0;
+	}
+
+	scoped_free struct pid_list pids = { 0 };
+
+	/* Any process may be moved into a cgroup. */
+	processes->watch_all = true;
+	processes->pin_late = options->scope == SCOPE_CGROUP;
+	procfs_list("/proc", &pids);
+	array_for_each(pid, &pids)
+		process_table_read(processes, *pid);
+	return 0;
+}
+
+size_t targets_count_running(struct process_table *processes, void (*drain)(void *context),
+			     void *context)
+{
+	uint64_t known;
+
+	/* The last one may have forked just before it ended, as a daemon does. */
+	do {
+		size_t count = process_table_count_running(processes);
+
+		if (count)
+			return count;
+		known = processes->added;
+		drain(context);
+	} while (processes->added != known);
+	return 0;
+}

@@ -1,0 +1,346 @@
+/*
+ * The data is JSON, as page/profile.js describes it. Its two long lists of numbers are strings: six
+ * bits to a character, of which the highest says that more follow.
+ */
+#include "daemon/views/flamegraph.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/error.h"
+#include "daemon/base/text.h"
+#include "daemon/views/frames.h"
+#include "daemon/base/json.h"
+#include "daemon/views/flamegraph_assets.h"
+#include "daemon/profile/difference.h"
+#include "daemon/profile/notices.h"
+#include "unwind/cursor.h"
+
+/* A browser holds four bytes for each frame, and a string of at most 512 MiB. */
+enum {
+	MAX_FRAMES = 100000000,
+	MAX_VALUES = 20000000,
+	MAX_COMMENTS = 20
+};
+
+const char *const page_label_keys[] = { "comm", "pid", "thread", "tid", "unit", "cgroup", NULL };
+
+enum {
+	LABEL_COUNT = ARRAY_SIZE(page_label_keys) - 1
+};
+
+struct group {
+	uint32_t texts[LABEL_COUNT];
+	uint32_t is_base;
+};
+
+struct page {
+	const struct profile *profile;
+	struct frame_table frames;
+	struct intern texts;	  /* files, modules and labels; 0 is the empty one */
+	uint32_t *text_of_string; /* 0 until it is needed */
+	struct intern groups;
+	struct intern stacks;  /* frames, then the group, then whether the values are negative */
+	ARRAY(int64_t) values; /* for each stack, one of each type */
+	size_t frame_count;
+};
+
+enum {
+	STACK_TRAILER = 2
+};
+
+static uint32_t text_add(struct page *page, const char *text)
+{
+	return intern_add(&page->texts, text, strlen(text) + 1);
+}
+
+static uint32_t string_add(struct page *page, string_id id)
+{
+	uint32_t *text = &page->text_of_string[id];
+
+	return *text = *text ?: text_add(page, profile_string(page->profile, id));
+}
+
+/* The group of each label set. */
+static uint32_t *groups_add(struct page *page)
+{
+	const struct profile *profile = page->profile;
+	scoped_free bool *is_base = profile_find_base(profile);
+	uint32_t *groups = new_array(uint32_t, intern_count(&profile->label_sets));
+	char number[PROFILE_NUMBER_SIZE];
+
+	for (size_t set = 0; set < intern_count(&profile->label_sets); set++) {
+		struct group group = { .is_base = is_base[set] };
+
+		for (size_t i = 0; i < LABEL_COUNT; i++) {
+			const struct profile_label *label =
+				profile_find_label(profile, set, page_label_keys[i]);
+
+			if (label && label->text)
+				group.texts[i] = string_add(page, label->text);
+			else if (label)
+				group.texts[i] =
+					text_add(page, profile_label_text(profile, label, number));
+		}
+		groups[set] = intern_add(&page->groups, &group, sizeof(group));
+	}
+	return groups;
+}
+
+static int stacks_add(struct page *page, char **error)
+{
+	const struct profile *profile = page->profile;
+	scoped_free uint32_t *groups = groups_add(page);
+	size_t width = profile->sample_types.count, type = profile_default_type(profile);
+	typeof(page->frames.stack) *key = &page->frames.stack;
+
+	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
+		const int64_t *values = profile_values(profile, id);
+		size_t known = intern_count(&page->stacks);
+
+		frame_table_expand(&page->frames, id);
+		array_append(key, groups[profile_sample(profile, id)->label_set]);
+		array_append(key, values[type] < 0);
+
+		size_t stack = intern_add(&page->stacks, key->items, key->count * sizeof(uint32_t));
+
+		if (stack == known) {
+			memset(array_extend(&page->values, width), 0, width * sizeof(*values));
+			page->frame_count += key->count - STACK_TRAILER;
+		}
+		if (page->frame_count > MAX_FRAMES || page->values.count > MAX_VALUES)
+			return error_set(error, E2BIG,
+					 "a page holds at most %d frames and %d values; "
+					 "select less time, or fewer processes",
+					 MAX_FRAMES, MAX_VALUES);
+		for (int64_t *sum = page->values.items + stack * width, i = 0; i < (int64_t)width;
+		     i++)
+			sum[i] = value_add(sum[i], values[i]);
+	}
+	return 0;
+}
+
+static void number_write(FILE *file, uint64_t number)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (; number >= 32; number >>= 5)
+		putc_unlocked(digits[32 | (number & 31)], file);
+	putc_unlocked(digits[number], file);
+}
+
+static const uint32_t *stack_get(const struct page *page, uint32_t id, size_t *depth)
+{
+	*depth = intern_size(&page->stacks, id) / sizeof(uint32_t) - STACK_TRAILER;
+	return intern_key(&page->stacks, id);
+}
+
+/* Any order will do that brings stacks with the same root together. */
+static int stack_compare(const void *left, const void *right, void *stacks)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	size_t size_a = intern_size(stacks, a), size_b = intern_size(stacks, b);
+
+	return memcmp(intern_key(stacks, a), intern_key(stacks, b),
+		      size_a < size_b ? size_a : size_b)
+		       ?: COMPARE(size_a, size_b);
+}
+
+static void stacks_write(struct page *page, FILE *file)
+{
+	size_t count = intern_count(&page->stacks), width = page->profile->sample_types.count;
+	scoped_free uint32_t *order = new_array(uint32_t, count);
+	const uint32_t *previous = NULL;
+	size_t previous_depth = 0;
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order, count, sizeof(*order), stack_compare, &page->stacks);
+	fprintf(file, ",\n\"stackCount\":%zu,\"frameCount\":%zu,\"stacks\":\"", count,
+		page->frame_count);
+	for (size_t i = 0; i < count; i++) {
+		size_t depth, shared = 0;
+		const uint32_t *stack = stack_get(page, order[i], &depth);
+
+		while (shared < depth && shared < previous_depth &&
+		       stack[shared] == previous[shared])
+			shared++;
+		number_write(file, shared);
+		number_write(file, depth - shared);
+		for (size_t at = shared; at <= depth; at++)
+			number_write(file, stack[at]);
+		for (size_t type = 0; type < width; type++) {
+			int64_t value = page->values.items[order[i] * width + type];
+
+			number_write(file, value < 0);
+			number_write(file, value_size(value));
+		}
+		previous = stack;
+		previous_depth = depth;
+	}
+	putc('"', file);
+}
+
+static void frames_write(struct page *page, FILE *file)
+{
+	fprintf(file, ",\n\"placeCount\":%zu,\"places\":\"", intern_count(&page->frames.frames));
+	for (size_t id = 0; id < intern_count(&page->frames.frames); id++) {
+		const struct named_frame *frame = frame_table_get(&page->frames, id);
+
+		number_write(file, frame->name);
+		number_write(file, string_add(page, frame->file));
+		number_write(file, string_add(page, frame->module));
+		number_write(file, frame->line);
+		number_write(file, frame->flags);
+	}
+	putc('"', file);
+}
+
+static void list_write(FILE *file, const char *key, const struct intern *texts)
+{
+	fprintf(file, ",\n\"%s\":[", key);
+	for (size_t id = 0; id < intern_count(texts); id++) {
+		fputs(id ? "," : "", file);
+		json_string_write(file, intern_key(texts, id));
+	}
+	putc(']', file);
+}
+
+static void groups_write(const struct page *page, FILE *file)
+{
+	fputs(",\n\"labelKeys\":[", file);
+	for (size_t i = 0; i < LABEL_COUNT; i++)
+		fprintf(file, "%s\"%s\"", i ? "," : "", page_label_keys[i]);
+	fputs("],\"groups\":[", file);
+	for (size_t id = 0; id < intern_count(&page->groups); id++) {
+		const struct group *group = intern_key(&page->groups, id);
+
+		fputs(id ? ",[" : "[", file);
+		for (size_t i = 0; i < LABEL_COUNT; i++)
+			fprintf(file, "%" PRIu32 ",", group->texts[i]);
+		fprintf(file, "%" PRIu32 "]", group->is_base);
+	}
+	putc(']', file);
+}
+
+static void text_write(FILE *file, const char *before, const char *text)
+{
+	scoped_free char *valid = text_valid_utf8(text ?: "");
+
+	fputs(before, file);
+	json_string_write(file, valid);
+}
+
+/* One side of a difference, or the whole of another profile. Other producers state no losses. */
+static void side_write(FILE *file, const char *key, struct account account)
+{
+	fprintf(file,
+		",\"%s\":{\"start\":%" PRIu64 ",\"end\":%" PRIu64 ",\"filesLeftOut\":%" PRIu64
+		",\"lostPercent\":",
+		key, account.start / MILLISECOND, account.end / MILLISECOND,
+		account.files_left_out);
+	if (account.has_samples || account_lost(&account))
+		fprintf(file, "%.1f}", percent_rounded_up(account_lost_share(&account)));
+	else
+		fputs("null}", file);
+}
+
+static void header_write(const struct profile *profile, const struct page_options *options,
+			 FILE *file)
+{
+	const struct page_range *range = options->range;
+	scoped_free char *notices = profile_notices(profile);
+	scoped_free char *account_comments = profile_account_comments(profile);
+
+	text_write(file, "\"title\":", options->title);
+	text_write(file, ",\"note\":", options->note);
+	text_write(file, ",\"notices\":", notices);
+	text_write(file, ",\"accountComments\":", account_comments);
+	fprintf(file, ",\"hasBase\":%s", options->has_base ? "true" : "false");
+	side_write(file, "current", profile_account(profile));
+	side_write(file, "base", profile->base_account);
+	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);
+	for (size_t i = 0; i < profile->comments.count && i < MAX_COMMENTS; i++)
+		text_write(file, i ? "," : "", profile_string(profile, profile->comments.items[i]));
+	fputs("],\"types\":[", file);
+	array_for_each(type, &profile->sample_types) {
+		fputs(type > profile->sample_types.items ? "," : "", file);
+		text_write(file, "{\"name\":", profile_string(profile, type->type));
+		text_write(file, ",\"unit\":", profile_string(profile, type->unit));
+		putc('}', file);
+	}
+	fprintf(file, "],\"defaultType\":%zu,\"duration\":%" PRId64, profile_default_type(profile),
+		profile->duration);
+	if (range)
+		fprintf(file,
+			",\"range\":{\"since\":%" PRIu64 ",\"until\":%" PRIu64 ",\"first\":%" PRIu64
+			",\"last\":%" PRIu64 "}",
+			range->since / MILLISECOND, range->until / MILLISECOND,
+			range->first / MILLISECOND, range->last / MILLISECOND);
+}
+
+/* With no "<" at all in the data, nothing that scans or mails the page can take it for markup. */
+static ssize_t escaped_write(void *file, const char *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (bytes[i] == '<')
+			fputs("\\u003c", file);
+		else
+			putc_unlocked(bytes[i], file);
+	}
+	return (ssize_t)size;
+}
+
+static void data_write(struct page *page, const struct page_options *options, FILE *html)
+{
+	scoped(file_drop) FILE *file = allocated(
+		fopencookie(html, "w", (cookie_io_functions_t){ .write = escaped_write }));
+
+	putc('{', file);
+	header_write(page->profile, options, file);
+	groups_write(page, file);
+	frames_write(page, file);
+	stacks_write(page, file);
+	list_write(file, "names", &page->frames.names);
+	list_write(file, "texts", &page->texts);
+	putc('}', file);
+}
+
+static void page_deinit(struct page *page)
+{
+	frame_table_deinit(&page->frames);
+	intern_deinit(&page->texts);
+	intern_deinit(&page->groups);
+	intern_deinit(&page->stacks);
+	free(page->text_of_string);
+	free(page->values.items);
+}
+
+int page_write(const struct profile *profile, const struct page_options *options, FILE *file,
+	       char **error)
+{
+	scoped(page_deinit) struct page page = {
+		.profile = profile,
+		.frames = frame_table_make(profile),
+		.text_of_string = new_array(uint32_t, intern_count(&profile->strings)),
+	};
+	const char *end_of_body = strstr(page_markup, "</body>");
+
+	text_add(&page, "");
+
+	int r = stacks_add(&page, error);
+
+	if (r < 0)
+		return r;
+
+	const char *end_of_head = strstr(page_markup, "</head>");
+
+	fprintf(file, "%.*s<style>\n%s</style>\n%.*s<script type=\"application/json\" id=\"data\">",
+		(int)(end_of_head - page_markup), page_markup, page_style,
+		(int)(end_of_body - end_of_head), end_of_head);
+	data_write(&page, options, file);
+	fprintf(file, "</script>\n<script>\n%s</script>\n%s", page_script, end_of_body);
+	return 0;
+}

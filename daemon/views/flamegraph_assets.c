@@ -1,0 +1,26 @@
+#include "daemon/views/flamegraph_assets.h"
+
+/* The compiler does not list these files among this one's dependencies, so the Makefile does. */
+#define SOURCE(name) ".incbin \"daemon/views/assets/" name "\"\n"
+#define EMBED(symbol, sources)                                                                     \
+	__asm__(".pushsection .rodata\n.balign 8\n.global " #symbol "\n" #symbol ":\n" sources     \
+		".byte 0\n.popsection")
+
+EMBED(page_markup, SOURCE("page.html"));
+EMBED(page_style, SOURCE("page.css"));
+/* clang-format off */
+EMBED(page_script,
+      SOURCE("text.js")
+      SOURCE("profile.js")
+      SOURCE("names.js")
+      SOURCE("search.js")
+      SOURCE("stacks.js")
+      SOURCE("tree.js")
+      SOURCE("paint.js")
+      SOURCE("graph.js")
+      SOURCE("panels.js")
+      SOURCE("filters.js")
+      SOURCE("range.js")
+      SOURCE("summary.js")
+      SOURCE("main.js"));
+/* clang-format on */

@@ -1,0 +1,22 @@
+/* Runs call frame instructions (DWARF 5, 6.4.2, and the GNU and Arm extensions). */
+#pragma once
+
+#include "unwind/tables/dwarf/entry.h"
+#include "unwind/row.h"
+
+/* How deep DW_CFA_remember_state may nest. Compilers use one level. */
+#define CFI_MAX_REMEMBERED_ROWS 16
+
+/*
+ * The row of @fde that holds at @address. UNWIND_OK or UNWIND_BAD_INFO. Stores in @end the address
+ * at which the next row starts, or the FDE's end.
+ */
+enum unwind_status fde_row_and_end(const struct fde *fde, uint64_t address, struct row *row,
+				   uint64_t *end);
+
+static inline enum unwind_status fde_row(const struct fde *fde, uint64_t address, struct row *row)
+{
+	uint64_t end;
+
+	return fde_row_and_end(fde, address, row, &end);
+}

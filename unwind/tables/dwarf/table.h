@@ -1,0 +1,36 @@
+/*
+ * Finds the FDE for an address.
+ *
+ * Nothing is parsed up front: the linker's sorted table in .eh_frame_hdr is searched in place. Only
+ * a section that has none (.debug_frame, most static programs) is indexed, on its first lookup.
+ */
+#pragma once
+
+#include "unwind/arch/arch.h"
+#include "unwind/tables/dwarf/entry.h"
+
+/* An index takes 16 bytes for each FDE. Chromium has about a million. */
+#define CFI_MAX_INDEXED_FDES (1 << 22)
+
+struct cfi_table {
+	struct span frames; /* the section; may be left empty if `header` points to it */
+	struct span header; /* .eh_frame_hdr, or empty */
+	bool is_debug_frame;
+
+	/* Private. */
+	bool prepared;
+	bool damaged; /* so a missing FDE is the table's fault */
+	size_t count;
+	struct fde_position *index; /* if NULL, the header's table is searched */
+	size_t search_offset;
+	uint8_t search_encoding;
+};
+
+void cfi_table_deinit(struct cfi_table *table);
+
+/* Before the first search. Later calls do nothing. */
+void cfi_table_prepare(struct cfi_table *table, const struct module *module);
+
+/* UNWIND_OK, UNWIND_NO_INFO or UNWIND_BAD_INFO. */
+enum unwind_status cfi_table_find(const struct cfi_table *table, const struct module *module,
+				  uint64_t address, struct fde *fde);

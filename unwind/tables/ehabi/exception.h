@@ -1,0 +1,11 @@
+/*
+ * libgcc's exception unwinder for 32-bit Arm (libunwind.S) pushes its caller's registers, and then
+ * unwinds that very copy, return address and all. It has no tables, so it is known by its bytes.
+ */
+#pragma once
+
+#include "unwind/row.h"
+#include "unwind/code_location.h"
+
+/* If @site is where such a function resumes after its call, fills in @row. */
+bool ehabi_exception_row(const struct site *site, const struct span *code, struct row *row);
