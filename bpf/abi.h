@@ -60,7 +60,7 @@ struct settings {
 	uint32_t kernel_frames;
 	uint32_t max_kernel_frames; /* where the kernel cuts its stacks */
 	uint32_t interrupted_registers;
-	uint32_t has_sequel; /* see the map of that name */
+	uint32_t has_vector_tail_call; /* see the map of that name */
 	struct paging paging;
 };
 

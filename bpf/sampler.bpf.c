@@ -2,12 +2,12 @@
 /* The programs: one takes a sample, four follow tasks and modules, and two answer the daemon. */
 #include ARCH_HEADER
 
-#include "bpf/sources/clock_ticks.h"
 #include "bpf/filter.h"
 #include "bpf/kernel_names.h"
 #include "bpf/ring.h"
-#include "bpf/stack/bounds.h"
+#include "bpf/sources/clock_ticks.h"
 #include "bpf/sources/thinning.h"
+#include "bpf/stack/bounds.h"
 
 #if KERNEL_STACK_OMITS_CALLERS
 #include "bpf/arch/arm64_callers.h"
@@ -173,7 +173,8 @@ int take_sample(struct bpf_perf_event_data *event)
 
 	if (settings.trigger == TRIGGER_CLOCK)
 		clock_tick_end(event->sample_period);
-	if (delivered && settings.has_sequel && arch_has_live_vectors((uint64_t *)slot->data))
+	if (delivered && settings.has_vector_tail_call &&
+	    arch_has_live_vectors((uint64_t *)slot->data))
 		bpf_tail_call(event, &sequel, 0);
 	return 0;
 }

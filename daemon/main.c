@@ -20,8 +20,8 @@ static const struct {
 	{ "spe", spe_main, "record, dump or convert Arm's Statistical Profiling Extension" },
 	{ "doctor", doctor_main, "check what this machine lets unspool do" },
 	{ BROKER_COMMAND, broker_main, NULL },
-	{ ERRAND_COMMAND, errand_main, NULL },
-	{ READER_COMMAND, reader_main, NULL },
+	{ IO_HELPER_COMMAND, io_helper_main, NULL },
+	{ DWARF_WORKER_COMMAND, dwarf_worker_main, NULL },
 	{ SERVER_COMMAND, server_main, NULL },
 };
 

@@ -3,7 +3,7 @@
 
 #include "unwind/module.h"
 
-struct site {
+struct code_location {
 	struct module *module;
 	uint64_t pc;	  /* link-time, with the architecture's mode bits */
 	bool interrupted; /* otherwise pc is a return address */
@@ -15,14 +15,14 @@ static inline uint64_t lookup_address(const struct arch *arch, uint64_t pc, bool
 	return (pc & ~(uint64_t)arch->mode_bits) - !interrupted;
 }
 
-static inline uint64_t site_address(const struct site *site)
+static inline uint64_t location_address(const struct code_location *site)
 {
 	return lookup_address(site->module->arch, site->pc, site->interrupted);
 }
 
-static inline bool site_follows_call(const struct site *site)
+static inline bool location_follows_call(const struct code_location *site)
 {
-	struct span code = module_segment(site->module, site_address(site));
+	struct span code = module_segment(site->module, location_address(site));
 
 	return site->module->arch->instructions->follows_call(&code, site->pc);
 }

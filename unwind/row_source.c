@@ -1,12 +1,12 @@
 #include "unwind/row_source.h"
 
 #include "unwind/code/exit.h"
+#include "unwind/frame_pointer/frame_record.h"
 #include "unwind/tables/dwarf/exception.h"
 #include "unwind/tables/dwarf/program.h"
 #include "unwind/tables/dwarf/realigned.h"
 #include "unwind/tables/ehabi/exception.h"
 #include "unwind/tables/ehabi/program.h"
-#include "unwind/frame_pointer/frame_record.h"
 #include "unwind/tables/go/frames.h"
 
 /*
@@ -20,7 +20,7 @@
 #define MAX_EPILOGUE_DISTANCE 256
 
 static bool trampoline_matches(const struct signal_trampoline *trampoline, const struct span *code,
-			       const struct site *site)
+			       const struct code_location *site)
 {
 	/* A handler returns to the first instruction; an interrupt can find us at any. */
 	size_t last = site->interrupted ? trampoline->last : 0;
@@ -36,7 +36,7 @@ static bool trampoline_matches(const struct signal_trampoline *trampoline, const
 	return false;
 }
 
-static bool signal_row(const struct site *site, const struct span *code, struct row *row)
+static bool signal_row(const struct code_location *site, const struct span *code, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 
@@ -69,7 +69,7 @@ static bool signal_row(const struct site *site, const struct span *code, struct 
 	return false;
 }
 
-bool site_is_trampoline(const struct site *site)
+bool location_is_trampoline(const struct code_location *site)
 {
 	struct span code = module_segment(site->module, site->pc);
 	struct row row;
@@ -77,7 +77,7 @@ bool site_is_trampoline(const struct site *site)
 	return signal_row(site, &code, &row);
 }
 
-static bool is_thread_start(const struct site *site, const struct span *code)
+static bool is_thread_start(const struct code_location *site, const struct span *code)
 {
 	const struct span *signature = &site->module->arch->thread_start;
 	struct span before = span_from(code, site->pc - signature->size);
@@ -93,7 +93,8 @@ enum cfi_lag {
 };
 
 /* Whether an instruction before the site changed the register that the CFA hangs on, unsaid. */
-static enum cfi_lag cfi_lag(const struct site *site, const struct fde *fde, const struct rule *cfa)
+static enum cfi_lag cfi_lag(const struct code_location *site, const struct fde *fde,
+			    const struct rule *cfa)
 {
 	const struct arch *arch = site->module->arch;
 	struct span code = module_segment(site->module, site->pc);
@@ -127,7 +128,8 @@ static bool has_no_frame(const struct arch *arch, const struct row *row)
 }
 
 /* For POWER, clang may describe the whole frame before the stores and the stdu that make it. */
-static bool cfi_leads(const struct site *site, const struct fde *fde, const struct rule *cfa)
+static bool cfi_leads(const struct code_location *site, const struct fde *fde,
+		      const struct rule *cfa)
 {
 	const struct arch *arch = site->module->arch;
 	struct span code = module_segment(site->module, site->pc);
@@ -154,7 +156,8 @@ static bool cfi_leads(const struct site *site, const struct fde *fde, const stru
  * arm64's PLT pushes two words for the lazy resolver, and glibc's CFI counts them to the caller's
  * frame. Then the return address lies above the CFA, where only POWER has it by right.
  */
-static bool cfi_omits_push(const struct site *site, const struct fde *fde, const struct row *row)
+static bool cfi_omits_push(const struct code_location *site, const struct fde *fde,
+			   const struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 	struct row second;
@@ -174,7 +177,7 @@ static bool cfi_omits_push(const struct site *site, const struct fde *fde, const
  * i386's thunk that reads the pc, and the jump to main() in arm64's static programs. The entry code
  * never runs on into them, as it ends with a trap or with a call of abort().
  */
-static bool is_behind_entry_code(const struct site *site, const struct fde *fde,
+static bool is_behind_entry_code(const struct code_location *site, const struct fde *fde,
 				 struct function_range *function)
 {
 	const struct module *module = site->module;
@@ -190,17 +193,18 @@ static bool is_behind_entry_code(const struct site *site, const struct fde *fde,
  * pad over a return address. The row before that address belongs to unrelated code. A true return
  * address seldom starts a row, so the code is read only then.
  */
-static bool is_landing_pad(const struct site *site, const struct fde *fde, uint64_t row_end)
+static bool is_landing_pad(const struct code_location *site, const struct fde *fde,
+			   uint64_t row_end)
 {
 	return !site->interrupted && fde->cie.has_personality && row_end == site->pc &&
-	       row_end < fde->end && !site_follows_call(site);
+	       row_end < fde->end && !location_follows_call(site);
 }
 
 /*
  * glibc's string functions for i386 push registers without saying so, and the CFI then takes one of
  * them for the return address. A way to a return that crosses no call shows the true frame.
  */
-static void omitted_push_correct(struct analysis *analysis, const struct site *site,
+static void omitted_push_correct(struct analysis *analysis, const struct code_location *site,
 				 struct row *row)
 {
 	const struct arch *arch = site->module->arch;
@@ -219,13 +223,13 @@ static void omitted_push_correct(struct analysis *analysis, const struct site *s
 		*row = found;
 }
 
-static enum unwind_status dwarf_row(struct row_sources *sources, const struct site *site,
+static enum unwind_status dwarf_row(struct row_sources *sources, const struct code_location *site,
 				    const struct fde *fde, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 	struct function_range function;
 	uint64_t row_end;
-	enum unwind_status status = fde_row_and_end(fde, site_address(site), row, &row_end);
+	enum unwind_status status = fde_row_and_end(fde, location_address(site), row, &row_end);
 
 	if (status == UNWIND_OK && is_landing_pad(site, fde, row_end)) {
 		status = fde_row(fde, site->pc, row);
@@ -244,7 +248,7 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 
 	/* POWER's entry code has an FDE, which does not say that it has no caller. */
 	if (fde->start == lookup_address(arch, site->module->entry, true) &&
-	    row->rules[row->return_slot].kind == RULE_SAME && site_is_entry_code(site))
+	    row->rules[row->return_slot].kind == RULE_SAME && location_is_entry_code(site))
 		return UNWIND_NO_INFO;
 	if (site->interrupted && row_may_jump_to_handler(arch, fde, site->pc, row))
 		return UNWIND_NO_INFO;
@@ -274,8 +278,8 @@ static enum unwind_status dwarf_row(struct row_sources *sources, const struct si
 }
 
 /* Holds a frame that has made a call, and has no table, to what the user said of frame pointers. */
-static void frame_pointer_require(const struct unwind_policy *policy, const struct site *site,
-				  struct row *row)
+static void frame_pointer_require(const struct unwind_policy *policy,
+				  const struct code_location *site, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 	bool is_thumb = site->pc & arch->mode_bits;
@@ -293,17 +297,17 @@ static void frame_pointer_require(const struct unwind_policy *policy, const stru
 	}
 }
 
-static enum unwind_status inferred_row(struct row_sources *sources, const struct site *site,
-				       struct row *row)
+static enum unwind_status inferred_row(struct row_sources *sources,
+				       const struct code_location *site, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 
 	/* Entry code has no caller, whatever the instructions after it seem to say. */
-	if (sources->policy.method == UNWIND_TABLES || site_is_entry_code(site))
+	if (sources->policy.method == UNWIND_TABLES || location_is_entry_code(site))
 		return UNWIND_NO_INFO;
 
 	if (arch->frame_chain == FRAME_CHAIN_BACK && !site->interrupted) {
-		struct span code = module_segment(site->module, site_address(site));
+		struct span code = module_segment(site->module, location_address(site));
 
 		back_chain_row_after_call(arch, &code, site->pc, row);
 		return UNWIND_OK;
@@ -318,11 +322,11 @@ static enum unwind_status inferred_row(struct row_sources *sources, const struct
 }
 
 static enum unwind_status ehabi_or_inferred_row(struct row_sources *sources,
-						const struct site *site, struct row *row)
+						const struct code_location *site, struct row *row)
 {
 	struct ehabi_entry entry;
 	struct row at_calls;
-	enum unwind_status status = ehabi_find(site->module, site_address(site), &entry);
+	enum unwind_status status = ehabi_find(site->module, location_address(site), &entry);
 
 	if (status == UNWIND_OK)
 		status = ehabi_row(&entry, &at_calls);
@@ -330,7 +334,7 @@ static enum unwind_status ehabi_or_inferred_row(struct row_sources *sources,
 	if (status == UNWIND_OK && !site->interrupted &&
 	    at_calls.rules[at_calls.return_slot].kind == RULE_SAME)
 		status = UNWIND_NO_INFO;
-	if (site_is_entry_code(site))
+	if (location_is_entry_code(site))
 		return UNWIND_NO_INFO;
 	/* Linkers say "cannot unwind" of all code that was compiled without tables. */
 	if (status == UNWIND_NO_INFO || status == UNWIND_CANNOT_UNWIND)
@@ -353,32 +357,32 @@ static enum unwind_status ehabi_or_inferred_row(struct row_sources *sources,
 }
 
 /* Why a return address that follows no call is on the stack. */
-static enum unwind_status stray_return(const struct site *site)
+static enum unwind_status stray_return(const struct code_location *site)
 {
 	uint64_t start;
 
 	/* makecontext and its kin plant a function's address where a fiber would return. */
-	if (module_function_start(site->module, site_address(site) + 1, &start) &&
-	    start == site_address(site) + 1)
+	if (module_function_start(site->module, location_address(site) + 1, &start) &&
+	    start == location_address(site) + 1)
 		return UNWIND_FIBER_START;
 
 	/* On i386 it plants a place within itself, before which it ends its FDE. */
 	struct module *module = site->module;
 	struct function_range function;
 
-	if (!module_function_start(module, site_address(site) + 1, &start) &&
-	    module->find_function && module->find_function(module, site_address(site), &function) &&
-	    function.has_size && site->pc < function.end &&
-	    module_function_start(module, function.start, &start))
+	if (!module_function_start(module, location_address(site) + 1, &start) &&
+	    module->find_function &&
+	    module->find_function(module, location_address(site), &function) && function.has_size &&
+	    site->pc < function.end && module_function_start(module, function.start, &start))
 		return UNWIND_FIBER_START;
 	return UNWIND_BAD_RETURN_ADDRESS;
 }
 
-enum unwind_status site_find_row(struct row_sources *sources, const struct site *site,
-				 struct row *row)
+enum unwind_status location_find_row(struct row_sources *sources, const struct code_location *site,
+				     struct row *row)
 {
 	struct module *module = site->module;
-	uint64_t address = site_address(site);
+	uint64_t address = location_address(site);
 	struct go_function go_function;
 	struct fde fde;
 	bool is_go = go_table_find(&module->go, address, &go_function);
@@ -400,7 +404,7 @@ enum unwind_status site_find_row(struct row_sources *sources, const struct site 
 		return UNWIND_OK;
 	if (is_go)
 		return go_find_row(&sources->analysis, site, &go_function, row);
-	if (!site->interrupted && !is_signal_frame && !site_follows_call(site))
+	if (!site->interrupted && !is_signal_frame && !location_follows_call(site))
 		return stray_return(site);
 	if (status == UNWIND_OK)
 		return dwarf_row(sources, site, &fde, row);

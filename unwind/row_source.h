@@ -10,8 +10,8 @@ struct row_sources {
 };
 
 /* Whether a signal handler returns there. */
-bool site_is_trampoline(const struct site *site);
+bool location_is_trampoline(const struct code_location *site);
 
 /* The result depends on the site and the policy alone, so it may be cached. */
-enum unwind_status site_find_row(struct row_sources *sources, const struct site *site,
-				 struct row *row);
+enum unwind_status location_find_row(struct row_sources *sources, const struct code_location *site,
+				     struct row *row);

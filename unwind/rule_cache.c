@@ -37,12 +37,12 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 	return rule;
 }
 
-const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct site *site)
+const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct code_location *site)
 {
-	struct site_key key = site_key(site);
-	struct rule_cache_entry *set = cache->sets[site_key_hash(key, RULE_CACHE_SET_BITS)];
+	struct location_key key = location_key(site);
+	struct rule_cache_entry *set = cache->sets[location_key_hash(key, RULE_CACHE_SET_BITS)];
 	struct row row;
-	enum unwind_status status = site_find_row(&cache->sources, site, &row);
+	enum unwind_status status = location_find_row(&cache->sources, site, &row);
 
 	cache->slow_answers++;
 	set[1] = set[0];
@@ -54,16 +54,16 @@ const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct 
 	return &set[0].rule;
 }
 
-enum unwind_status rule_cache_row(struct rule_cache *cache, const struct site *site,
+enum unwind_status rule_cache_row(struct rule_cache *cache, const struct code_location *site,
 				  const struct row **row)
 {
-	struct site_key key = site_key(site);
-	struct row_cache_entry *entry = &cache->rows[site_key_hash(key, ROW_CACHE_BITS)];
+	struct location_key key = location_key(site);
+	struct row_cache_entry *entry = &cache->rows[location_key_hash(key, ROW_CACHE_BITS)];
 
 	cache->slow_answers++;
-	if (!site_key_equal(entry->key, key)) {
+	if (!location_key_equal(entry->key, key)) {
 		entry->key = key;
-		entry->status = site_find_row(&cache->sources, site, &entry->row);
+		entry->status = location_find_row(&cache->sources, site, &entry->row);
 	}
 	*row = &entry->row;
 	return entry->status;

@@ -34,7 +34,7 @@ struct short_rule {
 	bool inferred, requires_frame_pointer;
 };
 
-struct site_key {
+struct location_key {
 	uint64_t pc;
 	uint64_t module_and_mode;
 };
@@ -42,11 +42,11 @@ struct site_key {
 struct rule_cache {
 	/* Two ways, the newer first: one cache line. */
 	struct rule_cache_entry {
-		struct site_key key;
+		struct location_key key;
 		struct short_rule rule;
 	} sets[1 << RULE_CACHE_SET_BITS][2];
 	struct row_cache_entry {
-		struct site_key key;
+		struct location_key key;
 		enum unwind_status status;
 		struct row row;
 	} rows[1 << ROW_CACHE_BITS];
@@ -54,37 +54,39 @@ struct rule_cache {
 	uint64_t slow_answers; /* all but short rules that were at hand */
 };
 
-static inline struct site_key site_key(const struct site *site)
+static inline struct location_key location_key(const struct code_location *site)
 {
-	return (struct site_key){ site->pc, (uint64_t)site->module->id << 1 | site->interrupted };
+	return (struct location_key){ site->pc,
+				      (uint64_t)site->module->id << 1 | site->interrupted };
 }
 
-static inline bool site_key_equal(struct site_key a, struct site_key b)
+static inline bool location_key_equal(struct location_key a, struct location_key b)
 {
 	return a.pc == b.pc && a.module_and_mode == b.module_and_mode;
 }
 
 /* Fibonacci hashing */
-static inline size_t site_key_hash(struct site_key key, unsigned int bits)
+static inline size_t location_key_hash(struct location_key key, unsigned int bits)
 {
 	return (key.pc ^ key.module_and_mode << 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct site *site);
+const struct short_rule *rule_cache_fill(struct rule_cache *cache,
+					 const struct code_location *site);
 
 /* Results are valid until the next call on @cache, which starts as zeros. */
 static inline const struct short_rule *rule_cache_short_rule(struct rule_cache *cache,
-							     const struct site *site)
+							     const struct code_location *site)
 {
-	struct site_key key = site_key(site);
-	struct rule_cache_entry *set = cache->sets[site_key_hash(key, RULE_CACHE_SET_BITS)];
+	struct location_key key = location_key(site);
+	struct rule_cache_entry *set = cache->sets[location_key_hash(key, RULE_CACHE_SET_BITS)];
 
-	if (site_key_equal(set[0].key, key))
+	if (location_key_equal(set[0].key, key))
 		return &set[0].rule;
-	if (site_key_equal(set[1].key, key))
+	if (location_key_equal(set[1].key, key))
 		return &set[1].rule;
 	return rule_cache_fill(cache, site);
 }
 
-enum unwind_status rule_cache_row(struct rule_cache *cache, const struct site *site,
+enum unwind_status rule_cache_row(struct rule_cache *cache, const struct code_location *site,
 				  const struct row **row);

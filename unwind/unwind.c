@@ -3,11 +3,11 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "unwind/tables/dwarf/exception.h"
 #include "unwind/frame_pointer/frame_record.h"
 #include "unwind/frame_pointer/hidden_caller.h"
-#include "unwind/tables/go/frames.h"
 #include "unwind/rule_cache.h"
+#include "unwind/tables/dwarf/exception.h"
+#include "unwind/tables/go/frames.h"
 #include "unwind/vector_length.h"
 
 /* Entry code aligns the stack and pushes a few arguments. clone() pops two words at most. */
@@ -266,12 +266,12 @@ static bool is_thread_start(const struct walk *walk)
 	return popped || walk->arch->link != SLOT_NONE || run < CLONE_CODE_SIZE;
 }
 
-static bool is_process_start(const struct walk *walk, const struct site *site)
+static bool is_process_start(const struct walk *walk, const struct code_location *site)
 {
 	uint64_t sp = walk->registers.value[walk->arch->sp];
 
 	return walk->input->process_origin + CLONE_POP_SIZE - sp <= ENTRY_FRAME_SIZE &&
-	       site_is_entry_code(site);
+	       location_is_entry_code(site);
 }
 
 /* ELFv2, "The Stack Frame": the first frame's back chain is 0. */
@@ -360,7 +360,7 @@ static enum unwind_status step_from_generated_code(struct walk *walk)
 }
 
 /* @rule is NULL if short rules are not to be used. */
-static enum unwind_status step_with_care(struct walk *walk, const struct site *site,
+static enum unwind_status step_with_care(struct walk *walk, const struct code_location *site,
 					 const struct short_rule *rule)
 {
 	bool is_short = rule && rule->kind <= SHORT_RULE_FROM_FP;
@@ -378,10 +378,10 @@ static enum unwind_status step_with_care(struct walk *walk, const struct site *s
 	bool needs_call = walk->doubted && !site->interrupted && !planted &&
 			  status != UNWIND_COMPLETE && !(has_row && row->interrupts);
 
-	if (status == UNWIND_BAD_RETURN_ADDRESS || (needs_call && !site_follows_call(site)))
+	if (status == UNWIND_BAD_RETURN_ADDRESS || (needs_call && !location_follows_call(site)))
 		return UNWIND_BAD_RETURN_ADDRESS;
 	if (needs_call && walk->count == walk->last_generated &&
-	    !site_may_call_generated_code(walk->verdicts, &walk->cache->sources.analysis, site))
+	    !location_may_call_generated_code(walk->verdicts, &walk->cache->sources.analysis, site))
 		return UNWIND_NO_FRAME_POINTER;
 
 	frame_add(walk, lookup_address(walk->arch, site->pc, site->interrupted || planted));
@@ -406,7 +406,8 @@ static bool trampoline_region_find(struct walk *walk, uint64_t pc, uint64_t addr
 	if (walk->interrupted || (address + 1) % LEAST_PAGE_SIZE || !pc ||
 	    !walk->input->find_region(walk->input->context, address + 1, &region) ||
 	    !region.module || region.module->arch != walk->arch ||
-	    !site_is_trampoline(&(struct site){ region.module, pc - region.bias, false }))
+	    !location_is_trampoline(
+		    &(struct code_location){ region.module, pc - region.bias, false }))
 		return false;
 	walk->region = region;
 	return true;
@@ -430,7 +431,7 @@ static enum unwind_status step(struct walk *walk)
 		return UNWIND_UNMAPPED_ADDRESS;
 	}
 
-	struct site site = { region->module, pc - region->bias, walk->interrupted };
+	struct code_location site = { region->module, pc - region->bias, walk->interrupted };
 
 	if (!site.module || site.module->arch != walk->arch) {
 		frame_add(walk, address - region->bias);

@@ -7,9 +7,9 @@
  */
 #pragma once
 
-#include "unwind/tables/go/stacks.h"
 #include "unwind/module.h"
 #include "unwind/policy.h"
+#include "unwind/tables/go/stacks.h"
 
 /* One executable mapping. */
 struct code_region {

@@ -5,16 +5,16 @@
 
 #include "daemon/base/log.h"
 
-void *late_function_find(const char *soname, const char *name)
+void *lazy_function_find(const char *soname, const char *name)
 {
 	void *library = dlopen(soname, RTLD_LAZY);
 
 	return library ? dlsym(library, name) : NULL;
 }
 
-void *late_function(const char *soname, const char *name)
+void *lazy_function(const char *soname, const char *name)
 {
-	void *function = late_function_find(soname, name);
+	void *function = lazy_function_find(soname, name);
 
 	if (!function) {
 		log_message(0, "%s; install the package that has %s", dlerror(), soname);

@@ -5,13 +5,13 @@
 #pragma once
 
 /* Loads the library if need be. NULL if it or the function is missing; dlerror() says which. */
-void *late_function_find(const char *soname, const char *name);
+void *lazy_function_find(const char *soname, const char *name);
 
 /* The same, for a function that we cannot go on without: its absence ends the process. */
-void *late_function(const char *soname, const char *name) __attribute__((returns_nonnull));
+void *lazy_function(const char *soname, const char *name) __attribute__((returns_nonnull));
 
-#define LATE(soname, function)                                                                     \
+#define LAZY(soname, function)                                                                     \
 	({                                                                                         \
 		static void *found_;                                                               \
-		(typeof(&(function)))(found_ ?: (found_ = late_function(soname, #function)));      \
+		(typeof(&(function)))(found_ ?: (found_ = lazy_function(soname, #function)));      \
 	})

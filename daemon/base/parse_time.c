@@ -257,7 +257,7 @@ static bool moment_read(const char *typed, uint64_t now, struct moment *moment)
 	       calendar_parse(strstr(text, "ms.pb.gz") ? basename(text) : text, now, moment);
 }
 
-bool moment_parse(const char *text, uint64_t now, uint64_t *time)
+bool parse_time(const char *text, uint64_t now, uint64_t *time)
 {
 	struct moment moment;
 
@@ -306,8 +306,8 @@ static bool ends_align(struct moment *since, struct moment *until, uint64_t now)
 	return !crosses_midnight || until->time - since->time <= MAX_OVERNIGHT;
 }
 
-int moment_range_parse(const struct moment_range_text *text, uint64_t now, uint64_t *since,
-		       uint64_t *until, char **error)
+int parse_time_range(const struct time_range_text *text, uint64_t now, uint64_t *since,
+		     uint64_t *until, char **error)
 {
 	struct moment start = { .time = *since }, end = { .time = *until };
 

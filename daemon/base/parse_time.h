@@ -13,9 +13,9 @@
  * - "now", or a duration before @now: "90m", "-2h", "now-2h", "1 hour ago";
  * - seconds since 1970, after "@" if they have fewer than nine digits; or milliseconds.
  */
-bool moment_parse(const char *text, uint64_t now, uint64_t *time);
+bool parse_time(const char *text, uint64_t now, uint64_t *time);
 
-struct moment_range_text {
+struct time_range_text {
 	const char *since, *until; /* NULL if not given */
 	const char *prefix;	   /* of their names in a message: "--", "--base-" or "" */
 };
@@ -27,5 +27,5 @@ struct moment_range_text {
  * An end that is not given leaves its output as it is. If both are given, `*since` comes before
  * `*until`. On failure, returns -EINVAL and a whole message in `*error`, which the caller frees.
  */
-int moment_range_parse(const struct moment_range_text *text, uint64_t now, uint64_t *since,
-		       uint64_t *until, char **error);
+int parse_time_range(const struct time_range_text *text, uint64_t now, uint64_t *since,
+		     uint64_t *until, char **error);

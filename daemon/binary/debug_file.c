@@ -59,10 +59,9 @@ static struct elf_file *search_root(const struct search *search, int root)
 {
 	for (size_t i = 0; root >= 0 && i < search->path_count; i++) {
 		struct stat status;
-		int fd = user_file_open_as(
-			root, search->paths[i],
-			(struct errand_client){ search->tid, search->owner->st_uid },
-			search->owner->st_gid, &status);
+		int fd = user_file_open_as(root, search->paths[i],
+					   (struct io_client){ search->tid, search->owner->st_uid },
+					   search->owner->st_gid, &status);
 		scoped(elf_file_drop) struct elf_file *candidate =
 			fd < 0 ? NULL : elf_file_open(fd);
 

@@ -7,12 +7,12 @@
 #include <sys/sendfile.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/process/budget.h"
 #include "daemon/binary/debug_file.h"
 #include "daemon/binary/image_module.h"
 #include "daemon/binary/jit_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/user_file.h"
+#include "daemon/process/budget.h"
 
 /*
  * Names are looked up at the end, and by then `cp` may have written another program into the same
@@ -50,7 +50,7 @@ void image_count(struct image *image, uid_t user)
 {
 	image->opener = user;
 	image->is_counted = true;
-	allowance_count_files(user, 1);
+	budget_count_files(user, 1);
 }
 
 struct image *image_from_file(const char *path)
@@ -74,7 +74,7 @@ void image_unref(struct image *image)
 	if (image->copied)
 		copied_total_size -= image->status.st_size;
 	if (image->is_counted)
-		allowance_count_files(image->opener, -1);
+		budget_count_files(image->opener, -1);
 	total_bytes -= malloc_usable_size(image) + malloc_usable_size(image->path);
 	image_unref(image->stand_in);
 	module_deinit(&image->module);
@@ -110,7 +110,7 @@ bool image_is_overwritten(const struct image *image)
 }
 
 /* A new descriptor of the image's bytes, as user_file_contents() gives; -1 if they are gone. */
-static int contents_open(struct image *image, struct errand_client task)
+static int contents_open(struct image *image, struct io_client task)
 {
 	size_t size = image->status.st_size;
 	bool worth_copying = size <= MAX_COPIED_FILE_SIZE && image->status.st_nlink &&
@@ -173,10 +173,10 @@ bool image_is_named_memory(const struct image *image)
 
 bool image_load(struct image *image)
 {
-	return image_load_for(image, (struct errand_client){ 0 });
+	return image_load_for(image, (struct io_client){ 0 });
 }
 
-bool image_load_for(struct image *image, struct errand_client task)
+bool image_load_for(struct image *image, struct io_client task)
 {
 	if (image->loaded || image->fd < 0)
 		return image->elf;

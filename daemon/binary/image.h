@@ -47,7 +47,7 @@ struct image {
 	/* Set while addresses are named. */
 	bool overwritten;
 	struct elf_file *fetched, *mini_debug; /* from debuginfod, and from .gnu_debugdata */
-	unsigned int failed_questions;	       /* see reader_ask() */
+	unsigned int failed_questions;	       /* see dwarf_worker_ask() */
 
 	struct jit_file *jit; /* of an anonymous image; may be NULL */
 	/* Of a kernel image that is one function of a module or a BPF program; else NULL. */
@@ -84,7 +84,7 @@ bool image_load(struct image *image);
  * The same for a task that maps it, whose root may hold the debug file. If the file does not
  * answer, the image stays not `loaded`.
  */
-bool image_load_for(struct image *image, struct errand_client task);
+bool image_load_for(struct image *image, struct io_client task);
 
 /* The user who chose its names and debug data. What we hold of a JIT map may be our own copy. */
 uid_t image_owner(const struct image *image);

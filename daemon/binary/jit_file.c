@@ -28,7 +28,7 @@ struct map_size {
 struct jit_file {
 	int root, folder, map;
 	char *path;
-	struct errand_client client;
+	struct io_client client;
 	gid_t group;
 	uint64_t started; /* CLOCK_REALTIME; 0 if unknown */
 	uint64_t last_poll;
@@ -82,14 +82,14 @@ static uint64_t start_time(pid_t pid)
 }
 
 /* The answer is the folder, and when the process started. */
-static void folder_find(const void *pid, int root, struct errand_answer *answer)
+static void folder_find(const void *pid, int root, struct io_answer *answer)
 {
 	uint64_t started = start_time(*(const pid_t *)pid);
 
 	bytes_append(&answer->bytes, &started, sizeof(started));
 	answer->fd = path_resolve_in_root(root, "/tmp");
 }
-ERRAND_REGISTER(folder_find);
+IO_FUNCTION_REGISTER(folder_find);
 
 struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent)
 {
@@ -98,7 +98,7 @@ struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent)
 	scoped_answer(answer);
 
 	file->map = -1;
-	file->client = (struct errand_client){ pid, geteuid() };
+	file->client = (struct io_client){ pid, geteuid() };
 	file->group = getegid();
 	file->root = root_open(tid);
 
@@ -111,9 +111,9 @@ struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent)
 		file->root = root_open(pid);
 	if (file->root < 0)
 		file->root = root_open(parent);
-	if (known && errand_run(&(struct errand){ folder_find, REQUEST(pid), file->root,
-						  .client = file->client },
-				&answer))
+	if (known && io_request_run(&(struct io_request){ folder_find, REQUEST(pid), file->root,
+							  .client = file->client },
+				    &answer))
 		memcpy(&file->started, answer.bytes.items, sizeof(file->started));
 	file->folder = take_fd(answer.fd);
 	file->path = string_format("/tmp/perf-%ld.map", inner_pid);
@@ -134,14 +134,14 @@ void jit_file_free(struct jit_file *file)
 	free(file);
 }
 
-static void entry_examine(const void *name, int folder, struct errand_answer *answer)
+static void entry_examine(const void *name, int folder, struct io_answer *answer)
 {
 	struct stat status;
 
 	if (!fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW))
 		bytes_append(&answer->bytes, &status, sizeof(status));
 }
-ERRAND_REGISTER(entry_examine);
+IO_FUNCTION_REGISTER(entry_examine);
 
 /* Replaces file->map if there is a good one. Returns what is wrong with a bad one, or NULL. */
 static const char *map_open(struct jit_file *file)
@@ -151,9 +151,9 @@ static const char *map_open(struct jit_file *file)
 	struct stat status;
 	scoped_answer(answer);
 
-	if (!errand_run(&(struct errand){ entry_examine, request, file->folder,
-					  .client = file->client },
-			&answer) ||
+	if (!io_request_run(&(struct io_request){ entry_examine, request, file->folder,
+						  .client = file->client },
+			    &answer) ||
 	    !answer.bytes.count)
 		return NULL;
 	memcpy(&status, answer.bytes.items, sizeof(status));

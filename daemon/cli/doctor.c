@@ -8,16 +8,16 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
+#include "daemon/cli/commands.h"
+#include "daemon/cli/record_options.h"
+#include "daemon/cli/session.h"
 #include "daemon/os/cgroup.h"
-#include "daemon/sources/perf_event/cpu_events.h"
+#include "daemon/record/pipeline.h"
 #include "daemon/sources/bpf/kernel_hazards.h"
 #include "daemon/sources/bpf/paging.h"
 #include "daemon/sources/bpf/sampler.h"
 #include "daemon/sources/bpf/vectors.h"
-#include "daemon/cli/commands.h"
-#include "daemon/cli/record_options.h"
-#include "daemon/cli/session.h"
-#include "daemon/record/pipeline.h"
+#include "daemon/sources/perf_event/cpu_events.h"
 #include "daemon/sources/spe/pmu.h"
 
 #define SYSCTL(name) "/proc/sys/kernel/" name

@@ -98,9 +98,9 @@ bool format_is_foreign(const char *path)
 	return format < 0 ? names_file_type(extension) : is_gzipped && format != FORMAT_PPROF;
 }
 
-int document_write(const void *content, int fd)
+int output_write(const void *content, int fd)
 {
-	const struct document *document = content;
+	const struct output *document = content;
 
 	if (document->format == FORMAT_PPROF)
 		return pprof_write(document->profile, fd);
@@ -122,7 +122,7 @@ int document_write(const void *content, int fd)
 	else if (document->format == FORMAT_FOLDED)
 		folded_write(document->profile, file);
 	else
-		r = page_write(document->profile, &document->page, file, document->error);
+		r = flamegraph_write(document->profile, &document->page, file, document->error);
 
 	bool failed = ferror(file);
 

@@ -23,13 +23,13 @@ enum format format_of_path(const char *path, enum format otherwise);
  */
 bool format_is_foreign(const char *path);
 
-struct document {
+struct output {
 	const struct profile *profile;
 	enum format format;
 	struct top_options top;
-	struct page_options page;
+	struct flamegraph_options page;
 	char **error; /* gets a message, to be freed, if there is more to say than the errno */
 };
 
 /* For output_file_write(): @content is a document. Returns a negative errno. Leaves @fd open. */
-int document_write(const void *content, int fd);
+int output_write(const void *content, int fd);

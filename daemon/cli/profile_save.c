@@ -14,11 +14,11 @@
 int profile_save(const struct output_file *output, const char *path, const struct profile *profile)
 {
 	scoped_free char *error = NULL;
-	struct document document = { .profile = profile,
-				     .format = format_of_path(path, FORMAT_PPROF),
-				     .page.title = basename(path),
-				     .error = &error };
-	int r = output_file_write(output, document_write, &document);
+	struct output document = { .profile = profile,
+				   .format = format_of_path(path, FORMAT_PPROF),
+				   .page.title = basename(path),
+				   .error = &error };
+	int r = output_file_write(output, output_write, &document);
 
 	if (r == 0)
 		return 0;
@@ -84,9 +84,9 @@ int earlier_file_rescue(const struct output_file *output)
 
 char *profile_rescue(const struct profile *profile)
 {
-	struct document document = { .profile = profile, .format = FORMAT_PPROF };
+	struct output document = { .profile = profile, .format = FORMAT_PPROF };
 
-	return output_file_rescue(".pb.gz", document_write, &document);
+	return output_file_rescue(".pb.gz", output_write, &document);
 }
 
 void next_step_print(const char *path, const char *report_options)

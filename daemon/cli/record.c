@@ -1,8 +1,8 @@
 /* `unspool record`: runs the pipeline until there is a reason to stop, and writes the profile. */
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/session.h"
 #include "daemon/cli/sample_file.h"
+#include "daemon/cli/session.h"
 #include "daemon/cli/summary.h"
 
 /* A mistyped command has failed by then, and has not cost an earlier sample file. */
@@ -64,11 +64,11 @@ static void show_progress(void *context, uint64_t elapsed)
 
 int record_main(int argc, char **argv)
 {
-	scoped(recording_close) struct recording recording = RECORDING_INIT;
+	scoped(session_close) struct session recording = RECORDING_INIT;
 	scoped(sample_file_close) struct sample_file samples = { 0 };
 	scoped(run_drop) struct run run = { .samples = &samples };
 	const struct record_options *options = &recording.options;
-	int r = record_options_parse(&recording.options, argc, argv) ?: recording_open(&recording);
+	int r = record_options_parse(&recording.options, argc, argv) ?: session_open(&recording);
 
 	r = r ?: sample_file_open(&samples, &recording);
 	r = r ?: pipeline_open(&options->capture, &run.pipeline) ?: sample_file_start(&samples);
@@ -77,20 +77,20 @@ int record_main(int argc, char **argv)
 	if (options->samples)
 		register_stage_set_file(pipeline_registers(run.pipeline), samples.stream);
 
-	r = recording_run(&recording,
-			  &(struct recorder){ &run, pipeline_fd(run.pipeline), start, drain, stop,
-					      count_running, show_progress });
+	r = session_run(&recording,
+			&(struct recorder){ &run, pipeline_fd(run.pipeline), start, drain, stop,
+					    count_running, show_progress });
 	if (r)
 		return r;
 
 	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
 		run.pipeline, &run.window, (struct symbolize_options){ .lines = options->lines });
 
-	r = recording_save(&recording, profile);
+	r = session_save(&recording, profile);
 	r = sample_file_finish(&samples, r == 1) ?: r;
 
 	/* Before the summary, so that the command's last words do not run into it. */
-	int status = recording_finish(&recording);
+	int status = session_finish(&recording);
 
 	if (r)
 		return r < 0 ? EXIT_OWN_FAILURE : status;

@@ -1,8 +1,8 @@
 /* The command line of `unspool record`, and the parts of it that other recording commands share. */
 #pragma once
 
-#include "daemon/sources/options.h"
 #include "daemon/cli/arguments.h"
+#include "daemon/sources/options.h"
 
 #define DEFAULT_FREQUENCY 99
 

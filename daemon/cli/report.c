@@ -115,7 +115,7 @@ static int report_write(const struct report_input *input, const struct report_op
 			const struct output_file *output)
 {
 	scoped_free char *error = NULL, *title = title_make(options);
-	struct document document = {
+	struct output document = {
 		.profile = input->profile,
 		.format = options->format,
 		.top = options->top,
@@ -130,7 +130,7 @@ static int report_write(const struct report_input *input, const struct report_op
 	terminal_fit(&document.top, options, output);
 
 	const char *name = strcmp(options->output, "-") ? options->output : "the report";
-	int r = output_file_write(output, document_write, &document);
+	int r = output_file_write(output, output_write, &document);
 
 	if (r < 0 && error)
 		return log_error(r, "cannot write %s: %s", name, error);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
-#include "daemon/views/alignment.h"
 #include "daemon/profile/notices.h"
+#include "daemon/views/alignment.h"
 
 static bool lacks_period(const struct profile *profile)
 {

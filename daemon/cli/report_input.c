@@ -302,8 +302,8 @@ static void label_keys_choose(struct loader *loader)
 
 	array_for_each(key, &options->group_keys)
 		array_append(&loader->label_keys, *key);
-	for (size_t i = 0; options->format == FORMAT_HTML && page_label_keys[i]; i++)
-		array_append(&loader->label_keys, page_label_keys[i]);
+	for (size_t i = 0; options->format == FORMAT_HTML && flamegraph_label_keys[i]; i++)
+		array_append(&loader->label_keys, flamegraph_label_keys[i]);
 	array_append(&loader->label_keys, NULL);
 }
 

@@ -4,8 +4,8 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/base/parse_time.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/parse_time.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/arguments.h"
 #include "daemon/cli/output_checks.h"
@@ -96,7 +96,7 @@ static const struct option long_options[] = {
 
 struct parser {
 	struct report_options *options;
-	struct moment_range_text range, base_range;
+	struct time_range_text range, base_range;
 	char *focus, *ignore;
 };
 
@@ -116,11 +116,11 @@ static void note_add(struct report_options *options, int option)
 	options->note = string_format("%s --%s %s", before ?: "With", option_name(option), word);
 }
 
-static int range_parse(const struct moment_range_text *text, uint64_t now,
+static int range_parse(const struct time_range_text *text, uint64_t now,
 		       struct report_sources *sources)
 {
 	scoped_free char *error = NULL;
-	int r = moment_range_parse(text, now, &sources->since, &sources->until, &error);
+	int r = parse_time_range(text, now, &sources->since, &sources->until, &error);
 
 	return r < 0 ? log_error(r, "%s", error) : 0;
 }

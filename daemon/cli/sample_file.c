@@ -14,7 +14,7 @@ static bool promises_other_format(const char *path)
 	       (format_is_foreign(path) || format_of_path(path, FORMAT_TOP) != FORMAT_TOP);
 }
 
-int sample_file_open(struct sample_file *file, struct recording *recording)
+int sample_file_open(struct sample_file *file, struct session *recording)
 {
 	const char *path = recording->options.samples;
 
@@ -37,7 +37,7 @@ int sample_file_open(struct sample_file *file, struct recording *recording)
 			EINVAL,
 			"--samples writes only lines of JSON, which %s does not suggest; end it in .jsonl",
 			path);
-	return recording_claim_output(recording, &file->output);
+	return session_claim_output(recording, &file->output);
 }
 
 int sample_file_start(struct sample_file *file)

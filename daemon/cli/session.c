@@ -8,13 +8,13 @@
 #include <sys/signalfd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/cli/output.h"
 #include "daemon/cli/output_checks.h"
 #include "daemon/cli/profile_save.h"
 #include "daemon/cli/target_files.h"
-#include "daemon/cli/output.h"
-#include "daemon/record/pipeline.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/os/paths.h"
+#include "daemon/record/pipeline.h"
 
 #define PROGRESS_INTERVAL (SECOND / 4)
 /* How long a command gets to act on a signal before we leave it to itself. */
@@ -24,7 +24,7 @@
 /* Above the programs that we watch: a late wake-up costs samples, and files. */
 #define NICENESS (-10)
 
-void recording_close(struct recording *recording)
+void session_close(struct session *recording)
 {
 	fd_drop(&recording->signals);
 	target_watch_deinit(&recording->watch);
@@ -43,11 +43,11 @@ int sampling_process_prepare(void)
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	return procfs_ensure_own() ?: errands_delegate();
+	return procfs_ensure_own() ?: io_helper_start();
 }
 
 /* After the command is forked, so that none of this passes to it. */
-static int self_prepare(struct recording *recording)
+static int self_prepare(struct session *recording)
 {
 	sigset_t signals;
 
@@ -66,13 +66,13 @@ static int self_prepare(struct recording *recording)
 	return sampling_process_prepare();
 }
 
-int recording_claim_output(struct recording *recording, const struct output_file *output)
+int session_claim_output(struct session *recording, const struct output_file *output)
 {
 	recording->workload.prints_to_stderr |= output_file_shares(output, STDOUT_FILENO);
 	return target_files_check(output, &recording->options);
 }
 
-static int output_open(struct recording *recording)
+static int output_open(struct session *recording)
 {
 	struct output_file *output = &recording->output;
 	const char *path = recording->options.output;
@@ -87,10 +87,10 @@ static int output_open(struct recording *recording)
 		return log_error(
 			EINVAL,
 			"stderr goes where the profile does, and would damage it; redirect stderr elsewhere");
-	return recording_claim_output(recording, output);
+	return session_claim_output(recording, output);
 }
 
-int recording_open(struct recording *recording)
+int session_open(struct session *recording)
 {
 	struct record_options *options = &recording->options;
 	int r = 0;
@@ -105,7 +105,7 @@ int recording_open(struct recording *recording)
 	return r;
 }
 
-static void signals_read(struct recording *recording)
+static void signals_read(struct session *recording)
 {
 	struct signalfd_siginfo info;
 
@@ -122,7 +122,7 @@ static void signals_read(struct recording *recording)
 	}
 }
 
-static bool target_has_ended(struct recording *recording, const struct recorder *recorder)
+static bool target_has_ended(struct session *recording, const struct recorder *recorder)
 {
 	enum scope scope = recording->options.capture.scope;
 
@@ -134,7 +134,7 @@ static bool target_has_ended(struct recording *recording, const struct recorder 
 	       !recorder->count_running(recorder->self);
 }
 
-static void recording_loop(struct recording *recording, const struct recorder *recorder)
+static void session_loop(struct session *recording, const struct recorder *recorder)
 {
 	const struct record_options *options = &recording->options;
 	struct pollfd sources[] = {
@@ -173,7 +173,7 @@ static void recording_loop(struct recording *recording, const struct recorder *r
 		kill(recording->workload.pid, SIGTERM);
 }
 
-int recording_run(struct recording *recording, const struct recorder *recorder)
+int session_run(struct session *recording, const struct recorder *recorder)
 {
 	const struct record_options *options = &recording->options;
 
@@ -184,7 +184,7 @@ int recording_run(struct recording *recording, const struct recorder *recorder)
 
 	if (status)
 		return status;
-	recording_loop(recording, recorder);
+	session_loop(recording, recorder);
 	if (options->command && !recording->workload.pid && !options->duration)
 		recording->left_running = recorder->count_running(recorder->self);
 	return 0;
@@ -200,7 +200,7 @@ static int64_t sample_count(const struct profile *profile)
 }
 
 /* As after `python3 typo.py`, which still gives the samples of the interpreter's start. */
-static bool command_failed_at_once(const struct recording *recording)
+static bool command_failed_at_once(const struct session *recording)
 {
 	const struct workload *workload = &recording->workload;
 
@@ -208,7 +208,7 @@ static bool command_failed_at_once(const struct recording *recording)
 	       workload->cpu_time < FALSE_START_CPU_TIME;
 }
 
-static void earlier_keep(const struct recording *recording, const struct profile *profile)
+static void earlier_keep(const struct session *recording, const struct profile *profile)
 {
 	scoped_free char *rescued = sample_count(profile) ? profile_rescue(profile) : NULL;
 
@@ -218,7 +218,7 @@ static void earlier_keep(const struct recording *recording, const struct profile
 		    rescued ?: "");
 }
 
-int recording_save(struct recording *recording, const struct profile *profile)
+int session_save(struct session *recording, const struct profile *profile)
 {
 	const struct output_file *output = &recording->output;
 	bool failed = command_failed_at_once(recording);
@@ -243,7 +243,7 @@ int recording_save(struct recording *recording, const struct profile *profile)
 	return r ?: profile_save(output, output->path, profile);
 }
 
-int recording_finish(struct recording *recording)
+int session_finish(struct session *recording)
 {
 	struct workload *workload = &recording->workload;
 

@@ -21,7 +21,7 @@ struct recorder {
 	void (*show_progress)(void *self, uint64_t elapsed);
 };
 
-struct recording {
+struct session {
 	struct record_options options;
 	struct output_file output;
 	struct workload workload;
@@ -42,23 +42,23 @@ int sampling_process_prepare(void);
 
 /* With the options parsed: forks the command, which waits, and checks the targets and the output.
  */
-int recording_open(struct recording *recording);
-void recording_close(struct recording *recording);
+int session_open(struct session *recording);
+void session_close(struct session *recording);
 
 /*
  * Keeps the target and one more output apart: refuses a file that the target uses, and if the
  * output is our stdout, sends the command's to stderr.
  */
-int recording_claim_output(struct recording *recording, const struct output_file *output);
+int session_claim_output(struct session *recording, const struct output_file *output);
 
 /* Returns 0 once it has stopped; or, after a message, the status for a command that cannot run. */
-int recording_run(struct recording *recording, const struct recorder *recorder);
+int session_run(struct session *recording, const struct recorder *recorder);
 
 /*
  * Writes the profile, without losing an earlier one to a run that went wrong. Returns 1, after a
  * message, if it has left the earlier file in place. Logs a failure.
  */
-int recording_save(struct recording *recording, const struct profile *profile);
+int session_save(struct session *recording, const struct profile *profile);
 
 /* Waits for the command, and returns the status to exit with. Call it before printing a summary. */
-int recording_finish(struct recording *recording);
+int session_finish(struct session *recording);

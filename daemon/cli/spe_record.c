@@ -115,7 +115,7 @@ static void show_progress(void *context, uint64_t elapsed)
 
 int spe_record_main(int argc, char **argv)
 {
-	scoped(recording_close) struct recording recording = RECORDING_INIT;
+	scoped(session_close) struct session recording = RECORDING_INIT;
 	scoped(spe_pmus_deinit) struct spe_pmus pmus = { 0 };
 	scoped(spe_capture_close) struct spe_capture capture = { 0 };
 	scoped(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
@@ -123,14 +123,13 @@ int spe_record_main(int argc, char **argv)
 	const struct record_options *options = &recording.options;
 	int r = command_line_parse(&recording.options, &pmus, argc, argv);
 
-	r = r ?: recording_open(&recording);
+	r = r ?: session_open(&recording);
 	r = r ?: spe_capture_open(&capture, &options->capture, &pmus);
 	if (r)
 		return r < 0 ? EXIT_OWN_FAILURE : 0;
-	r = recording_run(&recording,
-			  &(struct recorder){ &capture, capture.epoll, spe_capture_start,
-					      spe_capture_drain, spe_capture_stop,
-					      spe_capture_count_running, show_progress });
+	r = session_run(&recording, &(struct recorder){ &capture, capture.epoll, spe_capture_start,
+							spe_capture_drain, spe_capture_stop,
+							spe_capture_count_running, show_progress });
 	if (r)
 		return r;
 
@@ -154,9 +153,9 @@ int spe_record_main(int argc, char **argv)
 		result.profile->time = (int64_t)capture.start_date;
 		result.profile->duration = (int64_t)(capture.stopped - capture.started);
 	}
-	r = recording_save(&recording, result.profile);
+	r = session_save(&recording, result.profile);
 
-	int status = recording_finish(&recording);
+	int status = session_finish(&recording);
 
 	if (r)
 		return r < 0 ? EXIT_OWN_FAILURE : status;

@@ -1,8 +1,8 @@
 /* What `spe convert` and `spe record` make of a timeline: a profile, and a summary on stderr. */
 #pragma once
 
-#include "daemon/symbols/kallsyms.h"
 #include "daemon/sources/spe/timeline.h"
+#include "daemon/symbols/kallsyms.h"
 
 /* Starts as zeros. */
 struct spe_result {

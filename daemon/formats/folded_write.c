@@ -4,8 +4,8 @@
 
 #include "daemon/base/text.h"
 #include "daemon/formats/folded.h"
-#include "daemon/views/frames.h"
 #include "daemon/profile/millionths.h"
+#include "daemon/views/frames.h"
 
 /* How far the weight of a sample may be from the mean while its count still stands for it. */
 #define MAX_WEIGHT_SPREAD 0.01

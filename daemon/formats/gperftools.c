@@ -15,10 +15,10 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 #include "daemon/base/log.h"
-#include "daemon/process/event.h"
 #include "daemon/binary/image.h"
-#include "daemon/record/frame_table.h"
+#include "daemon/process/event.h"
 #include "daemon/profile/caution.h"
+#include "daemon/record/frame_table.h"
 #include "daemon/symbols/symbolize.h"
 #include "unwind/code_location.h"
 
@@ -160,11 +160,11 @@ static void stack_survey(struct legacy *legacy, struct cursor addresses, struct 
 			continue;
 
 		struct frame frame = site_find(region, address);
-		struct site site = { &region->image->module, frame.address, false };
+		struct code_location site = { &region->image->module, frame.address, false };
 
 		if (site.module->arch) {
 			region->returns++;
-			region->false_returns += !site_follows_call(&site);
+			region->false_returns += !location_follows_call(&site);
 		}
 	}
 }
@@ -246,7 +246,7 @@ static uint32_t *sites_name(const struct legacy *legacy, struct profile *profile
 	size_t count = intern_count(&legacy->sites);
 	uint32_t *locations = new_array(uint32_t, count);
 
-	symbolize(profile, sites_array(&legacy->sites), count,
+	symbolize(profile, frame_table_array(&legacy->sites), count,
 		  &(struct symbolize_options){ .lines = true }, locations);
 	return locations;
 }

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "daemon/base/error.h"
-#include "daemon/os/input_file.h"
 #include "daemon/formats/pprof_fields.h"
 #include "daemon/formats/protobuf.h"
+#include "daemon/os/input_file.h"
 #include "daemon/profile/fixed_bounds.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include "daemon/base/error.h"
 #include "daemon/formats/folded.h"
 #include "daemon/formats/gperftools.h"
-#include "daemon/os/input_file.h"
 #include "daemon/formats/pprof_read.h"
+#include "daemon/os/input_file.h"
 #include "unwind/cursor.h"
 
 #define PERF_DATA                                                                                  \

@@ -28,7 +28,7 @@ enum message_kind {
 	MESSAGE_OPEN_SPLIT,   /* the path of a .dwo file */
 	MESSAGE_OPEN_PACKAGE, /* the .dwp file */
 	MESSAGE_SERVICE,      /* see daemon/service/collector/server_process.h */
-	MESSAGE_ERRAND,	      /* see daemon/os/io_helper.h */
+	MESSAGE_IO_REQUEST,   /* see daemon/os/io_helper.h */
 };
 
 struct bytes {

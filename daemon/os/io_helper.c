@@ -25,7 +25,7 @@ struct runner {
 	int socket, pidfd; /* -1 for none, and in a fork of ours, whose children they are not */
 
 	/* Once it is overdue. */
-	struct errand errand; /* with a copy of the request */
+	struct io_request errand; /* with a copy of the request */
 	uint64_t since;
 	bool is_spent; /* its late answer has been taken */
 };
@@ -39,9 +39,9 @@ static struct {
 	ARRAY(struct runner) overdue;
 } runners = { PTHREAD_MUTEX_INITIALIZER, .current = { .socket = -1, .pidfd = -1 } };
 
-/* The linker defines these, as the bounds of the section that ERRAND_REGISTER() fills. */
-extern errand_work *const works[] __asm__("__start_errand_works");
-extern errand_work *const works_end[] __asm__("__stop_errand_works");
+/* The linker defines these, as the bounds of the section that IO_FUNCTION_REGISTER() fills. */
+extern io_function *const works[] __asm__("__start_io_functions");
+extern io_function *const works_end[] __asm__("__stop_io_functions");
 
 static uint64_t work_count(void)
 {
@@ -49,7 +49,7 @@ static uint64_t work_count(void)
 }
 
 /* For a function that was not registered, an index that the runner refuses. */
-static uint64_t work_index(errand_work *work)
+static uint64_t work_index(io_function *work)
 {
 	uint64_t index = 0;
 
@@ -58,14 +58,14 @@ static uint64_t work_index(errand_work *work)
 	return index;
 }
 
-int errand_main(int argc, char **argv)
+int io_helper_main(int argc, char **argv)
 {
 	scoped_free struct bytes message = { 0 };
 	enum message_kind kind;
 	uint64_t index;
 
 	(void)argc, (void)argv;
-	prctl(PR_SET_NAME, "unspool-errands");
+	prctl(PR_SET_NAME, "unspool-io");
 	prctl(PR_SET_DUMPABLE, 0);
 	/* If it is left behind, it must not keep a pipeline from ending, or a folder busy. */
 	close_range(0, STDERR_FILENO, 0);
@@ -76,7 +76,7 @@ int errand_main(int argc, char **argv)
 		scoped_fd fd = -1;
 
 		if (!channel_receive(CHANNEL_FD, &kind, &message, &fd, NO_DEADLINE) ||
-		    kind != MESSAGE_ERRAND)
+		    kind != MESSAGE_IO_REQUEST)
 			return 0;
 		if (message.count < sizeof(index))
 			return EXIT_OWN_FAILURE;
@@ -110,7 +110,7 @@ static void runner_end(struct runner *runner)
 
 static int runner_start(struct runner *runner)
 {
-	int error = channel_spawn(ERRAND_COMMAND, false, &runner->pid, &runner->socket);
+	int error = channel_spawn(IO_HELPER_COMMAND, false, &runner->pid, &runner->socket);
 
 	if (error)
 		return error;
@@ -129,7 +129,7 @@ static void runners_end(void)
 		pidfd_send_signal(runner->pidfd, SIGKILL, NULL, 0);
 }
 
-int errands_delegate(void)
+int io_helper_start(void)
 {
 	if (take_replacing(runners.delegates, true))
 		return 0;
@@ -161,19 +161,19 @@ static void overdue_sweep(void)
 	}
 }
 
-pid_t errands_runner(void)
+pid_t io_helper_pid(void)
 {
 	return runners.current.pid;
 }
 
-void errands_sweep(void)
+void io_helper_sweep(void)
 {
 	pthread_mutex_lock(&runners.lock);
 	overdue_sweep();
 	pthread_mutex_unlock(&runners.lock);
 }
 
-static struct runner *overdue_find(const struct errand *errand)
+static struct runner *overdue_find(const struct io_request *errand)
 {
 	array_for_each(runner, &runners.overdue) {
 		const struct span *request = &runner->errand.request;
@@ -190,13 +190,13 @@ static struct runner *overdue_find(const struct errand *errand)
  * Nobody may leave runners behind without end. But root owns most of what runs, so of root's
  * errands we refuse only those that look like the stuck ones.
  */
-static bool is_refused(const struct errand *errand)
+static bool is_refused(const struct io_request *errand)
 {
-	const struct errand_client *client = &errand->client;
+	const struct io_client *client = &errand->client;
 	size_t alike = 0;
 
 	array_for_each(runner, &runners.overdue) {
-		const struct errand *stuck = &runner->errand;
+		const struct io_request *stuck = &runner->errand;
 
 		if (client->tid && client->tid == stuck->client.tid && !stuck->keeps)
 			return true;
@@ -220,14 +220,14 @@ static bool answer_await(const struct runner *runner)
 	return is_readable(runner->socket);
 }
 
-static bool answer_receive(const struct runner *runner, struct errand_answer *answer)
+static bool answer_receive(const struct runner *runner, struct io_answer *answer)
 {
 	enum message_kind kind;
 
 	return channel_receive(runner->socket, &kind, &answer->bytes, &answer->fd, NO_DEADLINE);
 }
 
-static void runner_abandon(struct runner *runner, const struct errand *errand)
+static void runner_abandon(struct runner *runner, const struct io_request *errand)
 {
 	struct bytes request = { 0 };
 
@@ -239,8 +239,8 @@ static void runner_abandon(struct runner *runner, const struct errand *errand)
 	*runner = (struct runner){ .socket = -1, .pidfd = -1 };
 }
 
-static bool runner_ask(struct runner *runner, const struct errand *errand,
-		       struct errand_answer *answer)
+static bool runner_ask(struct runner *runner, const struct io_request *errand,
+		       struct io_answer *answer)
 {
 	uint64_t index = work_index(errand->work);
 	scoped_free struct bytes message = { 0 };
@@ -250,8 +250,8 @@ static bool runner_ask(struct runner *runner, const struct errand *errand,
 	if (runner->socket < 0 && runner_start(runner))
 		return false;
 
-	bool sent = channel_send(runner->socket, MESSAGE_ERRAND, bytes_span(&message), errand->fd,
-				 NO_DEADLINE);
+	bool sent = channel_send(runner->socket, MESSAGE_IO_REQUEST, bytes_span(&message),
+				 errand->fd, NO_DEADLINE);
 
 	if (sent && !answer_await(runner))
 		runner_abandon(runner, errand);
@@ -262,7 +262,7 @@ static bool runner_ask(struct runner *runner, const struct errand *errand,
 	return false;
 }
 
-static bool errand_delegate(const struct errand *errand, struct errand_answer *answer)
+static bool io_request_delegate(const struct io_request *errand, struct io_answer *answer)
 {
 	if (take_replacing(runners.owner, getpid()) != getpid()) {
 		runner_forget(&runners.current);
@@ -282,7 +282,7 @@ static bool errand_delegate(const struct errand *errand, struct errand_answer *a
 	return answer_receive(late, answer);
 }
 
-bool errand_run(const struct errand *errand, struct errand_answer *answer)
+bool io_request_run(const struct io_request *errand, struct io_answer *answer)
 {
 	if (!runners.delegates) {
 		errand->work(errand->request.data, errand->fd, answer);
@@ -290,7 +290,7 @@ bool errand_run(const struct errand *errand, struct errand_answer *answer)
 	}
 	pthread_mutex_lock(&runners.lock);
 
-	bool answered = errand_delegate(errand, answer);
+	bool answered = io_request_delegate(errand, answer);
 
 	pthread_mutex_unlock(&runners.lock);
 	return answered;

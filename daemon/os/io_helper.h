@@ -14,49 +14,50 @@
 
 #include "daemon/os/channel.h"
 
-/* A program that calls errands_delegate() must run errand_main() if this is its first argument. */
-#define ERRAND_COMMAND "run-errands"
+/* A program that calls io_helper_start() must run io_helper_main() if this is its first argument.
+ */
+#define IO_HELPER_COMMAND "io-helper"
 
-int errand_main(int argc, char **argv);
+int io_helper_main(int argc, char **argv);
 
 /* Until this is called, errands run in the calling process. Logs why it fails. */
-int errands_delegate(void);
+int io_helper_start(void);
 
 /* On whose behalf: see is_refused(). */
-struct errand_client {
+struct io_client {
 	pid_t tid; /* 0 if there is none */
 	uid_t user;
 };
 
-struct errand_answer {
+struct io_answer {
 	struct bytes bytes;
 	int fd;
 };
 
-#define scoped_answer(name) scoped(errand_answer_drop) struct errand_answer name = { .fd = -1 }
+#define scoped_answer(name) scoped(io_answer_drop) struct io_answer name = { .fd = -1 }
 
-static inline void errand_answer_drop(struct errand_answer *answer)
+static inline void io_answer_drop(struct io_answer *answer)
 {
 	free(answer->bytes.items);
 	fd_drop(&answer->fd);
 }
 
 /* It sees copies of an errand's request and descriptor, and nothing else. @request is aligned. */
-typedef void errand_work(const void *request, int fd, struct errand_answer *answer);
+typedef void io_function(const void *request, int fd, struct io_answer *answer);
 
 /*
  * Adds the function @work to the table of those that a runner may call. A message names its work by
  * an index in that table, so no message can make the runner, which is root, run any other code.
  */
-#define ERRAND_REGISTER(work)                                                                      \
-	static errand_work *const work##_entry __attribute__((used, section("errand_works"))) = work
+#define IO_FUNCTION_REGISTER(work)                                                                 \
+	static io_function *const work##_entry __attribute__((used, section("io_functions"))) = work
 
-struct errand {
-	errand_work *work; /* registered with ERRAND_REGISTER() */
+struct io_request {
+	io_function *work; /* registered with IO_FUNCTION_REGISTER() */
 	struct span request;
 	int fd; /* or -1 */
 
-	struct errand_client client;
+	struct io_client client;
 	uint64_t device; /* the file system that it turns to; 0 if unknown */
 	bool keeps;	 /* a late answer is still good, for an equal request */
 };
@@ -64,10 +65,10 @@ struct errand {
 #define REQUEST(object) ((struct span){ (const uint8_t *)&(object), sizeof(object), 0 })
 
 /* False if there is no answer in time; a later try may get one. Any thread may call it. */
-bool errand_run(const struct errand *errand, struct errand_answer *answer);
+bool io_request_run(const struct io_request *errand, struct io_answer *answer);
 
 /* The pid of the present one, or 0. */
-pid_t errands_runner(void);
+pid_t io_helper_pid(void);
 
 /* Ends the runners that were left behind long ago, as far as they can be ended. */
-void errands_sweep(void);
+void io_helper_sweep(void);

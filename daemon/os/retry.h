@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* Repeats the system @call for up to a second while it fails with @error, and yields its result. */
-#define after_predecessor(error, call)                                                             \
+#define retry_while_busy(error, call)                                                              \
 	({                                                                                         \
 		int result_, tries_ = 100;                                                         \
 		while ((result_ = (call)) < 0 && errno == (error) && tries_--)                     \

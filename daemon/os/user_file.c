@@ -116,7 +116,7 @@ struct copy_request {
 	uint64_t size, device, inode, changed;
 };
 
-static void copy_make(const void *request, int location, struct errand_answer *answer)
+static void copy_make(const void *request, int location, struct io_answer *answer)
 {
 	off_t size = (off_t)((const struct copy_request *)request)->size, done = 0;
 	struct stat status;
@@ -128,9 +128,9 @@ static void copy_make(const void *request, int location, struct errand_answer *a
 	if (done == size)
 		answer->fd = take_fd(copy);
 }
-ERRAND_REGISTER(copy_make);
+IO_FUNCTION_REGISTER(copy_make);
 
-int user_file_contents(int fd, struct errand_client client)
+int user_file_contents(int fd, struct io_client client)
 {
 	struct stat status;
 
@@ -144,9 +144,9 @@ int user_file_contents(int fd, struct errand_client client)
 					nanoseconds(status.st_ctim) };
 	scoped_answer(answer);
 
-	if (!errand_run(&(struct errand){ copy_make, REQUEST(request), fd, client, status.st_dev,
-					  .keeps = true },
-			&answer))
+	if (!io_request_run(&(struct io_request){ copy_make, REQUEST(request), fd, client,
+						  status.st_dev, .keeps = true },
+			    &answer))
 		return -ETIMEDOUT;
 	if (answer.fd >= 0) {
 		array_append(&copies, (struct copy){ answer.fd, request.size });
@@ -167,12 +167,12 @@ void user_file_close(int *fd)
 }
 
 struct open_request {
-	struct errand_client client;
+	struct io_client client;
 	gid_t group;
 	char path[PATH_MAX];
 };
 
-static void open_as(const void *data, int root, struct errand_answer *answer)
+static void open_as(const void *data, int root, struct io_answer *answer)
 {
 	const struct open_request *request = data;
 	struct stat status;
@@ -181,17 +181,18 @@ static void open_as(const void *data, int root, struct errand_answer *answer)
 
 	answer->fd = user_file_hand_over(fd, request->client.tid);
 }
-ERRAND_REGISTER(open_as);
+IO_FUNCTION_REGISTER(open_as);
 
-int user_file_open_as(int root, const char *path, struct errand_client client, gid_t group,
+int user_file_open_as(int root, const char *path, struct io_client client, gid_t group,
 		      struct stat *status)
 {
 	struct open_request request = { client, group, "" };
 	scoped_answer(answer);
 
 	if (!memccpy(request.path, path, '\0', sizeof(request.path)) ||
-	    !errand_run(&(struct errand){ open_as, REQUEST(request), root, client, .keeps = false },
-			&answer) ||
+	    !io_request_run(
+		    &(struct io_request){ open_as, REQUEST(request), root, client, .keeps = false },
+		    &answer) ||
 	    !user_file_status(answer.fd, status))
 		return -1;
 	return user_file_contents(answer.fd, client);

@@ -23,10 +23,10 @@ bool user_file_is_readable(int fd);
  * A new descriptor of the bytes of the file that is held as @fd, for user_file_close(). -ETIMEDOUT
  * if a later try may get it.
  */
-int user_file_contents(int fd, struct errand_client client);
+int user_file_contents(int fd, struct io_client client);
 
 /* The same for the regular file at @path in @root, if @client's user and @group may read it. */
-int user_file_open_as(int root, const char *path, struct errand_client client, gid_t group,
+int user_file_open_as(int root, const char *path, struct io_client client, gid_t group,
 		      struct stat *status);
 
 /* Takes any descriptor, or -1. */

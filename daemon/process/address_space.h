@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "daemon/process/event.h"
 #include "daemon/binary/image.h"
+#include "daemon/process/event.h"
 
 /* Four times the kernel's default vm.max_map_count. Past it, new mappings are left out. */
 #define ADDRESS_SPACE_MAX_MAPPINGS (1 << 18)

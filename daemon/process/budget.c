@@ -24,7 +24,7 @@ static const struct terms user_terms = { 3 * SECOND, MILLISECOND / 4, 10 };
 
 struct account {
 	uid_t user;
-	struct debt debt;
+	struct budget budget;
 	int files;
 	UT_hash_handle hh;
 };
@@ -46,7 +46,7 @@ static struct account *account_of(uid_t user)
 }
 
 /* Returns whether the debt is past its limit. */
-static bool debt_settle(struct debt *debt, const struct terms *terms, uint64_t now, uint64_t cost,
+static bool debt_settle(struct budget *debt, const struct terms *terms, uint64_t now, uint64_t cost,
 			unsigned int samples)
 {
 	uint64_t elapsed = now - MIN(debt->time, now);
@@ -54,26 +54,26 @@ static bool debt_settle(struct debt *debt, const struct terms *terms, uint64_t n
 
 	owed += MIN(cost, MAX_COST);
 	owed -= MIN(owed, samples * terms->per_sample);
-	*debt = (struct debt){ MIN(owed, terms->limit + MAX_COST), debt->time + elapsed };
+	*debt = (struct budget){ MIN(owed, terms->limit + MAX_COST), debt->time + elapsed };
 	return owed > terms->limit;
 }
 
-void allowance_charge(struct debt *process, uid_t user, uint64_t now, uint64_t cost,
-		      unsigned int samples)
+void budget_charge(struct budget *process, uid_t user, uint64_t now, uint64_t cost,
+		   unsigned int samples)
 {
 	debt_settle(process, &process_terms, now, cost, samples);
 	if (user)
-		debt_settle(&account_of(user)->debt, &user_terms, now, cost, samples);
+		debt_settle(&account_of(user)->budget, &user_terms, now, cost, samples);
 }
 
-bool allowance_is_spent(struct debt *process, uid_t user, uint64_t now)
+bool budget_is_spent(struct budget *process, uid_t user, uint64_t now)
 {
 	return debt_settle(process, &process_terms, now, 0, 0) ||
-	       (user && debt_settle(&account_of(user)->debt, &user_terms, now, 0, 0));
+	       (user && debt_settle(&account_of(user)->budget, &user_terms, now, 0, 0));
 }
 
 /* A new descriptor takes the lowest free number, so that number tells how crowded the table is. */
-bool allowance_may_open(uid_t user, bool is_needed)
+bool budget_may_open(uid_t user, bool is_needed)
 {
 	scoped_fd lowest = eventfd(0, EFD_CLOEXEC);
 	struct rlimit files;
@@ -89,20 +89,20 @@ bool allowance_may_open(uid_t user, bool is_needed)
 	return lowest < limit / 2 || !user || account_of(user)->files < limit / 16;
 }
 
-void allowance_count_files(uid_t user, int more)
+void budget_count_files(uid_t user, int more)
 {
 	account_of(user)->files += more;
 }
 
 /* The analyzer loses track of the head of the list. */
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc) */
-void allowances_sweep(uint64_t now)
+void budgets_sweep(uint64_t now)
 {
 	struct account *account, *next;
 
 	HASH_ITER(hh, accounts, account, next) {
-		debt_settle(&account->debt, &user_terms, now, 0, 0);
-		if (!account->files && !account->debt.owed) {
+		debt_settle(&account->budget, &user_terms, now, 0, 0);
+		if (!account->files && !account->budget.owed) {
 			HASH_DEL(accounts, account);
 			free(account);
 		}

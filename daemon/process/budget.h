@@ -15,18 +15,18 @@
 #include <sys/types.h>
 
 /* Starts as zeros. */
-struct debt {
+struct budget {
 	uint64_t owed, time;
 };
 
 /* @cost is the time that work for a process of @user took until @now, with that many @samples. */
-void allowance_charge(struct debt *process, uid_t user, uint64_t now, uint64_t cost,
-		      unsigned int samples);
-bool allowance_is_spent(struct debt *process, uid_t user, uint64_t now);
+void budget_charge(struct budget *process, uid_t user, uint64_t now, uint64_t cost,
+		   unsigned int samples);
+bool budget_is_spent(struct budget *process, uid_t user, uint64_t now);
 
 /* Whether one more file may be opened for @user. It @is_needed if a sample has reached it. */
-bool allowance_may_open(uid_t user, bool is_needed);
-void allowance_count_files(uid_t user, int more);
+bool budget_may_open(uid_t user, bool is_needed);
+void budget_count_files(uid_t user, int more);
 
 /* Forgets the users who owe and hold nothing. */
-void allowances_sweep(uint64_t now);
+void budgets_sweep(uint64_t now);

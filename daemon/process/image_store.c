@@ -10,13 +10,13 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
-#include "daemon/os/privileges.h"
-#include "daemon/process/budget.h"
 #include "daemon/binary/image_module.h"
-#include "daemon/process/mapped_file.h"
+#include "daemon/os/privileges.h"
 #include "daemon/os/procfs.h"
-#include "daemon/process/task_memory.h"
 #include "daemon/os/user_file.h"
+#include "daemon/process/budget.h"
+#include "daemon/process/mapped_file.h"
+#include "daemon/process/task_memory.h"
 
 #define MAX_VDSO_SIZE (256 << 10)
 /* No real device has this number; the "inode" that goes with it is a hash of the contents. */
@@ -70,9 +70,9 @@ static struct stored_image *stored_use(struct image_store *store, struct file_id
 	return stored;
 }
 
-static struct errand_client client_of(const struct process_event *mapping)
+static struct io_client client_of(const struct process_event *mapping)
 {
-	return (struct errand_client){ mapping->tid, mapping->user };
+	return (struct io_client){ mapping->tid, mapping->user };
 }
 
 static struct image *image_from_memory(const char *name, const void *bytes, size_t size)
@@ -223,8 +223,8 @@ static struct image *file_image(struct image_store *store, const struct process_
 
 	/* While we hold a file open, no other can take its device and inode. */
 	if (!held || !user_file_status(held->fd, &now)) {
-		int fd = allowance_may_open(mapping->user, is_needed) ? mapped_file_open(mapping)
-								      : -EMFILE;
+		int fd = budget_may_open(mapping->user, is_needed) ? mapped_file_open(mapping)
+								   : -EMFILE;
 
 		*put_off = fd == -EMFILE || fd == -ETIMEDOUT;
 		return stored_file(store, fd, mapping);
@@ -239,7 +239,7 @@ static struct image *file_image(struct image_store *store, const struct process_
 	}
 	if (mapped_file_is_newer(held->fd, mapping))
 		return NULL;
-	*put_off = !allowance_may_open(mapping->user, is_needed);
+	*put_off = !budget_may_open(mapping->user, is_needed);
 	return *put_off ? NULL : stored_file(store, fcntl(held->fd, F_DUPFD_CLOEXEC, 0), mapping);
 }
 

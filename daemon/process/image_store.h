@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "daemon/process/event.h"
 #include "daemon/binary/image.h"
+#include "daemon/process/event.h"
 
 /* Files that nothing refers to stay open, up to this many: short programs tend to run again. */
 #define IMAGE_STORE_MAX_IDLE 256

@@ -10,8 +10,8 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/os/paths.h"
-#include "daemon/process/task_memory.h"
 #include "daemon/os/user_file.h"
+#include "daemon/process/task_memory.h"
 
 #define MAX_KEPT_ROOTS 16
 
@@ -35,7 +35,7 @@ static void kept_root_remove(struct kept_root *root)
 	*root = kept_roots[--kept_count];
 }
 
-static void kept_roots_expire(const void *time, int unused, struct errand_answer *answer)
+static void kept_roots_expire(const void *time, int unused, struct io_answer *answer)
 {
 	(void)unused;
 	for (size_t i = kept_count; i--;) {
@@ -44,14 +44,15 @@ static void kept_roots_expire(const void *time, int unused, struct errand_answer
 	}
 	bytes_append(&answer->bytes, &kept_count, sizeof(kept_count));
 }
-ERRAND_REGISTER(kept_roots_expire);
+IO_FUNCTION_REGISTER(kept_roots_expire);
 
 void mapped_file_roots_expire(uint64_t time)
 {
 	scoped_answer(answer);
 
 	if (reported_count &&
-	    errand_run(&(struct errand){ kept_roots_expire, REQUEST(time), .fd = -1 }, &answer))
+	    io_request_run(&(struct io_request){ kept_roots_expire, REQUEST(time), .fd = -1 },
+			   &answer))
 		memcpy(&reported_count, answer.bytes.items, sizeof(reported_count));
 }
 
@@ -217,13 +218,13 @@ static int open_by_any_route(const struct process_event *mapping)
 		search.fd = open_by_path(mapping);
 	/* The thread has ended, or the range has been split: loaders map too much, and trim. */
 	if (search.fd < 0)
-		task_mappings_read((struct errand_client){ mapping->pid, mapping->user }, 0,
-				   range_try, &search);
+		task_mappings_read((struct io_client){ mapping->pid, mapping->user }, 0, range_try,
+				   &search);
 	return search.fd;
 }
 
 /* The request is the mapping, and then its path. */
-static void mapping_open(const void *request, int unused, struct errand_answer *answer)
+static void mapping_open(const void *request, int unused, struct io_answer *answer)
 {
 	struct process_event mapping = *(const struct process_event *)request;
 
@@ -232,7 +233,7 @@ static void mapping_open(const void *request, int unused, struct errand_answer *
 	answer->fd = user_file_hand_over(open_by_any_route(&mapping), mapping.tid);
 	bytes_append(&answer->bytes, &kept_count, sizeof(kept_count));
 }
-ERRAND_REGISTER(mapping_open);
+IO_FUNCTION_REGISTER(mapping_open);
 
 int mapped_file_open(const struct process_event *mapping)
 {
@@ -241,12 +242,12 @@ int mapped_file_open(const struct process_event *mapping)
 
 	bytes_append(&request, mapping, sizeof(*mapping));
 	bytes_append(&request, mapping->path, strlen(mapping->path) + 1);
-	if (!errand_run(&(struct errand){ mapping_open,
-					  bytes_span(&request),
-					  -1,
-					  { mapping->tid, mapping->user },
-					  .device = mapping->file.device },
-			&answer))
+	if (!io_request_run(&(struct io_request){ mapping_open,
+						  bytes_span(&request),
+						  -1,
+						  { mapping->tid, mapping->user },
+						  .device = mapping->file.device },
+			    &answer))
 		return -ETIMEDOUT;
 	memcpy(&reported_count, answer.bytes.items, sizeof(reported_count));
 	return answer.fd < 0 ? -ENOENT : take_fd(answer.fd);

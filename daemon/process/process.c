@@ -2,8 +2,8 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/binary/jit_file.h"
-#include "daemon/process/process_table.h"
 #include "daemon/os/procfs.h"
+#include "daemon/process/process_table.h"
 #include "daemon/process/task_memory.h"
 
 /* The pause after a search of /proc that did not find the address. */
@@ -33,7 +33,7 @@ void process_reset(struct process *process)
 
 bool process_is_over_budget(struct process *process, uint64_t now)
 {
-	return process->table->rations && allowance_is_spent(&process->debt, process->user, now);
+	return process->table->rations && budget_is_spent(&process->budget, process->user, now);
 }
 
 static void process_charge_since(struct process *process, uint64_t start)
@@ -42,7 +42,7 @@ static void process_charge_since(struct process *process, uint64_t start)
 
 	if (end - start > COSTLY_EVENT_TIME)
 		process->user = task_user(process->live_tid, process->user);
-	allowance_charge(&process->debt, process->user, end, end - start, 0);
+	budget_charge(&process->budget, process->user, end, end - start, 0);
 }
 
 static void jit_map_seek(struct process *process, bool is_needed)
@@ -50,7 +50,7 @@ static void jit_map_seek(struct process *process, bool is_needed)
 	struct image *image = process->anonymous;
 
 	if (!image->is_counted && !process->table->symfs &&
-	    allowance_may_open(process->user, is_needed)) {
+	    budget_may_open(process->user, is_needed)) {
 		image_count(image, process->user);
 		image->jit = jit_file_new(process->pid, process->live_tid, process->parent);
 	}
@@ -115,8 +115,8 @@ bool process_search_mapping(struct process *process, uint64_t address)
 	if (process->table->symfs || start < process->next_search || !address)
 		return false;
 
-	bool found = task_mappings_read((struct errand_client){ process->pid, process->user },
-					address, process_map, process) > 0;
+	bool found = task_mappings_read((struct io_client){ process->pid, process->user }, address,
+					process_map, process) > 0;
 	uint64_t end = event_clock_now();
 
 	process->next_search =
@@ -134,7 +134,7 @@ void process_read(struct process *process)
 	process->is_stranger = false;
 	process->user = task_user(pid, process->user);
 
-	int count = task_mappings_read((struct errand_client){ pid, process->user }, 0, process_map,
+	int count = task_mappings_read((struct io_client){ pid, process->user }, 0, process_map,
 				       process);
 
 	process->read_until = event_clock_now();

@@ -12,7 +12,7 @@ struct process {
 	pid_t pid, parent;
 	pid_t live_tid; /* the last thread that we heard of: the way into /proc */
 	uid_t user;	/* as last seen: no event tells of a change */
-	struct debt debt;
+	struct budget budget;
 	struct process_table *table;
 	struct address_space *space;
 	struct image *anonymous;

@@ -280,8 +280,8 @@ void process_table_sweep(struct process_table *table, uint64_t time)
 			process->ended_by = event_clock_now();
 	}
 	image_store_trim(&table->images);
-	allowances_sweep(monotonic_now());
-	errands_sweep();
+	budgets_sweep(monotonic_now());
+	io_helper_sweep();
 }
 
 size_t process_table_count_running(struct process_table *table)

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "daemon/base/intern.h"
-#include "daemon/process/event.h"
 #include "daemon/binary/image.h"
+#include "daemon/process/event.h"
 
 /* perf keeps at most this much of a build id, and older versions fill the rest with zeros. */
 #define RECORDED_BUILD_ID_SIZE 20

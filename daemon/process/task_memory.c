@@ -101,7 +101,7 @@ static bool mappings_append(struct bytes *answer, const struct mappings_request 
 	return found;
 }
 
-static void mappings_list(const void *data, int unused, struct errand_answer *answer)
+static void mappings_list(const void *data, int unused, struct io_answer *answer)
 {
 	const struct mappings_request *request = data;
 	pid_t pid = (pid_t)request->pid;
@@ -120,17 +120,18 @@ static void mappings_list(const void *data, int unused, struct errand_answer *an
 			return;
 	}
 }
-ERRAND_REGISTER(mappings_list);
+IO_FUNCTION_REGISTER(mappings_list);
 
-int task_mappings_read(struct errand_client process, uint64_t only_at,
+int task_mappings_read(struct io_client process, uint64_t only_at,
 		       void (*report)(void *, const struct process_event *), void *context)
 {
 	struct mappings_request request = { process.tid, only_at };
 	scoped_answer(answer);
 	int count = 0;
 
-	if (!errand_run(&(struct errand){ mappings_list, REQUEST(request), -1, .client = process },
-			&answer))
+	if (!io_request_run(
+		    &(struct io_request){ mappings_list, REQUEST(request), -1, .client = process },
+		    &answer))
 		return -ETIMEDOUT;
 	for (size_t at = 0; at < answer.bytes.count; count++) {
 		struct process_event mapping;
@@ -147,7 +148,7 @@ struct memory_request {
 	uint64_t tid, address, size;
 };
 
-static void memory_copy(const void *data, int unused, struct errand_answer *answer)
+static void memory_copy(const void *data, int unused, struct io_answer *answer)
 {
 	const struct memory_request *request = data;
 	scoped_free char *path = string_format("/proc/%d/mem", (pid_t)request->tid);
@@ -158,15 +159,16 @@ static void memory_copy(const void *data, int unused, struct errand_answer *answ
 		  (off_t)request->address) != (ssize_t)request->size)
 		answer->bytes.count = 0;
 }
-ERRAND_REGISTER(memory_copy);
+IO_FUNCTION_REGISTER(memory_copy);
 
-bool task_memory_read(struct errand_client task, uint64_t address, void *bytes, size_t size)
+bool task_memory_read(struct io_client task, uint64_t address, void *bytes, size_t size)
 {
 	struct memory_request request = { task.tid, address, size };
 	scoped_answer(answer);
 
-	if (!errand_run(&(struct errand){ memory_copy, REQUEST(request), -1, .client = task },
-			&answer) ||
+	if (!io_request_run(
+		    &(struct io_request){ memory_copy, REQUEST(request), -1, .client = task },
+		    &answer) ||
 	    answer.bytes.count != size)
 		return false;
 	memcpy(bytes, answer.bytes.items, size);

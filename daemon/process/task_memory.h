@@ -8,7 +8,7 @@
  * Reports each executable mapping of @process, or with @only_at not 0 the one that holds it.
  * Returns how many there were, or -ETIMEDOUT.
  */
-int task_mappings_read(struct errand_client process, uint64_t only_at,
+int task_mappings_read(struct io_client process, uint64_t only_at,
 		       void (*report)(void *context, const struct process_event *mapping),
 		       void *context);
 
@@ -16,4 +16,4 @@ int task_mappings_read(struct errand_client process, uint64_t only_at,
 char *task_mapping_link(const struct process_event *mapping);
 
 /* False unless all of it was there. */
-bool task_memory_read(struct errand_client task, uint64_t address, void *bytes, size_t size);
+bool task_memory_read(struct io_client task, uint64_t address, void *bytes, size_t size);

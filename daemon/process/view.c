@@ -27,9 +27,9 @@ void process_view_release(struct process_view *view)
 	image_unref(take(view->anonymous));
 }
 
-static struct errand_client client_of(const struct process_view *view)
+static struct io_client client_of(const struct process_view *view)
 {
-	return (struct errand_client){ view->tid, view->process->user };
+	return (struct io_client){ view->tid, view->process->user };
 }
 
 /* mremap() makes no event, and nor does another process that shares our memory. */
@@ -107,7 +107,7 @@ static bool mapping_load(const struct process_view *view, struct mapping *mappin
 		return false;
 	if (mapping->image->fd < 0 || mapping->image->loaded)
 		return true;
-	if (symfs || allowance_may_open(view->process->user, true))
+	if (symfs || budget_may_open(view->process->user, true))
 		image_load_for(mapping->image, client_of(view));
 	return mapping->image->loaded;
 }
@@ -196,7 +196,7 @@ bool process_is_code(void *context, uint64_t address)
 bool process_read_code(void *context, uint64_t address, void *bytes, size_t size)
 {
 	const struct process_view *view = context;
-	struct errand_client leader = { view->process->pid, view->process->user };
+	struct io_client leader = { view->process->pid, view->process->user };
 
 	return task_memory_read(client_of(view), address, bytes, size) ||
 	       task_memory_read(leader, address, bytes, size);

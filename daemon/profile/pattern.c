@@ -5,11 +5,11 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "daemon/base/error.h"
 #include "daemon/base/dlopen.h"
+#include "daemon/base/error.h"
 
 #define SONAME "libpcre2-8.so.0"
-#define PCRE2(function) LATE(SONAME, pcre2_##function##_8)
+#define PCRE2(function) LAZY(SONAME, pcre2_##function##_8)
 
 enum {
 	MAX_STEPS = 1000000,
@@ -30,7 +30,7 @@ int pattern_compile(const char *text, struct pattern **ret, char **error)
 	PCRE2_SIZE offset;
 	int status;
 
-	if (!late_function_find(SONAME, "pcre2_compile_8"))
+	if (!lazy_function_find(SONAME, "pcre2_compile_8"))
 		return error_set(error, ENOENT, "%s; install the package that has " SONAME,
 				 dlerror());
 

@@ -2,29 +2,29 @@
 
 #include "daemon/record/frame_table.h"
 
-void site_names_deinit(struct site_names *names)
+void frame_names_deinit(struct frame_names *names)
 {
-	sites_release(&names->sites);
+	frame_table_release(&names->sites);
 	free(names->locations.items);
 	profile_free(names->profile);
 }
 
-uint32_t site_names_add(struct site_names *names, struct frame site)
+uint32_t frame_names_add(struct frame_names *names, struct frame site)
 {
-	return sites_add(&names->sites, &site);
+	return frame_table_add(&names->sites, &site);
 }
 
-static void new_sites_name(struct site_names *names, const struct symbolize_options *options)
+static void new_sites_name(struct frame_names *names, const struct symbolize_options *options)
 {
 	size_t first = names->locations.count, count = intern_count(&names->sites) - first;
 
 	names->profile = names->profile ?: profile_new();
-	symbolize(names->profile, sites_array(&names->sites) + first, count, options,
+	symbolize(names->profile, frame_table_array(&names->sites) + first, count, options,
 		  array_extend(&names->locations, count));
 }
 
-const char *site_name(struct site_names *names, uint32_t id,
-		      const struct symbolize_options *options)
+const char *frame_name(struct frame_names *names, uint32_t id,
+		       const struct symbolize_options *options)
 {
 	if (id >= names->locations.count)
 		new_sites_name(names, options);

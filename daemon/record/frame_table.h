@@ -7,7 +7,7 @@
 #include "daemon/binary/image.h"
 #include "unwind/unwind.h"
 
-static inline uint32_t sites_add(struct intern *sites, const struct frame *site)
+static inline uint32_t frame_table_add(struct intern *sites, const struct frame *site)
 {
 	size_t known = intern_count(sites);
 	uint32_t id = intern_add(sites, site, sizeof(*site));
@@ -18,15 +18,15 @@ static inline uint32_t sites_add(struct intern *sites, const struct frame *site)
 }
 
 /* All of them, by id. Their size is a multiple of 8, so the table keeps them as an array. */
-static inline const struct frame *sites_array(const struct intern *sites)
+static inline const struct frame *frame_table_array(const struct intern *sites)
 {
 	static_assert(sizeof(struct frame) % sizeof(uint64_t) == 0, "keys are not padded");
 	return (const struct frame *)sites->words.items;
 }
 
-static inline void sites_release(struct intern *sites)
+static inline void frame_table_release(struct intern *sites)
 {
 	for (size_t i = 0; i < intern_count(sites); i++)
-		image_unref(sites_array(sites)[i].owner);
+		image_unref(frame_table_array(sites)[i].owner);
 	intern_deinit(sites);
 }

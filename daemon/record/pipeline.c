@@ -5,12 +5,12 @@
 
 #include "daemon/base/log.h"
 #include "daemon/os/cgroup.h"
-#include "daemon/sources/perf_event/cpu_events.h"
-#include "daemon/sources/bpf/kernel_code.h"
-#include "daemon/sources/bpf/sampler.h"
-#include "daemon/sources/targets.h"
 #include "daemon/record/tally_profile.h"
 #include "daemon/record/worker_pool.h"
+#include "daemon/sources/bpf/kernel_code.h"
+#include "daemon/sources/bpf/sampler.h"
+#include "daemon/sources/perf_event/cpu_events.h"
+#include "daemon/sources/targets.h"
 
 #define SWEEP_INTERVAL (SECOND / 2)
 /* If one round takes this long, or finds the ring half full, we are behind. */
@@ -36,7 +36,7 @@ struct pipeline {
 	uint64_t round_start, rations_until; /* CLOCK_MONOTONIC */
 	bool ring_was_crowded;
 
-	struct unwinders *unwinders;
+	struct worker_pool *workers;
 	struct register_stage *registers; /* NULL unless they are asked for */
 	struct tally_list tallies;
 };
@@ -121,11 +121,11 @@ int pipeline_open(const struct capture_options *options, struct pipeline **resul
 	pipeline->tallies.cgroup_root = cgroup_root_open();
 
 	int r = capture_open(pipeline) ?: registers_open(pipeline);
-	struct unwinders_context context = { &pipeline->options, &pipeline->processes,
-					     pipeline->kernel, &pipeline->tallies,
-					     pipeline->registers };
+	struct worker_pool_context context = { &pipeline->options, &pipeline->processes,
+					       pipeline->kernel, &pipeline->tallies,
+					       pipeline->registers };
 
-	r = r ?: unwinders_open(&context, &pipeline->unwinders);
+	r = r ?: worker_pool_open(&context, &pipeline->workers);
 	if (r < 0)
 		return r;
 	*result = take(pipeline);
@@ -137,7 +137,7 @@ void pipeline_close(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	cpu_events_close(pipeline->events);
-	unwinders_close(pipeline->unwinders);
+	worker_pool_close(pipeline->workers);
 	pipeline->tallies.open.count = 0; /* they may be gone */
 	register_stage_close(pipeline->registers);
 	sampler_close(pipeline->sampler);
@@ -183,7 +183,7 @@ static void batch_finish(void *context)
 {
 	struct pipeline *pipeline = context;
 
-	unwinders_run(pipeline->unwinders);
+	worker_pool_run(pipeline->workers);
 }
 
 static void samples_take(struct pipeline *pipeline, struct sample_ring *ring, uint64_t end)
@@ -203,13 +203,13 @@ static void samples_take(struct pipeline *pipeline, struct sample_ring *ring, ui
 		if (bytes.size < sizeof(*record)) /* it only woke us */
 			continue;
 		events_apply(pipeline, record->time);
-		if (unwinders_add(pipeline->unwinders, &bytes) ||
+		if (worker_pool_add(pipeline->workers, &bytes) ||
 		    sample_ring_held(ring) > ring->size / 8) {
-			lag_check(pipeline, unwinders_run(pipeline->unwinders));
+			lag_check(pipeline, worker_pool_run(pipeline->workers));
 			sample_ring_release(ring);
 		}
 	}
-	unwinders_run(pipeline->unwinders);
+	worker_pool_run(pipeline->workers);
 	sample_ring_release(ring);
 }
 

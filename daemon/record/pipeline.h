@@ -7,10 +7,10 @@
 #pragma once
 
 #include "daemon/base/clock.h"
-#include "daemon/sources/options.h"
 #include "daemon/profile/profile.h"
-#include "daemon/record/tally.h"
 #include "daemon/record/register_stage.h"
+#include "daemon/record/tally.h"
+#include "daemon/sources/options.h"
 
 #define PIPELINE_TICK (100 * MILLISECOND)
 

@@ -5,10 +5,10 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
 #include "daemon/base/log.h"
-#include "daemon/sources/bpf/vectors.h"
-#include "daemon/record/sample_line.h"
 #include "daemon/binary/image.h"
 #include "daemon/record/frame_names.h"
+#include "daemon/record/sample_line.h"
+#include "daemon/sources/bpf/vectors.h"
 
 #define BATCH_INTERVAL (SECOND / 4)
 /* A preempted task that has not run again by then gets no values. */
@@ -43,7 +43,7 @@ struct register_stage {
 	uint64_t last_batch;
 
 	FILE *file;
-	struct site_names names;
+	struct frame_names names;
 	ARRAY(char) labels;
 	struct register_counts counts;
 };
@@ -77,7 +77,7 @@ void register_stage_close(struct register_stage *stage)
 	stage->file = NULL;
 	register_stage_flush(stage);
 	vectors_close(stage->vectors);
-	site_names_deinit(&stage->names);
+	frame_names_deinit(&stage->names);
 	free(stage->labels.items);
 	free(stage);
 }
@@ -121,7 +121,7 @@ static void oldest_release(struct register_stage *stage)
 					    labels_format(stage, &sample->snapshot) });
 	if (stage->file && !ferror(stage->file))
 		sample_line_write(stage->file, &sample->record,
-				  site_name(&stage->names, sample->name, &context->naming),
+				  frame_name(&stage->names, sample->name, &context->naming),
 				  &sample->snapshot, &context->options->registers);
 	stage->counts.user_samples += snapshot_is_user_mode(&sample->snapshot);
 	stage->counts.with_vectors += sample->snapshot.vectors != NULL;
@@ -208,7 +208,7 @@ void register_stage_add(struct register_stage *stage, const struct sample *sampl
 			image_ref(frames[i].owner);
 	}
 	if (stage->file)
-		held->name = site_names_add(&stage->names, leaf_of(stage, held));
+		held->name = frame_names_add(&stage->names, leaf_of(stage, held));
 	HASH_ADD(hh, stage->held, key, sizeof(held->key), held);
 
 	stage->held_bytes += size;

@@ -7,9 +7,9 @@
  */
 #pragma once
 
+#include "daemon/record/tally.h"
 #include "daemon/sources/bpf/sample_record.h"
 #include "daemon/sources/bpf/sampler.h"
-#include "daemon/record/tally.h"
 #include "daemon/symbols/symbolize.h"
 
 struct register_stage;

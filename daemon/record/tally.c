@@ -13,7 +13,7 @@ struct recent_site {
 
 static void part_free(struct tally_part *part)
 {
-	sites_release(&part->sites);
+	frame_table_release(&part->sites);
 	array_for_each(path, &part->cgroup_paths)
 		free(*path);
 	intern_deinit(&part->labels);
@@ -93,7 +93,7 @@ static inline uint32_t site_add(struct tally_part *part, const struct frame *sit
 
 	if (recent->site.address != site->address || recent->site.owner != site->owner ||
 	    !recent->id_plus_one)
-		*recent = (struct recent_site){ *site, sites_add(&part->sites, site) + 1 };
+		*recent = (struct recent_site){ *site, frame_table_add(&part->sites, site) + 1 };
 	return recent->id_plus_one - 1;
 }
 

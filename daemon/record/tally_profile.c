@@ -1,7 +1,7 @@
 #include "daemon/record/tally_profile.h"
 
-#include "daemon/record/frame_table.h"
 #include "daemon/profile/cgroup_owner.h"
+#include "daemon/record/frame_table.h"
 
 #define NO_USER_STACK "[no user stack]"
 
@@ -77,7 +77,7 @@ static bool is_stale_link(const struct profile *profile, const struct frame *bef
 static void part_add(struct profile *profile, const struct tally_part *part,
 		     const uint32_t *locations, bool labels_owners)
 {
-	const struct frame *sites = sites_array(&part->sites);
+	const struct frame *sites = frame_table_array(&part->sites);
 	size_t label_count = intern_count(&part->labels);
 	scoped_free uint32_t *label_sets = new_array(uint32_t, label_count);
 	scoped_free ARRAY(uint32_t) stack = { 0 };
@@ -123,31 +123,31 @@ static uint32_t site_location(struct profile *profile, const struct frame *site,
 void profile_add_tally(struct profile *profile, const struct tally *tally,
 		       const struct symbolize_options *options)
 {
-	scoped(sites_release) struct intern sites = { 0 };
+	scoped(frame_table_release) struct intern sites = { 0 };
 	scoped_free ARRAY(uint32_t) ids = { 0 }; /* of each part's sites in turn */
 
 	for (size_t i = 0; i < MAX_THREADS; i++) {
 		const struct tally_part *part = tally->parts[i];
 
 		for (size_t n = 0; part && n < intern_count(&part->sites); n++) {
-			const struct frame *site = &sites_array(&part->sites)[n];
+			const struct frame *site = &frame_table_array(&part->sites)[n];
 
-			array_append(&ids, is_marker(site) ? 0 : sites_add(&sites, site));
+			array_append(&ids, is_marker(site) ? 0 : frame_table_add(&sites, site));
 		}
 	}
 
 	scoped_free uint32_t *locations = new_array(uint32_t, intern_count(&sites));
 	uint32_t *next = ids.items;
 
-	symbolize(profile, sites_array(&sites), intern_count(&sites), options, locations);
+	symbolize(profile, frame_table_array(&sites), intern_count(&sites), options, locations);
 	for (size_t i = 0; i < MAX_THREADS; i++) {
 		const struct tally_part *part = tally->parts[i];
 
 		if (!part)
 			continue;
 		for (size_t n = 0; n < intern_count(&part->sites); n++)
-			next[n] = site_location(profile, &sites_array(&part->sites)[n], next[n],
-						locations);
+			next[n] = site_location(profile, &frame_table_array(&part->sites)[n],
+						next[n], locations);
 		part_add(profile, part, next, tally->labels_owners);
 		next += intern_count(&part->sites);
 	}

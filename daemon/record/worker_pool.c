@@ -28,7 +28,7 @@ struct job {
 };
 
 struct worker {
-	struct unwinders *all;
+	struct worker_pool *all;
 	unsigned int number;
 	pthread_t thread;
 	struct unwinder *unwinder;
@@ -36,8 +36,8 @@ struct worker {
 	struct frame *frames;
 };
 
-struct unwinders {
-	struct unwinders_context context;
+struct worker_pool {
+	struct worker_pool_context context;
 	size_t user_frame_capacity;
 	ARRAY(struct worker *) workers; /* the first is the calling thread */
 	sem_t wake, done;
@@ -69,7 +69,7 @@ static enum unwind_status user_stack_unwind(struct worker *worker, struct job *j
 /* @start is the present time, and so is the result. */
 static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, uint64_t start)
 {
-	const struct unwinders_context *context = &worker->all->context;
+	const struct worker_pool_context *context = &worker->all->context;
 	struct sample *sample = &worker->sample;
 	size_t user_depth;
 
@@ -112,7 +112,7 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, 
 /* A costly sample ends the round, so that its process can be cut off before its next one. */
 static void shares_do(struct worker *worker)
 {
-	struct unwinders *all = worker->all;
+	struct worker_pool *all = worker->all;
 	uint64_t now = monotonic_now();
 
 	for (size_t next = 0; !all->has_stalled; next++) {
@@ -149,7 +149,7 @@ static void *worker_main(void *context)
 	return NULL;
 }
 
-static void batch_share_out(struct unwinders *all, size_t helpers)
+static void batch_share_out(struct worker_pool *all, size_t helpers)
 {
 	all->next_job = 0;
 	all->has_stalled = false;
@@ -166,11 +166,11 @@ static void batch_share_out(struct unwinders *all, size_t helpers)
 static void job_charge(struct job *job, uint64_t now)
 {
 	if (job->payer)
-		allowance_charge(&job->payer->debt, job->payer->user, now, job->cost,
-				 job->refusal == UNWIND_OK);
+		budget_charge(&job->payer->budget, job->payer->user, now, job->cost,
+			      job->refusal == UNWIND_OK);
 }
 
-uint64_t unwinders_run(struct unwinders *all)
+uint64_t worker_pool_run(struct worker_pool *all)
 {
 	size_t threads = MIN(all->workers.count, all->batch.count / SHARE_SIZE);
 
@@ -195,7 +195,7 @@ uint64_t unwinders_run(struct unwinders *all)
 	return all->now = now;
 }
 
-bool unwinders_add(struct unwinders *all, const struct span *bytes)
+bool worker_pool_add(struct worker_pool *all, const struct span *bytes)
 {
 	const struct sample_record *record = (const struct sample_record *)bytes->data;
 	struct process_table *table = all->context.processes;
@@ -218,7 +218,7 @@ bool unwinders_add(struct unwinders *all, const struct span *bytes)
 	return all->batch.count >= (all->workers.count > 1 ? MAX_BATCH_SIZE : 1);
 }
 
-static unsigned int thread_count_choose(const struct unwinders_context *context)
+static unsigned int thread_count_choose(const struct worker_pool_context *context)
 {
 	uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	uint64_t needed = 1 + capture_rate(context->options) * cpus / SAMPLES_PER_THREAD_SECOND;
@@ -236,9 +236,9 @@ static void worker_free(struct worker *worker)
 	free(worker);
 }
 
-int unwinders_open(const struct unwinders_context *context, struct unwinders **result)
+int worker_pool_open(const struct worker_pool_context *context, struct worker_pool **result)
 {
-	struct unwinders *all = *result = new_object(struct unwinders);
+	struct worker_pool *all = *result = new_object(struct worker_pool);
 	unsigned int count = thread_count_choose(context);
 
 	all->context = *context;
@@ -270,7 +270,7 @@ int unwinders_open(const struct unwinders_context *context, struct unwinders **r
 	return 0;
 }
 
-void unwinders_close(struct unwinders *all)
+void worker_pool_close(struct worker_pool *all)
 {
 	if (!all)
 		return;

@@ -8,14 +8,14 @@
  */
 #pragma once
 
-#include "daemon/sources/options.h"
 #include "daemon/process/process_table.h"
 #include "daemon/record/register_stage.h"
+#include "daemon/sources/options.h"
 
-struct unwinders;
+struct worker_pool;
 
 /* All is borrowed. With @registers, samples go there and not to @tallies, in their order. */
-struct unwinders_context {
+struct worker_pool_context {
 	const struct capture_options *options;
 	struct process_table *processes;
 	const struct kernel_code *kernel;
@@ -24,14 +24,14 @@ struct unwinders_context {
 };
 
 /* Logs why not. */
-int unwinders_open(const struct unwinders_context *context, struct unwinders **result);
-void unwinders_close(struct unwinders *all);
+int worker_pool_open(const struct worker_pool_context *context, struct worker_pool **result);
+void worker_pool_close(struct worker_pool *all);
 
 /*
  * Takes a record from the ring, with the process table as it was at its time. Returns whether the
  * batch is full, and must be run. The bytes must stay until it is.
  */
-bool unwinders_add(struct unwinders *all, const struct span *bytes);
+bool worker_pool_add(struct worker_pool *all, const struct span *bytes);
 
 /* Returns the time at which it ended. */
-uint64_t unwinders_run(struct unwinders *all);
+uint64_t worker_pool_run(struct worker_pool *all);

@@ -96,7 +96,7 @@ static bool listen_beside(int fd, const union address *address, int replaced)
 
 static bool listen_alone(int fd, const union address *address)
 {
-	return !after_predecessor(EADDRINUSE, bind(fd, &address->any, sizeof(*address))) &&
+	return !retry_while_busy(EADDRINUSE, bind(fd, &address->any, sizeof(*address))) &&
 	       !listen(fd, SOMAXCONN);
 }
 

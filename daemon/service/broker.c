@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <sys/socket.h>
 
-#include "daemon/os/channel.h"
 #include "daemon/base/log.h"
+#include "daemon/os/channel.h"
 #include "daemon/store/store_entry.h"
 
 static struct {

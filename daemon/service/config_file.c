@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/base/intern.h"
 #include "daemon/base/dlopen.h"
+#include "daemon/base/intern.h"
 #include "daemon/base/log.h"
 #include "daemon/service/config.h"
 
@@ -157,15 +157,15 @@ int config_file_read(struct config *config, const char *path, bool may_be_missin
 		return log_error(errno, "cannot read %s: %m; give a file with --config", path);
 
 	/* Debian's inih has its options in variables. It would cut a quoted value at " ;". */
-	int *max_line = late_function_find(INIH, "ini_max_line");
-	bool *inline_comments = late_function_find(INIH, "ini_allow_inline_comments");
+	int *max_line = lazy_function_find(INIH, "ini_max_line");
+	bool *inline_comments = lazy_function_find(INIH, "ini_allow_inline_comments");
 
 	if (max_line && inline_comments) {
 		*max_line = MAX_LINE_SIZE;
 		*inline_comments = false;
 	}
 
-	int bad_line = LATE(INIH, ini_parse_stream)(line_read, &reading, pair_handle, &reading);
+	int bad_line = LAZY(INIH, ini_parse_stream)(line_read, &reading, pair_handle, &reading);
 
 	intern_deinit(&reading.keys);
 	free(reading.key_lines.items);

@@ -12,8 +12,8 @@
 #include "daemon/os/io_helper.h"
 #include "daemon/os/procfs.h"
 #include "daemon/service/address.h"
-#include "daemon/store/retention.h"
 #include "daemon/service/systemd.h"
+#include "daemon/store/retention.h"
 
 #define CHORE_INTERVAL (2 * SECOND)
 #define LAST_PUSH_GRACE (3 * SECOND)
@@ -241,9 +241,9 @@ static void chores_do(struct service *service)
 	service->status->children_cpu =
 		(children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
 		(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000;
-	service->status->runner = errands_runner();
+	service->status->runner = io_helper_pid();
 	service->status->resident_bytes = process_resident_bytes(getpid()) +
-					  process_resident_bytes(errands_runner()) +
+					  process_resident_bytes(io_helper_pid()) +
 					  process_resident_bytes((pid_t)service->status->broker);
 	if (!service->server.pid)
 		parts_renew(service);

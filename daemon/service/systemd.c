@@ -26,7 +26,7 @@ static struct warning {
 void systemd_notify(const char *state)
 {
 	if (getenv("NOTIFY_SOCKET"))
-		LATE("libsystemd.so.0", sd_notify)(false, state);
+		LAZY("libsystemd.so.0", sd_notify)(false, state);
 }
 
 static bool is_repeated(const char *line)

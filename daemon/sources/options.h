@@ -3,8 +3,8 @@
 
 #include "bpf/abi.h"
 #include "daemon/base/clock.h"
-#include "daemon/sources/perf_event/event_name.h"
 #include "daemon/os/procfs.h"
+#include "daemon/sources/perf_event/event_name.h"
 #include "daemon/sources/registers/catalog.h"
 #include "unwind/policy.h"
 

@@ -1,8 +1,8 @@
 /* From what the user asked to profile, to the processes that are watched. */
 #pragma once
 
-#include "daemon/sources/options.h"
 #include "daemon/process/process_table.h"
+#include "daemon/sources/options.h"
 
 /*
  * Events must flow already, so that no change falls between them and our reading of /proc. Each

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/service/config.h"
-#include "daemon/store/journal.h"
 #include "daemon/service/status.h"
+#include "daemon/store/journal.h"
 
 /*
  * Deletes only our own files, and never the newest. If @announces, it logs what it has deleted. It

@@ -9,12 +9,12 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 #include "daemon/base/log.h"
-#include "daemon/os/output_file.h"
 #include "daemon/formats/pprof_read.h"
 #include "daemon/formats/pprof_write.h"
+#include "daemon/os/output_file.h"
 #include "daemon/os/paths.h"
-#include "daemon/service/broker.h"
 #include "daemon/os/retry.h"
+#include "daemon/service/broker.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define FOLDER_MODE 0750
@@ -53,7 +53,7 @@ int store_open(struct store *store, const char *dir)
 		return log_error(errno,
 				 "cannot keep profiles in %s: %m; choose another folder with --dir",
 				 dir);
-	if (after_predecessor(EWOULDBLOCK, flock(lock, LOCK_EX | LOCK_NB)) < 0)
+	if (retry_while_busy(EWOULDBLOCK, flock(lock, LOCK_EX | LOCK_NB)) < 0)
 		return errno == EWOULDBLOCK
 			       ? log_error(
 					 errno,

@@ -12,7 +12,7 @@
 #include "daemon/base/text.h"
 #include "daemon/os/paths.h"
 
-#define DEBUGINFOD(function) LATE(DEBUGINFOD_SONAME, debuginfod_##function)
+#define DEBUGINFOD(function) LAZY(DEBUGINFOD_SONAME, debuginfod_##function)
 /* Seconds for all of a profile's downloads, and for which one may be slower than 100 KB/s. */
 #define DEFAULT_TIME_LIMIT 120
 #define DEFAULT_SILENCE_LIMIT "10"
@@ -58,7 +58,7 @@ static bool session_begin(void)
 	/* Read once, as we set the variable ourselves. */
 	static uint64_t seconds;
 
-	if (!late_function_find(DEBUGINFOD_SONAME, "debuginfod_begin")) {
+	if (!lazy_function_find(DEBUGINFOD_SONAME, "debuginfod_begin")) {
 		log_warning("DEBUGINFOD_URLS is set, but %s; install libdebuginfod1", dlerror());
 		return false;
 	}

@@ -9,7 +9,7 @@
 #include "daemon/base/dlopen.h"
 #include "daemon/binary/elf_file.h"
 
-#define DW(function) LATE("libdw.so.1", dwarf_##function)
+#define DW(function) LAZY("libdw.so.1", dwarf_##function)
 
 struct dwarf_file {
 	struct elf_file *file;

@@ -14,18 +14,18 @@
 #define BYTES_PER_EXTRA_SECOND (2 << 20)
 #define MAX_TIME_LIMIT (120 * SECOND)
 
-static uint64_t deadline_within(const struct reader *reader, uint64_t deadline)
+static uint64_t deadline_within(const struct dwarf_worker *reader, uint64_t deadline)
 {
 	return reader->deadline && reader->deadline < deadline ? reader->deadline : deadline;
 }
 
-static bool is_past_deadline(const struct reader *reader)
+static bool is_past_deadline(const struct dwarf_worker *reader)
 {
 	return reader->deadline && monotonic_now() >= reader->deadline;
 }
 
 /* Returns the child's wait status. */
-static int child_end(struct reader *reader)
+static int child_end(struct dwarf_worker *reader)
 {
 	int status = 0;
 
@@ -35,18 +35,18 @@ static int child_end(struct reader *reader)
 	return status;
 }
 
-void reader_stop(struct reader *reader)
+void dwarf_worker_stop(struct dwarf_worker *reader)
 {
 	if (reader->pid)
 		child_end(reader);
 }
 
 /* The child first reports, as an errno, whether it could give up its privileges. */
-static bool child_start(struct reader *reader)
+static bool child_start(struct dwarf_worker *reader)
 {
 	scoped_free struct bytes report = { 0 };
 	enum message_kind kind;
-	int error = channel_spawn(READER_COMMAND, true, &reader->pid, &reader->socket);
+	int error = channel_spawn(DWARF_WORKER_COMMAND, true, &reader->pid, &reader->socket);
 
 	if (!error && !channel_receive(reader->socket, &kind, &report, NULL,
 				       deadline_within(reader, monotonic_now() + MAX_TIME_LIMIT)))
@@ -55,7 +55,7 @@ static bool child_start(struct reader *reader)
 		memcpy(&error, report.items, sizeof(error));
 	if (!error)
 		return true;
-	reader_stop(reader);
+	dwarf_worker_stop(reader);
 	reader->unavailable = true;
 	if (is_past_deadline(reader))
 		return false;
@@ -78,7 +78,7 @@ static struct elf_file *companion_find(struct image *image, const struct elf_fil
 		       ?: debuginfod_fetch(build_id, image->path);
 }
 
-static bool converse(struct reader *reader, struct image *image, enum message_kind kind,
+static bool converse(struct dwarf_worker *reader, struct image *image, enum message_kind kind,
 		     struct span question, const struct elf_file *file, struct bytes *answer)
 {
 	uint64_t size = question.size + (file ? file->bytes.size : 0);
@@ -124,8 +124,8 @@ static const char *failure_describe(int error, int status)
 	return "crashed";
 }
 
-bool reader_ask(struct reader *reader, struct image *image, enum message_kind kind,
-		struct span question, const struct elf_file *file, struct bytes *answer)
+bool dwarf_worker_ask(struct dwarf_worker *reader, struct image *image, enum message_kind kind,
+		      struct span question, const struct elf_file *file, struct bytes *answer)
 {
 	static const char *const subjects[] = {
 		[MESSAGE_LINES] = "DWARF",
@@ -137,7 +137,7 @@ bool reader_ask(struct reader *reader, struct image *image, enum message_kind ki
 	    (image->failed_questions & (1U << kind)))
 		return false;
 	if (reader->owner != image_owner(image))
-		reader_stop(reader);
+		dwarf_worker_stop(reader);
 	reader->owner = image_owner(image);
 	if (!reader->pid && !child_start(reader))
 		return false;
@@ -156,8 +156,8 @@ bool reader_ask(struct reader *reader, struct image *image, enum message_kind ki
 	return false;
 }
 
-bool reader_ask_about_profile(struct reader *reader, enum message_kind kind, struct span question,
-			      struct bytes *answer)
+bool dwarf_worker_ask_about_profile(struct dwarf_worker *reader, enum message_kind kind,
+				    struct span question, struct bytes *answer)
 {
 	if (reader->unavailable || (!reader->pid && !child_start(reader)))
 		return false;

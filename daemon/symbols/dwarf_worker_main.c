@@ -44,7 +44,7 @@ static void unxz(const struct bytes *stream, struct bytes *contents)
 {
 	uint64_t memory = MAX_UNXZ_MEMORY;
 	size_t read = 0, written = 0;
-	lzma_ret result = LATE("liblzma.so.5", lzma_stream_buffer_decode)(
+	lzma_ret result = LAZY("liblzma.so.5", lzma_stream_buffer_decode)(
 		&memory, 0, NULL, stream->items, &read, stream->count,
 		array_extend(contents, MAX_UNXZ_SIZE), &written, MAX_UNXZ_SIZE);
 
@@ -83,7 +83,7 @@ static bool question_answer(void)
 	return channel_send(CHANNEL_FD, MESSAGE_ANSWER, bytes_span(&answer), -1, NO_DEADLINE);
 }
 
-int reader_main(int argc, char **argv)
+int dwarf_worker_main(int argc, char **argv)
 {
 	int error = confine();
 

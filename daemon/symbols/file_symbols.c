@@ -34,14 +34,14 @@ char *file_offset_name(struct image *image, uint64_t address)
 }
 
 /* MiniDebugInfo: an ELF file with the symbols that .dynsym lacks, compressed into a section. */
-static void mini_debug_load(struct reader *reader, struct image *image)
+static void mini_debug_load(struct dwarf_worker *reader, struct image *image)
 {
 	struct span packed =
 		elf_section_bytes(image->elf, elf_file_section(image->elf, ".gnu_debugdata"));
 	scoped_free struct bytes contents = { 0 };
 
 	if (!packed.size || image->mini_debug ||
-	    !reader_ask(reader, image, MESSAGE_UNXZ, packed, NULL, &contents))
+	    !dwarf_worker_ask(reader, image, MESSAGE_UNXZ, packed, NULL, &contents))
 		return;
 
 	scoped_fd fd = memfd_create("unspool-symbols", MFD_CLOEXEC);
@@ -219,7 +219,7 @@ static void unsized_matches_limit(struct image *image, const uint64_t *addresses
 	}
 }
 
-void file_symbols_find(struct reader *reader, struct image *image, const uint64_t *addresses,
+void file_symbols_find(struct dwarf_worker *reader, struct image *image, const uint64_t *addresses,
 		       size_t count, struct symbol_match *matches)
 {
 	bool readable = image->elf && !image->overwritten;

@@ -1,11 +1,11 @@
 /* The function at each of a file's addresses, from every source but DWARF. */
 #pragma once
 
-#include "daemon/symbols/elf_symbols.h"
 #include "daemon/symbols/dwarf_worker.h"
+#include "daemon/symbols/elf_symbols.h"
 
 /* Fills in @matches; a name stays NULL where no symbol is to be believed. @addresses ascend. */
-void file_symbols_find(struct reader *reader, struct image *image, const uint64_t *addresses,
+void file_symbols_find(struct dwarf_worker *reader, struct image *image, const uint64_t *addresses,
 		       size_t count, struct symbol_match *matches);
 
 /*

@@ -13,7 +13,7 @@ static bool pprof_would_shorten(const char *name)
 	       (strchr(name, '(') && (strchr(name, '[') || strstr(name, "::")));
 }
 
-struct function_name *function_names_add(struct profile *profile, struct reader *reader,
+struct function_name *function_names_add(struct profile *profile, struct dwarf_worker *reader,
 					 struct image *image, const struct intern *raw_names)
 {
 	struct function_name *names = new_array(struct function_name, intern_count(raw_names));
@@ -25,7 +25,7 @@ struct function_name *function_names_add(struct profile *profile, struct reader 
 			bytes_append(&mangled, intern_key(raw_names, i), intern_size(raw_names, i));
 	}
 	if (mangled.count &&
-	    !reader_ask(reader, image, MESSAGE_DEMANGLE, bytes_span(&mangled), NULL, &answer))
+	    !dwarf_worker_ask(reader, image, MESSAGE_DEMANGLE, bytes_span(&mangled), NULL, &answer))
 		answer.count = 0;
 
 	struct span demangled = bytes_span(&answer);

@@ -11,5 +11,5 @@ struct function_name {
 };
 
 /* The name of each of the strings in @raw_names, added to @profile. The caller frees the array. */
-struct function_name *function_names_add(struct profile *profile, struct reader *reader,
+struct function_name *function_names_add(struct profile *profile, struct dwarf_worker *reader,
 					 struct image *image, const struct intern *raw_names);

@@ -173,7 +173,7 @@ static void drafts_fill(struct drafts *drafts, size_t *starts)
 	}
 }
 
-struct profile_line *location_lines_add(struct profile *profile, struct reader *reader,
+struct profile_line *location_lines_add(struct profile *profile, struct dwarf_worker *reader,
 					struct image *image, const struct findings *findings,
 					size_t *starts)
 {

@@ -20,6 +20,6 @@ struct findings {
  * Adds the functions to @profile, and returns the lines of each address in turn, innermost first.
  * Those of address i are from @starts[i] to @starts[i + 1]. @image may be NULL.
  */
-struct profile_line *location_lines_add(struct profile *profile, struct reader *reader,
+struct profile_line *location_lines_add(struct profile *profile, struct dwarf_worker *reader,
 					struct image *image, const struct findings *findings,
 					size_t *starts);

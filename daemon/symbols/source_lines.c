@@ -61,7 +61,7 @@ static void question_write(const uint64_t *addresses, const struct symbol_match 
 	bytes_append(question, names.items, names.count);
 }
 
-void source_lines_find(struct source_lines *lines, struct reader *reader, struct image *image,
+void source_lines_find(struct source_lines *lines, struct dwarf_worker *reader, struct image *image,
 		       const uint64_t *addresses, const struct symbol_match *symbols, size_t count)
 {
 	const struct elf_file *file = image_dwarf_file(image);
@@ -70,6 +70,7 @@ void source_lines_find(struct source_lines *lines, struct reader *reader, struct
 	if (!file)
 		return;
 	question_write(addresses, symbols, count, &question);
-	if (reader_ask(reader, image, MESSAGE_LINES, bytes_span(&question), file, &lines->answer))
+	if (dwarf_worker_ask(reader, image, MESSAGE_LINES, bytes_span(&question), file,
+			     &lines->answer))
 		source_lines_parse(lines, count);
 }

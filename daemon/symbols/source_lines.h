@@ -1,8 +1,8 @@
 /* The files, lines and inlined functions at an image's addresses, as the reader reports them. */
 #pragma once
 
-#include "daemon/symbols/elf_symbols.h"
 #include "daemon/symbols/dwarf_worker.h"
+#include "daemon/symbols/elf_symbols.h"
 
 #define MAX_INLINE_DEPTH 256
 
@@ -41,7 +41,7 @@ struct source_lines {
 };
 
 /* Leaves @lines empty if there is no DWARF, or no good answer. @addresses ascend. */
-void source_lines_find(struct source_lines *lines, struct reader *reader, struct image *image,
+void source_lines_find(struct source_lines *lines, struct dwarf_worker *reader, struct image *image,
 		       const uint64_t *addresses, const struct symbol_match *symbols, size_t count);
 
 /*

@@ -89,7 +89,7 @@ static void go_find(const struct batch *batch, bool lines, struct findings *find
 	}
 }
 
-static void file_find(struct reader *reader, const struct batch *batch,
+static void file_find(struct dwarf_worker *reader, const struct batch *batch,
 		      const struct symbolize_options *options, struct findings *findings)
 {
 	struct image *image = batch->image;
@@ -114,8 +114,9 @@ static void file_find(struct reader *reader, const struct batch *batch,
 				  findings->symbols, batch->count);
 }
 
-static void locations_add(struct profile *profile, struct reader *reader, const struct batch *batch,
-			  const struct findings *findings, uint32_t *locations)
+static void locations_add(struct profile *profile, struct dwarf_worker *reader,
+			  const struct batch *batch, const struct findings *findings,
+			  uint32_t *locations)
 {
 	scoped_free size_t *starts = new_array(size_t, batch->count + 1);
 	scoped_free struct profile_line *lines =
@@ -132,7 +133,7 @@ static void locations_add(struct profile *profile, struct reader *reader, const 
 	}
 }
 
-static void batch_symbolize(struct profile *profile, struct reader *reader,
+static void batch_symbolize(struct profile *profile, struct dwarf_worker *reader,
 			    const struct batch *batch, const struct symbolize_options *options,
 			    bool has_time, uint32_t *locations)
 {
@@ -171,7 +172,7 @@ void symbolize(struct profile *profile, const struct frame *sites, size_t count,
 {
 	scoped_free ARRAY(struct numbered_site) sorted = { 0 };
 	scoped_free ARRAY(struct batch) batches = { 0 };
-	scoped(reader_stop) struct reader reader = { .deadline = options->deadline };
+	scoped(dwarf_worker_stop) struct dwarf_worker reader = { .deadline = options->deadline };
 
 	for (size_t i = 0; i < count; i++)
 		array_append(&sorted, (struct numbered_site){ sites[i], i });

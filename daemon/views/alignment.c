@@ -3,11 +3,11 @@
 #include <limits.h>
 #include <string.h>
 
-#include "daemon/views/frames.h"
 #include "daemon/profile/copy.h"
 #include "daemon/profile/counterparts.h"
 #include "daemon/profile/difference.h"
 #include "daemon/profile/notices.h"
+#include "daemon/views/frames.h"
 
 /*
  * Sampling misses a rarely run line by chance. If more of a function's weight than this is on lines

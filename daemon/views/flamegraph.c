@@ -9,12 +9,12 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/error.h"
-#include "daemon/base/text.h"
-#include "daemon/views/frames.h"
 #include "daemon/base/json.h"
-#include "daemon/views/flamegraph_assets.h"
+#include "daemon/base/text.h"
 #include "daemon/profile/difference.h"
 #include "daemon/profile/notices.h"
+#include "daemon/views/flamegraph_assets.h"
+#include "daemon/views/frames.h"
 #include "unwind/cursor.h"
 
 /* A browser holds four bytes for each frame, and a string of at most 512 MiB. */
@@ -24,10 +24,12 @@ enum {
 	MAX_COMMENTS = 20
 };
 
-const char *const page_label_keys[] = { "comm", "pid", "thread", "tid", "unit", "cgroup", NULL };
+const char *const flamegraph_label_keys[] = {
+	"comm", "pid", "thread", "tid", "unit", "cgroup", NULL
+};
 
 enum {
-	LABEL_COUNT = ARRAY_SIZE(page_label_keys) - 1
+	LABEL_COUNT = ARRAY_SIZE(flamegraph_label_keys) - 1
 };
 
 struct group {
@@ -75,7 +77,7 @@ static uint32_t *groups_add(struct page *page)
 
 		for (size_t i = 0; i < LABEL_COUNT; i++) {
 			const struct profile_label *label =
-				profile_find_label(profile, set, page_label_keys[i]);
+				profile_find_label(profile, set, flamegraph_label_keys[i]);
 
 			if (label && label->text)
 				group.texts[i] = string_add(page, label->text);
@@ -212,7 +214,7 @@ static void groups_write(const struct page *page, FILE *file)
 {
 	fputs(",\n\"labelKeys\":[", file);
 	for (size_t i = 0; i < LABEL_COUNT; i++)
-		fprintf(file, "%s\"%s\"", i ? "," : "", page_label_keys[i]);
+		fprintf(file, "%s\"%s\"", i ? "," : "", flamegraph_label_keys[i]);
 	fputs("],\"groups\":[", file);
 	for (size_t id = 0; id < intern_count(&page->groups); id++) {
 		const struct group *group = intern_key(&page->groups, id);
@@ -247,10 +249,10 @@ static void side_write(FILE *file, const char *key, struct account account)
 		fputs("null}", file);
 }
 
-static void header_write(const struct profile *profile, const struct page_options *options,
+static void header_write(const struct profile *profile, const struct flamegraph_options *options,
 			 FILE *file)
 {
-	const struct page_range *range = options->range;
+	const struct flamegraph_range *range = options->range;
 	scoped_free char *notices = profile_notices(profile);
 	scoped_free char *account_comments = profile_account_comments(profile);
 
@@ -293,7 +295,7 @@ static ssize_t escaped_write(void *file, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
-static void data_write(struct page *page, const struct page_options *options, FILE *html)
+static void data_write(struct page *page, const struct flamegraph_options *options, FILE *html)
 {
 	scoped(file_drop) FILE *file = allocated(
 		fopencookie(html, "w", (cookie_io_functions_t){ .write = escaped_write }));
@@ -318,15 +320,15 @@ static void page_deinit(struct page *page)
 	free(page->values.items);
 }
 
-int page_write(const struct profile *profile, const struct page_options *options, FILE *file,
-	       char **error)
+int flamegraph_write(const struct profile *profile, const struct flamegraph_options *options,
+		     FILE *file, char **error)
 {
 	scoped(page_deinit) struct page page = {
 		.profile = profile,
 		.frames = frame_table_make(profile),
 		.text_of_string = new_array(uint32_t, intern_count(&profile->strings)),
 	};
-	const char *end_of_body = strstr(page_markup, "</body>");
+	const char *end_of_body = strstr(flamegraph_markup, "</body>");
 
 	text_add(&page, "");
 
@@ -335,12 +337,12 @@ int page_write(const struct profile *profile, const struct page_options *options
 	if (r < 0)
 		return r;
 
-	const char *end_of_head = strstr(page_markup, "</head>");
+	const char *end_of_head = strstr(flamegraph_markup, "</head>");
 
 	fprintf(file, "%.*s<style>\n%s</style>\n%.*s<script type=\"application/json\" id=\"data\">",
-		(int)(end_of_head - page_markup), page_markup, page_style,
+		(int)(end_of_head - flamegraph_markup), flamegraph_markup, flamegraph_style,
 		(int)(end_of_body - end_of_head), end_of_head);
 	data_write(&page, options, file);
-	fprintf(file, "</script>\n<script>\n%s</script>\n%s", page_script, end_of_body);
+	fprintf(file, "</script>\n<script>\n%s</script>\n%s", flamegraph_script, end_of_body);
 	return 0;
 }

@@ -9,20 +9,20 @@
  * `since` set to a duration. It shows all other parameters as filters that the reader can remove.
  * All times here are nanoseconds since 1970.
  */
-struct page_range {
+struct flamegraph_range {
 	uint64_t since, until; /* what this page shows */
 	uint64_t first, last;  /* what there is to pick from; both 0 for nothing */
 };
 
 /* The labels that the page filters by, up to a NULL. It also reads the mark of a difference's base.
  */
-extern const char *const page_label_keys[];
+extern const char *const flamegraph_label_keys[];
 
 /* Zeros are the defaults. */
-struct page_options {
+struct flamegraph_options {
 	const char *title; /* any bytes */
 	const char *note;  /* one line under the title, such as the selection */
-	const struct page_range *range;
+	const struct flamegraph_range *range;
 	bool has_base; /* a base was subtracted, even if none of its samples was selected */
 };
 
@@ -33,5 +33,5 @@ struct page_options {
  * Fails before it writes, with a message to be freed, if the profile is too large for a browser.
  * The caller checks @file for errors.
  */
-int page_write(const struct profile *profile, const struct page_options *options, FILE *file,
-	       char **error);
+int flamegraph_write(const struct profile *profile, const struct flamegraph_options *options,
+		     FILE *file, char **error);

@@ -6,10 +6,10 @@
 	__asm__(".pushsection .rodata\n.balign 8\n.global " #symbol "\n" #symbol ":\n" sources     \
 		".byte 0\n.popsection")
 
-EMBED(page_markup, SOURCE("page.html"));
-EMBED(page_style, SOURCE("page.css"));
+EMBED(flamegraph_markup, SOURCE("page.html"));
+EMBED(flamegraph_style, SOURCE("page.css"));
 /* clang-format off */
-EMBED(page_script,
+EMBED(flamegraph_script,
       SOURCE("text.js")
       SOURCE("profile.js")
       SOURCE("names.js")

@@ -1,4 +1,4 @@
 /* The files under page/, as the build embeds them. */
 #pragma once
 
-extern const char page_markup[], page_style[], page_script[];
+extern const char flamegraph_markup[], flamegraph_style[], flamegraph_script[];

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "daemon/views/function_rows.h"
 #include "daemon/profile/kernel_mapping.h"
+#include "daemon/views/function_rows.h"
 
 static bool has_prefix(const char *text, const char *prefix)
 {

@@ -8,8 +8,8 @@
 #include "daemon/profile/clone_suffix.h"
 #include "daemon/profile/difference.h"
 #include "daemon/symbols/demangle.h"
-#include "daemon/symbols/elf_symbols.h"
 #include "daemon/symbols/dwarf_worker.h"
+#include "daemon/symbols/elf_symbols.h"
 
 struct copy_key {
 	uint32_t function, mapping;
@@ -31,7 +31,7 @@ struct finder {
 	struct module_facts *modules;
 	/* For each of the profile's strings, its text once it has been a name, or a path. */
 	text_id *whole_texts, *paths;
-	struct reader reader;
+	struct dwarf_worker reader;
 };
 
 static text_id text_add(struct finder *finder, const char *text, size_t length)
@@ -377,7 +377,7 @@ static text_id *symbols_convert(struct finder *finder, enum message_kind kind, c
 				     intern_size(&finder->copies->texts, copy->symbol));
 	}
 	if (!question.count ||
-	    !reader_ask_about_profile(&finder->reader, kind, bytes_span(&question), &answer))
+	    !dwarf_worker_ask_about_profile(&finder->reader, kind, bytes_span(&question), &answer))
 		return answers;
 
 	struct span texts = bytes_span(&answer);
@@ -596,7 +596,7 @@ struct function_copies function_copies_find(const struct profile *profile, const
 		copy_describe(&finder, copy);
 	names_demangle(&finder);
 	parameters_find(&finder, row);
-	reader_stop(&finder.reader);
+	dwarf_worker_stop(&finder.reader);
 	included_lines_join(&finder);
 	symbols_lend(&finder);
 	program_sides_find(&copies);

@@ -6,9 +6,9 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
-#include "daemon/views/frames.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
+#include "daemon/views/frames.h"
 #include "unwind/cursor.h"
 
 enum {

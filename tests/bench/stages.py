@@ -21,15 +21,15 @@ START, FILES, RING, UNWINDING, TALLY, NAMING, WRITING, TEARDOWN, OTHER = STAGES 
     "Naming", "Writing", "Teardown", "Other"]
 # The first rule that fits any frame of a stack, by its function or its source file, claims it.
 RULES = [(stage, re.compile(pattern)) for stage, pattern in [
-    (TEARDOWN, r"do_exit|exit|pipeline_close|recording_close|profile_free"),
+    (TEARDOWN, r"do_exit|exit|pipeline_close|session_close|profile_free"),
     (WRITING, r"profile_save|summary_print"),
     (NAMING, r"profile_add_tally|.*daemon/symbols/dwarf_worker\w*\.c"),
     (FILES, r"image_load|process_table_(apply|sweep|recover)|targets_watch|.*/io_helper\.c"),
-    (START, r"(pipeline|recording)_open|pipeline_start|_dl_start\w*|bprm_execve|\w+_options_parse"),
+    (START, r"(pipeline|session)_open|pipeline_start|_dl_start\w*|bprm_execve|\w+_options_parse"),
     (UNWINDING, r"unwind"),
     (TALLY, r".*daemon/profile/tally\.c"),
     (FILES, r"cpu_events_read|.*daemon/(process|binary)/(?!budget)\w+\.c"),
-    (RING, r"recording_run|start_thread"),
+    (RING, r"session_run|start_thread"),
 ]]
 
 

@@ -8,7 +8,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct image *image = image_new(IMAGE_FILE, "/nowhere/input");
-	struct reader reader = { .unavailable = true };
+	struct dwarf_worker reader = { .unavailable = true };
 	struct symbol_match matches[ADDRESSES] = { 0 };
 	uint64_t addresses[ADDRESSES];
 

@@ -1,8 +1,8 @@
 /* pprof, gperftools' format and folded text; and every format that is written from them. */
-#include "daemon/views/alignment.h"
 #include "daemon/cli/output.h"
 #include "daemon/formats/profile_read.h"
 #include "daemon/profile/merge.h"
+#include "daemon/views/alignment.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Its odd samples become the base of its even ones, so that the two sides differ. */
@@ -35,13 +35,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	for (enum format format = 0; format_names[format]; format++) {
 		scoped_free char *failure = NULL;
-		struct document document = { .profile = profile,
-					     .format = format,
-					     .error = &failure };
+		struct output document = { .profile = profile,
+					   .format = format,
+					   .error = &failure };
 
 		/* Embedding the page's sources would take most of the time. */
 		if (format != FORMAT_HTML || size % 8 == 0)
-			document_write(&document, fileno(fuzz_sink()));
+			output_write(&document, fileno(fuzz_sink()));
 	}
 	halves_compare(profile);
 	return 0;

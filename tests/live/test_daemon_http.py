@@ -136,7 +136,7 @@ def test_resident_memory_is_that_of_every_lasting_process_even_under_hidepid(lab
 
     def agrees_with_proc():
         served = daemon.metrics()["resident_memory_bytes"]
-        pids = [daemon.process.pid, daemon.child("unspool-server"), daemon.child("unspool-errands"),
+        pids = [daemon.process.pid, daemon.child("unspool-server"), daemon.child("unspool-io"),
                 broker_of(daemon)]
         sizes = [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
                  for pid in pids if pid]

@@ -75,7 +75,7 @@ def test_the_io_helper_runs_only_the_functions_in_its_table(lab):
         with ours, theirs:
             ours.sendall(struct.pack("II", kinds.index("ERRAND"), len(body)) + body)
             ours.shutdown(socket.SHUT_WR)
-            return lab.spawn("sh", "-c", '"$0" run-errands 3<&0', UNSPOOL,
+            return lab.spawn("sh", "-c", '"$0" io-helper 3<&0', UNSPOOL,
                              stdin=theirs).finish()[0]
 
     assert outcome(struct.pack("Q", 0) + bytes(8192)) == 0

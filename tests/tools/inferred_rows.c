@@ -26,7 +26,7 @@ int main(int argc, char **argv)
 		errx(2, "%s is no ELF file that we can unwind", argv[1]);
 	for (char line[32], *end; fgets(line, sizeof(line), stdin);) {
 		uint64_t pc = strtoull(line, &end, 16);
-		struct site site = { &image->module, pc, *end != 'r' };
+		struct code_location site = { &image->module, pc, *end != 'r' };
 		struct row row;
 		scoped_free char *text =
 			analysis_find_row(&analysis, &site, NULL, &row) == UNWIND_OK

@@ -52,10 +52,10 @@ enum unwind_status __wrap_unwind(struct unwinder *unwinder, const struct unwind_
 
 int main(int argc, char **argv)
 {
-	if (argc > 1 && !strcmp(argv[1], ERRAND_COMMAND))
-		return errand_main(argc - 1, argv + 1);
-	if (argc > 1 && !strcmp(argv[1], READER_COMMAND))
-		return reader_main(argc - 1, argv + 1);
+	if (argc > 1 && !strcmp(argv[1], IO_HELPER_COMMAND))
+		return io_helper_main(argc - 1, argv + 1);
+	if (argc > 1 && !strcmp(argv[1], DWARF_WORKER_COMMAND))
+		return dwarf_worker_main(argc - 1, argv + 1);
 
 	int status = record_main(argc - 1, argv + 1);
 

@@ -31,8 +31,8 @@ int main(int argc, char **argv)
 {
 	if (argc < 2)
 		errx(2, "usage: symbolize [--no-lines] FILE < ADDRESSES");
-	if (!strcmp(argv[1], READER_COMMAND))
-		return reader_main(argc - 1, argv + 1);
+	if (!strcmp(argv[1], DWARF_WORKER_COMMAND))
+		return dwarf_worker_main(argc - 1, argv + 1);
 
 	struct symbolize_options options = { .lines = strcmp(argv[1], "--no-lines") != 0 };
 	struct image *image = image_from_file(argv[argc - 1]);

@@ -1,8 +1,8 @@
 /* Every opcode of EHABI, every form of entry, and tables that are corrupt. */
 #include "tests/support/row_text.h"
 #include "tests/support/unit.h"
-#include "unwind/tables/ehabi/program.h"
 #include "unwind/module.h"
+#include "unwind/tables/ehabi/program.h"
 
 enum {
 	FUNCTION = 0x1000,

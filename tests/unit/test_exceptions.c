@@ -51,18 +51,19 @@ static void true_caller_is_found_with_any_number_of_registers(UNUSED_STATE)
 }
 
 /* Puts @code at the start of the module, and returns the Thumb site there. */
-static struct site thumb_site(struct synthetic *s, struct span code, bool interrupted)
+static struct code_location thumb_site(struct synthetic *s, struct span code, bool interrupted)
 {
 	synthetic_init(s, &arch_arm, false);
 	memcpy(s->code, code.data, code.size);
-	return (struct site){ synthetic_finish(s), SYNTHETIC_CODE | 1, interrupted };
+	return (struct code_location){ synthetic_finish(s), SYNTHETIC_CODE | 1, interrupted };
 }
 
 static void thumb1_entry_point_is_known(UNUSED_STATE)
 {
 	scoped(synthetic_deinit) struct synthetic s;
 	/* ldr r3, [sp, #64]; add sp, #72; bx r3 */
-	struct site site = thumb_site(&s, BYTES(0x10, 0x9b, 0x12, 0xb0, 0x18, 0x47), false);
+	struct code_location site =
+		thumb_site(&s, BYTES(0x10, 0x9b, 0x12, 0xb0, 0x18, 0x47), false);
 	struct span code = module_segment(site.module, site.pc);
 	struct row row;
 
@@ -75,7 +76,7 @@ static void return_address_that_is_yet_to_be_stored_is_not_read(UNUSED_STATE)
 	scoped(synthetic_deinit) struct synthetic s;
 	scoped_free struct analysis *analysis = new_object(struct analysis);
 	/* str r5, [r3]; mov sp, ip; pop {pc} */
-	struct site site = thumb_site(&s, BYTES(0x1d, 0x60, 0xe5, 0x46, 0x00, 0xbd), true);
+	struct code_location site = thumb_site(&s, BYTES(0x1d, 0x60, 0xe5, 0x46, 0x00, 0xbd), true);
 	struct row row;
 
 	assert_int_equal(analysis_find_row(analysis, &site, NULL, &row), UNWIND_NO_INFO);

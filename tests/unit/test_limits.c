@@ -4,10 +4,10 @@
 #include <sys/resource.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/os/input_file.h"
 #include "daemon/formats/pprof_write.h"
-#include "daemon/process/budget.h"
+#include "daemon/os/input_file.h"
 #include "daemon/os/io_helper.h"
+#include "daemon/process/budget.h"
 #include "daemon/record/tally_profile.h"
 #include "tests/support/unit.h"
 
@@ -16,12 +16,12 @@
 
 static void ordinary_samples_run_up_no_debt(UNUSED_STATE)
 {
-	struct debt process = { 0 };
+	struct budget process = { 0 };
 
 	/* Ten seconds of our time within one second of the clock, as many threads can spend. */
 	for (uint64_t i = 0; i < 100000; i++)
-		allowance_charge(&process, 1000, START + i * SECOND / 100000, MILLISECOND / 10, 1);
-	assert_false(allowance_is_spent(&process, 1000, START + SECOND));
+		budget_charge(&process, 1000, START + i * SECOND / 100000, MILLISECOND / 10, 1);
+	assert_false(budget_is_spent(&process, 1000, START + SECOND));
 }
 
 static void a_costly_process_is_cut_off_alone_and_recovers(UNUSED_STATE)
@@ -30,37 +30,37 @@ static void a_costly_process_is_cut_off_alone_and_recovers(UNUSED_STATE)
 
 	for_each_case(user, users)
 	{
-		struct debt costly = { 0 }, sibling = { 0 };
+		struct budget costly = { 0 }, sibling = { 0 };
 		uint64_t now = START, spent = 0;
 
 		for (; now < START + 1000 * SECOND; now += SECOND / 2) {
-			assert_false(allowance_is_spent(&sibling, *user, now));
-			if (allowance_is_spent(&costly, *user, now))
+			assert_false(budget_is_spent(&sibling, *user, now));
+			if (budget_is_spent(&costly, *user, now))
 				continue;
-			allowance_charge(&costly, *user, now + SECOND / 2, SECOND / 2, 1);
+			budget_charge(&costly, *user, now + SECOND / 2, SECOND / 2, 1);
 			spent += SECOND / 2;
 		}
 		assert_in_range(spent, 50 * SECOND, 53 * SECOND);
-		assert_false(allowance_is_spent(&costly, *user, now + 20 * SECOND));
+		assert_false(budget_is_spent(&costly, *user, now + 20 * SECOND));
 	}
 }
 
 static void new_processes_do_not_wipe_a_users_slate(UNUSED_STATE)
 {
 	for (int i = 0; i < 8; i++)
-		allowance_charge(&(struct debt){ 0 }, 1002, START, SECOND / 2, 1);
-	assert_true(allowance_is_spent(&(struct debt){ 0 }, 1002, START));
-	assert_false(allowance_is_spent(&(struct debt){ 0 }, 1003, START));
-	assert_false(allowance_is_spent(&(struct debt){ 0 }, ROOT, START));
+		budget_charge(&(struct budget){ 0 }, 1002, START, SECOND / 2, 1);
+	assert_true(budget_is_spent(&(struct budget){ 0 }, 1002, START));
+	assert_false(budget_is_spent(&(struct budget){ 0 }, 1003, START));
+	assert_false(budget_is_spent(&(struct budget){ 0 }, ROOT, START));
 }
 
 static int files_open_while_allowed(uid_t user, bool is_needed)
 {
 	int count = 0;
 
-	for (; allowance_may_open(user, is_needed); count++) {
+	for (; budget_may_open(user, is_needed); count++) {
 		assert_true(dup(STDERR_FILENO) >= 0);
-		allowance_count_files(user, 1);
+		budget_count_files(user, 1);
 	}
 	return count;
 }
@@ -161,21 +161,21 @@ static void report_can_read_the_largest_recording(UNUSED_STATE)
 }
 
 /* Answers with the next byte of the pipe. */
-static void byte_await(const void *request, int pipe, struct errand_answer *answer)
+static void byte_await(const void *request, int pipe, struct io_answer *answer)
 {
 	(void)request;
 	if (read(pipe, array_extend(&answer->bytes, 1), 1) != 1)
 		answer->bytes.count = 0;
 }
-ERRAND_REGISTER(byte_await);
+IO_FUNCTION_REGISTER(byte_await);
 
-static int byte_ask(int pipe, struct errand_client client, bool keeps)
+static int byte_ask(int pipe, struct io_client client, bool keeps)
 {
 	scoped_answer(answer);
 
-	if (!errand_run(
-		    &(struct errand){ byte_await, REQUEST(client), pipe, client, .keeps = keeps },
-		    &answer))
+	if (!io_request_run(&(struct io_request){ byte_await, REQUEST(client), pipe, client,
+						  .keeps = keeps },
+			    &answer))
 		return -1;
 	return answer.bytes.count ? answer.bytes.items[0] : 0;
 }
@@ -184,31 +184,28 @@ static void stuck_errands_are_left_behind_but_not_without_end(UNUSED_STATE)
 {
 	int silent[2], ready[2];
 
-	assert_int_equal(pipe2(silent, O_CLOEXEC) | pipe2(ready, O_CLOEXEC) | errands_delegate(),
-			 0);
+	assert_int_equal(pipe2(silent, O_CLOEXEC) | pipe2(ready, O_CLOEXEC) | io_helper_start(), 0);
 	assert_int_equal(write(ready[1], "abc", 3), 3);
 	for (pid_t tid = 1; tid <= 4; tid++) {
-		assert_int_equal(byte_ask(silent[0], (struct errand_client){ tid, 1000 }, false),
-				 -1);
+		assert_int_equal(byte_ask(silent[0], (struct io_client){ tid, 1000 }, false), -1);
 		/* That task is refused at once, even what would be quick. */
-		assert_int_equal(byte_ask(ready[0], (struct errand_client){ tid, 1001 }, false),
-				 -1);
+		assert_int_equal(byte_ask(ready[0], (struct io_client){ tid, 1001 }, false), -1);
 	}
-	assert_int_equal(byte_ask(ready[0], (struct errand_client){ 5, 1000 }, false), -1);
-	assert_int_equal(byte_ask(ready[0], (struct errand_client){ 6, 1001 }, false), 'a');
+	assert_int_equal(byte_ask(ready[0], (struct io_client){ 5, 1000 }, false), -1);
+	assert_int_equal(byte_ask(ready[0], (struct io_client){ 6, 1001 }, false), 'a');
 
 	/* Once they have their answers, the user is served again. */
 	assert_int_equal(write(silent[1], "....", 4), 4);
-	while (byte_ask(ready[0], (struct errand_client){ 1, 1000 }, false) != 'b')
+	while (byte_ask(ready[0], (struct io_client){ 1, 1000 }, false) != 'b')
 		usleep(1000);
 }
 
 static void a_late_answer_serves_the_next_try(UNUSED_STATE)
 {
-	const struct errand_client client = { 7, 1002 };
+	const struct io_client client = { 7, 1002 };
 	int slow[2], byte;
 
-	assert_int_equal(pipe2(slow, O_CLOEXEC) | errands_delegate(), 0);
+	assert_int_equal(pipe2(slow, O_CLOEXEC) | io_helper_start(), 0);
 	assert_int_equal(byte_ask(slow[0], client, true), -1);
 	assert_int_equal(write(slow[1], "xy", 2), 2);
 	while ((byte = byte_ask(slow[0], client, true)) < 0)
@@ -229,7 +226,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_late_answer_serves_the_next_try),
 	};
 
-	if (argc > 1 && !strcmp(argv[1], ERRAND_COMMAND))
-		return errand_main(argc, argv);
+	if (argc > 1 && !strcmp(argv[1], IO_HELPER_COMMAND))
+		return io_helper_main(argc, argv);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

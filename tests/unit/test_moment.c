@@ -64,7 +64,7 @@ static void moments(UNUSED_STATE)
 	{
 		uint64_t time = 0;
 
-		check_number(cases, c, moment_parse(c->text, local_time(NOW), &time), !!c->local);
+		check_number(cases, c, parse_time(c->text, local_time(NOW), &time), !!c->local);
 		check_number(cases, c, time,
 			     c->local ? local_time(c->local) + c->milliseconds * MILLISECOND : 0);
 	}
@@ -101,12 +101,12 @@ static void an_end_without_a_day_takes_it_from_the_other(UNUSED_STATE)
 
 	for_each_case(c, cases)
 	{
-		struct moment_range_text text = { c->since, c->until, "--" };
+		struct time_range_text text = { c->since, c->until, "--" };
 		uint64_t since = 0, until = 0;
 		char *error = NULL;
 
 		check_number(cases, c,
-			     moment_range_parse(&text, local_time(c->now), &since, &until, &error),
+			     parse_time_range(&text, local_time(c->now), &since, &until, &error),
 			     0);
 		check_number(cases, c, since, local_time(c->start));
 		check_number(cases, c, until, local_time(c->end));
@@ -128,11 +128,11 @@ static void bad_ranges_say_why(UNUSED_STATE)
 
 	for_each_case(c, cases)
 	{
-		struct moment_range_text text = { c->since, c->until, "--" };
+		struct time_range_text text = { c->since, c->until, "--" };
 		uint64_t since = 1, until = 2;
 		scoped_free char *error = NULL;
 
-		assert_true(moment_range_parse(&text, local_time(NOW), &since, &until, &error) < 0);
+		assert_true(parse_time_range(&text, local_time(NOW), &since, &until, &error) < 0);
 		assert_non_null(strstr(error, c->message));
 		assert_true(since == 1 && until == 2);
 	}

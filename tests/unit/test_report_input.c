@@ -1,11 +1,11 @@
 /* Damaged profiles through every reader and writer, under the sanitizers. */
 #include <sys/mman.h>
 
-#include "daemon/formats/folded.h"
 #include "daemon/cli/output.h"
-#include "daemon/os/input_file.h"
+#include "daemon/formats/folded.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/formats/profile_read.h"
+#include "daemon/os/input_file.h"
 #include "daemon/profile/filter.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/reshape.h"
@@ -65,9 +65,9 @@ static void profile_use(struct profile **profile, int sink)
 
 	profile_subtract(*profile, sum, &mismatch);
 	for (enum format format = FORMAT_TOP; format <= FORMAT_PPROF; format++) {
-		struct document document = { *profile, format, .top.columns = 40, .error = &error };
+		struct output document = { *profile, format, .top.columns = 40, .error = &error };
 
-		assert_int_equal(document_write(&document, sink), 0);
+		assert_int_equal(output_write(&document, sink), 0);
 	}
 }
 

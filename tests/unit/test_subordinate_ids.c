@@ -23,7 +23,7 @@ static bool subuid_replace(const char *text)
 
 static bool is_spent(uid_t user)
 {
-	return allowance_is_spent(&(struct debt){ 0 }, user, NOW);
+	return budget_is_spent(&(struct budget){ 0 }, user, NOW);
 }
 
 static void a_range_has_one_budget(UNUSED_STATE)
@@ -33,7 +33,7 @@ static void a_range_has_one_budget(UNUSED_STATE)
 		skip();
 	}
 	for (uid_t user = 100001; user <= 100005; user++)
-		allowance_charge(&(struct debt){ 0 }, user, NOW, SECOND, 0);
+		budget_charge(&(struct budget){ 0 }, user, NOW, SECOND, 0);
 	assert_true(is_spent(100000) && is_spent(165535));
 	assert_false(is_spent(99999) || is_spent(165536) || is_spent(1000) || is_spent(0));
 }

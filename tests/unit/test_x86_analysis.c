@@ -73,8 +73,8 @@ static char *file_row(struct analysis *analysis, const struct code_case *c)
 	memcpy(s.code, c->before.data, c->before.size);
 	memcpy(s.code + c->before.size, c->after.data, c->after.size);
 
-	struct site site = { synthetic_finish(&s), SYNTHETIC_CODE + c->before.size,
-			     !(c->flags & RETURNED_TO) };
+	struct code_location site = { synthetic_finish(&s), SYNTHETIC_CODE + c->before.size,
+				      !(c->flags & RETURNED_TO) };
 	enum unwind_status status =
 		analysis_find_row(analysis, &site, c->flags & HAS_SYMBOL ? &function : NULL, &row);
 

@@ -102,7 +102,7 @@ unspool record -o results/record.pb.gz -- ./chain 0.3
 unspool doctor >results/doctor
 for mode in 4755 2755; do
 	install -m $mode /usr/bin/unspool /srv/lent
-	for command in 'record -o /dev/null -- id' run-errands open-store; do
+	for command in 'record -o /dev/null -- id' io-helper open-store; do
 		# shellcheck disable=SC2086 # It has several words.
 		as stranger /srv/lent $command 2>&1 3</dev/null || echo "status $?"
 	done

@@ -116,7 +116,7 @@ enum arrival {
  * Runs from the entry to the site. If only a computed jump can lead there, the site has the frame
  * that such a jump has, unless it is in an epilogue.
  */
-static enum arrival path_from_entry(struct search *search, const struct site *site,
+static enum arrival path_from_entry(struct search *search, const struct code_location *site,
 				    const struct span *code, const struct function_range *function,
 				    struct path *path)
 {
@@ -148,10 +148,10 @@ static enum arrival path_from_entry(struct search *search, const struct site *si
 	return arrival;
 }
 
-bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
+bool analysis_row_from_entry(struct analysis *analysis, const struct code_location *site,
 			     const struct function_range *function, struct row *row)
 {
-	struct span code = module_segment(site->module, site_address(site));
+	struct span code = module_segment(site->module, location_address(site));
 	struct path path;
 
 	return path_from_entry(&analysis->search, site, &code, function, &path) == REACHED &&
@@ -162,8 +162,8 @@ bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
  * A push after a call can be the next call's argument, or a new function's start. The stack is
  * aligned at both calls, so only a new function makes a frame whose size is aligned too.
  */
-static bool starts_with_arguments(const struct site *site, const struct span *code, uint64_t start,
-				  const struct row *row)
+static bool starts_with_arguments(const struct code_location *site, const struct span *code,
+				  uint64_t start, const struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 
@@ -172,7 +172,7 @@ static bool starts_with_arguments(const struct site *site, const struct span *co
 }
 
 /* For a function that has neither a symbol nor a return, such as the one that calls main(). */
-static bool row_from_guessed_entry(struct analysis *analysis, const struct site *site,
+static bool row_from_guessed_entry(struct analysis *analysis, const struct code_location *site,
 				   const struct span *code, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
@@ -204,7 +204,7 @@ static bool row_from_guessed_entry(struct analysis *analysis, const struct site 
 	return false;
 }
 
-static bool frame_is_conditional(const struct site *site, const struct span *code)
+static bool frame_is_conditional(const struct code_location *site, const struct span *code)
 {
 	const struct instruction_set *instructions = site->module->arch->instructions;
 
@@ -212,12 +212,12 @@ static bool frame_is_conditional(const struct site *site, const struct span *cod
 	       instructions->frame_is_conditional(code, site->pc);
 }
 
-enum unwind_status analysis_find_row(struct analysis *analysis, const struct site *site,
+enum unwind_status analysis_find_row(struct analysis *analysis, const struct code_location *site,
 				     const struct function_range *known, struct row *row)
 {
 	struct module *module = site->module;
 	const struct arch *arch = module->arch;
-	struct span code = module_segment(module, site_address(site));
+	struct span code = module_segment(module, location_address(site));
 	struct function_range function;
 	struct path path;
 
@@ -241,7 +241,7 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	if (known)
 		function = *known;
 	else if (!module->find_function ||
-		 !module->find_function(module, site_address(site), &function))
+		 !module->find_function(module, location_address(site), &function))
 		return exits || row_from_guessed_entry(analysis, site, &code, row) ? UNWIND_OK
 										   : UNWIND_NO_INFO;
 
@@ -265,11 +265,11 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct sit
 	return exits ? UNWIND_OK : UNWIND_NO_INFO;
 }
 
-bool analysis_frame_is_whole(struct analysis *analysis, const struct site *site,
+bool analysis_frame_is_whole(struct analysis *analysis, const struct code_location *site,
 			     unsigned int cfa_base)
 {
 	const struct arch *arch = site->module->arch;
-	struct span code = module_segment(site->module, site_address(site));
+	struct span code = module_segment(site->module, location_address(site));
 	struct search *search = &analysis->search;
 	struct path start;
 
@@ -296,7 +296,7 @@ static bool is_call_of_abort(const struct module *module, const struct instructi
 	return instruction->flow == FLOW_CALL && module->arch->link != SLOT_NONE;
 }
 
-bool site_is_entry_code(const struct site *site)
+bool location_is_entry_code(const struct code_location *site)
 {
 	const struct module *module = site->module;
 	struct span code = module_segment(module, module->entry);

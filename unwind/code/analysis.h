@@ -11,8 +11,8 @@
 #pragma once
 
 #include "unwind/code/search.h"
-#include "unwind/row.h"
 #include "unwind/code_location.h"
+#include "unwind/row.h"
 
 /* How far back we look for the entry of a function that has no symbol. */
 #define ANALYSIS_MAX_ENTRY_DISTANCE 4096
@@ -23,19 +23,19 @@ struct analysis {
 };
 
 /* @known is the site's function, or NULL to ask the module. UNWIND_OK or UNWIND_NO_INFO. */
-enum unwind_status analysis_find_row(struct analysis *analysis, const struct site *site,
+enum unwind_status analysis_find_row(struct analysis *analysis, const struct code_location *site,
 				     const struct function_range *known, struct row *row);
 
 /* By the way from the function's entry alone. */
-bool analysis_row_from_entry(struct analysis *analysis, const struct site *site,
+bool analysis_row_from_entry(struct analysis *analysis, const struct code_location *site,
 			     const struct function_range *function, struct row *row);
 
 /* Whether a call can follow with no change to the frame, so that a row for calls holds here too. */
-bool analysis_frame_is_whole(struct analysis *analysis, const struct site *site,
+bool analysis_frame_is_whole(struct analysis *analysis, const struct code_location *site,
 			     unsigned int cfa_base);
 
 /* Whether the site lies in the straight run of code at its module's entry point. */
-bool site_is_entry_code(const struct site *site);
+bool location_is_entry_code(const struct code_location *site);
 
 /*
  * The address after the module's entry code, if that is one straight run which ends with a call

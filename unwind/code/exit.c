@@ -112,7 +112,7 @@ static struct value value_unmarked(const struct path *path, struct value value)
 		       : value;
 }
 
-void path_at_site(const struct site *site, const struct span *code, struct path *path)
+void path_at_site(const struct code_location *site, const struct span *code, struct path *path)
 {
 	const struct arch *arch = site->module->arch;
 	struct instruction call;
@@ -128,7 +128,7 @@ void path_at_site(const struct site *site, const struct span *code, struct path 
 			  : -1);
 }
 
-bool path_rewind(const struct site *site, const struct span *code, struct path *path)
+bool path_rewind(const struct code_location *site, const struct span *code, struct path *path)
 {
 	const struct arch *arch = site->module->arch;
 

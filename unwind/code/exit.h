@@ -4,7 +4,7 @@
 #include "unwind/code/analysis.h"
 
 /* For a return address, @path starts as the call has left things. */
-void path_at_site(const struct site *site, const struct span *code, struct path *path);
+void path_at_site(const struct code_location *site, const struct span *code, struct path *path);
 
 /*
  * If all paths from the site end in a computed jump, an earlier branch may lead elsewhere: to a
@@ -12,7 +12,7 @@ void path_at_site(const struct site *site, const struct span *code, struct path 
  * run on into the site. What they wrote is lost. Returns whether it came to one that moves the
  * stack pointer.
  */
-bool path_rewind(const struct site *site, const struct span *code, struct path *path);
+bool path_rewind(const struct code_location *site, const struct span *code, struct path *path);
 
 /* Goes on with analysis->search to the next return that gives a row; see row_from_exit(). */
 bool row_from_next_exit(struct analysis *analysis, struct row *row, bool *crossed_call);

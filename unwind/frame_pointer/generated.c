@@ -12,7 +12,7 @@
 /* Returns whether the entry is new, and so has no value yet. */
 static bool verdict_take(struct verdict *cache, uint64_t owner, uint64_t pc, struct verdict **entry)
 {
-	*entry = &cache[site_key_hash((struct site_key){ pc, owner }, VERDICT_CACHE_BITS)];
+	*entry = &cache[location_key_hash((struct location_key){ pc, owner }, VERDICT_CACHE_BITS)];
 	if ((*entry)->owner == owner && (*entry)->pc == pc)
 		return false;
 	**entry = (struct verdict){ owner, pc, false };
@@ -54,8 +54,8 @@ static int32_t frameless_size(const struct arch *arch, const struct span *code)
 struct generated_exit *generated_exit_take(struct generated_verdicts *verdicts, uint64_t owner,
 					   uint64_t pc)
 {
-	struct generated_exit *entry =
-		&verdicts->exits[site_key_hash((struct site_key){ pc, owner }, VERDICT_CACHE_BITS)];
+	struct generated_exit *entry = &verdicts->exits[location_key_hash(
+		(struct location_key){ pc, owner }, VERDICT_CACHE_BITS)];
 
 	if (entry->owner != owner || entry->pc != pc)
 		*entry = (struct generated_exit){ .owner = owner, .pc = pc };
@@ -287,8 +287,8 @@ static bool only_returns(struct search *search, const struct arch *arch, const s
 	return returns;
 }
 
-bool site_may_call_generated_code(struct generated_verdicts *verdicts, struct analysis *analysis,
-				  const struct site *site)
+bool location_may_call_generated_code(struct generated_verdicts *verdicts,
+				      struct analysis *analysis, const struct code_location *site)
 {
 	const struct arch *arch = site->module->arch;
 	struct verdict *verdict;
@@ -297,7 +297,7 @@ bool site_may_call_generated_code(struct generated_verdicts *verdicts, struct an
 	if (arch->link != SLOT_NONE)
 		return true;
 	if (verdict_take(verdicts->callers, site->module->id, site->pc, &verdict)) {
-		struct span code = module_segment(site->module, site_address(site));
+		struct span code = module_segment(site->module, location_address(site));
 		uint64_t callee = direct_callee(arch, &code, site->pc);
 
 		verdict->value = !callee || !only_returns(&analysis->search, arch, &code, callee);

@@ -62,5 +62,5 @@ void generated_exit_row(const struct arch *arch, const struct generated_exit *wa
 bool generated_frameless_row(const struct arch *arch, const struct span *code, struct row *row);
 
 /* False if the call before @site is to a function in its file that jumps nowhere else. */
-bool site_may_call_generated_code(struct generated_verdicts *verdicts, struct analysis *analysis,
-				  const struct site *site);
+bool location_may_call_generated_code(struct generated_verdicts *verdicts,
+				      struct analysis *analysis, const struct code_location *site);

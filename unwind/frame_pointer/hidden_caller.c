@@ -22,11 +22,11 @@ static bool is_return_address(const struct generated_frame *frame, uint64_t word
 	if (!region.module || region.module->arch != input->arch)
 		return true;
 
-	struct site site = { region.module, pc - region.bias, false };
+	struct code_location site = { region.module, pc - region.bias, false };
 
-	return site_follows_call(&site)
-		       ? site_may_call_generated_code(frame->verdicts, frame->analysis, &site)
-		       : site_is_trampoline(&site);
+	return location_follows_call(&site)
+		       ? location_may_call_generated_code(frame->verdicts, frame->analysis, &site)
+		       : location_is_trampoline(&site);
 }
 
 static bool word_read(const struct generated_frame *frame, uint64_t address, uint64_t *word)

@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "daemon/os/channel.h"
 #include "daemon/base/log.h"
+#include "daemon/os/channel.h"
 #include "daemon/service/broker.h"
 #include "daemon/service/collector/permission.h"
 #include "daemon/store/store_entry.h"

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/os/privileges.h"
 #include "daemon/os/paths.h"
+#include "daemon/os/privileges.h"
 #include "daemon/os/procfs.h"
 
 #define GROUP_MAY_LIST (S_IRGRP | S_IXGRP)

@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "daemon/os/channel.h"
 #include "daemon/formats/pprof_write.h"
+#include "daemon/os/channel.h"
 
 static int profile_encode(struct pipeline *pipeline, const struct open_window *scrape,
 			  struct symbolize_options naming, const char *comment)

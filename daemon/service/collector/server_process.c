@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "daemon/os/channel.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/os/channel.h"
 
 #define START_TIME_LIMIT (30 * SECOND)
 #define MEANWHILE_MILLISECONDS 50

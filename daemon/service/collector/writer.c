@@ -4,10 +4,10 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "daemon/os/channel.h"
 #include "daemon/base/log.h"
-#include "daemon/store/retention.h"
+#include "daemon/os/channel.h"
 #include "daemon/service/collector/scrape_profile.h"
+#include "daemon/store/retention.h"
 
 #define TIME_LIMIT_SECONDS 600
 /* Everybody's samples wait for the writer. */

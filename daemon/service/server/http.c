@@ -13,7 +13,7 @@
 #include "daemon/service/server/access.h"
 #include "unwind/cursor.h"
 
-#define MHD(function) LATE("libmicrohttpd.so.12", MHD_##function)
+#define MHD(function) LAZY("libmicrohttpd.so.12", MHD_##function)
 
 /* Beyond the first, a request gets 503; beyond the second, a connection is closed unread. */
 #define MAX_CLIENTS 128
@@ -108,7 +108,7 @@ static void *deadlines_enforce(void *context)
 {
 	static const char too_slow[] =
 		"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
-	const struct site *site = context;
+	const struct http_server *site = context;
 
 	for (;; sleep(1)) {
 		pthread_mutex_lock(&clients.lock);
@@ -265,7 +265,7 @@ static enum MHD_Result request_handle(void *site, struct MHD_Connection *connect
 	return queued;
 }
 
-int http_start(const struct site *site, int listener)
+int http_start(const struct http_server *site, int listener)
 {
 	const struct http_config *config = &site->config->http;
 	bool tls = *config->key;

@@ -4,14 +4,14 @@
 #include "daemon/service/config.h"
 #include "daemon/service/status.h"
 
-struct site {
+struct http_server {
 	const struct server_config *config;
 	struct status *status;
 	int folder;
 };
 
 struct request {
-	const struct site *site;
+	const struct http_server *site;
 	struct MHD_Connection *connection;
 	int socket; /* only to see who the client is, and whether it has left */
 };
@@ -27,7 +27,7 @@ struct reply {
 #define PPROF_TYPE "application/octet-stream"
 
 /* Serves until the process ends. With a @listener of -1, only checks the settings. */
-int http_start(const struct site *site, int listener);
+int http_start(const struct http_server *site, int listener);
 
 /* One line of plain text. For a refusal: the cause, then the cure. */
 struct reply reply_line(unsigned int code, const char *format, ...)

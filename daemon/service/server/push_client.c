@@ -14,7 +14,7 @@
 #include "unwind/cursor.h"
 
 /* The flavour that libmicrohttpd and libdebuginfod bring anyway. */
-#define CURL_CALL(function) LATE("libcurl-gnutls.so.4", curl_##function)
+#define CURL_CALL(function) LAZY("libcurl-gnutls.so.4", curl_##function)
 #define OPTION(client, name, value) CURL_CALL(easy_setopt)((client)->curl, CURLOPT_##name, value)
 
 #define CONNECT_SECONDS 10L

@@ -62,9 +62,9 @@ static char *time_as_typed(const char *text, uint64_t now)
 	char *copy = allocated(strdup(text)), *space = strrchr(copy, ' ');
 	uint64_t time;
 
-	if (space && !moment_parse(text, now, &time)) {
+	if (space && !parse_time(text, now, &time)) {
 		*space = '+';
-		if (!moment_parse(copy, now, &time))
+		if (!parse_time(copy, now, &time))
 			*space = ' ';
 	}
 	return copy;
@@ -77,11 +77,11 @@ static int times_parse(struct parser *parser)
 	scoped_free char *since = time_as_typed(parser->since, now);
 	scoped_free char *until = time_as_typed(parser->until, now);
 	bool is_instant = since && until && !strcmp(since, until);
-	struct moment_range_text text = { since, is_instant ? NULL : until, "" };
+	struct time_range_text text = { since, is_instant ? NULL : until, "" };
 
 	query->until = now;
 
-	int r = moment_range_parse(&text, now, &query->since, &query->until, &parser->error);
+	int r = parse_time_range(&text, now, &query->since, &query->until, &parser->error);
 
 	if (r < 0)
 		return r;

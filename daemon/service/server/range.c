@@ -12,14 +12,14 @@
 
 #include "daemon/base/error.h"
 #include "daemon/base/log.h"
-#include "daemon/views/flamegraph.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/profile/merge.h"
+#include "daemon/service/server/fair_lock.h"
 #include "daemon/service/server/query.h"
 #include "daemon/service/sizes.h"
 #include "daemon/store/store.h"
 #include "daemon/store/store_name.h"
-#include "daemon/service/server/fair_lock.h"
+#include "daemon/views/flamegraph.h"
 
 #define MAX_QUERIES 4
 #define SMALL_MERGED_MIB 48
@@ -197,13 +197,13 @@ static struct reply page_render(struct range *range)
 {
 	struct profile *profile = range->merged;
 	char host[HOST_NAME_MAX + 1] = "";
-	struct page_range times = { .since = range->query.since,
-				    .until = range->query.until,
-				    .first = range->store_start,
-				    .last = range->store_end };
-	struct page_options options = { .title = host,
-					.note = range->lacks_task_ids ? TASK_IDS_NOTE : NULL,
-					.range = &times };
+	struct flamegraph_range times = { .since = range->query.since,
+					  .until = range->query.until,
+					  .first = range->store_start,
+					  .last = range->store_end };
+	struct flamegraph_options options = { .title = host,
+					      .note = range->lacks_task_ids ? TASK_IDS_NOTE : NULL,
+					      .range = &times };
 	scoped_free char *text = NULL;
 	size_t size;
 	FILE *out = allocated(open_memstream(&text, &size));
@@ -214,7 +214,7 @@ static struct reply page_render(struct range *range)
 			     (struct value_type){ profile_add_string(profile, "samples"),
 						  profile_add_string(profile, "count") });
 
-	int r = page_write(profile, &options, out, &range->error);
+	int r = flamegraph_write(profile, &options, out, &range->error);
 
 	fclose(out);
 	if (r < 0)
@@ -254,6 +254,6 @@ struct reply range_reply(const struct request *request)
 
 struct reply page_reply(const struct request *request)
 {
-	return answer_if_room(request, (struct copy_options){ page_label_keys, DETAIL_LINES },
+	return answer_if_room(request, (struct copy_options){ flamegraph_label_keys, DETAIL_LINES },
 			      page_render);
 }

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "daemon/os/channel.h"
 #include "daemon/base/parse.h"
 #include "daemon/formats/pprof_read.h"
 #include "daemon/formats/pprof_write.h"
+#include "daemon/os/channel.h"
 #include "daemon/service/collector/collector.h"
 #include "daemon/service/server/http.h"
 #include "daemon/service/server/push_parts.h"

@@ -6,21 +6,21 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "daemon/os/channel.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/os/channel.h"
 #include "daemon/os/privileges.h"
 #include "daemon/service/broker.h"
+#include "daemon/service/collector/server_process.h"
 #include "daemon/service/server/http.h"
 #include "daemon/service/server/push.h"
-#include "daemon/service/collector/server_process.h"
 #include "daemon/service/systemd.h"
 
 /* systemd/unspool.sysusers creates it. */
 #define SERVER_USER "unspool"
 
 /* The body of the first message comes to be `site->config`. */
-static bool setup_receive(struct site *site, struct bytes *config, int *listener)
+static bool setup_receive(struct http_server *site, struct bytes *config, int *listener)
 {
 	scoped_free struct bytes nothing = { 0 };
 	scoped_fd status = -1;
@@ -89,7 +89,7 @@ static void push_loop(struct pusher *pusher)
 int server_main(int argc, char **argv)
 {
 	/* Threads use these until the process is gone. */
-	static struct site site;
+	static struct http_server site;
 	static struct bytes config;
 	static struct pusher *pusher;
 	int listener;

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "daemon/sources/bpf/sampler.h"
 #include "daemon/binary/kernel_text.h"
+#include "daemon/sources/bpf/sampler.h"
 #include "unwind/unwind.h"
 
 struct kernel_code;

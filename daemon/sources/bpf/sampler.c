@@ -8,10 +8,10 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/os/sysctl.h"
 #include "daemon/sources/bpf/kernel_hazards.h"
 #include "daemon/sources/bpf/paging.h"
 #include "daemon/sources/perf_event/periods.h"
-#include "daemon/os/sysctl.h"
 #include "daemon/sources/registers/snapshot.h"
 
 #include "sampler.skel.h"
@@ -79,7 +79,7 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 		.kernel_frames = options->kernel_frames,
 		.max_kernel_frames = MIN(max_kernel_frames, MAX_KERNEL_FRAMES),
 		.interrupted_registers = options->register_labels || options->sample_lines,
-		.has_sequel = vectors.count || vectors.masks,
+		.has_vector_tail_call = vectors.count || vectors.masks,
 		.paging = paging,
 	};
 	bpf_program__set_autoload(bpf->progs.try_paging, paging.levels);
@@ -87,7 +87,7 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf_program__set_autoload(bpf->progs.follow_module, access("/proc/modules", F_OK) == 0);
 	bpf_program__set_autoattach(bpf->progs.try_paging, false);
 	bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
-	bpf_map__set_autocreate(bpf->maps.sequel, bpf->rodata->settings.has_sequel);
+	bpf_map__set_autocreate(bpf->maps.sequel, bpf->rodata->settings.has_vector_tail_call);
 	return bpf_map__set_max_entries(bpf->maps.samples, ring_size) ?:
 	       bpf_map__set_max_entries(bpf->maps.slots, cpu_count) ?:
 	       bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) ?:
@@ -212,7 +212,7 @@ int sampler_slots_fd(const struct sampler *sampler)
 	return bpf_map__fd(sampler->bpf->maps.slots);
 }
 
-int sampler_set_sequel(struct sampler *sampler, int program)
+int sampler_set_vector_tail_call(struct sampler *sampler, int program)
 {
 	uint32_t only = 0;
 

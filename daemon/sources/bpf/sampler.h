@@ -1,8 +1,8 @@
 /* The BPF programs: loading them for one run, telling them whom to sample, and their counts. */
 #pragma once
 
-#include "daemon/sources/options.h"
 #include "daemon/sources/bpf/sample_ring.h"
+#include "daemon/sources/options.h"
 
 struct sampler;
 
@@ -23,7 +23,7 @@ struct sample_ring *sampler_ring(struct sampler *sampler);
 
 /* Has @program go on after each sample of user mode, which it finds in the map of slots. No
  * message. */
-int sampler_set_sequel(struct sampler *sampler, int program);
+int sampler_set_vector_tail_call(struct sampler *sampler, int program);
 int sampler_slots_fd(const struct sampler *sampler);
 
 /* Samples @pid from its next exec on, and all that descends from it. */

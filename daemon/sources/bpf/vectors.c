@@ -69,7 +69,7 @@ static int programs_start(struct vectors *vectors, struct sampler *sampler, bool
 	return configure(vectors, sampler, direct) ?: vectors_bpf__load(bpf) ?: vectors_bpf__attach(bpf) ?:
 	       sample_ring_map(&vectors->ring, vectors_fd(vectors),
 			       bpf_map__max_entries(bpf->maps.vectors)) ?:
-	       sampler_set_sequel(sampler, bpf_program__fd(direct ? bpf->progs.read_vectors
+	       sampler_set_vector_tail_call(sampler, bpf_program__fd(direct ? bpf->progs.read_vectors
 								  : bpf->progs.force_switch));
 }
 

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "daemon/base/intern.h"
-#include "daemon/sources/spe/clock.h"
-#include "daemon/sources/perf_data/walk.h"
 #include "daemon/sources/perf_data/task_record.h"
+#include "daemon/sources/perf_data/walk.h"
+#include "daemon/sources/spe/clock.h"
 
 #define PERF_MAGIC "PERFILE2"
 

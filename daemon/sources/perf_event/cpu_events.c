@@ -13,8 +13,8 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/sources/perf_event/periods.h"
 #include "daemon/os/sysctl.h"
+#include "daemon/sources/perf_event/periods.h"
 
 #define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define CPU_ONLINE_PREFIX "online@/devices/system/cpu/cpu"

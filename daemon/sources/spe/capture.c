@@ -11,8 +11,8 @@
 #include "daemon/os/cgroup.h"
 #include "daemon/sources/perf_event/cpu_events.h"
 #include "daemon/sources/perf_event/sideband.h"
-#include "daemon/sources/targets.h"
 #include "daemon/sources/spe/aux_ring.h"
+#include "daemon/sources/targets.h"
 
 #define SWEEP_INTERVAL (SECOND / 2)
 #define CLOCK_TRIES 3

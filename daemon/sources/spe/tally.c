@@ -1,7 +1,7 @@
 #include "daemon/sources/spe/tally.h"
 
-#include "daemon/record/frame_table.h"
 #include "daemon/profile/caution.h"
+#include "daemon/record/frame_table.h"
 #include "daemon/sources/spe/operation.h"
 
 #define SAMPLE_TYPE_COUNT SUM_IDLE_LANES
@@ -28,7 +28,7 @@ static const char *const sample_types[SAMPLE_TYPE_COUNT] = {
 
 void spe_tally_deinit(struct spe_tally *tally)
 {
-	sites_release(&tally->sites);
+	frame_table_release(&tally->sites);
 	intern_deinit(&tally->tasks);
 	intern_deinit(&tally->keys);
 	intern_deinit(&tally->changed_pids);
@@ -44,8 +44,8 @@ static struct spe_operation key_operation(const struct key *key)
 uint32_t spe_tally_find(struct spe_tally *tally, struct frame site, uint32_t task,
 			uint32_t operation)
 {
-	const struct key key = { sites_add(&tally->sites, &site), task, operation & ~SPE_DOUBTS,
-				 operation & SPE_DOUBTS };
+	const struct key key = { frame_table_add(&tally->sites, &site), task,
+				 operation & ~SPE_DOUBTS, operation & SPE_DOUBTS };
 	const struct image *image = site.owner;
 	uint32_t id = intern_add(&tally->keys, &key, sizeof(key));
 
@@ -233,7 +233,7 @@ struct profile *spe_tally_profile(const struct spe_tally *tally,
 	profile->period_type = profile->sample_types.items[SUM_OPERATIONS];
 	profile->default_sample_type = profile->period_type.type;
 
-	symbolize(profile, sites_array(&tally->sites), site_count, naming, locations);
+	symbolize(profile, frame_table_array(&tally->sites), site_count, naming, locations);
 	samples_add(profile, tally, locations);
 	functions_sum(profile, tally, locations, functions);
 	return profile;

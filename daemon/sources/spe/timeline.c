@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "daemon/sources/perf_event/sideband.h"
 #include "daemon/process/symfs.h"
 #include "daemon/process/view.h"
+#include "daemon/sources/perf_event/sideband.h"
 
 #define MAX_CPUS (1 << 16)
 #define MAX_KERNEL_SIZE (256 << 20)

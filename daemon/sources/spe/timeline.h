@@ -8,11 +8,11 @@
 #pragma once
 
 #include "daemon/process/process_table.h"
+#include "daemon/sources/perf_data/task_record.h"
+#include "daemon/sources/perf_data/threads.h"
 #include "daemon/sources/spe/clock.h"
 #include "daemon/sources/spe/shortcuts.h"
 #include "daemon/sources/spe/tally.h"
-#include "daemon/sources/perf_data/task_record.h"
-#include "daemon/sources/perf_data/threads.h"
 
 /* The source embeds it, and sets the first four. */
 struct spe_stream {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "unwind/tables/dwarf/entry.h"
 #include "unwind/row.h"
+#include "unwind/tables/dwarf/entry.h"
 
 /* Whether @row is that of a function with __builtin_eh_return(). 32-bit Arm has none. */
 bool row_may_install_handler(const struct arch *arch, const struct row *row);

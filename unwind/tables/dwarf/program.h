@@ -1,8 +1,8 @@
 /* Runs call frame instructions (DWARF 5, 6.4.2, and the GNU and Arm extensions). */
 #pragma once
 
-#include "unwind/tables/dwarf/entry.h"
 #include "unwind/row.h"
+#include "unwind/tables/dwarf/entry.h"
 
 /* How deep DW_CFA_remember_state may nest. Compilers use one level. */
 #define CFI_MAX_REMEMBERED_ROWS 16

@@ -16,7 +16,7 @@ static bool is_saved_by_frame_pointer(const struct arch *arch, const struct rule
  * the register in which the function keeps its caller's stack pointer. Returns whether only the
  * second step is left.
  */
-static bool has_restored_frame_pointer(const struct site *site, unsigned int cfa_base)
+static bool has_restored_frame_pointer(const struct code_location *site, unsigned int cfa_base)
 {
 	const struct arch *arch = site->module->arch;
 	struct span code = module_segment(site->module, site->pc);
@@ -37,7 +37,7 @@ static bool has_restored_frame_pointer(const struct site *site, unsigned int cfa
 	return false;
 }
 
-void realigned_epilogue_correct(const struct site *site, struct row *row)
+void realigned_epilogue_correct(const struct code_location *site, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 	const struct rule *fp = &row->rules[arch->fp];

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "unwind/row.h"
 #include "unwind/code_location.h"
+#include "unwind/row.h"
 
 /* Drops those rules from @row, if the interrupted @site lies past that point of an epilogue. */
-void realigned_epilogue_correct(const struct site *site, struct row *row);
+void realigned_epilogue_correct(const struct code_location *site, struct row *row);

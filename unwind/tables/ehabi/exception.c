@@ -45,7 +45,7 @@ static bool is_after_call(const struct span *code, uint64_t pc)
 	return false;
 }
 
-bool ehabi_exception_row(const struct site *site, const struct span *code, struct row *row)
+bool ehabi_exception_row(const struct code_location *site, const struct span *code, struct row *row)
 {
 	const struct arch *arch = site->module->arch;
 

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "unwind/row.h"
 #include "unwind/code_location.h"
+#include "unwind/row.h"
 
 /* If @site is where such a function resumes after its call, fills in @row. */
-bool ehabi_exception_row(const struct site *site, const struct span *code, struct row *row);
+bool ehabi_exception_row(const struct code_location *site, const struct span *code,
+			 struct row *row);

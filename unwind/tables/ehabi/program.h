@@ -1,8 +1,8 @@
 /* Runs EHABI's frame unwinding instructions (EHABI32, 10.3) into a row. */
 #pragma once
 
-#include "unwind/tables/ehabi/table.h"
 #include "unwind/row.h"
+#include "unwind/tables/ehabi/table.h"
 
 /*
  * The row holds wherever the function has its whole frame: at calls, but not in a prologue or an

@@ -52,7 +52,7 @@ static void row_make_injected(const struct arch *arch, struct row *row)
 	row->rules[arch->sp] = (struct rule){ RULE_IS_CFA, .offset = arch->go_injected_frame_size };
 }
 
-enum unwind_status go_find_row(struct analysis *analysis, const struct site *site,
+enum unwind_status go_find_row(struct analysis *analysis, const struct code_location *site,
 			       const struct go_function *function, struct row *row)
 {
 	const struct go_table *table = &site->module->go;
@@ -62,7 +62,8 @@ enum unwind_status go_find_row(struct analysis *analysis, const struct site *sit
 	if ((function->flags & GO_FUNCTION_TOP_FRAME) &&
 	    !go_function_is(table, function, "runtime.sigtramp"))
 		return UNWIND_COMPLETE;
-	if (!go_function_value(table, function, function->frame_sizes, site_address(site), &size) ||
+	if (!go_function_value(table, function, function->frame_sizes, location_address(site),
+			       &size) ||
 	    size < 0 || size > INT32_MAX / 2)
 		return UNWIND_NO_INFO;
 

@@ -7,7 +7,7 @@
 #include "unwind/code/analysis.h"
 #include "unwind/tables/go/stacks.h"
 
-enum unwind_status go_find_row(struct analysis *analysis, const struct site *site,
+enum unwind_status go_find_row(struct analysis *analysis, const struct code_location *site,
 			       const struct go_function *function, struct row *row);
 
 /*
