@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <errno.h>
-#include <stdbool.h>
+#include "daemon/base/error.h"
 
 /* As env and timeout use them. */
 enum {
@@ -17,13 +16,13 @@ enum {
 /* Prints "unspool: ...". In @format, %m describes @error, an errno of either sign. */
 void log_message(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Say the cause, then the cure. Yields a negative errno; the caller passes it up in silence. */
-#define log_error(error, ...)                                                                      \
-	({                                                                                         \
-		int error_ = (error);                                                              \
-		log_message(error_, __VA_ARGS__);                                                  \
-		error_<0 ? error_ : error_> 0 ? -error_ : -EIO;                                    \
-	})
+/* If @result is an error, logs its message (see error.h). Returns @result. */
+static inline int log_failure(int result)
+{
+	if (result < 0)
+		log_message(result, "%s", error_message(result));
+	return result;
+}
 
 #define log_warning(...) log_message(errno, "warning: " __VA_ARGS__)
 

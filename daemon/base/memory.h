@@ -11,6 +11,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#ifndef ARRAY_SIZE
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#endif
+
 /* Returns @pointer, the result of an allocation, unless that failed. */
 void *allocated(void *pointer) __attribute__((returns_nonnull));
 

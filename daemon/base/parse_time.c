@@ -267,12 +267,12 @@ bool parse_time(const char *text, uint64_t now, uint64_t *time)
 	return true;
 }
 
-static int moment_refuse(const char *prefix, const char *name, const char *text, char **error)
+static int moment_refuse(const char *prefix, const char *name, const char *text)
 {
 	scoped_free char *duration = age_extract(text);
 
 	return error_set(
-		error, EINVAL, "%s%s cannot be \"%.60s\"; give %s", prefix, name, text,
+		EINVAL, "%s%s cannot be \"%.60s\"; give %s", prefix, name, text,
 		duration_wanted(duration,
 				"a time such as \"2026-03-14 03:12\", 03:12, yesterday or 2h"));
 }
@@ -307,17 +307,17 @@ static bool ends_align(struct moment *since, struct moment *until, uint64_t now)
 }
 
 int parse_time_range(const struct time_range_text *text, uint64_t now, uint64_t *since,
-		     uint64_t *until, char **error)
+		     uint64_t *until)
 {
 	struct moment start = { .time = *since }, end = { .time = *until };
 
 	if (text->since && !moment_read(text->since, now, &start))
-		return moment_refuse(text->prefix, "since", text->since, error);
+		return moment_refuse(text->prefix, "since", text->since);
 	if (text->until && !moment_read(text->until, now, &end))
-		return moment_refuse(text->prefix, "until", text->until, error);
+		return moment_refuse(text->prefix, "until", text->until);
 	if (text->since && text->until && !ends_align(&start, &end, now))
-		return error_set(error, EINVAL, "%ssince is not before %suntil; swap them%s",
-				 text->prefix, text->prefix,
+		return error_set(EINVAL, "%ssince is not before %suntil; swap them%s", text->prefix,
+				 text->prefix,
 				 lacks_day(&start) || lacks_day(&end) ? ", or give the day of each"
 								      : "");
 	*since = start.time;

@@ -25,7 +25,7 @@ struct time_range_text {
  * 03:10 to 03:15 is five minutes even at 03:12, and 23:50 to 00:10 crosses midnight.
  *
  * An end that is not given leaves its output as it is. If both are given, `*since` comes before
- * `*until`. On failure, returns -EINVAL and a whole message in `*error`, which the caller frees.
+ * `*until`. On failure, returns -EINVAL.
  */
 int parse_time_range(const struct time_range_text *text, uint64_t now, uint64_t *since,
-		     uint64_t *until, char **error);
+		     uint64_t *until);

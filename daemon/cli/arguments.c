@@ -21,10 +21,10 @@ int options_parse(int argc, char **argv, const char *command, const char *short_
 		if (option < 0)
 			return 0;
 		if (option == ':')
-			return log_error(EINVAL, "%s needs a value; see `unspool %s --help`", word,
+			return error_set(EINVAL, "%s needs a value; see `unspool %s --help`", word,
 					 command);
 		if (option == '?')
-			return log_error(EINVAL, "unknown option %s; see `unspool %s --help`", word,
+			return error_set(EINVAL, "unknown option %s; see `unspool %s --help`", word,
 					 command);
 
 		int r = parse(context, option);
@@ -36,7 +36,7 @@ int options_parse(int argc, char **argv, const char *command, const char *short_
 
 int option_expect(bool valid, const char *flag, const char *wanted)
 {
-	return valid ? 0 : log_error(EINVAL, "%s cannot be \"%s\"; give %s", flag, optarg, wanted);
+	return valid ? 0 : error_set(EINVAL, "%s cannot be \"%s\"; give %s", flag, optarg, wanted);
 }
 
 int choice_find(const char *text, const char *const *names)

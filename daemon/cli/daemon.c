@@ -46,7 +46,7 @@ static int signals_open(void)
 
 	int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
-	return fd >= 0 ? fd : log_error(errno, "cannot wait for signals: %m; raise `ulimit -n`");
+	return fd >= 0 ? fd : error_set(errno, "cannot wait for signals: %m; raise `ulimit -n`");
 }
 
 static int settings_apply(struct run *run)
@@ -84,7 +84,7 @@ static bool signals_handle(struct run *run)
 		if (info.ssi_signo != SIGHUP)
 			return false;
 		systemd_notify("RELOADING=1");
-		if (settings_apply(run) < 0) {
+		if (log_failure(settings_apply(run)) < 0) {
 			run->service.status->reload_failures++;
 			log_message(EINVAL,
 				    "the old settings stay in force; mend that, and reload again");
@@ -127,13 +127,14 @@ int daemon_main(int argc, char **argv)
 	int r = daemon_options_parse(&run.options, argc, argv);
 
 	if (r || run.options.check)
-		return (r ?: settings_check(&run)) < 0 ? EXIT_OWN_FAILURE : 0;
+		return log_failure(r ?: settings_check(&run)) < 0 ? EXIT_OWN_FAILURE : 0;
 
 	/* Profiles show what every user runs. */
 	umask(umask(0) | S_IWGRP | S_IRWXO);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 	run.signals = signals_open();
-	if (run.signals < 0 || sampling_process_prepare() < 0 || settings_apply(&run) < 0)
+	if (log_failure(run.signals) < 0 || log_failure(sampling_process_prepare()) < 0 ||
+	    log_failure(settings_apply(&run)) < 0)
 		return EXIT_OWN_FAILURE;
 	systemd_notify("READY=1");
 	for (uint64_t next_check = 0;

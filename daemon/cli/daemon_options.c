@@ -100,7 +100,7 @@ int daemon_options_parse(struct daemon_options *options, int argc, char **argv)
 	array_for_each(negation, &negations)
 		free(*negation);
 	if (r == 0 && optind < argc)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"the daemon runs no command, but \"%s\" is left over; give -p, --cgroup or -a, or use `unspool record`",
 			argv[optind]);

@@ -116,15 +116,15 @@ static struct finding kernel_check(void)
 			WARNING,
 			"Linux %s is older than %s, and works only with that version's BPF backported; update it",
 			kernel.release, oldest);
-	if (kernel_hazards_check() < 0)
+	if (log_failure(kernel_hazards_check()) < 0)
 		return FINDING(FAILED, "%s", complaint);
 	return FINDING(OK, "Linux %s on %s, with no known hazard", kernel.release, kernel.machine);
 }
 
 static struct finding btf_check(void)
 {
-	return sampler_btf_check() < 0 ? FINDING(FAILED, "%s", complaint)
-				       : FINDING(OK, "the kernel describes its types");
+	return log_failure(sampler_btf_check()) < 0 ? FINDING(FAILED, "%s", complaint)
+						    : FINDING(OK, "the kernel describes its types");
 }
 
 static struct finding lockdown_check(void)
@@ -196,7 +196,7 @@ static struct finding numa_check(void)
 	struct capture_options options = default_options();
 	struct sampler *sampler;
 
-	if (sampler_open(&options, &sampler) < 0)
+	if (log_failure(sampler_open(&options, &sampler)) < 0)
 		return FINDING(ABSENT, "cannot be tried: %s", complaint);
 
 	int error = sampler_paging_error(sampler);
@@ -216,7 +216,7 @@ static struct finding pmu_check(void)
 	struct cpu_events *events = NULL;
 
 	event_parse("cycles", &options.event);
-	if (cpu_events_open(&options, &events) < 0)
+	if (log_failure(cpu_events_open(&options, &events)) < 0)
 		return FINDING(ABSENT, "%s", complaint);
 	cpu_events_close(events);
 	return FINDING(OK, "hardware events such as cycles can be opened");
@@ -247,7 +247,7 @@ static struct finding spe_check(void)
 		return FINDING(
 			ABSENT,
 			"`spe record` takes an arm64 CPU; `spe dump` and `spe convert` work here");
-	if (spe_pmus_read(&pmus, PMU_FOLDER, &(struct spe_settings){ 0 }) < 0)
+	if (log_failure(spe_pmus_read(&pmus, PMU_FOLDER, &(struct spe_settings){ 0 })) < 0)
 		return FINDING(ABSENT, "%s", complaint);
 	return FINDING(OK, "`spe record` has a PMU");
 }
@@ -301,7 +301,8 @@ static struct finding sample_check(void)
 
 	options.scope = SCOPE_PROCESSES;
 	options.ids = (struct pid_list){ &self, 1, 1 };
-	if (sampling_process_prepare() < 0 || pipeline_open(&options, &pipeline) < 0)
+	if (log_failure(sampling_process_prepare()) < 0 ||
+	    log_failure(pipeline_open(&options, &pipeline)) < 0)
 		return FINDING(FAILED, "%s", complaint);
 
 	scoped(tally_deinit) struct tally tally = { 0 };
@@ -366,10 +367,10 @@ int doctor_main(int argc, char **argv)
 	bool failed = false;
 
 	if (r == 0 && optind < argc)
-		r = log_error(EINVAL, "the doctor takes no argument, but got \"%s\"; leave it out",
+		r = error_set(EINVAL, "the doctor takes no argument, but got \"%s\"; leave it out",
 			      argv[optind]);
 	if (r)
-		return r < 0 ? EXIT_OWN_FAILURE : 0;
+		return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
 	log_redirect(complaint_keep);
 	libbpf_set_print(NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {

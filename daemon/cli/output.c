@@ -122,7 +122,7 @@ int output_write(const void *content, int fd)
 	else if (document->format == FORMAT_FOLDED)
 		folded_write(document->profile, file);
 	else
-		r = flamegraph_write(document->profile, &document->page, file, document->error);
+		r = flamegraph_write(document->profile, &document->page, file);
 
 	bool failed = ferror(file);
 

@@ -28,7 +28,6 @@ struct output {
 	enum format format;
 	struct top_options top;
 	struct flamegraph_options page;
-	char **error; /* gets a message, to be freed, if there is more to say than the errno */
 };
 
 /* For output_file_write(): @content is a document. Returns a negative errno. Leaves @fd open. */

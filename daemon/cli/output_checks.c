@@ -12,7 +12,7 @@ int output_check_format(const char *path)
 {
 	if (!format_is_foreign(path))
 		return 0;
-	return log_error(
+	return error_set(
 		EINVAL,
 		"there is no format for %s; end it in .html for a flame graph, .pb.gz for pprof, .folded for folded text or .txt for the top table",
 		path);
@@ -50,12 +50,12 @@ int output_check_input(const struct output_file *output, const char *path)
 	if (!output_file_stat(output, &file) || !S_ISREG(file.st_mode))
 		return 0;
 	if (is_stdin ? path_is_file(STDIN_FILENO, "", &file) : path_is_file(AT_FDCWD, path, &file))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"the output would replace the input %s; choose another file with %s",
 			is_stdin ? "on stdin" : path, output->flag);
 	if (!is_stdin && folder_has_input(path, &file))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"the output would replace one of the inputs in %s; choose a file in another folder with %s",
 			path, output->flag);

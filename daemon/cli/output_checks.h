@@ -1,4 +1,4 @@
-/* What a command checks about its output before it does any work. Each logs its refusal. */
+/* What a command checks about its output before it does any work. */
 #pragma once
 
 #include "daemon/os/output_file.h"

@@ -13,11 +13,9 @@
 
 int profile_save(const struct output_file *output, const char *path, const struct profile *profile)
 {
-	scoped_free char *error = NULL;
 	struct output document = { .profile = profile,
 				   .format = format_of_path(path, FORMAT_PPROF),
-				   .page.title = basename(path),
-				   .error = &error };
+				   .page.title = basename(path) };
 	int r = output_file_write(output, output_write, &document);
 
 	if (r == 0)
@@ -25,23 +23,22 @@ int profile_save(const struct output_file *output, const char *path, const struc
 
 	scoped_free char *rescued = profile_rescue(profile);
 
-	if (rescued && error)
-		return log_error(r, "cannot write %s: %s; the profile is in %s", path, error,
-				 rescued);
+	if (rescued && error_has_message(r))
+		return error_set(r, "cannot write %s: %s; the profile is in %s", path,
+				 error_message(r), rescued);
 	if (rescued)
-		return log_error(r, "cannot write %s: %m; the profile is in %s instead", path,
+		return error_set(r, "cannot write %s: %m; the profile is in %s instead", path,
 				 rescued);
-	return log_error(r, "cannot write %s: %m; free some space, or choose another file with -o",
+	return error_set(r, "cannot write %s: %m; free some space, or choose another file with -o",
 			 path);
 }
 
 struct profile *earlier_profile_read(const struct output_file *output)
 {
 	scoped_fd fd = output_file_read_earlier(output);
-	scoped_free char *error = NULL;
 	struct profile *profile = NULL;
 
-	return fd >= 0 && profile_read(fd, &profile, &error) == 0 ? profile : NULL;
+	return fd >= 0 && profile_read(fd, &profile) == 0 ? profile : NULL;
 }
 
 static int bytes_copy(const void *source, int fd)
@@ -74,7 +71,7 @@ int earlier_file_rescue(const struct output_file *output)
 					    bytes_copy, &fd);
 
 	if (!copy)
-		return log_error(
+		return error_set(
 			EIO,
 			"this run has no samples, and the earlier %s cannot be copied to $TMPDIR, so it is kept; remove it, or choose another file with %s",
 			output->path, output->flag);

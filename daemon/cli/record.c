@@ -73,7 +73,7 @@ int record_main(int argc, char **argv)
 	r = r ?: sample_file_open(&samples, &recording);
 	r = r ?: pipeline_open(&options->capture, &run.pipeline) ?: sample_file_start(&samples);
 	if (r)
-		return r < 0 ? EXIT_OWN_FAILURE : 0;
+		return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
 	if (options->samples)
 		register_stage_set_file(pipeline_registers(run.pipeline), samples.stream);
 
@@ -86,8 +86,8 @@ int record_main(int argc, char **argv)
 	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
 		run.pipeline, &run.window, (struct symbolize_options){ .lines = options->lines });
 
-	r = session_save(&recording, profile);
-	r = sample_file_finish(&samples, r == 1) ?: r;
+	r = log_failure(session_save(&recording, profile));
+	r = log_failure(sample_file_finish(&samples, r == 1)) ?: r;
 
 	/* Before the summary, so that the command's last words do not run into it. */
 	int status = session_finish(&recording);

@@ -71,7 +71,7 @@ static int target_parse(struct capture_options *capture, int option, unsigned in
 		return option_expect(pid_list_parse(optarg, &capture->ids), "-t",
 				     "thread ids, such as 1234,1240");
 	if (option == OPTION_CGROUP && take_replacing(capture->cgroup, optarg))
-		return log_error(EINVAL,
+		return error_set(EINVAL,
 				 "--cgroup is given twice; give one cgroup that holds both");
 	return 0;
 }
@@ -182,31 +182,31 @@ int record_options_finish(struct record_options *options, char **command)
 
 	options->command = *command ? command : NULL;
 	if (!scopes)
-		return log_error(EINVAL,
+		return error_set(EINVAL,
 				 "nothing to profile; give `-- COMMAND`, -p, -t, --cgroup or -a");
 	if (scopes & (scopes - 1))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"more than one kind of target; give one of `-- COMMAND`, -p, -t, --cgroup and -a (-d sets a time)");
 	if (options->user && !options->command)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"--user says who runs a command, but there is none; add `-- COMMAND`, or leave --user out");
 	if (options->capture.frequency && options->capture.period)
-		return log_error(EINVAL, "-F and -c both set the rate; give one of them");
+		return error_set(EINVAL, "-F and -c both set the rate; give one of them");
 	if (options->period_is_time && !event_is_clock(&options->capture.event))
-		return log_error(EINVAL,
+		return error_set(EINVAL,
 				 "-c gives a time, but %s is not a clock; give a number of events",
 				 options->capture.event.name);
 	if (options->capture.registers.count && !options->samples &&
 	    !options->capture.register_labels)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"the registers have nowhere to go; add --samples FILE, or --reg-labels");
 	if (options->capture.register_labels && !options->capture.registers.count)
-		return log_error(EINVAL, "--reg-labels needs some registers; add --regs LIST");
+		return error_set(EINVAL, "--reg-labels needs some registers; add --regs LIST");
 	if (options->capture.threads > 1 && (options->samples || options->capture.register_labels))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"--samples and --regs need the samples in order; leave --threads out");
 	return 0;

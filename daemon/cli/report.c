@@ -114,7 +114,7 @@ static char *title_make(const struct report_options *options)
 static int report_write(const struct report_input *input, const struct report_options *options,
 			const struct output_file *output)
 {
-	scoped_free char *error = NULL, *title = title_make(options);
+	scoped_free char *title = title_make(options);
 	struct output document = {
 		.profile = input->profile,
 		.format = options->format,
@@ -122,7 +122,6 @@ static int report_write(const struct report_input *input, const struct report_op
 		.page = { .title = options->title ?: title,
 			  .note = options->note,
 			  .has_base = options->base.paths.count > 0 },
-		.error = &error,
 	};
 
 	document.top.note = options->note;
@@ -132,10 +131,10 @@ static int report_write(const struct report_input *input, const struct report_op
 	const char *name = strcmp(options->output, "-") ? options->output : "the report";
 	int r = output_file_write(output, output_write, &document);
 
-	if (r < 0 && error)
-		return log_error(r, "cannot write %s: %s", name, error);
+	if (error_has_message(r))
+		return error_set(r, "cannot write %s: %s", name, error_message(r));
 	if (r < 0 && r != -EPIPE)
-		return log_error(
+		return error_set(
 			r, "cannot write %s: %m; free some space, or choose another file with -o",
 			name);
 	return r;
@@ -185,5 +184,10 @@ int report_main(int argc, char **argv)
 
 	/* Names are UTF-8 whatever the user's locale is. This gives their widths on a terminal. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	return (r ?: report_make(&options)) < 0 ? EXIT_OWN_FAILURE : 0;
+	if (r == 0)
+		r = report_make(&options);
+	/* A reader such as `head` may close the pipe early, which needs no message. */
+	if (r != -EPIPE)
+		log_failure(r);
+	return r < 0 ? EXIT_OWN_FAILURE : 0;
 }

@@ -52,7 +52,6 @@ static bool shows_lines(const struct report_options *options)
 int report_base_subtract(struct report_input *input, const struct report_options *options)
 {
 	scoped(report_input_deinit) struct report_input base = { .period = input->period };
-	scoped_free char *error = NULL;
 	int r = report_input_load(&base, &options->base, options);
 
 	if (r < 0)
@@ -65,12 +64,12 @@ int report_base_subtract(struct report_input *input, const struct report_options
 		input->totals.items[type].base = base.totals.items[type].current;
 	}
 	comparison_explain(input, &base, options);
-	r = profile_subtract(input->profile, base.profile, &error);
+	r = profile_subtract(input->profile, base.profile);
 	if (r < 0)
-		return log_error(
+		return error_set(
 			r,
 			"cannot compare with %s: %s; choose one that all have with --sample-type",
-			options->base.paths.items[0], error);
+			options->base.paths.items[0], error_message(r));
 	profile_free(take(base.profile));
 	profile_align(&input->profile, shows_lines(options));
 	return 0;

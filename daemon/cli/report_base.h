@@ -5,6 +5,6 @@
 
 /*
  * Loads the base, and makes @input its difference from that, with notices of what could not be
- * compared. Logs a failure.
+ * compared.
  */
 int report_base_subtract(struct report_input *input, const struct report_options *options);

@@ -103,7 +103,7 @@ void report_input_match_unit(struct report_input *input, const struct profile *o
 	}
 }
 
-static int profile_sum(const struct loader *loader, struct profile **profile, char **error)
+static int profile_sum(const struct loader *loader, struct profile **profile)
 {
 	struct report_input *input = loader->input;
 	bool keeps_all = loader->options->format == FORMAT_PPROF;
@@ -114,31 +114,31 @@ static int profile_sum(const struct loader *loader, struct profile **profile, ch
 			return 0;
 	}
 	if (keeps_all)
-		return profile_merge(input->profile, *profile, error);
+		return profile_merge(input->profile, *profile);
 	return profile_merge_reduced(
 		input->profile, *profile,
-		(struct copy_options){ loader->label_keys.items, DETAIL_LINES }, error);
+		(struct copy_options){ loader->label_keys.items, DETAIL_LINES });
 }
 
 static int profile_add(const struct loader *loader, struct profile **profile, const char *name)
 {
 	const struct report_options *options = loader->options;
 	struct report_input *input = loader->input;
-	scoped_free char *error = NULL;
 
 	/* What was lost before a profile that starts the range was lost outside the range. */
 	if (loader->sources->since && (uint64_t)(*profile)->time <= loader->sources->since)
 		(*profile)->account.lost_before = 0;
 	counts_match(loader, *profile);
 
-	int r = options->sample_type ? profile_narrow(profile, options->sample_type, &error) : 0;
+	int r = options->sample_type ? profile_narrow(profile, options->sample_type) : 0;
 
 	if (r < 0)
-		return log_error(r, "cannot use %s: %s", name, error);
+		return error_set(r, "cannot use %s: %s", name, error_message(r));
 	/* A pprof file keeps the patterns, for its next reader. */
-	if (options->format != FORMAT_PPROF && profile_prune(profile, &error) < 0) {
-		log_warning("%s asks to hide some frames, but they stay: %s", name, error);
-		free(take(error));
+	r = options->format == FORMAT_PPROF ? 0 : profile_prune(profile);
+	if (r < 0) {
+		log_warning("%s asks to hide some frames, but they stay: %s", name,
+			    error_message(r));
 	}
 	if (input->profile) {
 		report_input_match_unit(input, *profile);
@@ -148,14 +148,14 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 		array_append(&input->totals, (struct totals){ 0 });
 	profile_add_totals(*profile, input->totals.items);
 
-	r = profile_filter(profile, &loader->filter, &error);
+	r = profile_filter(profile, &loader->filter);
 	if (r < 0)
-		return log_error(r, "cannot select from %s: %s", name, error);
-	r = profile_sum(loader, profile, &error);
+		return error_set(r, "cannot select from %s: %s", name, error_message(r));
+	r = profile_sum(loader, profile);
 	if (r < 0)
-		return log_error(r,
+		return error_set(r,
 				 "cannot merge %s: %s; choose one that all have with --sample-type",
-				 name, error);
+				 name, error_message(r));
 	return 0;
 }
 
@@ -170,7 +170,7 @@ static int profile_add_in_range(struct loader *loader, struct profile **profile,
 	if (!account.start && !sources_have_range(loader->sources))
 		return profile_add(loader, profile, name);
 	if (!account.start && intern_count(&(*profile)->samples))
-		return log_error(EINVAL,
+		return error_set(EINVAL,
 				 "%s does not say when it was recorded; give no range of time",
 				 name);
 	if (!span_choose(loader, (struct store_span){ account.start, account.end }))
@@ -182,11 +182,10 @@ static int profile_add_in_range(struct loader *loader, struct profile **profile,
 static int file_load(struct loader *loader, int fd, const char *name)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
-	scoped_free char *error = NULL;
-	int r = profile_read(fd, &profile, &error);
+	int r = profile_read(fd, &profile);
 
 	if (r < 0)
-		return log_error(r, "cannot read %s: %s", name, error);
+		return error_set(r, "cannot read %s: %s", name, error_message(r));
 	return profile_add_in_range(loader, &profile, name);
 }
 
@@ -198,25 +197,26 @@ static int entry_load(struct loader *loader, int folder, const char *path, const
 		string_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", name);
 	scoped_fd fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	scoped(profile_drop) struct profile *profile = NULL;
-	scoped_free char *error = NULL;
 	struct stat status;
+	int r;
 
 	/* The daemon deletes its oldest files as it goes. */
 	if (fd < 0 && errno == ENOENT)
 		return 0;
 	if (fd < 0)
-		error = string_format("%m%s",
-				      errno == EACCES ? "; run as a user who may read it" : "");
+		r = error_set(errno, "%m%s",
+			      errno == EACCES ? "; run as a user who may read it" : "");
 	else if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
-	else if (is_stored && store_profile_read(fd, &profile, &error) == 0)
-		return profile_add(loader, &profile, whole);
-	else if (!is_stored && profile_read(fd, &profile, &error) == 0)
-		return profile_add_in_range(loader, &profile, whole);
+	else
+		r = is_stored ? store_profile_read(fd, &profile) : profile_read(fd, &profile);
+	if (r == 0)
+		return is_stored ? profile_add(loader, &profile, whole)
+				 : profile_add_in_range(loader, &profile, whole);
 
 	if (!loader->first_failure)
-		loader->first_failure = string_format("%s: %s", whole, error);
-	account_leave_out(&loader->left_out, whole, error);
+		loader->first_failure = string_format("%s: %s", whole, error_message(r));
+	account_leave_out(&loader->left_out, whole, error_message(r));
 	return 0;
 }
 
@@ -233,7 +233,7 @@ static int other_folder_load(struct loader *loader, int folder, const char *path
 	int count = scandirat(folder, ".", &entries, is_profile_name, alphasort), r = 0;
 
 	if (count < 0)
-		return log_error(errno, "cannot list %s: %m", path);
+		return error_set(errno, "cannot list %s: %m", path);
 	for (int i = 0; i < count; i++) {
 		r = r ?: entry_load(loader, folder, path, entries[i]->d_name, false);
 		free(entries[i]);
@@ -249,7 +249,7 @@ static int folder_load(struct loader *loader, int folder, const char *path)
 	int r = store_files_list(folder, 0, UINT64_MAX, &files);
 
 	if (r < 0)
-		return log_error(r, "cannot list %s: %m", path);
+		return error_set(r, "cannot list %s: %m", path);
 	if (!files.count)
 		return other_folder_load(loader, folder, path);
 	array_for_each(file, &files) {
@@ -269,7 +269,7 @@ static int path_load(struct loader *loader, const char *path)
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return log_error(errno, "cannot open %s: %m; %s", path,
+		return error_set(errno, "cannot open %s: %m; %s", path,
 				 errno == EACCES
 					 ? "run as a user who may read it"
 					 : "name a profile, or make one with `unspool record`");
@@ -312,10 +312,10 @@ static int nothing_loaded(const struct loader *loader)
 	const struct report_sources *sources = loader->sources;
 
 	if (loader->left_out.files_left_out > 1)
-		return log_error(EBADMSG, "cannot read any of the %" PRIu64 " profiles, such as %s",
+		return error_set(EBADMSG, "cannot read any of the %" PRIu64 " profiles, such as %s",
 				 loader->left_out.files_left_out, loader->first_failure);
 	if (loader->first_failure)
-		return log_error(EBADMSG, "cannot read %s", loader->first_failure);
+		return error_set(EBADMSG, "cannot read %s", loader->first_failure);
 	log_warning("%s%s no profile%s", sources->paths.items[0],
 		    sources->paths.count > 1 ? " and the others have" : " has",
 		    sources_have_range(sources) ? " from that time; widen the range" : "");

@@ -18,7 +18,7 @@ struct report_input {
 	uint64_t neither_start, neither_end; /* the time that the former cover */
 };
 
-/* @sources is one of the two in @options. Logs a failure. */
+/* @sources is one of the two in @options. */
 int report_input_load(struct report_input *input, const struct report_sources *sources,
 		      const struct report_options *options);
 void report_input_deinit(struct report_input *input);

@@ -119,10 +119,7 @@ static void note_add(struct report_options *options, int option)
 static int range_parse(const struct time_range_text *text, uint64_t now,
 		       struct report_sources *sources)
 {
-	scoped_free char *error = NULL;
-	int r = parse_time_range(text, now, &sources->since, &sources->until, &error);
-
-	return r < 0 ? log_error(r, "%s", error) : 0;
+	return parse_time_range(text, now, &sources->since, &sources->until);
 }
 
 /* Commas, or the spaces and newlines that pidof and pgrep print. */
@@ -155,19 +152,19 @@ static int label_add(struct filter *filter)
 static int pattern_add(struct pattern_texts *texts, char **alternatives, struct pattern **pattern,
 		       int option)
 {
-	scoped_free char *before = take(*alternatives), *error = NULL;
+	scoped_free char *before = take(*alternatives);
 
 	array_append(texts, optarg);
 	pattern_free(take(*pattern));
 	*alternatives = string_format("%s%s(?:%s)", before ?: "", before ? "|" : "", optarg);
 
-	int r = pattern_compile(optarg, pattern, &error);
+	int r = pattern_compile(optarg, pattern);
 
 	if (r == 0 && before) {
 		pattern_free(take(*pattern));
-		r = pattern_compile(*alternatives, pattern, &error);
+		r = pattern_compile(*alternatives, pattern);
 	}
-	return r < 0 ? log_error(r, "--%s: %s", option_name(option), error) : 0;
+	return r < 0 ? error_set(r, "--%s: %s", option_name(option), error_message(r)) : 0;
 }
 
 static int selection_parse(struct parser *parser, int option)
@@ -274,14 +271,14 @@ static size_t stdin_count(const struct report_sources *sources)
 static int options_check(const struct report_options *options)
 {
 	if (options->normalize && !options->base.paths.count)
-		return log_error(EINVAL, "--normalize has nothing to scale to; add --base FILE");
+		return error_set(EINVAL, "--normalize has nothing to scale to; add --base FILE");
 	if (stdin_count(&options->current) + stdin_count(&options->base) > 1)
-		return log_error(EINVAL, "stdin can be read only once; give \"-\" once");
+		return error_set(EINVAL, "stdin can be read only once; give \"-\" once");
 	if (!options->has_format && output_check_format(options->output) < 0)
 		return -EINVAL;
 	if (options->format == FORMAT_PPROF && !strcmp(options->output, "-") &&
 	    isatty(STDOUT_FILENO))
-		return log_error(EINVAL, "pprof is not for a terminal; add -o FILE.pb.gz");
+		return error_set(EINVAL, "pprof is not for a terminal; add -o FILE.pb.gz");
 	return 0;
 }
 

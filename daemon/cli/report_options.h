@@ -31,7 +31,7 @@ struct report_options {
 	struct top_options top;
 };
 
-/* Returns 1 if it has only printed the help. Logs a failure. */
+/* Returns 1 if it has only printed the help. */
 int report_options_parse(struct report_options *options, int argc, char **argv);
 void report_options_deinit(struct report_options *options);
 

@@ -73,7 +73,7 @@ static bool row_resolve(const char *text, const struct frame_table *frames, stru
 }
 
 static int alternatives_compile(const struct pattern_texts *texts, const struct frame_table *frames,
-				struct aliases *aliases, struct pattern **pattern, char **error)
+				struct aliases *aliases, struct pattern **pattern)
 {
 	if (!texts->count)
 		return 0;
@@ -90,7 +90,7 @@ static int alternatives_compile(const struct pattern_texts *texts, const struct 
 			fprintf(out, texts->count > 1 ? "(?:%s)" : "%s", *text);
 	}
 	fclose(out);
-	return pattern_compile(allocated(joined), pattern, error);
+	return pattern_compile(allocated(joined), pattern);
 }
 
 /* For each location, what the filter makes of the names that it is shown by. */
@@ -118,15 +118,14 @@ int rows_select(struct profile **profile, const struct report_options *options)
 	scoped(frame_table_deinit) struct frame_table frames = frame_table_make(*profile);
 	scoped(filter_deinit) struct filter filter = { 0 };
 	scoped_free struct aliases aliases = { 0 };
-	scoped_free char *error = NULL;
-	int r = alternatives_compile(&options->focus, &frames, &aliases, &filter.focus, &error)
-			?: alternatives_compile(&options->ignore, &frames, &aliases, &filter.ignore,
-						&error);
+	int r = alternatives_compile(&options->focus, &frames, &aliases, &filter.focus)
+			?: alternatives_compile(&options->ignore, &frames, &aliases,
+						&filter.ignore);
 
 	if (r == 0) {
 		scoped_free uint8_t *verdicts = locations_judge(&frames, &aliases, &filter);
 
-		r = profile_filter_with(profile, &filter, verdicts, &error);
+		r = profile_filter_with(profile, &filter, verdicts);
 	}
-	return r < 0 ? log_error(r, "cannot select stacks: %s", error) : 0;
+	return r < 0 ? error_set(r, "cannot select stacks: %s", error_message(r)) : 0;
 }

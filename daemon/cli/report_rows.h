@@ -12,6 +12,6 @@ bool patterns_may_name_rows(const struct report_options *options);
 
 /*
  * Applies --focus and --ignore to the names as they will be shown too. One that has brackets and
- * is a row, of this report or of one that selects more, stands for that row alone. Logs a failure.
+ * is a row, of this report or of one that selects more, stands for that row alone.
  */
 int rows_select(struct profile **profile, const struct report_options *options);

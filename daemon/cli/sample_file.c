@@ -28,12 +28,12 @@ int sample_file_open(struct sample_file *file, struct session *recording)
 		return r;
 	file->output.is_private = true;
 	if (output_files_collide(&file->output, &recording->output))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"the samples and the profile would both go to %s; give --samples and -o different files",
 			path);
 	if (promises_other_format(path))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"--samples writes only lines of JSON, which %s does not suggest; end it in .jsonl",
 			path);
@@ -49,7 +49,7 @@ int sample_file_start(struct sample_file *file)
 	int fd = output_file_start(&file->output, &file->temporary);
 
 	if (fd < 0)
-		return log_error(fd, "cannot write %s: %m; choose another file with --samples",
+		return error_set(fd, "cannot write %s: %m; choose another file with --samples",
 				 file->path);
 	file->stream = allocated(fdopen(fd, "w"));
 	if (!output_file_stat(&file->output, &earlier) || !earlier.st_size)
@@ -70,7 +70,7 @@ int sample_file_finish(struct sample_file *file, bool keep_earlier)
 	if (file->error) {
 		scoped_free char *temporary = take(file->temporary);
 
-		return log_error(file->error,
+		return error_set(file->error,
 				 "cannot replace %s: %m; the samples are beside it, in %s",
 				 file->path, temporary);
 	}
@@ -78,7 +78,7 @@ int sample_file_finish(struct sample_file *file, bool keep_earlier)
 	bool failed = ferror(file->stream);
 
 	if (fclose(take(file->stream)) || failed)
-		return log_error(
+		return error_set(
 			EIO,
 			"%s lacks its last samples, as writing failed; free some space, or choose another file with --samples (the profile has them all)",
 			file->path);

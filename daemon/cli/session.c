@@ -62,7 +62,7 @@ static int self_prepare(struct session *recording)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	recording->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (recording->signals < 0)
-		return log_error(errno, "cannot wait for signals: %m; raise `ulimit -n`");
+		return error_set(errno, "cannot wait for signals: %m; raise `ulimit -n`");
 	return sampling_process_prepare();
 }
 
@@ -82,9 +82,9 @@ static int output_open(struct session *recording)
 		return r;
 	output->is_private = recording->options.capture.register_labels;
 	if (isatty(output->stream) && format_of_path(path, FORMAT_PPROF) == FORMAT_PPROF)
-		return log_error(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
+		return error_set(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
 	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"stderr goes where the profile does, and would damage it; redirect stderr elsewhere");
 	return session_claim_output(recording, output);

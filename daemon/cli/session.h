@@ -56,7 +56,7 @@ int session_run(struct session *recording, const struct recorder *recorder);
 
 /*
  * Writes the profile, without losing an earlier one to a run that went wrong. Returns 1, after a
- * message, if it has left the earlier file in place. Logs a failure.
+ * message, if it has left the earlier file in place.
  */
 int session_save(struct session *recording, const struct profile *profile);
 

@@ -24,11 +24,11 @@ static const char usage[] =
 int spe_operand_check(int argc, char **argv)
 {
 	if (optind == argc)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"no file to read; give a perf.data file, a raw SPE buffer, or - for stdin");
 	if (optind + 1 < argc)
-		return log_error(EINVAL,
+		return error_set(EINVAL,
 				 "`spe %s` reads one file, but %s is a second; run it for each",
 				 argv[0], argv[optind + 1]);
 	return 0;

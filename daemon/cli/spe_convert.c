@@ -90,7 +90,8 @@ static int kernel_symbols_read(struct kallsyms *kallsyms, const char *path,
 		return 0;
 	/* A failure here costs only names. */
 	if (id && running_kernel_has_build_id(id->bytes, id->size))
-		kallsyms_read(kallsyms, KALLSYMS_PATH, anchor, timeline->kernel_anchor_address);
+		log_failure(kallsyms_read(kallsyms, KALLSYMS_PATH, anchor,
+					  timeline->kernel_anchor_address));
 	else
 		log_warning(
 			"kernel code has no names; give --kallsyms a copy of the recorded machine's " KALLSYMS_PATH);
@@ -121,7 +122,7 @@ static int file_convert(struct spe_file *file, struct symfs *symfs,
 	int r = spe_file_finish(file);
 
 	if (r == 0 && !timeline.tally.operations && file->raw)
-		r = log_error(
+		r = error_set(
 			ENODATA,
 			"%s is not perf.data, and holds no whole SPE record; give a perf.data file or a raw SPE buffer",
 			file->input.name);
@@ -140,7 +141,7 @@ static int output_check(const struct output_file *output, const struct spe_file 
 			const char *kallsyms)
 {
 	if (output_file_shares(output, file->input.fd))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"the profile would replace the recording %s; choose another file with -o",
 			output->path);
@@ -171,5 +172,5 @@ int spe_convert_main(int argc, char **argv)
 	open_file_limit_raise();
 	signal(SIGXFSZ, SIG_IGN);
 	r = r ?: spe_operand_check(argc, argv) ?: convert(argv[optind], &options);
-	return r < 0 ? EXIT_OWN_FAILURE : 0;
+	return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
 }

@@ -57,7 +57,7 @@ static int dump(const char *path, const struct dump_options *options)
 		return r;
 	spe_dump(&file, options->format, options->headings, stdout);
 	if (fflush(stdout) || ferror(stdout))
-		return log_error(errno, "cannot write the output: %m; free some space");
+		return error_set(errno, "cannot write the output: %m; free some space");
 	return spe_file_finish(&file);
 }
 
@@ -67,5 +67,5 @@ int spe_dump_main(int argc, char **argv)
 	int r = options_parse(argc, argv, "spe dump", ":h", long_options, option_parse, &options);
 
 	r = r ?: spe_operand_check(argc, argv) ?: dump(argv[optind], &options);
-	return r < 0 ? EXIT_OWN_FAILURE : 0;
+	return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
 }

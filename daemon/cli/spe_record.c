@@ -126,7 +126,7 @@ int spe_record_main(int argc, char **argv)
 	r = r ?: session_open(&recording);
 	r = r ?: spe_capture_open(&capture, &options->capture, &pmus);
 	if (r)
-		return r < 0 ? EXIT_OWN_FAILURE : 0;
+		return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
 	r = session_run(&recording, &(struct recorder){ &capture, capture.epoll, spe_capture_start,
 							spe_capture_drain, spe_capture_stop,
 							spe_capture_count_running, show_progress });
@@ -136,7 +136,7 @@ int spe_record_main(int argc, char **argv)
 	kernel_build_id_read(&kallsyms.text);
 	/* A failure here costs only names. */
 	if (capture.timeline.tally.has_kernel_sites)
-		kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0);
+		log_failure(kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0));
 	spe_result_make(&result, &capture.timeline, &capture.faults, &kallsyms, options->lines);
 	result.profile->period = (int64_t)pmus.list.items[0].attribute.sample_period;
 	if (capture.late_cpus)
@@ -153,7 +153,7 @@ int spe_record_main(int argc, char **argv)
 		result.profile->time = (int64_t)capture.start_date;
 		result.profile->duration = (int64_t)(capture.stopped - capture.started);
 	}
-	r = session_save(&recording, result.profile);
+	r = log_failure(session_save(&recording, result.profile));
 
 	int status = session_finish(&recording);
 

@@ -79,7 +79,7 @@ int target_files_check(const struct output_file *output, const struct record_opt
 	}
 	if (!is_used || is_earlier_recording(output))
 		return 0;
-	return log_error(
+	return error_set(
 		EINVAL,
 		"will not replace %s: the profiled command uses it; choose another file with %s",
 		output->path, output->flag);

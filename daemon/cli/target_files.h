@@ -6,6 +6,6 @@
 
 /*
  * Refuses an output that the target's command line names, such as its script or its data, or that
- * is the command's stdin. What an earlier recording wrote may always be replaced. Logs a refusal.
+ * is the command's stdin. What an earlier recording wrote may always be replaced.
  */
 int target_files_check(const struct output_file *output, const struct record_options *options);

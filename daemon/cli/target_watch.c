@@ -17,9 +17,9 @@ static int process_open(pid_t pid)
 	long owner = procfs_status_number(pid, "Tgid");
 
 	if (owner > 0 && owner != pid)
-		return log_error(EINVAL, "%d is a thread of process %ld; use -t %d, or -p %ld", pid,
+		return error_set(EINVAL, "%d is a thread of process %ld; use -t %d, or -p %ld", pid,
 				 owner, pid, owner);
-	return log_error(ESRCH, "there is no process %d; find its id with `pgrep -l NAME`", pid);
+	return error_set(ESRCH, "there is no process %d; find its id with `pgrep -l NAME`", pid);
 }
 
 /* A thread can have a pidfd only since Linux 6.9. */
@@ -29,7 +29,7 @@ static int thread_open(pid_t tid)
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	return fd >= 0 ? fd
-		       : log_error(ESRCH, "there is no thread %d; find its id with `ps -L -p PID`",
+		       : error_set(ESRCH, "there is no thread %d; find its id with `ps -L -p PID`",
 				   tid);
 }
 

@@ -59,19 +59,19 @@ int workload_prepare(struct workload *workload, char **command, const char *user
 	int channels[2];
 
 	if (user_name && !user)
-		return log_error(
+		return error_set(
 			ENOENT,
 			"there is no user \"%s\"; give --user a name or an id from `getent passwd`",
 			user_name);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channels) < 0)
-		return log_error(errno, "cannot start the command: %m; raise `ulimit -n`");
+		return error_set(errno, "cannot start the command: %m; raise `ulimit -n`");
 
 	scoped_fd ours = channels[0];
 	scoped_fd theirs = channels[1];
 	pid_t pid = fork();
 
 	if (pid < 0)
-		return log_error(errno, "cannot start the command: %m; raise `ulimit -u`");
+		return error_set(errno, "cannot start the command: %m; raise `ulimit -u`");
 	if (pid == 0) {
 		close(ours);
 		child_run(theirs, command, user);

@@ -4,7 +4,7 @@
 #include "daemon/profile/profile.h"
 
 /* Gives a profile of samples/count. Fails as pprof_parse() does. */
-int folded_parse(const char *text, size_t size, struct profile **ret, char **error);
+int folded_parse(const char *text, size_t size, struct profile **ret);
 
 /*
  * The sample type whose values are written. It is the count of samples if each of those stands for

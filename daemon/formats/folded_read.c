@@ -91,17 +91,17 @@ static int64_t count_scale(struct parser *parser, struct count count)
 	return count.whole * parser->scale + part;
 }
 
-static int count_refuse(struct slice word, size_t number, char **error)
+static int count_refuse(struct slice word, size_t number)
 {
 	scoped_free char *text = allocated(strndup(word.start, MIN(word.end - word.start, 40)));
 
 	if (strchr(text, ',') && !text[strspn(text, "0123456789.,-")])
 		return error_set(
-			error, EBADMSG,
+			EBADMSG,
 			"line %zu ends in \"%s\", whose comma could mark thousands or a fraction; write counts such as 1234 or 1.5",
 			number, text);
 	return error_set(
-		error, EBADMSG,
+		EBADMSG,
 		"line %zu ends in \"%s\", not in a count; give pprof, or folded text such as \"main;work 12\"",
 		number, text);
 }
@@ -123,7 +123,7 @@ static void frame_add(struct parser *parser, struct slice name)
 	array_append(&parser->stack, parser->locations.items[id]);
 }
 
-static int line_parse(struct parser *parser, struct slice line, size_t number, char **error)
+static int line_parse(struct parser *parser, struct slice line, size_t number)
 {
 	if (line.start == line.end)
 		return 0;
@@ -137,7 +137,7 @@ static int line_parse(struct parser *parser, struct slice line, size_t number, c
 	if (has_hash && (!has_count || isblank((unsigned char)line.start[1])))
 		return 0;
 	if (!has_count)
-		return count_refuse(word, number, error);
+		return count_refuse(word, number);
 	parser->stacks++;
 	parser->with_two_counts += count_parse(word_take(&rest), &other) && rest.start < rest.end;
 
@@ -146,9 +146,8 @@ static int line_parse(struct parser *parser, struct slice line, size_t number, c
 		mark = memrchr(line.start, ';', line.end - line.start);
 		frame_add(parser, trimmed(mark ? mark + 1 : line.start, line.end));
 		if (parser->stack.count > PROFILE_MAX_DEPTH)
-			return error_set(error, E2BIG,
-					 "line %zu has more than the limit of %d frames", number,
-					 PROFILE_MAX_DEPTH);
+			return error_set(E2BIG, "line %zu has more than the limit of %d frames",
+					 number, PROFILE_MAX_DEPTH);
 	}
 
 	int64_t value = count_scale(parser, count);
@@ -166,8 +165,7 @@ static void parser_deinit(struct parser *parser)
 	free(parser->stack.items);
 }
 
-static int text_parse(struct parser *parser, const char *text, size_t size, int64_t scale,
-		      char **error)
+static int text_parse(struct parser *parser, const char *text, size_t size, int64_t scale)
 {
 	static const char byte_order_mark[3] = "\xef\xbb\xbf";
 	struct profile *profile = profile_new();
@@ -190,7 +188,7 @@ static int text_parse(struct parser *parser, const char *text, size_t size, int6
 		while (stop > text && (isspace((unsigned char)stop[-1]) || stop[-1] == '\x1a'))
 			stop--;
 
-		int r = line_parse(parser, trimmed(text, stop), number, error);
+		int r = line_parse(parser, trimmed(text, stop), number);
 
 		if (r < 0)
 			return r;
@@ -199,20 +197,20 @@ static int text_parse(struct parser *parser, const char *text, size_t size, int6
 	return 0;
 }
 
-int folded_parse(const char *text, size_t size, struct profile **ret, char **error)
+int folded_parse(const char *text, size_t size, struct profile **ret)
 {
 	scoped(parser_deinit) struct parser parser = { 0 };
-	int r = text_parse(&parser, text, size, 1, error);
+	int r = text_parse(&parser, text, size, 1);
 
 	if (r == 0 && parser.rounded > 0 && parser.total < MAX_FRACTIONAL_TOTAL) {
 		parser_deinit(&parser);
-		r = text_parse(&parser, text, size, MILLION, error);
+		r = text_parse(&parser, text, size, MILLION);
 	}
 	if (r < 0)
 		return r;
 	if (parser.rounded > parser.total * MAX_ROUNDED_SHARE)
 		return error_set(
-			error, ERANGE,
+			ERANGE,
 			"its counts need more than six decimal places; multiply them all by a million");
 	if (parser.stacks > 1 && parser.with_two_counts == parser.stacks)
 		log_warning(

@@ -274,8 +274,7 @@ static void legacy_deinit(struct legacy *legacy)
 	intern_deinit(&legacy->sites);
 }
 
-int gperftools_parse(const uint8_t *bytes, size_t size, uint64_t written, struct profile **ret,
-		     char **error)
+int gperftools_parse(const uint8_t *bytes, size_t size, uint64_t written, struct profile **ret)
 {
 	scoped(legacy_deinit) struct legacy legacy = { .word = word_size(bytes, size) };
 	struct cursor records = { .data = bytes, .size = size, .pos = 3 * legacy.word }, addresses;
@@ -289,9 +288,8 @@ int gperftools_parse(const uint8_t *bytes, size_t size, uint64_t written, struct
 	while (record_next(&c, legacy.word, &count, &addresses))
 		continue;
 	if (c.failed)
-		return error_set(error, EBADMSG,
-				 "it is a gperftools profile that is cut off or corrupt; "
-				 "let the program exit normally");
+		return error_set(EBADMSG, "it is a gperftools profile that is cut off or corrupt; "
+					  "let the program exit normally");
 
 	struct profile *profile = profile_start(microseconds);
 	scoped(intern_deinit) struct intern returns = { 0 };

@@ -11,5 +11,4 @@ bool gperftools_recognise(const uint8_t *bytes, size_t size);
 
 /* @written is the time of the profile's file, or 0 if there is none. Fails as pprof_parse() does.
  */
-int gperftools_parse(const uint8_t *bytes, size_t size, uint64_t written, struct profile **ret,
-		     char **error);
+int gperftools_parse(const uint8_t *bytes, size_t size, uint64_t written, struct profile **ret);

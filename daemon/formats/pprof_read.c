@@ -27,7 +27,7 @@ struct id_table {
 /* The first failure sticks, and what is read after it is thrown away. */
 struct reader {
 	struct profile *profile;
-	char *error;
+	int error;
 	struct cursor extents[FIELD_COUNT]; /* the part of the file that holds each field */
 	ARRAY(string_id) strings;
 	struct id_table mappings, functions, locations;
@@ -39,7 +39,7 @@ struct reader {
 	ARRAY(int64_t) values;
 };
 
-#define fail(reader, ...) ((reader)->error = (reader)->error ?: string_format(__VA_ARGS__))
+#define fail(reader, ...) ((reader)->error = (reader)->error ?: error_set(EBADMSG, __VA_ARGS__))
 #define corrupt(reader, format, ...)                                                               \
 	fail(reader, "it is corrupt: " format "; copy or record it again", __VA_ARGS__)
 
@@ -380,7 +380,7 @@ static void reader_deinit(struct reader *reader)
 	free(reader->values.items);
 }
 
-int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret, char **error)
+int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 {
 	scoped(reader_deinit) struct reader reader = {
 		.profile = profile_new(),
@@ -397,19 +397,16 @@ int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret, char **
 				steps[i].read(&reader, &field);
 		}
 	}
-	if (reader.error) {
-		*error = reader.error;
-		return -EBADMSG;
-	}
+	if (reader.error)
+		return reader.error;
 	profile_fix_bounds(&reader.profile);
 	*ret = take(reader.profile);
 	return 0;
 }
 
-int pprof_read(int fd, struct profile **ret, char **error)
+int pprof_read(int fd, struct profile **ret)
 {
 	scoped_free byte_array content = { 0 };
 
-	return input_file_read(fd, &content, error)
-		       ?: pprof_parse(content.items, content.count, ret, error);
+	return input_file_read(fd, &content) ?: pprof_parse(content.items, content.count, ret);
 }

@@ -9,7 +9,7 @@
 #include "daemon/profile/profile.h"
 
 /* Gzipped or not. Leaves @fd open. */
-int pprof_read(int fd, struct profile **ret, char **error);
+int pprof_read(int fd, struct profile **ret);
 
 /* Not gzipped. */
-int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret, char **error);
+int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret);

@@ -37,17 +37,17 @@ static bool starts_with(const uint8_t *bytes, size_t size, const char *magic)
 	return size >= strlen(magic) && !memcmp(bytes, magic, strlen(magic));
 }
 
-static int stranger_check(const uint8_t *bytes, size_t size, char **error)
+static int stranger_check(const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
 		if (starts_with(bytes, size, strangers[i].magic))
-			return error_set(error, EBADMSG, "it is %s", strangers[i].what);
+			return error_set(EBADMSG, "it is %s", strangers[i].what);
 	}
 	return 0;
 }
 
 /* What PowerShell's ">" makes of text. */
-static int utf16_parse(const byte_array *content, struct profile **ret, char **error)
+static int utf16_parse(const byte_array *content, struct profile **ret)
 {
 	size_t in_left = content->count, size = in_left / 2 * 3, out_left = size;
 	scoped_free char *text = new_array(char, size);
@@ -59,8 +59,8 @@ static int utf16_parse(const byte_array *content, struct profile **ret, char **e
 		iconv_close(converter);
 	}
 	if (in_left)
-		return error_set(error, EBADMSG, "its UTF-16 cannot be read; save it as UTF-8");
-	return folded_parse(text, size - out_left, ret, error);
+		return error_set(EBADMSG, "its UTF-16 cannot be read; save it as UTF-8");
+	return folded_parse(text, size - out_left, ret);
 }
 
 /* pprof's small tags and lengths are control characters. */
@@ -76,34 +76,34 @@ static bool looks_binary(const byte_array *content)
 }
 
 /* Neither has a magic number, and neither passes for the other. Looks only choose the message. */
-static int pprof_or_folded_parse(const byte_array *content, struct profile **ret, char **error)
+static int pprof_or_folded_parse(const byte_array *content, struct profile **ret)
 {
-	scoped_free char *as_pprof = NULL, *as_text = NULL;
-
-	if (pprof_parse(content->items, content->count, ret, &as_pprof) == 0 ||
-	    folded_parse((const char *)content->items, content->count, ret, &as_text) == 0)
+	if (pprof_parse(content->items, content->count, ret) == 0)
 		return 0;
-	*error = looks_binary(content) ? take(as_pprof) : take(as_text);
-	return -EBADMSG;
+
+	scoped_free char *as_pprof = allocated(strdup(error_message(-EBADMSG)));
+	int r = folded_parse((const char *)content->items, content->count, ret);
+
+	return r < 0 && looks_binary(content) ? error_set(EBADMSG, "%s", as_pprof) : r;
 }
 
-int profile_read(int fd, struct profile **ret, char **error)
+int profile_read(int fd, struct profile **ret)
 {
 	scoped_free byte_array content = { 0 };
 	uint8_t head[HEAD_SIZE];
 	/* First, as a perf.data file is often over the limit of size. A pipe cannot be peeked at.
 	 */
 	ssize_t peeked = pread(fd, head, sizeof(head), 0);
-	int r = stranger_check(head, peeked > 0 ? peeked : 0, error)
-			?: input_file_read(fd, &content, error)
-			?: stranger_check(content.items, content.count, error);
+	int r = stranger_check(head, peeked > 0 ? peeked : 0)
+			?: input_file_read(fd, &content)
+			?: stranger_check(content.items, content.count);
 
 	if (r < 0)
 		return r;
 	if (gperftools_recognise(content.items, content.count))
-		return gperftools_parse(content.items, content.count, file_written(fd), ret, error);
+		return gperftools_parse(content.items, content.count, file_written(fd), ret);
 	if (starts_with(content.items, content.count, "\xff\xfe") ||
 	    starts_with(content.items, content.count, "\xfe\xff"))
-		return utf16_parse(&content, ret, error);
-	return pprof_or_folded_parse(&content, ret, error);
+		return utf16_parse(&content, ret);
+	return pprof_or_folded_parse(&content, ret);
 }

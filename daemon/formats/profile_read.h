@@ -4,4 +4,4 @@
 #include "daemon/profile/profile.h"
 
 /* pprof, gperftools' CPU profile or folded text, gzipped or not. Fails as pprof_read() does. */
-int profile_read(int fd, struct profile **ret, char **error);
+int profile_read(int fd, struct profile **ret);

@@ -46,7 +46,7 @@ int cgroup_open(const char *path)
 
 	if (*path && is_cgroup(below_root))
 		return take_fd(below_root);
-	return log_error(
+	return error_set(
 		ENOENT,
 		"%s %s; give a folder of the cgroup2 mount, or the path after \"0::\" in /proc/PID/cgroup",
 		folder < 0 ? "there is no cgroup" : "this is not a version 2 cgroup:", path);

@@ -16,18 +16,18 @@ enum {
 	KEPT_ON_TRUST = 32 << 20,
 };
 
-static int too_large(const char *verb, char **error)
+static int too_large(const char *verb)
 {
-	return error_set(error, EFBIG, "it %s more than the limit of %d MiB; use a shorter profile",
-			 verb, INPUT_MAX_MIB);
+	return error_set(EFBIG, "it %s more than the limit of %d MiB; use a shorter profile", verb,
+			 INPUT_MAX_MIB);
 }
 
-static int bytes_read(int fd, byte_array *bytes, char **error)
+static int bytes_read(int fd, byte_array *bytes)
 {
 	struct stat status;
 
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > (off_t)MAX_SIZE)
-		return too_large("holds", error);
+		return too_large("holds");
 	while (bytes->count <= MAX_SIZE) {
 		ssize_t size = read(fd, array_extend(bytes, STEP), STEP);
 
@@ -35,9 +35,9 @@ static int bytes_read(int fd, byte_array *bytes, char **error)
 		if (size == 0)
 			return 0;
 		if (size < 0 && errno != EINTR)
-			return error_set(error, errno, "%s", strerror(errno));
+			return error_set(errno, "%s", strerror(errno));
 	}
-	return too_large("holds", error);
+	return too_large("holds");
 }
 
 /* RFC 1952, 2.3.1. */
@@ -52,7 +52,7 @@ static void stream_drop(z_stream *stream)
 }
 
 /* Keeps no more than about @room bytes in @plain. Returns the size of the whole. */
-static ssize_t gunzip(const byte_array *packed, size_t room, byte_array *plain, char **error)
+static ssize_t gunzip(const byte_array *packed, size_t room, byte_array *plain)
 {
 	scoped(stream_drop)
 		z_stream stream = { .next_in = packed->items, .avail_in = packed->count };
@@ -70,13 +70,13 @@ static ssize_t gunzip(const byte_array *packed, size_t room, byte_array *plain, 
 		total += STEP - stream.avail_out;
 		plain->count -= total > room ? STEP : stream.avail_out;
 		if (total > MAX_SIZE)
-			return too_large("inflates to", error);
+			return too_large("inflates to");
 		if (status == Z_BUF_ERROR)
 			return error_set(
-				error, EBADMSG,
+				EBADMSG,
 				"it is cut off: the gzip stream ends early; copy it again");
 		if (status != Z_OK && status != Z_STREAM_END)
-			return error_set(error, EBADMSG, "it is corrupt (gzip: %s); copy it again",
+			return error_set(EBADMSG, "it is corrupt (gzip: %s); copy it again",
 					 stream.msg ?: zError(status));
 		/* Members may follow one another. Like gzip, we pass over padding after the last.
 		 */
@@ -94,17 +94,17 @@ uint64_t file_written(int fd)
 	return !fstat(fd, &status) && S_ISREG(status.st_mode) ? nanoseconds(status.st_mtim) : 0;
 }
 
-int input_file_read(int fd, byte_array *content, char **error)
+int input_file_read(int fd, byte_array *content)
 {
-	int r = bytes_read(fd, content, error);
+	int r = bytes_read(fd, content);
 
 	if (r < 0 || !is_gzip(content->items, content->count))
 		return r;
 
 	scoped_free byte_array packed = take_replacing(*content, (byte_array){ 0 });
-	ssize_t size = gunzip(&packed, KEPT_ON_TRUST, content, error);
+	ssize_t size = gunzip(&packed, KEPT_ON_TRUST, content);
 
 	if (size > KEPT_ON_TRUST)
-		size = gunzip(&packed, size, content, error);
+		size = gunzip(&packed, size, content);
 	return size < 0 ? (int)size : 0;
 }

@@ -16,4 +16,4 @@ typedef ARRAY(uint8_t) byte_array;
 uint64_t file_written(int fd);
 
 /* Returns a negative errno and a message that does not name the file. Leaves @fd open. */
-int input_file_read(int fd, byte_array *content, char **error);
+int input_file_read(int fd, byte_array *content);

@@ -139,7 +139,7 @@ int io_helper_start(void)
 	int error = runner_start(&runners.current);
 
 	if (error)
-		return log_error(error,
+		return error_set(error,
 				 "cannot start a child: %m; raise the limits on tasks and files");
 	return 0;
 }

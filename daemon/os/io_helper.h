@@ -20,7 +20,7 @@
 
 int io_helper_main(int argc, char **argv);
 
-/* Until this is called, errands run in the calling process. Logs why it fails. */
+/* Until this is called, errands run in the calling process. */
 int io_helper_start(void);
 
 /* On whose behalf: see is_refused(). */

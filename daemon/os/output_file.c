@@ -234,12 +234,12 @@ int output_file_open(struct output_file *output, const char *path, const char *f
 			protection = "its owner could not be kept";
 	}
 	if (protection)
-		return log_error(
+		return error_set(
 			EPERM,
 			"will not replace %s: %s; choose another file with %s, or remove it first",
 			path, protection, flag);
 	if (r < 0)
-		return log_error(r, "cannot write %s: %m; choose another file with %s", path, flag);
+		return error_set(r, "cannot write %s: %m; choose another file with %s", path, flag);
 	return 0;
 }
 

@@ -167,7 +167,7 @@ int procfs_ensure_own(void)
 		return 0;
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
 	    mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
-		return log_error(
+		return error_set(
 			errno,
 			"/proc does not show this pid namespace, and cannot be mounted (%m); run `mount -t proc proc /proc`");
 	return 0;

@@ -38,7 +38,7 @@ int symfs_open(struct symfs *symfs, const char *folder)
 	*symfs = (struct symfs){ .folder = folder,
 				 .root = open(folder ?: "/", O_PATH | O_DIRECTORY | O_CLOEXEC) };
 	if (symfs->root < 0)
-		return log_error(
+		return error_set(
 			errno,
 			"cannot open %s: %m; give --symfs a folder with the recorded machine's binaries",
 			folder ?: "/");

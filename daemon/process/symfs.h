@@ -27,7 +27,7 @@ struct symfs {
 	unsigned int missing;
 };
 
-/* @folder stands for the recorded machine's root. Logs why not. Close it in either case. */
+/* @folder stands for the recorded machine's root. Close it in either case. */
 int symfs_open(struct symfs *symfs, const char *folder);
 void symfs_close(struct symfs *symfs);
 

@@ -156,9 +156,9 @@ static struct profile *negated(const struct profile *base)
 	return to;
 }
 
-int profile_subtract(struct profile *profile, const struct profile *base, char **error)
+int profile_subtract(struct profile *profile, const struct profile *base)
 {
 	scoped(profile_drop) struct profile *negative = negated(base);
 
-	return profile_merge(profile, negative, error);
+	return profile_merge(profile, negative);
 }

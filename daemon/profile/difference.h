@@ -64,4 +64,4 @@ void profile_scale(struct profile *profile, size_t type, double factor);
 void profile_recount(struct profile *profile, int64_t period);
 
 /* Makes @profile its difference from @base. Fails as profile_merge() does. */
-int profile_subtract(struct profile *profile, const struct profile *base, char **error);
+int profile_subtract(struct profile *profile, const struct profile *base);

@@ -165,13 +165,13 @@ static bool stack_matches(struct selection *selection, const struct profile_samp
 	return (verdict & (FOCUSED | IGNORED)) == FOCUSED;
 }
 
-int profile_filter(struct profile **profile, const struct filter *filter, char **error)
+int profile_filter(struct profile **profile, const struct filter *filter)
 {
-	return profile_filter_with(profile, filter, NULL, error);
+	return profile_filter_with(profile, filter, NULL);
 }
 
 int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const uint8_t *verdicts, char **error)
+			const uint8_t *verdicts)
 {
 	const struct profile *from = *profile;
 
@@ -194,7 +194,7 @@ int profile_filter_with(struct profile **profile, const struct filter *filter,
 			copy_sample(&copier, id, profile_values(from, id));
 	}
 
-	int r = pattern_check(filter->focus, error) ?: pattern_check(filter->ignore, error);
+	int r = pattern_check(filter->focus) ?: pattern_check(filter->ignore);
 
 	profile_free(r < 0 ? copier.to : take_replacing(*profile, copier.to));
 	return r;

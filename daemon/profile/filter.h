@@ -36,11 +36,11 @@ static inline bool filter_is_empty(const struct filter *filter)
  * Replaces `*profile` by one with just the selected samples. Fails, with a message to be freed and
  * the profile as it was, only if a pattern takes too long to match.
  */
-int profile_filter(struct profile **profile, const struct filter *filter, char **error);
+int profile_filter(struct profile **profile, const struct filter *filter);
 
 /* What the patterns make of @text. The verdicts on the texts of one frame are joined with `|`. */
 uint8_t filter_judge_text(const struct filter *filter, const char *text);
 
 /* As profile_filter(), where @verdicts has, for each location, the verdict on its other names. */
 int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const uint8_t *verdicts, char **error);
+			const uint8_t *verdicts);

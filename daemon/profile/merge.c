@@ -26,7 +26,7 @@ static bool types_equal(const struct profile *a, struct value_type of_a, const s
 	       !strcmp(profile_string(a, of_a.unit), profile_string(b, of_b.unit));
 }
 
-static int types_check(const struct profile *into, const struct profile *from, char **error)
+static int types_check(const struct profile *into, const struct profile *from)
 {
 	bool equal = into->sample_types.count == from->sample_types.count;
 
@@ -39,8 +39,8 @@ static int types_check(const struct profile *into, const struct profile *from, c
 	scoped_free char *ours = profile_describe_types(into);
 	scoped_free char *theirs = profile_describe_types(from);
 
-	return error_set(error, EINVAL, "its sample types (%s) are not those of the others (%s)",
-			 theirs, ours);
+	return error_set(EINVAL, "its sample types (%s) are not those of the others (%s)", theirs,
+			 ours);
 }
 
 static struct profile_mapping without_address(struct profile_mapping mapping)
@@ -128,9 +128,9 @@ static void accounts_merge(struct profile *into, const struct profile *from)
 }
 
 int profile_merge_reduced(struct profile *into, const struct profile *from,
-			  struct copy_options options, char **error)
+			  struct copy_options options)
 {
-	int r = types_check(into, from, error);
+	int r = types_check(into, from);
 
 	if (r < 0)
 		return r;
@@ -145,7 +145,7 @@ int profile_merge_reduced(struct profile *into, const struct profile *from,
 	return 0;
 }
 
-int profile_merge(struct profile *into, const struct profile *from, char **error)
+int profile_merge(struct profile *into, const struct profile *from)
 {
-	return profile_merge_reduced(into, from, (struct copy_options){ 0 }, error);
+	return profile_merge_reduced(into, from, (struct copy_options){ 0 });
 }

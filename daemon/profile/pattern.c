@@ -24,22 +24,21 @@ struct pattern {
 	bool gave_up;
 };
 
-int pattern_compile(const char *text, struct pattern **ret, char **error)
+int pattern_compile(const char *text, struct pattern **ret)
 {
 	PCRE2_UCHAR cause[160];
 	PCRE2_SIZE offset;
 	int status;
 
 	if (!lazy_function_find(SONAME, "pcre2_compile_8"))
-		return error_set(error, ENOENT, "%s; install the package that has " SONAME,
-				 dlerror());
+		return error_set(ENOENT, "%s; install the package that has " SONAME, dlerror());
 
 	pcre2_code *code = PCRE2(compile)((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, PCRE2_UTF,
 					  &status, &offset, NULL);
 
 	if (!code) {
 		PCRE2(get_error_message)(status, cause, sizeof(cause));
-		return error_set(error, EINVAL,
+		return error_set(EINVAL,
 				 "\"%.200s\" is not a regular expression: %s; "
 				 "put \\ before each of ()[]*+?. that stands for itself",
 				 text, cause);
@@ -80,11 +79,11 @@ bool pattern_matches(struct pattern *pattern, const char *text)
 	return status >= 0;
 }
 
-int pattern_check(const struct pattern *pattern, char **error)
+int pattern_check(const struct pattern *pattern)
 {
 	if (!pattern || !pattern->gave_up)
 		return 0;
-	return error_set(error, E2BIG,
+	return error_set(E2BIG,
 			 "\"%s\" takes over %d steps to match a name; avoid nested repetition",
 			 pattern->text, MAX_STEPS);
 }

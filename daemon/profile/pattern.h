@@ -9,7 +9,7 @@
 struct pattern;
 
 /* On failure, a negative errno and a message to be freed. */
-int pattern_compile(const char *text, struct pattern **ret, char **error);
+int pattern_compile(const char *text, struct pattern **ret);
 void pattern_free(struct pattern *pattern);
 
 static inline void pattern_drop(struct pattern **pattern)
@@ -21,4 +21,4 @@ static inline void pattern_drop(struct pattern **pattern)
 bool pattern_matches(struct pattern *pattern, const char *text);
 
 /* Fails if any match has run into a limit. @pattern may be NULL. */
-int pattern_check(const struct pattern *pattern, char **error);
+int pattern_check(const struct pattern *pattern);

@@ -16,7 +16,7 @@ size_t profile_choose_type(const struct profile *profile, const char *name)
 	return type < count || (count && parse_number(name, 0, count - 1, &type)) ? type : count;
 }
 
-int profile_narrow(struct profile **profile, const char *name, char **error)
+int profile_narrow(struct profile **profile, const char *name)
 {
 	const struct profile *from = *profile;
 	size_t count = from->sample_types.count, type = profile_choose_type(from, name);
@@ -26,8 +26,8 @@ int profile_narrow(struct profile **profile, const char *name, char **error)
 	if (type == count) {
 		scoped_free char *types = profile_describe_types(from);
 
-		return error_set(error, EINVAL, "it has no sample type \"%s\"; choose from %s",
-				 name, types);
+		return error_set(EINVAL, "it has no sample type \"%s\"; choose from %s", name,
+				 types);
 	}
 
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
@@ -101,16 +101,15 @@ static char *bare_name(const char *name)
 	return allocated(strndup(start, end - start));
 }
 
-static int whole_name_pattern(const struct profile *profile, string_id text, struct pattern **ret,
-			      char **error)
+static int whole_name_pattern(const struct profile *profile, string_id text, struct pattern **ret)
 {
 	scoped_free char *anchored = string_format("^(%s)$", profile_string(profile, text));
 
-	return text ? pattern_compile(anchored, ret, error) : 0;
+	return text ? pattern_compile(anchored, ret) : 0;
 }
 
 /* For each location, how many of its innermost lines go. */
-static int dropped_lines_find(const struct profile *profile, uint32_t *dropped, char **error)
+static int dropped_lines_find(const struct profile *profile, uint32_t *dropped)
 {
 	scoped(pattern_drop) struct pattern *drop = NULL, *keep = NULL;
 	enum {
@@ -119,8 +118,8 @@ static int dropped_lines_find(const struct profile *profile, uint32_t *dropped, 
 		GOES
 	};
 	scoped_free uint8_t *verdicts = new_array(uint8_t, intern_count(&profile->strings));
-	int r = whole_name_pattern(profile, profile->drop_frames, &drop, error)
-			?: whole_name_pattern(profile, profile->keep_frames, &keep, error);
+	int r = whole_name_pattern(profile, profile->drop_frames, &drop)
+			?: whole_name_pattern(profile, profile->keep_frames, &keep);
 
 	for (size_t id = 0; r == 0 && id < intern_count(&profile->locations); id++) {
 		const struct profile_location *location = profile_location(profile, id);
@@ -140,7 +139,7 @@ static int dropped_lines_find(const struct profile *profile, uint32_t *dropped, 
 				dropped[id] = i + 1;
 		}
 	}
-	return r ?: pattern_check(drop, error) ?: pattern_check(keep, error);
+	return r ?: pattern_check(drop) ?: pattern_check(keep);
 }
 
 static void stack_prune(struct copier *copier, const struct profile_sample *sample,
@@ -163,7 +162,7 @@ static void stack_prune(struct copier *copier, const struct profile_sample *samp
 		copier->stack.items[0] = copy_location(copier, cut, dropped[cut]);
 }
 
-int profile_prune(struct profile **profile, char **error)
+int profile_prune(struct profile **profile)
 {
 	const struct profile *from = *profile;
 
@@ -171,7 +170,7 @@ int profile_prune(struct profile **profile, char **error)
 		return 0;
 
 	scoped_free uint32_t *dropped = new_array(uint32_t, intern_count(&from->locations));
-	int r = dropped_lines_find(from, dropped, error);
+	int r = dropped_lines_find(from, dropped);
 
 	if (r < 0)
 		return r;

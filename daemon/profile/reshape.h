@@ -10,10 +10,10 @@
 size_t profile_choose_type(const struct profile *profile, const char *name);
 
 /* Keeps only that sample type. */
-int profile_narrow(struct profile **profile, const char *name, char **error);
+int profile_narrow(struct profile **profile, const char *name);
 
 /* Gives each stack a new root, such as "[comm: nginx]". */
 void profile_group(struct profile **profile, const char *key);
 
 /* Cuts off what the producer's drop_frames and keep_frames ask viewers to hide, as pprof does. */
-int profile_prune(struct profile **profile, char **error);
+int profile_prune(struct profile **profile);

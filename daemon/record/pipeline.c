@@ -77,7 +77,7 @@ static int capture_open(struct pipeline *pipeline)
 	    epoll_ctl(pipeline->epoll, EPOLL_CTL_ADD, pipeline->timer, &readable) < 0 ||
 	    epoll_ctl(pipeline->epoll, EPOLL_CTL_ADD, sampler_ring_fd(pipeline->sampler),
 		      &readable) < 0)
-		return log_error(errno, "cannot wait for samples: %m; raise `ulimit -n`");
+		return error_set(errno, "cannot wait for samples: %m; raise `ulimit -n`");
 
 	/* Events flow before /proc is read, so that no change falls between the two. */
 	return cpu_events_attach(pipeline->events, sampler_program_fd(pipeline->sampler),

@@ -66,7 +66,7 @@ int register_stage_open(const struct stage_context *context, struct register_sta
 	stage->counts.vector_means = vectors_means(direct);
 	if (r == 0 &&
 	    epoll_ctl(context->epoll, EPOLL_CTL_ADD, vectors_fd(stage->vectors), &readable) < 0)
-		return log_error(errno, "cannot wait for registers: %m; raise `ulimit -n`");
+		return error_set(errno, "cannot wait for registers: %m; raise `ulimit -n`");
 	return r;
 }
 

@@ -262,7 +262,7 @@ int worker_pool_open(const struct worker_pool_context *context, struct worker_po
 
 		if (error) {
 			worker_free(worker);
-			return log_error(error, "cannot start %u threads: %m; lower --threads",
+			return error_set(error, "cannot start %u threads: %m; lower --threads",
 					 count);
 		}
 		array_append(&all->workers, worker);

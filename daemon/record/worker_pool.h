@@ -23,7 +23,6 @@ struct worker_pool_context {
 	struct register_stage *registers;
 };
 
-/* Logs why not. */
 int worker_pool_open(const struct worker_pool_context *context, struct worker_pool **result);
 void worker_pool_close(struct worker_pool *all);
 

@@ -108,7 +108,7 @@ int address_listen(const union address *address, int replaced)
 
 	if (fd < 0 || option_set(fd, SO_REUSEADDR, true) < 0 ||
 	    !(replaced < 0 ? listen_alone(fd, address) : listen_beside(fd, address, replaced)))
-		return log_error(
+		return error_set(
 			errno,
 			"cannot listen on %s: %m; choose another address with --listen, or `--listen off`",
 			text);

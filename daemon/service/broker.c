@@ -19,7 +19,7 @@ int broker_start(int folder)
 
 	if (error ||
 	    !channel_send(broker.channel, MESSAGE_SERVICE, (struct span){ 0 }, folder, NO_DEADLINE))
-		return log_error(error ?: errno,
+		return error_set(error ?: errno,
 				 "cannot start a child: %m; raise the limits on tasks and files");
 	return 0;
 }

@@ -22,7 +22,7 @@
 
 int broker_main(int argc, char **argv);
 
-/* Until this is called, the next two functions use their @folder directly. Logs a failure. */
+/* Until this is called, the next two functions use their @folder directly. */
 int broker_start(int folder);
 
 /*

@@ -17,15 +17,15 @@ int config_set(struct config *config, const struct setting *setting, const char 
 	bool is_target = setting->offset == offsetof(struct config, sampling) && !setting->max;
 
 	if (is_target && ++*targets > 1)
-		return log_error(EINVAL, "%s%s is a second target; give one of all, pid and cgroup",
+		return error_set(EINVAL, "%s%s is a second target; give one of all, pid and cgroup",
 				 place, setting->name);
 	if (setting->parse(setting, value, (char *)config + setting->offset))
 		return 0;
 	/* What is wrong with a URL may be the password in it. */
 	if (setting->offset == offsetof(struct config, server.push.url))
-		return log_error(EINVAL, "%s%s cannot be that; give %s", place, setting->name,
+		return error_set(EINVAL, "%s%s cannot be that; give %s", place, setting->name,
 				 setting->accepted);
-	return log_error(EINVAL, "%s%s cannot be \"%s\"; give %s", place, setting->name, value,
+	return error_set(EINVAL, "%s%s cannot be \"%s\"; give %s", place, setting->name, value,
 			 setting_wanted(setting, value));
 }
 
@@ -40,10 +40,10 @@ static int content_read(const char *name, const char *path, char *content, size_
 	ssize_t length = fd < 0 ? -1 : read(fd, content, size);
 
 	if (length < 0)
-		return log_error(errno, "cannot read the %s %s: %m; give a regular file", name,
+		return error_set(errno, "cannot read the %s %s: %m; give a regular file", name,
 				 path);
 	if ((size_t)length == size || memchr(content, '\0', length))
-		return log_error(EINVAL, "the %s %s is not text of under %zu KB; check the path",
+		return error_set(EINVAL, "the %s %s is not text of under %zu KB; check the path",
 				 name, path, size >> 10);
 
 	size_t read_length = length;
@@ -55,7 +55,7 @@ static int content_read(const char *name, const char *path, char *content, size_
 	memmove(content, content + start, length - start);
 	memset(content + length - start, 0, read_length - (length - start));
 	if (!*content)
-		return log_error(EINVAL, "the %s %s is empty; fill it, or take the setting out",
+		return error_set(EINVAL, "the %s %s is empty; fill it, or take the setting out",
 				 name, path);
 	return 0;
 }
@@ -65,7 +65,7 @@ static int secret_read(const char *name, const char *path, char secret[SECRET_SI
 	int r = content_read(name, path, secret, SECRET_SIZE);
 
 	if (r == 0 && strpbrk(secret, "\r\n"))
-		return log_error(EINVAL, "the %s %s has several lines; leave only the secret in it",
+		return error_set(EINVAL, "the %s %s has several lines; leave only the secret in it",
 				 name, path);
 	return r;
 }
@@ -73,13 +73,13 @@ static int secret_read(const char *name, const char *path, char secret[SECRET_SI
 static int http_finish(struct http_config *http)
 {
 	if (!*http->certificate_file != !*http->key_file)
-		return log_error(EINVAL,
+		return error_set(EINVAL,
 				 "TLS is half set up; give both tls-certificate and tls-key");
 	if (http->listen.any.sa_family != AF_UNSPEC && !address_is_loopback(&http->listen) &&
 	    !*http->token_file && !http->allow_anonymous) {
 		scoped_free char *address = address_format(&http->listen);
 
-		return log_error(
+		return error_set(
 			EINVAL,
 			"on %s, anyone on the network could see what every user runs; set token-file, or allow-anonymous if that is meant",
 			address);
@@ -92,11 +92,11 @@ static int http_finish(struct http_config *http)
 static int push_finish(struct push_config *push)
 {
 	if (!*push->user != !*push->password_file)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"Basic authentication is half set up; give both push-user and push-password-file");
 	if (*push->user && *push->token_file)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"push has two ways to authenticate; give either push-user or push-token-file");
 	return content_read("push-ca-file", push->ca_file, push->ca, CA_BUNDLE_SIZE)
@@ -110,11 +110,11 @@ static int interval_check(const struct config *config)
 	const struct push_config *push = &config->server.push;
 
 	if (config->store.max_age < 2 * config->interval)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"max-age is less than two intervals, so the store would keep no history; raise max-age, or shorten interval");
 	if (*push->url && push->max_age < 2 * config->interval)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"push-max-age is less than two intervals, so profiles would expire before they are pushed; shorten interval, or raise both push-max-age and Pyroscope's reject_older_than, which is 1h by default");
 	return 0;

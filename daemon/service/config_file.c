@@ -47,12 +47,12 @@ static char *line_read(char *line, int size, void *context)
 		}
 		is_quoted |= c == '"' || c == '\'';
 		if (!c)
-			reading->error = log_error(
+			reading->error = error_set(
 				EINVAL,
 				"%s:%d: this is UTF-16, or not text; save the file as UTF-8",
 				reading->path, reading->line);
 		else if (length == size - 2 || ++reading->size > MAX_FILE_SIZE)
-			reading->error = log_error(
+			reading->error = error_set(
 				EINVAL,
 				"%s:%d: too much text; keep lines under %d bytes, and the file under 1 MB",
 				reading->path, reading->line, size - 2);
@@ -60,7 +60,7 @@ static char *line_read(char *line, int size, void *context)
 			line[length++] = (char)c;
 	}
 	if (ferror(reading->file))
-		reading->error = log_error(errno, "cannot read %s: %m; give a file with --config",
+		reading->error = error_set(errno, "cannot read %s: %m; give a file with --config",
 					   reading->path);
 	line[length] = '\0';
 	return length && !reading->error ? line : NULL;
@@ -89,7 +89,7 @@ static int unknown_key_refuse(const char *place, const char *key)
 
 		names = string_format("%s%s%s", before ?: "", before ? ", " : "", setting->name);
 	}
-	return log_error(EINVAL, "%sthere is no setting \"%.64s\"; use one of %s", place, key,
+	return error_set(EINVAL, "%sthere is no setting \"%.64s\"; use one of %s", place, key,
 			 names);
 }
 
@@ -123,7 +123,7 @@ static int pair_apply(struct reading *reading, const char *key, const char *text
 	if (!setting)
 		return unknown_key_refuse(place, key);
 	if (!value)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"%sthe quotes do not enclose the value of %s; put one at each end, or none",
 			place, setting->name);
@@ -131,7 +131,7 @@ static int pair_apply(struct reading *reading, const char *key, const char *text
 	uint32_t id = intern_add(&reading->keys, setting->name, strlen(setting->name));
 
 	if (id < reading->key_lines.count)
-		return log_error(EINVAL, "%s%s was set on line %d already; keep one of the two",
+		return error_set(EINVAL, "%s%s was set on line %d already; keep one of the two",
 				 place, setting->name, reading->key_lines.items[id]);
 	array_append(&reading->key_lines, reading->line);
 	return config_set(reading->config, setting, value, place, &reading->targets);
@@ -154,7 +154,7 @@ int config_file_read(struct config *config, const char *path, bool may_be_missin
 	if (!file && errno == ENOENT && may_be_missing)
 		return 0;
 	if (!file)
-		return log_error(errno, "cannot read %s: %m; give a file with --config", path);
+		return error_set(errno, "cannot read %s: %m; give a file with --config", path);
 
 	/* Debian's inih has its options in variables. It would cut a quoted value at " ;". */
 	int *max_line = lazy_function_find(INIH, "ini_max_line");
@@ -170,7 +170,7 @@ int config_file_read(struct config *config, const char *path, bool may_be_missin
 	intern_deinit(&reading.keys);
 	free(reading.key_lines.items);
 	if (bad_line && !reading.error)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"%s:%d: this is not a setting; write KEY = VALUE, or start a comment with #",
 			path, bad_line);

@@ -204,7 +204,8 @@ static int parts_renew(struct service *service)
 {
 	struct config *same = new_object(struct config);
 
-	return service_configure(service, memcpy(same, service->config, sizeof(*same)));
+	return log_failure(
+		service_configure(service, memcpy(same, service->config, sizeof(*same))));
 }
 
 /*

@@ -50,16 +50,16 @@ int store_open(struct store *store, const char *dir)
 	scoped_fd lock = folder < 0 ? -1 : openat(folder, ".", FOLDER_FLAGS);
 
 	if (lock < 0)
-		return log_error(errno,
+		return error_set(errno,
 				 "cannot keep profiles in %s: %m; choose another folder with --dir",
 				 dir);
 	if (retry_while_busy(EWOULDBLOCK, flock(lock, LOCK_EX | LOCK_NB)) < 0)
 		return errno == EWOULDBLOCK
-			       ? log_error(
+			       ? error_set(
 					 errno,
 					 "another daemon already uses %s; stop it, or choose another folder with --dir",
 					 dir)
-			       : log_error(errno,
+			       : error_set(errno,
 					   "cannot lock %s: %m; choose another folder with --dir",
 					   dir);
 	temporaries_remove(folder);
@@ -200,24 +200,24 @@ int store_write(int folder, struct journal *journal, struct profile *profile, in
 	return 0;
 }
 
-int store_profile_read(int fd, struct profile **result, char **error)
+int store_profile_read(int fd, struct profile **result)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
-	int r = pprof_read(fd, &profile, error);
+	int r = pprof_read(fd, &profile);
 
 	if (r < 0)
 		return r;
 	if (!profile->sample_types.count)
-		return error_set(error, EBADMSG, "it is empty");
+		return error_set(EBADMSG, "it is empty");
 	*result = take(profile);
 	return 0;
 }
 
-int store_read(int folder, const char *name, struct profile **result, char **error)
+int store_read(int folder, const char *name, struct profile **result)
 {
 	scoped_fd fd = broker_open(folder, name);
 
 	if (fd < 0)
-		return errno == ENOENT ? -ENOENT : error_set(error, EIO, "%m");
-	return store_profile_read(fd, result, error);
+		return errno == ENOENT ? -ENOENT : error_set(EIO, "%m");
+	return store_profile_read(fd, result);
 }

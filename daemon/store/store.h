@@ -12,7 +12,7 @@ struct store {
 
 #define STORE_CLOSED ((struct store){ -1, -1, NULL })
 
-/* Creates the folder if need be, and clears it of half-written files. Logs why not. */
+/* Creates the folder if need be, and clears it of half-written files. */
 int store_open(struct store *store, const char *dir);
 void store_close(struct store *store);
 
@@ -40,7 +40,7 @@ int store_file_write(int folder, const char *name, int (*write)(const void *cont
 int store_write(int folder, struct journal *journal, struct profile *profile, int64_t ended);
 
 /* As pprof_read(), but an empty file is an error: the daemon writes none, and a crash can. */
-int store_profile_read(int fd, struct profile **result, char **error);
+int store_profile_read(int fd, struct profile **result);
 
 /* Opens one file through the broker, and reads it so. -ENOENT comes without an @error. */
-int store_read(int folder, const char *name, struct profile **result, char **error);
+int store_read(int folder, const char *name, struct profile **result);

@@ -73,7 +73,7 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *ancho
 	size_t kept = 0;
 
 	if (!file)
-		return log_error(
+		return error_set(
 			errno,
 			"cannot read the kernel's symbols in %s: %m; give a copy of the recorded machine's " KALLSYMS_PATH,
 			path);
@@ -94,7 +94,7 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *ancho
 			end = place > end ? place : end;
 	}
 	if (!kallsyms->symbols.count)
-		return log_error(ENODATA,
+		return error_set(ENODATA,
 				 "%s shows no addresses of kernel symbols; " KALLSYMS_PATH
 				 " has them only when root reads it",
 				 path);

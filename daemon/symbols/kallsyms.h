@@ -20,7 +20,7 @@ struct kallsyms {
 
 /*
  * If symbol @anchor was at @address when the samples were taken, the kernel proper is moved to
- * match: it lies elsewhere after each boot. @anchor may be NULL. Logs why not.
+ * match: it lies elsewhere after each boot. @anchor may be NULL.
  */
 int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *anchor,
 		  uint64_t address);

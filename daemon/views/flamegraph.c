@@ -90,7 +90,7 @@ static uint32_t *groups_add(struct page *page)
 	return groups;
 }
 
-static int stacks_add(struct page *page, char **error)
+static int stacks_add(struct page *page)
 {
 	const struct profile *profile = page->profile;
 	scoped_free uint32_t *groups = groups_add(page);
@@ -112,7 +112,7 @@ static int stacks_add(struct page *page, char **error)
 			page->frame_count += key->count - STACK_TRAILER;
 		}
 		if (page->frame_count > MAX_FRAMES || page->values.count > MAX_VALUES)
-			return error_set(error, E2BIG,
+			return error_set(E2BIG,
 					 "a page holds at most %d frames and %d values; "
 					 "select less time, or fewer processes",
 					 MAX_FRAMES, MAX_VALUES);
@@ -321,7 +321,7 @@ static void page_deinit(struct page *page)
 }
 
 int flamegraph_write(const struct profile *profile, const struct flamegraph_options *options,
-		     FILE *file, char **error)
+		     FILE *file)
 {
 	scoped(page_deinit) struct page page = {
 		.profile = profile,
@@ -332,7 +332,7 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 
 	text_add(&page, "");
 
-	int r = stacks_add(&page, error);
+	int r = stacks_add(&page);
 
 	if (r < 0)
 		return r;

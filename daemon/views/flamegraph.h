@@ -34,4 +34,4 @@ struct flamegraph_options {
  * The caller checks @file for errors.
  */
 int flamegraph_write(const struct profile *profile, const struct flamegraph_options *options,
-		     FILE *file, char **error);
+		     FILE *file);

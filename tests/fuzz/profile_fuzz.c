@@ -11,14 +11,13 @@ static void halves_compare(const struct profile *profile)
 	scoped(copier_deinit) struct copier newer = copier_make_new(profile);
 	scoped(copier_deinit) struct copier older = copier_make_new(profile);
 	scoped(profile_drop) struct profile *difference = profile_new();
-	scoped_free char *error = NULL;
 
 	for (size_t id = 0; id < intern_count(&profile->samples); id++)
 		copy_sample(id % 2 ? &older : &newer, id, profile_values(profile, id));
 	profile_recount(older.to, 1000);
-	profile_merge_reduced(difference, newer.to, (struct copy_options){ .detail = DETAIL_LINES },
-			      &error);
-	profile_subtract(difference, older.to, &error);
+	profile_merge_reduced(difference, newer.to,
+			      (struct copy_options){ .detail = DETAIL_LINES });
+	profile_subtract(difference, older.to);
 	profile_free(newer.to);
 	profile_free(older.to);
 	profile_align(&difference, true);
@@ -29,15 +28,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_fd fd = fuzz_file(data, size);
 	scoped(profile_drop) struct profile *profile = NULL;
-	scoped_free char *error = NULL;
 
-	if (profile_read(fd, &profile, &error) < 0 || !profile->sample_types.count)
+	if (profile_read(fd, &profile) < 0 || !profile->sample_types.count)
 		return 0;
 	for (enum format format = 0; format_names[format]; format++) {
-		scoped_free char *failure = NULL;
-		struct output document = { .profile = profile,
-					   .format = format,
-					   .error = &failure };
+		struct output document = { .profile = profile, .format = format };
 
 		/* Embedding the page's sources would take most of the time. */
 		if (format != FORMAT_HTML || size % 8 == 0)

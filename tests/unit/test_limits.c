@@ -139,7 +139,6 @@ static double file_bytes_per_tally_byte(size_t depth)
 	scoped(profile_drop) struct profile *profile = profile_new();
 	scoped_fd file = memfd_create("profile", 0);
 	scoped_free byte_array content = { 0 };
-	scoped_free char *error = NULL;
 
 	array_append(&profile->sample_types, (struct value_type){ 0 });
 	array_append(&profile->sample_types, (struct value_type){ 0 });
@@ -147,7 +146,7 @@ static double file_bytes_per_tally_byte(size_t depth)
 	assert_int_equal(intern_count(&profile->samples), site_count * site_count);
 	assert_int_equal(pprof_write(profile, file), 0);
 	lseek(file, 0, SEEK_SET);
-	assert_int_equal(input_file_read(file, &content, &error), 0);
+	assert_int_equal(input_file_read(file, &content), 0);
 	return (double)content.count / (double)tally_totals(&tally).bytes;
 }
 

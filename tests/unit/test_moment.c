@@ -1,5 +1,6 @@
 /* daemon/base/moment: times and ranges as people type them. */
 #include "daemon/base/clock.h"
+#include "daemon/base/error.h"
 #include "daemon/base/parse_time.h"
 #include "tests/support/unit.h"
 
@@ -103,10 +104,8 @@ static void an_end_without_a_day_takes_it_from_the_other(UNUSED_STATE)
 	{
 		struct time_range_text text = { c->since, c->until, "--" };
 		uint64_t since = 0, until = 0;
-		char *error = NULL;
 
-		check_number(cases, c,
-			     parse_time_range(&text, local_time(c->now), &since, &until, &error),
+		check_number(cases, c, parse_time_range(&text, local_time(c->now), &since, &until),
 			     0);
 		check_number(cases, c, since, local_time(c->start));
 		check_number(cases, c, until, local_time(c->end));
@@ -130,10 +129,9 @@ static void bad_ranges_say_why(UNUSED_STATE)
 	{
 		struct time_range_text text = { c->since, c->until, "--" };
 		uint64_t since = 1, until = 2;
-		scoped_free char *error = NULL;
 
-		assert_true(parse_time_range(&text, local_time(NOW), &since, &until, &error) < 0);
-		assert_non_null(strstr(error, c->message));
+		assert_true(parse_time_range(&text, local_time(NOW), &since, &until) < 0);
+		assert_non_null(strstr(error_message(-EINVAL), c->message));
 		assert_true(since == 1 && until == 2);
 	}
 }

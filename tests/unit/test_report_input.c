@@ -1,6 +1,7 @@
 /* Damaged profiles through every reader and writer, under the sanitizers. */
 #include <sys/mman.h>
 
+#include "daemon/base/error.h"
 #include "daemon/cli/output.h"
 #include "daemon/formats/folded.h"
 #include "daemon/formats/pprof_write.h"
@@ -22,9 +23,8 @@ static byte_array pprof_make(void)
 	scoped(profile_drop) struct profile *profile = NULL;
 	scoped_fd fd = memfd_create("profile", 0);
 	byte_array bytes = { 0 };
-	char *error = NULL;
 
-	assert_int_equal(folded_parse(text, strlen(text), &profile, &error), 0);
+	assert_int_equal(folded_parse(text, strlen(text), &profile), 0);
 
 	string_id word = profile_add_string(profile, "comm");
 	struct profile_label label = { .key = word, .text = word };
@@ -41,7 +41,7 @@ static byte_array pprof_make(void)
 	profile->time = profile->duration = INT64_MAX;
 	assert_int_equal(pprof_write(profile, fd), 0);
 	lseek(fd, 0, SEEK_SET);
-	assert_int_equal(input_file_read(fd, &bytes, &error), 0);
+	assert_int_equal(input_file_read(fd, &bytes), 0);
 	return bytes;
 }
 
@@ -49,23 +49,20 @@ static void profile_use(struct profile **profile, int sink)
 {
 	scoped(profile_drop) struct profile *sum = profile_new();
 	scoped(filter_deinit) struct filter filter = { 0 };
-	scoped_free char *error = NULL;
 
-	profile_prune(profile, &error);
-	assert_int_equal(pattern_compile("^a$", &filter.ignore, &error), 0);
-	assert_int_equal(profile_filter(profile, &filter, &error), 0);
-	assert_int_equal(profile_merge(sum, *profile, &error), 0);
-	assert_int_equal(profile_merge(sum, *profile, &error), 0);
-	assert_int_equal(profile_narrow(&sum, "0", &error), 0);
+	profile_prune(profile);
+	assert_int_equal(pattern_compile("^a$", &filter.ignore), 0);
+	assert_int_equal(profile_filter(profile, &filter), 0);
+	assert_int_equal(profile_merge(sum, *profile), 0);
+	assert_int_equal(profile_merge(sum, *profile), 0);
+	assert_int_equal(profile_narrow(&sum, "0"), 0);
 	if (sum->sample_types.count)
 		profile_scale(sum, 0, 1e3);
 	profile_group(&sum, "comm");
 
-	scoped_free char *mismatch = NULL;
-
-	profile_subtract(*profile, sum, &mismatch);
+	profile_subtract(*profile, sum);
 	for (enum format format = FORMAT_TOP; format <= FORMAT_PPROF; format++) {
-		struct output document = { *profile, format, .top.columns = 40, .error = &error };
+		struct output document = { *profile, format, .top.columns = 40 };
 
 		assert_int_equal(output_write(&document, sink), 0);
 	}
@@ -79,7 +76,6 @@ static void damage_all_over(const void *original, size_t size)
 
 	for (int round = 0; round < ROUNDS; round++) {
 		scoped(profile_drop) struct profile *profile = NULL;
-		scoped_free char *error = NULL;
 		scoped_fd fd = memfd_create("damaged", 0);
 		size_t kept = round % 8 == 7 ? random_below(&seed, size) : size;
 
@@ -88,9 +84,9 @@ static void damage_all_over(const void *original, size_t size)
 			bytes[random_below(&seed, size)] ^= 1 << random_below(&seed, 8);
 		assert_int_equal(pwrite(fd, bytes, kept, 0), kept);
 
-		int r = profile_read(fd, &profile, &error);
+		int r = profile_read(fd, &profile);
 
-		assert_true(r < 0 ? error && !profile : profile && !error);
+		assert_true(r < 0 ? error_has_message(r) && !profile : profile != NULL);
 		if (r == 0 && (round % 3 || round == 0)) {
 			profile_use(&profile, fileno(sink));
 			accepted++;

@@ -26,7 +26,7 @@ int server_start(struct server *server, const struct server_config *config,
 	char ready;
 
 	if (error)
-		return log_error(
+		return error_set(
 			error, "cannot start the server: %m; raise the limits on tasks and files");
 	if (channel_send(server->channel, MESSAGE_SERVICE, bytes, fds.status, deadline) &&
 	    channel_send(server->channel, MESSAGE_SERVICE, nothing, fds.folder, deadline))
@@ -42,9 +42,10 @@ int server_start(struct server *server, const struct server_config *config,
 	/* One that gives up says why. */
 	error = errno == EAGAIN && monotonic_now() >= deadline ? ETIMEDOUT : 0;
 	server_stop(server, 0);
-	return error ? log_error(error,
+	return error ? error_set(error,
 				 "the server did not start in time; check the machine's load")
-		     : -EINVAL;
+		     : error_set(EINVAL,
+				 "the server did not start; its own message above has the cure");
 }
 
 void server_wake(const struct server *server)

@@ -29,7 +29,7 @@ struct server_descriptors {
 		listener; /* both -1 to have it only check its settings; the second for no HTTP */
 };
 
-/* Calls @meanwhile, if not NULL, at least every 50 ms until it is ready. Logs a failure. */
+/* Calls @meanwhile, if not NULL, at least every 50 ms until it is ready. */
 int server_start(struct server *server, const struct server_config *config,
 		 struct server_descriptors fds, void (*meanwhile)(void *context), void *context);
 

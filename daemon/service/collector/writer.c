@@ -38,7 +38,8 @@ static struct symbolize_options naming_options(const struct collector *collector
 static bool replacement_open(const struct collector *collector, struct store *replacement)
 {
 	const char *dir = collector->config->store.dir;
-	int r = store_prepare_replacement(collector->store, dir) ?: store_open(replacement, dir);
+	int r = store_prepare_replacement(collector->store, dir)
+			?: log_failure(store_open(replacement, dir));
 
 	if (r < 0)
 		log_message(
@@ -92,8 +93,8 @@ int writer_answer(const struct collector *collector, const struct open_window *s
 		scrape_profile_make(collector->pipeline, scrape, naming_options(collector));
 
 	if (file < 0)
-		return log_error(
-			file, "cannot answer a scrape: %m; raise the limits on memory and files");
+		return log_failure(error_set(
+			file, "cannot answer a scrape: %m; raise the limits on memory and files"));
 	return channel_send(scrape->client, MESSAGE_SERVICE, (struct span){ 0 }, file, NO_DEADLINE)
 		       ? 0
 		       : -errno;

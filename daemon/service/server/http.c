@@ -290,10 +290,10 @@ int http_start(const struct http_server *site, int listener)
 	    pthread_create(&thread, NULL, deadlines_enforce, (void *)site) == 0)
 		return 0;
 	if (tls)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"cannot serve TLS with %s and %s; give a PEM certificate and its own key, without a passphrase",
 			config->certificate_file, config->key_file);
-	return log_error(errno,
+	return error_set(errno,
 			 "cannot start the HTTP server: %m; raise the limits on tasks and files");
 }

@@ -180,7 +180,6 @@ static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 {
 	const struct store_file *file = &entry->file;
 	scoped(profile_drop) struct profile *profile = NULL;
-	scoped_free char *error = NULL;
 
 	/* Pyroscope measures a profile's age from its start. */
 	if (journal_age(entry) + (file->span.end - file->span.start) > pusher->config->max_age) {
@@ -189,11 +188,14 @@ static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 			"profiles older than push-max-age were never pushed; they stay in the store");
 		return true;
 	}
-	if (store_read(pusher->folder, file->name, &profile, &error) == 0)
+
+	int r = store_read(pusher->folder, file->name, &profile);
+
+	if (r == 0)
 		return profile_push(pusher, entry, profile);
 	pusher->status->push_dropped[DROP_UNREADABLE]++;
 	log_warning("cannot read %s to push it: %s; it is skipped", file->name,
-		    error ?: "it is gone");
+		    r == -ENOENT ? "it is gone" : error_message(r));
 	return true;
 }
 

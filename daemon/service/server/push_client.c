@@ -118,7 +118,7 @@ static int authorities_set(struct push_client *client)
 	scoped_free char *path = string_format("/proc/self/fd/%d", fd);
 
 	if (fd < 0 || dprintf(fd, "%s\n", client->config->ca) < 0)
-		return log_error(
+		return error_set(
 			errno,
 			"cannot copy the push-ca-file: %m; raise the limits on memory and files");
 	OPTION(client, CAINFO, path);
@@ -130,7 +130,7 @@ static int authorities_set(struct push_client *client)
 int push_client_open(const struct push_config *config, struct push_client **result)
 {
 	if (!url_is_valid(config->url))
-		return log_error(
+		return error_set(
 			EINVAL,
 			"the push URL is malformed; give one such as http://pyroscope.example:4040");
 

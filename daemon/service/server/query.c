@@ -16,19 +16,19 @@ const char *const query_label_keys[] = { "pid",	 "tid",		 "comm",   "thread", "c
 struct parser {
 	struct query *query;
 	const char *since, *until; /* the request's own texts */
-	char *error;
+	int error;
 };
 
-static int selector_parse(struct query *query, const char *key, const char *value, char **error)
+static int selector_parse(struct query *query, const char *key, const char *value)
 {
 	struct pattern **pattern = !strcmp(key, "focus")    ? &query->filter.focus
 				   : !strcmp(key, "ignore") ? &query->filter.ignore
 							    : NULL;
 
 	if (pattern && *pattern)
-		return error_set(error, EINVAL, "%s is given twice; join the two with |", key);
+		return error_set(EINVAL, "%s is given twice; join the two with |", key);
 	if (pattern)
-		return pattern_compile(value, pattern, error);
+		return pattern_compile(value, pattern);
 	for (size_t i = 0; query_label_keys[i]; i++) {
 		if (!strcmp(key, query_label_keys[i])) {
 			filter_add_label(&query->filter, key, value);
@@ -36,7 +36,7 @@ static int selector_parse(struct query *query, const char *key, const char *valu
 		}
 	}
 	return error_set(
-		error, EINVAL,
+		EINVAL,
 		"there is no parameter \"%.40s\"; use since, until, focus, ignore, pid, tid, comm, thread, cgroup, unit, container_id or unwind",
 		key);
 }
@@ -50,7 +50,7 @@ static void argument_parse(void *context, const char *key, const char *value)
 	else if (!strcmp(key, "until"))
 		parser->until = value;
 	else if (*key && !parser->error)
-		selector_parse(parser->query, key, value, &parser->error);
+		parser->error = selector_parse(parser->query, key, value);
 }
 
 /* A query's "+" arrives as a space, also where it was typed as the sign of a zone. */
@@ -81,7 +81,7 @@ static int times_parse(struct parser *parser)
 
 	query->until = now;
 
-	int r = parse_time_range(&text, now, &query->since, &query->until, &parser->error);
+	int r = parse_time_range(&text, now, &query->since, &query->until);
 
 	if (r < 0)
 		return r;
@@ -91,21 +91,17 @@ static int times_parse(struct parser *parser)
 		query->since = query->until - MIN(query->until, DEFAULT_LENGTH);
 	if (query->since > query->until)
 		return error_set(
-			&parser->error, EINVAL,
+			EINVAL,
 			"since lies in the future; give an earlier time, or give until too");
 	return 0;
 }
 
-int query_parse(struct query *query, const struct request *request, char **error)
+int query_parse(struct query *query, const struct request *request)
 {
 	struct parser parser = { .query = query };
 
 	request_for_each_argument(request, argument_parse, &parser);
-
-	int r = parser.error ? -EINVAL : times_parse(&parser);
-
-	*error = parser.error;
-	return r;
+	return parser.error ? parser.error : times_parse(&parser);
 }
 
 void query_deinit(struct query *query)

@@ -14,5 +14,5 @@ struct query {
 };
 
 /* On failure, returns -EINVAL and a message in *@error, which the caller frees. */
-int query_parse(struct query *query, const struct request *request, char **error);
+int query_parse(struct query *query, const struct request *request);
 void query_deinit(struct query *query);

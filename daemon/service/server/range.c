@@ -41,14 +41,12 @@ struct range {
 	struct profile *merged;
 	size_t files; /* those that were merged */
 	uint64_t store_start, store_end;
-	char *error;
 };
 
 static void range_drop(struct range *range)
 {
 	query_deinit(&range->query);
 	profile_free(range->merged);
-	free(range->error);
 	malloc_trim(0);
 	if (range->is_large)
 		pthread_mutex_unlock(&large_query);
@@ -58,20 +56,20 @@ static void range_drop(struct range *range)
 static int file_merge(struct range *range, const struct store_file *file)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
-	scoped_free char *error = NULL;
-	int r = store_read(range->request->site->folder, file->name, &profile, &error);
+	int r = store_read(range->request->site->folder, file->name, &profile);
 
-	if (r == 0 && profile_filter(&profile, &range->query.filter, &range->error) < 0)
-		return -EINVAL;
+	if (r == 0 && profile_filter(&profile, &range->query.filter) < 0)
+		return error_set(EINVAL, "%s", error_message(-E2BIG));
 	/* What was lost before this file was then lost before the range, too. */
 	if (r == 0 && file->span.start <= range->query.since)
 		profile->account.lost_before = 0;
 	if (r == 0)
-		r = profile_merge_reduced(range->merged, profile, range->kept, &error);
+		r = profile_merge_reduced(range->merged, profile, range->kept);
 	range->files += r == 0;
-	if (error) {
-		account_leave_out(&range->merged->account, file->name, error);
-		log_warning("cannot read %s in the store: %s; it is left out", file->name, error);
+	if (r < 0 && r != -ENOENT) {
+		account_leave_out(&range->merged->account, file->name, error_message(r));
+		log_warning("cannot read %s in the store: %s; it is left out", file->name,
+			    error_message(r));
 	}
 	return 0;
 }
@@ -81,8 +79,7 @@ static int client_await(struct range *range, int milliseconds)
 	struct pollfd client = { .fd = range->request->socket, .events = POLLRDHUP };
 
 	if (poll(&client, 1, milliseconds) > 0)
-		return error_set(&range->error, EINVAL,
-				 "the client has left; keep the connection open");
+		return error_set(EINVAL, "the client has left; keep the connection open");
 	return 0;
 }
 
@@ -152,8 +149,7 @@ static int range_merge(struct range *range)
 	int r = store_files_list(range->request->site->folder, 0, UINT64_MAX, &files);
 
 	if (r < 0)
-		return error_set(&range->error, EIO,
-				 "cannot list the store: %s; check its permissions",
+		return error_set(EIO, "cannot list the store: %s; check its permissions",
 				 strerrordesc_np(-r));
 	if (files.count) {
 		range->store_start = files.items[0].span.start;
@@ -164,7 +160,7 @@ static int range_merge(struct range *range)
 		r = files_merge_without_task_ids(range, &files);
 	if (r == -E2BIG)
 		return error_set(
-			&range->error, E2BIG,
+			E2BIG,
 			"the range takes more than %d MB; ask for less time, add a filter, or run `unspool report` on the store",
 			MAX_MERGED_MIB);
 	return r;
@@ -214,11 +210,11 @@ static struct reply page_render(struct range *range)
 			     (struct value_type){ profile_add_string(profile, "samples"),
 						  profile_add_string(profile, "count") });
 
-	int r = flamegraph_write(profile, &options, out, &range->error);
+	int r = flamegraph_write(profile, &options, out);
 
 	fclose(out);
 	if (r < 0)
-		return reply_line(422, "%s", range->error);
+		return reply_line(422, "%s", error_message(r));
 	return (struct reply){ 200, "text/html; charset=utf-8", take(text), -1 };
 }
 
@@ -226,10 +222,13 @@ static struct reply range_answer(const struct request *request, struct copy_opti
 				 struct reply (*render)(struct range *range))
 {
 	scoped(range_drop) struct range range = { .request = request, .kept = kept };
-	int r = query_parse(&range.query, request, &range.error) ?: range_merge(&range);
+	int r = query_parse(&range.query, request) ?: range_merge(&range);
 
 	if (r < 0)
-		return reply_line(r == -E2BIG ? 422 : r == -EIO ? 500 : 400, "%s", range.error);
+		return reply_line(r == -E2BIG ? 422
+				  : r == -EIO ? 500
+					      : 400,
+				  "%s", error_message(r));
 	return render(&range);
 }
 

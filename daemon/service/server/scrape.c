@@ -64,7 +64,6 @@ static int profile_fit(int file, size_t max_series)
 	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 	static struct series_table series;
 	scoped(profile_drop) struct profile *whole = NULL, *fitted = NULL;
-	scoped_free char *error = NULL;
 	scoped_fd result = memfd_create("unspool-profile", MFD_CLOEXEC);
 
 	if (result < 0 || lseek(file, 0, SEEK_SET) < 0)
@@ -72,7 +71,7 @@ static int profile_fit(int file, size_t max_series)
 	/* One at a time also bounds the memory that this takes. */
 	pthread_mutex_lock(&turn);
 	series.limit = max_series;
-	if (pprof_read(file, &whole, &error) == 0)
+	if (pprof_read(file, &whole) == 0)
 		fitted = push_whole_make(whole, &series);
 	profile_free(take(whole));
 	pthread_mutex_unlock(&turn);

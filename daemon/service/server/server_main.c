@@ -57,7 +57,7 @@ static int user_change(int folder)
 	int error = privileges_drop(user ?: NOBODY, group ?: NOBODY);
 
 	if (error)
-		return log_error(
+		return error_set(
 			error,
 			"the server cannot give up its privileges: %m; allow CAP_SETUID and CAP_SETGID");
 	return 0;
@@ -105,13 +105,13 @@ int server_main(int argc, char **argv)
 	/* Only capture needs the unit's high priority, and any user can give these two work. */
 	if (getpriority(PRIO_PROCESS, 0) < 0)
 		setpriority(PRIO_PROCESS, 0, 0);
-	if (site.folder >= 0 && broker_start(site.folder) < 0)
+	if (site.folder >= 0 && log_failure(broker_start(site.folder)) < 0)
 		_exit(EXIT_OWN_FAILURE);
-	if (user_change(site.folder) < 0 ||
+	if (log_failure(user_change(site.folder)) < 0 ||
 	    (*site.config->push.url &&
-	     pusher_open(&site.config->push, site.folder, site.status, &pusher) < 0) ||
+	     log_failure(pusher_open(&site.config->push, site.folder, site.status, &pusher)) < 0) ||
 	    (site.config->http.listen.any.sa_family != AF_UNSPEC &&
-	     http_start(&site, listener) < 0) ||
+	     log_failure(http_start(&site, listener)) < 0) ||
 	    write(CHANNEL_FD, "", 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
 	site.status->broker = broker_pid();

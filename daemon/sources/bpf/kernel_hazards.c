@@ -56,7 +56,7 @@ int kernel_hazards_check(void)
 	if (uname(&kernel) < 0 || !kernel_can_deadlock_on_user_reads(&kernel) ||
 	    hardened_usercopy_is_off())
 		return 0;
-	return log_error(
+	return error_set(
 		EOPNOTSUPP,
 		"Linux %s can deadlock when BPF reads a stack, so unspool does not run on it; update to 6.1.36, 6.3.10 or later, or boot with hardened_usercopy=off",
 		kernel.release);

@@ -110,7 +110,7 @@ int preemptors_start(int bells, struct preemptors **result)
 	}
 	if (r < 0) {
 		preemptors_stop(all);
-		return log_error(
+		return error_set(
 			r,
 			"on this kernel, vector registers take a real-time thread on each CPU, and one cannot start: %m; run with CAP_SYS_NICE in a cgroup that may use real time, or leave them out of --regs");
 	}

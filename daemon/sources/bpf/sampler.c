@@ -97,14 +97,14 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 static int load_error(int error)
 {
 	if (error == -EPERM)
-		return log_error(
+		return error_set(
 			error,
 			"no permission to load BPF programs; run as root (with sudo), on a kernel that is not locked down");
 	if (error == -ENOMEM || error == -E2BIG)
-		return log_error(
+		return error_set(
 			error,
 			"the kernel refused memory for the sample buffers; lower --ring-size or --max-stack");
-	return log_error(
+	return error_set(
 		error,
 		"cannot load the BPF programs: %m; unspool needs Linux 5.15 or later (5.17 on POWER) with CONFIG_BPF_EVENTS (UNSPOOL_DEBUG=1 shows the details)");
 }
@@ -112,7 +112,7 @@ static int load_error(int error)
 int sampler_btf_check(void)
 {
 	if (access(KERNEL_BTF_PATH, R_OK) < 0)
-		return log_error(
+		return error_set(
 			errno, "this kernel offers no BTF at " KERNEL_BTF_PATH
 			       "; use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount sysfs");
 	return 0;
@@ -143,23 +143,25 @@ static int programs_load_with_paging(struct sampler *sampler, const struct captu
 
 int sampler_open(const struct capture_options *options, struct sampler **result)
 {
-	if (sampler_btf_check() < 0)
-		return -ENOENT;
-	if (kernel_hazards_check() < 0)
-		return -EOPNOTSUPP;
+	int r = sampler_btf_check();
+
+	if (r == 0)
+		r = kernel_hazards_check();
+	if (r < 0)
+		return r;
 	libbpf_set_print(getenv("UNSPOOL_DEBUG") ? libbpf_log : NULL);
 
 	int name_lock = memfd_create("unspool-lock", MFD_CLOEXEC);
 
 	if (name_lock < 0)
-		return log_error(errno, "cannot create a file in memory: %m; raise `ulimit -n`");
+		return error_set(errno, "cannot create a file in memory: %m; raise `ulimit -n`");
 
 	struct sampler *sampler = new_object(struct sampler);
 
 	sampler->name_lock = name_lock;
 	sampler->paging_error = programs_load_with_paging(sampler, options);
 
-	int r = sampler->paging_error ? programs_load(sampler, options, (struct paging){ 0 }) : 0;
+	r = sampler->paging_error ? programs_load(sampler, options, (struct paging){ 0 }) : 0;
 
 	r = r ?: sampler_bpf__attach(sampler->bpf) ?:
 		       sample_ring_map(&sampler->ring, sampler_ring_fd(sampler),
@@ -227,7 +229,7 @@ int sampler_follow_command(struct sampler *sampler, pid_t pid)
 
 	if (task < 0 ||
 	    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.tasks), &task, &state, BPF_ANY) < 0)
-		return log_error(errno, "cannot mark the command for sampling: %m; try again");
+		return error_set(errno, "cannot mark the command for sampling: %m; try again");
 	return 0;
 }
 
@@ -237,7 +239,7 @@ int sampler_add_target(struct sampler *sampler, pid_t id)
 
 	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.targets), &id, &present, BPF_ANY) <
 	    0)
-		return log_error(
+		return error_set(
 			errno, "cannot sample more than %d running tasks by id; use --cgroup or -a",
 			MAX_TARGETS);
 	return 0;
@@ -249,7 +251,7 @@ int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd)
 
 	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.target_cgroup), &index, &cgroup_fd,
 				BPF_ANY) < 0)
-		return log_error(errno,
+		return error_set(errno,
 				 "cannot sample that cgroup: %m; check that it still exists");
 	return 0;
 }

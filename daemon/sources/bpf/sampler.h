@@ -6,7 +6,6 @@
 
 struct sampler;
 
-/* Logs why not. */
 int sampler_btf_check(void);
 
 /* Loads the programs and attaches those that follow tasks. */

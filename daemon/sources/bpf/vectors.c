@@ -84,7 +84,7 @@ int vectors_open(struct sampler *sampler, struct vector_shape shape, bool direct
 	int r = programs_start(vectors, sampler, direct);
 
 	if (r < 0)
-		r = log_error(
+		r = error_set(
 			r,
 			"cannot load the BPF programs for vector registers: %m; leave them out of --regs (UNSPOOL_DEBUG=1 shows the details)");
 	else if (!direct)

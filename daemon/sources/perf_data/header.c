@@ -181,12 +181,12 @@ int perf_header_read(struct perf_header *header, struct spe_input *input)
 	if (size >= PIPE_HEADER_SIZE && file.size == PIPE_HEADER_SIZE)
 		return 0;
 	if (size < sizeof(file) || file.data.offset > input->size)
-		return log_error(EBADMSG, "%s is cut off before its first record; copy it again",
+		return error_set(EBADMSG, "%s is cut off before its first record; copy it again",
 				 input->name);
 	if (file.size < sizeof(file) || file.data.offset < sizeof(file) ||
 	    file.attribute_size < PERF_ATTR_SIZE_VER0 + sizeof(struct section) ||
 	    file.attributes.size / file.attribute_size > MAX_ATTRIBUTES)
-		return log_error(EBADMSG, "the perf.data header of %s is corrupt; copy it again",
+		return error_set(EBADMSG, "the perf.data header of %s is corrupt; copy it again",
 				 input->name);
 	attributes_read(header, input, &file);
 

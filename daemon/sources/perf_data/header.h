@@ -42,7 +42,7 @@ struct perf_header {
 	uint64_t trace_version, pmu_type;
 };
 
-/* Reads the sections of a file that starts with PERF_MAGIC. Logs why not. */
+/* Reads the sections of a file that starts with PERF_MAGIC. */
 int perf_header_read(struct perf_header *header, struct spe_input *input);
 void perf_header_deinit(struct perf_header *header);
 

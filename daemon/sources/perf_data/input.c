@@ -24,13 +24,13 @@ static int spool(struct spe_input *input, int source)
 		unlink(path);
 	while (input->fd >= 0 && written >= 0 && (size = read(source, bytes, COPY_SIZE))) {
 		if (size < 0)
-			return log_error(errno, "cannot read %s: %m", input->name);
+			return error_set(errno, "cannot read %s: %m", input->name);
 		for (ssize_t done = 0; done < size && written >= 0; done += written)
 			written = write(input->fd, bytes + done, size - done);
 		input->size += size;
 	}
 	if (input->fd < 0 || written < 0)
-		return log_error(
+		return error_set(
 			errno,
 			"cannot keep a copy of %s in %s: %m; set TMPDIR to a folder with room",
 			input->name, folder);
@@ -46,17 +46,17 @@ int spe_input_open(struct spe_input *input, const char *path)
 
 	*input = (struct spe_input){ .name = is_stdin ? "the input" : path, .fd = -1 };
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return log_error(errno, "cannot read %s: %m; %s", input->name,
+		return error_set(errno, "cannot read %s: %m; %s", input->name,
 				 errno == EACCES
 					 ? "perf leaves its files to their owner alone, so chown it"
 					 : "give a perf.data file or a raw SPE buffer");
 	if (S_ISDIR(status.st_mode))
-		return log_error(
+		return error_set(
 			EISDIR,
 			"%s is a directory; if `perf record --kcore` made it, give the file `data` in it",
 			input->name);
 	if (S_ISCHR(status.st_mode))
-		return log_error(EINVAL, "%s is a terminal or a device; give a file or a pipe",
+		return error_set(EINVAL, "%s is a terminal or a device; give a file or a pipe",
 				 input->name);
 	if (!S_ISREG(status.st_mode))
 		return spool(input, fd);

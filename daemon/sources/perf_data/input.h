@@ -14,7 +14,7 @@ struct spe_input {
 	int error; /* the errno of the first read that failed */
 };
 
-/* "-" is stdin. Logs why not. */
+/* "-" is stdin. */
 int spe_input_open(struct spe_input *input, const char *path);
 
 /* Returns how many bytes there were. */

@@ -44,7 +44,7 @@ static int rate_check(const struct capture_options *options)
 	if (!rate && event_is_clock(&options->event))
 		rate = SECOND / options->period;
 	if (rate > limit)
-		return log_error(
+		return error_set(
 			EINVAL,
 			"%" PRIu64 " Hz is above the kernel's limit of %" PRIu64
 			" Hz; sample less often, or raise the sysctl kernel.perf_event_max_sample_rate",
@@ -57,23 +57,23 @@ static int open_error(int error, const struct event_choice *event)
 	switch (-error) {
 	case EACCES:
 	case EPERM:
-		return log_error(
+		return error_set(
 			error,
 			"no permission to open perf events; run as root (with sudo), or with CAP_SYS_ADMIN");
 	case ENOENT:
 	case ENODEV:
 	case EOPNOTSUPP:
 	case EINVAL:
-		return log_error(
+		return error_set(
 			error,
 			"this CPU cannot sample the event %s (virtual machines often have no hardware counters); use -e cpu-clock",
 			event->name);
 	case ENOSYS:
-		return log_error(
+		return error_set(
 			error,
 			"this kernel has no perf events; use one built with CONFIG_PERF_EVENTS");
 	default:
-		return log_error(
+		return error_set(
 			error,
 			"cannot open the event %s: %m; stop other profilers, or raise `ulimit -n`",
 			event->name);
@@ -142,7 +142,7 @@ int cpu_events_open(const struct capture_options *options, struct cpu_events **r
 	if (r < 0)
 		return r;
 	if (cpu_count < 0)
-		return log_error(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
+		return error_set(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
 
 	struct cpu_events *events =
 		allocated(calloc(1, sizeof(*events) + cpu_count * sizeof(struct cpu)));
@@ -225,7 +225,7 @@ int cpu_events_attach(struct cpu_events *events, int program, int epoll)
 		int r = events->cpus[i].trigger_count ? cpu_attach(events, i) : 0;
 
 		if (r < 0)
-			return log_error(
+			return error_set(
 				r,
 				"cannot watch CPU %d: %m; run as root, or raise `ulimit -l` and `ulimit -n`",
 				i);

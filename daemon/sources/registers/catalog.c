@@ -196,7 +196,7 @@ static int refuse(const char *word, const char *fault, const struct register_mac
 {
 	scoped_free char *names = register_names(machine, ~0u, false);
 
-	return log_error(EINVAL, "--regs: \"%s\" %s; give some of %s, or gpr or all", word, fault,
+	return error_set(EINVAL, "--regs: \"%s\" %s; give some of %s, or gpr or all", word, fault,
 			 names);
 }
 

@@ -91,7 +91,7 @@ static int open_error(int error, int cpu)
 		cure = "only one program can use it at a time, so stop the other";
 	else if (error == EOPNOTSUPP)
 		cure = "this CPU lacks one of the filters, so leave them out";
-	return log_error(error, "cannot open SPE on CPU %d: %m; %s", cpu, cure);
+	return error_set(error, "cannot open SPE on CPU %d: %m; %s", cpu, cure);
 }
 
 static int wake_on(const struct spe_capture *capture, int fd)
@@ -193,7 +193,7 @@ static int cpus_open(struct spe_capture *capture)
 			return open_error(-r, i);
 	}
 	if (!capture->timeline.streams.count)
-		return log_error(ENODEV, "every CPU that has SPE is offline; start one with chcpu");
+		return error_set(ENODEV, "every CPU that has SPE is offline; start one with chcpu");
 	return 0;
 }
 
@@ -248,9 +248,9 @@ int spe_capture_open(struct spe_capture *capture, const struct capture_options *
 	capture->cgroup = -1;
 	capture->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (capture->epoll < 0)
-		return log_error(errno, "cannot wait for samples: %m; raise `ulimit -n`");
+		return error_set(errno, "cannot wait for samples: %m; raise `ulimit -n`");
 	if (cpu_count < 0)
-		return log_error(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
+		return error_set(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
 	capture->cpus = new_array(struct spe_cpu, cpu_count);
 	capture->cpu_count = cpu_count;
 	if (options->cgroup && (capture->cgroup = cgroup_open(options->cgroup)) < 0)

@@ -35,7 +35,7 @@ struct spe_capture {
 };
 
 /* Of @options it uses the targets and the ring's size. Both it and @pmus must outlive the capture.
- * Logs why not. Close it in either case. */
+ * Close it in either case. */
 int spe_capture_open(struct spe_capture *capture, const struct capture_options *options,
 		     const struct spe_pmus *pmus);
 void spe_capture_close(struct spe_capture *capture);

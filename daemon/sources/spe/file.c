@@ -47,13 +47,13 @@ static int format_detect(struct spe_file *file)
 
 	if (!size)
 		return spe_file_finish(file)
-			       ?: log_error(
+			       ?: error_set(
 					  ENODATA,
 					  "%s is empty; give a perf.data file or a raw SPE buffer",
 					  file->input.name);
 	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
 		if (!strncmp(magic, refused[i].magic, strlen(refused[i].magic)))
-			return log_error(ENOTSUP, "%s %s", file->input.name, refused[i].what);
+			return error_set(ENOTSUP, "%s %s", file->input.name, refused[i].what);
 	}
 	file->raw = size < 4 || memcmp(magic, PERF_MAGIC, size) != 0;
 	return 0;
@@ -88,7 +88,7 @@ static int record_note(struct spe_file *file, const struct walked_record *record
 	uint32_t type = record->header.type;
 
 	if (type == TOOL_RECORD_COMPRESSED || type == TOOL_RECORD_COMPRESSED_2)
-		return log_error(
+		return error_set(
 			ENOTSUP,
 			"%s has compressed records, which we do not read; record without -z",
 			file->input.name);
@@ -96,7 +96,7 @@ static int record_note(struct spe_file *file, const struct walked_record *record
 		size_t stream = stream_find(file, record);
 
 		if (stream >= SPE_MAX_STREAMS)
-			return log_error(
+			return error_set(
 				E2BIG, "%s has data of more than %d CPUs or threads; record fewer",
 				file->input.name, SPE_MAX_STREAMS);
 		array_append(&file->streams.items[stream].chunks, record->position);
@@ -149,21 +149,21 @@ static int contents_check(const struct spe_file *file)
 	uint32_t kind = header->trace_kind;
 
 	if (header->has_trace_info && kind != TRACE_KIND_SPE)
-		return log_error(ENODATA, "%s has no SPE data, but %s trace (type %" PRIu32 "); %s",
+		return error_set(ENODATA, "%s has no SPE data, but %s trace (type %" PRIu32 "); %s",
 				 name, (kind < ARRAY_SIZE(kinds) ? kinds[kind] : NULL) ?: "another",
 				 kind, cure);
 	if (file->streams.count && !header->has_trace_info)
-		return log_error(
+		return error_set(
 			ENODATA,
 			"%s has trace data, but no AUXTRACE_INFO record to say that it is SPE's; %s",
 			name, cure);
 	if (!file->streams.count && header->is_directory)
-		return log_error(
+		return error_set(
 			ENOTSUP,
 			"%s has no SPE data: it is part of a directory, which we do not read; record without --threads",
 			name);
 	if (!file->streams.count)
-		return log_error(ENODATA, "%s has no SPE data; %s", name,
+		return error_set(ENODATA, "%s has no SPE data; %s", name,
 				 header->has_trace_info
 					 ? "SPE was on, so record for longer or with fewer filters"
 					 : cure);
@@ -278,7 +278,7 @@ int spe_file_finish(const struct spe_file *file)
 {
 	spe_faults_print(&file->faults);
 	if (file->input.error)
-		return log_error(file->input.error, "cannot read %s: %m; copy it again",
+		return error_set(file->input.error, "cannot read %s: %m; copy it again",
 				 file->input.name);
 	return 0;
 }

@@ -34,7 +34,7 @@ struct spe_chunk {
 	bool continued;		 /* by the stream's next chunk, without a gap */
 };
 
-/* "-" is stdin. Logs why not. Close it in either case. */
+/* "-" is stdin. Close it in either case. */
 int spe_file_open(struct spe_file *file, const char *path);
 void spe_file_close(struct spe_file *file);
 

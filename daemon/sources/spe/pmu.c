@@ -77,10 +77,10 @@ static int field_set(struct perf_event_attr *attribute, const char *folder, cons
 	if (!value)
 		return 0;
 	if (!config || !rest || !ranges_parse(rest, 63, &bits) || !bits.count)
-		return log_error(ENOTSUP, "%s has no field %s that we can use; %s%s", folder, field,
+		return error_set(ENOTSUP, "%s has no field %s that we can use; %s%s", folder, field,
 				 flag ? "leave out " : "use Linux 5.15 or later", flag ?: "");
 	if (bits.count < 64 && value >> bits.count)
-		return log_error(ERANGE, "%s is too large for this CPU; give at most %" PRIu64,
+		return error_set(ERANGE, "%s is too large for this CPU; give at most %" PRIu64,
 				 flag, (UINT64_C(1) << bits.count) - 1);
 	array_for_each(bit, &bits) {
 		*config |= (value & 1) << *bit;
@@ -95,7 +95,7 @@ static int attribute_make(struct perf_event_attr *attribute, const char *folder,
 	uint64_t type;
 
 	if (!number_read(folder, "type", &type))
-		return log_error(EBADMSG, "cannot read %s/type; mount sysfs on /sys", folder);
+		return error_set(EBADMSG, "cannot read %s/type; mount sysfs on /sys", folder);
 
 	/* The driver refuses `freq` and `exclude_idle`, and must have its buffer before it runs. */
 	sideband_attribute_init(attribute);
@@ -130,7 +130,7 @@ static int pmu_add(struct spe_pmus *pmus, const char *folder, const struct spe_s
 	if (r < 0)
 		return r;
 	if (!mask || !ranges_parse(mask, MAX_CPU, &cpus))
-		return log_error(EBADMSG, "cannot read %s/cpumask; mount sysfs on /sys", folder);
+		return error_set(EBADMSG, "cannot read %s/cpumask; mount sysfs on /sys", folder);
 	array_for_each(cpu, &cpus)
 		array_append(&pmu.cpus, *cpu);
 	array_append(&pmus->list, pmu);
@@ -155,13 +155,13 @@ int spe_pmus_read(struct spe_pmus *pmus, const char *devices, const struct spe_s
 	if (r < 0)
 		return r;
 	if (!pmus->list.count)
-		return log_error(
+		return error_set(
 			ENODEV,
 			"there is no arm_spe PMU in %s; SPE needs an Arm CPU that has it, outside a virtual machine (most hide it), with the module loaded (`modprobe arm_spe_pmu`) and page-table isolation off (boot with kpti=off)",
 			devices);
 	/* The driver would raise it in silence, and the profile's period would be false. */
 	if (settings->period && settings->period < min_interval)
-		return log_error(ERANGE,
+		return error_set(ERANGE,
 				 "a period of %" PRIu64
 				 " is below this CPU's minimum interval; give -c %" PRIu64
 				 " or more",

@@ -32,6 +32,6 @@ struct spe_pmus {
 	ARRAY(struct spe_pmu) list;
 };
 
-/* @devices is PMU_FOLDER, or one like it. Logs why not. */
+/* @devices is PMU_FOLDER, or one like it. */
 int spe_pmus_read(struct spe_pmus *pmus, const char *devices, const struct spe_settings *settings);
 void spe_pmus_deinit(struct spe_pmus *pmus);
