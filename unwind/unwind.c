@@ -287,7 +287,7 @@ static bool is_end_of_back_chain(const struct walk *walk)
 
 static void frame_add(struct walk *walk, uint64_t address)
 {
-	walk->frames[walk->count++] = (struct frame){ address, walk->region.owner };
+	walk->frames[walk->count++] = (struct frame){ address, walk->region.owner, FRAME_NATIVE };
 }
 
 /* @row is of frame_record.h, for the register that @convention keeps records in. */
@@ -565,8 +565,8 @@ static struct frame sampled_frame(const struct unwind_input *input)
 	struct code_region region;
 
 	if (!input->find_region(input->context, pc, &region))
-		return (struct frame){ pc, NULL };
-	return (struct frame){ pc - region.bias, region.owner };
+		return (struct frame){ pc, NULL, FRAME_NATIVE };
+	return (struct frame){ pc - region.bias, region.owner, FRAME_NATIVE };
 }
 
 enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *input,

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "unwind/frame.h"
 #include "unwind/module.h"
 #include "unwind/policy.h"
 #include "unwind/tables/go/stacks.h"
@@ -18,12 +19,6 @@ struct code_region {
 	struct module *module;	     /* NULL if the code's bytes are not to be had */
 	enum unwind_status why_none; /* then, why; with UNWIND_NO_INFO, frame records are tried */
 	void *owner;		     /* the caller's name for it, copied into frames */
-};
-
-struct frame {
-	uint64_t address; /* link-time; inside the call instruction, for all but interrupted frames
-			   */
-	void *owner;	  /* NULL for a sampled address that no region holds */
 };
 
 struct unwind_input {

@@ -134,7 +134,7 @@ static struct region *region_find(const struct legacy *legacy, uint64_t address)
 static struct frame site_find(const struct region *region, uint64_t address)
 {
 	if (!region)
-		return (struct frame){ address, NULL };
+		return (struct frame){ address, NULL, FRAME_NATIVE };
 
 	const GElf_Phdr *segment = image_load(region->image)
 					   ? image_segment_at_offset(region->image, region->offset)
@@ -142,7 +142,7 @@ static struct frame site_find(const struct region *region, uint64_t address)
 
 	address += region->offset - region->start;
 	return (struct frame){ address + (segment ? segment->p_vaddr - segment->p_offset : 0),
-			       region->image };
+			       region->image, FRAME_NATIVE };
 }
 
 /* Notes which regions have samples, and checks each return address that is not in @seen. */

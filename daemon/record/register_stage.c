@@ -175,7 +175,7 @@ static struct frame leaf_of(const struct register_stage *stage, const struct hel
 	    (is_user_mode || sample->record.kernel_frame_count))
 		return sample->frames[0];
 	return (struct frame){ snapshot_ip(&sample->snapshot),
-			       is_user_mode ? NULL : stage->context.kernel };
+			       is_user_mode ? NULL : stage->context.kernel, FRAME_NATIVE };
 }
 
 void register_stage_add(struct register_stage *stage, const struct sample *sample,

@@ -83,9 +83,11 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, 
 	size_t kernel_depth = sample_kernel_frames(sample, context->kernel, worker->frames);
 
 	if (sample->record->kernel_stack_cut)
-		worker->frames[kernel_depth++] = (struct frame){ KERNEL_STACK_MARKER, NULL };
+		worker->frames[kernel_depth++] =
+			(struct frame){ KERNEL_STACK_MARKER, NULL, FRAME_NATIVE };
 	if (sample->record->is_between_programs)
-		worker->frames[kernel_depth++] = (struct frame){ NO_USER_STACK_MARKER, NULL };
+		worker->frames[kernel_depth++] =
+			(struct frame){ NO_USER_STACK_MARKER, NULL, FRAME_NATIVE };
 
 	enum unwind_status status =
 		user_stack_unwind(worker, job, worker->frames + kernel_depth, &user_depth);

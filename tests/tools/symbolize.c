@@ -42,7 +42,8 @@ int main(int argc, char **argv)
 	if (!image || !image_load(image))
 		errx(1, "%s is no ELF file that can be read", argv[argc - 1]);
 	while (fgets(line, sizeof(line), stdin))
-		array_append(&sites, (struct frame){ strtoull(line, NULL, 16), image });
+		array_append(&sites,
+			     (struct frame){ strtoull(line, NULL, 16), image, FRAME_NATIVE });
 
 	scoped(profile_drop) struct profile *profile = profile_new();
 	scoped_free uint32_t *locations = new_array(uint32_t, sites.count);

@@ -92,7 +92,7 @@ static void a_full_tally_keeps_leaves_and_then_counts(UNUSED_STATE)
 
 	for (uint32_t i = 0; i < total; i++) {
 		const struct frame frames[] = {
-			{ i, NULL }, { 1, NULL }, { 2, NULL }, { 3, NULL }
+			{ .address = i }, { .address = 1 }, { .address = 2 }, { .address = 3 }
 		};
 		const struct sample_record record = { .tid = i, .period = 7 };
 

@@ -28,7 +28,7 @@ static void modules_and_bpf_programs_are_mappings(UNUSED_STATE)
 	uint32_t locations[ARRAY_SIZE(sites)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
-		sites[i] = (struct frame){ i, kernel };
+		sites[i] = (struct frame){ i, kernel, FRAME_NATIVE };
 	symbolize(profile, sites, ARRAY_SIZE(sites),
 		  &(struct symbolize_options){ .lines = true, .kernel_name = kernel_name },
 		  locations);
@@ -69,8 +69,8 @@ static void a_user_whose_time_is_up_gets_no_more_names(UNUSED_STATE)
 		assert_true(image_load(images[i] = image_from_file("/proc/self/exe")));
 		images[i]->status.st_uid = files[i].owner;
 		for (size_t site = 0; site < files[i].sites; site++)
-			sites[count++] =
-				(struct frame){ images[i]->module.entry + site, images[i] };
+			sites[count++] = (struct frame){ images[i]->module.entry + site, images[i],
+							 FRAME_NATIVE };
 	}
 	symbolize(profile, sites, count,
 		  &(struct symbolize_options){ .offline = true, .time_for_each_user = 1 },

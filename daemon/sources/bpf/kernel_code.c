@@ -220,11 +220,11 @@ void kernel_code_sweep(struct kernel_code *code, uint64_t time)
 struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address)
 {
 	if (kernel_text_holds(&code->text, address))
-		return (struct frame){ address, code->image };
+		return (struct frame){ address, code->image, FRAME_NATIVE };
 
 	const struct named_address *entry = address_find(code, address);
 
 	if (entry && entry->function)
-		return (struct frame){ address, entry->function };
-	return (struct frame){ 0, code->image };
+		return (struct frame){ address, entry->function, FRAME_NATIVE };
+	return (struct frame){ 0, code->image, FRAME_NATIVE };
 }

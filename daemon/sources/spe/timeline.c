@@ -119,7 +119,7 @@ static struct frame user_site(struct spe_timeline *timeline, uint64_t address, u
 		    ((struct image *)region->owner)->elf)
 			region->end = region->start;
 	}
-	return (struct frame){ address - region->bias, region->owner };
+	return (struct frame){ address - region->bias, region->owner, FRAME_NATIVE };
 }
 
 static uint32_t sums_find(struct spe_timeline *timeline, const struct shortcut_key *key,
@@ -130,8 +130,9 @@ static uint32_t sums_find(struct spe_timeline *timeline, const struct shortcut_k
 	if (!timeline->last.wanted)
 		return NO_TARGET;
 
-	struct frame site = key->address >> 63 ? (struct frame){ key->address, timeline->kernel }
-					       : user_site(timeline, key->address, time);
+	struct frame site = key->address >> 63
+				    ? (struct frame){ key->address, timeline->kernel, FRAME_NATIVE }
+				    : user_site(timeline, key->address, time);
 	const struct symfs *symfs = timeline->processes.symfs;
 	uint32_t doubts = symfs && symfs_is_unverified(symfs, site.owner) ? SPE_UNVERIFIED : 0;
 
