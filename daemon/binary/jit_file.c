@@ -111,7 +111,7 @@ struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent)
 		file->root = root_open(pid);
 	if (file->root < 0)
 		file->root = root_open(parent);
-	if (known && io_request_run(&(struct io_request){ folder_find, REQUEST(pid), file->root,
+	if (known && io_request_run(&(struct io_request){ folder_find, IO_ARGUMENT(pid), file->root,
 							  .client = file->client },
 				    &answer))
 		memcpy(&file->started, answer.bytes.items, sizeof(file->started));
@@ -147,7 +147,7 @@ IO_FUNCTION_REGISTER(entry_examine);
 static const char *map_open(struct jit_file *file)
 {
 	const char *name = basename(file->path);
-	struct span request = { (const uint8_t *)name, strlen(name) + 1, 0 };
+	struct io_argument request = { name, strlen(name) + 1 };
 	struct stat status;
 	scoped_answer(answer);
 

@@ -7,11 +7,12 @@
 #include <string.h>
 #include <sys/vfs.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/procfs.h"
 
-#define FILEID_KERNFS 0xfe /* linux/exportfs.h: the handle is the cgroup's id */
+/* From linux/exportfs.h. A file handle of this type holds just the cgroup's id. */
+#define FILEID_KERNFS 0xfe
 
 int cgroup_root_open(void)
 {

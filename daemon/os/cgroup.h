@@ -1,17 +1,18 @@
-/* Control groups of the unified hierarchy: from a path to a descriptor, and from an id to a path.
- */
+/* Version 2 control groups: opens one by its path, and finds the path of one by its id. */
 #pragma once
 
 #include <stdint.h>
 
 #define ROOT_CGROUP_ID 1
 
-/* @path is a folder, or a path as /proc/PID/cgroup shows it. Returns a descriptor, or logs why not.
+/*
+ * Opens the cgroup at @path, which is a folder or a path as /proc/PID/cgroup shows it. Returns a
+ * descriptor or a negative errno.
  */
 int cgroup_open(const char *path);
 
-/* A descriptor of the hierarchy's mount; -1 if it is not mounted. */
+/* Returns a descriptor of the cgroup2 mount, or -1 if there is none. */
 int cgroup_root_open(void);
 
-/* The path of cgroup @id, as /proc/PID/cgroup shows it, or "id:NUMBER" if it cannot be found. */
+/* Returns the path of cgroup @id as /proc/PID/cgroup shows it, or "id:NUMBER" if it is unknown. */
 char *cgroup_path(int root, uint64_t id);

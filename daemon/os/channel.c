@@ -19,7 +19,7 @@ int channel_spawn(char *command, bool isolated, pid_t *pid, int *socket)
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return errno;
+		return -errno;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], CHANNEL_FD);
 	for (int fd = 0; isolated && fd < CHANNEL_FD; fd++)
@@ -36,7 +36,7 @@ int channel_spawn(char *command, bool isolated, pid_t *pid, int *socket)
 		*pid = 0;
 		fd_drop(socket);
 	}
-	return error;
+	return -error;
 }
 
 union control {
@@ -66,16 +66,14 @@ static bool message_advance(struct msghdr *message, size_t moved)
 	return false;
 }
 
-/* Moves all of @message's buffers. Its control data goes with the first byte. */
-static bool transfer(int socket, short direction, struct msghdr message, uint64_t deadline)
+/* Sends or receives all of @message's buffers. Its control data travels with the first byte. */
+static int transfer(int socket, short direction, struct msghdr message, uint64_t deadline)
 {
 	for (ssize_t moved = 0; message_advance(&message, moved);) {
 		uint64_t now = monotonic_now();
 
-		if (now >= deadline) {
-			errno = ETIMEDOUT;
-			return false;
-		}
+		if (now >= deadline)
+			return -ETIMEDOUT;
 		moved = direction == POLLOUT
 				? sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL)
 				: recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
@@ -85,28 +83,26 @@ static bool transfer(int socket, short direction, struct msghdr message, uint64_
 			socket_wait(socket, direction, deadline, now);
 			moved = 0;
 		} else {
-			errno = EPIPE;
-			return false;
+			return -EPIPE;
 		}
 	}
-	return true;
+	return 0;
 }
 
 #define MESSAGE_OF(data, size)                                                                     \
 	((struct msghdr){ .msg_iov = &(struct iovec){ (void *)(data), size }, .msg_iovlen = 1 })
 
-bool channel_send(int socket, enum message_kind kind, struct span body, int fd, uint64_t deadline)
+int channel_send(int socket, enum message_kind kind, const void *body, size_t size, int fd,
+		 uint64_t deadline)
 {
-	struct header header = { kind, body.size };
-	/* In one call, so that the other end wakes once. */
-	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)body.data, body.size } };
+	struct header header = { kind, size };
+	/* The header and the body go in one call, so that the receiver wakes only once. */
+	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)body, size } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
 	union control control = { .space = { 0 } };
 
-	if (body.size > MAX_MESSAGE_SIZE) {
-		errno = EMSGSIZE;
-		return false;
-	}
+	if (size > MAX_MESSAGE_SIZE)
+		return -EMSGSIZE;
 	if (fd >= 0) {
 		control.header.cmsg_len = CMSG_LEN(sizeof(fd));
 		control.header.cmsg_level = SOL_SOCKET;
@@ -118,8 +114,8 @@ bool channel_send(int socket, enum message_kind kind, struct span body, int fd, 
 	return transfer(socket, POLLOUT, message, deadline);
 }
 
-bool channel_receive(int socket, enum message_kind *kind, struct bytes *body, int *fd,
-		     uint64_t deadline)
+int channel_receive(int socket, enum message_kind *kind, struct bytes *body, int *fd,
+		    uint64_t deadline)
 {
 	struct header header = { 0 };
 	struct msghdr first = MESSAGE_OF(&header, sizeof(header));
@@ -130,14 +126,15 @@ bool channel_receive(int socket, enum message_kind *kind, struct bytes *body, in
 		first.msg_control = &control;
 		first.msg_controllen = sizeof(control);
 	}
-	if (!transfer(socket, POLLIN, first, deadline))
-		return false;
+
+	int r = transfer(socket, POLLIN, first, deadline);
+
+	if (r < 0)
+		return r;
 	if (fd && control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
-	if (header.size > MAX_MESSAGE_SIZE) {
-		errno = EMSGSIZE;
-		return false;
-	}
+	if (header.size > MAX_MESSAGE_SIZE)
+		return -EMSGSIZE;
 	*kind = header.kind;
 	body->count = 0;
 	array_extend(body, header.size + 1)[header.size] = '\0';

@@ -28,7 +28,7 @@ void file_give_to_caller(int fd)
 	uid_t user;
 	gid_t group;
 
-	/* Some file systems have no owners. The file is as good there. */
+	/* A failure is ignored, because some file systems have no owners. */
 	if (sudo_caller(&user, &group) && fchown(fd, user, group) < 0)
 		return;
 }
@@ -57,7 +57,7 @@ int file_access_copy(int fd, int earlier, bool is_private)
 	if (fstat(earlier, &wanted) < 0 || fstat(fd, &present) < 0)
 		return -errno;
 
-	/* The group comes before the mode, and the owner last, while the file is still ours. */
+	/* The group is set before the mode. The owner is set last, as only it may do the rest. */
 	bool has_group = present.st_gid == wanted.st_gid || !fchown(fd, -1, wanted.st_gid);
 	bool is_shared = !is_private && has_group && acl_copy(fd, earlier);
 

@@ -1,19 +1,20 @@
-/* The whole content of a file or a pipe, inflated if it is gzipped. */
+/* Reads the whole content of a file or a pipe, and inflates it if it is gzipped. */
 #pragma once
 
 #include <stdint.h>
 
 #include "daemon/base/memory.h"
 
-enum {
-	INPUT_MAX_MIB = 512
-}; /* both before and after inflating */
+/* The limit on the size of a file, and on the size that it inflates to. */
+#define INPUT_MAX_MIB 512
 
 /* Starts as zeros, and scoped_free frees it. */
 typedef ARRAY(uint8_t) byte_array;
 
-/* When the file was last written, in nanoseconds since 1970; 0 for a pipe. */
+/* Returns when the file was last written, in nanoseconds since 1970, or 0 for a pipe. */
 uint64_t file_written(int fd);
 
-/* Returns a negative errno and a message that does not name the file. Leaves @fd open. */
+/*
+ * Fills the empty @content, and leaves @fd open. The message of an error does not name the file.
+ */
 int input_file_read(int fd, byte_array *content);

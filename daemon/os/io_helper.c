@@ -13,47 +13,47 @@
 #include "daemon/os/procfs.h"
 #include "daemon/os/subordinate_ids.h"
 
-#define PATIENCE (SECOND / 2)
-/* A runner that is on a CPU, or waits for one, gets this many times as long. */
+#define ANSWER_TIMEOUT (SECOND / 2)
+/* A helper that is runnable is not blocked, so its timeout is extended up to this many times. */
 #define MAX_EXTENSIONS 20
-#define OVERDUE_LIFETIME (30 * SECOND)
-#define MAX_OVERDUE_FOR_USER 4
-#define MAX_OVERDUE 64
+#define ABANDONED_LIFETIME (30 * SECOND)
+#define MAX_ABANDONED_FOR_USER 4
+#define MAX_ABANDONED 64
 
-struct runner {
+struct helper {
 	pid_t pid;
-	int socket, pidfd; /* -1 for none, and in a fork of ours, whose children they are not */
+	int socket, pidfd; /* -1 if there is no helper, or if it is the child of another process */
 
-	/* Once it is overdue. */
-	struct io_request errand; /* with a copy of the request */
-	uint64_t since;
-	bool is_spent; /* its late answer has been taken */
+	/* These are set once the helper is abandoned. */
+	struct io_request request; /* owns a copy of the argument */
+	uint64_t abandoned_at;
+	bool is_answer_taken;
 };
 
-/* Descriptors and children belong to the whole process, and so does this. */
+/* This state is global because descriptors and children belong to the whole process. */
 static struct {
 	pthread_mutex_t lock;
-	bool delegates;
-	pid_t owner;
-	struct runner current;
-	ARRAY(struct runner) overdue;
-} runners = { PTHREAD_MUTEX_INITIALIZER, .current = { .socket = -1, .pidfd = -1 } };
+	bool is_started;
+	pid_t owner; /* the helpers' parent; a fork of it starts helpers of its own */
+	struct helper current;
+	ARRAY(struct helper) abandoned;
+} helpers = { PTHREAD_MUTEX_INITIALIZER, .current = { .socket = -1, .pidfd = -1 } };
 
-/* The linker defines these, as the bounds of the section that IO_FUNCTION_REGISTER() fills. */
-extern io_function *const works[] __asm__("__start_io_functions");
-extern io_function *const works_end[] __asm__("__stop_io_functions");
+/* The linker defines these as the bounds of the section that IO_FUNCTION_REGISTER() fills. */
+extern io_function *const functions[] __asm__("__start_io_functions");
+extern io_function *const functions_end[] __asm__("__stop_io_functions");
 
-static uint64_t work_count(void)
+static uint64_t function_count(void)
 {
-	return works_end - works;
+	return functions_end - functions;
 }
 
-/* For a function that was not registered, an index that the runner refuses. */
-static uint64_t work_index(io_function *work)
+/* For a function that was not registered, returns an index that the helper refuses. */
+static uint64_t function_index(io_function *function)
 {
 	uint64_t index = 0;
 
-	while (index < work_count() && works[index] != work)
+	while (index < function_count() && functions[index] != function)
 		index++;
 	return index;
 }
@@ -67,7 +67,7 @@ int io_helper_main(int argc, char **argv)
 	(void)argc, (void)argv;
 	prctl(PR_SET_NAME, "unspool-io");
 	prctl(PR_SET_DUMPABLE, 0);
-	/* If it is left behind, it must not keep a pipeline from ending, or a folder busy. */
+	/* An abandoned helper must not hold a shell's pipe open, or keep a folder busy. */
 	close_range(0, STDERR_FILENO, 0);
 	if (setpgid(0, 0) < 0 || chdir("/") < 0)
 		return EXIT_OWN_FAILURE;
@@ -75,17 +75,17 @@ int io_helper_main(int argc, char **argv)
 		scoped_answer(answer);
 		scoped_fd fd = -1;
 
-		if (!channel_receive(CHANNEL_FD, &kind, &message, &fd, NO_DEADLINE) ||
+		if (channel_receive(CHANNEL_FD, &kind, &message, &fd, NO_DEADLINE) < 0 ||
 		    kind != MESSAGE_IO_REQUEST)
 			return 0;
 		if (message.count < sizeof(index))
 			return EXIT_OWN_FAILURE;
 		memcpy(&index, message.items, sizeof(index));
-		if (index >= work_count())
+		if (index >= function_count())
 			return EXIT_OWN_FAILURE;
-		works[index](message.items + sizeof(index), fd, &answer);
-		channel_send(CHANNEL_FD, MESSAGE_ANSWER, bytes_span(&answer.bytes), answer.fd,
-			     NO_DEADLINE);
+		functions[index](message.items + sizeof(index), fd, &answer);
+		channel_send(CHANNEL_FD, MESSAGE_ANSWER, answer.bytes.items, answer.bytes.count,
+			     answer.fd, NO_DEADLINE);
 	}
 }
 
@@ -94,204 +94,208 @@ static bool is_readable(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-static void runner_forget(struct runner *runner)
+static void helper_close(struct helper *helper)
 {
-	fd_drop(&runner->socket);
-	fd_drop(&runner->pidfd);
+	fd_drop(&helper->socket);
+	fd_drop(&helper->pidfd);
 }
 
-/* For one that is not stuck. */
-static void runner_end(struct runner *runner)
+/* This waits for the helper to exit, so it must not be called for one that is blocked. */
+static void helper_kill(struct helper *helper)
 {
-	pidfd_send_signal(runner->pidfd, SIGKILL, NULL, 0);
-	waitid(P_PIDFD, runner->pidfd, &(siginfo_t){ 0 }, WEXITED);
-	runner_forget(runner);
+	pidfd_send_signal(helper->pidfd, SIGKILL, NULL, 0);
+	waitid(P_PIDFD, helper->pidfd, &(siginfo_t){ 0 }, WEXITED);
+	helper_close(helper);
 }
 
-static int runner_start(struct runner *runner)
+static int helper_start(struct helper *helper)
 {
-	int error = channel_spawn(IO_HELPER_COMMAND, false, &runner->pid, &runner->socket);
+	int r = channel_spawn(IO_HELPER_COMMAND, false, &helper->pid, &helper->socket);
 
-	if (error)
-		return error;
-	runner->pidfd = pidfd_open(runner->pid, 0);
-	setsockopt(runner->socket, SOL_SOCKET, SO_RCVTIMEO,
-		   &(struct timeval){ .tv_usec = PATIENCE / 1000 }, sizeof(struct timeval));
+	if (r < 0)
+		return r;
+	helper->pidfd = pidfd_open(helper->pid, 0);
+	setsockopt(helper->socket, SOL_SOCKET, SO_RCVTIMEO,
+		   &(struct timeval){ .tv_usec = ANSWER_TIMEOUT / 1000 }, sizeof(struct timeval));
 	return 0;
 }
 
-static void runners_end(void)
+static void helpers_kill(void)
 {
-	if (runners.owner != getpid())
+	if (helpers.owner != getpid())
 		return;
-	runner_end(&runners.current);
-	array_for_each(runner, &runners.overdue)
-		pidfd_send_signal(runner->pidfd, SIGKILL, NULL, 0);
+	helper_kill(&helpers.current);
+	array_for_each(helper, &helpers.abandoned)
+		pidfd_send_signal(helper->pidfd, SIGKILL, NULL, 0);
 }
 
 int io_helper_start(void)
 {
-	if (take_replacing(runners.delegates, true))
+	if (take_replacing(helpers.is_started, true))
 		return 0;
-	runners.owner = getpid();
-	atexit(runners_end);
+	helpers.owner = getpid();
+	atexit(helpers_kill);
 
-	int error = runner_start(&runners.current);
+	int r = helper_start(&helpers.current);
 
-	if (error)
-		return error_set(error,
+	if (r < 0)
+		return error_set(r,
 				 "cannot start a child: %m; raise the limits on tasks and files");
 	return 0;
 }
 
-/* Even one that has answered may get stuck as it exits, so we wait for none. */
-static void overdue_sweep(void)
+/* Even a helper that has answered may block as it exits, so only those that are gone are reaped. */
+static void abandoned_sweep(void)
 {
-	for (size_t i = runners.overdue.count; i--;) {
-		struct runner *runner = &runners.overdue.items[i];
+	for (size_t i = helpers.abandoned.count; i--;) {
+		struct helper *helper = &helpers.abandoned.items[i];
 
-		if (is_readable(runner->pidfd)) {
-			runner_end(runner);
-			free((void *)runner->errand.request.data);
-			*runner = runners.overdue.items[--runners.overdue.count];
-		} else if (runner->is_spent || monotonic_now() - runner->since > OVERDUE_LIFETIME ||
-			   (!runner->errand.keeps && is_readable(runner->socket))) {
-			pidfd_send_signal(runner->pidfd, SIGKILL, NULL, 0);
+		if (is_readable(helper->pidfd)) {
+			helper_kill(helper);
+			free((void *)helper->request.argument.data);
+			*helper = helpers.abandoned.items[--helpers.abandoned.count];
+		} else if (helper->is_answer_taken ||
+			   monotonic_now() - helper->abandoned_at > ABANDONED_LIFETIME ||
+			   (!helper->request.accepts_late_answer && is_readable(helper->socket))) {
+			pidfd_send_signal(helper->pidfd, SIGKILL, NULL, 0);
 		}
 	}
 }
 
 pid_t io_helper_pid(void)
 {
-	return runners.current.pid;
+	return helpers.current.pid;
 }
 
 void io_helper_sweep(void)
 {
-	pthread_mutex_lock(&runners.lock);
-	overdue_sweep();
-	pthread_mutex_unlock(&runners.lock);
+	pthread_mutex_lock(&helpers.lock);
+	abandoned_sweep();
+	pthread_mutex_unlock(&helpers.lock);
 }
 
-static struct runner *overdue_find(const struct io_request *errand)
+static struct helper *abandoned_find(const struct io_request *request)
 {
-	array_for_each(runner, &runners.overdue) {
-		const struct span *request = &runner->errand.request;
+	array_for_each(helper, &helpers.abandoned) {
+		const struct io_argument *argument = &helper->request.argument;
 
-		if (!runner->is_spent && runner->errand.work == errand->work &&
-		    request->size == errand->request.size &&
-		    !memcmp(request->data, errand->request.data, request->size))
-			return runner;
+		if (!helper->is_answer_taken && helper->request.function == request->function &&
+		    argument->size == request->argument.size &&
+		    !memcmp(argument->data, request->argument.data, argument->size))
+			return helper;
 	}
 	return NULL;
 }
 
 /*
- * Nobody may leave runners behind without end. But root owns most of what runs, so of root's
- * errands we refuse only those that look like the stuck ones.
+ * Limits how many abandoned helpers a task or a user can cause. Root owns most of what runs, so a
+ * request for root is refused only if it accesses the same file system as the blocked ones.
  */
-static bool is_refused(const struct io_request *errand)
+static bool is_refused(const struct io_request *request)
 {
-	const struct io_client *client = &errand->client;
-	size_t alike = 0;
+	const struct io_client *client = &request->client;
+	size_t similar = 0;
 
-	array_for_each(runner, &runners.overdue) {
-		const struct io_request *stuck = &runner->errand;
+	array_for_each(helper, &helpers.abandoned) {
+		const struct io_request *blocked = &helper->request;
 
-		if (client->tid && client->tid == stuck->client.tid && !stuck->keeps)
+		if (client->tid && client->tid == blocked->client.tid &&
+		    !blocked->accepts_late_answer)
 			return true;
-		alike += user_for_limits(client->user) == user_for_limits(stuck->client.user) &&
-			 (client->user || errand->device == stuck->device);
+		similar += user_for_limits(client->user) == user_for_limits(blocked->client.user) &&
+			   (client->user || request->device == blocked->device);
 	}
-	return alike >= MAX_OVERDUE_FOR_USER ||
-	       (client->user && runners.overdue.count >= MAX_OVERDUE);
+	return similar >= MAX_ABANDONED_FOR_USER ||
+	       (client->user && helpers.abandoned.count >= MAX_ABANDONED);
 }
 
-static bool answer_await(const struct runner *runner)
+static bool answer_await(const struct helper *helper)
 {
 	char first;
 
 	for (int i = 0; i < MAX_EXTENSIONS; i++) {
-		if (recv(runner->socket, &first, 1, MSG_PEEK) >= 0)
+		if (recv(helper->socket, &first, 1, MSG_PEEK) >= 0)
 			return true;
-		if (errno != EINTR && !task_is_runnable(runner->pid))
+		if (errno != EINTR && !task_is_runnable(helper->pid))
 			break;
 	}
-	return is_readable(runner->socket);
+	return is_readable(helper->socket);
 }
 
-static bool answer_receive(const struct runner *runner, struct io_answer *answer)
+static bool answer_receive(const struct helper *helper, struct io_answer *answer)
 {
 	enum message_kind kind;
 
-	return channel_receive(runner->socket, &kind, &answer->bytes, &answer->fd, NO_DEADLINE);
+	return channel_receive(helper->socket, &kind, &answer->bytes, &answer->fd, NO_DEADLINE) ==
+	       0;
 }
 
-static void runner_abandon(struct runner *runner, const struct io_request *errand)
+static void helper_abandon(struct helper *helper, const struct io_request *request)
 {
-	struct bytes request = { 0 };
+	struct bytes copy = { 0 };
 
-	bytes_append(&request, errand->request.data, errand->request.size);
-	runner->errand = *errand;
-	runner->errand.request = bytes_span(&request);
-	runner->since = monotonic_now();
-	array_append(&runners.overdue, *runner);
-	*runner = (struct runner){ .socket = -1, .pidfd = -1 };
+	bytes_append(&copy, request->argument.data, request->argument.size);
+	helper->request = *request;
+	helper->request.argument.data = copy.items;
+	helper->abandoned_at = monotonic_now();
+	array_append(&helpers.abandoned, *helper);
+	*helper = (struct helper){ .socket = -1, .pidfd = -1 };
 }
 
-static bool runner_ask(struct runner *runner, const struct io_request *errand,
+static bool helper_ask(struct helper *helper, const struct io_request *request,
 		       struct io_answer *answer)
 {
-	uint64_t index = work_index(errand->work);
+	uint64_t index = function_index(request->function);
 	scoped_free struct bytes message = { 0 };
 
 	bytes_append(&message, &index, sizeof(index));
-	bytes_append(&message, errand->request.data, errand->request.size);
-	if (runner->socket < 0 && runner_start(runner))
+	bytes_append(&message, request->argument.data, request->argument.size);
+	if (helper->socket < 0 && helper_start(helper) < 0)
 		return false;
 
-	bool sent = channel_send(runner->socket, MESSAGE_IO_REQUEST, bytes_span(&message),
-				 errand->fd, NO_DEADLINE);
+	bool sent = channel_send(helper->socket, MESSAGE_IO_REQUEST, message.items, message.count,
+				 request->fd, NO_DEADLINE) == 0;
 
-	if (sent && !answer_await(runner))
-		runner_abandon(runner, errand);
-	else if (sent && answer_receive(runner, answer))
+	if (sent && !answer_await(helper))
+		helper_abandon(helper, request);
+	else if (sent && answer_receive(helper, answer))
 		return true;
 	else
-		runner_end(runner);
+		helper_kill(helper);
 	return false;
 }
 
-static bool io_request_delegate(const struct io_request *errand, struct io_answer *answer)
+static bool request_forward(const struct io_request *request, struct io_answer *answer)
 {
-	if (take_replacing(runners.owner, getpid()) != getpid()) {
-		runner_forget(&runners.current);
-		array_for_each(runner, &runners.overdue)
-			runner_forget(runner);
+	/* After a fork, the inherited helpers still serve the parent. */
+	if (take_replacing(helpers.owner, getpid()) != getpid()) {
+		helper_close(&helpers.current);
+		array_for_each(helper, &helpers.abandoned)
+			helper_close(helper);
 	}
-	overdue_sweep();
+	abandoned_sweep();
 
-	struct runner *late = overdue_find(errand);
+	struct helper *late = abandoned_find(request);
 
 	if (!late)
-		return !is_refused(errand) && runner_ask(&runners.current, errand, answer);
-	if (!errand->keeps || !is_readable(late->socket))
+		return !is_refused(request) && helper_ask(&helpers.current, request, answer);
+	if (!request->accepts_late_answer || !is_readable(late->socket))
 		return false;
 
-	late->is_spent = true;
+	late->is_answer_taken = true;
 	return answer_receive(late, answer);
 }
 
-bool io_request_run(const struct io_request *errand, struct io_answer *answer)
+bool io_request_run(const struct io_request *request, struct io_answer *answer)
 {
-	if (!runners.delegates) {
-		errand->work(errand->request.data, errand->fd, answer);
+	if (!helpers.is_started) {
+		request->function(request->argument.data, request->fd, answer);
 		return true;
 	}
-	pthread_mutex_lock(&runners.lock);
+	pthread_mutex_lock(&helpers.lock);
 
-	bool answered = io_request_delegate(errand, answer);
+	bool answered = request_forward(request, answer);
 
-	pthread_mutex_unlock(&runners.lock);
+	pthread_mutex_unlock(&helpers.lock);
 	return answered;
 }

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/parse.h"
 #include "daemon/os/file_access.h"
@@ -28,7 +28,7 @@ bool output_file_is_temporary(const char *name)
  * In a folder such as /tmp, anyone can make a file of the name that we are about to write, in order
  * to become the owner of our output. The kernel's fs.protected_regular applies the same test.
  */
-static bool is_from_stranger(const struct output_file *output, const struct stat *file)
+static bool is_owned_by_another_user(const struct output_file *output, const struct stat *file)
 {
 	struct stat folder;
 	uid_t caller;
@@ -43,11 +43,13 @@ static bool is_from_stranger(const struct output_file *output, const struct stat
 
 static bool keeps_access(const struct output_file *output, const struct stat *earlier)
 {
-	/* Sudo's caller could read root's public file, and could not read a private one. */
+	/*
+	 * If a public file of root's became private and stayed root's, sudo's caller would lose it.
+	 */
 	if (output->is_private && earlier->st_uid == geteuid() &&
 	    (earlier->st_mode & (S_IRGRP | S_IROTH)))
 		return false;
-	return !is_from_stranger(output, earlier);
+	return !is_owned_by_another_user(output, earlier);
 }
 
 static int temporary_create(const struct output_file *output, char **name)
@@ -69,7 +71,7 @@ static int temporary_create(const struct output_file *output, char **name)
 		file_give_to_caller(fd);
 	if (r < 0)
 		output_file_discard(output, name);
-	return r ?: take_fd(fd);
+	return r < 0 ? r : take_fd(fd);
 }
 
 int output_file_start(const struct output_file *output, char **temporary)
@@ -79,7 +81,7 @@ int output_file_start(const struct output_file *output, char **temporary)
 	*temporary = NULL;
 	if (output->stream < 0)
 		return temporary_create(output, temporary);
-	/* The shell made this file, for `> FILE`. */
+	/* A stream is a regular file if the shell has created it for `> FILE`. */
 	if (output->is_private && !fstat(output->stream, &status) && S_ISREG(status.st_mode))
 		fchmod(output->stream, status.st_mode & S_IRWXU);
 
@@ -115,7 +117,10 @@ static int folder_open(struct output_file *output, const char *path)
 	return output->folder < 0 ? -errno : 0;
 }
 
-/* The descriptor of ours that @path names, or -1. Replacing its file would undo a shell's ">>". */
+/*
+ * Returns the descriptor that @path names, as /dev/stdout does, or -1. Such a path is written in
+ * place, since replacing its file would defeat a shell's ">>".
+ */
 static int descriptor_named(const char *path)
 {
 	uint64_t fd;
@@ -140,7 +145,7 @@ static int destination_open(struct output_file *output, const char *path)
 		return (fcntl(output->stream, F_GETFL) & O_ACCMODE) == O_RDONLY ? -EBADF : 0;
 	}
 
-	/* The kernel follows any link, so its guard against links planted in /tmp applies. */
+	/* The kernel resolves any symbolic link, so that fs.protected_symlinks applies. */
 	scoped_fd existing = open(path, O_PATH | O_CLOEXEC);
 	struct stat status;
 
@@ -195,7 +200,7 @@ static bool is_program(const struct output_file *output)
 	       (!memcmp(head, ELFMAG, SELFMAG) || !memcmp(head, "#!", 2));
 }
 
-/* Why the file that is there must stay, or NULL. Renaming over a file ignores its mode. */
+/* Returns why the existing file must not be replaced, or NULL. rename() would ignore its mode. */
 static const char *earlier_protection(const struct output_file *output)
 {
 	struct stat status;
@@ -250,9 +255,13 @@ void output_file_close(struct output_file *output)
 	free(take(output->name));
 }
 
-static int fill(int fd, int (*write)(const void *content, int fd), const void *content)
+static int write_and_sync(int fd, int (*write)(const void *content, int fd), const void *content)
 {
-	return write(content, fd) ?: fsync(fd) < 0 ? -errno : 0;
+	int r = write(content, fd);
+
+	if (r < 0)
+		return r;
+	return fsync(fd) < 0 ? -errno : 0;
 }
 
 int output_file_write(const struct output_file *output, int (*write)(const void *content, int fd),
@@ -266,8 +275,10 @@ int output_file_write(const struct output_file *output, int (*write)(const void 
 	if (!temporary)
 		return write(content, fd);
 
-	int r = fill(fd, write, content) ?: output_file_publish(output, &temporary);
+	int r = write_and_sync(fd, write, content);
 
+	if (r == 0)
+		r = output_file_publish(output, &temporary);
 	output_file_discard(output, &temporary);
 	return r;
 }
@@ -294,7 +305,7 @@ char *output_file_rescue(const char *suffix, int (*write)(const void *content, i
 	if (fd < 0)
 		return NULL;
 	file_give_to_caller(fd);
-	if (fill(fd, write, content) == 0)
+	if (write_and_sync(fd, write, content) == 0)
 		return take(path);
 	unlink(path);
 	return NULL;

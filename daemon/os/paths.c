@@ -42,7 +42,7 @@ int regular_file_open(int location, struct stat *status)
 
 	scoped_free char *path = string_format("/proc/self/fd/%d", owned);
 
-	/* O_NONBLOCK, so that a lease on the file cannot hold us up. */
+	/* Without O_NONBLOCK, a lease on the file would make open() wait. */
 	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
@@ -54,7 +54,7 @@ struct file_identity file_identity_assume(uid_t user, gid_t group)
 	prctl(PR_GET_PDEATHSIG, &own.death_signal);
 	own.groups = new_array(gid_t, own.group_count);
 	own.group_count = getgroups(own.group_count, own.groups);
-	/* These affect the calling thread alone, which glibc's setgroups() would not. */
+	/* The raw system call affects only this thread. glibc's setgroups() changes them all. */
 	if (user != geteuid())
 		syscall(SYS_setgroups, 0, NULL);
 	own.group = setfsgid(group);
@@ -67,7 +67,9 @@ void file_identity_restore(struct file_identity *own)
 	setfsuid(own->user);
 	setfsgid(own->group);
 	syscall(SYS_setgroups, own->group_count, own->groups);
-	/* Each of them has reset this to fs.suid_dumpable, which systemd sets to allow dumps. */
+	/*
+	 * A change of ids resets the flag to fs.suid_dumpable, which systemd sets to allow dumps.
+	 */
 	prctl(PR_SET_DUMPABLE, own->dumpable == 1);
 	prctl(PR_SET_PDEATHSIG, own->death_signal);
 	free(own->groups);

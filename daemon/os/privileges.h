@@ -1,4 +1,4 @@
-/* For the children that meet untrusted bytes. */
+/* Gives up root's privileges, in the child processes that parse untrusted input. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,7 +6,7 @@
 #define NOBODY 65534
 
 /*
- * Becomes @user and @group if we are root, gives up every capability for good, and arranges to die
- * with the parent, without a core dump. Returns 0 or an errno.
+ * Changes to @user and @group if the process is root, and drops every capability for good. The
+ * process then dies with its parent, and cannot dump core. Returns 0 or a negative errno.
  */
 int privileges_drop(uid_t user, gid_t group);

@@ -8,7 +8,7 @@
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/parse.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcu /* PROC_PID_INIT_INO */
@@ -40,7 +40,6 @@ void procfs_list(const char *folder, struct pid_list *ids)
 	}
 }
 
-/* "FIELD:\tVALUE...", or NULL. */
 static char *status_line(const char *path, const char *field)
 {
 	scoped(file_drop) FILE *file = fopen(path, "re");
@@ -92,39 +91,39 @@ bool task_is_runnable(pid_t tid)
 	return line && line[strlen("State:\t")] == 'R';
 }
 
-struct kinship {
+struct parent_link {
 	pid_t parent, child;
 };
 
-static int kinship_compare(const void *left, const void *right)
+static int parent_link_compare(const void *left, const void *right)
 {
-	return COMPARE(((const struct kinship *)left)->parent,
-		       ((const struct kinship *)right)->parent);
+	return COMPARE(((const struct parent_link *)left)->parent,
+		       ((const struct parent_link *)right)->parent);
 }
 
 void procfs_add_descendants(struct pid_list *pids)
 {
 	scoped_free struct pid_list all = { 0 };
-	scoped_free ARRAY(struct kinship) family = { 0 };
+	scoped_free ARRAY(struct parent_link) links = { 0 };
 
 	procfs_list("/proc", &all);
 	array_for_each(pid, &all) {
 		if (*pid != getpid())
-			array_append(&family,
-				     (struct kinship){ (pid_t)procfs_status_number(*pid, "PPid"),
-						       *pid });
+			array_append(&links,
+				     (struct parent_link){
+					     (pid_t)procfs_status_number(*pid, "PPid"), *pid });
 	}
-	array_sort(&family, kinship_compare);
+	array_sort(&links, parent_link_compare);
 
-	for (size_t i = 0; i < pids->count && family.count; i++) {
-		struct kinship key = { .parent = pids->items[i] };
-		struct kinship *at =
-			bsearch(&key, family.items, family.count, sizeof(key), kinship_compare);
+	for (size_t i = 0; i < pids->count && links.count; i++) {
+		struct parent_link key = { .parent = pids->items[i] };
+		struct parent_link *at =
+			bsearch(&key, links.items, links.count, sizeof(key), parent_link_compare);
 
-		while (at && at > family.items && at[-1].parent == key.parent)
+		while (at && at > links.items && at[-1].parent == key.parent)
 			at--;
 		/* Each child is taken once: a pid that was reused as we read could form a cycle. */
-		for (; at && at < family.items + family.count && at->parent == key.parent; at++) {
+		for (; at && at < links.items + links.count && at->parent == key.parent; at++) {
 			if (at->child)
 				array_append(pids, take_replacing(at->child, 0));
 		}
@@ -161,7 +160,9 @@ int procfs_ensure_own(void)
 {
 	scoped_free char *ids = status_line("/proc/self/status", "NSpid");
 
-	/* It lists our id in each namespace from that of /proc inwards. Two of them may be equal.
+	/*
+	 * NSpid lists this process's id in each pid namespace, from that of /proc inwards. The ids
+	 * may be equal, so only their number tells whether /proc belongs to our namespace.
 	 */
 	if (ids ? strchr(ids, '\t') == strrchr(ids, '\t') : !access("/proc/self/status", F_OK))
 		return 0;

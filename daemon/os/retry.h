@@ -1,4 +1,4 @@
-/* When a daemon is killed, its children hold its port and its lock for a moment longer. */
+/* Waits for a port or a lock that the children of a killed daemon still hold for a short while. */
 #pragma once
 
 #include <errno.h>

@@ -12,7 +12,7 @@ struct id_range {
 
 static ARRAY(struct id_range) ranges; /* sorted */
 
-/* "OWNER:FIRST:COUNT". No range may hold root, who has no limits. */
+/* Parses "OWNER:FIRST:COUNT". A range that includes root is ignored, since root has no limits. */
 static bool range_parse(char *line, struct id_range *range)
 {
 	uint64_t first, count;

@@ -1,10 +1,10 @@
-/* The kernel's settings that bear on sampling. */
+/* Reads the kernel's numeric settings from /proc/sys and /sys. */
 #pragma once
 
 #include "daemon/base/memory.h"
 #include "daemon/base/parse.h"
 
-/* The number in the file at @path, or @otherwise if it cannot be read. */
+/* Returns the number in the file at @path, or @otherwise if the file cannot be read. */
 static inline uint64_t sysctl_number(const char *path, uint64_t otherwise)
 {
 	scoped(file_drop) FILE *file = fopen(path, "re");

@@ -18,7 +18,10 @@
 
 #define MAX_COPY_SIZE (64 << 20)
 #define MAX_COPIES_SIZE (256 << 20)
-/* Root's own FUSE server may fail too, but that is no reason to refuse its large files. */
+/*
+ * A FUSE server that root runs may hang too, so its files are copied if they are at most this
+ * large. Its larger files are read directly.
+ */
 #define MAX_PRECAUTIONARY_COPY_SIZE (16 << 20)
 
 struct copy {
@@ -29,13 +32,15 @@ struct copy {
 static ARRAY(struct copy) copies;
 static size_t copies_size;
 
-/* An overlay passes this question on to the real file. Disks answer it, and FUSE does not. */
+/*
+ * An overlay passes FIEMAP on to the underlying file. Disk file systems support it; FUSE does not.
+ */
 static bool has_extents(int fd)
 {
 	return !ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){ .fm_length = 1 });
 }
 
-/* Whether only our own user namespace can mount in the task's mount namespace. */
+/* Tells whether only our own user namespace can mount in the task's mount namespace. */
 static bool mounts_are_ours(const char *task)
 {
 	scoped_free char *path = string_format("%s/ns/mnt", task);
@@ -47,7 +52,7 @@ static bool mounts_are_ours(const char *task)
 	       theirs.st_ino == ours.st_ino;
 }
 
-/* From the last field of its line in mountinfo, where FUSE names the user who serves it. */
+/* The last field of a FUSE mount's line in mountinfo names the user who serves the mount. */
 static bool mount_is_trusted(const struct statx *file, const char *task)
 {
 	scoped_free char *path = string_format("%s/mountinfo", task), *line = NULL;
@@ -144,8 +149,8 @@ int user_file_contents(int fd, struct io_client client)
 					nanoseconds(status.st_ctim) };
 	scoped_answer(answer);
 
-	if (!io_request_run(&(struct io_request){ copy_make, REQUEST(request), fd, client,
-						  status.st_dev, .keeps = true },
+	if (!io_request_run(&(struct io_request){ copy_make, IO_ARGUMENT(request), fd, client,
+						  status.st_dev, .accepts_late_answer = true },
 			    &answer))
 		return -ETIMEDOUT;
 	if (answer.fd >= 0) {
@@ -190,9 +195,9 @@ int user_file_open_as(int root, const char *path, struct io_client client, gid_t
 	scoped_answer(answer);
 
 	if (!memccpy(request.path, path, '\0', sizeof(request.path)) ||
-	    !io_request_run(
-		    &(struct io_request){ open_as, REQUEST(request), root, client, .keeps = false },
-		    &answer) ||
+	    !io_request_run(&(struct io_request){ open_as, IO_ARGUMENT(request), root, client,
+						  .accepts_late_answer = false },
+			    &answer) ||
 	    !user_file_status(answer.fd, status))
 		return -1;
 	return user_file_contents(answer.fd, client);

@@ -1,8 +1,9 @@
 /*
- * Holds and reads users' files so that their file systems cannot make us wait.
+ * Holds and reads users' files in such a way that their file systems cannot block unspool.
  *
  * A user can serve a file, through FUSE or an overlay on it. Then any read, page fault or close()
- * may never return. Of such a file we hold only an O_PATH descriptor, and read a copy in memory.
+ * may never return. For such a file we hold only an O_PATH descriptor, and read a copy in memory
+ * that the I/O helper makes.
  */
 #pragma once
 
@@ -10,24 +11,29 @@
 
 #include "daemon/os/io_helper.h"
 
-/* For use in an errand. Takes the open file @fd, and returns what is safe to hold of it. */
+/*
+ * For use in the I/O helper. Takes the open file @fd of task @tid, and returns a descriptor that is
+ * safe to hold: either @fd itself or an O_PATH descriptor of the file.
+ */
 int user_file_hand_over(int fd, pid_t tid);
 
-/* As fstat(), from what the kernel already knows. */
+/* Works like fstat(), but uses only what the kernel has cached, and so cannot block. */
 bool user_file_status(int fd, struct stat *status);
 
-/* Whether the descriptor that is held can itself be read. */
+/* Tells whether a descriptor from user_file_hand_over() can be read directly. */
 bool user_file_is_readable(int fd);
 
 /*
- * A new descriptor of the bytes of the file that is held as @fd, for user_file_close(). -ETIMEDOUT
- * if a later try may get it.
+ * Returns a new, readable descriptor for the content of the file that is held as @fd. Close it with
+ * user_file_close(). The result is negative on failure, and -ETIMEDOUT if a later try may succeed.
  */
 int user_file_contents(int fd, struct io_client client);
 
-/* The same for the regular file at @path in @root, if @client's user and @group may read it. */
+/* Does the same for the regular file at @path in @root, with the rights of @client and @group. */
 int user_file_open_as(int root, const char *path, struct io_client client, gid_t group,
 		      struct stat *status);
 
-/* Takes any descriptor, or -1. */
+/*
+ * Closes any descriptor, or ignores -1. A copy in memory then no longer counts against the limit.
+ */
 void user_file_close(int *fd);

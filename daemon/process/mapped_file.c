@@ -51,7 +51,7 @@ void mapped_file_roots_expire(uint64_t time)
 	scoped_answer(answer);
 
 	if (reported_count &&
-	    io_request_run(&(struct io_request){ kept_roots_expire, REQUEST(time), .fd = -1 },
+	    io_request_run(&(struct io_request){ kept_roots_expire, IO_ARGUMENT(time), .fd = -1 },
 			   &answer))
 		memcpy(&reported_count, answer.bytes.items, sizeof(reported_count));
 }
@@ -243,7 +243,7 @@ int mapped_file_open(const struct process_event *mapping)
 	bytes_append(&request, mapping, sizeof(*mapping));
 	bytes_append(&request, mapping->path, strlen(mapping->path) + 1);
 	if (!io_request_run(&(struct io_request){ mapping_open,
-						  bytes_span(&request),
+						  { request.items, request.count },
 						  -1,
 						  { mapping->tid, mapping->user },
 						  .device = mapping->file.device },

@@ -129,9 +129,9 @@ int task_mappings_read(struct io_client process, uint64_t only_at,
 	scoped_answer(answer);
 	int count = 0;
 
-	if (!io_request_run(
-		    &(struct io_request){ mappings_list, REQUEST(request), -1, .client = process },
-		    &answer))
+	if (!io_request_run(&(struct io_request){ mappings_list, IO_ARGUMENT(request), -1,
+						  .client = process },
+			    &answer))
 		return -ETIMEDOUT;
 	for (size_t at = 0; at < answer.bytes.count; count++) {
 		struct process_event mapping;
@@ -167,7 +167,7 @@ bool task_memory_read(struct io_client task, uint64_t address, void *bytes, size
 	scoped_answer(answer);
 
 	if (!io_request_run(
-		    &(struct io_request){ memory_copy, REQUEST(request), -1, .client = task },
+		    &(struct io_request){ memory_copy, IO_ARGUMENT(request), -1, .client = task },
 		    &answer) ||
 	    answer.bytes.count != size)
 		return false;

@@ -18,8 +18,8 @@ int broker_start(int folder)
 	int error = channel_spawn(BROKER_COMMAND, true, &broker.pid, &broker.channel);
 
 	if (error ||
-	    !channel_send(broker.channel, MESSAGE_SERVICE, (struct span){ 0 }, folder, NO_DEADLINE))
-		return error_set(error ?: errno,
+	    channel_send(broker.channel, MESSAGE_SERVICE, NULL, 0, folder, NO_DEADLINE) < 0)
+		return error_set(error ?: EPIPE,
 				 "cannot start a child: %m; raise the limits on tasks and files");
 	return 0;
 }
@@ -52,10 +52,11 @@ static int broker_ask(struct broker_request request, const char *name, const cha
 	bytes_append(&message, &request, sizeof(request));
 	bytes_append(&message, text, strlen(text));
 	pthread_mutex_lock(&broker.sending);
-	channel_send(broker.channel, MESSAGE_SERVICE, bytes_span(&message), ends[1], NO_DEADLINE);
+	channel_send(broker.channel, MESSAGE_SERVICE, message.items, message.count, ends[1],
+		     NO_DEADLINE);
 	pthread_mutex_unlock(&broker.sending);
 	close(ends[1]);
-	if (!channel_receive(own, &kind, &message, fd, NO_DEADLINE))
+	if (channel_receive(own, &kind, &message, fd, NO_DEADLINE) < 0)
 		return -EPIPE;
 	memcpy(&error, message.items, sizeof(error));
 	if (answer_text && message.count > sizeof(error))

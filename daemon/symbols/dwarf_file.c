@@ -39,8 +39,7 @@ static int parent_open(enum message_kind kind, const char *path)
 	scoped_free struct bytes answer = { 0 };
 	int fd = -1;
 
-	if (channel_send(CHANNEL_FD, kind, (struct span){ (const uint8_t *)path, strlen(path), 0 },
-			 -1, NO_DEADLINE))
+	if (channel_send(CHANNEL_FD, kind, path, strlen(path), -1, NO_DEADLINE) == 0)
 		channel_receive(CHANNEL_FD, &kind, &answer, &fd, NO_DEADLINE);
 	return fd;
 }

@@ -48,10 +48,10 @@ static bool child_start(struct dwarf_worker *reader)
 	enum message_kind kind;
 	int error = channel_spawn(DWARF_WORKER_COMMAND, true, &reader->pid, &reader->socket);
 
-	if (!error && !channel_receive(reader->socket, &kind, &report, NULL,
-				       deadline_within(reader, monotonic_now() + MAX_TIME_LIMIT)))
-		error = errno;
-	else if (!error && report.count == sizeof(error))
+	if (!error)
+		error = channel_receive(reader->socket, &kind, &report, NULL,
+					deadline_within(reader, monotonic_now() + MAX_TIME_LIMIT));
+	if (!error && report.count == sizeof(error))
 		memcpy(&error, report.items, sizeof(error));
 	if (!error)
 		return true;
@@ -78,8 +78,8 @@ static struct elf_file *companion_find(struct image *image, const struct elf_fil
 		       ?: debuginfod_fetch(build_id, image->path);
 }
 
-static bool converse(struct dwarf_worker *reader, struct image *image, enum message_kind kind,
-		     struct span question, const struct elf_file *file, struct bytes *answer)
+static int converse(struct dwarf_worker *reader, struct image *image, enum message_kind kind,
+		    struct span question, const struct elf_file *file, struct bytes *answer)
 {
 	uint64_t size = question.size + (file ? file->bytes.size : 0);
 	uint64_t seconds = size / BYTES_PER_EXTRA_SECOND;
@@ -89,15 +89,16 @@ static bool converse(struct dwarf_worker *reader, struct image *image, enum mess
 	bool shared_sought = false;
 
 	deadline = deadline_within(reader, deadline);
-	if (!channel_send(reader->socket, kind, question, file ? file->fd : -1, deadline))
-		return false;
-	while (channel_receive(reader->socket, &kind, answer, NULL, deadline)) {
-		if (kind == MESSAGE_ANSWER)
-			return true;
-		if (!file || kind < MESSAGE_OPEN_SHARED || kind > MESSAGE_OPEN_PACKAGE) {
-			errno = EPROTO;
-			return false;
-		}
+
+	int r = channel_send(reader->socket, kind, question.data, question.size,
+			     file ? file->fd : -1, deadline);
+
+	while (r == 0) {
+		r = channel_receive(reader->socket, &kind, answer, NULL, deadline);
+		if (r < 0 || kind == MESSAGE_ANSWER)
+			return r;
+		if (!file || kind < MESSAGE_OPEN_SHARED || kind > MESSAGE_OPEN_PACKAGE)
+			return -EPROTO;
 
 		uint64_t asked = monotonic_now();
 		scoped(elf_file_drop) struct elf_file *companion =
@@ -106,11 +107,10 @@ static bool converse(struct dwarf_worker *reader, struct image *image, enum mess
 		/* A download is not the child's time. */
 		if (kind == MESSAGE_OPEN_SHARED && !take_replacing(shared_sought, true))
 			deadline += monotonic_now() - asked;
-		if (!channel_send(reader->socket, MESSAGE_ANSWER, (struct span){ 0 },
-				  companion ? companion->fd : -1, deadline))
-			return false;
+		r = channel_send(reader->socket, MESSAGE_ANSWER, NULL, 0,
+				 companion ? companion->fd : -1, deadline);
 	}
-	return false;
+	return r;
 }
 
 static const char *failure_describe(int error, int status)
@@ -141,10 +141,11 @@ bool dwarf_worker_ask(struct dwarf_worker *reader, struct image *image, enum mes
 	reader->owner = image_owner(image);
 	if (!reader->pid && !child_start(reader))
 		return false;
-	if (converse(reader, image, kind, question, file, answer))
-		return true;
 
-	int error = errno;
+	int error = -converse(reader, image, kind, question, file, answer);
+
+	if (!error)
+		return true;
 	const char *failure = failure_describe(error, child_end(reader));
 
 	if (is_past_deadline(reader))
@@ -161,11 +162,11 @@ bool dwarf_worker_ask_about_profile(struct dwarf_worker *reader, enum message_ki
 {
 	if (reader->unavailable || (!reader->pid && !child_start(reader)))
 		return false;
-	if (converse(reader, NULL, kind, question, NULL, answer))
+
+	int error = -converse(reader, NULL, kind, question, NULL, answer);
+
+	if (!error)
 		return true;
-
-	int error = errno;
-
 	log_warning("the reader of the profile's mangled names %s; some of them stay mangled",
 		    failure_describe(error, child_end(reader)));
 	reader->unavailable = true;

@@ -11,11 +11,17 @@
 #include "daemon/binary/image.h"
 #include "daemon/os/channel.h"
 
-/* Every program that asks questions must run dwarf_worker_main() when this is its first argument.
+/*
+ * Every program that asks questions must run dwarf_worker_main() when this is its first argument.
  */
 #define DWARF_WORKER_COMMAND "read-debug-data"
 
 int dwarf_worker_main(int argc, char **argv);
+
+static inline struct span bytes_span(const struct bytes *bytes)
+{
+	return (struct span){ bytes->items, bytes->count, 0 };
+}
 
 /* Starts as zeros. */
 struct dwarf_worker {

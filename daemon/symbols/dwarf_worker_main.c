@@ -29,7 +29,7 @@ static int confine(void)
 	int error = privileges_drop(NOBODY, NOBODY);
 
 	if (error)
-		return error;
+		return -error;
 	/* Without a terminal it cannot type into ours. */
 	if (setsid() < 0 || chdir("/") || limit_set(RLIMIT_CORE, 0) || limit_set(RLIMIT_NPROC, 0))
 		return errno;
@@ -70,7 +70,7 @@ static bool question_answer(void)
 	scoped_fd file = -1;
 	enum message_kind kind;
 
-	if (!channel_receive(CHANNEL_FD, &kind, &question, &file, NO_DEADLINE))
+	if (channel_receive(CHANNEL_FD, &kind, &question, &file, NO_DEADLINE) < 0)
 		return false;
 	if (kind == MESSAGE_LINES)
 		dwarf_lines_find(take_fd(file), &question, &answer);
@@ -80,7 +80,8 @@ static bool question_answer(void)
 		names_convert(&question, demangle_parameters, &answer);
 	else
 		unxz(&question, &answer);
-	return channel_send(CHANNEL_FD, MESSAGE_ANSWER, bytes_span(&answer), -1, NO_DEADLINE);
+	return channel_send(CHANNEL_FD, MESSAGE_ANSWER, answer.items, answer.count, -1,
+			    NO_DEADLINE) == 0;
 }
 
 int dwarf_worker_main(int argc, char **argv)
@@ -89,9 +90,7 @@ int dwarf_worker_main(int argc, char **argv)
 
 	(void)argc;
 	prctl(PR_SET_NAME, "unspool-reader");
-	if (!channel_send(CHANNEL_FD, MESSAGE_ANSWER,
-			  (struct span){ (const uint8_t *)&error, sizeof(error), 0 }, -1,
-			  NO_DEADLINE) ||
+	if (channel_send(CHANNEL_FD, MESSAGE_ANSWER, &error, sizeof(error), -1, NO_DEADLINE) < 0 ||
 	    error) {
 		log_message(0, "%s is for unspool's own use; `unspool --help` lists the commands",
 			    argv[0]);

@@ -73,7 +73,7 @@ def test_the_io_helper_runs_only_the_functions_in_its_table(lab):
     def outcome(body):
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            ours.sendall(struct.pack("II", kinds.index("ERRAND"), len(body)) + body)
+            ours.sendall(struct.pack("II", kinds.index("IO_REQUEST"), len(body)) + body)
             ours.shutdown(socket.SHUT_WR)
             return lab.spawn("sh", "-c", '"$0" io-helper 3<&0', UNSPOOL,
                              stdin=theirs).finish()[0]

@@ -172,8 +172,8 @@ static int byte_ask(int pipe, struct io_client client, bool keeps)
 {
 	scoped_answer(answer);
 
-	if (!io_request_run(&(struct io_request){ byte_await, REQUEST(client), pipe, client,
-						  .keeps = keeps },
+	if (!io_request_run(&(struct io_request){ byte_await, IO_ARGUMENT(client), pipe, client,
+						  .accepts_late_answer = keeps },
 			    &answer))
 		return -1;
 	return answer.bytes.count ? answer.bytes.items[0] : 0;

@@ -16,7 +16,7 @@ static void answer_send(int socket, int error, const char *text, int fd)
 
 	bytes_append(&answer, &error, sizeof(error));
 	bytes_append(&answer, text, strlen(text));
-	channel_send(socket, MESSAGE_ANSWER, bytes_span(&answer), fd, NO_DEADLINE);
+	channel_send(socket, MESSAGE_ANSWER, answer.items, answer.count, fd, NO_DEADLINE);
 }
 
 /* A check has its own process, as it changes user and may wait for a directory server. */
@@ -65,7 +65,7 @@ int broker_main(int argc, char **argv)
 	(void)argc;
 	prctl(PR_SET_NAME, "unspool-broker");
 	signal(SIGCHLD, SIG_IGN);
-	if (!channel_receive(CHANNEL_FD, &kind, &message, &folder, NO_DEADLINE)) {
+	if (channel_receive(CHANNEL_FD, &kind, &message, &folder, NO_DEADLINE) < 0) {
 		log_message(0, "%s is for unspool's own use; `unspool --help` lists the commands",
 			    argv[0]);
 		return EXIT_OWN_FAILURE;
@@ -73,7 +73,7 @@ int broker_main(int argc, char **argv)
 	for (;;) {
 		scoped_fd socket = -1;
 
-		if (!channel_receive(CHANNEL_FD, &kind, &message, &socket, NO_DEADLINE))
+		if (channel_receive(CHANNEL_FD, &kind, &message, &socket, NO_DEADLINE) < 0)
 			return 0;
 
 		/* channel_receive() has put a NUL after the text. */

@@ -56,7 +56,7 @@ static struct attempt attempt_start(struct pipeline *pipeline, const struct open
 	if (pid == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		close(scrape->client);
-		channel_send(ends[1], MESSAGE_SERVICE, (struct span){ 0 },
+		channel_send(ends[1], MESSAGE_SERVICE, NULL, 0,
 			     profile_encode(pipeline, scrape, naming, NULL), NO_DEADLINE);
 		_exit(0);
 	}
@@ -72,7 +72,8 @@ static int attempt_await(struct attempt *attempt, uint64_t deadline)
 	int file = -1;
 
 	/* Reaping it adds its CPU time to the daemon's account. */
-	if (attempt->pid > 0 && channel_receive(attempt->channel, &kind, &body, &file, deadline))
+	if (attempt->pid > 0 &&
+	    channel_receive(attempt->channel, &kind, &body, &file, deadline) == 0)
 		waitpid(take_replacing(attempt->pid, 0), NULL, 0);
 	return file;
 }

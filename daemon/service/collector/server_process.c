@@ -21,16 +21,16 @@ int server_start(struct server *server, const struct server_config *config,
 		 struct server_descriptors fds, void (*meanwhile)(void *context), void *context)
 {
 	uint64_t deadline = monotonic_now() + START_TIME_LIMIT;
-	struct span bytes = { (const uint8_t *)config, sizeof(*config), 0 }, nothing = { 0 };
 	int error = channel_spawn(SERVER_COMMAND, false, &server->pid, &server->channel);
 	char ready;
 
 	if (error)
 		return error_set(
 			error, "cannot start the server: %m; raise the limits on tasks and files");
-	if (channel_send(server->channel, MESSAGE_SERVICE, bytes, fds.status, deadline) &&
-	    channel_send(server->channel, MESSAGE_SERVICE, nothing, fds.folder, deadline))
-		channel_send(server->channel, MESSAGE_SERVICE, nothing, fds.listener, deadline);
+	if (channel_send(server->channel, MESSAGE_SERVICE, config, sizeof(*config), fds.status,
+			 deadline) == 0 &&
+	    channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.folder, deadline) == 0)
+		channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.listener, deadline);
 	while (!is_readable(server->channel, MEANWHILE_MILLISECONDS) &&
 	       monotonic_now() < deadline) {
 		if (meanwhile)
@@ -60,7 +60,8 @@ int server_take_scrape(const struct server *server, struct scrape_order *order)
 	scoped_fd client = -1;
 	enum message_kind kind;
 
-	if (!channel_receive(server->channel, &kind, &body, &client, monotonic_now() + 5 * SECOND))
+	if (channel_receive(server->channel, &kind, &body, &client, monotonic_now() + 5 * SECOND) <
+	    0)
 		return -EPIPE;
 	if (recv(client, order, sizeof(*order), MSG_DONTWAIT) != sizeof(*order))
 		return -EBADMSG;

@@ -95,7 +95,5 @@ int writer_answer(const struct collector *collector, const struct open_window *s
 	if (file < 0)
 		return log_failure(error_set(
 			file, "cannot answer a scrape: %m; raise the limits on memory and files"));
-	return channel_send(scrape->client, MESSAGE_SERVICE, (struct span){ 0 }, file, NO_DEADLINE)
-		       ? 0
-		       : -errno;
+	return channel_send(scrape->client, MESSAGE_SERVICE, NULL, 0, file, NO_DEADLINE);
 }

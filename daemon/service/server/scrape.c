@@ -90,8 +90,8 @@ static int profile_await(const struct request *request, struct scrape_order orde
 	scoped_free struct bytes body = { 0 };
 	enum message_kind kind;
 	bool asked = write(own, &order, sizeof(order)) == sizeof(order) &&
-		     channel_send(CHANNEL_FD, MESSAGE_SERVICE, (struct span){ 0 }, ends[1],
-				  monotonic_now() + 5 * SECOND);
+		     channel_send(CHANNEL_FD, MESSAGE_SERVICE, NULL, 0, ends[1],
+				  monotonic_now() + 5 * SECOND) == 0;
 	struct pollfd sources[] = { { .fd = own, .events = POLLIN },
 				    { .fd = request->socket, .events = POLLRDHUP } };
 

@@ -28,10 +28,10 @@ static bool setup_receive(struct http_server *site, struct bytes *config, int *l
 	int type;
 
 	if (getsockopt(CHANNEL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
-	    !channel_receive(CHANNEL_FD, &kind, config, &status, NO_DEADLINE) ||
+	    channel_receive(CHANNEL_FD, &kind, config, &status, NO_DEADLINE) < 0 ||
 	    config->count != sizeof(*site->config) ||
-	    !channel_receive(CHANNEL_FD, &kind, &nothing, &site->folder, NO_DEADLINE) ||
-	    !channel_receive(CHANNEL_FD, &kind, &nothing, listener, NO_DEADLINE))
+	    channel_receive(CHANNEL_FD, &kind, &nothing, &site->folder, NO_DEADLINE) < 0 ||
+	    channel_receive(CHANNEL_FD, &kind, &nothing, listener, NO_DEADLINE) < 0)
 		return false;
 	site->config = (const struct server_config *)config->items;
 	site->status = status_map(status);

@@ -6,6 +6,7 @@
 
 #include <linux/perf_event.h>
 
+#include "daemon/process/event.h"
 #include "daemon/sources/options.h"
 #include "unwind/cursor.h"
 
