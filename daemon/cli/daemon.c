@@ -10,7 +10,7 @@
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/daemon_options.h"
-#include "daemon/cli/session.h"
+#include "daemon/cli/session/session.h"
 #include "daemon/service/service.h"
 #include "daemon/service/systemd.h"
 

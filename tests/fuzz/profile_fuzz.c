@@ -1,5 +1,5 @@
 /* pprof, gperftools' format and folded text; and every format that is written from them. */
-#include "daemon/cli/output.h"
+#include "daemon/cli/output/output_format.h"
 #include "daemon/formats/profile_read.h"
 #include "daemon/profile/merge.h"
 #include "daemon/views/alignment.h"

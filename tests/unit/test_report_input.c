@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "daemon/base/error.h"
-#include "daemon/cli/output.h"
+#include "daemon/cli/output/output_format.h"
 #include "daemon/formats/folded.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/formats/profile_read.h"

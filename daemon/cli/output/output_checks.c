@@ -1,10 +1,10 @@
-#include "daemon/cli/output_checks.h"
+#include "daemon/cli/output/output_checks.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/output.h"
+#include "daemon/cli/output/output_format.h"
 #include "daemon/sources/registers/catalog.h"
 #include "daemon/store/store_name.h"
 

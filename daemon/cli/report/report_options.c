@@ -1,4 +1,4 @@
-#include "daemon/cli/report_options.h"
+#include "daemon/cli/report/report_options.h"
 
 #include <string.h>
 
@@ -8,7 +8,7 @@
 #include "daemon/base/parse_time.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/arguments.h"
-#include "daemon/cli/output_checks.h"
+#include "daemon/cli/output/output_checks.h"
 
 static const char usage[] =
 	"Usage: unspool report [OPTION]... [FILE | FOLDER | -]...\n"

@@ -1,10 +1,10 @@
-#include "daemon/cli/spe_result.h"
+#include "daemon/cli/spe/spe_result.h"
 
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/cli/profile_save.h"
+#include "daemon/cli/output/profile_save.h"
 #include "daemon/profile/caution.h"
 
 #define RANKED_COUNT 10

@@ -1,4 +1,4 @@
-#include "daemon/cli/report_base.h"
+#include "daemon/cli/report/report_base.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Keeps a recording's outputs off the files that the profiled program needs. */
 #pragma once
 
-#include "daemon/cli/record_options.h"
+#include "daemon/cli/record/record_options.h"
 #include "daemon/os/output_file.h"
 
 /*

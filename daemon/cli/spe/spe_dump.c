@@ -1,7 +1,7 @@
 /* `unspool spe dump` */
 #include "daemon/base/log.h"
 #include "daemon/cli/arguments.h"
-#include "daemon/cli/spe.h"
+#include "daemon/cli/spe/spe.h"
 #include "daemon/sources/spe/dump.h"
 
 static const char usage[] =

@@ -1,4 +1,4 @@
-#include "daemon/cli/profile_save.h"
+#include "daemon/cli/output/profile_save.h"
 
 #include <limits.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/cli/output.h"
+#include "daemon/cli/output/output_format.h"
 #include "daemon/formats/profile_read.h"
 
 #define MAX_EXTENSION_LENGTH 32

@@ -1,10 +1,10 @@
-#include "daemon/cli/sample_file.h"
+#include "daemon/cli/record/sample_file.h"
 
 #include <string.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
-#include "daemon/cli/output.h"
+#include "daemon/cli/output/output_format.h"
 
 static bool promises_other_format(const char *path)
 {

@@ -1,4 +1,4 @@
-#include "daemon/cli/session.h"
+#include "daemon/cli/session/session.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -8,10 +8,10 @@
 #include <sys/signalfd.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/output.h"
-#include "daemon/cli/output_checks.h"
-#include "daemon/cli/profile_save.h"
-#include "daemon/cli/target_files.h"
+#include "daemon/cli/output/output_checks.h"
+#include "daemon/cli/output/output_format.h"
+#include "daemon/cli/output/profile_save.h"
+#include "daemon/cli/session/target_files.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/os/paths.h"
 #include "daemon/record/pipeline.h"

@@ -1,9 +1,9 @@
 /* `unspool record`: runs the pipeline until there is a reason to stop, and writes the profile. */
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/sample_file.h"
-#include "daemon/cli/session.h"
-#include "daemon/cli/summary.h"
+#include "daemon/cli/record/sample_file.h"
+#include "daemon/cli/record/summary.h"
+#include "daemon/cli/session/session.h"
 
 /* A mistyped command has failed by then, and has not cost an earlier sample file. */
 #define SAMPLES_PUBLISH_DELAY (2 * SECOND)

@@ -1,4 +1,4 @@
-#include "daemon/cli/report_rows.h"
+#include "daemon/cli/report/report_rows.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The command line of `unspool report`. */
 #pragma once
 
-#include "daemon/cli/output.h"
+#include "daemon/cli/output/output_format.h"
 #include "daemon/profile/filter.h"
 
 /* One side of a comparison, or all of a plain report. */

@@ -1,7 +1,7 @@
 /* The comparison of `unspool report`: --base, --base-since and --base-until. */
 #pragma once
 
-#include "daemon/cli/report_input.h"
+#include "daemon/cli/report/report_input.h"
 
 /*
  * Loads the base, and makes @input its difference from that, with notices of what could not be

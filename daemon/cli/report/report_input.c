@@ -1,4 +1,4 @@
-#include "daemon/cli/report_input.h"
+#include "daemon/cli/report/report_input.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/report_rows.h"
+#include "daemon/cli/report/report_rows.h"
 #include "daemon/formats/profile_read.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"

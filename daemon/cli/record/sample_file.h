@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "daemon/cli/session.h"
+#include "daemon/cli/session/session.h"
 
 struct sample_file {
 	const char *path; /* NULL if none is wanted: then none of these does anything */

@@ -1,7 +1,7 @@
 /* Reads, selects and merges the profiles that `unspool report` is given, one at a time. */
 #pragma once
 
-#include "daemon/cli/report_options.h"
+#include "daemon/cli/report/report_options.h"
 
 /* One side of a comparison, or all of a plain report. Starts as zeros. */
 struct report_input {

@@ -1,10 +1,10 @@
-#include "daemon/cli/summary.h"
+#include "daemon/cli/record/summary.h"
 
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/cli/profile_save.h"
+#include "daemon/cli/output/profile_save.h"
 
 #define HOTTEST_COUNT 10
 #define MAX_NAME_WIDTH 100

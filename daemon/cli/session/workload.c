@@ -1,4 +1,4 @@
-#include "daemon/cli/workload.h"
+#include "daemon/cli/session/workload.h"
 
 #include <grp.h>
 #include <poll.h>

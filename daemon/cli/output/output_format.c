@@ -1,4 +1,4 @@
-#include "daemon/cli/output.h"
+#include "daemon/cli/output/output_format.h"
 
 #include <ctype.h>
 #include <errno.h>

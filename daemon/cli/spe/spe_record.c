@@ -4,9 +4,9 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/cli/session.h"
-#include "daemon/cli/spe.h"
-#include "daemon/cli/spe_result.h"
+#include "daemon/cli/session/session.h"
+#include "daemon/cli/spe/spe.h"
+#include "daemon/cli/spe/spe_result.h"
 #include "daemon/profile/caution.h"
 #include "daemon/sources/spe/capture.h"
 

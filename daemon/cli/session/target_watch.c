@@ -1,4 +1,4 @@
-#include "daemon/cli/target_watch.h"
+#include "daemon/cli/session/target_watch.h"
 
 #include <fcntl.h>
 #include <poll.h>

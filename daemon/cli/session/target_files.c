@@ -1,10 +1,10 @@
-#include "daemon/cli/target_files.h"
+#include "daemon/cli/session/target_files.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/profile_save.h"
+#include "daemon/cli/output/profile_save.h"
 #include "daemon/record/sample_line.h"
 
 /* What ends a file's name within an argument, as in `--input=FILE` and `sh -c 'prog <FILE'`. */

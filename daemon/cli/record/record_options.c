@@ -1,11 +1,11 @@
-#include "daemon/cli/record_options.h"
+#include "daemon/cli/record/record_options.h"
 
 #include <limits.h>
 #include <string.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/cli/register_help.h"
+#include "daemon/cli/record/register_help.h"
 #include "daemon/record/tally.h"
 
 #define MIN_STACK 256

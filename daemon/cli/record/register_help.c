@@ -1,4 +1,4 @@
-#include "daemon/cli/register_help.h"
+#include "daemon/cli/record/register_help.h"
 
 #include "daemon/sources/bpf/vectors.h"
 #include "daemon/sources/registers/catalog.h"

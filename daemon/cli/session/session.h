@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "daemon/cli/record_options.h"
-#include "daemon/cli/target_watch.h"
-#include "daemon/cli/workload.h"
+#include "daemon/cli/record/record_options.h"
+#include "daemon/cli/session/target_watch.h"
+#include "daemon/cli/session/workload.h"
 #include "daemon/os/output_file.h"
 #include "daemon/profile/profile.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/cli/report_options.h"
+#include "daemon/cli/report/report_options.h"
 
 /* Whether any pattern may stand for such a row. */
 bool patterns_may_name_rows(const struct report_options *options);

@@ -1,5 +1,5 @@
 /* `unspool spe`: chooses among its subcommands. */
-#include "daemon/cli/spe.h"
+#include "daemon/cli/spe/spe.h"
 
 #include <getopt.h>
 #include <stdio.h>
