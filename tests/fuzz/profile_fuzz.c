@@ -31,12 +31,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (profile_read(fd, &profile) < 0 || !profile->sample_types.count)
 		return 0;
-	for (enum format format = 0; format_names[format]; format++) {
-		struct output document = { .profile = profile, .format = format };
+	for (const struct output_format *format = output_formats; format->name; format++) {
+		struct output output = { .profile = profile, .format = format };
 
 		/* Embedding the page's sources would take most of the time. */
-		if (format != FORMAT_HTML || size % 8 == 0)
-			output_write(&document, fileno(fuzz_sink()));
+		if (format != output_format_named("html") || size % 8 == 0)
+			output_write(&output, fileno(fuzz_sink()));
 	}
 	halves_compare(profile);
 	return 0;

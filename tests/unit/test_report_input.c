@@ -61,10 +61,10 @@ static void profile_use(struct profile **profile, int sink)
 	profile_group(&sum, "comm");
 
 	profile_subtract(*profile, sum);
-	for (enum format format = FORMAT_TOP; format <= FORMAT_PPROF; format++) {
-		struct output document = { *profile, format, .top.columns = 40 };
+	for (const struct output_format *format = output_formats; format->name; format++) {
+		struct output output = { *profile, format, .top.columns = 40 };
 
-		assert_int_equal(output_write(&document, sink), 0);
+		assert_int_equal(output_write(&output, sink), 0);
 	}
 }
 

@@ -1,24 +1,94 @@
 #include "daemon/cli/output/output_checks.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
+#include "daemon/cli/alternatives.h"
 #include "daemon/cli/output/output_format.h"
 #include "daemon/sources/registers/catalog.h"
 #include "daemon/store/store_name.h"
 
-int output_check_format(const char *path)
+#define MAX_SHORT_EXTENSION 5
+
+static bool is_among(const char *word, const char *const *words)
 {
-	if (!format_is_foreign(path))
-		return 0;
-	return error_set(
-		EINVAL,
-		"there is no format for %s; end it in .html for a flame graph, .pb.gz for pprof, .folded for folded text or .txt for the top table",
-		path);
+	while (*words && strcasecmp(word, *words) != 0)
+		words++;
+	return *words;
 }
 
-/* In a daemon's store only its own files are read; in another folder, all that look like profiles.
+/*
+ * No list could hold every file type, so any short word counts as one. The exceptions are the words
+ * that people add only to tell files apart.
+ */
+static bool is_file_type(const char *extension)
+{
+	static const char *const neutral[] = { "out",  "tmp",  "temp",	 "new",	  "old",  "bak",
+					       "log",  "base", "before", "after", "orig", "cpu",
+					       "part", "fifo", "pipe",	 NULL };
+	static const char *const long_types[] = { "callgrind", "cpuprofile", "parquet",
+						  "perfetto",  "pftrace",    "speedscope",
+						  "sqlite",    "ndjson",     NULL };
+	size_t letters = 0, length = strlen(extension);
+
+	for (const char *at = extension; *at; at++) {
+		if (!isalnum((unsigned char)*at))
+			return false;
+		letters += !!isalpha((unsigned char)*at);
+	}
+	/* "bz2" is a type, but "v2" and "run10" are not. */
+	if (letters < length)
+		return letters == 2 && length == 3;
+	return is_among(extension, long_types) ||
+	       (length && length <= MAX_SHORT_EXTENSION && !is_among(extension, neutral));
+}
+
+/* Returns the last extension with its dot, or the end of @name. A leading dot starts none. */
+static char *extension_find(char *name)
+{
+	char *dot = strrchr(name, '.');
+
+	return dot && dot != name ? dot : strchr(name, '\0');
+}
+
+bool output_name_is_foreign(const char *path)
+{
+	scoped_free char *name = allocated(strdup(basename(path)));
+	char *extension = extension_find(name);
+	bool is_gzipped = !strcasecmp(extension, ".gz");
+
+	if (is_gzipped) {
+		*extension = '\0';
+		extension = extension_find(name);
+	}
+	if (!*extension)
+		return false;
+
+	const struct output_format *format = output_format_of_path(name, NULL);
+
+	return format ? is_gzipped && !format->is_gzipped : is_file_type(extension + 1);
+}
+
+int output_check_format(const char *path)
+{
+	scoped(alternatives_deinit) struct alternatives endings = { 0 };
+
+	if (!output_name_is_foreign(path))
+		return 0;
+	for (const struct output_format *format = output_formats; format->name; format++) {
+		scoped_free char *ending =
+			string_format("%s for %s", format->extensions[0], format->description);
+
+		alternatives_add(&endings, ending);
+	}
+	return error_set(EINVAL, "there is no format for %s; end it in %s", path, endings.text);
+}
+
+/*
+ * In the daemon's store, `report` reads only the files that the daemon wrote. In any other folder,
+ * it reads every file whose name looks like a profile's.
  */
 static bool folder_has_input(const char *path, const struct stat *file)
 {
@@ -27,12 +97,10 @@ static bool folder_has_input(const char *path, const struct stat *file)
 	struct store_span span;
 
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-		enum format format = format_of_path(entry->d_name, FORMAT_TOP);
 		bool is_stored = store_name_parse(entry->d_name, &span);
 
 		is_store |= is_stored;
-		if (entry->d_name[0] == '.' ||
-		    (format != FORMAT_PPROF && format != FORMAT_FOLDED) ||
+		if (!output_name_is_profile(entry->d_name) ||
 		    !path_is_file(dirfd(folder), entry->d_name, file))
 			continue;
 		if (is_stored)
@@ -80,7 +148,7 @@ static bool labels_hold_register(const struct profile *profile)
 	return false;
 }
 
-/* --group-by turns a label into a frame such as "[rax: 0x2a]", which outlives the label. */
+/* --group-by turns a label into a frame such as "[rax: 0x2a]", which stays without the label. */
 static bool frames_hold_register(const struct profile *profile)
 {
 	scoped(intern_deinit) struct intern checked = { 0 };

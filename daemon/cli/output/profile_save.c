@@ -13,10 +13,10 @@
 
 int profile_save(const struct output_file *output, const char *path, const struct profile *profile)
 {
-	struct output document = { .profile = profile,
-				   .format = format_of_path(path, FORMAT_PPROF),
-				   .page.title = basename(path) };
-	int r = output_file_write(output, output_write, &document);
+	struct output content = { .profile = profile,
+				  .format = output_format_of_path(path, "pprof"),
+				  .page.title = basename(path) };
+	int r = output_file_write(output, output_write, &content);
 
 	if (r == 0)
 		return 0;
@@ -81,20 +81,20 @@ int earlier_file_rescue(const struct output_file *output)
 
 char *profile_rescue(const struct profile *profile)
 {
-	struct output document = { .profile = profile, .format = FORMAT_PPROF };
+	struct output content = { .profile = profile, .format = output_format_named("pprof") };
 
-	return output_file_rescue(".pb.gz", output_write, &document);
+	return output_file_rescue(".pb.gz", output_write, &content);
 }
 
 void next_step_print(const char *path, const char *report_options)
 {
-	enum format format = format_of_path(path, FORMAT_PPROF);
+	const struct output_format *format = output_format_of_path(path, "pprof");
 	/* A name that starts with a dash would be taken for an option. */
 	scoped_free char *operand = string_format("%s%s", *path == '-' ? "./" : "", path);
 	scoped_free char *word = text_shell_word(operand);
 
-	if (format == FORMAT_HTML)
-		fprintf(stderr, "\nNext: open %s in a browser\n", word);
-	else if (format != FORMAT_TOP && strcmp(path, "-") != 0)
+	if (format->viewer)
+		fprintf(stderr, "\nNext: open %s in %s\n", word, format->viewer);
+	else if (format->is_readable && strcmp(path, "-") != 0)
 		fprintf(stderr, "\nNext: unspool report %s %s\n", report_options, word);
 }

@@ -4,14 +4,19 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/output_format.h"
 
-static bool promises_other_format(const char *path)
+static bool suggests_other_format(const char *path)
 {
-	static const char *const json[] = { ".jsonl", ".json", ".ndjson", NULL };
+	const char *extension = strrchr(path, '.') ?: "";
 
-	return choice_find(strrchr(path, '.') ?: "", json) < 0 &&
-	       (format_is_foreign(path) || format_of_path(path, FORMAT_TOP) != FORMAT_TOP);
+	if (!strcasecmp(extension, ".jsonl") || !strcasecmp(extension, ".json") ||
+	    !strcasecmp(extension, ".ndjson"))
+		return false;
+	/* The extension of the top table is .txt, which suits any text. */
+	return output_name_is_foreign(path) ||
+	       output_format_of_path(path, "top") != output_format_named("top");
 }
 
 int sample_file_open(struct sample_file *file, struct session *recording)
@@ -32,7 +37,7 @@ int sample_file_open(struct sample_file *file, struct session *recording)
 			EINVAL,
 			"the samples and the profile would both go to %s; give --samples and -o different files",
 			path);
-	if (promises_other_format(path))
+	if (suggests_other_format(path))
 		return error_set(
 			EINVAL,
 			"--samples writes only lines of JSON, which %s does not suggest; end it in .jsonl",

@@ -56,7 +56,7 @@ static void folded_remark(const struct profile *profile, const struct report_opt
 /* Every format but folded text holds the notices itself. A damaged file needs attention anyway. */
 static void notices_log(const struct profile *profile, const struct report_options *options)
 {
-	bool is_folded = options->format == FORMAT_FOLDED;
+	bool is_folded = !options->format->has_notices;
 	scoped_free char *text =
 		is_folded ? profile_notices(profile) : profile_missing_files(profile);
 

@@ -45,8 +45,8 @@ static void comparison_explain(struct report_input *input, const struct report_i
 
 static bool shows_lines(const struct report_options *options)
 {
-	return options->format == FORMAT_TOP ? options->top.grain == TOP_BY_LINE
-					     : options->format != FORMAT_FOLDED;
+	return options->format->lines == LINES_ALWAYS ||
+	       (options->format->lines == LINES_ON_REQUEST && options->top.grain == TOP_BY_LINE);
 }
 
 int report_base_subtract(struct report_input *input, const struct report_options *options)

@@ -69,12 +69,10 @@ static bool span_choose(struct loader *loader, struct store_span span)
 	return false;
 }
 
-/* The page and pprof hold every type, and the other formats one. */
 static bool shows_counts(const struct report_options *options, const struct profile *profile)
 {
 	size_t counts = profile_find_type(profile, "samples");
-	bool has_all_types = !options->sample_type &&
-			     (options->format == FORMAT_HTML || options->format == FORMAT_PPROF);
+	bool has_all_types = !options->sample_type && options->format->has_all_types;
 
 	return counts < profile->sample_types.count &&
 	       (has_all_types || counts == profile_choose_type(profile, options->sample_type));
@@ -106,7 +104,7 @@ void report_input_match_unit(struct report_input *input, const struct profile *o
 static int profile_sum(const struct loader *loader, struct profile **profile)
 {
 	struct report_input *input = loader->input;
-	bool keeps_all = loader->options->format == FORMAT_PPROF;
+	bool keeps_all = loader->options->format->is_lossless;
 
 	if (!input->file_count++) {
 		input->profile = keeps_all ? take(*profile) : profile_new();
@@ -135,7 +133,7 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 	if (r < 0)
 		return error_set(r, "cannot use %s: %s", name, error_message(r));
 	/* A pprof file keeps the patterns, for its next reader. */
-	r = options->format == FORMAT_PPROF ? 0 : profile_prune(profile);
+	r = options->format->is_lossless ? 0 : profile_prune(profile);
 	if (r < 0) {
 		log_warning("%s asks to hide some frames, but they stay: %s", name,
 			    error_message(r));
@@ -222,9 +220,7 @@ static int entry_load(struct loader *loader, int folder, const char *path, const
 
 static int is_profile_name(const struct dirent *entry)
 {
-	enum format format = format_of_path(entry->d_name, FORMAT_TOP);
-
-	return entry->d_name[0] != '.' && (format == FORMAT_PPROF || format == FORMAT_FOLDED);
+	return output_name_is_profile(entry->d_name);
 }
 
 static int other_folder_load(struct loader *loader, int folder, const char *path)
@@ -302,8 +298,8 @@ static void label_keys_choose(struct loader *loader)
 
 	array_for_each(key, &options->group_keys)
 		array_append(&loader->label_keys, *key);
-	for (size_t i = 0; options->format == FORMAT_HTML && flamegraph_label_keys[i]; i++)
-		array_append(&loader->label_keys, flamegraph_label_keys[i]);
+	for (const char *const *key = options->format->label_keys; key && *key; key++)
+		array_append(&loader->label_keys, *key);
 	array_append(&loader->label_keys, NULL);
 }
 

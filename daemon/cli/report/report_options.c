@@ -213,7 +213,9 @@ static int option_parse(void *context, int option)
 		options->top.rows = number;
 		return option_expect(options->has_rows, "-n", "a number of rows, or 0 for all");
 	case OPTION_FORMAT:
-		options->format = choice = choice_find(optarg, format_names);
+		choice = choice_find(optarg,
+				     (const char *[]){ "top", "folded", "html", "pprof", NULL });
+		options->format = &output_formats[choice < 0 ? 0 : choice];
 		options->has_format = true;
 		return option_expect(choice >= 0, "--format", "top, folded, html or pprof");
 	case OPTION_BY:
@@ -276,8 +278,7 @@ static int options_check(const struct report_options *options)
 		return error_set(EINVAL, "stdin can be read only once; give \"-\" once");
 	if (!options->has_format && output_check_format(options->output) < 0)
 		return -EINVAL;
-	if (options->format == FORMAT_PPROF && !strcmp(options->output, "-") &&
-	    isatty(STDOUT_FILENO))
+	if (options->format->is_gzipped && !strcmp(options->output, "-") && isatty(STDOUT_FILENO))
 		return error_set(EINVAL, "pprof is not for a terminal; add -o FILE.pb.gz");
 	return 0;
 }
@@ -310,7 +311,7 @@ int report_options_parse(struct report_options *options, int argc, char **argv)
 			array_append(&options->base.paths, *path);
 	}
 	if (!options->has_format)
-		options->format = format_of_path(options->output, FORMAT_TOP);
+		options->format = output_format_of_path(options->output, "top");
 	return options_check(options);
 }
 

@@ -26,7 +26,7 @@ struct report_options {
 	char *note;			    /* the options that select, as they would be typed */
 
 	const char *output, *title;
-	enum format format;
+	const struct output_format *format;
 	bool has_format, has_rows;
 	struct top_options top;
 };
@@ -43,5 +43,5 @@ static inline bool sources_have_range(const struct report_sources *sources)
 /* Folded text has no heading, and scripts that read it want stderr free of all but warnings. */
 static inline bool has_reader_for_remarks(const struct report_options *options)
 {
-	return options->format != FORMAT_FOLDED || isatty(STDERR_FILENO);
+	return options->format->has_notices || isatty(STDERR_FILENO);
 }
