@@ -29,7 +29,8 @@ HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protecti
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -O2 -g -iquote . -Werror -Wall \
 	-DARCH_HEADER=\"bpf/arch/$(ARCH).h\"
-LIBRARIES := -lbpf -lelf -lz -lzstd -liberty
+# libunistring is linked statically: two small functions are not worth loading it at each start.
+LIBRARIES := -lbpf -lelf -lz -lzstd -liberty -l:libunistring.a
 
 SOURCES := $(sort $(shell find daemon unwind -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)

@@ -1,4 +1,7 @@
-/* Times are nanoseconds. Samples and mapping records use CLOCK_MONOTONIC. */
+/*
+ * Reads the system's clocks. All times are in nanoseconds. Samples and mapping records are stamped
+ * with CLOCK_MONOTONIC.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,15 +1,19 @@
 /*
- * Calls into libraries that most runs never need, and so should not pay for at start-up. Their
- * headers still check every call.
+ * Loads shared libraries on first use. Most runs never need them, and so should not pay for them at
+ * start-up.
  */
 #pragma once
 
-/* Loads the library if need be. NULL if it or the function is missing; dlerror() says which. */
+/*
+ * Returns the function @name, and loads its library if necessary. Returns NULL if the library or
+ * the function is missing; dlerror() then says which.
+ */
 void *lazy_function_find(const char *soname, const char *name);
 
-/* The same, for a function that we cannot go on without: its absence ends the process. */
+/* Like lazy_function_find(), but ends the process with a message if the function is missing. */
 void *lazy_function(const char *soname, const char *name) __attribute__((returns_nonnull));
 
+/* Yields a pointer to @function, with the type that the library's header declares for it. */
 #define LAZY(soname, function)                                                                     \
 	({                                                                                         \
 		static void *found_;                                                               \

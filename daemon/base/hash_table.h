@@ -1,4 +1,7 @@
-/* uthash, for tables whose entries come and go, with our answer to running out of memory. */
+/*
+ * Includes uthash, for tables from which entries are also removed. If it runs out of memory, the
+ * program ends, as it does for any other allocation.
+ */
 #pragma once
 
 #include "daemon/base/memory.h"

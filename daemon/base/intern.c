@@ -6,13 +6,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Open addressing, at most half full. */
+/* The table uses open addressing, and is at most half full. */
 struct intern_bucket {
 	uint32_t hash;
 	uint32_t id_plus_one;
 };
 
-/* Users choose names and addresses, so they must not be able to predict collisions. */
+/* The seed is random, because users choose the keys and must not be able to predict collisions. */
 static uint64_t seed;
 
 __attribute__((constructor)) static void seed_init(void)
@@ -48,7 +48,7 @@ static void buckets_grow(struct intern *table)
 	table->bucket_count = count;
 }
 
-/* The bucket that holds @key, or the empty one where it belongs. */
+/* Returns the bucket that holds @key, or the empty bucket where it belongs. */
 static inline struct intern_bucket *bucket_find(const struct intern *table, const void *key,
 						size_t size, uint32_t hash)
 {
@@ -66,7 +66,7 @@ static inline struct intern_bucket *bucket_find(const struct intern *table, cons
 
 uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
-	/* An empty array has no items, and the mem functions take no NULL even for no bytes. */
+	/* The items of an empty array are NULL, which memcpy() and memcmp() must not be given. */
 	key = key ?: "";
 	if (2 * intern_count(table) >= table->bucket_count)
 		buckets_grow(table);

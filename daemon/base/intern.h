@@ -1,8 +1,9 @@
 /*
- * Gives each distinct run of bytes a small, dense id: 0, 1, 2, in order of arrival.
+ * An intern table gives each distinct key a small, dense id: 0, 1, 2, in order of arrival.
  *
- * Aggregation is all of this kind: equal stacks, locations, labels and names are stored once and
- * compared by id. A struct used as a key must have no padding. Nothing is ever removed.
+ * All aggregation works this way: equal stacks, locations, labels and names are stored once and
+ * compared by id. Keys are compared as bytes, so a struct that is used as a key must have no
+ * padding. Keys are never removed.
  */
 #pragma once
 
@@ -16,9 +17,9 @@ struct intern_entry {
 	size_t size;
 };
 
-/* Starts as zeros. */
+/* A zeroed struct is an empty table. */
 struct intern {
-	ARRAY(uint64_t) words; /* the keys, each aligned */
+	ARRAY(uint64_t) words; /* the keys, each aligned to 8 bytes */
 	ARRAY(struct intern_entry) entries;
 	struct intern_bucket *buckets;
 	size_t bucket_count;
@@ -26,10 +27,12 @@ struct intern {
 
 void intern_deinit(struct intern *table);
 
-/* The id of @key, which is copied if it is new. A new id equals the count before the call. */
+/*
+ * Returns the id of @key, which is copied if it is new. A new id equals the count before the call.
+ */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
 
-/* Sets @id only if @key is there. */
+/* Tells whether @key is in the table, and sets @id only if it is. */
 bool intern_find(const struct intern *table, const void *key, size_t size, uint32_t *id);
 
 static inline size_t intern_count(const struct intern *table)
@@ -37,13 +40,16 @@ static inline size_t intern_count(const struct intern *table)
 	return table->entries.count;
 }
 
-/* Roughly its memory, if each key has that many bytes beside it, here and with its user. */
+/*
+ * Estimates the table's memory. @bytes_beside_each is the overhead for each key, both in the table
+ * and in the caller's own arrays.
+ */
 static inline size_t intern_bytes(const struct intern *table, size_t bytes_beside_each)
 {
 	return table->words.count * sizeof(uint64_t) + intern_count(table) * bytes_beside_each;
 }
 
-/* Valid until the next intern_add(). */
+/* The returned pointer is valid until the next intern_add(). */
 static inline const void *intern_key(const struct intern *table, uint32_t id)
 {
 	return table->words.items + table->entries.items[id].offset;

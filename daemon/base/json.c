@@ -1,18 +1,22 @@
 #include "daemon/base/json.h"
 
 #include <inttypes.h>
+#include <unistr.h>
 
 #include "daemon/base/text.h"
 
-/* RFC 8259, section 7. It lets most controls stand, but people print these files with cat. */
+/*
+ * RFC 8259, section 7, requires escapes only for C0 controls. The other controls are escaped too,
+ * because people print these files on terminals.
+ */
 void json_string_write(FILE *file, const char *text)
 {
 	putc('"', file);
 	while (*text) {
 		uint32_t character;
-		size_t length = utf8_decode((const uint8_t *)text, &character);
+		int length = u8_strmbtouc(&character, (const uint8_t *)text);
 
-		if (!length)
+		if (length < 0)
 			fputs("\\ufffd", file);
 		else if (character == '"' || character == '\\')
 			fprintf(file, "\\%c", *text);
@@ -20,7 +24,7 @@ void json_string_write(FILE *file, const char *text)
 			fprintf(file, "\\u%04" PRIx32, character);
 		else
 			fwrite_unlocked(text, 1, length, file);
-		text += length ?: 1;
+		text += length < 0 ? 1 : length;
 	}
 	putc('"', file);
 }

@@ -1,7 +1,7 @@
-/* The one part of writing JSON that printf cannot do. */
+/* Writes JSON strings. The rest of JSON needs only printf. */
 #pragma once
 
 #include <stdio.h>
 
-/* With its quotes. @text is valid UTF-8. */
+/* Writes @text with its quotes. Each byte that is not valid UTF-8 becomes U+FFFD. */
 void json_string_write(FILE *file, const char *text);

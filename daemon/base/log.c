@@ -21,7 +21,10 @@ void log_progress(const char *line)
 
 	if (!line && !progress_shown)
 		return;
-	/* A line that wraps could not be drawn over. */
+	/*
+	 * The line is cut to the terminal's width, since the next call could not erase a wrapped
+	 * one.
+	 */
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	fprintf(stderr, "\r%.*s\033[K", window.ws_col ? window.ws_col - 1 : 79, line ?: "");
 	progress_shown = line;

@@ -1,17 +1,11 @@
 /*
- * Messages to the user: one line each, on stderr. Control characters in them are escaped, so a
- * path or a process name may be passed as it is.
+ * Prints messages for the user on stderr, one line each. Control characters in a message are
+ * escaped, so a path or a process name may be passed as it is.
  */
 #pragma once
 
 #include "daemon/base/error.h"
-
-/* As env and timeout use them. */
-enum {
-	EXIT_OWN_FAILURE = 125,
-	EXIT_CANNOT_RUN = 126,
-	EXIT_NOT_FOUND = 127,
-};
+#include "daemon/base/exit_status.h"
 
 /* Prints "unspool: ...". In @format, %m describes @error, an errno of either sign. */
 void log_message(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -26,8 +20,11 @@ static inline int log_failure(int result)
 
 #define log_warning(...) log_message(errno, "warning: " __VA_ARGS__)
 
-/* From now on, messages go to @print instead, without "unspool: " or a newline. */
+/* Sends all later messages to @print instead, without "unspool: " or a newline. */
 void log_redirect(void (*print)(const char *line, bool has_errno));
 
-/* Shows @line until the next call, or the next message. NULL clears it. For terminals only. */
+/*
+ * Shows @line until the next call or the next message. NULL clears the line. Call this only if
+ * stderr is a terminal.
+ */
 void log_progress(const char *line);

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/exit_status.h"
 
 void *allocated(void *pointer)
 {

@@ -1,8 +1,9 @@
 /*
  * Allocation, scoped clean-up and growing arrays.
  *
- * Every size that comes from outside is checked against a limit before it gets here, so running out
- * of memory is not an input error that a caller could mend: it ends the program.
+ * Running out of memory ends the program. Every size that comes from outside is checked against a
+ * limit before it is allocated, so a failed allocation is never an input error that a caller could
+ * handle.
  */
 #pragma once
 
@@ -11,11 +12,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* unwind/ depends on nothing in daemon/, so it defines this macro too. */
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #endif
 
-/* Returns @pointer, the result of an allocation, unless that failed. */
+/* Returns @pointer, the result of an allocation. Ends the program if it is NULL. */
 void *allocated(void *pointer) __attribute__((returns_nonnull));
 
 #define new_array(type, count) ((type *)allocated(calloc((count) ?: 1, sizeof(type))))
@@ -47,11 +49,12 @@ static inline void dir_drop(DIR **dir)
 		closedir(*dir);
 }
 
+/* Calls @drop with the address of the variable when that goes out of scope. */
 #define scoped(drop) __attribute__((cleanup(drop)))
 #define scoped_free scoped(pointer_drop)
 #define scoped_fd scoped(fd_drop) int
 
-/* Moves a value out of a scoped variable. */
+/* Yields the value of @variable, and leaves @empty in it. This moves a value out of its scope. */
 #define take_replacing(variable, empty)                                                            \
 	({                                                                                         \
 		typeof(variable) taken_ = (variable);                                              \
@@ -61,18 +64,18 @@ static inline void dir_drop(DIR **dir)
 #define take(pointer) take_replacing(pointer, NULL)
 #define take_fd(fd) take_replacing(fd, -1)
 
-/* Starts as zeros. `items` comes first, so scoped_free frees an array too. */
+/* A growing array, which is empty when zeroed. `items` comes first so that scoped_free works. */
 #define ARRAY(type)                                                                                \
 	struct {                                                                                   \
 		type *items;                                                                       \
 		size_t count, capacity;                                                            \
 	}
 
-/* Returns @items, moved if need be to have room for @wanted of them. */
+/* Returns @items, reallocated if necessary to have room for @wanted of them. */
 void *items_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	__attribute__((returns_nonnull));
 
-/* Adds @more items, not initialised, and yields the first. */
+/* Adds @more uninitialised items, and yields a pointer to the first of them. */
 #define array_extend(array, more)                                                                  \
 	({                                                                                         \
 		size_t old_count_ = (array)->count;                                                \
@@ -98,5 +101,5 @@ void *items_reserve(void *items, size_t *capacity, size_t wanted, size_t item_si
 		 ? qsort((array)->items, (array)->count, sizeof(typeof(*(array)->items)), compare) \
 		 : (void)0)
 
-/* -1, 0 or 1, for sorting. */
+/* Yields -1, 0 or 1, as a comparison function for sorting must. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

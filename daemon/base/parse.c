@@ -19,7 +19,7 @@
 	"\"min\" for minutes or \"mo\" for months, since this unit could be either"
 
 struct unit {
-	const char *names; /* with spaces between them */
+	const char *names; /* separated by spaces */
 	uint64_t factor;
 };
 
@@ -46,7 +46,7 @@ static const struct unit time_units[] = {
 	{ 0 },
 };
 
-/* A number, and the word that follows it. */
+/* A quantity is a number and the word that follows it. */
 struct quantity {
 	uint64_t whole;
 	double fraction;
@@ -55,7 +55,7 @@ struct quantity {
 	size_t unit_length;
 };
 
-/* Steps over a quantity and the blanks around it. */
+/* Reads a quantity, and advances `*text` past it and the blanks around it. */
 static bool quantity_take(const char **text, struct quantity *quantity)
 {
 	const char *at = *text + strspn(*text, BLANKS);
@@ -76,7 +76,7 @@ static bool quantity_take(const char **text, struct quantity *quantity)
 	return digits && !errno;
 }
 
-/* The factor of the quantity's unit, or 0. */
+/* Returns the factor of the quantity's unit, or 0 if the unit is not in @units. */
 static uint64_t unit_find(const struct quantity *quantity, const struct unit *units)
 {
 	for (; units->names; units++) {
@@ -131,7 +131,8 @@ bool parse_size(const char *text, uint64_t min, uint64_t max, uint64_t *size)
 struct duration {
 	uint64_t nanoseconds;
 	bool has_unit;
-	char lone_m; /* 'm' or 'M', if no other unit shows that it stands for minutes; else 0 */
+	/* The unit, 'm' or 'M', if no other unit shows that it means minutes. Otherwise 0. */
+	char ambiguous_m;
 };
 
 static bool duration_read(const char *text, struct duration *duration)
@@ -157,10 +158,13 @@ static bool duration_read(const char *text, struct duration *duration)
 		    value > CENTURY - duration->nanoseconds)
 			return false;
 		duration->nanoseconds += value;
-		/* Months could come first or after years, and could not come before seconds. */
-		duration->lone_m = 0;
+		/*
+		 * An "m" could mean months only if it is the last unit, and at most years precede
+		 * it.
+		 */
+		duration->ambiguous_m = 0;
 		if (factor == MINUTE && quantity.unit_length == 1 && previous > 30 * DAY)
-			duration->lone_m = *quantity.unit;
+			duration->ambiguous_m = *quantity.unit;
 		previous = factor;
 		text += *text == ',' && text[1];
 	} while (*text);
@@ -171,7 +175,7 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
 	struct duration duration;
 
-	if (!duration_read(text, &duration) || duration.lone_m == 'M')
+	if (!duration_read(text, &duration) || duration.ambiguous_m == 'M')
 		return false;
 	*nanoseconds = duration.nanoseconds;
 	return true;
@@ -186,7 +190,7 @@ bool parse_retention(const char *text, uint64_t *nanoseconds, const char **wante
 	} else if (!duration.has_unit) {
 		*wanted =
 			"the unit too, such as 30d, since a number alone could be seconds or days";
-	} else if (duration.lone_m) {
+	} else if (duration.ambiguous_m) {
 		*wanted = MINUTES_OR_MONTHS;
 	} else {
 		*nanoseconds = duration.nanoseconds;
@@ -199,6 +203,6 @@ const char *duration_wanted(const char *text, const char *otherwise)
 {
 	struct duration duration;
 
-	return duration_read(text, &duration) && duration.lone_m == 'M' ? MINUTES_OR_MONTHS
-									: otherwise;
+	return duration_read(text, &duration) && duration.ambiguous_m == 'M' ? MINUTES_OR_MONTHS
+									     : otherwise;
 }

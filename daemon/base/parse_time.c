@@ -12,21 +12,22 @@
 #define DIGITS "0123456789"
 #define MAX_SECONDS (INT64_MAX / SECOND)
 /*
- * From 18:00 to 09:00 is a night, but from 03:15 to 03:10 is a mistake. A range that reaches the
- * next day only because its end has no day may be this long.
+ * From 18:00 to 09:00 is a night, but from 03:15 to 03:10 is a mistake. This is the longest range
+ * that may reach into the next day only because one of its ends was given without a day.
  */
 #define MAX_OVERNIGHT (SECOND * 3600 * 20)
 
-struct moment {
+struct time_point {
 	uint64_t time;
-	bool has_day, has_time; /* a count of seconds has both, and a duration before now neither */
-	/* The rest is set only for a day or a time of day. */
+	/* Seconds since 1970 have both a day and a time. A duration before now has neither. */
+	bool has_day, has_time;
+	/* The remaining fields are set only for a day or a time of day. */
 	struct tm fields;
 	uint64_t fraction;
 	bool has_zone;
 };
 
-/* Steps over what @format matches, if it does. */
+/* If @format matches at `*text`, updates @fields and advances `*text` past the match. */
 static bool part_take(const char **text, const char *format, struct tm *fields)
 {
 	struct tm changed = *fields;
@@ -47,7 +48,7 @@ static bool word_take(const char **text, const char *word)
 	return found;
 }
 
-/* mktime() would take February 30 for a day in March. */
+/* Without this check, mktime() would take February 30 for a day in March. */
 static bool day_exists(struct tm fields)
 {
 	int month = fields.tm_mon;
@@ -84,7 +85,7 @@ static bool epoch_parse(const char *text, uint64_t *time)
 	return digits && !*text && number < MAX_SECONDS && (is_marked || number >= 100000000);
 }
 
-/* The duration in "2h", "-2h", "now-2h", "2h ago" or "an hour ago". */
+/* Returns the duration in "2h", "-2h", "now-2h", "2h ago" or "an hour ago". The caller frees it. */
 static char *age_extract(const char *text)
 {
 	if (word_take(&text, "now") && text[strspn(text, BLANKS)] != '-')
@@ -100,7 +101,7 @@ static char *age_extract(const char *text)
 	return string_format("%s%.*s", is_one ? "1" : "", (int)length, text);
 }
 
-/* It must have a unit: "12" could as well be noon. */
+/* An age must have a unit, since "12" could also mean noon. */
 static bool age_parse(const char *text, uint64_t now, uint64_t *time)
 {
 	scoped_free char *duration = age_extract(text);
@@ -121,7 +122,9 @@ static bool day_take(const char **text, struct tm *fields)
 	if (word_take(text, "today"))
 		return true;
 
-	/* Only with the year first: 01/02/2026 is January in some countries and February in others.
+	/*
+	 * The year must come first, because 01/02/2026 is in January in some countries and in
+	 * February in others.
 	 */
 	size_t digits = strspn(*text, DIGITS);
 	const char *format = digits == 8 ? "%Y%m%d" : (*text)[digits] == '/' ? "%Y/%m/%d" : "%F";
@@ -145,7 +148,7 @@ static bool time_take(const char **text, struct tm *fields)
 	return false;
 }
 
-/* ISO 8601's basic format, "T031200" or "T0312". */
+/* Reads a time in ISO 8601's basic format, as in "T031200" or "T0312". */
 static bool basic_time_take(const char **text, struct tm *fields)
 {
 	size_t digits = strspn(*text, DIGITS);
@@ -154,7 +157,7 @@ static bool basic_time_take(const char **text, struct tm *fields)
 	       part_take(text, digits == 4 ? "%H%M" : "%H%M%S", fields);
 }
 
-/* What follows the time in the name of a stored profile: "-60000ms.pb.gz". */
+/* In the name of a stored profile, a suffix such as "-60000ms.pb.gz" follows the time. */
 static bool is_store_suffix(const char *text)
 {
 	if (!word_take(&text, "-") || !isdigit((unsigned char)*text))
@@ -163,72 +166,72 @@ static bool is_store_suffix(const char *text)
 	return !strcmp(text, "ms") || !strcmp(text, "ms.pb.gz");
 }
 
-static int64_t moment_seconds(const struct moment *moment)
+static int64_t point_seconds(const struct time_point *point)
 {
-	struct tm fields = moment->fields;
+	struct tm fields = point->fields;
 
 	fields.tm_isdst = -1;
-	return moment->has_zone ? timegm(&fields) - moment->fields.tm_gmtoff : mktime(&fields);
+	return point->has_zone ? timegm(&fields) - point->fields.tm_gmtoff : mktime(&fields);
 }
 
-static bool moment_update(struct moment *moment)
+static bool point_update(struct time_point *point)
 {
-	int64_t seconds = moment_seconds(moment);
+	int64_t seconds = point_seconds(point);
 
-	moment->time = MAX(seconds, 0) * SECOND + moment->fraction;
+	point->time = MAX(seconds, 0) * SECOND + point->fraction;
 	return seconds >= 0 && seconds < (int64_t)MAX_SECONDS;
 }
 
 /* Moves a time of day to the last day on which it is not after @limit. */
-static bool moment_move_before(struct moment *moment, uint64_t limit)
+static bool point_move_before(struct time_point *point, uint64_t limit)
 {
 	time_t seconds = (time_t)(limit / SECOND);
 	struct tm day;
 
 	gmtime_r(&seconds, &day);
-	moment->fields.tm_year = day.tm_year;
-	moment->fields.tm_mon = day.tm_mon;
-	/* In the moment's zone it may be tomorrow already. */
-	moment->fields.tm_mday = day.tm_mday + 1;
-	while (moment_seconds(moment) > seconds)
-		moment->fields.tm_mday--;
-	return moment_update(moment);
+	point->fields.tm_year = day.tm_year;
+	point->fields.tm_mon = day.tm_mon;
+	/* In the time's own zone, it may already be the day after the one in UTC. */
+	point->fields.tm_mday = day.tm_mday + 1;
+	while (point_seconds(point) > seconds)
+		point->fields.tm_mday--;
+	return point_update(point);
 }
 
 /* Moves a time of day to the first day on which it is after @limit. */
-static void moment_move_after(struct moment *moment, uint64_t limit)
+static void point_move_after(struct time_point *point, uint64_t limit)
 {
-	moment_move_before(moment, limit);
-	if (moment->time <= limit) {
-		moment->fields.tm_mday++;
-		moment_update(moment);
+	point_move_before(point, limit);
+	if (point->time <= limit) {
+		point->fields.tm_mday++;
+		point_update(point);
 	}
 }
 
-static bool calendar_parse(const char *text, uint64_t now, struct moment *moment)
+static bool calendar_parse(const char *text, uint64_t now, struct time_point *point)
 {
 	time_t present = (time_t)(now / SECOND);
-	struct tm *fields = &moment->fields;
+	struct tm *fields = &point->fields;
 
 	localtime_r(&present, fields);
 	fields->tm_hour = fields->tm_min = fields->tm_sec = 0;
-	moment->has_day = day_take(&text, fields);
-	moment->has_time =
-		(moment->has_day && word_take(&text, "T") && basic_time_take(&text, fields)) ||
+	point->has_day = day_take(&text, fields);
+	point->has_time =
+		(point->has_day && word_take(&text, "T") && basic_time_take(&text, fields)) ||
 		time_take(&text, fields);
-	if (moment->has_time)
-		moment->fraction = fraction_take(&text);
+	if (point->has_time)
+		point->fraction = fraction_take(&text);
 	text += strspn(text, " ");
 
 	bool is_utc = word_take(&text, "UTC") || word_take(&text, "GMT") || word_take(&text, "Z");
 
 	if (is_utc)
 		fields->tm_gmtoff = 0;
-	moment->has_zone = is_utc || part_take(&text, "%z", fields);
+	point->has_zone = is_utc || part_take(&text, "%z", fields);
 	if (*text && !(is_utc && is_store_suffix(text)))
 		return false;
-	return moment->has_day ? moment_update(moment)
-			       : moment->has_time && moment_move_before(moment, now);
+	return point->has_day ? point_update(point)
+			      : point->has_time && point_move_before(point, now);
 }
 
 static char *trimmed(const char *text)
@@ -242,32 +245,32 @@ static char *trimmed(const char *text)
 	return allocated(strndup(text, length));
 }
 
-static bool moment_read(const char *typed, uint64_t now, struct moment *moment)
+static bool point_parse(const char *typed, uint64_t now, struct time_point *point)
 {
 	scoped_free char *text = trimmed(typed);
 
-	*moment = (struct moment){ .time = now };
+	*point = (struct time_point){ .time = now };
 	if (!strcasecmp(text, "now"))
 		return true;
-	if (epoch_parse(text, &moment->time)) {
-		moment->has_day = moment->has_time = true;
+	if (epoch_parse(text, &point->time)) {
+		point->has_day = point->has_time = true;
 		return true;
 	}
-	return age_parse(text, now, &moment->time) ||
-	       calendar_parse(strstr(text, "ms.pb.gz") ? basename(text) : text, now, moment);
+	return age_parse(text, now, &point->time) ||
+	       calendar_parse(strstr(text, "ms.pb.gz") ? basename(text) : text, now, point);
 }
 
 bool parse_time(const char *text, uint64_t now, uint64_t *time)
 {
-	struct moment moment;
+	struct time_point point;
 
-	if (!moment_read(text, now, &moment))
+	if (!point_parse(text, now, &point))
 		return false;
-	*time = moment.time;
+	*time = point.time;
 	return true;
 }
 
-static int moment_refuse(const char *prefix, const char *name, const char *text)
+static int point_refuse(const char *prefix, const char *name, const char *text)
 {
 	scoped_free char *duration = age_extract(text);
 
@@ -277,31 +280,31 @@ static int moment_refuse(const char *prefix, const char *name, const char *text)
 				"a time such as \"2026-03-14 03:12\", 03:12, yesterday or 2h"));
 }
 
-static bool lacks_day(const struct moment *moment)
+static bool lacks_day(const struct time_point *point)
 {
-	return moment->has_time && !moment->has_day;
+	return point->has_time && !point->has_day;
 }
 
-/* Gives a day to an end that lacks one. Returns whether the ends are then in order. */
-static bool ends_align(struct moment *since, struct moment *until, uint64_t now)
+/* Gives a day to whichever end of a range lacks one. Tells whether the ends are then in order. */
+static bool ends_align(struct time_point *since, struct time_point *until, uint64_t now)
 {
 	if (lacks_day(until) && (since->has_day || since->has_time || until->time <= since->time))
-		moment_move_after(until, since->time);
+		point_move_after(until, since->time);
 	else if (lacks_day(since) && (until->has_day || until->has_time))
-		moment_move_before(since, MIN(until->time, now));
+		point_move_before(since, MIN(until->time, now));
 	else
 		return since->time < until->time;
 	if (since->time >= until->time)
 		return false;
-	/* From a day to 00:00 is that whole day, and cannot be a swap. */
+	/* From a bare day to 00:00 means that whole day, so the ends cannot have been swapped. */
 	if (since->has_day && !since->has_time)
 		return true;
 
-	struct moment midnight = *until;
+	struct time_point midnight = *until;
 
 	midnight.fields.tm_hour = midnight.fields.tm_min = midnight.fields.tm_sec = 0;
 
-	bool crosses_midnight = moment_seconds(&midnight) > (int64_t)(since->time / SECOND);
+	bool crosses_midnight = point_seconds(&midnight) > (int64_t)(since->time / SECOND);
 
 	return !crosses_midnight || until->time - since->time <= MAX_OVERNIGHT;
 }
@@ -309,12 +312,12 @@ static bool ends_align(struct moment *since, struct moment *until, uint64_t now)
 int parse_time_range(const struct time_range_text *text, uint64_t now, uint64_t *since,
 		     uint64_t *until)
 {
-	struct moment start = { .time = *since }, end = { .time = *until };
+	struct time_point start = { .time = *since }, end = { .time = *until };
 
-	if (text->since && !moment_read(text->since, now, &start))
-		return moment_refuse(text->prefix, "since", text->since);
-	if (text->until && !moment_read(text->until, now, &end))
-		return moment_refuse(text->prefix, "until", text->until);
+	if (text->since && !point_parse(text->since, now, &start))
+		return point_refuse(text->prefix, "since", text->since);
+	if (text->until && !point_parse(text->until, now, &end))
+		return point_refuse(text->prefix, "until", text->until);
 	if (text->since && text->until && !ends_align(&start, &end, now))
 		return error_set(EINVAL, "%ssince is not before %suntil; swap them%s", text->prefix,
 				 text->prefix,

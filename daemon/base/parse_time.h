@@ -1,13 +1,13 @@
-/* Points in time as people type them, in nanoseconds since 1970. */
+/* Parses points in time as people type them. The results are nanoseconds since 1970. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /*
- * Takes:
+ * Accepts these forms:
  * - a day ("2026-03-14", "today", "yesterday"), a time of day ("03:12", "3pm"), or both, in local
- *   time or with a zone as in RFC 3339. A time without a day is the last time that it was;
+ *   time or with a zone as in RFC 3339. A time without a day means its latest occurrence;
  * - the store's form, "20260314T031200.000Z", or the name or path of one of its files, which stands
  *   for the start of that profile;
  * - "now", or a duration before @now: "90m", "-2h", "now-2h", "1 hour ago";
@@ -17,7 +17,8 @@ bool parse_time(const char *text, uint64_t now, uint64_t *time);
 
 struct time_range_text {
 	const char *since, *until; /* NULL if not given */
-	const char *prefix;	   /* of their names in a message: "--", "--base-" or "" */
+	/* What precedes "since" and "until" in a message: "--", "--base-" or "". */
+	const char *prefix;
 };
 
 /*

@@ -1,30 +1,9 @@
 #include "daemon/base/text.h"
 
-#include <string.h>
-#include <wchar.h>
+#include <unistr.h>
+#include <uniwidth.h>
 
 #include "daemon/base/memory.h"
-
-/* RFC 3629. */
-size_t utf8_decode(const uint8_t *bytes, uint32_t *character)
-{
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = __builtin_clz(~((uint32_t)bytes[0] << 24));
-
-	*character = bytes[0] & (0x7f >> length);
-	if (length == 0)
-		return 1;
-	if (length == 1 || length > 4)
-		return 0;
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		*character = *character << 6 | (bytes[i] & 0x3f);
-	}
-	if (*character < smallest[length] || *character > 0x10ffff || *character >> 11 == 0x1b)
-		return 0;
-	return length;
-}
 
 bool character_is_control(uint32_t character)
 {
@@ -34,17 +13,19 @@ bool character_is_control(uint32_t character)
 	       (character >= 0x2066 && character <= 0x2069);
 }
 
-static char *escape(const char *text, bool controls_too)
+static char *escape(const char *text, bool escapes_controls)
 {
 	char *result = allocated(malloc(4 * strlen(text) + 1)), *out = result;
 
 	for (const uint8_t *in = (const uint8_t *)text; *in;) {
 		uint32_t character;
-		size_t length = utf8_decode(in, &character);
+		int length = u8_strmbtouc(&character, in);
 
-		/* The rest of an escaped character is not valid by itself, so it is escaped next.
+		/*
+		 * The remaining bytes of a control character are not valid by themselves, so the
+		 * next iterations escape them too.
 		 */
-		if (!length || (controls_too && character_is_control(character))) {
+		if (length < 0 || (escapes_controls && character_is_control(character))) {
 			out += snprintf(out, sizeof("\\xNN"), "\\x%02x", *in++);
 			continue;
 		}
@@ -65,16 +46,18 @@ char *text_printable(const char *text)
 	return escape(text, true);
 }
 
-/* Steps over characters while they fit in @columns, and returns the columns that they take. */
+/*
+ * Advances `*text`, which must be printable, past as many characters as fit in @columns. Returns
+ * the columns that they take.
+ */
 static size_t columns_take(const char **text, size_t columns)
 {
 	size_t used = 0;
 
 	while (**text) {
 		uint32_t character;
-		size_t length = utf8_decode((const uint8_t *)*text, &character);
-		/* Outside a UTF-8 locale all but ASCII gives -1. */
-		size_t width = abs(wcwidth((wchar_t)character));
+		int length = u8_strmbtouc(&character, (const uint8_t *)*text);
+		size_t width = uc_width(character, "UTF-8");
 
 		if (width > columns - used)
 			break;
@@ -94,7 +77,7 @@ char *text_shortened(const char *text, size_t width)
 		return take(printable);
 	room -= columns_take(&head_end, room * 2 / 5);
 	tail = printable;
-	/* A wide character may straddle the cut. */
+	/* If a wide character straddles the cut, it is left out too. */
 	if (columns_take(&tail, whole - room) < whole - room)
 		columns_take(&tail, 2);
 	return string_format("%.*s...%s", (int)(head_end - printable), printable, tail);
@@ -108,7 +91,7 @@ char *text_shell_word(const char *text)
 	if (*text && !text[strspn(text, plain)])
 		return allocated(strdup(text));
 
-	/* Within $'...', the shell reads the \xNN that stand for what cannot be printed. */
+	/* Within $'...', the shell turns each \xNN back into the byte that could not be printed. */
 	scoped_free char *quoted = new_array(char, 2 * strlen(text) + 1);
 
 	for (char *out = quoted; *text; *out++ = *text++) {

@@ -1,27 +1,52 @@
-/* Names and paths are any bytes that a user chose. These make them fit to pass on. */
+/*
+ * Tests on strings, and escaping. Names and paths are arbitrary bytes that a user chose, so they
+ * must be escaped before they reach a terminal or a file. No function here depends on the locale.
+ *
+ * The functions that return `char *` return a new string, which the caller frees.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
-/* Returns the length of the character at @bytes, which end with a NUL; or 0 if it is not valid. */
-size_t utf8_decode(const uint8_t *bytes, uint32_t *character);
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+
+	return length >= strlen(suffix) && !strcmp(text + length - strlen(suffix), suffix);
+}
+
+/* Returns what follows @prefix in @text, or NULL if @text does not start with @prefix. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+	return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
 
 /*
- * Whether it would act on a terminal, end a line, or reorder the text around it: C0, DEL, C1, the
- * line and paragraph separators, and Unicode's Bidi_Control characters (UAX #9, section 2).
+ * Tells whether @character would act on a terminal, end a line, or reorder the text around it.
+ * Those are C0, DEL, C1, the line and paragraph separators, and Unicode's Bidi_Control characters
+ * (UAX #9, section 2).
  */
 bool character_is_control(uint32_t character);
 
-/* A copy of @text in which each byte that is not valid UTF-8 has become \xNN. */
+/* Copies @text, and replaces each byte that is not valid UTF-8 by \xNN. */
 char *text_valid_utf8(const char *text);
 
-/* The same, with control characters escaped too: safe on a terminal, and always one line. */
+/*
+ * Like text_valid_utf8(), but also escapes control characters. The result is safe on a terminal,
+ * and is always one line.
+ */
 char *text_printable(const char *text);
 
-/* That, and if it takes more than @width columns, with "..." in place of its middle. */
+/* Like text_printable(), but replaces the middle by "..." to fit the text into @width columns. */
 char *text_shortened(const char *text, size_t width);
 
-/* @text as one word of a shell's command line, and printable. */
+/* Quotes @text as one printable word of a shell's command line. */
 char *text_shell_word(const char *text);

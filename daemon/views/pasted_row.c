@@ -3,15 +3,8 @@
 #include <string.h>
 
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 #include "daemon/views/function_copies.h"
-
-/* What follows @prefix in @text, or NULL if @text does not start with it. */
-static const char *text_after(const char *text, const char *prefix)
-{
-	size_t length = strlen(prefix);
-
-	return strncmp(text, prefix, length) ? NULL : text + length;
-}
 
 static bool is_qualifier_list(const char *text)
 {
