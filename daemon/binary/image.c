@@ -12,7 +12,6 @@
 #include "daemon/binary/jit_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/user_file.h"
-#include "daemon/process/budget.h"
 
 /*
  * Names are looked up at the end, and by then `cp` may have written another program into the same
@@ -46,13 +45,6 @@ void image_pin(struct image *image, int fd)
 	user_file_status(fd, &image->status);
 }
 
-void image_count(struct image *image, uid_t user)
-{
-	image->opener = user;
-	image->is_counted = true;
-	budget_count_files(user, 1);
-}
-
 struct image *image_from_file(const char *path)
 {
 	struct stat status;
@@ -73,10 +65,10 @@ void image_unref(struct image *image)
 		return;
 	if (image->copied)
 		copied_total_size -= image->status.st_size;
-	if (image->is_counted)
-		budget_count_files(image->opener, -1);
+	if (image->open_files)
+		--*image->open_files;
 	total_bytes -= malloc_usable_size(image) + malloc_usable_size(image->path);
-	image_unref(image->stand_in);
+	image_unref(image->placeholder);
 	module_deinit(&image->module);
 	free(image->functions.items);
 	free(image->bare_code);
@@ -88,6 +80,7 @@ void image_unref(struct image *image)
 	fd_drop(&image->root);
 	fd_drop(&image->fd);
 	free(image->kernel_function);
+	free(image->recorded_build_id);
 	free(image->path);
 	free(image);
 }

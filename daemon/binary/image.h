@@ -27,11 +27,11 @@ struct image {
 	char *path;			 /* as the first process to map it saw it */
 	bool executed;			 /* some process's main program */
 
-	int fd;		    /* -1 until pinned; see user_file.h */
-	struct stat status; /* at that time */
-	uid_t opener;	    /* whose allowance its descriptors count against, if it `is_counted` */
-	bool is_counted;
-	struct image *stand_in; /* for samples that came while it could not be loaded */
+	int fd;			   /* -1 until pinned; see user_file.h */
+	struct stat status;	   /* at that time */
+	int *open_files;	   /* a counter of descriptors that includes this image, or NULL */
+	struct image *placeholder; /* for samples that came while it could not be loaded */
+	char *recorded_build_id;   /* in hexadecimal, as a recording gave it; NULL if none did */
 
 	/* Set by image_load(). */
 	bool loaded;
@@ -59,9 +59,6 @@ struct image *image_new(enum image_kind kind, const char *path);
 
 /* Takes @fd. */
 void image_pin(struct image *image, int fd);
-
-/* Counts it among the files that are open for @user. */
-void image_count(struct image *image, uid_t user);
 
 /* The memory that all images take before they are loaded. */
 size_t images_bytes(void);

@@ -2,10 +2,10 @@
 
 #include <sys/auxv.h>
 
-/* Memory that covers more mappings than this at once is no copy of a program's text. */
+/* Anonymous memory that covers more mappings than this is not a copy of a program's code. */
 #define MAX_COPIED_MAPPINGS 64
 
-/* A treap: ordered by address, and a heap by random priorities, which keep it shallow. */
+/* A treap: a search tree by address, and a heap by random priorities, which keep it shallow. */
 struct address_space {
 	struct address_space *below, *above;
 	struct mapping mapping;
@@ -14,6 +14,21 @@ struct address_space {
 };
 
 static size_t node_count;
+
+void mapping_locate(struct mapping *mapping, uint64_t file_offset)
+{
+	if (mapping->image && image_is_named_memory(mapping->image))
+		image_unref(take(mapping->image));
+
+	const struct image *image = mapping->image;
+	const GElf_Phdr *segment =
+		image && image->elf ? image_segment_at_offset(image, file_offset) : NULL;
+
+	mapping->bias = image ? mapping->start - mapping->file_offset : 0;
+	if (segment)
+		mapping->bias -= segment->p_vaddr - segment->p_offset;
+	mapping->has_module = segment || (image && image->bare_code);
+}
 
 size_t address_spaces_bytes(void)
 {
@@ -60,7 +75,10 @@ void address_space_visit(struct address_space *space, uint32_t round,
 	address_space_visit(space->above, round, visit, context);
 }
 
-/* Users choose the addresses, so they must not know the priorities. Knuth's MMIX generator. */
+/*
+ * Users choose the addresses, so they could unbalance the tree if they knew the priorities. This is
+ * Knuth's MMIX generator, with a secret seed.
+ */
 static uint32_t priority_draw(void)
 {
 	static uint64_t state;
@@ -93,13 +111,14 @@ static struct address_space *part_new(const struct mapping *whole, uint64_t star
 	part.mapping.start = start;
 	part.mapping.end = end;
 	part.mapping.file_offset += start - whole->start;
-	part.mapping.settled = false;
+	part.mapping.resolved = false;
 	return start < end ? node_copy(&part) : NULL;
 }
 
-/* From here on, a function takes the references to the trees that it is given. */
+/* The functions below consume the references to the trees that they are given. */
 
-static struct address_space *root_own(struct address_space *tree)
+/* Returns a tree whose root is not shared, and so may be changed. */
+static struct address_space *root_unshare(struct address_space *tree)
 {
 	if (tree->references == 1)
 		return tree;
@@ -118,18 +137,18 @@ static struct address_space *join(struct address_space *low, struct address_spac
 	if (!low || !high)
 		return low ?: high;
 	if (low->priority > high->priority) {
-		low = root_own(low);
+		low = root_unshare(low);
 		low->above = join(low->above, high);
 		return root_recount(low);
 	}
-	high = root_own(high);
+	high = root_unshare(high);
 	high->below = join(low, high->below);
 	return root_recount(high);
 }
 
 struct halves {
 	struct address_space *low, *high;
-	struct address_space *cut_off; /* the upper part of a mapping that lay across */
+	struct address_space *cut_off; /* the upper part of a mapping that spanned the cut */
 };
 
 static struct halves halve(struct address_space *tree, uint64_t at)
@@ -138,7 +157,7 @@ static struct halves halve(struct address_space *tree, uint64_t at)
 
 	if (!tree)
 		return halves;
-	tree = root_own(tree);
+	tree = root_unshare(tree);
 	if (tree->mapping.start >= at) {
 		halves = halve(tree->below, at);
 		tree->below = halves.high;
@@ -164,7 +183,10 @@ static struct address_space *split(struct address_space **tree, uint64_t at)
 	return join(halves.cut_off, halves.high);
 }
 
-/* Appends each file in @covered as `maybe_copy`, after the part of @memory from *@next to it. */
+/*
+ * For each file in @covered, appends the part of the anonymous @memory from *@next up to that file,
+ * and then the file itself as `maybe_copy`.
+ */
 static void copies_append(struct address_space **tree, const struct address_space *covered,
 			  const struct mapping *memory, uint64_t *next)
 {

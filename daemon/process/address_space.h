@@ -1,10 +1,10 @@
 /*
- * A process's executable mappings at one moment. They never overlap: a new one replaces what it
- * covers. The kernel reports no munmap, which does no harm, as no code runs where nothing is
- * mapped.
+ * A process's executable mappings at one time. They never overlap: a new mapping replaces what it
+ * covers. The kernel does not report munmap, which does no harm, because no code runs where nothing
+ * is mapped.
  *
- * It is a persistent tree. A fork, or a sample that waits to be unwound, shares it at no cost, and
- * a change copies only the path to its place.
+ * An address space is a persistent tree. A forked child, or a sample that waits to be unwound,
+ * shares the tree at no cost, and a change copies only the nodes on the path to the changed one.
  */
 #pragma once
 
@@ -18,24 +18,35 @@ struct mapping {
 	uint64_t start, end, file_offset;
 	struct image *image; /* a reference; NULL for anonymous memory */
 
-	/* What the first sample found out. Whoever shares the mapping may fill it in. */
-	uint64_t bias;
-	bool settled, has_module;
+	/* The first sample fills these in, for all address spaces that share the mapping. */
+	uint64_t bias; /* an address less this is a link-time address, or else a file offset */
+	bool has_module;
+	bool resolved; /* the two fields above hold for every address in the mapping */
 
 	bool maybe_copy; /* anonymous memory in the place of `image`, which may hold its code */
 
-	/* To open the file later, if that failed or was put off. */
+	/* These identify the file, in case it is opened only later. */
 	struct file_id file;
 	uint64_t generation, time;
 };
 
-/* NULL is the empty one. */
+/*
+ * Sets `bias` and `has_module` from the segment that holds @file_offset. The image must have been
+ * loaded, if it can be. Named memory without an ELF file, such as a memfd, loses its image here and
+ * counts as anonymous from then on.
+ */
+void mapping_locate(struct mapping *mapping, uint64_t file_offset);
+
+/* NULL is the empty address space. */
 struct address_space;
 
 struct address_space *address_space_share(struct address_space *space);
 void address_space_release(struct address_space *space);
 
-/* Takes the reference in @mapping. Where one without an image covers a file, it is `maybe_copy`. */
+/*
+ * Takes the reference in @mapping. Where anonymous memory covers a file, that part keeps the file's
+ * image and becomes `maybe_copy`.
+ */
 void address_space_map(struct address_space **space, struct mapping mapping);
 
 /* The mapping that holds @address, or NULL. */

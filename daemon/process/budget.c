@@ -8,71 +8,74 @@
 #include "daemon/base/hash_table.h"
 #include "daemon/os/subordinate_ids.h"
 
-/* One step can look longer only if we were stopped, or kept from running. */
+/* A step can seem longer than this only if the profiler was stopped, or kept off the CPU. */
 #define MAX_COST SECOND
-/* Each file takes mappings too, of which the kernel allows 65,530. */
+/* Each open file also takes mappings, of which the kernel allows 65,530 by default. */
 #define MAX_DESCRIPTORS 65536
-#define OWN_DESCRIPTORS 64
+/* These are kept free for the profiler's own files and sockets. */
+#define RESERVED_DESCRIPTORS 64
 
-struct terms {
-	uint64_t limit, per_sample, clock_divisor;
+struct budget_rates {
+	uint64_t limit;		/* the budget is spent once more than this is used */
+	uint64_t per_sample;	/* the time that each sample earns back */
+	uint64_t clock_divisor; /* elapsed time earns back this fraction of itself */
 };
 
 /* A sample usually costs 3 to 35 µs. */
-static const struct terms process_terms = { 2 * SECOND, MILLISECOND / 8, 20 };
-static const struct terms user_terms = { 3 * SECOND, MILLISECOND / 4, 10 };
+static const struct budget_rates process_rates = { 2 * SECOND, MILLISECOND / 8, 20 };
+static const struct budget_rates user_rates = { 3 * SECOND, MILLISECOND / 4, 10 };
 
-struct account {
+struct user_budget {
 	uid_t user;
-	struct budget budget;
+	struct budget time;
 	int files;
 	UT_hash_handle hh;
 };
 
-static struct account *accounts;
+static struct user_budget *user_budgets;
 
-static struct account *account_of(uid_t user)
+static struct user_budget *user_budget_get(uid_t user)
 {
-	struct account *account;
+	struct user_budget *budget;
 
 	user = user_for_limits(user);
-	HASH_FIND(hh, accounts, &user, sizeof(user), account);
-	if (!account) {
-		account = new_object(struct account);
-		account->user = user;
-		HASH_ADD(hh, accounts, user, sizeof(user), account);
+	HASH_FIND(hh, user_budgets, &user, sizeof(user), budget);
+	if (!budget) {
+		budget = new_object(struct user_budget);
+		budget->user = user;
+		HASH_ADD(hh, user_budgets, user, sizeof(user), budget);
 	}
-	return account;
+	return budget;
 }
 
-/* Returns whether the debt is past its limit. */
-static bool debt_settle(struct budget *debt, const struct terms *terms, uint64_t now, uint64_t cost,
-			unsigned int samples)
+/* Returns whether the budget is spent. */
+static bool budget_update(struct budget *budget, const struct budget_rates *rates, uint64_t now,
+			  uint64_t cost, unsigned int samples)
 {
-	uint64_t elapsed = now - MIN(debt->time, now);
-	uint64_t owed = debt->owed - MIN(debt->owed, elapsed / terms->clock_divisor);
+	uint64_t elapsed = now - MIN(budget->updated, now);
+	uint64_t used = budget->used - MIN(budget->used, elapsed / rates->clock_divisor);
 
-	owed += MIN(cost, MAX_COST);
-	owed -= MIN(owed, samples * terms->per_sample);
-	*debt = (struct budget){ MIN(owed, terms->limit + MAX_COST), debt->time + elapsed };
-	return owed > terms->limit;
+	used += MIN(cost, MAX_COST);
+	used -= MIN(used, samples * rates->per_sample);
+	*budget = (struct budget){ MIN(used, rates->limit + MAX_COST), budget->updated + elapsed };
+	return used > rates->limit;
 }
 
 void budget_charge(struct budget *process, uid_t user, uint64_t now, uint64_t cost,
 		   unsigned int samples)
 {
-	debt_settle(process, &process_terms, now, cost, samples);
+	budget_update(process, &process_rates, now, cost, samples);
 	if (user)
-		debt_settle(&account_of(user)->budget, &user_terms, now, cost, samples);
+		budget_update(&user_budget_get(user)->time, &user_rates, now, cost, samples);
 }
 
 bool budget_is_spent(struct budget *process, uid_t user, uint64_t now)
 {
-	return debt_settle(process, &process_terms, now, 0, 0) ||
-	       (user && debt_settle(&account_of(user)->budget, &user_terms, now, 0, 0));
+	return budget_update(process, &process_rates, now, 0, 0) ||
+	       (user && budget_update(&user_budget_get(user)->time, &user_rates, now, 0, 0));
 }
 
-/* A new descriptor takes the lowest free number, so that number tells how crowded the table is. */
+/* A new descriptor takes the lowest free number, so that number shows how full the table is. */
 bool budget_may_open(uid_t user, bool is_needed)
 {
 	scoped_fd lowest = eventfd(0, EFD_CLOEXEC);
@@ -82,29 +85,32 @@ bool budget_may_open(uid_t user, bool is_needed)
 
 	int limit = MIN(files.rlim_cur, MAX_DESCRIPTORS);
 
-	if (lowest < 0 || lowest >= limit - OWN_DESCRIPTORS)
+	if (lowest < 0 || lowest >= limit - RESERVED_DESCRIPTORS)
 		return false;
 	if (!is_needed)
 		return lowest < limit / 4;
-	return lowest < limit / 2 || !user || account_of(user)->files < limit / 16;
+	return lowest < limit / 2 || !user || user_budget_get(user)->files < limit / 16;
 }
 
-void budget_count_files(uid_t user, int more)
+int *budget_count_file(uid_t user)
 {
-	account_of(user)->files += more;
+	struct user_budget *budget = user_budget_get(user);
+
+	budget->files++;
+	return &budget->files;
 }
 
-/* The analyzer loses track of the head of the list. */
+/* clang's analyzer does not see that HASH_DEL updates the head of the list. */
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc) */
 void budgets_sweep(uint64_t now)
 {
-	struct account *account, *next;
+	struct user_budget *budget, *next;
 
-	HASH_ITER(hh, accounts, account, next) {
-		debt_settle(&account->budget, &user_terms, now, 0, 0);
-		if (!account->files && !account->budget.owed) {
-			HASH_DEL(accounts, account);
-			free(account);
+	HASH_ITER(hh, user_budgets, budget, next) {
+		budget_update(&budget->time, &user_rates, now, 0, 0);
+		if (!budget->files && !budget->time.used) {
+			HASH_DEL(user_budgets, budget);
+			free(budget);
 		}
 	}
 }

@@ -5,7 +5,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 
-/* "monotonic SECONDS NANOSECONDS" is the first line: time_namespaces(7). */
+/* The first line of the file is "monotonic SECONDS NANOSECONDS". See time_namespaces(7). */
 static uint64_t namespace_offset_read(void)
 {
 	scoped(file_drop) FILE *file = fopen("/proc/self/timens_offsets", "re");

@@ -1,11 +1,11 @@
-/* What happens to a process's address space, whether perf reports it or /proc shows it. */
+/* Changes to a process's address space, as perf reports them or as /proc shows them. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* In the order that they take effect, if a coarse clock gives them the same time. */
+/* If a coarse clock gives several events the same time, they take effect in this order. */
 enum process_event_kind {
 	PROCESS_FORK, /* of a process, not a thread */
 	PROCESS_EXEC,
@@ -22,16 +22,16 @@ struct process_event {
 	enum process_event_kind kind;
 	uint64_t time; /* by event_clock_now(); 0 for a mapping from /proc */
 	pid_t pid, tid;
-	pid_t parent; /* PROCESS_FORK; and, like `user`, for opening a mapping's file */
-	uid_t user;
+	pid_t parent; /* of a PROCESS_FORK; in a PROCESS_MAP, its root is searched for the file */
+	uid_t user;   /* of a PROCESS_MAP, on whose behalf the file is opened */
 	uint64_t lost_until;
 
 	/* PROCESS_MAP */
 	uint64_t start, end, file_offset;
 	struct file_id file;
 	uint64_t generation; /* of the inode; 0 if unknown */
-	char *path;	     /* the kernel's text, which ends in " (deleted)" if the file was */
-	bool maybe_copy;     /* anonymous memory, at the place where that file would go on */
+	char *path;	     /* as the kernel wrote it, perhaps with " (deleted)" at the end */
+	bool maybe_copy;     /* anonymous memory that directly follows a mapping of `file` */
 };
 
 /* The clock of events and samples: CLOCK_MONOTONIC as it is outside any time namespace. */

@@ -22,6 +22,7 @@
 /* No real device has this number; the "inode" that goes with it is a hash of the contents. */
 #define VDSO_DEVICE UINT64_MAX
 #define ROOT_KEEPING_TIME (SECOND / 2)
+/* A file that was changed less than this long ago is loaded as soon as it is mapped. */
 #define FRESH_TIME (10 * SECOND)
 
 struct stored_image {
@@ -31,7 +32,7 @@ struct stored_image {
 	uint64_t last_check;	     /* when `image` last proved to be the file's present version */
 	uint64_t checked_generation; /* in the mapping that it was checked for */
 	bool used;
-	struct image *image, *stand_in;
+	struct image *image, *placeholder;
 	UT_hash_handle hh; /* in order of last use */
 };
 
@@ -39,7 +40,7 @@ static void stored_remove(struct image_store *store, struct stored_image *stored
 {
 	HASH_DEL(store->images, stored);
 	image_unref(stored->image);
-	image_unref(stored->stand_in);
+	image_unref(stored->placeholder);
 	free(stored);
 }
 
@@ -89,16 +90,16 @@ static struct image *own_vdso(struct image_store *store)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
-	if (!store->own_vdso && header) /* its section headers come last */
+	if (!store->own_vdso && header) /* A vDSO ends with its section headers. */
 		store->own_vdso = image_from_memory(
 			"[vdso]", header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
 	return store->own_vdso;
 }
 
 /*
- * Only a process can give us the code that the kernel has for 32-bit tasks: a vDSO, or bare
- * instructions of @bare_arch. It may have changed its copy, so go by contents. If it is gone, the
- * @last one will do.
+ * The code that the kernel maps into 32-bit tasks can be read only from such a task. It is a vDSO,
+ * or bare instructions of @bare_arch. A process may have changed its copy, so the images are stored
+ * by their contents. If the process is gone, the @last image that was read is used instead.
  */
 static struct image *compat_code(struct image_store *store, const struct process_event *mapping,
 				 const struct arch *bare_arch, struct image **last)
@@ -147,7 +148,7 @@ static struct image *fileless_image(struct image_store *store, const struct proc
 	return image ? image_ref(image) : NULL;
 }
 
-struct image *image_store_put_off(struct image_store *store, const struct process_event *mapping)
+struct image *image_store_defer(struct image_store *store, const struct process_event *mapping)
 {
 	if (!is_file(mapping))
 		return fileless_image(store, mapping);
@@ -156,9 +157,9 @@ struct image *image_store_put_off(struct image_store *store, const struct proces
 	scoped_free char *path = allocated(strdup(mapping->path));
 
 	path_strip_deleted(path);
-	if (!stored->stand_in || strcmp(stored->stand_in->path, path) != 0)
-		image_unref(take_replacing(stored->stand_in, image_new(IMAGE_FILE, path)));
-	return image_ref(stored->stand_in);
+	if (!stored->placeholder || strcmp(stored->placeholder->path, path) != 0)
+		image_unref(take_replacing(stored->placeholder, image_new(IMAGE_FILE, path)));
+	return image_ref(stored->placeholder);
 }
 
 static bool is_same_version(const struct stat *a, const struct stat *b)
@@ -167,9 +168,9 @@ static bool is_same_version(const struct stat *a, const struct stat *b)
 }
 
 /*
- * Images are stored by the numbers that stat() gives. Those in a mapping can be the same for two
- * files, in two layers of an overlay or two subvolumes of btrfs; then they differ from stat()'s,
- * and match nothing here.
+ * Images are stored under the device and inode that stat() gives. The numbers in a mapping can be
+ * the same for two files, in two layers of an overlay or two subvolumes of btrfs. In that case they
+ * differ from stat()'s, so they match no stored image, and the file is opened and checked again.
  */
 static struct image *stored_file(struct image_store *store, int taken_fd,
 				 const struct process_event *mapping)
@@ -187,9 +188,11 @@ static struct image *stored_file(struct image_store *store, int taken_fd,
 		return stored->image;
 	image_unref(take_replacing(stored->image, image_new(IMAGE_FILE, mapping->path)));
 	image_pin(stored->image, take_fd(fd));
-	image_count(stored->image, mapping->user);
-	/* Whoever serves a file can claim any owner, with whose rights we would seek its debug
-	 * file. */
+	stored->image->open_files = budget_count_file(mapping->user);
+	/*
+	 * Debug files are looked for with the rights of the file's owner. A user who serves a file
+	 * system can claim any owner, so the user of the process counts instead.
+	 */
 	if (!user_file_is_readable(stored->image->fd) && mapping->user) {
 		stored->image->status.st_uid = mapping->user;
 		stored->image->status.st_gid = NOBODY;
@@ -198,38 +201,41 @@ static struct image *stored_file(struct image_store *store, int taken_fd,
 	stored->last_check = 0;
 	if (!status.st_nlink) {
 		path_strip_deleted(stored->image->path);
-		store->last_fleeting = mapping->time ?: store->last_fleeting;
+		store->last_short_lived_file = mapping->time ?: store->last_short_lived_file;
 	}
-	/* What was just written may be written again, before we get to its first sample. */
+	/* A file that was just written may be overwritten before its first sample is handled. */
 	if (mapping->time && clock_now(CLOCK_REALTIME) - nanoseconds(status.st_ctim) < FRESH_TIME)
 		image_load_for(stored->image, client_of(mapping));
 	return stored->image;
 }
 
-/* Sets *@put_off if the file may be there, but cannot be opened now. */
+/* Sets *@deferred if the file may be there, but cannot be opened now. */
 static struct image *file_image(struct image_store *store, const struct process_event *mapping,
-				bool is_needed, bool *put_off)
+				bool is_needed, bool *deferred)
 {
 	struct stored_image *stored = stored_use(store, mapping->file);
 	struct image *held = stored->image;
 	struct stat now;
 
-	/* A look that came after the mapping is as good as another: a batch of events needs one. */
+	/*
+	 * A check of the file that was made after this mapping is as good as a new one, so a batch
+	 * of events needs only one check.
+	 */
 	if (held && mapping->time && mapping->time < stored->last_check &&
 	    mapping->generation == stored->checked_generation)
 		return held;
 
 	uint64_t check_time = event_clock_now();
 
-	/* While we hold a file open, no other can take its device and inode. */
+	/* While a file is held open, no other file can get its device and inode numbers. */
 	if (!held || !user_file_status(held->fd, &now)) {
 		int fd = budget_may_open(mapping->user, is_needed) ? mapped_file_open(mapping)
 								   : -EMFILE;
 
-		*put_off = fd == -EMFILE || fd == -ETIMEDOUT;
+		*deferred = fd == -EMFILE || fd == -ETIMEDOUT;
 		return stored_file(store, fd, mapping);
 	}
-	/* But another may have had them before, and we may be late. */
+	/* An earlier file may have had the same numbers, and this event may be from its time. */
 	if (stored->generation && mapping->generation && stored->generation != mapping->generation)
 		return NULL;
 	if (is_same_version(&held->status, &now)) {
@@ -239,35 +245,35 @@ static struct image *file_image(struct image_store *store, const struct process_
 	}
 	if (mapped_file_is_newer(held->fd, mapping))
 		return NULL;
-	*put_off = !budget_may_open(mapping->user, is_needed);
-	return *put_off ? NULL : stored_file(store, fcntl(held->fd, F_DUPFD_CLOEXEC, 0), mapping);
+	*deferred = !budget_may_open(mapping->user, is_needed);
+	return *deferred ? NULL : stored_file(store, fcntl(held->fd, F_DUPFD_CLOEXEC, 0), mapping);
 }
 
 static struct image *file_pin(struct image_store *store, const struct process_event *mapping,
-			      bool is_needed, bool *put_off)
+			      bool is_needed, bool *deferred)
 {
-	struct image *image = file_image(store, mapping, is_needed, put_off);
+	struct image *image = file_image(store, mapping, is_needed, deferred);
 
-	if (!image && !*put_off)
-		store->last_fleeting = mapping->time ?: store->last_fleeting;
+	if (!image && !*deferred)
+		store->last_short_lived_file = mapping->time ?: store->last_short_lived_file;
 	return image ? image_ref(image) : NULL;
 }
 
 struct image *image_store_get(struct image_store *store, const struct process_event *mapping)
 {
-	bool put_off = false;
-	struct image *image = is_file(mapping) ? file_pin(store, mapping, false, &put_off) : NULL;
+	bool deferred = false;
+	struct image *image = is_file(mapping) ? file_pin(store, mapping, false, &deferred) : NULL;
 
-	return image ?: image_store_put_off(store, mapping);
+	return image ?: image_store_defer(store, mapping);
 }
 
 bool image_store_pin(struct image_store *store, const struct process_event *mapping,
 		     struct image **pinned)
 {
-	bool put_off = false;
+	bool deferred = false;
 
-	*pinned = file_pin(store, mapping, true, &put_off);
-	return !put_off;
+	*pinned = file_pin(store, mapping, true, &deferred);
+	return !deferred;
 }
 
 static bool is_idle(const struct image *image)
@@ -298,7 +304,7 @@ void image_store_trim(struct image_store *store)
 			image_unref(take(stored->image));
 			idle--;
 		}
-		if (!stored->image && is_idle(stored->stand_in))
+		if (!stored->image && is_idle(stored->placeholder))
 			stored_remove(store, stored);
 	}
 	mapped_file_roots_expire(now - ROOT_KEEPING_TIME);

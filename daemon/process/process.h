@@ -1,61 +1,40 @@
-/* One process: its mappings, how far they can be trusted, and what it has cost us. */
+/* One process: its mappings, how far they can be trusted, and what it has cost the profiler. */
 #pragma once
 
 #include "daemon/base/hash_table.h"
 #include "daemon/process/address_space.h"
 #include "daemon/process/budget.h"
 
-/* A reading of /proc that a process can provoke is followed by a pause this much longer. */
-#define PAUSE_FACTOR 10
-
 struct process {
-	pid_t pid, parent;
-	pid_t live_tid; /* the last thread that we heard of: the way into /proc */
-	uid_t user;	/* as last seen: no event tells of a change */
-	struct budget budget;
-	struct process_table *table;
+	pid_t pid;
+	pid_t live_tid; /* the thread that was seen last, through which /proc is read */
 	struct address_space *space;
-	struct image *anonymous;
-	uint64_t era; /* counts the times that those two were started afresh */
-	/* The mappings are right from then on, unless events are lost later. 0 for never. */
-	uint64_t known_since;
-	uint64_t read_until; /* /proc showed them at some moment between that time and this */
-	uint64_t next_search;
-	uint64_t ended_by; /* 0 while it may be running */
-	bool readable;	   /* false if it was gone when we came to read it */
-	bool leader_exited;
-	bool is_stranger;    /* its pid has passed to a process that we do not watch */
-	bool awaits_program; /* the next file that it maps is its main program */
+	struct image *anonymous; /* stands for all its generated code; NULL until it is needed */
 	bool runs_generated_code;
+	/* Increases whenever `space` and `anonymous` are discarded, as at an exec. */
+	uint64_t generation;
 	UT_hash_handle hh;
+
+	/* The remaining fields are zero in a process that is replayed from a file. */
+	pid_t parent;
+	uid_t user; /* as last seen, since no event reports a change of user */
+	struct budget budget;
+	/*
+	 * The mappings are right from `known_since` on, unless events are lost later; 0 means that
+	 * they are unknown. If they came from /proc, the read lasted until `read_until`, and a
+	 * sample from within that interval may have run under other mappings.
+	 */
+	uint64_t known_since, read_until;
+	uint64_t next_search; /* /proc is not searched for a missing mapping before this time */
+	uint64_t ended_by;    /* a time at which it had ended; 0 while it may be running */
+	bool readable;	      /* false if it was gone when /proc was read */
+	bool leader_exited;
+	bool is_unwatched;   /* its pid has been reused by a process that is not profiled */
+	bool awaits_program; /* the next file that it maps is its main program */
 };
 
-/* Starts its mappings afresh, as right from @time on. */
+/* Discards the mappings. The empty address space that remains is right from @time on. */
 void process_forget_mappings(struct process *process, uint64_t time);
 
-/* For a pid that has been reused. The struct stays, as a view may still point to it. */
-void process_reset(struct process *process);
-
-/* Whether events may have been lost since its mappings were known. */
-bool process_is_stale(const struct process *process);
-
-/* Whether what we have of it held at @time, the time of the event or the sample in hand. */
-bool process_is_known_at(const struct process *process, uint64_t time);
-
-/* Takes its mappings from /proc. The second does nothing for a process that is over budget. */
-void process_read(struct process *process);
-void process_read_at_own_cost(struct process *process);
-
-void process_apply_mapping(struct process *process, const struct process_event *event);
-
-/* For a sample by thread @tid. Returns whether the process's mappings at @time are known. */
-bool process_meet(struct process *process, pid_t tid, uint64_t time);
-
-/* Whether the table `rations`, and the process is to be left out. */
-bool process_is_over_budget(struct process *process, uint64_t now);
-
-/* The image of all its generated code. */
+/* Returns process->anonymous, which it creates if need be. */
 struct image *process_anonymous(struct process *process);
-
-/* Takes from /proc the one mapping that holds @address now. It limits itself. */
-bool process_search_mapping(struct process *process, uint64_t address);

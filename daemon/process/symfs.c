@@ -24,13 +24,13 @@ struct recorded_file {
 	/* These are compared only if there is no build id. Each is 0 if it is not known. */
 	struct file_id id;
 	uint64_t generation;
-	bool sought;
+	bool was_searched;
 };
 
 struct search {
 	const struct symfs *symfs;
 	const struct recorded_file *file;
-	char *objection; /* to the first file that was found, if it would not do */
+	char *rejection; /* why the first file that was found is unsuitable, or NULL */
 };
 
 int symfs_open(struct symfs *symfs, const char *folder)
@@ -102,6 +102,8 @@ struct image *symfs_image(struct symfs *symfs, const struct process_event *mappi
 
 	if (id == symfs->files.count) {
 		file.image = image_new(IMAGE_FILE, intern_key(&symfs->paths, path_id));
+		if (*file.build_id.text)
+			file.image->recorded_build_id = allocated(strdup(file.build_id.text));
 		intern_add(&symfs->images, &file.image, sizeof(struct image *));
 		array_append(&symfs->files, file);
 	}
@@ -116,7 +118,7 @@ static bool build_ids_match(const char *recorded, const char *found)
 	       !recorded[length + strspn(recorded + length, "0")];
 }
 
-/* Below --symfs the files are copies, whose inodes and ages say nothing. */
+/* The files below --symfs are copies, so their inodes and ages prove nothing. */
 static bool has_changed(const struct search *search, int fd, const struct stat *status)
 {
 	const struct recorded_file *file = search->file;
@@ -135,9 +137,9 @@ static bool has_changed(const struct search *search, int fd, const struct stat *
 		(uint32_t)generation != file->generation);
 }
 
-/* NULL if the file will do. */
-static char *objection_find(const struct search *search, const struct elf_file *elf, int fd,
-			    const struct stat *status)
+/* Returns NULL if the file is suitable. */
+static char *rejection_reason(const struct search *search, const struct elf_file *elf, int fd,
+			      const struct stat *status)
 {
 	const char *recorded = search->file->build_id.text;
 
@@ -154,7 +156,7 @@ static char *objection_find(const struct search *search, const struct elf_file *
 	return NULL;
 }
 
-/* Pins the image to the file at the O_PATH descriptor @location, if it will do. Takes that. */
+/* Pins the image to the file at @location, if that is suitable. Takes that O_PATH descriptor. */
 static bool candidate_try(struct search *search, int location)
 {
 	struct stat status;
@@ -164,17 +166,18 @@ static bool candidate_try(struct search *search, int location)
 		return false;
 
 	scoped(elf_file_drop) struct elf_file *elf = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-	scoped_free char *objection = objection_find(search, elf, fd, &status);
+	scoped_free char *rejection = rejection_reason(search, elf, fd, &status);
 
-	if (objection) {
-		search->objection = search->objection ?: take(objection);
+	if (rejection) {
+		if (!search->rejection)
+			search->rejection = take(rejection);
 		return false;
 	}
 	image_pin(search->file->image, take_fd(fd));
 	return true;
 }
 
-/* perf's cache of binaries, which `perf archive` packs, is ordered by build id. */
+/* perf's cache of binaries, which `perf archive` packs, is indexed by build id. */
 static bool cache_try(struct search *search, int folder)
 {
 	const char *id = search->file->build_id.text;
@@ -204,7 +207,7 @@ static bool search_run(struct search *search)
 	       cache_try(search, root) || cache_try(search, cache);
 }
 
-static void absence_report(struct symfs *symfs, const struct image *image, const char *objection)
+static void missing_file_warn(struct symfs *symfs, const struct image *image, const char *rejection)
 {
 	const char *folder = symfs->folder;
 
@@ -215,8 +218,8 @@ static void absence_report(struct symfs *symfs, const struct image *image, const
 		log_warning("more binaries are missing");
 	else
 		log_warning("%s %s %s %s, so its functions have no names; %s", image->path,
-			    objection ? "in" : "is not in", folder ?: "this machine's files",
-			    objection ?: "or cannot be read",
+			    rejection ? "in" : "is not in", folder ?: "this machine's files",
+			    rejection ?: "or cannot be read",
 			    folder ? "put the recorded binary there, at that path"
 				   : "give --symfs a folder with the recorded binaries");
 }
@@ -226,20 +229,20 @@ void symfs_pin(struct symfs *symfs, struct image *image)
 	uint32_t id;
 
 	if (!intern_find(&symfs->images, &image, sizeof(struct image *), &id) ||
-	    take_replacing(symfs->files.items[id].sought, true))
+	    take_replacing(symfs->files.items[id].was_searched, true))
 		return;
 
 	struct search search = { symfs, &symfs->files.items[id], NULL };
 
 	if (!search_run(&search)) {
-		absence_report(symfs, image, search.objection);
+		missing_file_warn(symfs, image, search.rejection);
 	} else if (image_load(image) && symfs->folder) {
 		image->root = fcntl(symfs->root, F_DUPFD_CLOEXEC, 0);
-		image->debug = image->debug
-				       ?: debug_file_find_in(image->elf, image->path,
-							     &image->status, symfs->root);
+		if (!image->debug)
+			image->debug = debug_file_find_in(image->elf, image->path, &image->status,
+							  symfs->root);
 	}
-	free(search.objection);
+	free(search.rejection);
 }
 
 bool symfs_is_unverified(const struct symfs *symfs, const struct image *image)

@@ -1,9 +1,10 @@
 /*
- * The files of a recording that was made earlier, and perhaps on another machine.
+ * Finds the files of a recording that was made earlier, and perhaps on another machine. The name is
+ * that of perf's option --symfs.
  *
- * All that it tells of a file is a path and, at best, a build id. A file is looked for when a
- * sample first reaches it. Where there is a build id, a file with another is never used.
- * Without one, a file on this machine is not used if its inode or its age shows it to be another.
+ * A recording identifies a file by its path and, at best, its build id. A file is looked for when a
+ * sample first reaches it. If the build id was recorded, a file with another id is never used.
+ * Otherwise, a file on this machine is rejected if its inode or its age shows that it was replaced.
  */
 #pragma once
 
@@ -17,17 +18,17 @@
 struct symfs {
 	const char *folder; /* NULL for this machine's own files */
 	int root;
-	/* If so, another architecture's file is not the one that ran, whatever its path. */
+	/* The recording is from an Arm machine, so files for other architectures are rejected. */
 	bool recorded_on_arm;
 	uint64_t recorded_by; /* when the recording was last written; 0 if that is not known */
 
 	struct intern paths, versions, images;
 	ARRAY(struct recorded_build_id) build_ids; /* of each path */
-	ARRAY(struct recorded_file) files;	   /* for each version, and each image */
-	unsigned int missing;
+	ARRAY(struct recorded_file) files;	   /* indexed like both `versions` and `images` */
+	unsigned int missing;			   /* how many files were not found */
 };
 
-/* @folder stands for the recorded machine's root. Close it in either case. */
+/* @folder stands for the recorded machine's root. Close @symfs even if this fails. */
 int symfs_open(struct symfs *symfs, const char *folder);
 void symfs_close(struct symfs *symfs);
 
@@ -37,7 +38,9 @@ void symfs_expect(struct symfs *symfs, const char *path, const uint8_t *build_id
 /* A new reference to the image of a mapping, not yet pinned; NULL for anonymous memory. */
 struct image *symfs_image(struct symfs *symfs, const struct process_event *mapping);
 
-/* Looks for the file of one of its images, once, and loads it. Warns if it is not to be had. */
+/*
+ * Looks for the file of @image, unless it has done so before, and loads it. Warns if it is missing.
+ */
 void symfs_pin(struct symfs *symfs, struct image *image);
 
 /* Whether @image was given a file with no build id to check it by. */

@@ -30,7 +30,7 @@ struct pipeline {
 	struct capture_counts counts;
 
 	struct event_queue queue;
-	struct process_table processes;
+	struct live_processes processes;
 	struct kernel_code *kernel;
 	uint64_t last_sweep, last_hotplug_check;
 	uint64_t round_start, rations_until; /* CLOCK_MONOTONIC */
@@ -117,6 +117,7 @@ int pipeline_open(const struct capture_options *options, struct pipeline **resul
 
 	pipeline->options = *options;
 	pipeline->epoll = pipeline->timer = -1;
+	live_processes_init(&pipeline->processes);
 	pipeline->processes.images.max_idle_time = options->is_always_on ? MAX_IDLE_FILE_TIME : 0;
 	pipeline->tallies.cgroup_root = cgroup_root_open();
 
@@ -145,7 +146,7 @@ void pipeline_close(struct pipeline *pipeline)
 	fd_drop(&pipeline->timer);
 	fd_drop(&pipeline->tallies.cgroup_root);
 	event_queue_deinit(&pipeline->queue);
-	process_table_deinit(&pipeline->processes);
+	live_processes_deinit(&pipeline->processes);
 	kernel_code_free(pipeline->kernel);
 	free(pipeline->tallies.open.items);
 	free(pipeline);
@@ -165,7 +166,7 @@ static void lag_check(struct pipeline *pipeline, uint64_t now)
 
 	if (is_behind && stays_prompt)
 		pipeline->rations_until = now + PROMPT_RATIONING_TIME;
-	pipeline->processes.rations = is_behind || now < pipeline->rations_until;
+	pipeline->processes.enforces_budgets = is_behind || now < pipeline->rations_until;
 }
 
 static void events_apply(struct pipeline *pipeline, uint64_t until)
@@ -173,8 +174,8 @@ static void events_apply(struct pipeline *pipeline, uint64_t until)
 	const struct process_event *event;
 
 	while ((event = event_queue_take(&pipeline->queue, until))) {
-		process_table_apply(&pipeline->processes, event);
-		if (process_table_watches(&pipeline->processes, event->pid))
+		process_table_apply(&pipeline->processes.table, event);
+		if (live_processes_is_watched(&pipeline->processes, event->pid))
 			lag_check(pipeline, monotonic_now());
 	}
 }
@@ -250,13 +251,13 @@ void pipeline_drain(struct pipeline *pipeline)
 		register_stage_end(pipeline->registers, monotonic_now());
 	/* Later events wait, as samples that are older than they are may yet arrive. */
 	events_apply(pipeline, now);
-	process_table_recover(&pipeline->processes);
-	if (process_table_is_restless(&pipeline->processes, now))
+	live_processes_recover(&pipeline->processes);
+	if (live_processes_need_fast_polling(&pipeline->processes, now))
 		timerfd_settime(pipeline->timer, 0,
 				&(struct itimerspec){ .it_value.tv_nsec = RESTLESS_TICK }, NULL);
 
 	if (now - pipeline->last_sweep >= SWEEP_INTERVAL) {
-		process_table_sweep(&pipeline->processes, now);
+		live_processes_sweep(&pipeline->processes, now);
 		kernel_code_sweep(pipeline->kernel, now);
 		pipeline->last_sweep = now;
 	}

@@ -186,7 +186,8 @@ uint64_t worker_pool_run(struct worker_pool *all)
 		if (threads > 1 && job->cost <= COSTLY_WALK_TIME)
 			job->cost /= threads;
 		if (!job->is_done) {
-			if (job->payer && process_is_over_budget(job->payer, now))
+			if (job->payer &&
+			    live_process_is_over_budget(all->context.processes, job->payer, now))
 				job->refusal = UNWIND_OVER_BUDGET;
 			now = job_do(all->workers.items[0], job, false, now);
 		}
@@ -200,19 +201,21 @@ uint64_t worker_pool_run(struct worker_pool *all)
 bool worker_pool_add(struct worker_pool *all, const struct span *bytes)
 {
 	const struct sample_record *record = (const struct sample_record *)bytes->data;
-	struct process_table *table = all->context.processes;
+	struct live_processes *live = all->context.processes;
 	struct job *job = array_extend(&all->batch, 1);
 
 	*job = (struct job){ *bytes, .refusal = UNWIND_COMPLETE };
 	if (record->abi != ABI_NONE) {
-		struct process *process = job->payer = process_table_get(table, (pid_t)record->pid);
+		struct process *process = job->payer =
+			process_table_get(&live->table, (pid_t)record->pid);
 
 		process->user = record->user;
 		job->refusal = UNWIND_OVER_BUDGET;
-		if (!process_is_over_budget(process, all->now)) {
-			bool is_known = process_meet(process, (pid_t)record->tid, record->time);
+		if (!live_process_is_over_budget(live, process, all->now)) {
+			bool is_known = live_process_refresh(live, process, (pid_t)record->tid,
+							     record->time);
 
-			job->view = process_view_take(is_known ? process : NULL);
+			job->view = process_view_take(&live->table, is_known ? process : NULL);
 			job->refusal = is_known ? UNWIND_OK : UNWIND_MAPPINGS_LOST;
 		}
 	}

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/process/process_table.h"
+#include "daemon/process/live_processes.h"
 #include "daemon/record/register_stage.h"
 #include "daemon/sources/options.h"
 
@@ -17,7 +17,7 @@ struct worker_pool;
 /* All is borrowed. With @registers, samples go there and not to @tallies, in their order. */
 struct worker_pool_context {
 	const struct capture_options *options;
-	struct process_table *processes;
+	struct live_processes *processes;
 	const struct kernel_code *kernel;
 	const struct tally_list *tallies;
 	struct register_stage *registers;

@@ -1,6 +1,6 @@
 #include "daemon/sources/targets.h"
 
-static int watch_by_id(const struct capture_options *options, struct process_table *processes,
+static int watch_by_id(const struct capture_options *options, struct live_processes *processes,
 		       int (*add)(void *context, pid_t id), void *context)
 {
 	scoped_free struct pid_list ids = { 0 };
@@ -21,18 +21,18 @@ static int watch_by_id(const struct capture_options *options, struct process_tab
 		if (add && r == 0)
 			r = add(context, *id);
 		if (pid > 0)
-			process_table_read(processes, (pid_t)pid);
+			live_processes_read(processes, (pid_t)pid);
 	}
 	return r;
 }
 
-int targets_watch(const struct capture_options *options, struct process_table *processes,
+int targets_watch(const struct capture_options *options, struct live_processes *processes,
 		  int (*add)(void *context, pid_t id), void *context)
 {
 	if (options->scope == SCOPE_PROCESSES || options->scope == SCOPE_THREADS)
 		return watch_by_id(options, processes, add, context);
 	if (options->scope == SCOPE_COMMAND) {
-		process_table_expect(processes, options->ids.items[0]);
+		process_table_get(&processes->table, options->ids.items[0]);
 		return 0;
 	}
 
@@ -40,26 +40,26 @@ int targets_watch(const struct capture_options *options, struct process_table *p
 
 	/* Any process may be moved into a cgroup. */
 	processes->watch_all = true;
-	processes->pin_late = options->scope == SCOPE_CGROUP;
+	processes->images.pins_lazily = options->scope == SCOPE_CGROUP;
 	procfs_list("/proc", &pids);
 	array_for_each(pid, &pids)
-		process_table_read(processes, *pid);
+		live_processes_read(processes, *pid);
 	return 0;
 }
 
-size_t targets_count_running(struct process_table *processes, void (*drain)(void *context),
+size_t targets_count_running(struct live_processes *processes, void (*drain)(void *context),
 			     void *context)
 {
 	uint64_t known;
 
 	/* The last one may have forked just before it ended, as a daemon does. */
 	do {
-		size_t count = process_table_count_running(processes);
+		size_t count = live_processes_count_running(processes);
 
 		if (count)
 			return count;
-		known = processes->added;
+		known = processes->table.added;
 		drain(context);
-	} while (processes->added != known);
+	} while (processes->table.added != known);
 	return 0;
 }

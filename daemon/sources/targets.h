@@ -1,16 +1,16 @@
 /* From what the user asked to profile, to the processes that are watched. */
 #pragma once
 
-#include "daemon/process/process_table.h"
+#include "daemon/process/live_processes.h"
 #include "daemon/sources/options.h"
 
 /*
  * Events must flow already, so that no change falls between them and our reading of /proc. Each
  * process or thread that was given by id, and each descendant, goes to @add unless that is NULL.
  */
-int targets_watch(const struct capture_options *options, struct process_table *processes,
+int targets_watch(const struct capture_options *options, struct live_processes *processes,
 		  int (*add)(void *context, pid_t id), void *context);
 
 /* How many of them still run. @drain must apply all the events that there are. */
-size_t targets_count_running(struct process_table *processes, void (*drain)(void *context),
+size_t targets_count_running(struct live_processes *processes, void (*drain)(void *context),
 			     void *context);

@@ -24,7 +24,8 @@ RULES = [(stage, re.compile(pattern)) for stage, pattern in [
     (TEARDOWN, r"do_exit|exit|pipeline_close|session_close|profile_free"),
     (WRITING, r"profile_save|summary_print"),
     (NAMING, r"profile_add_tally|.*daemon/symbols/dwarf_worker\w*\.c"),
-    (FILES, r"image_load|process_table_(apply|sweep|recover)|targets_watch|.*/io_helper\.c"),
+    (FILES, r"image_load|process_table_apply|live_processes_(sweep|recover)|targets_watch"
+            r"|.*/io_helper\.c"),
     (START, r"(pipeline|session)_open|pipeline_start|_dl_start\w*|bprm_execve|\w+_options_parse"),
     (UNWINDING, r"unwind"),
     (TALLY, r".*daemon/profile/tally\.c"),

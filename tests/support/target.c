@@ -81,7 +81,8 @@ struct span target_copy_stack(pid_t tid, uint64_t start, uint64_t top)
 void target_refresh(struct target *target)
 {
 	process_view_release(&target->view);
-	target->view = process_view_take(process_table_read(&target->table, target->pid));
+	target->view = process_view_take(&target->processes.table,
+					 live_processes_read(&target->processes, target->pid));
 	target->regions = &target->view;
 }
 
@@ -89,13 +90,14 @@ void target_init(struct target *target, pid_t pid)
 {
 	*target = (struct target){ pid, origin_read(pid), .unwinder = allocated(unwinder_new(NULL)),
 				   .find_region = process_find_region, .is_code = process_is_code };
+	live_processes_init(&target->processes);
 	target_refresh(target);
 }
 
 void target_deinit(struct target *target)
 {
 	process_view_release(&target->view);
-	process_table_deinit(&target->table);
+	live_processes_deinit(&target->processes);
 	unwinder_free(target->unwinder);
 }
 

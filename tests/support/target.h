@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "daemon/base/memory.h"
+#include "daemon/process/live_processes.h"
 #include "daemon/process/view.h"
 
 /* Run-time addresses, leaf first. */
@@ -23,7 +24,7 @@ struct target {
 	bool (*is_code)(void *regions, uint64_t address);
 	void *regions;
 	uint16_t streaming_granules; /* as in struct unwind_input */
-	struct process_table table;
+	struct live_processes processes;
 	struct process_view view;
 };
 

@@ -1,5 +1,5 @@
 /* Overlapping mappings and forks, against a model that keeps a record for every page. */
-#include "daemon/process/process_table.h"
+#include "daemon/process/live_processes.h"
 #include "tests/support/unit.h"
 
 #define PAGE UINT64_C(4096)
@@ -128,37 +128,43 @@ static void a_change_after_a_fork_copies_little(UNUSED_STATE)
 static void past_the_limit_the_process_with_the_most_is_forgotten(UNUSED_STATE)
 {
 	const pid_t modest = 1 << 30, greedy = modest + 1;
-	struct process_table table = { .watch_all = true, .pin_late = true };
+	struct live_processes live;
+	struct process_table *table = &live.table;
 	char path[4000];
 
+	live_processes_init(&live);
+	live.watch_all = live.images.pins_lazily = true;
 	memset(path, 'a', sizeof(path) - 1);
 	path[sizeof(path) - 1] = '\0';
 	for (pid_t pid = modest; pid <= greedy; pid++) {
-		process_table_apply(&table, &(struct process_event){ PROCESS_EXEC, 1, .pid = pid });
+		process_table_apply(table, &(struct process_event){ PROCESS_EXEC, 1, .pid = pid });
 		for (uint64_t i = 1; i <= (pid == modest ? 1000 : 50000); i++) {
-			process_table_apply(&table, &(struct process_event){ PROCESS_MAP, 2, pid,
-									     pid, .start = i * PAGE,
-									     .end = (i + 1) * PAGE,
-									     .file = { pid, i },
-									     .path = path });
+			process_table_apply(table, &(struct process_event){
+							   PROCESS_MAP, 2, pid, pid,
+							   .start = i * PAGE, .end = (i + 1) * PAGE,
+							   .file = { pid, i }, .path = path });
 			assert_true(address_spaces_bytes() + images_bytes() <= MAX_MAPPINGS_BYTES);
 		}
 	}
-	assert_int_equal(table.forgotten, 1);
-	assert_int_equal(address_space_count(process_table_get(&table, modest)->space), 1000);
-	assert_null(process_table_find(&table, greedy, greedy, 3));
-	process_table_deinit(&table);
+	assert_int_equal(table->forgotten, 1);
+	assert_int_equal(address_space_count(process_table_get(table, modest)->space), 1000);
+	assert_null(process_table_find(table, greedy, greedy, 3));
+	live_processes_deinit(&live);
 }
 
 /* /proc may show a mapping that was made after such a sample, in the place of the one that ran. */
-static void a_sample_taken_while_proc_is_read_meets_no_mappings(UNUSED_STATE)
+static void a_sample_taken_while_proc_is_read_sees_no_mappings(UNUSED_STATE)
 {
-	struct process_table table = { .pin_late = true };
-	struct process *own = process_table_read(&table, getpid());
+	struct live_processes live;
 
-	assert_false(process_meet(own, getpid(), own->known_since + 1));
-	assert_true(process_meet(own, getpid(), event_clock_now()));
-	process_table_deinit(&table);
+	live_processes_init(&live);
+	live.images.pins_lazily = true;
+
+	struct process *own = live_processes_read(&live, getpid());
+
+	assert_false(live_process_refresh(&live, own, getpid(), own->known_since + 1));
+	assert_true(live_process_refresh(&live, own, getpid(), event_clock_now()));
+	live_processes_deinit(&live);
 }
 
 int main(void)
@@ -167,7 +173,7 @@ int main(void)
 		cmocka_unit_test(mappings_equal_the_model),
 		cmocka_unit_test(mappings_past_the_limit_are_left_out),
 		cmocka_unit_test(a_change_after_a_fork_copies_little),
-		cmocka_unit_test(a_sample_taken_while_proc_is_read_meets_no_mappings),
+		cmocka_unit_test(a_sample_taken_while_proc_is_read_sees_no_mappings),
 		cmocka_unit_test(past_the_limit_the_process_with_the_most_is_forgotten),
 	};
 

@@ -147,7 +147,7 @@ void spe_result_print(struct spe_result *result, const struct spe_timeline *time
 
 	if (timeline->without_pc)
 		log_warning("records without a PC are left out: %" PRIu64, timeline->without_pc);
-	if (timeline->processes.symfs && timeline->processes.forgotten)
+	if (timeline->symfs && timeline->processes->forgotten)
 		log_warning(
 			"mappings took more than %d MiB, so some processes lack theirs; record fewer processes, or for less time",
 			MAX_MAPPINGS_BYTES >> 20);

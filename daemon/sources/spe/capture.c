@@ -211,7 +211,7 @@ static bool is_target(void *context, pid_t pid, pid_t tid)
 	}
 	/* Until its exec, the command is still a copy of us. */
 	return (options->scope != SCOPE_COMMAND || capture->command_runs) &&
-	       process_table_watches(&capture->timeline.processes, pid);
+	       live_processes_is_watched(&capture->timeline.live, pid);
 }
 
 /* Now, since a thread may have ended by the time that we see its first record. */
@@ -223,7 +223,7 @@ static void names_read(struct spe_timeline *timeline)
 	array_for_each(pid, &pids) {
 		scoped_free char *folder = string_format("/proc/%d/task", *pid);
 
-		if (process_table_watches(&timeline->processes, *pid))
+		if (live_processes_is_watched(&timeline->live, *pid))
 			procfs_list(folder, &tids);
 	}
 	array_for_each(tid, &tids)
@@ -259,7 +259,7 @@ int spe_capture_open(struct spe_capture *capture, const struct capture_options *
 
 	int r = cpus_open(capture);
 
-	r = r ?: targets_watch(options, &timeline->processes, NULL, NULL);
+	r = r ?: targets_watch(options, &timeline->live, NULL, NULL);
 	if (r == 0 && options->scope != SCOPE_COMMAND)
 		names_read(timeline);
 	return r;
@@ -336,7 +336,7 @@ static void cpu_read(struct spe_cpu *cpu)
 static void loss_apply(struct spe_capture *capture, uint64_t until)
 {
 	process_table_apply(
-		&capture->timeline.processes,
+		capture->timeline.processes,
 		&(struct process_event){ .kind = PROCESS_EVENTS_LOST, .lost_until = until });
 	capture->command_runs = true; /* its exec may be among them */
 }
@@ -397,13 +397,13 @@ static void cpus_reopen(struct spe_capture *capture)
 		return;
 	/* Processes have run there unobserved. They are read again before sampling starts there. */
 	loss_apply(capture, event_clock_now());
-	process_table_recover(&capture->timeline.processes);
+	live_processes_recover(&capture->timeline.live);
 }
 
 void spe_capture_drain(void *context)
 {
 	struct spe_capture *capture = context;
-	struct process_table *processes = &capture->timeline.processes;
+	struct live_processes *processes = &capture->timeline.live;
 	struct epoll_event ready[64];
 
 	/* Only to lower the descriptor's flag: we read every source anyway. */
@@ -429,9 +429,9 @@ void spe_capture_drain(void *context)
 	/* The kernel disables an event whose buffer is full. Now there is room. */
 	events_control(capture, false, capture->enabled);
 
-	process_table_recover(processes);
+	live_processes_recover(processes);
 	if (sweeps) {
-		process_table_sweep(processes, now);
+		live_processes_sweep(processes, now);
 		capture->last_sweep = now;
 	}
 }
@@ -460,5 +460,5 @@ size_t spe_capture_count_running(void *context)
 {
 	struct spe_capture *capture = context;
 
-	return targets_count_running(&capture->timeline.processes, spe_capture_drain, capture);
+	return targets_count_running(&capture->timeline.live, spe_capture_drain, capture);
 }

@@ -87,7 +87,7 @@ void spe_replay(struct spe_file *file, struct spe_timeline *timeline)
 {
 	size_t count = file->streams.count;
 	scoped_free struct replayed_stream *streams = new_array(struct replayed_stream, count);
-	struct symfs *symfs = timeline->processes.symfs;
+	struct symfs *symfs = timeline->symfs;
 
 	symfs->recorded_on_arm = file->header.names_arm;
 	symfs->recorded_by = file_written(file->input.fd);

@@ -30,19 +30,23 @@ void spe_timeline_init(struct spe_timeline *timeline, struct symfs *symfs)
 	*timeline = (struct spe_timeline){
 		.time_limit = UINT64_MAX - 1,
 		.use_context = true,
-		.processes.symfs = symfs,
+		.symfs = symfs,
 		.threads.live = !symfs,
 		.kernel = image_new(IMAGE_KERNEL, KERNEL_IMAGE_NAME),
 		.first_time = UINT64_MAX,
 		.era = 1,
 	};
+	live_processes_init(&timeline->live);
+	replayed_processes_init(&timeline->replayed, symfs);
+	timeline->processes = symfs ? &timeline->replayed.table : &timeline->live.table;
 	shortcuts_reserve(&timeline->shortcuts, 0, timeline->era);
 }
 
 void spe_timeline_deinit(struct spe_timeline *timeline)
 {
 	spe_tally_deinit(&timeline->tally);
-	process_table_deinit(&timeline->processes);
+	live_processes_deinit(&timeline->live);
+	replayed_processes_deinit(&timeline->replayed);
 	spe_threads_deinit(&timeline->threads);
 	image_unref(timeline->kernel);
 	free(timeline->streams.items);
@@ -107,10 +111,11 @@ static struct frame user_site(struct spe_timeline *timeline, uint64_t address, u
 	if (address - region->start >= region->end - region->start) {
 		struct process *process =
 			timeline->last.pid > 0
-				? process_table_find(&timeline->processes, timeline->last.pid,
+				? process_table_find(timeline->processes, timeline->last.pid,
 						     timeline->last.tid, time)
 				: NULL;
-		scoped(process_view_release) struct process_view view = process_view_take(process);
+		scoped(process_view_release) struct process_view view =
+			process_view_take(timeline->processes, process);
 
 		if (!process || !process_find_region(&view, address, region))
 			*region = (struct code_region){ 0 };
@@ -133,7 +138,7 @@ static uint32_t sums_find(struct spe_timeline *timeline, const struct shortcut_k
 	struct frame site = key->address >> 63
 				    ? (struct frame){ key->address, timeline->kernel, FRAME_NATIVE }
 				    : user_site(timeline, key->address, time);
-	const struct symfs *symfs = timeline->processes.symfs;
+	const struct symfs *symfs = timeline->symfs;
 	uint32_t doubts = symfs && symfs_is_unverified(symfs, site.owner) ? SPE_UNVERIFIED : 0;
 
 	return spe_tally_find(&timeline->tally, site, timeline->last.task, key->operation | doubts);
@@ -344,12 +349,12 @@ static void recorded_mapping_note(struct spe_timeline *timeline, const struct ta
 
 	if (id && record->header.type == PERF_RECORD_MMAP2 &&
 	    (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
-		symfs_expect(timeline->processes.symfs, event->path, id + 4, id[0]);
+		symfs_expect(timeline->symfs, event->path, id + 4, id[0]);
 }
 
 static struct address_space *mappings_of(struct spe_timeline *timeline, pid_t pid)
 {
-	const struct process *process = process_table_find(&timeline->processes, pid, pid, 0);
+	const struct process *process = process_table_find(timeline->processes, pid, pid, 0);
 
 	return process ? process->space : NULL;
 }
@@ -370,7 +375,7 @@ static void recorded_event_apply(struct spe_timeline *timeline, const struct pro
 {
 	struct address_space *before = address_space_share(mappings_of(timeline, event->pid));
 
-	process_table_apply(&timeline->processes, event);
+	process_table_apply(timeline->processes, event);
 
 	struct address_space *after = mappings_of(timeline, event->pid);
 	bool changes = before && event->kind != PROCESS_EXIT;
@@ -395,12 +400,12 @@ static void process_apply(struct spe_timeline *timeline, const struct task_recor
 	struct cursor c = body;
 
 	if (sideband_record_parse(&record->header, &c, &event) && !c.failed) {
-		if (event.kind == PROCESS_MAP && timeline->processes.symfs)
+		if (event.kind == PROCESS_MAP && timeline->symfs)
 			recorded_mapping_note(timeline, record, &event, body);
-		if (event.pid > 0 && timeline->processes.symfs)
+		if (event.pid > 0 && timeline->symfs)
 			recorded_event_apply(timeline, &event);
 		else if (event.pid > 0)
-			process_table_apply(&timeline->processes, &event);
+			process_table_apply(timeline->processes, &event);
 	}
 	free(event.path);
 }

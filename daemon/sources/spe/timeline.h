@@ -7,7 +7,8 @@
  */
 #pragma once
 
-#include "daemon/process/process_table.h"
+#include "daemon/process/live_processes.h"
+#include "daemon/process/replayed_processes.h"
 #include "daemon/sources/perf_data/task_record.h"
 #include "daemon/sources/perf_data/threads.h"
 #include "daemon/sources/spe/clock.h"
@@ -38,7 +39,10 @@ struct spe_timeline {
 	bool (*is_target)(void *context, pid_t pid, pid_t tid);
 	void *context;
 
-	struct process_table processes;
+	struct symfs *symfs;
+	struct live_processes live;
+	struct replayed_processes replayed;
+	struct process_table *processes;
 	struct spe_threads threads;
 	struct spe_tally tally;
 	struct image *kernel;

@@ -1,0 +1,221 @@
+#include "daemon/process/live_mappings.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/binary/jit_file.h"
+#include "daemon/os/procfs.h"
+#include "daemon/process/task_memory.h"
+
+/* The pause after a search of /proc that did not find the address. */
+#define FAILED_SEARCH_PAUSE SECOND
+/* How many bytes are compared to tell whether anonymous memory is a copy of a file. */
+#define COPY_CHECK_SIZE 256
+
+/*
+ * The JIT map must be located while the process is alive. Its size must also be noted before
+ * sampling begins, because that size shows which of its lines are older than the samples.
+ */
+struct image *live_generated_code(struct process *process)
+{
+	struct image *image = process_anonymous(process);
+
+	if (!image->open_files && budget_may_open(process->user, process->runs_generated_code)) {
+		image->open_files = budget_count_file(process->user);
+		image->jit = jit_file_new(process->pid, process->live_tid, process->parent);
+	}
+	if (image->jit)
+		jit_file_poll(image->jit);
+	return image;
+}
+
+/* perf calls anonymous memory "//anon". In /proc it has no name, or one that its process chose. */
+static bool may_hold_generated_code(const struct process_event *event, const struct image *image)
+{
+	if (image)
+		return event->maybe_copy || image_is_named_memory(image);
+	return !*event->path || !strcmp(event->path, "//anon") ||
+	       !strncmp(event->path, "[anon", strlen("[anon"));
+}
+
+struct mapping_target {
+	struct image_store *images;
+	struct process *process;
+};
+
+static void mapping_add(void *context, const struct process_event *reported)
+{
+	const struct mapping_target *target = context;
+	struct image_store *images = target->images;
+	struct process *process = target->process;
+	struct process_event event = *reported;
+
+	event.parent = process->parent;
+	event.user = process->user;
+
+	struct mapping mapping = {
+		.start = event.start,
+		.end = event.end,
+		.file_offset = event.file_offset,
+		.maybe_copy = event.maybe_copy,
+		.file = event.file,
+		.generation = event.generation,
+		.time = event.time,
+		.image = images->pins_lazily ? image_store_defer(images, &event)
+					     : image_store_get(images, &event),
+	};
+
+	process->live_tid = event.tid;
+	if (!images->pins_lazily && may_hold_generated_code(&event, mapping.image))
+		live_generated_code(process);
+	/* The kernel maps the main program before its libraries, and at a lower address. */
+	if (mapping.image && event.file.inode && take_replacing(process->awaits_program, false))
+		mapping.image->executed = true;
+	address_space_map(&process->space, mapping);
+}
+
+/* Returns as task_mappings_read() does. */
+static int proc_mappings_add(struct image_store *images, struct process *process, uint64_t only_at)
+{
+	return task_mappings_read((struct io_client){ process->pid, process->user }, only_at,
+				  mapping_add, &(struct mapping_target){ images, process });
+}
+
+void live_mappings_read(struct image_store *images, struct process *process)
+{
+	process_forget_mappings(process, event_clock_now());
+	process->ended_by = 0;
+	process->awaits_program = true;
+	process->is_unwatched = false;
+	process->user = task_user(process->pid, process->user);
+
+	int count = proc_mappings_add(images, process, 0);
+
+	process->read_until = event_clock_now();
+	if (count < 0)
+		process->known_since = 0;
+	process->readable = count > 0;
+	process->leader_exited |= !process->readable || process->live_tid != process->pid;
+}
+
+bool live_mappings_search(struct image_store *images, struct process *process, uint64_t address)
+{
+	uint64_t start = event_clock_now();
+
+	if (start < process->next_search || !address)
+		return false;
+
+	bool found = proc_mappings_add(images, process, address) > 0;
+	uint64_t end = event_clock_now();
+
+	process->next_search =
+		end + (found ? PROC_READ_PAUSE_FACTOR * (end - start) : FAILED_SEARCH_PAUSE);
+	return found;
+}
+
+void live_mappings_add(struct image_store *images, struct process *process,
+		       const struct process_event *event)
+{
+	/* If the path is longer than PATH_MAX, perf's record does not identify the file. */
+	if (!strcmp(event->path, "//toolong") &&
+	    live_mappings_search(images, process, event->start))
+		return;
+	mapping_add(&(struct mapping_target){ images, process }, event);
+}
+
+/*
+ * Anonymous memory has taken the place of a file. Some programs do that to copy their code onto
+ * huge pages, but a JIT may also reuse the addresses of a library that was closed. The bytes tell
+ * which.
+ */
+static bool holds_copy(struct io_client task, const struct mapping *mapping, uint64_t address)
+{
+	const struct image *image = mapping->image;
+	const GElf_Phdr *segment =
+		image && image->elf ? image_segment_at_offset(image, mapping->file_offset) : NULL;
+
+	if (!segment || !(segment->p_flags & PF_X))
+		return false;
+
+	uint64_t offset = mapping->file_offset + (address - mapping->start);
+	struct span text = elf_segment_bytes(image->elf, segment);
+	struct cursor c = cursor_at(&text, offset - segment->p_offset);
+	size_t size = MIN(MIN(cursor_left(&c), mapping->end - address), COPY_CHECK_SIZE);
+	uint8_t bytes[COPY_CHECK_SIZE];
+
+	/* If the process is gone, trust only a main program, since that cannot be closed. */
+	if (!task_memory_read(task, address, bytes, size))
+		return image->executed;
+	return size && !memcmp(bytes, cursor_take(&c, size), size);
+}
+
+/* Replaces the mapping's placeholder by the open file. Returns false if a later try may succeed. */
+static bool mapping_pin(struct image_store *images, const struct process *process, pid_t tid,
+			struct mapping *mapping)
+{
+	struct image *placeholder = mapping->image, *image;
+	struct process_event event = {
+		.pid = process->pid,
+		.tid = tid,
+		.parent = process->parent,
+		.user = process->user,
+		.time = mapping->time,
+		.start = mapping->start,
+		.end = mapping->end,
+		.file = mapping->file,
+		.generation = mapping->generation,
+		.path = placeholder->path,
+	};
+
+	if (!image_store_pin(images, &event, &image))
+		return false;
+	if (image) {
+		image->executed |= placeholder->executed;
+		image_unref(take_replacing(mapping->image, image));
+	}
+	return true;
+}
+
+/* Returns false if a later try may succeed, and true also for a file that is gone for good. */
+static bool mapping_load(struct image_store *images, const struct process *process, pid_t tid,
+			 struct mapping *mapping)
+{
+	if (mapping->image->fd < 0 && mapping->file.inode &&
+	    !mapping_pin(images, process, tid, mapping))
+		return false;
+	if (mapping->image->fd < 0 || mapping->image->loaded)
+		return true;
+	if (budget_may_open(process->user, true))
+		image_load_for(mapping->image, (struct io_client){ tid, process->user });
+	return mapping->image->loaded;
+}
+
+bool live_mapping_resolve(struct image_store *images, const struct process *process, pid_t tid,
+			  struct mapping *mapping, uint64_t address)
+{
+	if (mapping->image && !mapping->image->loaded &&
+	    !mapping_load(images, process, tid, mapping))
+		return false;
+	if (take_replacing(mapping->maybe_copy, false) &&
+	    !holds_copy((struct io_client){ tid, process->user }, mapping, address))
+		image_unref(take(mapping->image));
+	mapping_locate(mapping, mapping->file_offset);
+	mapping->resolved = true;
+	return true;
+}
+
+void live_mapping_unpin(struct mapping *mapping, void *context)
+{
+	struct image_store *images = context;
+	struct image *pinned = mapping->image;
+
+	/* `resolved` doubles as the mark of use: the next sample sets it again, at little cost. */
+	if (take_replacing(mapping->resolved, false) || !pinned || pinned->fd < 0 ||
+	    !mapping->file.inode || mapping->time + images->max_idle_time > event_clock_now())
+		return;
+	mapping->image = image_store_defer(
+		images, &(struct process_event){ .file = mapping->file, .path = pinned->path });
+	mapping->image->executed |= pinned->executed;
+	image_unref(pinned);
+}
