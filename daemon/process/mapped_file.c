@@ -15,16 +15,23 @@
 
 #define MAX_KEPT_ROOTS 16
 
-/* The root of a container or a chroot, kept a moment for the files of processes that have ended. */
+/*
+ * The root of a container or a chroot. It is kept open briefly, so that the files of its processes
+ * can be opened after they have ended.
+ */
 struct kept_root {
 	int folder;
-	int mounts; /* its namespace, without which it would lose what is mounted below it */
+	int mounts; /* its mount namespace, which keeps the mounts below it alive */
 	uid_t user;
 	struct statx identity;
 	uint64_t last_seen;
 };
 
-/* They are where errands run. Each answer tells how many there are. */
+/*
+ * The roots are kept in the I/O helper. Each of its answers reports `kept_count`, which the main
+ * process stores in `reported_count`, so that it asks for an expiry only if there is a root to
+ * expire.
+ */
 static struct kept_root kept_roots[MAX_KEPT_ROOTS];
 static size_t kept_count, reported_count;
 
@@ -89,14 +96,14 @@ static void root_keep(pid_t tid, uid_t user)
 				    theirs, event_clock_now() };
 }
 
-static uint64_t stamp(struct statx_timestamp time)
+static uint64_t statx_nanoseconds(struct statx_timestamp time)
 {
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 /*
- * The change time alone says too little: a rename, an unlink or a chmod moves it too. A date that
- * is yet to come was set by hand, or by another clock.
+ * The change time alone proves nothing, because a rename, an unlink or a chmod moves it too. A time
+ * in the future is ignored: it was set by hand, or by another machine's clock.
  */
 bool mapped_file_is_newer(int fd, const struct process_event *mapping)
 {
@@ -107,12 +114,12 @@ bool mapped_file_is_newer(int fd, const struct process_event *mapping)
 		return false;
 
 	uint64_t age = event_clock_now() - mapping->time, now = clock_now(CLOCK_REALTIME);
-	uint64_t changed = stamp(status.stx_ctime);
+	uint64_t changed = statx_nanoseconds(status.stx_ctime);
 
 	if (now - changed >= age)
 		return false;
-	return now - stamp(status.stx_mtime) < age ||
-	       ((status.stx_mask & STATX_BTIME) && now - stamp(status.stx_btime) < age);
+	return now - statx_nanoseconds(status.stx_mtime) < age ||
+	       ((status.stx_mask & STATX_BTIME) && now - statx_nanoseconds(status.stx_btime) < age);
 }
 
 static bool path_ends_with(int fd, const char *end)
@@ -123,7 +130,7 @@ static bool path_ends_with(int fd, const char *end)
 	       !strcmp(path + strlen(path) - strlen(end), end);
 }
 
-/* @direct says that we came through the process's own mapping, and not by a path. */
+/* @direct means that the file was reached through the process itself, and not by a path. */
 static bool is_mapped_file(int fd, const struct stat *status, const struct process_event *mapping,
 			   bool direct)
 {
@@ -134,7 +141,7 @@ static bool is_mapped_file(int fd, const struct stat *status, const struct proce
 		return !mapping->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) < 0 ||
 		       (uint32_t)generation == mapping->generation;
 
-	/* On these two, stat() and the mapping disagree about the device. */
+	/* On overlayfs and btrfs, stat() and the mapping disagree about the device. */
 	if (fstatfs(fd, &file_system) < 0 || (file_system.f_type != OVERLAYFS_SUPER_MAGIC &&
 					      file_system.f_type != BTRFS_SUPER_MAGIC))
 		return false;
@@ -154,7 +161,7 @@ static int checked_open(int location, const struct process_event *mapping, bool 
 	return take_fd(fd);
 }
 
-/* This reaches deleted files too, but only by a live thread's id and the exact present range. */
+/* /proc/TID/map_files reaches deleted files too, but needs a live thread and the exact range. */
 static int open_by_range(const struct process_event *range, const struct process_event *mapping)
 {
 	scoped_free char *link = task_mapping_link(range);
@@ -175,7 +182,10 @@ static int open_in_root(int root, const struct process_event *mapping)
 			: checked_open(path_resolve_in_root(root, mapping->path), mapping, false);
 }
 
-/* A process often shares its root with its parent. Another user's root might never answer. */
+/*
+ * A process often shares its root with its parent. The kept roots of other ordinary users are
+ * skipped, because their file systems might never answer.
+ */
 static int open_by_path(const struct process_event *mapping)
 {
 	const pid_t owners[] = { mapping->tid, mapping->parent, 0 };
@@ -216,7 +226,10 @@ static int open_by_any_route(const struct process_event *mapping)
 		search.fd = open_as_program(mapping);
 	if (search.fd < 0)
 		search.fd = open_by_path(mapping);
-	/* The thread has ended, or the range has been split: loaders map too much, and trim. */
+	/*
+	 * The thread may have ended, or the range may have been split: a dynamic loader maps too
+	 * much at first, and then trims the mapping.
+	 */
 	if (search.fd < 0)
 		task_mappings_read((struct io_client){ mapping->pid, mapping->user }, 0, range_try,
 				   &search);

@@ -7,7 +7,10 @@
 
 #include "daemon/os/procfs.h"
 
-/* With their paths. Those beyond are looked up one by one, when a sample reaches them. */
+/*
+ * The limit on the list of a process's mappings, with their paths. Mappings beyond it are looked up
+ * one by one, when a sample reaches them.
+ */
 #define MAX_MAPPINGS_SIZE (32 << 20)
 
 char *task_mapping_link(const struct process_event *mapping)
@@ -16,7 +19,10 @@ char *task_mapping_link(const struct process_event *mapping)
 			     mapping->start, mapping->end);
 }
 
-/* The maps file writes a newline as \012, but a backslash as it is. The link has the true text. */
+/*
+ * The maps file writes a newline as \012 but does not escape a backslash, so that text is
+ * ambiguous. The link in map_files has the true path.
+ */
 static void path_unescape(struct process_event *mapping)
 {
 	mapping->path[strcspn(mapping->path, "\n")] = '\0';
@@ -51,7 +57,10 @@ static bool mapping_parse(char *line, struct process_event *mapping)
 	return executable;
 }
 
-/* Code that was copied to anonymous memory, in place, lies where the file before it would go on. */
+/*
+ * Anonymous memory that directly follows a file may be a part of that file which was copied in
+ * place, for example onto huge pages.
+ */
 static void mapping_continue(struct process_event *mapping, const struct process_event *previous)
 {
 	if ((mapping->file.inode && strncmp(mapping->path, "/anon_hugepage ", 15) != 0) ||
@@ -67,7 +76,7 @@ struct mappings_request {
 	uint64_t pid, only_at;
 };
 
-/* Each is its struct and then its path. Returns whether the task shows any at all. */
+/* Appends each mapping as its struct and then its path. Returns whether the task has any. */
 static bool mappings_append(struct bytes *answer, const struct mappings_request *request, pid_t tid)
 {
 	scoped_free char *path = string_format("/proc/%d/maps", tid), *line = NULL;
@@ -110,7 +119,7 @@ static void mappings_list(const void *data, int unused, struct io_answer *answer
 	if (mappings_append(&answer->bytes, request, pid))
 		return;
 
-	/* A leader that has exited shows nothing, while its threads run on. */
+	/* A leader that has exited shows no mappings, even though its threads run on. */
 	scoped_free char *folder = string_format("/proc/%d/task", pid);
 	scoped_free struct pid_list tids = { 0 };
 

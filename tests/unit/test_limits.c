@@ -1,4 +1,4 @@
-/* What happens at the bounds of capture: allowances, the table of stacks, and errands. */
+/* What happens at the limits of a recording: budgets, the table of stacks, and the I/O helper. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -14,11 +14,11 @@
 #define ROOT 0
 #define START (1000 * SECOND)
 
-static void ordinary_samples_run_up_no_debt(UNUSED_STATE)
+static void ordinary_samples_stay_within_budget(UNUSED_STATE)
 {
 	struct budget process = { 0 };
 
-	/* Ten seconds of our time within one second of the clock, as many threads can spend. */
+	/* Ten seconds of work within one second of the clock, which several threads can do. */
 	for (uint64_t i = 0; i < 100000; i++)
 		budget_charge(&process, 1000, START + i * SECOND / 100000, MILLISECOND / 10, 1);
 	assert_false(budget_is_spent(&process, 1000, START + SECOND));
@@ -45,7 +45,7 @@ static void a_costly_process_is_cut_off_alone_and_recovers(UNUSED_STATE)
 	}
 }
 
-static void new_processes_do_not_wipe_a_users_slate(UNUSED_STATE)
+static void new_processes_do_not_renew_a_users_budget(UNUSED_STATE)
 {
 	for (int i = 0; i < 8; i++)
 		budget_charge(&(struct budget){ 0 }, 1002, START, SECOND / 2, 1);
@@ -60,7 +60,7 @@ static int files_open_while_allowed(uid_t user, bool is_needed)
 
 	for (; budget_may_open(user, is_needed); count++) {
 		assert_true(dup(STDERR_FILENO) >= 0);
-		budget_count_files(user, 1);
+		budget_count_file(user);
 	}
 	return count;
 }
@@ -111,7 +111,10 @@ static void a_full_tally_keeps_leaves_and_then_counts(UNUSED_STATE)
 		by_depth[profile_sample(profile, i)->depth] += profile_values(profile, i)[0];
 		assert_int_equal(profile_values(profile, i)[1], 7 * profile_values(profile, i)[0]);
 	}
-	/* Whole; a leaf under the mark; the mark alone. */
+	/*
+	 * The depths are those of a whole stack, of a leaf with the marker, and of the marker
+	 * alone.
+	 */
 	assert_true(by_depth[4] && by_depth[2] && by_depth[1]);
 	assert_int_equal(by_depth[4] + by_depth[2] + by_depth[1], total);
 	assert_int_equal(by_depth[2] + by_depth[1],
@@ -179,7 +182,7 @@ static int byte_ask(int pipe, struct io_client client, bool keeps)
 	return answer.bytes.count ? answer.bytes.items[0] : 0;
 }
 
-static void stuck_errands_are_left_behind_but_not_without_end(UNUSED_STATE)
+static void stuck_requests_are_abandoned_up_to_a_limit_for_each_user(UNUSED_STATE)
 {
 	int silent[2], ready[2];
 
@@ -187,13 +190,13 @@ static void stuck_errands_are_left_behind_but_not_without_end(UNUSED_STATE)
 	assert_int_equal(write(ready[1], "abc", 3), 3);
 	for (pid_t tid = 1; tid <= 4; tid++) {
 		assert_int_equal(byte_ask(silent[0], (struct io_client){ tid, 1000 }, false), -1);
-		/* That task is refused at once, even what would be quick. */
+		/* That task is now refused at once, even a request that would be quick. */
 		assert_int_equal(byte_ask(ready[0], (struct io_client){ tid, 1001 }, false), -1);
 	}
 	assert_int_equal(byte_ask(ready[0], (struct io_client){ 5, 1000 }, false), -1);
 	assert_int_equal(byte_ask(ready[0], (struct io_client){ 6, 1001 }, false), 'a');
 
-	/* Once they have their answers, the user is served again. */
+	/* Once the stuck requests have finished, the user is served again. */
 	assert_int_equal(write(silent[1], "....", 4), 4);
 	while (byte_ask(ready[0], (struct io_client){ 1, 1000 }, false) != 'b')
 		usleep(1000);
@@ -215,13 +218,13 @@ static void a_late_answer_serves_the_next_try(UNUSED_STATE)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(ordinary_samples_run_up_no_debt),
+		cmocka_unit_test(ordinary_samples_stay_within_budget),
 		cmocka_unit_test(a_costly_process_is_cut_off_alone_and_recovers),
-		cmocka_unit_test(new_processes_do_not_wipe_a_users_slate),
+		cmocka_unit_test(new_processes_do_not_renew_a_users_budget),
 		cmocka_unit_test(one_user_cannot_take_all_descriptors),
 		cmocka_unit_test(a_full_tally_keeps_leaves_and_then_counts),
 		cmocka_unit_test(report_can_read_the_largest_recording),
-		cmocka_unit_test(stuck_errands_are_left_behind_but_not_without_end),
+		cmocka_unit_test(stuck_requests_are_abandoned_up_to_a_limit_for_each_user),
 		cmocka_unit_test(a_late_answer_serves_the_next_try),
 	};
 
