@@ -1,7 +1,7 @@
 /* Folded text: a line for each stack, "root;...;leaf COUNT". */
 #pragma once
 
-#include "daemon/profile/profile.h"
+#include "daemon/profile/named_stacks.h"
 
 /* Gives a profile of samples/count. Fails as pprof_parse() does. */
 int folded_parse(const char *text, size_t size, struct profile **ret);
@@ -16,4 +16,4 @@ size_t folded_type(const struct profile *profile);
  * The lines are in order of their names; those of a difference are signed, and the largest come
  * first.
  */
-void folded_write(const struct profile *profile, FILE *file);
+void folded_write(struct named_stacks *stacks, FILE *file);

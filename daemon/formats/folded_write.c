@@ -5,7 +5,6 @@
 #include "daemon/base/text.h"
 #include "daemon/formats/folded.h"
 #include "daemon/profile/millionths.h"
-#include "daemon/views/frames.h"
 
 /* How far the weight of a sample may be from the mean while its count still stands for it. */
 #define MAX_WEIGHT_SPREAD 0.01
@@ -35,24 +34,24 @@ static uint32_t name_add(struct lines *lines, const char *name)
 		      : intern_add(&lines->names, "_", sizeof("_"));
 }
 
-static void lines_fill(struct lines *lines, const struct profile *profile, size_t type)
+static void lines_fill(struct lines *lines, struct named_stacks *stacks, size_t type)
 {
-	scoped(frame_table_deinit) struct frame_table table = frame_table_make(profile);
-	scoped_free uint32_t *names = new_array(uint32_t, intern_count(&table.names));
+	const struct profile *profile = stacks->profile;
+	scoped_free uint32_t *names = new_array(uint32_t, intern_count(&stacks->names));
 
-	for (size_t id = 0; id < intern_count(&table.names); id++)
-		names[id] = name_add(lines, frame_table_name(&table, id));
+	for (size_t id = 0; id < intern_count(&stacks->names); id++)
+		names[id] = name_add(lines, named_stacks_name(stacks, id));
 	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
 		int64_t value = profile_values(profile, id)[type];
 
-		frame_table_expand(&table, id);
-		array_for_each(frame, &table.stack)
-			*frame = names[frame_table_get(&table, *frame)->name];
-		if (!table.stack.count)
-			array_append(&table.stack, name_add(lines, "[no stack]"));
+		named_stacks_expand(stacks, id);
+		array_for_each(frame, &stacks->stack)
+			*frame = names[named_stacks_frame(stacks, *frame)->name];
+		if (!stacks->stack.count)
+			array_append(&stacks->stack, name_add(lines, "[no stack]"));
 
-		uint32_t line = intern_add(&lines->stacks, table.stack.items,
-					   table.stack.count * sizeof(*table.stack.items));
+		uint32_t line = intern_add(&lines->stacks, stacks->stack.items,
+					   stacks->stack.count * sizeof(*stacks->stack.items));
 
 		if (line == lines->counts.count)
 			array_append(&lines->counts, 0);
@@ -139,15 +138,15 @@ size_t folded_type(const struct profile *profile)
 	return is_plain ? counts : weights;
 }
 
-void folded_write(const struct profile *profile, FILE *file)
+void folded_write(struct named_stacks *stacks, FILE *file)
 {
-	size_t type = folded_type(profile);
-	bool has_fractions = profile_has_millionths(profile, type);
+	size_t type = folded_type(stacks->profile);
+	bool has_fractions = profile_has_millionths(stacks->profile, type);
 	char text[MILLIONTHS_TEXT_SIZE];
 	struct lines lines = { 0 };
 	scoped_free ARRAY(uint32_t) order = { 0 };
 
-	lines_fill(&lines, profile, type);
+	lines_fill(&lines, stacks, type);
 	for (size_t line = 0; line < lines.counts.count; line++) {
 		if (lines.counts.items[line])
 			array_append(&order, line);

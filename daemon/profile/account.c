@@ -10,8 +10,8 @@
 #include "daemon/base/text.h"
 
 /*
- * The comments, with # for a number and @ for a time. Stored profiles hold them, so their wording
- * is part of the store's format.
+ * These are the forms of the comments, with # for a number and @ for a time. Stored profiles hold
+ * them, so their wording is part of the store's format.
  */
 #define SAMPLES_FORM "samples: # taken, # written"
 #define BEFORE_FORM "before this profile: # samples lost (not written)"
@@ -25,14 +25,14 @@
 #define REASON_PREFIX "left out: "
 #define DATE_FORMAT "%Y-%m-%dT%H:%M:%S."
 
-/* These follow SAMPLES_FORM. */
+/* These forms continue SAMPLES_FORM on the same line. */
 static const char *const loss_forms[ACCOUNT_LOSS_COUNT] = {
 	[ACCOUNT_RING_FULL] = ", # lost (ring-full)",
 	[ACCOUNT_SKIPPED] = ", # lost (skipped)",
 	[ACCOUNT_NOT_WRITTEN] = ", # lost (not written)",
 };
 
-/* A file may hold any numbers, and a sum that wrapped would hide a loss. */
+/* The sums saturate, because a file may hold any numbers and a wrapped sum would hide a loss. */
 static void counts_add(uint64_t *sums, const uint64_t *more, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -91,7 +91,10 @@ void account_absorb_earlier_losses(struct account *account)
 
 void account_leave_out(struct account *account, const char *name, const char *why)
 {
-	/* The readers advise copying a damaged file again, but a store's file is the only copy. */
+	/*
+	 * The message of a parser advises copying a damaged file again. That advice is cut off,
+	 * because a stored file is the only copy.
+	 */
 	const char *advice = strstr(why, "; copy ") ?: why + strlen(why);
 	scoped_free char *reason = string_format("%s: %.*s", name, (int)(advice - why), why);
 
@@ -115,7 +118,7 @@ double account_lost_share(const struct account *account)
 	return lost > 0 ? lost / (lost + (double)account->written) : 0;
 }
 
-/* The scanners return the text that follows what they have read, or NULL. */
+/* Each of the scan functions returns the text that follows what it has read, or NULL. */
 static const char *number_scan(const char *text, uint64_t *number)
 {
 	char *end;
@@ -200,7 +203,7 @@ static bool comment_parse(struct account *account, const char *text)
 		account->files_left_out = numbers[0];
 	} else if (form_matches(text, DOWNLOAD_FORM, numbers)) {
 		account->files_left_out = numbers[1];
-	} else if (!strncmp(text, REASON_PREFIX, strlen(REASON_PREFIX))) {
+	} else if (text_starts_with(text, REASON_PREFIX)) {
 		reason_add(account, text + strlen(REASON_PREFIX));
 	} else {
 		return samples_parse(account, text);
@@ -210,13 +213,15 @@ static bool comment_parse(struct account *account, const char *text)
 
 bool account_parse(struct account *account, const char *comment)
 {
-	struct account said = { 0 };
-	/* A file can repeat one long string as a million comments, so each costs a bounded time. */
+	struct account parsed = { 0 };
+	/*
+	 * A file can repeat one long string as a million comments, so the work for each is bounded.
+	 */
 	size_t limit = strlen(REASON_PREFIX) + ACCOUNT_REASON_SIZE;
 
-	if (strnlen(comment, limit) == limit || !comment_parse(&said, comment))
+	if (strnlen(comment, limit) == limit || !comment_parse(&parsed, comment))
 		return false;
-	account_add(account, &said);
+	account_add(account, &parsed);
 	return true;
 }
 

@@ -1,10 +1,10 @@
 /*
- * What a profile's samples do not tell: how many more were lost, which files are missing from a
- * merge, and what time and sampling periods it covers.
+ * A profile's account holds what its samples cannot tell: how many more were lost, which files are
+ * missing from a merge, and what time and sampling periods the profile covers.
  *
- * pprof has no fields for these, so a file holds them as comments. In memory they are numbers in
- * `profile->account`, which profile_merge() sums and which filters leave as they are: nobody knows
- * which process or function a lost sample belonged to.
+ * pprof has no fields for these facts, so a file holds them as comments. In memory they are numbers
+ * in `profile->account`. profile_merge() sums them. Filters leave them unchanged, because nobody
+ * knows which process or function a lost sample belonged to.
  */
 #pragma once
 
@@ -26,13 +26,14 @@ enum {
 	ACCOUNT_REASON_SIZE = 512,
 };
 
-/* Starts as zeros, and owns no memory. */
+/* A zeroed account is empty. An account owns no memory, so it may be copied by assignment. */
 struct account {
-	bool has_samples; /* the next three are known; other producers' profiles do not say */
+	/* Whether `taken`, `written` and `lost` are known. Other profilers do not state them. */
+	bool has_samples;
 	uint64_t taken, written, lost[ACCOUNT_LOSS_COUNT];
 	/*
-	 * Samples of the intervals just before this one, which the daemon could not store. They are
-	 * not in `taken`. A merge moves them there, and to ACCOUNT_NOT_WRITTEN.
+	 * The samples of the intervals just before this one, which the daemon could not store. They
+	 * are not in `taken`. A merge adds them to `taken` and to `lost[ACCOUNT_NOT_WRITTEN]`.
 	 */
 	uint64_t lost_before;
 	union {
@@ -42,18 +43,21 @@ struct account {
 		uint64_t kernel[ACCOUNT_KERNEL_COUNTS];
 	};
 	bool has_spe;
-	uint64_t spe[ACCOUNT_SPE_COUNTS]; /* operations, and then each kind of damaged record */
+	/* The number of SPE operations, and then that of each kind of damaged record. */
+	uint64_t spe[ACCOUNT_SPE_COUNTS];
 
 	/*
-	 * Set by a merge, whose `duration` is a sum and whose `period` is the longest. Read them
-	 * with profile_account(), which also fills them in for a single profile.
+	 * Only a merge sets these, because its `duration` is a sum and its `period` is the longest.
+	 * Read them with profile_account(), which also fills them in for a single profile.
 	 */
 	uint64_t start, end; /* nanoseconds since 1970 */
 	uint64_t shortest_period, longest_period;
 
 	uint64_t files_left_out;
 	size_t reason_count;
-	char reasons[ACCOUNT_MAX_REASONS][ACCOUNT_REASON_SIZE]; /* "FILE: why", of the first few */
+	char reasons[ACCOUNT_MAX_REASONS]
+		    [ACCOUNT_REASON_SIZE]; /* "FILE: why", for each of the first few files that were
+					      left out. */
 };
 
 void account_add(struct account *sum, const struct account *more);
@@ -63,14 +67,14 @@ void account_absorb_earlier_losses(struct account *account);
 /* Notes that the file @name is missing from a merge. Both texts may be any bytes. */
 void account_leave_out(struct account *account, const char *name, const char *why);
 
-/* Of every cause, `lost_before` included. */
+/* Returns the number of samples that were lost for any cause, including `lost_before`. */
 uint64_t account_lost(const struct account *account);
-/* Those as a part of all samples, from 0 to 1. */
+/* Returns the lost samples as a fraction of all samples, from 0 to 1. */
 double account_lost_share(const struct account *account);
 
-/* Adds what @comment says. Returns false, and adds nothing, if it is any other comment. */
+/* If @comment is one that account_print() writes, adds its numbers and returns true. */
 bool account_parse(struct account *account, const char *comment);
-/* Writes the comments, one on each line, and each after @prefix. */
+/* Writes the account as comments, one on each line, and each after @prefix. */
 void account_print(const struct account *account, const char *prefix, FILE *out);
-/* The same, but only the counts of samples and records. */
+/* Like account_print(), but writes only the counts of samples and records. */
 void account_print_samples(const struct account *account, const char *prefix, FILE *out);

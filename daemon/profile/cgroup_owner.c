@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "daemon/base/memory.h"
-#include "unwind/cursor.h"
+#include "daemon/base/text.h"
 
 #define CONTAINER_ID_LENGTH 64
 
-static bool ends_with(const char *text, const char *end)
+/* A unit's name is its type's suffix and at least one character before that. */
+static bool is_unit_of_type(const char *name, const char *suffix)
 {
-	return strlen(text) > strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+	return text_ends_with(name + 1, suffix);
 }
 
 char *cgroup_unit(const char *path)
@@ -21,11 +22,11 @@ char *cgroup_unit(const char *path)
 
 	do
 		name = strtok_r(rest, "/", &rest);
-	while (name && ends_with(name, ".slice"));
+	while (name && is_unit_of_type(name, ".slice"));
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(kinds); i++) {
-		/* systemd puts "_" before a name that could be one of the kernel's files. */
-		if (ends_with(name, kinds[i]))
+		/* systemd puts "_" before a name that could clash with a file of the cgroup. */
+		if (is_unit_of_type(name, kinds[i]))
 			return allocated(strdup(name + (*name == '_')));
 	}
 	return NULL;
@@ -37,7 +38,7 @@ char *cgroup_container_id(const char *path)
 	char *rest = copy, *word;
 	const char *previous = "", *found = NULL;
 
-	/* conmon watches a container from outside it. */
+	/* The cgroup of conmon has the id too, but conmon runs outside the container. */
 	for (; (word = strtok_r(rest, "/-.:", &rest)); previous = word) {
 		if (strlen(word) == CONTAINER_ID_LENGTH &&
 		    !word[strspn(word, "0123456789abcdef")] && strcmp(previous, "conmon") != 0)

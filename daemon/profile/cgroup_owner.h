@@ -1,8 +1,11 @@
-/* What a cgroup's path tells of who runs in it. Each returns a string to be freed, or NULL. */
+/*
+ * Finds the systemd unit and the container in a cgroup's path. Each function returns a string that
+ * the caller frees, or NULL if the path names none.
+ */
 #pragma once
 
-/* The unit of the system's manager, as the journal's _SYSTEMD_UNIT has it. */
+/* Returns the unit of the system's manager, which is the journal's _SYSTEMD_UNIT. */
 char *cgroup_unit(const char *path);
 
-/* The innermost container, as Docker, containerd, CRI-O and Podman name their groups. */
+/* Returns the id of the innermost container of Docker, containerd, CRI-O or Podman. */
 char *cgroup_container_id(const char *path);

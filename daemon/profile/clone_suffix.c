@@ -4,26 +4,27 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "unwind/cursor.h"
+#include "daemon/base/memory.h"
+#include "daemon/base/text.h"
 
 /*
  * The target_clones attribute names each copy after its processor or feature: ".arch_haswell",
- * ".sse4_2", ".cpu_power9", or "._Msve" on arm64. Its ".resolver" picks a copy, and is none itself.
+ * ".sse4_2", ".cpu_power9", or "._Msve" on arm64. The ".resolver" function is not a copy; it only
+ * picks one.
  */
-static bool is_target_word(const char *word, size_t length)
+static bool is_target_word(const char *word)
 {
 	static const char *const prefixes[] = { "arch_", "avx512",    "avx10",
 						"sse4",	 "cpu_power", "_M" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (length >= strlen(prefixes[i]) &&
-		    !memcmp(word, prefixes[i], strlen(prefixes[i])))
+		if (text_starts_with(word, prefixes[i]))
 			return true;
 	}
 	return false;
 }
 
-/* OpenMP's "._omp_fn.0" is not among them: it is a block that other threads run, and no copy. */
+/* OpenMP's "._omp_fn.0" is not a clone's suffix. It names a block that other threads run. */
 static bool is_clone_word(const char *word, size_t length)
 {
 	static const char *const words[] = {
@@ -71,7 +72,7 @@ static bool is_clone_word(const char *word, size_t length)
 		if (strlen(words[i]) == length && !memcmp(words[i], word, length))
 			return true;
 	}
-	return is_target_word(word, length);
+	return is_target_word(word);
 }
 
 size_t clone_origin_length(const char *symbol)

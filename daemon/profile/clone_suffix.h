@@ -7,10 +7,10 @@
 #include <stddef.h>
 
 /*
- * The length of @symbol without such suffixes. Names of Go and of generated code have dots of their
- * own, as in main.cold, so callers must not pass those.
+ * Returns the length of @symbol without such suffixes. Callers must not pass names of Go or of
+ * generated code, which have dots of their own, as in main.cold.
  */
 size_t clone_origin_length(const char *symbol);
 
-/* The same if what remains is an identifier of C, and otherwise 0. */
+/* Like clone_origin_length(), but returns 0 unless what remains is a C identifier. */
 size_t c_function_length(const char *symbol);

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "daemon/profile/difference.h"
-
 struct copier copier_make(struct profile *to, const struct profile *from)
 {
 	return (struct copier){
@@ -108,8 +106,7 @@ void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
 		location.address += profile_mapping(copier->to, location.mapping)->start -
 				    profile_mapping(copier->from, original->mapping)->start;
 	}
-	/* Reports still need the top bit, by which they know a kernel address of other profilers.
-	 */
+	/* The top bit stays, because it marks kernel addresses in other profilers' files. */
 	if (copier->options.detail != DETAIL_ADDRESSES && location_is_named(copier->from, original))
 		location.address &= UINT64_C(1) << 63;
 	copier->lines.count = 0;

@@ -1,21 +1,22 @@
 /*
- * Carries parts of one profile into another, and gives their ids there. Each part is looked up
- * once, and only if it is asked for, so what no sample refers to stays behind.
+ * A copier copies parts of one profile into another, and returns their ids there. Each part is
+ * copied once, and only when it is asked for, so parts that no sample refers to are left out.
+ * Merging, filtering and every other change of a profile are built on this.
  */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
-/* How much of a location is kept. Locations that then are equal become one. */
+/* How much of a location is kept. Locations that become equal are merged. */
 enum location_detail {
 	DETAIL_ADDRESSES,
-	DETAIL_LINES /* no column, and no address unless the location has no function to go by */
+	/* Drops the column, and also the address if the location is named. */
+	DETAIL_LINES
 };
 
-/* Zeros keep everything. */
+/* Zeroed options keep everything. */
 struct copy_options {
-	/* The keys of the labels to keep, up to a NULL. The mark of a difference's base stays too.
-	 */
+	/* The keys of the labels to keep, ended by NULL. BASE_LABEL_KEY is always kept. */
 	const char *const *label_keys;
 	enum location_detail detail;
 };
@@ -24,7 +25,11 @@ struct copier {
 	struct profile *to;
 	const struct profile *from;
 	struct copy_options options;
-	/* By the id in `from`: the id in `to` plus one, or 0 for a part that is not copied yet. */
+	/*
+	 * Each array maps an id in `from` to the id in `to` plus one, and holds 0 for a part that
+	 * has not been copied yet. A caller may set an entry beforehand, to substitute another
+	 * part.
+	 */
 	uint32_t *strings, *mappings, *functions, *locations, *label_sets;
 	ARRAY(struct profile_line) lines;
 	ARRAY(struct profile_label) labels;
@@ -32,9 +37,9 @@ struct copier {
 };
 
 struct copier copier_make(struct profile *to, const struct profile *from);
-/* To a new profile that has the header of @from and no samples. The caller comes to own `to`. */
+/* Makes a copier into a new profile that has the header of @from. The caller owns `to`. */
 struct copier copier_make_with_header(const struct profile *from);
-/* The same, with the first mapping too. */
+/* Like copier_make_with_header(), but also copies the first mapping, so that it stays first. */
 struct copier copier_make_new(const struct profile *from);
 void copier_deinit(struct copier *copier);
 
@@ -42,20 +47,23 @@ string_id copy_string(struct copier *copier, string_id id);
 uint32_t copy_mapping(struct copier *copier, uint32_t id);
 uint32_t copy_function(struct copier *copier, uint32_t id);
 uint32_t copy_label_set(struct copier *copier, uint32_t id);
-/* Whether it has functions, and each has a name. Reports then have no use for its address. */
+/* Tells whether @location has functions, all with names. If so, reports do not need its address. */
 bool location_is_named(const struct profile *profile, const struct profile_location *location);
-/* Leaves out the @skipped innermost lines. */
+/* Copies a location without its @skipped innermost lines. */
 uint32_t copy_location(struct copier *copier, uint32_t id, size_t skipped);
-/* The same up to the last step: leaves the copy's header in @ret, and its lines in `lines`. */
+/*
+ * Prepares the same copy but does not add it, so that the caller can change it first. Leaves its
+ * header in @ret, and its lines in `copier->lines`.
+ */
 void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
 			 struct profile_location *ret);
-/* Into `copier->stack`. */
+/* Copies the @locations, and leaves their new ids in `copier->stack`. */
 void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth);
 void copy_sample(struct copier *copier, uint32_t id, const int64_t *values);
 void copy_samples(struct copier *copier);
 
 /*
- * Fills in what the header of `to` lacks, takes the earlier time, and adds the durations. The
- * accounts are left to the caller.
+ * Fills in what the header of `to` lacks, takes the earlier time, and adds the durations. It does
+ * not copy the accounts.
  */
 void copy_header(struct copier *copier);

@@ -104,7 +104,7 @@ void profile_recount(struct profile *profile, int64_t period)
 
 	if (counts == width)
 		return;
-	/* The weights are right even where a profile is itself a merge of several periods. */
+	/* Counts are derived from weights, which are right even in a merge of several periods. */
 	for (size_t id = 0; has_weights && id < intern_count(&profile->samples); id++) {
 		if (!is_base[profile_sample(profile, id)->label_set])
 			profile_values(profile, id)[counts] = profile_values(profile, id)[weights];
@@ -115,7 +115,7 @@ void profile_recount(struct profile *profile, int64_t period)
 	profile->account.shortest_period = profile->account.longest_period = 0;
 }
 
-static struct profile *negated(const struct profile *base)
+static struct profile *copy_negated(const struct profile *base)
 {
 	scoped(copier_deinit) struct copier copier = copier_make_new(base);
 	struct profile *to = copier.to;
@@ -143,7 +143,7 @@ static struct profile *negated(const struct profile *base)
 		profile_add_sample(to, sets[sample->label_set], copier.stack.items, sample->depth,
 				   values);
 	}
-	/* A difference is about the newer profile's time. */
+	/* A difference keeps the time and the period of the newer profile. */
 	to->time = to->duration = to->period = 0;
 	to->account = (struct account){ 0 };
 	to->base_account = profile_account(base);
@@ -158,7 +158,7 @@ static struct profile *negated(const struct profile *base)
 
 int profile_subtract(struct profile *profile, const struct profile *base)
 {
-	scoped(profile_drop) struct profile *negative = negated(base);
+	scoped(profile_drop) struct profile *negative = copy_negated(base);
 
 	return profile_merge(profile, negative);
 }

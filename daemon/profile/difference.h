@@ -1,25 +1,24 @@
 /*
- * A difference is a profile that also holds the samples of its base, negated and labelled, as
- * pprof's -diff_base makes it. Summing gives the change, and either side can still be told apart.
+ * A difference is a profile that also holds the samples of its base, negated and labelled with
+ * BASE_LABEL_KEY, as pprof's -diff_base makes it. Summing gives the change, and the two sides can
+ * still be told apart.
  */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
-#define BASE_LABEL_KEY "pprof::base"
-
-/* Sums of the sizes of one sample type's values. */
+/* The sums of the absolute values of one sample type, on the newer side and in the base. */
 struct totals {
 	double current, base;
 };
 
-/* What shares are taken of: the base, if there is one. */
+/* Returns the total that percentages refer to, which is the base's if there is a base. */
 static inline double totals_whole(struct totals totals)
 {
 	return totals.base > 0 ? totals.base : totals.current;
 }
 
-/* For each label set, whether its samples belong to the base. To be freed. */
+/* Returns, for each label set, whether its samples belong to the base. The caller frees it. */
 bool *profile_find_base(const struct profile *profile);
 
 enum {
@@ -39,21 +38,24 @@ static inline void totals_add(struct totals *sum, struct totals more)
 	sum->base += more.base;
 }
 
-/* For each location, the totals of the stacks through it, in the default type. To be freed. */
+/*
+ * Returns, for each location, the totals of the stacks through it, in the default sample type. The
+ * caller frees the array.
+ */
 struct totals *profile_weigh_locations(const struct profile *profile);
 
 /*
- * For each string, the sides on which it is a mapping's path or build id, or a source file.
- * @weights are from profile_weigh_locations(). To be freed.
+ * Returns, for each string, the sides on which it is a mapping's path or build id, or a source
+ * file. @weights are from profile_weigh_locations(). The caller frees the array.
  */
 uint8_t *profile_find_string_sides(const struct profile *profile, const struct totals *weights);
 
-/* Adds to @totals, which has an item for each sample type. */
+/* Adds the values of all samples to @totals, which has an item for each sample type. */
 void profile_add_totals(const struct profile *profile, struct totals *totals);
 
 /*
- * Multiplies the values of one type, but not those of a base. Rounding errors are carried on, so
- * that sums stay true.
+ * Multiplies the values of one type, except those of a base. Each value's rounding error is carried
+ * into the next, so that the sum stays right.
  */
 void profile_scale(struct profile *profile, size_t type, double factor);
 

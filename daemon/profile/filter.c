@@ -3,12 +3,16 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "bpf/abi.h"
+#include "daemon/base/text.h"
 #include "daemon/profile/clone_suffix.h"
 #include "daemon/profile/copy.h"
 
+/* The kernel cuts a task's name to TASK_COMM_LEN - 1 bytes. */
+#define MAX_COMM_LENGTH 15
+
+/* Match flags. A cache of them holds 0 for a text that has not been tested yet. */
 enum {
-	JUDGED = 1,
+	TESTED = 1,
 	FOCUSED = 2,
 	IGNORED = 4
 };
@@ -16,8 +20,9 @@ enum {
 struct selection {
 	const struct profile *profile;
 	const struct filter *filter;
-	uint8_t *strings, *functions, *locations; /* verdicts, by string and by location */
-	const uint8_t *other_names;
+	/* These cache the match flags by string, by a function's name, and by location. */
+	uint8_t *strings, *functions, *locations;
+	const uint8_t *other_names; /* see profile_filter_with() */
 };
 
 void filter_deinit(struct filter *filter)
@@ -39,13 +44,10 @@ void filter_add_label(struct filter *filter, const char *key, const char *value)
 	array_append(&filter->labels, condition);
 }
 
-/* People write a cgroup as its folder too, and with or without the slashes at either end. */
+/* People also write a cgroup as its folder, and with or without a slash at either end. */
 static bool cgroup_matches(const char *wanted, const char *path)
 {
-	static const char mount[] = "/sys/fs/cgroup";
-
-	if (!strncmp(wanted, mount, strlen(mount)))
-		wanted += strlen(mount);
+	wanted = text_after(wanted, "/sys/fs/cgroup") ?: wanted;
 	wanted += strspn(wanted, "/");
 	path += strspn(path, "/");
 
@@ -66,13 +68,13 @@ static bool value_matches(const struct label_condition *condition, const char *v
 
 	if (!strcmp(condition->key, "cgroup"))
 		return cgroup_matches(condition->value, value);
-	/* As systemctl takes a unit's name. */
+	/* As in systemctl, a unit's name may lack ".service". */
 	if (!strcmp(condition->key, "unit") && !strncmp(condition->value, value, length) &&
 	    !strcmp(value + length, ".service"))
 		return true;
 	/* People give a program's whole name, of which the kernel keeps only the start. */
 	if ((!strcmp(condition->key, "comm") || !strcmp(condition->key, "thread")) &&
-	    strlen(value) == COMM_SIZE - 1 && !strncmp(condition->value, value, COMM_SIZE - 1))
+	    strlen(value) == MAX_COMM_LENGTH && !strncmp(condition->value, value, MAX_COMM_LENGTH))
 		return true;
 	return !strcmp(condition->value, value) || !fnmatch(condition->value, value, FNM_NOESCAPE);
 }
@@ -106,21 +108,21 @@ static bool labels_match(const struct selection *selection, uint32_t set)
 	return true;
 }
 
-uint8_t filter_judge_text(const struct filter *filter, const char *text)
+uint8_t filter_match_text(const struct filter *filter, const char *text)
 {
-	return JUDGED | (filter->focus && pattern_matches(filter->focus, text) ? FOCUSED : 0) |
+	return TESTED | (filter->focus && pattern_matches(filter->focus, text) ? FOCUSED : 0) |
 	       (filter->ignore && pattern_matches(filter->ignore, text) ? IGNORED : 0);
 }
 
-static uint8_t string_judge(struct selection *selection, string_id id)
+static uint8_t string_match(struct selection *selection, string_id id)
 {
 	if (!selection->strings[id])
-		selection->strings[id] = filter_judge_text(selection->filter,
+		selection->strings[id] = filter_match_text(selection->filter,
 							   profile_string(selection->profile, id));
 	return selection->strings[id];
 }
 
-static uint8_t function_name_judge(struct selection *selection, string_id id)
+static uint8_t function_name_match(struct selection *selection, string_id id)
 {
 	if (selection->functions[id])
 		return selection->functions[id];
@@ -130,15 +132,15 @@ static uint8_t function_name_judge(struct selection *selection, string_id id)
 	scoped_free char *origin = length && name[length] ? allocated(strndup(name, length)) : NULL;
 
 	return selection->functions[id] =
-		       string_judge(selection, id) |
-		       (origin ? filter_judge_text(selection->filter, origin) : 0);
+		       string_match(selection, id) |
+		       (origin ? filter_match_text(selection->filter, origin) : 0);
 }
 
-static uint8_t location_judge(struct selection *selection, uint32_t id)
+static uint8_t location_match(struct selection *selection, uint32_t id)
 {
 	const struct profile *profile = selection->profile;
 	const struct profile_location *location = profile_location(profile, id);
-	uint8_t verdict = JUDGED | (selection->other_names ? selection->other_names[id] : 0);
+	uint8_t flags = TESTED | (selection->other_names ? selection->other_names[id] : 0);
 
 	if (selection->locations[id])
 		return selection->locations[id];
@@ -146,23 +148,22 @@ static uint8_t location_judge(struct selection *selection, uint32_t id)
 		const struct profile_function *function =
 			profile_function(profile, location->lines[i].function);
 
-		verdict |= function_name_judge(selection, function->name);
-		verdict |= string_judge(selection, function->file);
+		flags |= function_name_match(selection, function->name);
+		flags |= string_match(selection, function->file);
 	}
 	if (location->mapping != PROFILE_NO_MAPPING)
-		verdict |=
-			string_judge(selection, profile_mapping(profile, location->mapping)->path);
-	return selection->locations[id] = verdict;
+		flags |= string_match(selection, profile_mapping(profile, location->mapping)->path);
+	return selection->locations[id] = flags;
 }
 
 static bool stack_matches(struct selection *selection, const struct profile_sample *sample)
 {
 	const struct filter *filter = selection->filter;
-	uint8_t verdict = filter->focus ? 0 : FOCUSED;
+	uint8_t flags = filter->focus ? 0 : FOCUSED;
 
 	for (size_t i = 0; (filter->focus || filter->ignore) && i < sample->depth; i++)
-		verdict |= location_judge(selection, sample->locations[i]);
-	return (verdict & (FOCUSED | IGNORED)) == FOCUSED;
+		flags |= location_match(selection, sample->locations[i]);
+	return (flags & (FOCUSED | IGNORED)) == FOCUSED;
 }
 
 int profile_filter(struct profile **profile, const struct filter *filter)
@@ -171,7 +172,7 @@ int profile_filter(struct profile **profile, const struct filter *filter)
 }
 
 int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const uint8_t *verdicts)
+			const uint8_t *matches)
 {
 	const struct profile *from = *profile;
 
@@ -182,7 +183,7 @@ int profile_filter_with(struct profile **profile, const struct filter *filter,
 	scoped_free uint8_t *functions = new_array(uint8_t, intern_count(&from->strings));
 	scoped_free uint8_t *locations = new_array(uint8_t, intern_count(&from->locations));
 	scoped_free bool *label_sets = new_array(bool, intern_count(&from->label_sets));
-	struct selection selection = { from, filter, strings, functions, locations, verdicts };
+	struct selection selection = { from, filter, strings, functions, locations, matches };
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
 	for (size_t id = 0; id < intern_count(&from->label_sets); id++)
@@ -194,8 +195,14 @@ int profile_filter_with(struct profile **profile, const struct filter *filter,
 			copy_sample(&copier, id, profile_values(from, id));
 	}
 
-	int r = pattern_check(filter->focus) ?: pattern_check(filter->ignore);
+	int r = pattern_check(filter->focus);
 
-	profile_free(r < 0 ? copier.to : take_replacing(*profile, copier.to));
-	return r;
+	if (r == 0)
+		r = pattern_check(filter->ignore);
+	if (r < 0) {
+		profile_free(copier.to);
+		return r;
+	}
+	profile_replace(profile, copier.to);
+	return 0;
 }

@@ -8,13 +8,14 @@ struct label_condition {
 	char *key, *value;
 };
 
-/* Starts as zeros, which select everything. */
+/* A zeroed filter selects everything. */
 struct filter {
 	ARRAY(struct label_condition) labels;
 	/*
-	 * As in pprof: a stack must have a frame whose function, source file or mapped file matches
+	 * As in pprof, a stack must have a frame whose function, source file or mapped file matches
 	 * `focus`, and none that matches `ignore`. A compiler's clone, such as f.constprop.0, also
-	 * goes by the name of its origin. Set them with pattern_compile(); we free them.
+	 * matches by the name of its origin. Set these with pattern_compile(); filter_deinit()
+	 * frees them.
 	 */
 	struct pattern *focus, *ignore;
 };
@@ -22,8 +23,9 @@ struct filter {
 void filter_deinit(struct filter *filter);
 
 /*
- * A sample must have one of the values given for each key. A value is the label's text or decimal
- * number, or a shell pattern. One for `cgroup` also takes in the groups below.
+ * Adds a condition. For each key, a sample must have one of the values that were added. A value is
+ * the label's text or decimal number, or a shell pattern. A value for `cgroup` also selects the
+ * cgroups below it.
  */
 void filter_add_label(struct filter *filter, const char *key, const char *value);
 
@@ -33,14 +35,17 @@ static inline bool filter_is_empty(const struct filter *filter)
 }
 
 /*
- * Replaces `*profile` by one with just the selected samples. Fails, with a message to be freed and
- * the profile as it was, only if a pattern takes too long to match.
+ * Replaces `*profile` by one with only the selected samples. Fails only if a pattern takes too long
+ * to match, and then leaves the profile unchanged.
  */
 int profile_filter(struct profile **profile, const struct filter *filter);
 
-/* What the patterns make of @text. The verdicts on the texts of one frame are joined with `|`. */
-uint8_t filter_judge_text(const struct filter *filter, const char *text);
+/* Returns flags that say which of the patterns match @text. Flags can be combined with `|`. */
+uint8_t filter_match_text(const struct filter *filter, const char *text);
 
-/* As profile_filter(), where @verdicts has, for each location, the verdict on its other names. */
+/*
+ * Like profile_filter(), for locations that also go by names which the profile does not hold.
+ * @matches has, for each location, the flags from filter_match_text() for those names.
+ */
 int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const uint8_t *verdicts);
+			const uint8_t *matches);

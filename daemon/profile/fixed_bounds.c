@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/base/text.h"
 #include "daemon/profile/copy.h"
 #include "daemon/profile/kernel_mapping.h"
 
@@ -29,7 +30,7 @@ static enum mapping_kind mapping_classify(const struct profile *profile, uint32_
 	return mapping->start >> 63 && is_kernel_mapping(path) ? RAW_KERNEL : UNCHANGED;
 }
 
-/* Only mappings that hold a location count. Returns whether any of them has to change. */
+/* Classifies the mappings that hold a location. Tells whether any of them has to change. */
 static bool mappings_classify(const struct profile *profile, uint8_t *kinds)
 {
 	scoped_free bool *is_used = new_array(bool, intern_count(&profile->mappings));
@@ -56,16 +57,14 @@ static void mapping_replace(struct copier *copier, uint32_t id, enum mapping_kin
 	copier->mappings[id] = 1 + profile_add_mapping(copier->to, mapping);
 }
 
-/* Kernel code without a symbol was named by its address. */
+/* Kernel code without a symbol was named after its address, which must not be kept either. */
 static void address_names_replace(struct copier *copier)
 {
-	static const char prefix[] = UNNAMED_KERNEL_CODE "+0x";
-
 	for (size_t id = 0; id < intern_count(&copier->from->strings); id++) {
-		const char *text = profile_string(copier->from, id);
+		const char *address =
+			text_after(profile_string(copier->from, id), UNNAMED_KERNEL_CODE "+0x");
 
-		if (!strncmp(text, prefix, strlen(prefix)) &&
-		    strtoull(text + strlen(prefix), NULL, 16) >> 63)
+		if (address && strtoull(address, NULL, 16) >> 63)
 			copier->strings[id] =
 				1 + profile_add_string(copier->to, UNNAMED_KERNEL_CODE);
 	}
@@ -103,5 +102,5 @@ void profile_fix_bounds(struct profile **profile)
 			1 + profile_add_location_like(copier.to, &copy, copier.lines.items);
 	}
 	copy_samples(&copier);
-	profile_free(take_replacing(*profile, copier.to));
+	profile_replace(profile, copier.to);
 }

@@ -1,10 +1,9 @@
 #include "daemon/profile/kernel_mapping.h"
 
-#include <string.h>
+#include "daemon/base/memory.h"
+#include "daemon/base/text.h"
 
-#include "unwind/cursor.h"
-
-/* What profilers and /proc/PID/maps call memory of user space that is no file. */
+/* Profilers and /proc/PID/maps give these names to user-space memory that is not a file. */
 static const char *const user_prefixes[] = {
 	"[anon", "[heap]",    "[stack",	   "[vdso",    "[vvar",	   "[vsyscall]",
 	"[jit]", "[vectors]", "[sigpage]", "[uprobes", "[unknown", "[aio]",
@@ -13,7 +12,7 @@ static const char *const user_prefixes[] = {
 bool is_kernel_mapping(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(user_prefixes); i++) {
-		if (!strncmp(path, user_prefixes[i], strlen(user_prefixes[i])))
+		if (text_starts_with(path, user_prefixes[i]))
 			return false;
 	}
 	return *path == '[';

@@ -12,5 +12,5 @@
 #define KERNEL_MAPPING_PATH "[kernel.kallsyms]"
 #define BPF_MAPPING_PATH "[bpf]"
 
-/* Whether @path is one of those two, or a module's name in brackets. */
+/* Tells whether @path is one of those two paths, or a module's name in brackets. */
 bool is_kernel_mapping(const char *path);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/error.h"
-#include "daemon/profile/copy.h"
+#include "daemon/base/text.h"
 
 char *profile_describe_types(const struct profile *profile)
 {
@@ -52,7 +52,7 @@ static struct profile_mapping without_address(struct profile_mapping mapping)
 
 static void mappings_index(struct profile *profile)
 {
-	typeof(profile->movable) *index = &profile->movable;
+	typeof(profile->mappings_by_file) *index = &profile->mappings_by_file;
 
 	for (; index->mappings_seen < intern_count(&profile->mappings); index->mappings_seen++) {
 		struct profile_mapping key =
@@ -66,10 +66,10 @@ static void mappings_index(struct profile *profile)
 /* Two pieces of anonymous memory that happen to have one size do not hold the same code. */
 static bool is_movable(const char *path)
 {
-	return *path && strncmp(path, "[anon", strlen("[anon")) != 0 && strcmp(path, "//anon") != 0;
+	return *path && !text_starts_with(path, "[anon") && strcmp(path, "//anon") != 0;
 }
 
-/* For each mapping, whether the address of any of its locations is kept. To be freed. */
+/* Returns, for each mapping, whether any of its addresses is kept. The caller frees the array. */
 static bool *mappings_find_addressed(const struct copier *copier)
 {
 	const struct profile *from = copier->from;
@@ -86,7 +86,10 @@ static bool *mappings_find_addressed(const struct copier *copier)
 	return is_addressed;
 }
 
-/* Each run loads a file at another address. Its stacks are equal once moved to where we have it. */
+/*
+ * Each run loads a file at another address. So a mapping that the sum already has, at any address,
+ * is reused. The copier then moves the locations there, and equal stacks merge.
+ */
 static void mappings_match(struct copier *copier)
 {
 	struct profile *to = copier->to;
@@ -104,9 +107,10 @@ static void mappings_match(struct copier *copier)
 				1 + profile_add_mapping(to, (struct profile_mapping){
 								    .path = key.path,
 								    .build_id = key.build_id });
-		else if (to->movable.first.count && is_movable(profile_string(to, key.path)) &&
-			 intern_find(&to->movable.keys, &key, sizeof(key), &index))
-			copier->mappings[id] = 1 + to->movable.first.items[index];
+		else if (to->mappings_by_file.first.count &&
+			 is_movable(profile_string(to, key.path)) &&
+			 intern_find(&to->mappings_by_file.keys, &key, sizeof(key), &index))
+			copier->mappings[id] = 1 + to->mappings_by_file.first.items[index];
 		else
 			copy_mapping(copier, id);
 	}
@@ -120,7 +124,7 @@ static void accounts_merge(struct profile *into, const struct profile *from)
 
 	account_add(&sum, &more);
 	account_absorb_earlier_losses(&sum);
-	/* The time and the duration say all that there is to say of a single profile. */
+	/* A single profile needs no span, since its time and duration already give it. */
 	if (has_one_time)
 		sum.start = sum.end = 0;
 	into->account = sum;

@@ -1,6 +1,6 @@
 /*
- * Counts that have fractions, as folded text may. A profile's values are integers, so these are
- * held in the unit "millionths". The unit goes wherever the profile does, also into a pprof file.
+ * Folded text may have counts with fractions. A profile's values are integers, so such counts are
+ * held in the unit "millionths". The unit stays with the profile, also in a pprof file.
  */
 #pragma once
 
@@ -15,11 +15,11 @@ enum {
 
 bool profile_has_millionths(const struct profile *profile, size_t type);
 
-/* @value as it would be typed: 2500000 is "2.5", and 3000000 is "3". Returns @text. */
+/* Formats @value as a decimal count: 2500000 is "2.5", and 3000000 is "3". Returns @text. */
 const char *millionths_format(int64_t value, char text[MILLIONTHS_TEXT_SIZE]);
 
 /*
- * Turns the whole counts of @profile into millionths if @other has those, so that the two can be
- * merged or compared. Returns whether it did.
+ * If @other counts in millionths, converts the whole counts of @profile to that unit, so that the
+ * two can be merged or compared. Tells whether it did.
  */
 bool millionths_match(struct profile *profile, const struct profile *other);

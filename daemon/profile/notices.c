@@ -126,14 +126,10 @@ void profile_add_notice(struct profile *profile, const char *format, ...)
 	profile_add_comment(profile, comment);
 }
 
-/* What follows the prefix that makes @comment a notice, or NULL. */
+/* Returns what follows the prefix that makes @comment a notice, or NULL if it is not one. */
 static const char *notice_text(const char *comment)
 {
-	if (!strncmp(comment, COMPARISON_PREFIX, strlen(COMPARISON_PREFIX)))
-		return comment + strlen(COMPARISON_PREFIX);
-	return strncmp(comment, CAUTION_PREFIX, strlen(CAUTION_PREFIX))
-		       ? NULL
-		       : comment + strlen(CAUTION_PREFIX);
+	return text_after(comment, COMPARISON_PREFIX) ?: text_after(comment, CAUTION_PREFIX);
 }
 
 bool comment_is_notice(const char *comment)

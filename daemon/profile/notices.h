@@ -1,27 +1,27 @@
-/* What the reader of a report must be told beside its numbers, in words that every view shares. */
+/* Notices tell the reader of a report what its numbers leave out. All views use the same words. */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
 /*
- * The samples that were lost and the files that were left out, on both sides of a difference, what
- * could not be compared, and the producer's cautions. Each is a printable line that ends in a
- * newline. The text is empty if nothing is missing. The caller frees it.
+ * Lists the samples that were lost and the files that were left out, on both sides of a difference;
+ * what could not be compared; and what the producer could not verify. Each notice is a printable
+ * line that ends in a newline. The text is empty if there is none. The caller frees it.
  */
 char *profile_notices(const struct profile *profile);
-/* The same, but only the lines about files that were left out. */
+/* Like profile_notices(), but lists only the files that were left out. */
 char *profile_missing_files(const struct profile *profile);
 
-/* Says what a difference could not compare. It is kept as a comment, so a saved one says it too. */
+/* Notes what a difference could not compare. The notice is a comment, so a saved file keeps it. */
 void profile_add_notice(struct profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 bool comment_is_notice(const char *comment);
 
-/* @share, from 0 to 1, as a percentage rounded up to a tenth, so that 0.0% means none. */
+/* Converts @share, from 0 to 1, to a percentage. Rounds up to a tenth, so that 0.0% means none. */
 double percent_rounded_up(double share);
 
 /*
- * Such as "2026-03-14 03:10:00 UTC to 2026-03-14 03:16:00 UTC", in local time and to be freed. An
- * @end of 0 is left out, and a @start of 0 gives NULL.
+ * Describes a span in local time, as in "2026-03-14 03:10:00 UTC to 2026-03-14 03:16:00 UTC". An
+ * @end of 0 is left out, and a @start of 0 gives NULL. The caller frees the text.
  */
 char *span_describe(uint64_t start, uint64_t end);

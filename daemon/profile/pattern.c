@@ -21,7 +21,7 @@ struct pattern {
 	pcre2_code *code;
 	pcre2_match_context *limits;
 	pcre2_match_data *match;
-	bool gave_up;
+	bool hit_limit;
 };
 
 int pattern_compile(const char *text, struct pattern **ret)
@@ -69,19 +69,19 @@ void pattern_free(struct pattern *pattern)
 
 bool pattern_matches(struct pattern *pattern, const char *text)
 {
-	if (pattern->gave_up)
+	if (pattern->hit_limit)
 		return false;
 
 	int status = PCRE2(match)(pattern->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0,
 				  pattern->match, pattern->limits);
 
-	pattern->gave_up = status < 0 && status != PCRE2_ERROR_NOMATCH;
+	pattern->hit_limit = status < 0 && status != PCRE2_ERROR_NOMATCH;
 	return status >= 0;
 }
 
 int pattern_check(const struct pattern *pattern)
 {
-	if (!pattern || !pattern->gave_up)
+	if (!pattern || !pattern->hit_limit)
 		return 0;
 	return error_set(E2BIG,
 			 "\"%s\" takes over %d steps to match a name; avoid nested repetition",

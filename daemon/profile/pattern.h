@@ -1,6 +1,6 @@
 /*
- * Regular expressions in pprof's syntax, which PCRE2 reads too. They also come from files and over
- * HTTP, and unlike regcomp() and regexec(), PCRE2 can bound the time and memory that one takes.
+ * Regular expressions in pprof's syntax. Patterns also come from files and over HTTP, so they are
+ * matched with PCRE2, which unlike regexec() can bound the time and memory of a match.
  */
 #pragma once
 
@@ -8,7 +8,6 @@
 
 struct pattern;
 
-/* On failure, a negative errno and a message to be freed. */
 int pattern_compile(const char *text, struct pattern **ret);
 void pattern_free(struct pattern *pattern);
 
@@ -17,8 +16,11 @@ static inline void pattern_drop(struct pattern **pattern)
 	pattern_free(*pattern);
 }
 
-/* Anywhere in @text. Once a match has run into a limit, always false. */
+/*
+ * Tells whether @pattern matches anywhere in @text. Once a match has hit a limit, this always
+ * returns false, so call pattern_check() after the last match.
+ */
 bool pattern_matches(struct pattern *pattern, const char *text);
 
-/* Fails if any match has run into a limit. @pattern may be NULL. */
+/* Fails if any match has hit a limit. @pattern may be NULL. */
 int pattern_check(const struct pattern *pattern);

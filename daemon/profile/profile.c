@@ -29,12 +29,15 @@ void profile_free(struct profile *profile)
 	free(profile->comments.items);
 	free(profile->values.items);
 	free(profile->scratch.items);
-	intern_deinit(&profile->movable.keys);
-	free(profile->movable.first.items);
+	intern_deinit(&profile->mappings_by_file.keys);
+	free(profile->mappings_by_file.first.items);
 	free(profile);
 }
 
-/* Whether @text is ASCII and has no NUL. It reads whole words, as C++ names are long and many. */
+/*
+ * Tells whether @text is ASCII and has no NUL. It tests eight bytes at a time, because a profile
+ * may hold many long C++ names.
+ */
 static bool is_ascii(const char *text, size_t size)
 {
 	uint64_t bits = 0, word;
@@ -192,7 +195,7 @@ const char *profile_label_text(const struct profile *profile, const struct profi
 
 static bool accounts_parse(struct profile *profile, const char *comment)
 {
-	if (!strncmp(comment, BASE_PREFIX, strlen(BASE_PREFIX)))
+	if (text_starts_with(comment, BASE_PREFIX))
 		return account_parse(&profile->base_account, comment + strlen(BASE_PREFIX));
 	return account_parse(&profile->account, comment);
 }

@@ -1,8 +1,10 @@
 /*
- * A named profile in memory, shaped like pprof's.
+ * A profile in memory, shaped like pprof's.
  *
- * Everything is interned, so adding a thing twice yields the same id, and adding an equal sample
- * sums its values. Ids count from 0. A `string` is an id in `strings`, where 0 is the empty one.
+ * Everything is interned, so adding a part twice yields the same id, and adding an equal sample
+ * sums its values. Ids count from 0. String 0 is the empty string.
+ *
+ * Parts cannot be changed or removed. To change a profile, copy it with a copier (copy.h).
  */
 #pragma once
 
@@ -13,8 +15,11 @@
 
 #define PROFILE_NO_MAPPING UINT32_MAX
 
+/* This label marks the samples of the base in a difference; see difference.h. */
+#define BASE_LABEL_KEY "pprof::base"
+
 enum {
-	PROFILE_MAX_DEPTH = 1 << 20, /* frames in a stack that we read */
+	PROFILE_MAX_DEPTH = 1 << 20, /* the most frames in a stack that is read from a file */
 	PROFILE_NUMBER_SIZE = sizeof("-9223372036854775808"),
 };
 
@@ -61,7 +66,7 @@ struct profile_location {
 	struct profile_line lines[]; /* innermost first */
 };
 
-/* Has a text, or else a number and perhaps its unit. */
+/* A label has a text, or else a number and perhaps its unit. */
 struct profile_label {
 	string_id key, text;
 	int64_t number;
@@ -79,23 +84,25 @@ struct profile {
 	string_id default_sample_type; /* without one, pprof shows the last */
 	struct value_type period_type;
 	int64_t period;
-	int64_t time, duration;	   /* nanoseconds; the time since 1970 */
-	ARRAY(string_id) comments; /* other than those that the accounts stand for */
+	/* In nanoseconds. `time` counts from 1970. */
+	int64_t time, duration;
+	ARRAY(string_id) comments; /* except those that are parsed into the accounts */
 	struct account account;
-	struct account base_account;	    /* of the other side, in a difference */
-	string_id drop_frames, keep_frames; /* patterns: what the producer asks viewers to hide */
+	struct account base_account; /* of the base, in a difference */
+	/* Patterns for the frames that the producer asks viewers to hide; see profile_prune(). */
+	string_id drop_frames, keep_frames;
 	string_id doc_url;
 
 	struct intern strings, mappings, functions, locations, label_sets, samples;
 	ARRAY(int64_t) values; /* for each sample, one of each type */
 	ARRAY(uint32_t) scratch;
 
-	/* An index that merges build up: the mappings without their addresses. */
+	/* merge.c builds this index, to find the mapping of a file whatever its load address. */
 	struct {
 		struct intern keys;
 		ARRAY(uint32_t) first; /* for each key, the first mapping that has it */
 		size_t mappings_seen;
-	} movable;
+	} mappings_by_file;
 };
 
 struct profile *profile_new(void);
@@ -106,9 +113,16 @@ static inline void profile_drop(struct profile **profile)
 	profile_free(*profile);
 }
 
+/* Frees `*profile`, and puts @replacement in its place. */
+static inline void profile_replace(struct profile **profile, struct profile *replacement)
+{
+	profile_free(*profile);
+	*profile = replacement;
+}
+
 /* Bytes that are not UTF-8 are escaped, since readers of pprof may refuse them. NULL is "". */
 string_id profile_add_string(struct profile *profile, const char *text);
-/* The same for @size bytes, among which a NUL is escaped too. */
+/* Like profile_add_string(), for @size bytes. A NUL among them is escaped too. */
 string_id profile_add_text(struct profile *profile, const char *text, size_t size);
 uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
 uint32_t profile_add_function(struct profile *profile, struct profile_function function);
@@ -116,32 +130,32 @@ uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_
 			      const struct profile_line *lines, size_t line_count);
 uint32_t profile_add_location_like(struct profile *profile, const struct profile_location *header,
 				   const struct profile_line *lines);
-/* A location with a name and nothing else: a frame that stands for no code that we know. */
+/* Adds a location that has only a name, such as "[truncated: no-rule]" or a folded frame. */
 uint32_t profile_add_marker(struct profile *profile, string_id name);
 uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,
 			       size_t count);
-/* The sample types must all have been added. */
+/* Adds a sample. All sample types must have been added before. */
 void profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
 			size_t depth, const int64_t *values);
 /* A comment that states a part of an account is added to that account instead. */
 void profile_add_comment(struct profile *profile, const char *text);
-/* The same for a string that the profile holds already. */
+/* Like profile_add_comment(), for a string that the profile already holds. */
 void profile_add_comment_id(struct profile *profile, string_id id);
 
-/* Its account, with the time and the periods filled in even if it is no merge. */
+/* Returns the account, with the span and the periods filled in even if the profile is no merge. */
 struct account profile_account(const struct profile *profile);
-/* The comments that stand for both accounts, each ended by a newline. The caller frees them. */
+/* Returns both accounts as comments, each ended by a newline. The caller frees the text. */
 char *profile_account_comments(const struct profile *profile);
 
-/* The index of the sample type of that @name, in any letter case; or the number of types. */
+/* Returns the index of the sample type @name, in any letter case, or else the number of types. */
 size_t profile_find_type(const struct profile *profile, const char *name);
-/* The index of the type that viewers show first. 0 if there is none. */
+/* Returns the index of the type that viewers show first, or 0 if the profile has no types. */
 size_t profile_default_type(const struct profile *profile);
 
-/* The first label in @set with that @key, or NULL. */
+/* Returns the first label in @set with that @key, or NULL. */
 const struct profile_label *profile_find_label(const struct profile *profile, uint32_t set,
 					       const char *key);
-/* Its text, or its number written into @number. */
+/* Returns the text of @label, or else its number, which is formatted into @number. */
 const char *profile_label_text(const struct profile *profile, const struct profile_label *label,
 			       char number[PROFILE_NUMBER_SIZE]);
 
@@ -151,12 +165,13 @@ static inline int64_t value_add(int64_t a, int64_t b)
 	return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
+/* Returns the absolute value, which is right for INT64_MIN too. */
 static inline uint64_t value_size(int64_t value)
 {
 	return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-/* What these return is valid until the next addition of its kind. */
+/* A pointer that these functions return is valid until the next part of its kind is added. */
 static inline const char *profile_string(const struct profile *profile, string_id id)
 {
 	return intern_key(&profile->strings, id);
@@ -168,7 +183,7 @@ static inline const struct profile_mapping *profile_mapping(const struct profile
 	return intern_key(&profile->mappings, id);
 }
 
-/* All zeros for a location without one. */
+/* Returns the mapping of @location, or all zeros if it has none. */
 static inline struct profile_mapping location_mapping(const struct profile *profile,
 						      const struct profile_location *location)
 {

@@ -4,6 +4,7 @@
 
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 #include "daemon/profile/copy.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/pattern.h"
@@ -39,12 +40,12 @@ int profile_narrow(struct profile **profile, const char *name)
 		if (profile_values(from, id)[type])
 			copy_sample(&copier, id, &profile_values(from, id)[type]);
 	}
-	profile_free(take_replacing(*profile, copier.to));
+	profile_replace(profile, copier.to);
 	return 0;
 }
 
 /* Adds sample @id with the stack that the copier holds. */
-static void restacked_add(struct copier *copier, uint32_t id)
+static void sample_add_with_stack(struct copier *copier, uint32_t id)
 {
 	uint32_t set = copy_label_set(copier, profile_sample(copier->from, id)->label_set);
 
@@ -77,12 +78,15 @@ void profile_group(struct profile **profile, const char *key)
 
 		copy_stack(&copier, sample->locations, sample->depth);
 		array_append(&copier.stack, roots[sample->label_set]);
-		restacked_add(&copier, id);
+		sample_add_with_stack(&copier, id);
 	}
-	profile_free(take_replacing(*profile, copier.to));
+	profile_replace(profile, copier.to);
 }
 
-/* The patterns are for a name without its arguments, or the dot of ppc64's first ABI. */
+/*
+ * pprof matches the patterns against a name without its parameters, and without the leading dot of
+ * ppc64's first ABI. Returns that part of @name, which the caller frees.
+ */
 static char *bare_name(const char *name)
 {
 	static const char *const parts[] = { "(anonymous namespace)", "operator()" };
@@ -91,7 +95,7 @@ static char *bare_name(const char *name)
 	while (*end) {
 		const char *part = parts[*end == 'o'];
 
-		if (!strncmp(end, part, strlen(part)))
+		if (text_starts_with(end, part))
 			end += strlen(part);
 		else if (*end == '(')
 			break;
@@ -108,38 +112,42 @@ static int whole_name_pattern(const struct profile *profile, string_id text, str
 	return text ? pattern_compile(anchored, ret) : 0;
 }
 
-/* For each location, how many of its innermost lines go. */
+/* Sets @dropped, for each location, to the number of its innermost lines that are dropped. */
 static int dropped_lines_find(const struct profile *profile, uint32_t *dropped)
 {
 	scoped(pattern_drop) struct pattern *drop = NULL, *keep = NULL;
 	enum {
-		UNSEEN,
-		STAYS,
-		GOES
+		UNTESTED,
+		KEPT,
+		DROPPED
 	};
-	scoped_free uint8_t *verdicts = new_array(uint8_t, intern_count(&profile->strings));
-	int r = whole_name_pattern(profile, profile->drop_frames, &drop)
-			?: whole_name_pattern(profile, profile->keep_frames, &keep);
+	scoped_free uint8_t *results = new_array(uint8_t, intern_count(&profile->strings));
+	int r = whole_name_pattern(profile, profile->drop_frames, &drop);
 
-	for (size_t id = 0; r == 0 && id < intern_count(&profile->locations); id++) {
+	if (r == 0)
+		r = whole_name_pattern(profile, profile->keep_frames, &keep);
+	if (r < 0)
+		return r;
+	for (size_t id = 0; id < intern_count(&profile->locations); id++) {
 		const struct profile_location *location = profile_location(profile, id);
 
 		for (size_t i = 0; i < location->line_count; i++) {
 			string_id name =
 				profile_function(profile, location->lines[i].function)->name;
 
-			if (name && verdicts[name] == UNSEEN) {
+			if (name && results[name] == UNTESTED) {
 				scoped_free char *bare = bare_name(profile_string(profile, name));
-				bool goes = pattern_matches(drop, bare) &&
-					    !(keep && pattern_matches(keep, bare));
+				bool is_dropped = pattern_matches(drop, bare) &&
+						  !(keep && pattern_matches(keep, bare));
 
-				verdicts[name] = goes ? GOES : STAYS;
+				results[name] = is_dropped ? DROPPED : KEPT;
 			}
-			if (verdicts[name] == GOES)
+			if (results[name] == DROPPED)
 				dropped[id] = i + 1;
 		}
 	}
-	return r ?: pattern_check(drop) ?: pattern_check(keep);
+	r = pattern_check(drop);
+	return r < 0 ? r : pattern_check(keep);
 }
 
 static void stack_prune(struct copier *copier, const struct profile_sample *sample,
@@ -148,7 +156,7 @@ static void stack_prune(struct copier *copier, const struct profile_sample *samp
 	const uint32_t *locations = sample->locations;
 	size_t kept = sample->depth;
 
-	/* Frames at the root stay even if they match, or nothing would be left. */
+	/* Matching frames at the root stay, or nothing would be left of the stack. */
 	while (kept && dropped[locations[kept - 1]])
 		kept--;
 	while (kept && !dropped[locations[kept - 1]])
@@ -179,8 +187,8 @@ int profile_prune(struct profile **profile)
 
 	for (size_t id = 0; id < intern_count(&from->samples); id++) {
 		stack_prune(&copier, profile_sample(from, id), dropped);
-		restacked_add(&copier, id);
+		sample_add_with_stack(&copier, id);
 	}
-	profile_free(take_replacing(*profile, copier.to));
+	profile_replace(profile, copier.to);
 	return 0;
 }

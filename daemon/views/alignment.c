@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "daemon/profile/copy.h"
-#include "daemon/profile/counterparts.h"
 #include "daemon/profile/difference.h"
 #include "daemon/profile/notices.h"
-#include "daemon/views/frames.h"
+#include "daemon/profile/path_pairing.h"
+#include "daemon/views/stack_names.h"
 
 /*
  * Sampling misses a rarely run line by chance. If more of a function's weight than this is on lines
@@ -40,7 +40,7 @@ struct member {
 
 struct alignment {
 	const struct profile *profile;
-	struct frame_table frames;
+	struct named_stacks frames;
 	struct totals *weights; /* for each location */
 	uint8_t *string_sides;
 	struct member *members; /* parallel to `frames.by_location` */
@@ -84,7 +84,7 @@ static struct group *unnamed_join(struct alignment *alignment, struct member *me
 				? profile_function(profile, location->lines[0].function)->name
 				: 0;
 	const char *name = own ? profile_string(profile, own)
-			       : frame_table_name(&alignment->frames, frame_name);
+			       : named_stacks_name(&alignment->frames, frame_name);
 	const char *offset = location->line_count > 1 ? NULL : offset_find(name);
 
 	if (!offset)
@@ -111,14 +111,14 @@ static struct group *line_join(struct alignment *alignment, struct member *membe
 
 static void location_join(struct alignment *alignment, uint32_t id)
 {
-	const struct frame_table *frames = &alignment->frames;
+	const struct named_stacks *frames = &alignment->frames;
 	const struct profile_location *location = profile_location(alignment->profile, id);
 	string_id build_id = location_mapping(alignment->profile, location).build_id;
 	size_t end = frames->starts[id + 1];
 
 	for (size_t at = frames->starts[id]; at < end; at++) {
 		const struct named_frame *frame =
-			frame_table_get(frames, frames->by_location.items[at]);
+			named_stacks_frame(frames, frames->by_location.items[at]);
 		struct member *member = &alignment->members[at];
 		struct group *group = unnamed_join(alignment, member, location, frame->name)
 					      ?: line_join(alignment, member, frame,
@@ -156,7 +156,7 @@ static void line_renumber(struct alignment *alignment, struct member *member)
 
 static void positions_match(struct alignment *alignment)
 {
-	const struct frame_table *frames = &alignment->frames;
+	const struct named_stacks *frames = &alignment->frames;
 	scoped(intern_deinit) struct intern positions = { 0 };
 	scoped_free struct totals *weights = new_array(struct totals, frames->by_location.count);
 
@@ -291,12 +291,12 @@ static void notices_add(const struct alignment *alignment, struct profile *to)
 				   "Functions that have moved have the newer build's line numbers");
 }
 
-static struct profile *aligned(const struct profile *from, bool shows_lines)
+static struct profile *copy_aligned(const struct profile *from, bool shows_lines)
 {
 	size_t count = intern_count(&from->locations);
 	struct alignment alignment = { .profile = from,
 				       .shows_lines = shows_lines,
-				       .frames = frame_table_make(from),
+				       .frames = named_stacks_make(from),
 				       .weights = profile_weigh_locations(from) };
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
@@ -313,7 +313,7 @@ static struct profile *aligned(const struct profile *from, bool shows_lines)
 	copy_samples(&copier);
 	notices_add(&alignment, copier.to);
 
-	frame_table_deinit(&alignment.frames);
+	named_stacks_deinit(&alignment.frames);
 	intern_deinit(&alignment.module_names);
 	intern_deinit(&alignment.group_keys);
 	free(alignment.weights);
@@ -326,8 +326,5 @@ static struct profile *aligned(const struct profile *from, bool shows_lines)
 void profile_align(struct profile **profile, bool shows_lines)
 {
 	profile_pair_paths(profile);
-
-	struct profile *result = aligned(*profile, shows_lines);
-
-	profile_free(take_replacing(*profile, result));
+	profile_replace(profile, copy_aligned(*profile, shows_lines));
 }

@@ -14,8 +14,7 @@
 #include "daemon/profile/difference.h"
 #include "daemon/profile/notices.h"
 #include "daemon/views/flamegraph_assets.h"
-#include "daemon/views/frames.h"
-#include "unwind/cursor.h"
+#include "daemon/views/stack_names.h"
 
 /* A browser holds four bytes for each frame, and a string of at most 512 MiB. */
 enum {
@@ -39,7 +38,7 @@ struct group {
 
 struct page {
 	const struct profile *profile;
-	struct frame_table frames;
+	struct named_stacks frames;
 	struct intern texts;	  /* files, modules and labels; 0 is the empty one */
 	uint32_t *text_of_string; /* 0 until it is needed */
 	struct intern groups;
@@ -101,7 +100,7 @@ static int stacks_add(struct page *page)
 		const int64_t *values = profile_values(profile, id);
 		size_t known = intern_count(&page->stacks);
 
-		frame_table_expand(&page->frames, id);
+		named_stacks_expand(&page->frames, id);
 		array_append(key, groups[profile_sample(profile, id)->label_set]);
 		array_append(key, values[type] < 0);
 
@@ -189,7 +188,7 @@ static void frames_write(struct page *page, FILE *file)
 {
 	fprintf(file, ",\n\"placeCount\":%zu,\"places\":\"", intern_count(&page->frames.frames));
 	for (size_t id = 0; id < intern_count(&page->frames.frames); id++) {
-		const struct named_frame *frame = frame_table_get(&page->frames, id);
+		const struct named_frame *frame = named_stacks_frame(&page->frames, id);
 
 		number_write(file, frame->name);
 		number_write(file, string_add(page, frame->file));
@@ -312,7 +311,7 @@ static void data_write(struct page *page, const struct flamegraph_options *optio
 
 static void page_deinit(struct page *page)
 {
-	frame_table_deinit(&page->frames);
+	named_stacks_deinit(&page->frames);
 	intern_deinit(&page->texts);
 	intern_deinit(&page->groups);
 	intern_deinit(&page->stacks);
@@ -325,7 +324,7 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 {
 	scoped(page_deinit) struct page page = {
 		.profile = profile,
-		.frames = frame_table_make(profile),
+		.frames = named_stacks_make(profile),
 		.text_of_string = new_array(uint32_t, intern_count(&profile->strings)),
 	};
 	const char *end_of_body = strstr(flamegraph_markup, "</body>");

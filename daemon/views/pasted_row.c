@@ -59,31 +59,31 @@ static bool additions_match(const struct function_copies *copies, const struct f
 	return true;
 }
 
-static bool *rows_mark(const struct frame_table *frames, const struct function_copies *copies,
+static bool *rows_mark(const struct named_stacks *stacks, const struct function_copies *copies,
 		       const bool *matches)
 {
-	bool *rows = new_array(bool, intern_count(&frames->names));
+	bool *rows = new_array(bool, intern_count(&stacks->names));
 
-	for (size_t id = 0; id < intern_count(&frames->profile->locations); id++) {
-		const struct profile_location *location = profile_location(frames->profile, id);
+	for (size_t id = 0; id < intern_count(&stacks->profile->locations); id++) {
+		const struct profile_location *location = profile_location(stacks->profile, id);
 
 		/* A location's lines start with the innermost, and its frames end with it. */
 		for (size_t i = 0; i < location->line_count; i++) {
-			uint32_t frame = frames->by_location.items[frames->starts[id + 1] - 1 - i];
+			uint32_t frame = stacks->by_location.items[stacks->starts[id + 1] - 1 - i];
 			uint32_t copy;
 
 			if (function_copy_id(copies, location->lines[i].function, location->mapping,
 					     &copy))
-				rows[frame_table_get(frames, frame)->name] |= matches[copy];
+				rows[named_stacks_frame(stacks, frame)->name] |= matches[copy];
 		}
 	}
 	return rows;
 }
 
-bool *pasted_row_find(const struct frame_table *frames, const char *text)
+bool *pasted_row_find(const struct named_stacks *stacks, const char *text)
 {
 	scoped(function_copies_deinit) struct function_copies copies =
-		function_copies_find(frames->profile, text);
+		function_copies_find(stacks->profile, text);
 	scoped_free bool *matches = new_array(bool, copies.list.count);
 	bool is_row = false;
 
@@ -96,5 +96,5 @@ bool *pasted_row_find(const struct frame_table *frames, const char *text)
 		/* `parse(_json|_xml)` may be meant as a regular expression, but `get()` is not. */
 		is_row |= matches[copy->id] || text_after(rest, "()") || is_qualifier_list(rest);
 	}
-	return is_row ? rows_mark(frames, &copies, matches) : NULL;
+	return is_row ? rows_mark(stacks, &copies, matches) : NULL;
 }

@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "daemon/views/frames.h"
+#include "daemon/profile/named_stacks.h"
 
 /*
- * For each of `frames->names`, whether @text describes that row. NULL if @text does not have the
+ * For each of `stacks->names`, whether @text describes that row. NULL if @text does not have the
  * form of a row of any function in the profile. The caller frees the array.
  */
-bool *pasted_row_find(const struct frame_table *frames, const char *text);
+bool *pasted_row_find(const struct named_stacks *stacks, const char *text);

@@ -8,8 +8,7 @@
 #include "daemon/base/text.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
-#include "daemon/views/frames.h"
-#include "unwind/cursor.h"
+#include "daemon/views/stack_names.h"
 
 enum {
 	CELL_SIZE = 32,
@@ -32,7 +31,7 @@ struct row {
 struct table {
 	const struct profile *profile;
 	const struct top_options *options;
-	struct frame_table frames;
+	struct named_stacks frames;
 	size_t type;
 	const char *unit;
 	ARRAY(struct row) rows;
@@ -115,7 +114,7 @@ static char *row_label(const struct table *table, struct row_key key)
 			       ? string_format("%s", *file ? file : module)
 			       : string_format("[%s]", *module ? module : "unknown");
 
-	const char *name = frame_table_name(&table->frames, key.name - 1);
+	const char *name = named_stacks_name(&table->frames, key.name - 1);
 
 	return key.line ? string_format("%s %s:%" PRIu32, name, file, key.line)
 			: string_format("%s%s%s", name, *file ? " " : "", file);
@@ -130,7 +129,7 @@ static uint32_t *rows_make(struct table *table)
 
 	for (size_t id = 0; id < count; id++) {
 		struct row_key key =
-			row_key(frame_table_get(&table->frames, id), table->options->grain);
+			row_key(named_stacks_frame(&table->frames, id), table->options->grain);
 
 		rows[id] = intern_add(&keys, &key, sizeof(key));
 		if (rows[id] == table->rows.count)
@@ -151,10 +150,10 @@ static void samples_add(struct table *table)
 		struct row *row = NULL;
 		uint32_t flags = 0;
 
-		frame_table_expand(&table->frames, id);
+		named_stacks_expand(&table->frames, id);
 		array_for_each(frame, &table->frames.stack) {
 			row = &table->rows.items[rows[*frame]];
-			flags |= frame_table_get(&table->frames, *frame)->flags;
+			flags |= named_stacks_frame(&table->frames, *frame)->flags;
 			if (take_replacing(row->last_sample, id + 1) != id + 1)
 				row->total = value_add(row->total, value);
 		}
@@ -335,7 +334,7 @@ void top_write(const struct profile *profile, const struct top_options *options,
 	struct table table = {
 		.profile = profile,
 		.options = options,
-		.frames = frame_table_make(profile),
+		.frames = named_stacks_make(profile),
 		.type = profile_default_type(profile),
 	};
 	size_t count = 0;
@@ -366,6 +365,6 @@ void top_write(const struct profile *profile, const struct top_options *options,
 		fputs(table.is_signed ? "No change.\n" : "No samples.\n", file);
 	if (shown < count)
 		fprintf(file, "%zu more; -n 0 shows all\n", count - shown);
-	frame_table_deinit(&table.frames);
+	named_stacks_deinit(&table.frames);
 	free(table.rows.items);
 }

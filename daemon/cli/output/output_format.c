@@ -6,6 +6,7 @@
 
 #include "daemon/formats/folded.h"
 #include "daemon/formats/pprof_write.h"
+#include "daemon/views/stack_names.h"
 
 static int top_output(const struct output *output, FILE *file)
 {
@@ -15,7 +16,9 @@ static int top_output(const struct output *output, FILE *file)
 
 static int folded_output(const struct output *output, FILE *file)
 {
-	folded_write(output->profile, file);
+	scoped(named_stacks_deinit) struct named_stacks stacks = named_stacks_make(output->profile);
+
+	folded_write(&stacks, file);
 	return 0;
 }
 

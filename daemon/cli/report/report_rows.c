@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/views/pasted_row.h"
+#include "daemon/views/stack_names.h"
 
 /* A text that a row has in another report, and that a pattern gives. */
 struct alias {
@@ -54,26 +55,28 @@ static bool is_bracketed_name(const char *text)
 }
 
 /* Whether @text is a row and no regular expression. Notes the rows that now have another text. */
-static bool row_resolve(const char *text, const struct frame_table *frames, struct aliases *aliases)
+static bool row_resolve(const char *text, const struct named_stacks *stacks,
+			struct aliases *aliases)
 {
 	uint32_t id;
 
 	if (!has_brackets(text))
 		return false;
-	if (is_bracketed_name(text) || intern_find(&frames->names, text, strlen(text) + 1, &id))
+	if (is_bracketed_name(text) || intern_find(&stacks->names, text, strlen(text) + 1, &id))
 		return true;
 
-	scoped_free bool *rows = pasted_row_find(frames, text);
+	scoped_free bool *rows = pasted_row_find(stacks, text);
 
-	for (id = 0; rows && id < intern_count(&frames->names); id++) {
+	for (id = 0; rows && id < intern_count(&stacks->names); id++) {
 		if (rows[id])
 			array_append(aliases, (struct alias){ id, text });
 	}
 	return rows != NULL;
 }
 
-static int alternatives_compile(const struct pattern_texts *texts, const struct frame_table *frames,
-				struct aliases *aliases, struct pattern **pattern)
+static int alternatives_compile(const struct pattern_texts *texts,
+				const struct named_stacks *stacks, struct aliases *aliases,
+				struct pattern **pattern)
 {
 	if (!texts->count)
 		return 0;
@@ -84,7 +87,7 @@ static int alternatives_compile(const struct pattern_texts *texts, const struct 
 
 	array_for_each(text, texts) {
 		fputs(text > texts->items ? "|" : "", out);
-		if (row_resolve(*text, frames, aliases))
+		if (row_resolve(*text, stacks, aliases))
 			literal_print(*text, out);
 		else
 			fprintf(out, texts->count > 1 ? "(?:%s)" : "%s", *text);
@@ -94,38 +97,39 @@ static int alternatives_compile(const struct pattern_texts *texts, const struct 
 }
 
 /* For each location, what the filter makes of the names that it is shown by. */
-static uint8_t *locations_judge(const struct frame_table *frames, const struct aliases *aliases,
+static uint8_t *locations_match(const struct named_stacks *stacks, const struct aliases *aliases,
 				const struct filter *filter)
 {
-	size_t count = intern_count(&frames->profile->locations);
-	scoped_free uint8_t *names = new_array(uint8_t, intern_count(&frames->names));
-	uint8_t *verdicts = new_array(uint8_t, count);
+	size_t count = intern_count(&stacks->profile->locations);
+	scoped_free uint8_t *names = new_array(uint8_t, intern_count(&stacks->names));
+	uint8_t *matches = new_array(uint8_t, count);
 
-	for (size_t id = 0; id < intern_count(&frames->names); id++)
-		names[id] = filter_judge_text(filter, frame_table_name(frames, id));
+	for (size_t id = 0; id < intern_count(&stacks->names); id++)
+		names[id] = filter_match_text(filter, named_stacks_name(stacks, id));
 	array_for_each(alias, aliases)
-		names[alias->name] |= filter_judge_text(filter, alias->text);
+		names[alias->name] |= filter_match_text(filter, alias->text);
 	for (size_t id = 0; id < count; id++) {
-		for (size_t at = frames->starts[id]; at < frames->starts[id + 1]; at++)
-			verdicts[id] |=
-				names[frame_table_get(frames, frames->by_location.items[at])->name];
+		for (size_t at = stacks->starts[id]; at < stacks->starts[id + 1]; at++)
+			matches[id] |=
+				names[named_stacks_frame(stacks, stacks->by_location.items[at])
+					      ->name];
 	}
-	return verdicts;
+	return matches;
 }
 
 int rows_select(struct profile **profile, const struct report_options *options)
 {
-	scoped(frame_table_deinit) struct frame_table frames = frame_table_make(*profile);
+	scoped(named_stacks_deinit) struct named_stacks stacks = named_stacks_make(*profile);
 	scoped(filter_deinit) struct filter filter = { 0 };
 	scoped_free struct aliases aliases = { 0 };
-	int r = alternatives_compile(&options->focus, &frames, &aliases, &filter.focus)
-			?: alternatives_compile(&options->ignore, &frames, &aliases,
+	int r = alternatives_compile(&options->focus, &stacks, &aliases, &filter.focus)
+			?: alternatives_compile(&options->ignore, &stacks, &aliases,
 						&filter.ignore);
 
 	if (r == 0) {
-		scoped_free uint8_t *verdicts = locations_judge(&frames, &aliases, &filter);
+		scoped_free uint8_t *matches = locations_match(&stacks, &aliases, &filter);
 
-		r = profile_filter_with(profile, &filter, verdicts);
+		r = profile_filter_with(profile, &filter, matches);
 	}
 	return r < 0 ? error_set(r, "cannot select stacks: %s", error_message(r)) : 0;
 }

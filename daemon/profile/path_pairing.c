@@ -1,13 +1,15 @@
 /*
- * A path that only one side has gives clues, such as its build id or the name of a function in it.
- * If just one path of the newer side gives a clue, each path of the base that gives it too votes
- * for that one.
+ * Paths are paired by their features, such as a build id or the name of a function in the file.
+ * Only paths that occur on just one side are candidates. If exactly one candidate of the newer side
+ * has a feature, each candidate of the base that has the feature too gets a vote for that
+ * counterpart.
  */
-#include "daemon/profile/counterparts.h"
+#include "daemon/profile/path_pairing.h"
 
 #include <limits.h>
 #include <string.h>
 
+#include "daemon/base/text.h"
 #include "daemon/profile/copy.h"
 #include "daemon/profile/difference.h"
 
@@ -17,39 +19,41 @@ enum {
 	MAX_FOLDER_PAIRS = 16
 };
 
-enum clue_kind {
-	CLUE_MODULE_FUNCTION,
-	CLUE_SOURCE_FUNCTION, /* with the source file's own name */
-	CLUE_ONLY_PROGRAM,
-	CLUE_MODULE_NAME,
-	CLUE_BUILD_ID,
+enum feature_kind {
+	FEATURE_MODULE_FUNCTION,
+	FEATURE_SOURCE_FUNCTION, /* together with the source file's base name */
+	FEATURE_ONLY_PROGRAM,
+	FEATURE_MODULE_NAME,
+	FEATURE_BUILD_ID,
 };
 
-/* Among the clues to a module, one of a later kind outweighs any number of the earlier ones. */
-static const double clue_votes[] = {
-	[CLUE_SOURCE_FUNCTION] = 1, [CLUE_MODULE_FUNCTION] = 1, [CLUE_ONLY_PROGRAM] = 1e9,
-	[CLUE_MODULE_NAME] = 1e18,  [CLUE_BUILD_ID] = 1e27,
+/* Among the features of a module, one of a later kind outweighs any number of earlier ones. */
+static const double feature_votes[] = {
+	[FEATURE_SOURCE_FUNCTION] = 1, [FEATURE_MODULE_FUNCTION] = 1, [FEATURE_ONLY_PROGRAM] = 1e9,
+	[FEATURE_MODULE_NAME] = 1e18,  [FEATURE_BUILD_ID] = 1e27,
 };
 
-struct clue {
+struct feature {
 	uint32_t kind, first, second;
 };
 
-struct given_clue {
-	struct clue clue;
+struct path_feature {
+	struct feature feature;
 	string_id path;
 };
 
 struct folder_pair {
-	const char *old, *new; /* the starts of two paths */
+	const char *old, *new; /* two paths, of which the lengths select the folders */
 	int old_length, new_length;
 };
 
 struct pairing {
 	const struct profile *profile;
-	uint8_t *sides; /* for each string, where it is a path or a build id */
-	struct intern file_names, given;
-	string_id *counterparts; /* for each string; 0 for none */
+	/* For each string, the sides on which it is a path or a build id. */
+	uint8_t *sides;
+	struct intern file_names, found;
+	/* For each string, the path that it is paired with, or 0. */
+	string_id *counterparts;
 };
 
 static uint32_t file_name_add(struct pairing *pairing, string_id path)
@@ -59,7 +63,7 @@ static uint32_t file_name_add(struct pairing *pairing, string_id path)
 	return intern_add(&pairing->file_names, name, strlen(name) + 1);
 }
 
-/* Text that is too long for a path is passed over, which bounds the time for each location. */
+/* A text that is too long for a path is skipped, which bounds the time for each location. */
 static bool is_candidate(const struct pairing *pairing, string_id path)
 {
 	return path && pairing->sides[path] && pairing->sides[path] != ON_BOTH_SIDES &&
@@ -67,42 +71,43 @@ static bool is_candidate(const struct pairing *pairing, string_id path)
 	       *profile_string(pairing->profile, path) != '[';
 }
 
-static void clue_give(struct pairing *pairing, string_id path, struct clue clue)
+static void feature_add(struct pairing *pairing, string_id path, struct feature feature)
 {
-	intern_add(&pairing->given, &(struct given_clue){ clue, path }, sizeof(struct given_clue));
+	intern_add(&pairing->found, &(struct path_feature){ feature, path },
+		   sizeof(struct path_feature));
 }
 
-static void location_clues_give(struct pairing *pairing, const struct profile_location *location)
+static void location_features_add(struct pairing *pairing, const struct profile_location *location)
 {
 	const struct profile *profile = pairing->profile;
 	struct profile_mapping mapping = location_mapping(profile, location);
 	bool has_candidate = is_candidate(pairing, mapping.path);
-	/* Within one build, two paths are two files. */
+	/* Two source paths of one build are different files, and must not be paired. */
 	bool is_same_build = mapping.build_id && pairing->sides[mapping.build_id] == ON_BOTH_SIDES;
 
 	if (has_candidate)
-		clue_give(
-			pairing, mapping.path,
-			(struct clue){ CLUE_MODULE_NAME, file_name_add(pairing, mapping.path), 0 });
+		feature_add(pairing, mapping.path,
+			    (struct feature){ FEATURE_MODULE_NAME,
+					      file_name_add(pairing, mapping.path), 0 });
 	if (has_candidate && mapping.build_id)
-		clue_give(pairing, mapping.path,
-			  (struct clue){ CLUE_BUILD_ID, mapping.build_id, 0 });
+		feature_add(pairing, mapping.path,
+			    (struct feature){ FEATURE_BUILD_ID, mapping.build_id, 0 });
 	for (size_t i = 0; i < location->line_count; i++) {
 		const struct profile_function *function =
 			profile_function(profile, location->lines[i].function);
 
 		if (has_candidate && function->name)
-			clue_give(pairing, mapping.path,
-				  (struct clue){ CLUE_MODULE_FUNCTION, function->name, 0 });
+			feature_add(pairing, mapping.path,
+				    (struct feature){ FEATURE_MODULE_FUNCTION, function->name, 0 });
 		if (!is_same_build && is_candidate(pairing, function->file))
-			clue_give(pairing, function->file,
-				  (struct clue){ CLUE_SOURCE_FUNCTION, function->name,
-						 file_name_add(pairing, function->file) });
+			feature_add(pairing, function->file,
+				    (struct feature){ FEATURE_SOURCE_FUNCTION, function->name,
+						      file_name_add(pairing, function->file) });
 	}
 }
 
-/* If each side ran one program, those two are being compared, even if neither has any names. */
-static void program_clues_give(struct pairing *pairing)
+/* If each side ran only one program, those two are counterparts, even if neither has names. */
+static void program_features_add(struct pairing *pairing)
 {
 	const struct profile *profile = pairing->profile;
 	scoped_free bool *is_base = profile_find_base(profile);
@@ -125,58 +130,66 @@ static void program_clues_give(struct pairing *pairing)
 	}
 	for (size_t side = 0; side < 2; side++) {
 		if (programs[side] != SEVERAL && is_candidate(pairing, programs[side]))
-			clue_give(pairing, programs[side],
-				  (struct clue){ CLUE_ONLY_PROGRAM, 0, 0 });
+			feature_add(pairing, programs[side],
+				    (struct feature){ FEATURE_ONLY_PROGRAM, 0, 0 });
 	}
 }
 
-/* Fills in @clues, and returns the path of the newer side that gives each of them, or SEVERAL. */
-static string_id *owners_find(const struct pairing *pairing, struct intern *clues)
+/*
+ * Interns the distinct @features. Returns, for each of them, the path of the newer side that has
+ * it, or SEVERAL, or 0.
+ */
+static string_id *owners_find(const struct pairing *pairing, struct intern *features)
 {
-	string_id *owners = new_array(string_id, intern_count(&pairing->given));
+	string_id *owners = new_array(string_id, intern_count(&pairing->found));
 
-	for (size_t id = 0; id < intern_count(&pairing->given); id++) {
-		const struct given_clue *given = intern_key(&pairing->given, id);
-		string_id *owner = &owners[intern_add(clues, &given->clue, sizeof(given->clue))];
+	for (size_t id = 0; id < intern_count(&pairing->found); id++) {
+		const struct path_feature *found = intern_key(&pairing->found, id);
+		string_id *owner =
+			&owners[intern_add(features, &found->feature, sizeof(found->feature))];
 
-		if (pairing->sides[given->path] == ON_NEWER_SIDE)
-			*owner = *owner ? SEVERAL : given->path;
+		if (pairing->sides[found->path] == ON_NEWER_SIDE)
+			*owner = *owner ? SEVERAL : found->path;
 	}
 	return owners;
 }
 
-/* Unrelated modules share a few names, such as _init, so names alone must be a majority. */
+/*
+ * Unrelated modules share a few names, such as _init. So a pair that rests on names alone needs
+ * more than half of the module's names.
+ */
 static void votes_count(struct pairing *pairing)
 {
 	size_t string_count = intern_count(&pairing->profile->strings);
-	scoped(intern_deinit) struct intern clues = { 0 }, pairs = { 0 };
-	scoped_free string_id *owners = owners_find(pairing, &clues);
-	scoped_free double *votes = new_array(double, intern_count(&pairing->given));
-	scoped_free double *to_beat = new_array(double, string_count);
+	scoped(intern_deinit) struct intern features = { 0 }, pairs = { 0 };
+	scoped_free string_id *owners = owners_find(pairing, &features);
+	scoped_free double *votes = new_array(double, intern_count(&pairing->found));
+	scoped_free double *votes_needed = new_array(double, string_count);
 
-	for (size_t id = 0; id < intern_count(&pairing->given); id++) {
-		const struct given_clue *given = intern_key(&pairing->given, id);
+	for (size_t id = 0; id < intern_count(&pairing->found); id++) {
+		const struct path_feature *found = intern_key(&pairing->found, id);
 		string_id pair[] = {
-			given->path, owners[intern_add(&clues, &given->clue, sizeof(given->clue))]
+			found->path,
+			owners[intern_add(&features, &found->feature, sizeof(found->feature))]
 		};
 
-		if (given->clue.kind == CLUE_MODULE_FUNCTION)
-			to_beat[given->path] += 0.5;
-		if (pairing->sides[given->path] == ON_BASE_SIDE && pair[1] && pair[1] != SEVERAL)
+		if (found->feature.kind == FEATURE_MODULE_FUNCTION)
+			votes_needed[found->path] += 0.5;
+		if (pairing->sides[found->path] == ON_BASE_SIDE && pair[1] && pair[1] != SEVERAL)
 			votes[intern_add(&pairs, pair, sizeof(pair))] +=
-				clue_votes[given->clue.kind];
+				feature_votes[found->feature.kind];
 	}
 	for (size_t id = 0; id < intern_count(&pairs); id++) {
 		const string_id *pair = intern_key(&pairs, id);
 
-		if (votes[id] > to_beat[pair[0]]) {
-			to_beat[pair[0]] = votes[id];
+		if (votes[id] > votes_needed[pair[0]]) {
+			votes_needed[pair[0]] = votes[id];
 			pairing->counterparts[pair[0]] = pair[1];
 		}
 	}
 }
 
-/* What is left of two paths without the folders and the name in which they both end. */
+/* Removes the file name and the folders that both paths end in, and returns what is left. */
 static struct folder_pair folders_find(const char *old, const char *new)
 {
 	struct folder_pair pair = { old, new, (int)strlen(old), (int)strlen(new) };
@@ -209,7 +222,10 @@ static string_id path_move(const struct pairing *pairing, string_id id, struct f
 	return pairing->sides[found] == ON_NEWER_SIDE ? found : 0;
 }
 
-/* A file in which the two sides sampled different functions has moved as its neighbours have. */
+/*
+ * If the two sides sampled different functions of a file, it has no feature in common with its
+ * counterpart. Such a file is assumed to have moved in the same way as the files that were paired.
+ */
 static void neighbours_pair(struct pairing *pairing)
 {
 	const struct profile *profile = pairing->profile;
@@ -237,7 +253,7 @@ static void neighbours_pair(struct pairing *pairing)
 	}
 }
 
-/* A function without a symbol is named after its module, as in app+0x1f0. */
+/* An unnamed function is called after its module, as in app+0x1f0, so it is renamed too. */
 static void unnamed_rename(struct copier *copier, const struct profile_location *location,
 			   const string_id *counterparts)
 {
@@ -252,7 +268,7 @@ static void unnamed_rename(struct copier *copier, const struct profile_location 
 	size_t length = strlen(old);
 
 	if (copier->strings[id] || strncmp(name, old, length) != 0 ||
-	    strncmp(name + length, "+0x", strlen("+0x")) != 0)
+	    !text_starts_with(name + length, "+0x"))
 		return;
 
 	scoped_free char *text = string_format(
@@ -261,7 +277,8 @@ static void unnamed_rename(struct copier *copier, const struct profile_location 
 	copier->strings[id] = 1 + profile_add_string(copier->to, text);
 }
 
-static struct profile *renamed(const struct profile *from, const string_id *counterparts)
+static struct profile *copy_with_new_paths(const struct profile *from,
+					   const string_id *counterparts)
 {
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
@@ -284,14 +301,11 @@ void profile_pair_paths(struct profile **profile)
 	struct pairing pairing = { .profile = from, .sides = sides, .counterparts = counterparts };
 
 	for (size_t id = 0; id < intern_count(&from->locations); id++)
-		location_clues_give(&pairing, profile_location(from, id));
-	program_clues_give(&pairing);
+		location_features_add(&pairing, profile_location(from, id));
+	program_features_add(&pairing);
 	votes_count(&pairing);
 	neighbours_pair(&pairing);
 	intern_deinit(&pairing.file_names);
-	intern_deinit(&pairing.given);
-
-	struct profile *result = renamed(from, counterparts);
-
-	profile_free(take_replacing(*profile, result));
+	intern_deinit(&pairing.found);
+	profile_replace(profile, copy_with_new_paths(from, counterparts));
 }
