@@ -1,19 +1,22 @@
-/* Folded text: a line for each stack, "root;...;leaf COUNT". */
+/* Reads and writes folded text, which has one line for each stack: "root;...;leaf COUNT". */
 #pragma once
 
 #include "daemon/profile/named_stacks.h"
 
-/* Gives a profile of samples/count. Fails as pprof_parse() does. */
+/*
+ * Makes a profile with the one sample type "samples". The message of a failure is worded to follow
+ * "cannot read FILE: ".
+ */
 int folded_parse(const char *text, size_t size, struct profile **ret);
 
 /*
- * The sample type whose values are written. It is the count of samples if each of those stands for
- * the same time, and otherwise the default type, whose values are the weights.
+ * Returns the sample type whose values folded_write() writes. That is the count of samples if all
+ * samples stand for the same time. Otherwise it is the default type, whose values are weights.
  */
 size_t folded_type(const struct profile *profile);
 
 /*
- * The lines are in order of their names; those of a difference are signed, and the largest come
- * first.
+ * Writes the lines sorted by their names. The lines of a difference have signed counts, and the
+ * largest come first. The caller checks @file for errors.
  */
 void folded_write(struct named_stacks *stacks, FILE *file);

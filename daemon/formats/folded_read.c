@@ -1,3 +1,7 @@
+/*
+ * The text is first parsed with whole counts. If a count turns out to have a fraction, the text is
+ * parsed again in millionths (see profile/millionths.h).
+ */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -10,7 +14,7 @@
 
 /* Up to this total, counts in millionths fit in a profile's values with room for merging. */
 #define MAX_FRACTIONAL_TOTAL 1e11
-/* Shares are shown to a hundredth of a percent, and rounding may not change more than that. */
+/* Shares are shown to a hundredth of a percent, so rounding must change less than that. */
 #define MAX_ROUNDED_SHARE 1e-4
 
 struct slice {
@@ -20,11 +24,12 @@ struct slice {
 struct parser {
 	struct profile *profile;
 	uint32_t no_labels;
-	struct intern names; /* as they stand in the text */
+	struct intern names; /* as they are spelled in the text */
 	ARRAY(uint32_t) locations, stack;
 	size_t stacks, with_two_counts;
-	int64_t scale;	       /* the value that stands for a count of 1 */
-	double total, rounded; /* the sizes of all counts, and of what rounding changed in them */
+	int64_t scale; /* the value that stands for a count of 1 */
+	/* The sums of the absolute values of all counts, and of their rounding errors. */
+	double total, rounded;
 };
 
 static struct slice trimmed(const char *start, const char *end)
@@ -36,7 +41,7 @@ static struct slice trimmed(const char *start, const char *end)
 	return (struct slice){ start, end };
 }
 
-/* Takes the last word off @line. */
+/* Removes the last word from @line, and returns it. */
 static struct slice word_take(struct slice *line)
 {
 	struct slice word = { line->end, line->end };
@@ -49,7 +54,7 @@ static struct slice word_take(struct slice *line)
 
 struct count {
 	int64_t whole;
-	double fraction; /* has the same sign */
+	double fraction; /* has the sign of the whole count */
 };
 
 /*
@@ -133,7 +138,7 @@ static int line_parse(struct parser *parser, struct slice line, size_t number)
 	struct count count, other;
 	bool has_count = count_parse(word, &count);
 
-	/* JavaScript's private methods start with a hash too. */
+	/* A hash starts a comment, but also the name of a private method in JavaScript. */
 	if (has_hash && (!has_count || isblank((unsigned char)line.start[1])))
 		return 0;
 	if (!has_count)
@@ -170,7 +175,7 @@ static int text_parse(struct parser *parser, const char *text, size_t size, int6
 	static const char byte_order_mark[3] = "\xef\xbb\xbf";
 	struct profile *profile = profile_new();
 	const char *end = text + size;
-	/* A lone CR ends lines only where there is no LF; elsewhere it is part of a name. */
+	/* A lone CR ends lines only in a file without any LF. Otherwise it is part of a name. */
 	char line_end = memchr(text, '\n', size) ? '\n' : '\r';
 
 	*parser = (struct parser){ .profile = profile, .scale = scale };
@@ -182,10 +187,10 @@ static int text_parse(struct parser *parser, const char *text, size_t size, int6
 	for (size_t number = 1; text < end; number++) {
 		const char *next = memchr(text, line_end, end - text), *stop = next ?: end;
 
-		/* On any line, as files are joined with cat. */
+		/* Any line may start with a byte-order mark, because people join files with cat. */
 		if (stop - text >= 3 && !memcmp(text, byte_order_mark, 3))
 			text += 3;
-		while (stop > text && (isspace((unsigned char)stop[-1]) || stop[-1] == '\x1a'))
+		while (stop > text && isspace((unsigned char)stop[-1]))
 			stop--;
 
 		int r = line_parse(parser, trimmed(text, stop), number);
@@ -215,7 +220,7 @@ int folded_parse(const char *text, size_t size, struct profile **ret)
 	if (parser.stacks > 1 && parser.with_two_counts == parser.stacks)
 		log_warning(
 			"every folded line ends in two numbers, and the first is read as part of a name; to compare two profiles, give one with --base");
-	/* Without a stack it has no type, and so merges with anything. */
+	/* A profile without stacks gets no sample type, so that it merges with any other. */
 	parser.profile->sample_types.count = parser.stacks > 0;
 	*ret = take(parser.profile);
 	return 0;

@@ -6,13 +6,13 @@
 #include "daemon/formats/folded.h"
 #include "daemon/profile/millionths.h"
 
-/* How far the weight of a sample may be from the mean while its count still stands for it. */
+/* Counts are written only if no sample's weight is further than this from the mean weight. */
 #define MAX_WEIGHT_SPREAD 0.01
 #define MIN_PERIOD_NANOSECONDS 1000
 
 struct lines {
-	struct intern names;  /* as they are written */
-	struct intern stacks; /* of those */
+	struct intern names;  /* escaped for the format */
+	struct intern stacks; /* arrays of ids in `names` */
 	ARRAY(int64_t) counts;
 	bool largest_first;
 };
@@ -25,7 +25,10 @@ static uint32_t name_add(struct lines *lines, const char *name)
 
 	for (char *at = start; (at = strchr(at, ';'));)
 		*at = ':';
-	/* Readers would drop these spaces, and take such a line for a comment. */
+	/*
+	 * Parsers drop the spaces around a name, and take a line that starts with "# " for a
+	 * comment.
+	 */
 	while (end > start && end[-1] == ' ')
 		*--end = '\0';
 	if (start[0] == '#' && (start[1] == ' ' || !start[1]))
@@ -95,8 +98,9 @@ static bool has_one_period(const struct profile *profile)
 }
 
 /*
- * A file states one period, yet another tool may have merged it from profiles of several. The
- * weights show that. The counts of a difference may have been scaled, and then each is rounded.
+ * A file states one period, but another tool may have merged it from profiles with several. Only
+ * the weights show that. The counts of a difference may have been scaled and then rounded, so they
+ * may be off by one.
  */
 static bool has_equal_weights(const struct profile *profile, size_t counts, size_t weights)
 {
@@ -105,7 +109,7 @@ static bool has_equal_weights(const struct profile *profile, size_t counts, size
 	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
 		const int64_t *values = profile_values(profile, id);
 
-		/* No timer fires this often, so these values are no weights. */
+		/* No timer fires this often, so these values cannot be weights. */
 		if (value_size(values[weights]) / MIN_PERIOD_NANOSECONDS <
 		    value_size(values[counts]))
 			return true;
@@ -115,9 +119,10 @@ static bool has_equal_weights(const struct profile *profile, size_t counts, size
 	}
 	for (size_t id = 0; all_weights > 0 && id < intern_count(&profile->samples); id++) {
 		const int64_t *values = profile_values(profile, id);
-		double due = (double)values[weights] * all_counts / all_weights;
+		double expected = (double)values[weights] * all_counts / all_weights;
 
-		if (fabs(due - (double)values[counts]) > rounding + MAX_WEIGHT_SPREAD * fabs(due))
+		if (fabs(expected - (double)values[counts]) >
+		    rounding + MAX_WEIGHT_SPREAD * fabs(expected))
 			return false;
 	}
 	return true;

@@ -1,26 +1,87 @@
+/*
+ * The field numbers of the pprof format, which proto/profile.proto in github.com/google/pprof
+ * defines. Each enum is one message. A field that stands for a text holds an index in the string
+ * table, whose first string is empty.
+ */
 #pragma once
 
-/* The fields of Profile. Those of the other messages appear as numbers: see profile.proto. */
 enum {
-	SAMPLE_TYPE = 1,
-	SAMPLE,
-	MAPPING,
-	LOCATION,
-	FUNCTION,
-	STRING,
-	DROP_FRAMES,
-	KEEP_FRAMES,
-	TIME,
-	DURATION,
-	PERIOD_TYPE,
-	PERIOD,
-	COMMENT,
-	DEFAULT_SAMPLE_TYPE,
-	DOC_URL,
-	FIELD_COUNT,
+	PROFILE_FIELD_SAMPLE_TYPE = 1,
+	PROFILE_FIELD_SAMPLE,
+	PROFILE_FIELD_MAPPING,
+	PROFILE_FIELD_LOCATION,
+	PROFILE_FIELD_FUNCTION,
+	PROFILE_FIELD_STRING,
+	PROFILE_FIELD_DROP_FRAMES,
+	PROFILE_FIELD_KEEP_FRAMES,
+	PROFILE_FIELD_TIME,
+	PROFILE_FIELD_DURATION,
+	PROFILE_FIELD_PERIOD_TYPE,
+	PROFILE_FIELD_PERIOD,
+	PROFILE_FIELD_COMMENT,
+	PROFILE_FIELD_DEFAULT_SAMPLE_TYPE,
+	PROFILE_FIELD_DOC_URL,
+	PROFILE_FIELDS_END
 };
 
-/* Our own field of Function. Its number is far from pprof's, and other readers skip it. */
 enum {
-	FUNCTION_DEFINED_IN = 31
+	VALUE_TYPE_FIELD_TYPE = 1,
+	VALUE_TYPE_FIELD_UNIT,
+	VALUE_TYPE_FIELDS_END
+};
+
+enum {
+	SAMPLE_FIELD_LOCATION = 1, /* repeated, leaf first */
+	SAMPLE_FIELD_VALUE,	   /* repeated, one for each sample type */
+	SAMPLE_FIELD_LABEL
+};
+
+enum {
+	LABEL_FIELD_KEY = 1,
+	LABEL_FIELD_TEXT,
+	LABEL_FIELD_NUMBER,
+	LABEL_FIELD_UNIT,
+	LABEL_FIELDS_END
+};
+
+enum {
+	MAPPING_FIELD_ID = 1,
+	MAPPING_FIELD_START,
+	MAPPING_FIELD_LIMIT,
+	MAPPING_FIELD_FILE_OFFSET,
+	MAPPING_FIELD_PATH,
+	MAPPING_FIELD_BUILD_ID,
+	MAPPING_FIELD_HAS_FUNCTIONS,
+	MAPPING_FIELD_HAS_FILES,
+	MAPPING_FIELD_HAS_LINES,
+	MAPPING_FIELD_HAS_INLINES,
+	MAPPING_FIELDS_END
+};
+
+enum {
+	LOCATION_FIELD_ID = 1,
+	LOCATION_FIELD_MAPPING,
+	LOCATION_FIELD_ADDRESS,
+	LOCATION_FIELD_LINE, /* repeated, innermost first */
+	LOCATION_FIELD_IS_FOLDED,
+	LOCATION_FIELDS_END
+};
+
+enum {
+	LINE_FIELD_FUNCTION = 1,
+	LINE_FIELD_LINE,
+	LINE_FIELD_COLUMN,
+	LINE_FIELDS_END
+};
+
+enum {
+	FUNCTION_FIELD_ID = 1,
+	FUNCTION_FIELD_NAME,
+	FUNCTION_FIELD_SYSTEM_NAME,
+	FUNCTION_FIELD_FILE,
+	FUNCTION_FIELD_START_LINE,
+	/* This field is unspool's own. Its number is far from pprof's, and other readers skip it.
+	 */
+	FUNCTION_FIELD_DEFINED_IN = 31,
+	FUNCTION_FIELDS_END
 };

@@ -14,21 +14,24 @@ enum {
 	MAX_LINES = 4096
 };
 
-/* Inlined ones included: a few bytes can stand for many frames. */
+/* This limit includes inlined frames, because a few bytes of a sample can stand for many. */
 #define MAX_FRAMES (UINT64_C(1) << 29)
 
-/* From the file's ids to ours. Most producers count from 1, which needs no hashing. */
+/*
+ * Maps the ids in the file to those in the profile. Most producers count up from 1, and such ids
+ * need no hashing.
+ */
 struct id_table {
 	const char *kind;
 	ARRAY(uint32_t) in_order, others;
 	struct intern other_ids;
 };
 
-/* The first failure sticks, and what is read after it is thrown away. */
-struct reader {
+/* Only the first failure is kept. Whatever is parsed after it is thrown away. */
+struct parser {
 	struct profile *profile;
 	int error;
-	struct cursor extents[FIELD_COUNT]; /* the part of the file that holds each field */
+	struct cursor extents[PROFILE_FIELDS_END]; /* the part of the file that holds each field */
 	ARRAY(string_id) strings;
 	struct id_table mappings, functions, locations;
 	uint64_t frames;
@@ -39,21 +42,21 @@ struct reader {
 	ARRAY(int64_t) values;
 };
 
-#define fail(reader, ...) ((reader)->error = (reader)->error ?: error_set(EBADMSG, __VA_ARGS__))
-#define corrupt(reader, format, ...)                                                               \
-	fail(reader, "it is corrupt: " format "; copy or record it again", __VA_ARGS__)
+#define fail(parser, ...) ((parser)->error = (parser)->error ?: error_set(EBADMSG, __VA_ARGS__))
+#define corrupt(parser, format, ...)                                                               \
+	fail(parser, "it is corrupt: " format "; copy or record it again", __VA_ARGS__)
 
-static void form_check(struct reader *reader, bool well_formed, const struct field *field)
+static void form_check(struct parser *parser, bool well_formed, const struct field *field)
 {
 	if (!well_formed)
-		corrupt(reader, "the field that ends at byte %zu is malformed",
+		corrupt(parser, "the field that ends at byte %zu is malformed",
 			field->content.size);
 }
 
-static bool limit_check(struct reader *reader, uint64_t count, uint64_t limit, const char *what)
+static bool limit_check(struct parser *parser, uint64_t count, uint64_t limit, const char *what)
 {
 	if (count > limit)
-		fail(reader, "it has more than the limit of %" PRIu64 " %s", limit, what);
+		fail(parser, "it has more than the limit of %" PRIu64 " %s", limit, what);
 	return count <= limit;
 }
 
@@ -68,245 +71,253 @@ static const uint32_t *id_find(const struct id_table *table, uint64_t id)
 	return NULL;
 }
 
-static void id_define(struct reader *reader, struct id_table *table, uint64_t id, uint32_t ours)
+static void id_define(struct parser *parser, struct id_table *table, uint64_t id, uint32_t own_id)
 {
 	if (!id) {
-		corrupt(reader, "a %s has no id", table->kind);
+		corrupt(parser, "a %s has no id", table->kind);
 	} else if (id_find(table, id)) {
-		fail(reader,
+		fail(parser,
 		     "it has two %ss with the id %" PRIu64
 		     "; if profiles were joined with cat, give them one by one",
 		     table->kind, id);
 	} else if (id == table->in_order.count + 1) {
-		array_append(&table->in_order, ours);
+		array_append(&table->in_order, own_id);
 	} else {
 		intern_add(&table->other_ids, &id, sizeof(id));
-		array_append(&table->others, ours);
+		array_append(&table->others, own_id);
 	}
 }
 
-static uint32_t id_resolve(struct reader *reader, const struct id_table *table, uint64_t id)
+static uint32_t id_resolve(struct parser *parser, const struct id_table *table, uint64_t id)
 {
-	const uint32_t *ours = id_find(table, id);
+	const uint32_t *own_id = id_find(table, id);
 
-	if (!ours)
-		corrupt(reader, "it refers to %s %" PRIu64 ", which it lacks", table->kind, id);
-	return ours ? *ours : 0;
+	if (!own_id)
+		corrupt(parser, "it refers to %s %" PRIu64 ", which it lacks", table->kind, id);
+	return own_id ? *own_id : 0;
 }
 
-static string_id string_resolve(struct reader *reader, uint64_t index)
+static string_id string_resolve(struct parser *parser, uint64_t index)
 {
-	if (index < reader->strings.count)
-		return reader->strings.items[index];
+	if (index < parser->strings.count)
+		return parser->strings.items[index];
 	if (index)
-		corrupt(reader, "it refers to string %" PRIu64 ", which it lacks", index);
+		corrupt(parser, "it refers to string %" PRIu64 ", which it lacks", index);
 	return 0;
 }
 
-static void string_read(struct reader *reader, struct field *field)
+static void string_read(struct parser *parser, struct field *field)
 {
 	size_t size = cursor_left(&field->content);
 
-	form_check(reader, field->type == WIRE_BYTES, field);
-	if (size && !reader->strings.count)
-		corrupt(reader, "%s", "its first string is not empty");
-	array_append(&reader->strings,
-		     profile_add_text(reader->profile,
+	form_check(parser, field->type == WIRE_BYTES, field);
+	if (size && !parser->strings.count)
+		corrupt(parser, "%s", "its first string is not empty");
+	array_append(&parser->strings,
+		     profile_add_text(parser->profile,
 				      (const char *)field->content.data + field->content.pos,
 				      size));
 }
 
-static struct value_type value_type_read(struct reader *reader, struct field *field)
+static struct value_type value_type_read(struct parser *parser, struct field *field)
 {
-	uint64_t v[3] = { 0 };
+	uint64_t v[VALUE_TYPE_FIELDS_END] = { 0 };
 
-	form_check(reader, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
-	return (struct value_type){ string_resolve(reader, v[1]), string_resolve(reader, v[2]) };
+	form_check(parser, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
+	return (struct value_type){ string_resolve(parser, v[VALUE_TYPE_FIELD_TYPE]),
+				    string_resolve(parser, v[VALUE_TYPE_FIELD_UNIT]) };
 }
 
-static void sample_type_read(struct reader *reader, struct field *field)
+static void sample_type_read(struct parser *parser, struct field *field)
 {
-	array_append(&reader->profile->sample_types, value_type_read(reader, field));
-	limit_check(reader, reader->profile->sample_types.count, MAX_SAMPLE_TYPES, "sample types");
+	array_append(&parser->profile->sample_types, value_type_read(parser, field));
+	limit_check(parser, parser->profile->sample_types.count, MAX_SAMPLE_TYPES, "sample types");
 }
 
-static void mapping_read(struct reader *reader, struct field *field)
+static void mapping_read(struct parser *parser, struct field *field)
 {
-	uint64_t v[11] = { 0 };
+	uint64_t v[MAPPING_FIELDS_END] = { 0 };
 
-	form_check(reader, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
+	form_check(parser, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
 
 	struct profile_mapping mapping = {
-		.start = v[2],
-		.limit = v[3],
-		.file_offset = v[4],
-		.path = string_resolve(reader, v[5]),
-		.build_id = string_resolve(reader, v[6]),
-		.flags = (v[7] ? MAPPING_HAS_FUNCTIONS : 0) | (v[8] ? MAPPING_HAS_FILES : 0) |
-			 (v[9] ? MAPPING_HAS_LINES : 0) | (v[10] ? MAPPING_HAS_INLINES : 0),
+		.start = v[MAPPING_FIELD_START],
+		.limit = v[MAPPING_FIELD_LIMIT],
+		.file_offset = v[MAPPING_FIELD_FILE_OFFSET],
+		.path = string_resolve(parser, v[MAPPING_FIELD_PATH]),
+		.build_id = string_resolve(parser, v[MAPPING_FIELD_BUILD_ID]),
+		.flags = (v[MAPPING_FIELD_HAS_FUNCTIONS] ? MAPPING_HAS_FUNCTIONS : 0) |
+			 (v[MAPPING_FIELD_HAS_FILES] ? MAPPING_HAS_FILES : 0) |
+			 (v[MAPPING_FIELD_HAS_LINES] ? MAPPING_HAS_LINES : 0) |
+			 (v[MAPPING_FIELD_HAS_INLINES] ? MAPPING_HAS_INLINES : 0),
 	};
 
-	id_define(reader, &reader->mappings, v[1], profile_add_mapping(reader->profile, mapping));
+	id_define(parser, &parser->mappings, v[MAPPING_FIELD_ID],
+		  profile_add_mapping(parser->profile, mapping));
 }
 
-static void function_read(struct reader *reader, struct field *field)
+static void function_read(struct parser *parser, struct field *field)
 {
-	uint64_t v[FUNCTION_DEFINED_IN + 1] = { 0 };
+	uint64_t v[FUNCTION_FIELDS_END] = { 0 };
 
-	form_check(reader, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
+	form_check(parser, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
 
 	struct profile_function function = {
-		.name = string_resolve(reader, v[2]),
-		.system_name = string_resolve(reader, v[3]),
-		.file = string_resolve(reader, v[4]),
-		.start_line = v[5],
-		.defined_in = string_resolve(reader, v[FUNCTION_DEFINED_IN]),
+		.name = string_resolve(parser, v[FUNCTION_FIELD_NAME]),
+		.system_name = string_resolve(parser, v[FUNCTION_FIELD_SYSTEM_NAME]),
+		.file = string_resolve(parser, v[FUNCTION_FIELD_FILE]),
+		.start_line = v[FUNCTION_FIELD_START_LINE],
+		.defined_in = string_resolve(parser, v[FUNCTION_FIELD_DEFINED_IN]),
 	};
 
-	id_define(reader, &reader->functions, v[1],
-		  profile_add_function(reader->profile, function));
+	id_define(parser, &parser->functions, v[FUNCTION_FIELD_ID],
+		  profile_add_function(parser->profile, function));
 }
 
-static void line_read(struct reader *reader, struct field *field)
+static void line_read(struct parser *parser, struct field *field)
 {
-	uint64_t v[4] = { 0 };
+	uint64_t v[LINE_FIELDS_END] = { 0 };
 
-	form_check(reader, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
+	form_check(parser, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
 
 	uint32_t function =
-		v[1] ? id_resolve(reader, &reader->functions, v[1])
-		     : profile_add_function(reader->profile, (struct profile_function){ 0 });
+		v[LINE_FIELD_FUNCTION]
+			? id_resolve(parser, &parser->functions, v[LINE_FIELD_FUNCTION])
+			: profile_add_function(parser->profile, (struct profile_function){ 0 });
 
-	array_append(&reader->lines, (struct profile_line){ function, v[2], v[3] });
-	limit_check(reader, reader->lines.count, MAX_LINES, "inlined functions at one address");
+	array_append(&parser->lines,
+		     (struct profile_line){ function, v[LINE_FIELD_LINE], v[LINE_FIELD_COLUMN] });
+	limit_check(parser, parser->lines.count, MAX_LINES, "inlined functions at one address");
 }
 
-static void location_read(struct reader *reader, struct field *message)
+static void location_read(struct parser *parser, struct field *message)
 {
-	uint64_t v[6] = { 0 };
+	uint64_t v[LOCATION_FIELDS_END] = { 0 };
 	struct field field;
 
-	reader->lines.count = 0;
-	while (!reader->error && protobuf_next(&message->content, &field)) {
-		if (field.number == 4) {
-			line_read(reader, &field);
+	parser->lines.count = 0;
+	while (!parser->error && protobuf_next(&message->content, &field)) {
+		if (field.number == LOCATION_FIELD_LINE) {
+			line_read(parser, &field);
 		} else if (field.number < ARRAY_SIZE(v)) {
-			form_check(reader, field.type == WIRE_VARINT, &field);
+			form_check(parser, field.type == WIRE_VARINT, &field);
 			v[field.number] = field.value;
 		}
 	}
-	form_check(reader, message->type == WIRE_BYTES && !message->content.failed, message);
+	form_check(parser, message->type == WIRE_BYTES && !message->content.failed, message);
 
-	/* Some producers write no mappings and yet number one, and pprof lets them. */
+	/* Some producers write no mappings and yet refer to one, and pprof accepts that. */
 	struct profile_location location = {
-		.address = v[3],
-		.mapping = v[2] && intern_count(&reader->profile->mappings)
-				   ? id_resolve(reader, &reader->mappings, v[2])
-				   : PROFILE_NO_MAPPING,
-		.line_count = reader->lines.count,
-		.is_folded = v[5] != 0,
+		.address = v[LOCATION_FIELD_ADDRESS],
+		.mapping =
+			v[LOCATION_FIELD_MAPPING] && intern_count(&parser->profile->mappings)
+				? id_resolve(parser, &parser->mappings, v[LOCATION_FIELD_MAPPING])
+				: PROFILE_NO_MAPPING,
+		.line_count = parser->lines.count,
+		.is_folded = v[LOCATION_FIELD_IS_FOLDED] != 0,
 	};
 
-	id_define(reader, &reader->locations, v[1],
-		  profile_add_location_like(reader->profile, &location, reader->lines.items));
+	id_define(parser, &parser->locations, v[LOCATION_FIELD_ID],
+		  profile_add_location_like(parser->profile, &location, parser->lines.items));
 }
 
-static void label_read(struct reader *reader, struct field *field)
+static void label_read(struct parser *parser, struct field *field)
 {
-	uint64_t v[5] = { 0 };
+	uint64_t v[LABEL_FIELDS_END] = { 0 };
 
-	form_check(reader, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
-	array_append(&reader->labels,
-		     (struct profile_label){ .key = string_resolve(reader, v[1]),
-					     .text = string_resolve(reader, v[2]),
-					     .number = (int64_t)v[3],
-					     .unit = string_resolve(reader, v[4]) });
-	limit_check(reader, reader->labels.count, MAX_LABELS, "labels on one sample");
+	form_check(parser, protobuf_numbers(field, v, ARRAY_SIZE(v)), field);
+	array_append(&parser->labels,
+		     (struct profile_label){ .key = string_resolve(parser, v[LABEL_FIELD_KEY]),
+					     .text = string_resolve(parser, v[LABEL_FIELD_TEXT]),
+					     .number = (int64_t)v[LABEL_FIELD_NUMBER],
+					     .unit = string_resolve(parser, v[LABEL_FIELD_UNIT]) });
+	limit_check(parser, parser->labels.count, MAX_LABELS, "labels on one sample");
 }
 
-/* Takes the next of a repeated number's values, be they packed or not. */
-static inline bool number_next(struct reader *reader, struct field *field, uint64_t *value)
+/* Reads the next value of a repeated number, which may be packed or not. */
+static inline bool number_next(struct parser *parser, struct field *field, uint64_t *value)
 {
-	if (reader->error || !cursor_left(&field->content))
+	if (parser->error || !cursor_left(&field->content))
 		return false;
 	*value = protobuf_varint(&field->content);
-	form_check(reader,
+	form_check(parser,
 		   !field->content.failed &&
 			   (field->type == WIRE_VARINT || field->type == WIRE_BYTES),
 		   field);
-	return !reader->error;
+	return !parser->error;
 }
 
-static void sample_read(struct reader *reader, struct field *message)
+static void sample_read(struct parser *parser, struct field *message)
 {
-	struct profile *profile = reader->profile;
+	struct profile *profile = parser->profile;
 	size_t width = profile->sample_types.count;
 	uint64_t number, frames = 0;
 	struct field field;
 
-	reader->stack.count = reader->values.count = reader->labels.count = 0;
-	while (!reader->error && protobuf_next(&message->content, &field)) {
-		while (field.number == 1 && reader->stack.count <= PROFILE_MAX_DEPTH &&
-		       number_next(reader, &field, &number))
-			array_append(&reader->stack,
-				     id_resolve(reader, &reader->locations, number));
-		while (field.number == 2 && reader->values.count <= width &&
-		       number_next(reader, &field, &number))
-			array_append(&reader->values, (int64_t)number);
-		if (field.number == 3)
-			label_read(reader, &field);
+	parser->stack.count = parser->values.count = parser->labels.count = 0;
+	while (!parser->error && protobuf_next(&message->content, &field)) {
+		while (field.number == SAMPLE_FIELD_LOCATION &&
+		       parser->stack.count <= PROFILE_MAX_DEPTH &&
+		       number_next(parser, &field, &number))
+			array_append(&parser->stack,
+				     id_resolve(parser, &parser->locations, number));
+		while (field.number == SAMPLE_FIELD_VALUE && parser->values.count <= width &&
+		       number_next(parser, &field, &number))
+			array_append(&parser->values, (int64_t)number);
+		if (field.number == SAMPLE_FIELD_LABEL)
+			label_read(parser, &field);
 	}
-	form_check(reader, message->type == WIRE_BYTES && !message->content.failed, message);
-	if (!width || reader->values.count != width)
-		corrupt(reader, "a sample lacks one value for each of the %zu sample types", width);
-	if (reader->error)
+	form_check(parser, message->type == WIRE_BYTES && !message->content.failed, message);
+	if (!width || parser->values.count != width)
+		corrupt(parser, "a sample lacks one value for each of the %zu sample types", width);
+	if (parser->error)
 		return;
-	array_for_each(location, &reader->stack)
+	array_for_each(location, &parser->stack)
 		frames += profile_location(profile, *location)->line_count ?: 1;
-	reader->frames += frames;
-	if (limit_check(reader, frames, PROFILE_MAX_DEPTH, "frames in one stack") &&
-	    limit_check(reader, reader->frames, MAX_FRAMES, "frames"))
+	parser->frames += frames;
+	if (limit_check(parser, frames, PROFILE_MAX_DEPTH, "frames in one stack") &&
+	    limit_check(parser, parser->frames, MAX_FRAMES, "frames"))
 		profile_add_sample(
 			profile,
-			profile_add_label_set(profile, reader->labels.items, reader->labels.count),
-			reader->stack.items, reader->stack.count, reader->values.items);
+			profile_add_label_set(profile, parser->labels.items, parser->labels.count),
+			parser->stack.items, parser->stack.count, parser->values.items);
 }
 
-static void period_type_read(struct reader *reader, struct field *field)
+static void period_type_read(struct parser *parser, struct field *field)
 {
-	reader->profile->period_type = value_type_read(reader, field);
+	parser->profile->period_type = value_type_read(parser, field);
 }
 
-static void comment_read(struct reader *reader, struct field *field)
+static void comment_read(struct parser *parser, struct field *field)
 {
-	for (uint64_t index; number_next(reader, field, &index);)
-		profile_add_comment_id(reader->profile, string_resolve(reader, index));
+	for (uint64_t index; number_next(parser, field, &index);)
+		profile_add_comment_id(parser->profile, string_resolve(parser, index));
 }
 
-static void scalar_read(struct reader *reader, struct field *field)
+static void scalar_read(struct parser *parser, struct field *field)
 {
-	struct profile *profile = reader->profile;
+	struct profile *profile = parser->profile;
 
-	form_check(reader, field->type == WIRE_VARINT, field);
+	form_check(parser, field->type == WIRE_VARINT, field);
 	switch (field->number) {
-	case DROP_FRAMES:
-		profile->drop_frames = string_resolve(reader, field->value);
+	case PROFILE_FIELD_DROP_FRAMES:
+		profile->drop_frames = string_resolve(parser, field->value);
 		break;
-	case KEEP_FRAMES:
-		profile->keep_frames = string_resolve(reader, field->value);
+	case PROFILE_FIELD_KEEP_FRAMES:
+		profile->keep_frames = string_resolve(parser, field->value);
 		break;
-	case DEFAULT_SAMPLE_TYPE:
-		profile->default_sample_type = string_resolve(reader, field->value);
+	case PROFILE_FIELD_DEFAULT_SAMPLE_TYPE:
+		profile->default_sample_type = string_resolve(parser, field->value);
 		break;
-	case DOC_URL:
-		profile->doc_url = string_resolve(reader, field->value);
+	case PROFILE_FIELD_DOC_URL:
+		profile->doc_url = string_resolve(parser, field->value);
 		break;
-	case TIME:
+	case PROFILE_FIELD_TIME:
 		if (profile->time)
-			fail(reader, "it is several profiles joined; give them one by one");
+			fail(parser, "it is several profiles joined; give them one by one");
 		profile->time = (int64_t)field->value;
 		break;
-	case DURATION:
+	case PROFILE_FIELD_DURATION:
 		profile->duration = (int64_t)field->value;
 		break;
 	default:
@@ -314,50 +325,53 @@ static void scalar_read(struct reader *reader, struct field *field)
 	}
 }
 
-/* Fields come in any order in the file. In this one, each refers only to those before it. */
+/*
+ * The fields of a file come in any order. They are parsed in this order, in which each refers only
+ * to those before it.
+ */
 static const struct {
 	unsigned int number;
-	void (*read)(struct reader *reader, struct field *field);
+	void (*read)(struct parser *parser, struct field *field);
 } steps[] = {
-	{ TIME, scalar_read },
-	{ STRING, string_read },
-	{ SAMPLE_TYPE, sample_type_read },
-	{ MAPPING, mapping_read },
-	{ FUNCTION, function_read },
-	{ LOCATION, location_read },
-	{ SAMPLE, sample_read },
-	{ PERIOD_TYPE, period_type_read },
-	{ COMMENT, comment_read },
-	{ DROP_FRAMES, scalar_read },
-	{ KEEP_FRAMES, scalar_read },
-	{ DEFAULT_SAMPLE_TYPE, scalar_read },
-	{ DOC_URL, scalar_read },
-	{ DURATION, scalar_read },
-	{ PERIOD, scalar_read },
+	{ PROFILE_FIELD_TIME, scalar_read },
+	{ PROFILE_FIELD_STRING, string_read },
+	{ PROFILE_FIELD_SAMPLE_TYPE, sample_type_read },
+	{ PROFILE_FIELD_MAPPING, mapping_read },
+	{ PROFILE_FIELD_FUNCTION, function_read },
+	{ PROFILE_FIELD_LOCATION, location_read },
+	{ PROFILE_FIELD_SAMPLE, sample_read },
+	{ PROFILE_FIELD_PERIOD_TYPE, period_type_read },
+	{ PROFILE_FIELD_COMMENT, comment_read },
+	{ PROFILE_FIELD_DROP_FRAMES, scalar_read },
+	{ PROFILE_FIELD_KEEP_FRAMES, scalar_read },
+	{ PROFILE_FIELD_DEFAULT_SAMPLE_TYPE, scalar_read },
+	{ PROFILE_FIELD_DOC_URL, scalar_read },
+	{ PROFILE_FIELD_DURATION, scalar_read },
+	{ PROFILE_FIELD_PERIOD, scalar_read },
 };
 
-static void fields_locate(struct reader *reader, struct cursor file)
+static void fields_locate(struct parser *parser, struct cursor file)
 {
 	struct field field;
 	size_t start = 0;
 
 	for (; protobuf_next(&file, &field); start = file.pos) {
-		if (field.number >= FIELD_COUNT)
+		if (field.number >= PROFILE_FIELDS_END)
 			continue;
 
-		struct cursor *extent = &reader->extents[field.number];
+		struct cursor *extent = &parser->extents[field.number];
 
 		*extent = (struct cursor){ file.data, file.pos, extent->data ? extent->pos : start,
 					   false };
 	}
 	if (file.failed)
-		fail(reader,
+		fail(parser,
 		     "it is cut off, corrupt or not a profile: no whole field starts at byte %zu; "
-		     "copy or record it again",
+		     "copy it again, or unpack it if it is packed with anything but gzip",
 		     start);
-	/* Most producers write the strings last. */
-	else if (file.size && !reader->extents[STRING].data)
-		fail(reader, "it is cut off or not a profile: it has no strings; copy it again");
+	/* Most producers write the strings last, so a file that is cut off tends to lack them. */
+	else if (file.size && !parser->extents[PROFILE_FIELD_STRING].data)
+		fail(parser, "it is cut off or not a profile: it has no strings; copy it again");
 }
 
 static void id_table_deinit(struct id_table *table)
@@ -367,22 +381,22 @@ static void id_table_deinit(struct id_table *table)
 	intern_deinit(&table->other_ids);
 }
 
-static void reader_deinit(struct reader *reader)
+static void parser_deinit(struct parser *parser)
 {
-	profile_free(reader->profile);
-	id_table_deinit(&reader->mappings);
-	id_table_deinit(&reader->functions);
-	id_table_deinit(&reader->locations);
-	free(reader->strings.items);
-	free(reader->lines.items);
-	free(reader->labels.items);
-	free(reader->stack.items);
-	free(reader->values.items);
+	profile_free(parser->profile);
+	id_table_deinit(&parser->mappings);
+	id_table_deinit(&parser->functions);
+	id_table_deinit(&parser->locations);
+	free(parser->strings.items);
+	free(parser->lines.items);
+	free(parser->labels.items);
+	free(parser->stack.items);
+	free(parser->values.items);
 }
 
 int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 {
-	scoped(reader_deinit) struct reader reader = {
+	scoped(parser_deinit) struct parser parser = {
 		.profile = profile_new(),
 		.mappings.kind = "mapping",
 		.functions.kind = "function",
@@ -390,23 +404,24 @@ int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 	};
 	struct field field;
 
-	fields_locate(&reader, (struct cursor){ .data = bytes, .size = size });
+	fields_locate(&parser, (struct cursor){ .data = bytes, .size = size });
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		while (!reader.error && protobuf_next(&reader.extents[steps[i].number], &field)) {
+		while (!parser.error && protobuf_next(&parser.extents[steps[i].number], &field)) {
 			if (field.number == steps[i].number)
-				steps[i].read(&reader, &field);
+				steps[i].read(&parser, &field);
 		}
 	}
-	if (reader.error)
-		return reader.error;
-	profile_fix_bounds(&reader.profile);
-	*ret = take(reader.profile);
+	if (parser.error)
+		return parser.error;
+	profile_fix_bounds(&parser.profile);
+	*ret = take(parser.profile);
 	return 0;
 }
 
 int pprof_read(int fd, struct profile **ret)
 {
 	scoped_free byte_array content = { 0 };
+	int r = input_file_read(fd, &content);
 
-	return input_file_read(fd, &content) ?: pprof_parse(content.items, content.count, ret);
+	return r < 0 ? r : pprof_parse(content.items, content.count, ret);
 }

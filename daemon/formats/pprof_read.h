@@ -1,15 +1,15 @@
 /*
- * Reads any producer's pprof. The bytes are untrusted: time and memory grow with their number.
+ * Reads pprof from any producer. The bytes are untrusted, so time and memory are bounded by their
+ * number and by fixed limits.
  *
- * On failure these return a negative errno, and in @error a message, to be freed, that goes after
- * "cannot read FILE: ".
+ * The message of a failure is worded to follow "cannot read FILE: ".
  */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
-/* Gzipped or not. Leaves @fd open. */
+/* Reads a file that may be gzipped. Leaves @fd open. */
 int pprof_read(int fd, struct profile **ret);
 
-/* Not gzipped. */
+/* Parses bytes that are not gzipped. */
 int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret);

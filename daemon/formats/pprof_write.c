@@ -1,6 +1,7 @@
 /*
- * Encodes the fields itself: a library's tables of descriptors took longer than the compression.
- * It never holds a second copy of the profile. pprof's ids are ours plus one.
+ * The fields are encoded by hand, because protobuf-c's table-driven encoder took longer than the
+ * compression. The output is streamed, so there is never a second copy of the profile in memory. An
+ * id in the file is the profile's id plus one.
  */
 #include "daemon/formats/pprof_write.h"
 
@@ -48,7 +49,10 @@ static inline void number_put(struct writer *writer, unsigned int field, uint64_
 	varint_put(writer, value);
 }
 
-/* Begins a field whose length comes before it, and leaves one byte for that. */
+/*
+ * Begins a length-delimited field, and leaves one byte for the length. nested_end() makes more room
+ * if the length needs it.
+ */
 static size_t nested_begin(struct writer *writer, unsigned int field)
 {
 	varint_put(writer, field << 3 | WIRE_BYTES);
@@ -73,14 +77,14 @@ static void value_type_put(struct writer *writer, unsigned int field, struct val
 {
 	size_t start = nested_begin(writer, field);
 
-	number_put(writer, 1, type.type);
-	number_put(writer, 2, type.unit);
+	number_put(writer, VALUE_TYPE_FIELD_TYPE, type.type);
+	number_put(writer, VALUE_TYPE_FIELD_UNIT, type.unit);
 	nested_end(writer, start);
 }
 
 static void comment_put(struct writer *writer, uint64_t string)
 {
-	size_t start = nested_begin(writer, COMMENT);
+	size_t start = nested_begin(writer, PROFILE_FIELD_COMMENT);
 
 	varint_put(writer, string);
 	nested_end(writer, start);
@@ -91,16 +95,16 @@ static void header_put(struct writer *writer)
 	const struct profile *profile = writer->profile;
 
 	array_for_each(type, &profile->sample_types)
-		value_type_put(writer, SAMPLE_TYPE, *type);
-	number_put(writer, DROP_FRAMES, profile->drop_frames);
-	number_put(writer, KEEP_FRAMES, profile->keep_frames);
-	number_put(writer, TIME, profile->time);
-	number_put(writer, DURATION, profile->duration);
+		value_type_put(writer, PROFILE_FIELD_SAMPLE_TYPE, *type);
+	number_put(writer, PROFILE_FIELD_DROP_FRAMES, profile->drop_frames);
+	number_put(writer, PROFILE_FIELD_KEEP_FRAMES, profile->keep_frames);
+	number_put(writer, PROFILE_FIELD_TIME, profile->time);
+	number_put(writer, PROFILE_FIELD_DURATION, profile->duration);
 	if (profile->period_type.type || profile->period_type.unit)
-		value_type_put(writer, PERIOD_TYPE, profile->period_type);
-	number_put(writer, PERIOD, profile->period);
-	number_put(writer, DEFAULT_SAMPLE_TYPE, profile->default_sample_type);
-	number_put(writer, DOC_URL, profile->doc_url);
+		value_type_put(writer, PROFILE_FIELD_PERIOD_TYPE, profile->period_type);
+	number_put(writer, PROFILE_FIELD_PERIOD, profile->period);
+	number_put(writer, PROFILE_FIELD_DEFAULT_SAMPLE_TYPE, profile->default_sample_type);
+	number_put(writer, PROFILE_FIELD_DOC_URL, profile->doc_url);
 	for (size_t i = 0; i < writer->account_lines.count; i++)
 		comment_put(writer, intern_count(&profile->strings) + i);
 	array_for_each(comment, &profile->comments)
@@ -111,7 +115,7 @@ static void sample_put(struct writer *writer, uint32_t id)
 {
 	const struct profile *profile = writer->profile;
 	const struct profile_sample *sample = profile_sample(profile, id);
-	size_t label_count, start = nested_begin(writer, 1);
+	size_t label_count, start = nested_begin(writer, SAMPLE_FIELD_LOCATION);
 	const struct profile_label *labels =
 		profile_labels(profile, sample->label_set, &label_count);
 
@@ -119,17 +123,17 @@ static void sample_put(struct writer *writer, uint32_t id)
 		varint_put(writer, sample->locations[i] + 1);
 	nested_end(writer, start);
 
-	start = nested_begin(writer, 2);
+	start = nested_begin(writer, SAMPLE_FIELD_VALUE);
 	for (size_t i = 0; i < profile->sample_types.count; i++)
 		varint_put(writer, profile_values(profile, id)[i]);
 	nested_end(writer, start);
 
 	for (size_t i = 0; i < label_count; i++) {
-		start = nested_begin(writer, 3);
-		number_put(writer, 1, labels[i].key);
-		number_put(writer, 2, labels[i].text);
-		number_put(writer, 3, labels[i].number);
-		number_put(writer, 4, labels[i].unit);
+		start = nested_begin(writer, SAMPLE_FIELD_LABEL);
+		number_put(writer, LABEL_FIELD_KEY, labels[i].key);
+		number_put(writer, LABEL_FIELD_TEXT, labels[i].text);
+		number_put(writer, LABEL_FIELD_NUMBER, labels[i].number);
+		number_put(writer, LABEL_FIELD_UNIT, labels[i].unit);
 		nested_end(writer, start);
 	}
 }
@@ -138,47 +142,48 @@ static void mapping_put(struct writer *writer, uint32_t id)
 {
 	const struct profile_mapping *mapping = profile_mapping(writer->profile, id);
 
-	number_put(writer, 1, id + 1);
-	number_put(writer, 2, mapping->start);
-	number_put(writer, 3, mapping->limit);
-	number_put(writer, 4, mapping->file_offset);
-	number_put(writer, 5, mapping->path);
-	number_put(writer, 6, mapping->build_id);
-	number_put(writer, 7, !!(mapping->flags & MAPPING_HAS_FUNCTIONS));
-	number_put(writer, 8, !!(mapping->flags & MAPPING_HAS_FILES));
-	number_put(writer, 9, !!(mapping->flags & MAPPING_HAS_LINES));
-	number_put(writer, 10, !!(mapping->flags & MAPPING_HAS_INLINES));
+	number_put(writer, MAPPING_FIELD_ID, id + 1);
+	number_put(writer, MAPPING_FIELD_START, mapping->start);
+	number_put(writer, MAPPING_FIELD_LIMIT, mapping->limit);
+	number_put(writer, MAPPING_FIELD_FILE_OFFSET, mapping->file_offset);
+	number_put(writer, MAPPING_FIELD_PATH, mapping->path);
+	number_put(writer, MAPPING_FIELD_BUILD_ID, mapping->build_id);
+	number_put(writer, MAPPING_FIELD_HAS_FUNCTIONS, !!(mapping->flags & MAPPING_HAS_FUNCTIONS));
+	number_put(writer, MAPPING_FIELD_HAS_FILES, !!(mapping->flags & MAPPING_HAS_FILES));
+	number_put(writer, MAPPING_FIELD_HAS_LINES, !!(mapping->flags & MAPPING_HAS_LINES));
+	number_put(writer, MAPPING_FIELD_HAS_INLINES, !!(mapping->flags & MAPPING_HAS_INLINES));
 }
 
 static void location_put(struct writer *writer, uint32_t id)
 {
 	const struct profile_location *location = profile_location(writer->profile, id);
 
-	number_put(writer, 1, id + 1);
-	number_put(writer, 2, location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1);
-	number_put(writer, 3, location->address);
+	number_put(writer, LOCATION_FIELD_ID, id + 1);
+	number_put(writer, LOCATION_FIELD_MAPPING,
+		   location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1);
+	number_put(writer, LOCATION_FIELD_ADDRESS, location->address);
 	for (size_t i = 0; i < location->line_count; i++) {
-		size_t start = nested_begin(writer, 4);
+		size_t start = nested_begin(writer, LOCATION_FIELD_LINE);
 
-		number_put(writer, 1, location->lines[i].function + 1);
+		number_put(writer, LINE_FIELD_FUNCTION, location->lines[i].function + 1);
 		/* Some producers mark an unknown line with a negative number. */
-		number_put(writer, 2, (int32_t)location->lines[i].line);
-		number_put(writer, 3, (int32_t)location->lines[i].column);
+		number_put(writer, LINE_FIELD_LINE, (int32_t)location->lines[i].line);
+		number_put(writer, LINE_FIELD_COLUMN, (int32_t)location->lines[i].column);
 		nested_end(writer, start);
 	}
-	number_put(writer, 5, location->is_folded);
+	number_put(writer, LOCATION_FIELD_IS_FOLDED, location->is_folded);
 }
 
 static void function_put(struct writer *writer, uint32_t id)
 {
 	const struct profile_function *function = profile_function(writer->profile, id);
 
-	number_put(writer, 1, id + 1);
-	number_put(writer, 2, function->name);
-	number_put(writer, 3, function->system_name);
-	number_put(writer, 4, function->file);
-	number_put(writer, 5, (int32_t)function->start_line);
-	number_put(writer, FUNCTION_DEFINED_IN, function->defined_in);
+	number_put(writer, FUNCTION_FIELD_ID, id + 1);
+	number_put(writer, FUNCTION_FIELD_NAME, function->name);
+	number_put(writer, FUNCTION_FIELD_SYSTEM_NAME, function->system_name);
+	number_put(writer, FUNCTION_FIELD_FILE, function->file);
+	number_put(writer, FUNCTION_FIELD_START_LINE, (int32_t)function->start_line);
+	number_put(writer, FUNCTION_FIELD_DEFINED_IN, function->defined_in);
 }
 
 static void string_put(struct writer *writer, string_id id)
@@ -217,19 +222,24 @@ int pprof_write(const struct profile *profile, int fd)
 	if (copy < 0)
 		return -errno;
 
-	/* The fastest level: the default takes three times as long, to save a fifth of the size. */
+	/*
+	 * Level 1 is the fastest. The default takes three times as long, to save a fifth of the
+	 * size.
+	 */
 	struct writer writer = { .profile = profile, .file = allocated(gzdopen(copy, "wb1")) };
 	scoped_free char *accounts = profile_account_comments(profile);
 
 	for (char *rest = accounts, *line; (line = strtok_r(rest, "\n", &rest));)
 		array_append(&writer.account_lines, line);
 	header_put(&writer);
-	table_write(&writer, SAMPLE, intern_count(&profile->samples), sample_put);
-	table_write(&writer, MAPPING, intern_count(&profile->mappings), mapping_put);
-	table_write(&writer, LOCATION, intern_count(&profile->locations), location_put);
-	table_write(&writer, FUNCTION, intern_count(&profile->functions), function_put);
-	table_write(&writer, STRING, intern_count(&profile->strings) + writer.account_lines.count,
-		    string_put);
+	table_write(&writer, PROFILE_FIELD_SAMPLE, intern_count(&profile->samples), sample_put);
+	table_write(&writer, PROFILE_FIELD_MAPPING, intern_count(&profile->mappings), mapping_put);
+	table_write(&writer, PROFILE_FIELD_LOCATION, intern_count(&profile->locations),
+		    location_put);
+	table_write(&writer, PROFILE_FIELD_FUNCTION, intern_count(&profile->functions),
+		    function_put);
+	table_write(&writer, PROFILE_FIELD_STRING,
+		    intern_count(&profile->strings) + writer.account_lines.count, string_put);
 	pending_flush(&writer);
 
 	/* After a failed write zlib makes no more system calls, so errno is still that write's. */

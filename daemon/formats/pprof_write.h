@@ -3,5 +3,5 @@
 
 #include "daemon/profile/profile.h"
 
-/* Returns a negative errno, without a message. Leaves @fd open. */
+/* Leaves @fd open. A failure has no message, since only the caller knows the file's name. */
 int pprof_write(const struct profile *profile, int fd);

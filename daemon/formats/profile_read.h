@@ -1,7 +1,10 @@
-/* Reads a profile in whichever format it is, and recognises what is mistaken for one. */
+/* Reads a profile in any format that unspool knows. A new input format is recognised here. */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
-/* pprof, gperftools' CPU profile or folded text, gzipped or not. Fails as pprof_read() does. */
+/*
+ * Reads pprof, gperftools' CPU profile or folded text, each gzipped or not. Leaves @fd open. The
+ * message of a failure is worded to follow "cannot read FILE: ".
+ */
 int profile_read(int fd, struct profile **ret);

@@ -17,7 +17,9 @@ struct field {
 	uint64_t number;
 	enum wire_type type;
 	uint64_t value; /* of WIRE_VARINT */
-	/* What WIRE_BYTES holds; or the varint itself, so a repeated number reads alike either way.
+	/*
+	 * The bytes of a WIRE_BYTES field, or else the encoded value. So a repeated number is read
+	 * in the same way whether it is packed or not.
 	 */
 	struct cursor content;
 };
@@ -37,7 +39,7 @@ static inline uint64_t protobuf_varint(struct cursor *c)
 	return 0;
 }
 
-/* False at the end of @message, and if that has failed. */
+/* Reads the next field. Returns false at the end of @message, or if it is malformed. */
 static inline bool protobuf_next(struct cursor *message, struct field *field)
 {
 	if (!cursor_left(message))
@@ -66,7 +68,10 @@ static inline bool protobuf_next(struct cursor *message, struct field *field)
 	return !message->failed;
 }
 
-/* Reads a message whose fields 1 to @count - 1 are numbers into @values, which starts as zeros. */
+/*
+ * Reads a message whose fields 1 to @count - 1 are numbers into @values, which the caller has
+ * zeroed. Tells whether the message is well formed.
+ */
 static inline bool protobuf_numbers(struct field *message, uint64_t *values, size_t count)
 {
 	struct field field;

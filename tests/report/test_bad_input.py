@@ -1,6 +1,9 @@
 """Files that are damaged, hostile, of another kind, or saved in another way."""
 
 import gzip
+import io
+import lzma
+import zipfile
 import zlib
 
 import pytest
@@ -114,6 +117,13 @@ def test_corrupt_profile(tmp_path, damage, cause):
     assert (tmp_path / "out.txt").read_text() == "earlier"
 
 
+def zipped(text):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("cpu.folded"), text)
+    return content.getvalue()
+
+
 PACKED = gzip.compress(small().bytes(), mtime=0)
 
 
@@ -121,7 +131,10 @@ PACKED = gzip.compress(small().bytes(), mtime=0)
     (PACKED[:-30], "cut off"), (PACKED[:-1], "cut off"), (small().bytes()[:45], "cut off"),
     (PACKED[:-8] + bytes(8), "corrupt"), (PACKED * 2, "one by one"),
     (b"PERFILE2" + bytes(96), "a perf.data file"), (b"\x7fELF\2\1", "a program"),
-    (b"<!DOCTYPE html>\n<html>", "a web page"), (b"Dear reader,\n", "line 1")],
+    (b"<!DOCTYPE html>\n<html>", "a web page"), (b"Dear reader,\n", "line 1"),
+    (lzma.compress(CLEAN.encode()), "unpack it"), (zipped(CLEAN), "unpack it"),
+    (b'{"nodes": [1, 2]}\n', "give pprof"), (CLEAN.encode() + b"\x1a", r'line 4 ends in "\x1a"'),
+    (CLEAN.encode() + bytes(9) + CLEAN.encode(), "corrupt")],
     ids=lambda value: value if isinstance(value, str) else "")
 def test_not_a_whole_profile(tmp_path, content, cause):
     (tmp_path / "p.pb.gz").write_bytes(content)
