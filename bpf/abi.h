@@ -1,4 +1,7 @@
-/* All that the BPF programs and the daemon share: settings, counters and the sample record. */
+/*
+ * All that the BPF programs share with user space: their configuration, their counters, and the
+ * records in their rings. User space includes no other file of this folder.
+ */
 #pragma once
 
 #ifdef __bpf__
@@ -28,7 +31,10 @@ enum trigger {
 
 #define TIMERS_PER_CPU 2
 
-/* The timers share the rate unequally, so one has less than twice the @mean_period and one more. */
+/*
+ * Tells a CPU's two timers apart. They share the rate unequally, so the @period of one is less than
+ * twice the @mean_period, and that of the other is more.
+ */
 static inline uint32_t timer_index(uint64_t period, uint64_t mean_period)
 {
 	return period / 2 > mean_period;
@@ -46,17 +52,17 @@ struct paging {
 	uint8_t shifts[MAX_PAGING_LEVELS + 1];
 };
 
-/* Constant once loaded, so the verifier drops the code that a run does not need. */
-struct settings {
+/* It is constant once loaded, so the verifier drops the code that a run does not need. */
+struct bpf_config {
 	uint64_t period, frequency; /* a clock has its period; another event has one of the two */
 	uint64_t ticks_per_sample;  /* of a clock */
 	uint32_t trigger;
 	uint32_t sees_every_tick; /* the clock excludes neither user mode nor the kernel */
 	uint32_t scope;
-	uint32_t pid_namespace; /* the inode of ours, or 0 for the initial one */
+	uint32_t pid_namespace; /* the inode of the reader's, or 0 for the initial one */
 	uint32_t page_shift;	/* older verifiers follow a shift, but not a division */
 	uint32_t max_stack;
-	uint32_t wake_shift; /* wake the daemon for every 2^wake_shift bytes that wait */
+	uint32_t wake_shift; /* wake the reader for every 2^wake_shift bytes that wait */
 	uint32_t kernel_frames;
 	uint32_t max_kernel_frames; /* where the kernel cuts its stacks */
 	uint32_t interrupted_registers;
@@ -67,12 +73,12 @@ struct settings {
 enum counter {
 	COUNTER_SAMPLES, /* of selected tasks, delivered or not */
 	COUNTER_RING_FULL,
-	COUNTER_SKIPPED,      /* samples that were due, but for which the kernel did not run us */
+	COUNTER_SKIPPED,      /* ticks for which the kernel did not run the sampler */
 	COUNTER_TASKS_MISSED, /* the kernel had no memory to mark them */
 	COUNTER_COUNT,
 };
 
-/* Kept in task storage, for tasks that started, ran a program or took a signal as we watched. */
+/* Kept in task storage, for each task that starts, execs or takes a signal during the run. */
 struct task_state {
 	uint64_t thread_origin; /* sp at clone; 0 on the process's first stack, or if unknown */
 	uint64_t thread_origin_pc;
@@ -94,7 +100,7 @@ struct task_state {
 #define KERNEL_NAME_SIZE 640 /* KSYM_NAME_LEN, a module's name and punctuation */
 #define MAX_KERNEL_FRAMES 127
 #define MAX_STACK_LIMIT (16 << 20)
-/* The most that one read copies; a slot has this much slack, which the verifier needs. */
+/* The most that one read copies. The verifier needs this much spare room at the end of a slot. */
 #define STACK_CHUNK_SIZE (64 << 10)
 /* The largest of the architectures' user-visible pt_regs. */
 #define MACHINE_REGISTER_COUNT 44
@@ -112,25 +118,42 @@ enum sample_abi {
 	ABI_COUNT,
 };
 
-/* See struct go_stacks in the unwinder. */
+/* What a section of a sample record holds. A language runtime that needs data adds a tag here. */
+enum section_tag {
+	SECTION_STACK, /* a run of stack bytes; the only tag that a record may have several times */
+	SECTION_GO,    /* struct go_record */
+	SECTION_COUNT,
+};
+
+struct section_header {
+	uint64_t address; /* of stack bytes, in the sampled process; otherwise 0 */
+	uint32_t size;	  /* of the data that follows, a multiple of 8 */
+	uint32_t tag;
+};
+
+/* A slot has this much room for the sections other than the stack, with their headers. */
+#define MAX_RUNTIME_SECTION_BYTES 64
+
+/* The stacks of a Go thread. The fields are those of the unwinder's struct go_stacks. */
 struct go_record {
 	uint64_t start, end, sp, pc, link, system_sp;
 };
 
 /*
- * Followed by the interrupted pt_regs if `has_interrupted`, by `kernel_frame_count` addresses, leaf
- * first, and then by stack segments to the end of the record. The ring also holds records of struct
- * kernel_name, and records of eight bytes, which only wake the daemon.
+ * The fixed part of a sample. It is followed by the interrupted pt_regs if `has_interrupted`, by
+ * `kernel_frame_count` addresses, leaf first, and then by sections up to the end of the record.
+ *
+ * The same ring also holds records of struct kernel_name, and records of eight bytes, whose only
+ * purpose is to wake the reader.
  */
 struct sample_record {
 	uint64_t time;	 /* CLOCK_MONOTONIC */
-	uint64_t period; /* its weight */
+	uint64_t weight; /* the nanoseconds or events that it stands for */
 	uint64_t cgroup_id;
-	uint64_t pc; /* user mode's */
+	uint64_t pc; /* in user mode */
 	uint64_t process_origin, thread_origin, thread_origin_pc;
-	struct go_record go;
-	uint32_t pid, tid; /* in the daemon's pid namespace */
-	uint32_t user;	   /* the real one */
+	uint32_t pid, tid; /* in the reader's pid namespace */
+	uint32_t user;	   /* the real uid */
 	uint16_t padding;
 	uint16_t cpu;
 	uint16_t vector_granules;    /* SVE's VG; 0 if there is none */
@@ -141,8 +164,8 @@ struct sample_record {
 		is_between_programs : 1; /* a task of user space that exits or is in mid-exec */
 	uint16_t kernel_frame_count;
 	char comm[COMM_SIZE], thread[COMM_SIZE];
-	uint8_t code[CODE_WINDOW_SIZE]; /* from the pc on: we can read a JIT's code in no other way
-					 */
+	/* The code from the pc on. Generated code may have changed by the time of the walk. */
+	uint8_t code[CODE_WINDOW_SIZE];
 	uint64_t registers[MACHINE_REGISTER_COUNT]; /* user mode's, in the order of pt_regs */
 };
 
@@ -151,7 +174,8 @@ struct sample_record {
 
 /*
  * The address within the instruction that kernel frame @index was running, or 0 for an entry that
- * is no frame. POWER gives 0 for a frame that it doubts, and a marker before an interrupted one.
+ * is no frame. POWER gives 0 for a frame that it cannot verify, and a marker before a frame that
+ * was interrupted.
  */
 static inline uint64_t kernel_frame_address(const uint64_t *frames, uint64_t index)
 {
@@ -163,7 +187,7 @@ static inline uint64_t kernel_frame_address(const uint64_t *frames, uint64_t ind
 	return *frame - (index && frame[-1] < FIRST_CONTEXT_MARKER);
 }
 
-/* BPF names a module's address at least once in 2^this nanoseconds, if samples have it. */
+/* While samples have an address in a module, BPF sends its name again every 2^N nanoseconds. */
 #define KERNEL_NAME_LIFETIME_SHIFT 35
 
 /* What the kernel calls one of its addresses. In the ring, it ends with the text. */
@@ -171,22 +195,17 @@ struct kernel_name {
 	uint64_t zero; /* where a sample has its time */
 	uint64_t address;
 	uint64_t time;
-	uint64_t last_module_load; /* its time; 0 if there was none since sampling began */
+	uint64_t last_module_load; /* when that was; 0 if there was none since sampling began */
 	char text[KERNEL_NAME_SIZE];
-};
-
-/* Followed by `size` bytes, a multiple of 8. */
-struct segment_header {
-	uint64_t address, size;
 };
 
 /* The copy in progress. It lives in the map, where the verifier does not follow its values. */
 struct copy_state {
 	uint64_t next, end;
-	uint64_t segment_end; /* the address that would extend the open segment */
-	uint32_t segment;     /* offsets in the slot's data */
-	uint32_t used;
-	uint32_t budget; /* what is left of max_stack; a hole spends it too */
+	uint64_t segment_end; /* the address that would extend the last run of stack bytes */
+	uint32_t segment;     /* the offset of that run's header in the slot's data */
+	uint32_t used;	      /* how many bytes of that data are filled */
+	uint32_t budget;      /* what is left of max_stack; a hole spends it too */
 	uint8_t by_page;
 	uint8_t stop_at_hole;
 };
@@ -198,7 +217,45 @@ struct slot {
 	uint8_t data[];
 };
 
-/* Registers, kernel frames, stack bytes, and headers for the worst case of holes. */
+/* Registers, kernel frames, runtimes' sections, stack bytes, and headers for the most holes. */
 #define SLOT_DATA_LIMIT(max_stack)                                                                 \
-	(INTERRUPTED_SIZE + MAX_KERNEL_FRAMES * 8 + (max_stack) + (max_stack) / 256 + 256)
+	(INTERRUPTED_SIZE + MAX_KERNEL_FRAMES * 8 + MAX_RUNTIME_SECTION_BYTES + (max_stack) +      \
+	 (max_stack) / 256 + 256)
 #define SLOT_SIZE(max_stack) (sizeof(struct slot) + SLOT_DATA_LIMIT(max_stack) + STACK_CHUNK_SIZE)
+
+/* x86's vector registers. The numbers are those of the kernel patch's bpf_x86_register_set. */
+enum vector_set {
+	VECTOR_SET_XMM,
+	VECTOR_SET_YMM,
+	VECTOR_SET_ZMM,
+	VECTOR_SET_MASK,
+};
+
+#define MAX_VECTOR_COUNT 32
+#define MAX_VECTOR_SIZE 64
+#define MASK_COUNT 8
+#define MASK_SIZE 8
+/* The standard XSAVE format up to the end of Hi16_ZMM. The compacted one is never larger. */
+#define MAX_XSAVE_SIZE 2688
+
+/* The configuration of vectors.bpf.c. */
+struct vector_config {
+	/* What the patched kernel's function reads: one set of vectors from register 0 on, and
+	 * masks. */
+	uint32_t set, vector_bytes;
+	uint32_t mask_bytes;
+	/* After a forced switch, this much of the XSAVE area holds the same registers. */
+	uint32_t xsave_bytes;
+	uint32_t wake_shift;
+};
+
+/*
+ * The vector registers of one sample, which arrive in a ring of their own, perhaps milliseconds
+ * later. After the key comes either an XSAVE area, or the vectors and then the masks. Nothing
+ * follows it if the values could not be read.
+ */
+struct vector_record {
+	struct sample_key {
+		uint64_t time, cpu;
+	} sample;
+};

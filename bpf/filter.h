@@ -11,7 +11,7 @@ __noinline int number_in_namespace(uint64_t address)
 {
 	struct pid *pid = (struct pid *)address;
 
-	if (!settings.pid_namespace)
+	if (!bpf_config.pid_namespace)
 		return 0;
 
 	unsigned int depth = BPF_CORE_READ(pid, level);
@@ -24,7 +24,7 @@ __noinline int number_in_namespace(uint64_t address)
 
 		struct pid_namespace *namespace = number.ns;
 
-		if (BPF_CORE_READ(namespace, ns.inum) == settings.pid_namespace)
+		if (BPF_CORE_READ(namespace, ns.inum) == bpf_config.pid_namespace)
 			return number.nr;
 	}
 	return 0;
@@ -32,14 +32,14 @@ __noinline int number_in_namespace(uint64_t address)
 
 static inline uint32_t task_tid(struct task_struct *task)
 {
-	if (!settings.pid_namespace)
+	if (!bpf_config.pid_namespace)
 		return task->pid;
 	return number_in_namespace((uint64_t)BPF_CORE_READ(task, thread_pid));
 }
 
 static inline uint32_t task_pid(struct task_struct *task)
 {
-	if (!settings.pid_namespace)
+	if (!bpf_config.pid_namespace)
 		return task->tgid;
 	return number_in_namespace((uint64_t)BPF_CORE_READ(task, group_leader, thread_pid));
 }
@@ -51,13 +51,14 @@ static inline bool is_selected(struct task_struct *task, const struct task_state
 
 	if (state && state->followed)
 		return true;
-	if (settings.scope == SCOPE_COMMAND)
+	if (bpf_config.scope == SCOPE_COMMAND)
 		return false;
-	if (settings.scope == SCOPE_CGROUP && bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
+	if (bpf_config.scope == SCOPE_CGROUP &&
+	    bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
 		return false;
 
-	id = settings.scope == SCOPE_THREADS ? task_tid(task) : task_pid(task);
-	if (settings.scope == SCOPE_PROCESSES || settings.scope == SCOPE_THREADS)
+	id = bpf_config.scope == SCOPE_THREADS ? task_tid(task) : task_pid(task);
+	if (bpf_config.scope == SCOPE_PROCESSES || bpf_config.scope == SCOPE_THREADS)
 		return bpf_map_lookup_elem(&targets, &id);
 	/* 0 is the idle task, or one that our pid namespace cannot see. */
 	return id;

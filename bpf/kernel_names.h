@@ -1,7 +1,7 @@
 /*
  * Names the kernel frames that lie outside the kernel proper, at the moment of the sample.
  *
- * A module or a BPF program may be unloaded before the daemon reads the sample, and another may
+ * A module or a BPF program may be unloaded before user space reads the sample, and another may
  * take its addresses. So the name goes into the ring ahead of the sample, as a struct kernel_name.
  */
 #pragma once
@@ -11,7 +11,7 @@
 
 #define NAMED_BITS 12
 
-/* The daemon sets these before the first sample. */
+/* The loader sets these before the first sample. */
 uint64_t kernel_text_start, kernel_text_size;
 uint64_t last_module_load;
 
@@ -23,7 +23,7 @@ struct {
 } name_buffers SEC(".maps");
 
 /*
- * The addresses in modules whose names the daemon has. The kernel finds such a name by reading the
+ * The addresses in modules whose names have been sent. The kernel finds such a name by reading the
  * module's whole symbol table, which is too slow for every sample. It finds a BPF program in a
  * tree, so those are named each time.
  */
@@ -34,7 +34,7 @@ struct {
 	__type(value, uint64_t);
 } named_addresses SEC(".maps");
 
-/* Changes when other code may be at @address, and before the daemon forgets its name. */
+/* Changes when other code may be at @address, and before the reader forgets its name. */
 static inline uint64_t name_fingerprint(uint64_t address, uint64_t time)
 {
 	uint64_t code;
@@ -45,11 +45,11 @@ static inline uint64_t name_fingerprint(uint64_t address, uint64_t time)
 	       time >> KERNEL_NAME_LIFETIME_SHIFT;
 }
 
-/* False if the ring is full. */
+/* Returns false if the ring is full. */
 static inline bool kernel_name_send(uint64_t address, uint64_t time)
 {
 	static const char format[] = "%pS";
-	uint32_t only = 0, index = address * GOLDEN_RATIO_64 >> (64 - NAMED_BITS);
+	uint32_t only = 0, index = hash_slot(address, NAMED_BITS);
 	uint64_t *named = bpf_map_lookup_elem(&named_addresses, &index);
 	uint64_t fingerprint = name_fingerprint(address, time);
 	struct kernel_name *name = bpf_map_lookup_elem(&name_buffers, &only);
@@ -70,7 +70,7 @@ static inline bool kernel_name_send(uint64_t address, uint64_t time)
 		size = 2;
 	}
 	if (!ring_output(&samples, name, __builtin_offsetof(struct kernel_name, text) + size,
-			 settings.wake_shift, false))
+			 bpf_config.wake_shift, false))
 		return false;
 	if (name->text[size - 2] == ']')
 		*named = fingerprint;
@@ -83,7 +83,7 @@ enum name_outcome {
 	NAME_PAST_LAST_FRAME,
 };
 
-/* For kernel frame @index of the record in this CPU's slot. Returns an enum name_outcome. */
+/* Names kernel frame @index of the record in this CPU's slot. Returns an enum name_outcome. */
 __noinline int kernel_frame_name_send(uint64_t index)
 {
 	struct slot *slot = slot_of_this_cpu();
@@ -99,7 +99,10 @@ __noinline int kernel_frame_name_send(uint64_t index)
 	return kernel_name_send(address, slot->record.time) ? NAME_DONE : NAME_RING_FULL;
 }
 
-/* False if the ring is full. The verifier walks each turn of the loop, so its body is one call. */
+/*
+ * Returns false if the ring is full. The verifier walks each turn of the loop, so the body is a
+ * single call.
+ */
 __noinline int kernel_names_send(void)
 {
 	int outcome = NAME_DONE;
@@ -108,4 +111,30 @@ __noinline int kernel_names_send(void)
 	for (uint64_t i = 0; i < MAX_KERNEL_FRAMES && outcome == NAME_DONE; i++)
 		outcome = kernel_frame_name_send(i);
 	return outcome != NAME_RING_FULL;
+}
+
+SEC("raw_tp/module_load")
+int follow_module(void *unused)
+{
+	last_module_load = bpf_ktime_get_ns();
+	return 0;
+}
+
+struct kernel_name kernel_name;
+
+/*
+ * This program is never attached. User space runs it for each address that needs a name, which is
+ * far cheaper than reading /proc/kallsyms. For the address 0, it picks a function of the kernel
+ * proper.
+ */
+SEC("raw_tp")
+int name_kernel_address(uint64_t *arguments)
+{
+	static const char format[] = "%ps";
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	kernel_name.address = arguments[0] ?: (uint64_t)BPF_CORE_READ(task, restart_block.fn);
+	bpf_snprintf(kernel_name.text, sizeof(kernel_name.text), format, &kernel_name.address,
+		     sizeof(kernel_name.address));
+	return 0;
 }

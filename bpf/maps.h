@@ -1,15 +1,18 @@
-/* The programs' settings and maps. The daemon sets the sizes that are left out here. */
+/* The sampler's configuration and shared maps. The loader sets the sizes that are left out. */
 #pragma once
 
 #include "bpf/kernel.h"
 
-const volatile struct settings settings;
+const volatile struct bpf_config bpf_config;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
 
-/* Indexed by CPU. A per-CPU map's values cannot be this large. */
+/*
+ * A struct slot for each CPU. The values of a per-CPU map cannot be this large. One slot is enough
+ * only while no capture can interrupt another on the same CPU.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(key_size, sizeof(uint32_t));
@@ -29,7 +32,7 @@ struct {
 	__type(value, struct task_state);
 } tasks SEC(".maps");
 
-/* The ids of tasks that ran before we did, and so carry no mark. */
+/* The ids of targets that were running before the sampler was loaded, and have no task storage. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__type(key, uint32_t);
@@ -43,26 +46,22 @@ struct {
 	__type(value, uint32_t);
 } target_cgroup SEC(".maps");
 
-/* The program that goes on after a sample of user mode, to read vector registers. */
+/* The program of vectors.bpf.c that runs after each sample of user mode. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, uint32_t);
 	__type(value, uint32_t);
-} sequel SEC(".maps");
-
-/* What we last woke the daemon for: see is_news(). A collision costs one more wake-up. */
-#define ANNOUNCED_BITS 12
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << ANNOUNCED_BITS);
-	__type(key, uint32_t);
-	__type(value, uint64_t);
-} announced SEC(".maps");
+} vector_tail_call SEC(".maps");
 
 /* Multiplying by this spreads a key over the upper bits (Fibonacci hashing). */
 #define GOLDEN_RATIO_64 0x9e3779b97f4a7c15
+
+/* The entry for @key in a direct-mapped cache of 2^@bits entries. */
+static inline uint32_t hash_slot(uint64_t key, uint32_t bits)
+{
+	return key * GOLDEN_RATIO_64 >> (64 - bits);
+}
 
 static inline void count_many(uint32_t counter, uint64_t number)
 {
@@ -85,7 +84,7 @@ static inline uint64_t min(uint64_t a, uint64_t b)
 /* How many bytes of its page lie at and after @address. */
 static inline uint64_t page_rest(uint64_t address)
 {
-	uint64_t page_size = 1ul << settings.page_shift;
+	uint64_t page_size = 1ul << bpf_config.page_shift;
 
 	return page_size - (address & (page_size - 1));
 }
@@ -99,5 +98,12 @@ static inline struct slot *slot_of_this_cpu(void)
 
 static inline uint64_t *kernel_frames_of(struct slot *slot)
 {
-	return (uint64_t *)(slot->data + (settings.interrupted_registers ? INTERRUPTED_SIZE : 0));
+	return (uint64_t *)(slot->data + (bpf_config.interrupted_registers ? INTERRUPTED_SIZE : 0));
+}
+
+/* Reads the registers of user mode, even while the task is in the kernel. */
+static inline void user_registers_read(struct task_struct *task, uint64_t *registers)
+{
+	bpf_probe_read_kernel(registers, PT_REGS_WORDS * sizeof(*registers),
+			      (void *)bpf_task_pt_regs(task));
 }

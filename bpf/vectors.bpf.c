@@ -9,7 +9,6 @@
  */
 #include "bpf/arch/x86_64.h"
 #include "bpf/ring.h"
-#include "bpf/vector_record.h"
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -46,7 +45,7 @@ struct task_struct___fpu {
 extern int bpf_x86_read_vector_regs(uint32_t set, uint32_t first, void *buffer,
 				    uint32_t buffer__sz) __ksym __weak;
 
-const volatile struct vector_settings settings;
+const volatile struct vector_config vector_config;
 
 /* The sampler's own map, which still holds the sample. */
 struct {
@@ -63,7 +62,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__type(key, uint32_t);
 	__type(value, uint32_t);
-} bells SEC(".maps");
+} wakeups SEC(".maps");
 
 struct cpu_state {
 	/* The last sample, until this CPU next switches tasks. */
@@ -115,7 +114,7 @@ static inline const struct sample_record *this_sample(void)
 static inline void deliver(void *record, uint32_t value_bytes)
 {
 	ring_output(&vectors, record, sizeof(struct vector_record) + value_bytes,
-		    settings.wake_shift, false);
+		    vector_config.wake_shift, false);
 }
 
 SEC("perf_event")
@@ -128,14 +127,14 @@ int read_vectors(void *event)
 	if (!sample || !cpu)
 		return 0;
 	cpu->record.sample = (struct sample_key){ sample->time, sample->cpu };
-	if (settings.vector_bytes)
-		error = bpf_x86_read_vector_regs(settings.set, 0, cpu->values,
-						 settings.vector_bytes);
-	if (settings.mask_bytes && !error)
+	if (vector_config.vector_bytes)
+		error = bpf_x86_read_vector_regs(vector_config.set, 0, cpu->values,
+						 vector_config.vector_bytes);
+	if (vector_config.mask_bytes && !error)
 		error = bpf_x86_read_vector_regs(VECTOR_SET_MASK, 0,
-						 cpu->values + settings.vector_bytes,
-						 settings.mask_bytes);
-	deliver(&cpu->record, error ? 0 : settings.vector_bytes + settings.mask_bytes);
+						 cpu->values + vector_config.vector_bytes,
+						 vector_config.mask_bytes);
+	deliver(&cpu->record, error ? 0 : vector_config.vector_bytes + vector_config.mask_bytes);
 	return 0;
 }
 
@@ -178,7 +177,7 @@ int force_switch(void *event)
 	cpu->sample = (struct sample_key){ sample->time, sample->cpu };
 	cpu->tid = bpf_get_current_pid_tgid();
 	__builtin_memcpy(cpu->registers, sample->registers, sizeof(cpu->registers));
-	bpf_perf_event_output(event, &bells, BPF_F_CURRENT_CPU, &nothing, sizeof(nothing));
+	bpf_perf_event_output(event, &wakeups, BPF_F_CURRENT_CPU, &nothing, sizeof(nothing));
 	return 0;
 }
 
@@ -240,13 +239,13 @@ static inline void switch_in(struct cpu_state *cpu, struct task_struct *task)
 	/* The kernel does not promise to run us at every switch: the task may have been back. */
 	bool has_values =
 		switches_of(task) == preemption->switches &&
-		!bpf_probe_read_kernel(cpu->values, settings.xsave_bytes, xsave_area(task));
+		!bpf_probe_read_kernel(cpu->values, vector_config.xsave_bytes, xsave_area(task));
 
 	cpu->record.sample = preemption->sample;
-	deliver(&cpu->record, has_values ? settings.xsave_bytes : 0);
+	deliver(&cpu->record, has_values ? vector_config.xsave_bytes : 0);
 	cpu->record.sample = preemption->twin;
 	if (preemption->twin.time)
-		deliver(&cpu->record, has_values ? settings.xsave_bytes : 0);
+		deliver(&cpu->record, has_values ? vector_config.xsave_bytes : 0);
 	bpf_map_delete_elem(&preempted, &tid);
 }
 

@@ -63,7 +63,7 @@ static inline void skipped_ticks_count(struct timer_state *timer, struct task_st
 
 static inline struct timer_state *timer_with_period(uint64_t period)
 {
-	uint32_t index = timer_index(period, settings.period / settings.ticks_per_sample);
+	uint32_t index = timer_index(period, bpf_config.period / bpf_config.ticks_per_sample);
 
 	return period ? bpf_map_lookup_elem(&timers, &index) : NULL;
 }
@@ -80,7 +80,7 @@ static inline bool clock_tick_begin(void *context, uint64_t period, struct task_
 
 	if (!timer)
 		return is_selected;
-	if (is_selected && settings.sees_every_tick)
+	if (is_selected && bpf_config.sees_every_tick)
 		skipped_ticks_count(timer, task, expiry, period);
 	timer->left_at = now + LATE_NANOSECONDS;
 	return !tick_was_stolen(&timer->steal, steal_time(task), lateness, period) && is_selected;

@@ -57,7 +57,7 @@ static inline uint64_t hit_weight(uint64_t size)
 	if (!thinning->left) {
 		uint64_t random = (uint64_t)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
 
-		thinning->size = size ?: 1 + thinning->recent / settings.frequency;
+		thinning->size = size ?: 1 + thinning->recent / bpf_config.frequency;
 		thinning->left = thinning->size;
 		thinning->picked = random % thinning->size;
 	}

@@ -1,15 +1,39 @@
 /*
- * Copies ranges of user memory into this CPU's slot, as segments.
+ * Appends sections to the record in this CPU's slot. Each run of user memory that can be read
+ * without a hole becomes one section, which is called a segment.
  *
- * A range usually takes one read. If that fails, it has a page that is hidden or was never touched,
- * and we go on page by page. The loops are nested global functions, which the verifier checks one
- * at a time: one flat loop would cost milliseconds at every start, and bpf_loop() needs Linux 5.17.
+ * A range usually takes one read. If that fails, the range has a page that is hidden or was never
+ * touched, and the copy goes on page by page. The loops are nested global functions, which the
+ * verifier checks one at a time: one flat loop would cost milliseconds at every start, and
+ * bpf_loop() needs Linux 5.17.
  */
 #pragma once
 
 #include "bpf/stack/hidden_pages.h"
 
 #define STEPS_PER_ROUND 16
+/* For copy_state.segment_end, while no segment can be extended. */
+#define NO_SEGMENT (~0ul)
+
+/*
+ * Appends a section other than the stack, and returns its data for the caller to fill in, or NULL
+ * if the slot is full. @size is a constant multiple of 8: see MAX_RUNTIME_SECTION_BYTES.
+ */
+static inline void *section_append(struct slot *slot, enum section_tag tag, uint32_t size)
+{
+	uint64_t offset = slot->copy.used;
+
+	barrier_var(offset);
+	if (offset > SLOT_DATA_LIMIT(bpf_config.max_stack))
+		return NULL;
+
+	struct section_header *header = (void *)(slot->data + offset);
+
+	*header = (struct section_header){ .size = size, .tag = tag };
+	slot->copy.used = offset + sizeof(*header) + size;
+	slot->copy.segment_end = NO_SEGMENT;
+	return header + 1;
+}
 
 /* Returns whether there is more to do. */
 __noinline int copy_step(void)
@@ -24,8 +48,8 @@ __noinline int copy_step(void)
 	uint64_t size = min(copy->end - copy->next, copy->by_page ? in_page : STACK_CHUNK_SIZE);
 	bool extends = copy->next == copy->segment_end;
 	uint64_t segment = extends ? copy->segment : copy->used;
-	uint64_t destination = copy->used + (extends ? 0 : sizeof(struct segment_header));
-	uint64_t limit = SLOT_DATA_LIMIT(settings.max_stack);
+	uint64_t destination = copy->used + (extends ? 0 : sizeof(struct section_header));
+	uint64_t limit = SLOT_DATA_LIMIT(bpf_config.max_stack);
 
 	size = min(size, copy->budget);
 	/* Keeps the compiler from checking one copy of a value and using another. */
@@ -39,10 +63,10 @@ __noinline int copy_step(void)
 
 	if (!bpf_probe_read_user(slot->data + destination, size, (void *)copy->next) ||
 	    (size <= in_page && hidden_page_read(destination, size, copy->next))) {
-		struct segment_header *header = (void *)(slot->data + segment);
+		struct section_header *header = (void *)(slot->data + segment);
 
 		if (!extends)
-			*header = (struct segment_header){ .address = copy->next };
+			*header = (struct section_header){ copy->next, .tag = SECTION_STACK };
 		header->size += size;
 		copy->segment = segment;
 		copy->segment_end = copy->next + size;
@@ -72,7 +96,7 @@ __noinline int copy_round(void)
 __noinline int copy_range(uint64_t start, uint64_t end, int stop_at_hole)
 {
 	struct slot *slot = slot_of_this_cpu();
-	uint32_t rounds = (settings.max_stack >> settings.page_shift) / STEPS_PER_ROUND + 2;
+	uint32_t rounds = (bpf_config.max_stack >> bpf_config.page_shift) / STEPS_PER_ROUND + 2;
 
 	if (!slot)
 		return 0;

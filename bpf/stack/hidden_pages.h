@@ -18,12 +18,12 @@ static inline struct entry entry_read(uint64_t place, bool is_last)
 
 	/* A read that fails gives zeros, which is an empty entry. */
 	bpf_probe_read_kernel(&bits, sizeof(bits), (void *)place);
-	return arch_entry_decode(bits, is_last, settings.paging.levels);
+	return arch_entry_decode(bits, is_last, bpf_config.paging.levels);
 }
 
 static inline uint64_t direct_address(uint64_t physical)
 {
-	return (physical + settings.paging.direct_offset) | settings.paging.direct_bits;
+	return (physical + bpf_config.paging.direct_offset) | bpf_config.paging.direct_bits;
 }
 
 /* Apart, so that nothing is spilled: older verifiers would forget the bounds that we check. */
@@ -33,14 +33,15 @@ __noinline int slot_fill(uint64_t offset, uint64_t size, uint64_t kernel_address
 
 	barrier_var(offset);
 	barrier_var(size);
-	return slot && size <= STACK_CHUNK_SIZE && offset <= SLOT_DATA_LIMIT(settings.max_stack) &&
+	return slot && size <= STACK_CHUNK_SIZE &&
+	       offset <= SLOT_DATA_LIMIT(bpf_config.max_stack) &&
 	       !bpf_probe_read_kernel(slot->data + offset, size, (void *)kernel_address);
 }
 
 /* Copies @size bytes, which lie in one page, to @offset in the slot's data. */
 __noinline int hidden_page_read(uint64_t offset, uint64_t size, uint64_t address)
 {
-	const volatile struct paging *paging = &settings.paging;
+	const volatile struct paging *paging = &bpf_config.paging;
 
 	/* The task chooses the address, and its tables can map the kernel too. */
 	if (!paging->levels || address >= paging->user_end)
@@ -79,7 +80,7 @@ static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 {
 	struct slot *slot = slot_of_this_cpu();
 
-	if (!settings.paging.levels || !slot)
+	if (!bpf_config.paging.levels || !slot)
 		return false;
 
 	uint64_t offset = slot->copy.used, first = min(size, page_rest(address));
@@ -88,6 +89,6 @@ static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 	    (first < size && !hidden_page_read(offset + first, size - first, address + first)))
 		return false;
 	barrier_var(offset);
-	return offset <= SLOT_DATA_LIMIT(settings.max_stack) &&
+	return offset <= SLOT_DATA_LIMIT(bpf_config.max_stack) &&
 	       !bpf_probe_read_kernel(to, size, slot->data + offset);
 }

@@ -16,6 +16,7 @@
 #include "daemon/sources/bpf/kernel_hazards.h"
 #include "daemon/sources/bpf/paging.h"
 #include "daemon/sources/bpf/sampler.h"
+#include "daemon/sources/bpf/source.h"
 #include "daemon/sources/bpf/vectors.h"
 #include "daemon/sources/perf_event/cpu_events.h"
 #include "daemon/sources/spe/pmu.h"
@@ -297,25 +298,28 @@ static struct finding sample_check(void)
 {
 	struct capture_options options = default_options();
 	scoped(pipeline_drop) struct pipeline *pipeline = NULL;
+	struct source *source;
 	pid_t self = getpid();
 
 	options.scope = SCOPE_PROCESSES;
 	options.ids = (struct pid_list){ &self, 1, 1 };
 	if (log_failure(sampling_process_prepare()) < 0 ||
-	    log_failure(pipeline_open(&options, &pipeline)) < 0)
+	    log_failure(bpf_source_open(&options, &source)) < 0 ||
+	    log_failure(pipeline_open(source, &(struct pipeline_options){ 0 }, &pipeline)) < 0)
 		return FINDING(FAILED, "%s", complaint);
 
-	scoped(tally_deinit) struct tally tally = { 0 };
+	scoped(window_deinit) struct window window;
 	uint64_t end = clock_now(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_TIME;
 
-	pipeline_add_tally(pipeline, &tally);
+	window_init(&window);
+	pipeline_add_window(pipeline, &window);
 	pipeline_start(pipeline);
-	while (!tally_totals(&tally).by_status[UNWIND_COMPLETE] &&
+	while (!window_totals(&window).by_status[UNWIND_COMPLETE] &&
 	       clock_now(CLOCK_THREAD_CPUTIME_ID) < end)
 		pipeline_drain(pipeline);
 	pipeline_stop(pipeline);
 
-	struct tally_totals totals = tally_totals(&tally);
+	struct window_totals totals = window_totals(&window);
 
 	if (totals.by_status[UNWIND_COMPLETE])
 		return FINDING(OK, "took one of this process, and unwound it to its root");

@@ -1,30 +1,41 @@
 /*
- * The way of a sample from the kernel to a profile: capture, processes, unwinding, the tally.
+ * The way of a sample from its source to a profile:
  *
- * It has no loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable,
- * and at least every PIPELINE_TICK; or less often, to save CPU, as BPF wakes us for what is urgent.
+ *   source -> walk (worker_pool.h) -> stack id (window.h) -> sinks (sink.h) -> window_profile.h
+ *
+ * A pipeline has no loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable, and
+ * at least every PIPELINE_TICK. Draining less often saves CPU time and is safe with the BPF
+ * sampler, which makes the descriptor readable for anything urgent.
  */
 #pragma once
 
 #include "daemon/base/clock.h"
 #include "daemon/profile/profile.h"
-#include "daemon/record/register_stage.h"
-#include "daemon/record/tally.h"
-#include "daemon/sources/options.h"
+#include "daemon/record/window.h"
+#include "daemon/symbols/symbolize.h"
+#include "unwind/policy.h"
 
 #define PIPELINE_TICK (100 * MILLISECOND)
 
 struct pipeline;
 
-/* The samples of a stretch of time, and the account of them. */
-struct window {
-	struct tally tally;
-	struct capture_counts counts;
-	uint64_t date, duration; /* nanoseconds; the date since 1970 */
+/* All zeros is the default. */
+struct pipeline_options {
+	struct unwind_policy unwinding;
+	uint64_t threads;     /* that unwind; 0 to choose the number from the source's rate */
+	bool register_labels; /* make each of the source's registers a label */
+	/* Take the memory of the unwinder's caches at once, so that it does not grow for hours. */
+	bool preallocates;
 };
 
-/* Processes are followed from now on; samples are taken once it is started. */
-int pipeline_open(const struct capture_options *options, struct pipeline **result);
+/* How many samples of user mode there were, and how many of them got their vector registers. */
+struct vector_counts {
+	uint64_t user_samples, with_vectors;
+};
+
+/* Takes @source, even if it fails. */
+int pipeline_open(struct source *source, const struct pipeline_options *options,
+		  struct pipeline **result);
 void pipeline_close(struct pipeline *pipeline);
 
 static inline void pipeline_drop(struct pipeline **pipeline)
@@ -32,22 +43,23 @@ static inline void pipeline_drop(struct pipeline **pipeline)
 	pipeline_close(*pipeline);
 }
 
+/* Each sample goes to every window that has been added. The windows stay the caller's. */
+void pipeline_add_window(struct pipeline *pipeline, struct window *window);
+void pipeline_remove_window(struct pipeline *pipeline, const struct window *window);
+
 int pipeline_fd(const struct pipeline *pipeline);
 void pipeline_start(struct pipeline *pipeline);
-void pipeline_drain(struct pipeline *pipeline);
-/* Also drains: afterwards every sample that was taken is in the tallies or counted as lost. */
+/* It can fail only if the source reads a file. */
+int pipeline_drain(struct pipeline *pipeline);
+/* Also drains: afterwards every sample that was taken is in the windows, or counted as lost. */
 void pipeline_stop(struct pipeline *pipeline);
 
-/* NULL unless the options ask for registers or sample lines. */
-struct register_stage *pipeline_registers(const struct pipeline *pipeline);
+struct source *pipeline_source(const struct pipeline *pipeline);
 struct capture_counts pipeline_counts(const struct pipeline *pipeline);
-/* How many of the processes that it follows still run. */
+struct vector_counts pipeline_vector_counts(const struct pipeline *pipeline);
+/* How many of the processes that a live source follows still run. */
 size_t pipeline_count_running(struct pipeline *pipeline);
 
-/* Each sample goes to every tally that has been added. They stay the caller's. */
-void pipeline_add_tally(struct pipeline *pipeline, struct tally *tally);
-void pipeline_remove_tally(struct pipeline *pipeline, const struct tally *tally);
-
-/* Names what has been tallied. It supplies the kernel's names to @naming. */
+/* Makes a named profile of @window, with the sample types and kernel names of the source. */
 struct profile *pipeline_window_profile(struct pipeline *pipeline, const struct window *window,
 					struct symbolize_options naming);

@@ -1,147 +1,102 @@
 #include "daemon/record/tally.h"
 
 #include "daemon/os/cgroup.h"
-#include "daemon/record/frame_table.h"
+#include "daemon/sources/source.h"
 
-#define RECENT_BITS 12
+static uint32_t labels_add(const struct tally *tally, struct tally_part *part,
+			   const struct sample *sample, enum unwind_status status)
+{
+	struct tally_labels labels = { sample->task, .status = status };
 
-/* Interning takes a hash and three cache lines for each frame; this takes one of each. */
-struct recent_site {
-	struct frame site;
-	uint32_t id_plus_one;
-};
+	if (tally->drops_tasks)
+		labels.task = (struct sample_task){ .cgroup_id = ROOT_CGROUP_ID };
+	if (sample->labels.size && status != UNWIND_MEMORY_LIMIT)
+		labels.packed = 1 + intern_add(&part->packed_labels, sample->labels.data,
+					       sample->labels.size);
+	return intern_add(&part->labels, &labels, sizeof(labels));
+}
+
+static void tally_add(struct sink *sink, const struct sample *sample, const struct stack_ref *stack)
+{
+	struct tally *tally = (struct tally *)sink;
+	size_t type_count = sample->source->type_count;
+
+	if (!tally->parts[stack->worker])
+		tally->parts[stack->worker] = new_object(struct tally_part);
+
+	struct tally_part *part = tally->parts[stack->worker];
+	const struct tally_row row = { stack->id, labels_add(tally, part, sample, stack->status) };
+	size_t first = intern_add(&part->rows, &row, sizeof(row)) * type_count;
+
+	if (first == part->values.count) {
+		memset(array_extend(&part->values, type_count), 0, type_count * sizeof(int64_t));
+		part->frame_count += stack_table_depth(stack->table, stack->id);
+	}
+	for (size_t i = 0; i < type_count; i++)
+		part->values.items[first + i] += sample->values[i];
+	part->by_status[stack->status] += sample->values[0];
+}
+
+/* Looks up the paths of new cgroups now, as they may be gone by the time the profile is written. */
+static void tally_end_drain(struct sink *sink, bool is_last)
+{
+	struct tally *tally = (struct tally *)sink;
+
+	(void)is_last;
+	for (size_t i = 0; i < MAX_THREADS; i++) {
+		struct tally_part *part = tally->parts[i];
+
+		while (part && part->labels_checked < intern_count(&part->labels)) {
+			const struct tally_labels *labels =
+				intern_key(&part->labels, part->labels_checked++);
+			uint64_t id = labels->task.cgroup_id;
+
+			if (id && intern_add(&tally->cgroup_ids, &id, sizeof(id)) ==
+					  tally->cgroup_paths.count)
+				array_append(&tally->cgroup_paths,
+					     cgroup_path(tally->cgroup_root, id));
+		}
+	}
+}
+
+void tally_init(struct tally *tally)
+{
+	*tally = (struct tally){ .sink = { tally_add, tally_end_drain }, .cgroup_root = -1 };
+}
 
 static void part_free(struct tally_part *part)
 {
-	frame_table_release(&part->sites);
-	array_for_each(path, &part->cgroup_paths)
-		free(*path);
+	if (!part)
+		return;
 	intern_deinit(&part->labels);
-	intern_deinit(&part->more_labels);
-	intern_deinit(&part->cgroups);
-	intern_deinit(&part->stacks);
-	free(part->cgroup_paths.items);
-	free(part->sums.items);
-	free(part->recent);
-	free(part->scratch.items);
+	intern_deinit(&part->packed_labels);
+	intern_deinit(&part->rows);
+	free(part->values.items);
 	free(part);
 }
 
 void tally_deinit(struct tally *tally)
 {
-	for (size_t i = 0; i < MAX_THREADS; i++) {
-		if (tally->parts[i])
-			part_free(tally->parts[i]);
-	}
-	*tally = (struct tally){ 0 };
+	for (size_t i = 0; i < MAX_THREADS; i++)
+		part_free(tally->parts[i]);
+	array_for_each(path, &tally->cgroup_paths)
+		free(*path);
+	free(tally->cgroup_paths.items);
+	intern_deinit(&tally->cgroup_ids);
 }
 
-struct tally_totals tally_totals(const struct tally *tally)
+size_t tally_part_bytes(const struct tally_part *part)
 {
-	struct tally_totals totals = { 0 };
-
-	for (size_t i = 0; i < MAX_THREADS; i++) {
-		const struct tally_part *part = tally->parts[i];
-
-		if (!part)
-			continue;
-		for (size_t status = 0; status < UNWIND_STATUS_COUNT; status++) {
-			totals.by_status[status] += part->by_status[status];
-			totals.samples += part->by_status[status];
-		}
-		totals.bytes += intern_bytes(&part->stacks, 48) + intern_bytes(&part->sites, 32) +
-				intern_bytes(&part->labels, 32) +
-				intern_bytes(&part->more_labels, 32);
-	}
-	return totals;
+	return intern_bytes(&part->labels, 32) + intern_bytes(&part->packed_labels, 32) +
+	       intern_bytes(&part->rows, 32) + part->values.count * sizeof(int64_t) +
+	       part->frame_count * sizeof(uint32_t);
 }
 
-void tally_limit(struct tally *tally, size_t max_bytes)
+const char *tally_cgroup_path(const struct tally *tally, uint64_t id)
 {
-	size_t bytes = tally_totals(tally).bytes;
+	uint32_t index;
 
-	if (bytes > max_bytes)
-		tally->keeps =
-			bytes - max_bytes > max_bytes / 4 ? TALLY_KEEPS_COUNTS : TALLY_KEEPS_LEAVES;
-}
-
-static uint32_t labels_add(struct tally_part *part, const struct unwound_sample *sample,
-			   int cgroup_root)
-{
-	const struct sample_record *record = sample->record;
-	const struct span *more = &sample->more_labels;
-	struct tally_labels labels = {
-		.pid = record->pid,
-		.tid = record->tid,
-		.cgroup = intern_add(&part->cgroups, &record->cgroup_id, sizeof(record->cgroup_id)),
-		.more = more->size ? 1 + intern_add(&part->more_labels, more->data, more->size) : 0,
-		.status = sample->status,
-	};
-
-	if (labels.cgroup == part->cgroup_paths.count)
-		array_append(&part->cgroup_paths, cgroup_path(cgroup_root, record->cgroup_id));
-	memcpy(labels.comm, record->comm, strnlen(record->comm, COMM_SIZE - 1));
-	memcpy(labels.thread, record->thread, strnlen(record->thread, COMM_SIZE - 1));
-	return intern_add(&part->labels, &labels, sizeof(labels));
-}
-
-static inline uint32_t site_add(struct tally_part *part, const struct frame *site)
-{
-	uint64_t hash =
-		(site->address ^ (uintptr_t)site->owner << 16) * UINT64_C(0x9e3779b97f4a7c15);
-	struct recent_site *recent = &part->recent[hash >> (64 - RECENT_BITS)];
-
-	if (recent->site.address != site->address || recent->site.owner != site->owner ||
-	    !recent->id_plus_one)
-		*recent = (struct recent_site){ *site, frame_table_add(&part->sites, site) + 1 };
-	return recent->id_plus_one - 1;
-}
-
-static void part_add(struct tally_part *part, const struct unwound_sample *sample, int cgroup_root)
-{
-	part->scratch.count = 0;
-
-	uint32_t *key = array_extend(&part->scratch, 1 + sample->depth);
-
-	key[0] = labels_add(part, sample, cgroup_root);
-	for (size_t i = 0; i < sample->depth; i++)
-		key[1 + i] = site_add(part, &sample->frames[i]);
-
-	uint32_t id = intern_add(&part->stacks, key, (1 + sample->depth) * sizeof(*key));
-
-	if (id == part->sums.count)
-		array_append(&part->sums, (struct tally_sum){ 0 });
-	part->sums.items[id].samples++;
-	part->sums.items[id].weight += (int64_t)sample->record->period;
-	part->kernel_stacks_have_link_register |= sample->record->kernel_stack_has_link_register;
-	part->by_status[sample->status]++;
-}
-
-static void part_add_less(struct tally_part *part, const struct unwound_sample *sample,
-			  bool keeps_leaf, int cgroup_root)
-{
-	struct sample_record nameless = { .period = sample->record->period,
-					  .cgroup_id = ROOT_CGROUP_ID };
-	struct unwound_sample less = { keeps_leaf ? sample->record : &nameless, UNWIND_MEMORY_LIMIT,
-				       sample->frames, .depth = keeps_leaf && sample->depth };
-
-	part_add(part, &less, cgroup_root);
-}
-
-void tally_add(const struct tally_list *tallies, unsigned int thread,
-	       const struct unwound_sample *sample)
-{
-	array_for_each(tally, &tallies->open) {
-		struct tally_part **part = &(*tally)->parts[thread];
-
-		if (!*part) {
-			*part = new_object(struct tally_part);
-			(*part)->recent = new_array(struct recent_site, 1 << RECENT_BITS);
-		}
-		if ((*tally)->keeps == TALLY_KEEPS_ALL)
-			part_add(*part, sample, tallies->cgroup_root);
-		else
-			part_add_less(*part, sample, (*tally)->keeps == TALLY_KEEPS_LEAVES,
-				      tallies->cgroup_root);
-	}
+	if (!intern_find(&tally->cgroup_ids, &id, sizeof(id), &index))
+		return NULL;
+	return tally->cgroup_paths.items[index];
 }

@@ -7,135 +7,88 @@
 #include <sys/prctl.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/log.h"
-#include "daemon/process/view.h"
+#include "daemon/base/error.h"
 
-/* Half of what a slow CPU sustains with 64 frames; docs/benchmarks.md has the rates. */
-#define SAMPLES_PER_THREAD_SECOND 32000
 #define MAX_BATCH_SIZE 4096
-/* Threads take this many at once. Fewer are not worth waking one for. */
-#define SHARE_SIZE 16
-#define MAX_MARKERS 2
+/* A thread takes this many jobs at once. Fewer are not worth waking a thread for. */
+#define CHUNK_SIZE 16
 #define COSTLY_WALK_TIME (SECOND / 10)
 
 struct job {
-	struct span record;
+	const struct sample *sample;
+	struct process *process; /* whose budget is charged; NULL if there is no user stack */
 	struct process_view view;
-	enum unwind_status refusal; /* why its user stack is not unwound, or UNWIND_OK */
-	struct process *payer;	    /* NULL if it has no user stack */
+	enum unwind_status skip_reason; /* why the user stack is not unwound, or UNWIND_OK */
 	uint64_t cost;
 	bool is_done;
 };
 
 struct worker {
-	struct worker_pool *all;
+	struct worker_pool *pool;
 	unsigned int number;
 	pthread_t thread;
-	struct unwinder *unwinder;
-	struct sample sample;
-	struct frame *frames;
+	struct stack_walker walker;
 };
 
 struct worker_pool {
-	struct worker_pool_context context;
-	size_t user_frame_capacity;
-	ARRAY(struct worker *) workers; /* the first is the calling thread */
+	struct worker_pool_config config;
+	ARRAY(struct worker *) workers; /* the first is the main thread */
 	sem_t wake, done;
 	bool closing;
 
-	uint64_t now; /* when the last batch ended */
+	uint64_t last_batch_end;
 	ARRAY(struct job) batch;
 	_Atomic size_t next_job;
-	_Atomic bool has_stalled;
+	_Atomic bool has_costly_job;
 };
 
-static enum unwind_status user_stack_unwind(struct worker *worker, struct job *job,
-					    struct frame *frames, size_t *depth)
-{
-	struct unwind_input input;
-
-	*depth = 0;
-	if (job->refusal != UNWIND_OK)
-		return job->refusal;
-	sample_unwind_input(&worker->sample, &input);
-	input.find_region = process_find_region;
-	input.is_code = process_is_code;
-	input.read_code = process_read_code;
-	input.has_time = process_has_time;
-	input.context = &job->view;
-	return unwind(worker->unwinder, &input, frames, worker->all->user_frame_capacity, depth);
-}
-
-/* @start is the present time, and so is the result. */
+/* Takes the time at which the job starts and returns its end, so each job reads the clock once. */
 static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, uint64_t start)
 {
-	const struct worker_pool_context *context = &worker->all->context;
-	struct sample *sample = &worker->sample;
-	size_t user_depth;
+	const struct worker_pool_config *config = &worker->pool->config;
 
-	if (!sample_parse(sample, &job->record))
-		return start;
 	job->view.only_reads = only_reads;
 	job->view.left_undone = false;
 	job->view.started = start;
 	job->view.cpu_limit = 0;
 
-	size_t kernel_depth = sample_kernel_frames(sample, context->kernel, worker->frames);
+	struct walked_stack stack =
+		stack_walk(&worker->walker, job->sample, &job->view, job->skip_reason);
 
-	if (sample->record->kernel_stack_cut)
-		worker->frames[kernel_depth++] =
-			(struct frame){ KERNEL_STACK_MARKER, NULL, FRAME_NATIVE };
-	if (sample->record->is_between_programs)
-		worker->frames[kernel_depth++] =
-			(struct frame){ NO_USER_STACK_MARKER, NULL, FRAME_NATIVE };
-
-	enum unwind_status status =
-		user_stack_unwind(worker, job, worker->frames + kernel_depth, &user_depth);
-
-	if (status == UNWIND_COMPLETE && sample->record->kernel_stack_cut)
-		status = UNWIND_KERNEL_STACK;
-
-	struct unwound_sample unwound = { sample->record, status, worker->frames,
-					  .depth = kernel_depth + user_depth };
-
-	if (context->registers)
-		register_stage_add(context->registers, sample, &unwound);
-	else if (!job->view.left_undone)
-		tally_add(context->tallies, worker->number, &unwound);
+	job->is_done = !job->view.left_undone;
+	if (job->is_done)
+		config->deliver(config->context, worker->number, job->sample, &stack);
 
 	uint64_t end = monotonic_now();
 
-	/* If an ordinary walk takes long, that is the machine's doing. */
+	/* A walk that only follows cached rules is slow only if the machine is, and costs nothing.
+	 */
 	if (job->view.was_unusual)
 		job->cost += end - start;
 	return end;
 }
 
-/* A costly sample ends the round, so that its process can be cut off before its next one. */
-static void shares_do(struct worker *worker)
+/*
+ * After a costly job, all threads leave the rest of the batch to the main thread, which checks the
+ * budget of each process before its next sample.
+ */
+static void chunks_do(struct worker *worker)
 {
-	struct worker_pool *all = worker->all;
+	struct worker_pool *pool = worker->pool;
 	uint64_t now = monotonic_now();
 
-	for (size_t next = 0; !all->has_stalled; next++) {
-		if (next % SHARE_SIZE == 0)
-			next = atomic_fetch_add(&all->next_job, SHARE_SIZE);
-		if (next >= all->batch.count)
+	for (size_t next = 0; !pool->has_costly_job; next++) {
+		if (next % CHUNK_SIZE == 0)
+			next = atomic_fetch_add(&pool->next_job, CHUNK_SIZE);
+		if (next >= pool->batch.count)
 			return;
 
-		struct job *job = &all->batch.items[next];
+		struct job *job = &pool->batch.items[next];
 
 		now = job_do(worker, job, true, now);
-		job->is_done = !job->view.left_undone;
 		if (job->cost > COSTLY_WALK_TIME)
-			all->has_stalled = true;
+			pool->has_costly_job = true;
 	}
-}
-
-static void semaphore_wait(sem_t *semaphore)
-{
-	while (sem_wait(semaphore) < 0)
-		;
 }
 
 static void *worker_main(void *context)
@@ -143,151 +96,137 @@ static void *worker_main(void *context)
 	struct worker *worker = context;
 
 	prctl(PR_SET_NAME, "unspool-unwind");
-	for (semaphore_wait(&worker->all->wake); !worker->all->closing;
-	     semaphore_wait(&worker->all->wake)) {
-		shares_do(worker);
-		sem_post(&worker->all->done);
+	for (;;) {
+		TEMP_FAILURE_RETRY(sem_wait(&worker->pool->wake));
+		if (worker->pool->closing)
+			return NULL;
+		chunks_do(worker);
+		sem_post(&worker->pool->done);
 	}
-	return NULL;
 }
 
-static void batch_share_out(struct worker_pool *all, size_t helpers)
+static void batch_run_in_parallel(struct worker_pool *pool, size_t other_threads)
 {
-	all->next_job = 0;
-	all->has_stalled = false;
-	for (size_t i = 0; i < helpers; i++)
-		sem_post(&all->wake);
-	shares_do(all->workers.items[0]);
-	/* A thread that has not yet got a CPU is not worth waiting for. */
-	while (helpers && !sem_trywait(&all->wake))
-		helpers--;
-	while (helpers--)
-		semaphore_wait(&all->done);
+	pool->next_job = 0;
+	pool->has_costly_job = false;
+	for (size_t i = 0; i < other_threads; i++)
+		sem_post(&pool->wake);
+	chunks_do(pool->workers.items[0]);
+	/* A thread that has not got a CPU yet is not worth waiting for: take its wake-up back. */
+	while (other_threads && !sem_trywait(&pool->wake))
+		other_threads--;
+	while (other_threads--)
+		TEMP_FAILURE_RETRY(sem_wait(&pool->done));
 }
 
-static void job_charge(struct job *job, uint64_t now)
+void worker_pool_run(struct worker_pool *pool)
 {
-	if (job->payer)
-		budget_charge(&job->payer->budget, job->payer->user, now, job->cost,
-			      job->refusal == UNWIND_OK);
-}
-
-uint64_t worker_pool_run(struct worker_pool *all)
-{
-	size_t threads = MIN(all->workers.count, all->batch.count / SHARE_SIZE);
+	size_t threads = MIN(pool->workers.count, pool->batch.count / CHUNK_SIZE);
 
 	if (threads > 1)
-		batch_share_out(all, threads - 1);
+		batch_run_in_parallel(pool, threads - 1);
 
 	uint64_t now = monotonic_now();
 
-	array_for_each(job, &all->batch) {
-		/* It held up one thread of several, unless it ended the round. */
+	array_for_each(job, &pool->batch) {
+		struct process *process = job->process;
+
+		/* A job delayed only one of the threads, unless it was costly and stopped them all.
+		 */
 		if (threads > 1 && job->cost <= COSTLY_WALK_TIME)
 			job->cost /= threads;
 		if (!job->is_done) {
-			if (job->payer &&
-			    live_process_is_over_budget(all->context.processes, job->payer, now))
-				job->refusal = UNWIND_OVER_BUDGET;
-			now = job_do(all->workers.items[0], job, false, now);
+			if (process &&
+			    live_process_is_over_budget(pool->config.processes, process, now))
+				job->skip_reason = UNWIND_OVER_BUDGET;
+			now = job_do(pool->workers.items[0], job, false, now);
 		}
-		job_charge(job, now);
+		if (process)
+			budget_charge(&process->budget, process->user, now, job->cost,
+				      job->skip_reason == UNWIND_OK);
 		process_view_release(&job->view);
 	}
-	all->batch.count = 0;
-	return all->now = now;
+	pool->batch.count = 0;
+	pool->last_batch_end = now;
 }
 
-bool worker_pool_add(struct worker_pool *all, const struct span *bytes)
+static void job_find_process(struct worker_pool *pool, struct job *job)
 {
-	const struct sample_record *record = (const struct sample_record *)bytes->data;
-	struct live_processes *live = all->context.processes;
-	struct job *job = array_extend(&all->batch, 1);
+	const struct sample *sample = job->sample;
+	struct live_processes *live = pool->config.processes;
+	struct process *process = process_table_get(&live->table, sample->task.pid);
 
-	*job = (struct job){ *bytes, .refusal = UNWIND_COMPLETE };
-	if (record->abi != ABI_NONE) {
-		struct process *process = job->payer =
-			process_table_get(&live->table, (pid_t)record->pid);
-
-		process->user = record->user;
-		job->refusal = UNWIND_OVER_BUDGET;
-		if (!live_process_is_over_budget(live, process, all->now)) {
-			bool is_known = live_process_refresh(live, process, (pid_t)record->tid,
-							     record->time);
-
-			job->view = process_view_take(&live->table, is_known ? process : NULL);
-			job->refusal = is_known ? UNWIND_OK : UNWIND_MAPPINGS_LOST;
-		}
-	}
-	/* Alone, we unwind a record while it is in the cache. */
-	return all->batch.count >= (all->workers.count > 1 ? MAX_BATCH_SIZE : 1);
+	job->process = process;
+	process->user = sample->user->uid;
+	if (live_process_is_over_budget(live, process, pool->last_batch_end))
+		job->skip_reason = UNWIND_OVER_BUDGET;
+	else if (!live_process_refresh(live, process, sample->task.tid, sample->time))
+		job->skip_reason = UNWIND_MAPPINGS_LOST;
+	else
+		job->view = process_view_take(&live->table, process);
 }
 
-static unsigned int thread_count_choose(const struct worker_pool_context *context)
+bool worker_pool_add(struct worker_pool *pool, const struct sample *sample)
 {
-	uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
-	uint64_t needed = 1 + capture_rate(context->options) * cpus / SAMPLES_PER_THREAD_SECOND;
+	struct job *job = array_extend(&pool->batch, 1);
 
-	if (context->registers)
-		return 1;
-	return context->options->threads ?: MIN(MIN(needed, cpus), MAX_THREADS);
+	*job = (struct job){ sample, .skip_reason = UNWIND_OK };
+	if (sample->user)
+		job_find_process(pool, job);
+	/* A single thread walks each sample at once, while it is still in the CPU's cache. */
+	if (pool->workers.count > 1 && pool->batch.count < MAX_BATCH_SIZE)
+		return false;
+	worker_pool_run(pool);
+	return true;
 }
 
 static void worker_free(struct worker *worker)
 {
-	unwinder_free(worker->unwinder);
-	free(worker->sample.segments.items);
-	free(worker->frames);
+	stack_walker_deinit(&worker->walker);
 	free(worker);
 }
 
-int worker_pool_open(const struct worker_pool_context *context, struct worker_pool **result)
+int worker_pool_open(const struct worker_pool_config *config, struct worker_pool **result)
 {
-	struct worker_pool *all = *result = new_object(struct worker_pool);
-	unsigned int count = thread_count_choose(context);
+	struct worker_pool *pool = *result = new_object(struct worker_pool);
 
-	all->context = *context;
-	all->user_frame_capacity = unwind_frame_capacity(context->options->max_stack);
-	sem_init(&all->wake, 0, 0);
-	sem_init(&all->done, 0, 0);
-	for (unsigned int number = 0; number < count; number++) {
+	pool->config = *config;
+	sem_init(&pool->wake, 0, 0);
+	sem_init(&pool->done, 0, 0);
+	for (unsigned int number = 0; number < config->threads; number++) {
 		struct worker *worker = new_object(struct worker);
 
-		*worker = (struct worker){
-			all, number,
-			.unwinder = allocated(unwinder_new(&context->options->unwinding)),
-			.frames = new_array(struct frame, MAX_KERNEL_FRAMES + MAX_MARKERS +
-								  all->user_frame_capacity)
-		};
-
-		if (context->options->is_always_on)
-			unwinder_populate(worker->unwinder);
+		worker->pool = pool;
+		worker->number = number;
+		stack_walker_init(&worker->walker, &config->unwinding, config->max_stack);
+		if (config->preallocates)
+			unwinder_populate(worker->walker.unwinder);
 
 		int error = number ? pthread_create(&worker->thread, NULL, worker_main, worker) : 0;
 
 		if (error) {
 			worker_free(worker);
 			return error_set(error, "cannot start %u threads: %m; lower --threads",
-					 count);
+					 config->threads);
 		}
-		array_append(&all->workers, worker);
+		array_append(&pool->workers, worker);
 	}
 	return 0;
 }
 
-void worker_pool_close(struct worker_pool *all)
+void worker_pool_close(struct worker_pool *pool)
 {
-	if (!all)
+	if (!pool)
 		return;
-	all->closing = true;
-	for (size_t i = 1; i < all->workers.count; i++)
-		sem_post(&all->wake);
-	array_for_each(worker, &all->workers) {
+	pool->closing = true;
+	for (size_t i = 1; i < pool->workers.count; i++)
+		sem_post(&pool->wake);
+	array_for_each(worker, &pool->workers) {
 		if ((*worker)->number)
 			pthread_join((*worker)->thread, NULL);
 		worker_free(*worker);
 	}
-	free(all->workers.items);
-	free(all->batch.items);
-	free(all);
+	free(pool->workers.items);
+	free(pool->batch.items);
+	free(pool);
 }

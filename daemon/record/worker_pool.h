@@ -1,36 +1,38 @@
 /*
- * Unwinds samples and tallies them, on one thread or several.
+ * Walks the stacks of samples, on one thread or several.
  *
- * Samples gather in a batch, each with a view of its process. To run it, all threads take samples
- * from it in turn, and change nothing that they share. A sample that needs a change, such as the
- * first in some file, is left for the calling thread to do afterwards. Between runs the other
- * threads sleep, so the rest of the program needs no locks, and may fork.
+ * Samples gather in a batch, each with a view of its process. To run the batch, all threads take
+ * chunks of it in turn, and change nothing that they share. A sample whose walk needs such a
+ * change, like the first one in some file, is left for the main thread to do afterwards. Between
+ * batches the other threads sleep, so the rest of the program needs no locks, and may fork.
  */
 #pragma once
 
 #include "daemon/process/live_processes.h"
-#include "daemon/record/register_stage.h"
-#include "daemon/sources/options.h"
+#include "daemon/record/stack_walk.h"
 
 struct worker_pool;
 
-/* All is borrowed. With @registers, samples go there and not to @tallies, in their order. */
-struct worker_pool_context {
-	const struct capture_options *options;
+struct worker_pool_config {
+	unsigned int threads; /* with the main thread, which is worker 0 */
+	struct unwind_policy unwinding;
+	size_t max_stack;
+	bool preallocates; /* see struct pipeline_options */
 	struct live_processes *processes;
-	const struct kernel_code *kernel;
-	const struct tally_list *tallies;
-	struct register_stage *registers;
+
+	/* Receives each sample once, on the thread that walked it. One thread keeps their order. */
+	void (*deliver)(void *context, unsigned int worker, const struct sample *sample,
+			const struct walked_stack *stack);
+	void *context;
 };
 
-int worker_pool_open(const struct worker_pool_context *context, struct worker_pool **result);
-void worker_pool_close(struct worker_pool *all);
+/* On failure, the caller must still close *@result. */
+int worker_pool_open(const struct worker_pool_config *config, struct worker_pool **result);
+void worker_pool_close(struct worker_pool *pool);
 
 /*
- * Takes a record from the ring, with the process table as it was at its time. Returns whether the
- * batch is full, and must be run. The bytes must stay until it is.
+ * Adds @sample to the batch, and runs the batch if it is then full. Returns whether it did. The
+ * sample must stay valid until the batch has run.
  */
-bool worker_pool_add(struct worker_pool *all, const struct span *bytes);
-
-/* Returns the time at which it ended. */
-uint64_t worker_pool_run(struct worker_pool *all);
+bool worker_pool_add(struct worker_pool *pool, const struct sample *sample);
+void worker_pool_run(struct worker_pool *pool);

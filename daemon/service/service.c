@@ -13,6 +13,7 @@
 #include "daemon/os/procfs.h"
 #include "daemon/service/address.h"
 #include "daemon/service/systemd.h"
+#include "daemon/sources/bpf/source.h"
 #include "daemon/store/retention.h"
 
 #define CHORE_INTERVAL (2 * SECOND)
@@ -65,12 +66,20 @@ static int sampling_open(const struct sampling_config *sampling, struct pipeline
 		.max_stack = sampling->max_stack,
 		.ring_size = sampling->ring_size,
 		.kernel_frames = sampling->kernel_frames,
-		.is_always_on = true,
-		.threads = sampling->threads,
+		.limits_lag = true,
+		.closes_idle_files = true,
+		.saves_interrupts = true,
 	};
+	struct pipeline_options recording = { .threads = sampling->threads, .preallocates = true };
+	struct source *source;
 
 	event_parse("cpu-clock", &options.event);
-	return pipeline_open(&options, pipeline);
+
+	int r = bpf_source_open(&options, &source);
+
+	if (r < 0)
+		return r;
+	return pipeline_open(source, &recording, pipeline);
 }
 
 static void keep_draining(void *context)

@@ -1,4 +1,4 @@
-/* What to capture, and the account of what was not delivered. */
+/* What a live source samples, and how. What happens to the samples is in record/pipeline.h. */
 #pragma once
 
 #include "bpf/abi.h"
@@ -6,10 +6,11 @@
 #include "daemon/os/procfs.h"
 #include "daemon/sources/perf_event/event_name.h"
 #include "daemon/sources/registers/catalog.h"
-#include "unwind/policy.h"
 
 #define DEFAULT_MAX_STACK (1 << 20)
 #define MAX_RING_SIZE (1 << 30)
+/* How often an event other than a clock overflows cannot be known in advance. */
+#define GUESSED_EVENT_RATE 4000
 
 struct capture_options {
 	enum scope scope;
@@ -21,22 +22,25 @@ struct capture_options {
 	uint64_t max_stack;
 	uint64_t ring_size; /* 0 to size it from the rate */
 	bool kernel_frames;
-	/* Then a lag matters even if it costs no samples, memory is level, and idle files go. */
-	bool is_always_on;
-	struct unwind_policy unwinding;
-	uint64_t threads; /* that unwind; 0 to choose from the rate */
 
+	bool reads_registers; /* samples carry the interrupted state, and also these: */
 	struct register_list registers;
-	bool register_labels, sample_lines; /* where they go; with neither, none is read */
+
+	/* Enforce budgets as soon as samples are a second late, even if none would be lost. */
+	bool limits_lag;
+	/* Close the files of programs that have no samples, so that they do not block an unmount.
+	 */
+	bool closes_idle_files;
+	/* Let slow timers tick only once for each sample: see ticks_per_sample(). */
+	bool saves_interrupts;
 };
 
-/* Samples a second on a busy CPU. How often an event other than a clock overflows, we can only
- * guess. */
+/* Samples a second on a busy CPU. */
 static inline uint64_t capture_rate(const struct capture_options *options)
 {
-	return options->frequency
-		       ?: event_is_clock(&options->event) ? SECOND / options->period
-							  : 4000;
+	if (options->frequency)
+		return options->frequency;
+	return event_is_clock(&options->event) ? SECOND / options->period : GUESSED_EVENT_RATE;
 }
 
 /* The mean distance of two samples, in nanoseconds or events; 0 if it follows from a rate. */
@@ -46,12 +50,3 @@ static inline uint64_t capture_period(const struct capture_options *options)
 		return options->period;
 	return SECOND / options->frequency;
 }
-
-struct capture_counts {
-	uint64_t samples; /* taken, whether or not they were delivered */
-	uint64_t ring_full;
-	uint64_t skipped; /* due, but not taken: see skipped_ticks_count() */
-	uint64_t tasks_missed;
-	uint64_t throttles;
-	uint64_t mapping_records_lost;
-};

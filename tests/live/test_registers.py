@@ -116,7 +116,8 @@ def test_lines_agree_with_the_profile(lab):
     before = time.monotonic_ns()
     recording = lab.record(*SAMPLES, "--", workload("split"), 0.4)
     lines = sample_lines(recording)
-    assert list(lines[0]) == ["time", "pid", "tid", "cpu", "mode", "ip", "function", "regs"]
+    assert list(lines[0]) == ["time", "pid", "tid", "cpu", "mode", "ip", "function", "regs",
+                              "stack"]
     assert all(before < line["time"] < time.monotonic_ns() and line["regs"] == {} for line in lines)
     assert sorted((line["pid"], line["tid"], line["function"]) for line in lines) == sorted(
         (stack.labels["pid"], stack.labels["tid"], stack.frames[-1].name)

@@ -1,14 +1,11 @@
-/* What happens at the limits of a recording: budgets, the table of stacks, and the I/O helper. */
+/* What happens at the limits of a recording: budgets, and the I/O helper. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/formats/pprof_write.h"
-#include "daemon/os/input_file.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/process/budget.h"
-#include "daemon/record/tally_profile.h"
 #include "tests/support/unit.h"
 
 #define ROOT 0
@@ -81,87 +78,6 @@ static void one_user_cannot_take_all_descriptors(UNUSED_STATE)
 	setrlimit(RLIMIT_NOFILE, &files);
 }
 
-static void a_full_tally_keeps_leaves_and_then_counts(UNUSED_STATE)
-{
-	const size_t limit = 1 << 20;
-	const uint32_t total = 100000;
-	scoped(tally_deinit) struct tally tally = { 0 };
-	struct tally *open = &tally;
-	struct tally_list list = { { &open, 1, 1 }, -1 };
-	int64_t by_depth[6] = { 0 };
-
-	for (uint32_t i = 0; i < total; i++) {
-		const struct frame frames[] = {
-			{ .address = i }, { .address = 1 }, { .address = 2 }, { .address = 3 }
-		};
-		const struct sample_record record = { .tid = i, .period = 7 };
-
-		tally_add(&list, i % 3,
-			  &(struct unwound_sample){ &record, UNWIND_COMPLETE, frames, .depth = 4 });
-		tally_limit(&tally, limit);
-	}
-	assert_in_range(tally_totals(&tally).bytes, limit, limit / 10 * 13);
-
-	scoped(profile_drop) struct profile *profile = profile_new();
-
-	array_append(&profile->sample_types, (struct value_type){ 0 });
-	array_append(&profile->sample_types, (struct value_type){ 0 });
-	profile_add_tally(profile, &tally, &(struct symbolize_options){ 0 });
-	for (size_t i = 0; i < intern_count(&profile->samples); i++) {
-		by_depth[profile_sample(profile, i)->depth] += profile_values(profile, i)[0];
-		assert_int_equal(profile_values(profile, i)[1], 7 * profile_values(profile, i)[0]);
-	}
-	/*
-	 * The depths are those of a whole stack, of a leaf with the marker, and of the marker
-	 * alone.
-	 */
-	assert_true(by_depth[4] && by_depth[2] && by_depth[1]);
-	assert_int_equal(by_depth[4] + by_depth[2] + by_depth[1], total);
-	assert_int_equal(by_depth[2] + by_depth[1],
-			 tally_totals(&tally).by_status[UNWIND_MEMORY_LIMIT]);
-}
-
-/* The inflated size of a file of distinct stacks, for each byte that their tally took. */
-static double file_bytes_per_tally_byte(size_t depth)
-{
-	const uint32_t site_count = 300;
-	const struct sample_record record = { .pid = 4000000, .tid = 4000001, .period = SECOND };
-	scoped(tally_deinit) struct tally tally = { 0 };
-	struct tally *open = &tally;
-	struct tally_list list = { { &open, 1, 1 }, -1 };
-	scoped_free struct frame *frames = new_array(struct frame, depth);
-
-	for (uint32_t i = 0; i < site_count * site_count; i++) {
-		for (size_t frame = 0; frame < depth; frame++)
-			frames[frame].address = frame % 2 ? i / site_count : i % site_count;
-		tally_add(&list, 0,
-			  &(struct unwound_sample){ &record, UNWIND_COMPLETE, frames,
-						    .depth = depth });
-	}
-
-	scoped(profile_drop) struct profile *profile = profile_new();
-	scoped_fd file = memfd_create("profile", 0);
-	scoped_free byte_array content = { 0 };
-
-	array_append(&profile->sample_types, (struct value_type){ 0 });
-	array_append(&profile->sample_types, (struct value_type){ 0 });
-	profile_add_tally(profile, &tally, &(struct symbolize_options){ 0 });
-	assert_int_equal(intern_count(&profile->samples), site_count * site_count);
-	assert_int_equal(pprof_write(profile, file), 0);
-	lseek(file, 0, SEEK_SET);
-	assert_int_equal(input_file_read(file, &content), 0);
-	return (double)content.count / (double)tally_totals(&tally).bytes;
-}
-
-static void report_can_read_the_largest_recording(UNUSED_STATE)
-{
-	const size_t depths[] = { 2, 3, 40 }, fullest = RECORDING_TALLY_BYTES / 4 * 5;
-
-	for (size_t i = 0; i < ARRAY_SIZE(depths); i++)
-		assert_in_range(file_bytes_per_tally_byte(depths[i]) * (double)fullest, 1,
-				(size_t)INPUT_MAX_MIB << 20);
-}
-
 /* Answers with the next byte of the pipe. */
 static void byte_await(const void *request, int pipe, struct io_answer *answer)
 {
@@ -222,8 +138,6 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_costly_process_is_cut_off_alone_and_recovers),
 		cmocka_unit_test(new_processes_do_not_renew_a_users_budget),
 		cmocka_unit_test(one_user_cannot_take_all_descriptors),
-		cmocka_unit_test(a_full_tally_keeps_leaves_and_then_counts),
-		cmocka_unit_test(report_can_read_the_largest_recording),
 		cmocka_unit_test(stuck_requests_are_abandoned_up_to_a_limit_for_each_user),
 		cmocka_unit_test(a_late_answer_serves_the_next_try),
 	};

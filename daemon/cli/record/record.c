@@ -4,6 +4,8 @@
 #include "daemon/cli/record/sample_file.h"
 #include "daemon/cli/record/summary.h"
 #include "daemon/cli/session/session.h"
+#include "daemon/record/sample_lines.h"
+#include "daemon/sources/bpf/source.h"
 
 /* A mistyped command has failed by then, and has not cost an earlier sample file. */
 #define SAMPLES_PUBLISH_DELAY (2 * SECOND)
@@ -12,13 +14,36 @@ struct run {
 	struct pipeline *pipeline;
 	struct window window;
 	struct sample_file *samples;
+	struct sink *sample_lines;
 	uint64_t started;
 };
 
 static void run_drop(struct run *run)
 {
 	pipeline_close(run->pipeline);
-	tally_deinit(&run->window.tally);
+	window_deinit(&run->window);
+	sample_lines_free(run->sample_lines);
+}
+
+static int run_open(struct run *run, const struct record_options *options)
+{
+	struct source *source;
+	int r = bpf_source_open(&options->capture, &source);
+
+	if (r < 0)
+		return r;
+	r = pipeline_open(source, &options->pipeline, &run->pipeline);
+	if (r < 0)
+		return r;
+	r = sample_file_start(run->samples);
+	if (r < 0)
+		return r;
+	window_init(&run->window);
+	if (options->samples) {
+		run->sample_lines = sample_lines_new(run->samples->stream, source);
+		window_add_sink(&run->window, run->sample_lines);
+	}
+	return 0;
 }
 
 static void start(void *context)
@@ -27,7 +52,7 @@ static void start(void *context)
 
 	run->started = monotonic_now();
 	run->window.date = clock_now(CLOCK_REALTIME);
-	pipeline_add_tally(run->pipeline, &run->window.tally);
+	pipeline_add_window(run->pipeline, &run->window);
 	pipeline_start(run->pipeline);
 }
 
@@ -36,7 +61,7 @@ static void drain(void *context)
 	struct run *run = context;
 
 	pipeline_drain(run->pipeline);
-	tally_limit(&run->window.tally, RECORDING_TALLY_BYTES);
+	window_limit(&run->window, RECORDING_WINDOW_BYTES);
 	if (run->started && monotonic_now() - run->started > SAMPLES_PUBLISH_DELAY)
 		sample_file_publish(run->samples);
 }
@@ -59,7 +84,7 @@ static void show_progress(void *context, uint64_t elapsed)
 {
 	struct run *run = context;
 
-	progress_show(&run->window.tally, pipeline_counts(run->pipeline).ring_full, elapsed);
+	progress_show(&run->window, pipeline_counts(run->pipeline).ring_full, elapsed);
 }
 
 int record_main(int argc, char **argv)
@@ -71,11 +96,9 @@ int record_main(int argc, char **argv)
 	int r = record_options_parse(&recording.options, argc, argv) ?: session_open(&recording);
 
 	r = r ?: sample_file_open(&samples, &recording);
-	r = r ?: pipeline_open(&options->capture, &run.pipeline) ?: sample_file_start(&samples);
+	r = r ?: run_open(&run, options);
 	if (r)
 		return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
-	if (options->samples)
-		register_stage_set_file(pipeline_registers(run.pipeline), samples.stream);
 
 	r = session_run(&recording,
 			&(struct recorder){ &run, pipeline_fd(run.pipeline), start, drain, stop,
@@ -94,6 +117,6 @@ int record_main(int argc, char **argv)
 
 	if (r)
 		return r < 0 ? EXIT_OWN_FAILURE : status;
-	summary_print(&run.window, pipeline_registers(run.pipeline), profile, options->output);
+	summary_print(&run.window, run.pipeline, profile, options->output);
 	return status;
 }

@@ -6,7 +6,6 @@
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
 #include "daemon/cli/record/register_help.h"
-#include "daemon/record/tally.h"
 
 #define MIN_STACK 256
 
@@ -129,19 +128,19 @@ int record_option_parse(void *context, int option)
 		return option_expect(parse_size(optarg, 1, MAX_RING_SIZE, &capture->ring_size),
 				     "--ring-size", "a size up to 1G, such as 32M");
 	case OPTION_THREADS:
-		return option_expect(parse_number(optarg, 0, MAX_THREADS, &capture->threads),
-				     "--threads",
-				     "a whole number up to 32, or 0 to choose it from the rate");
+		return option_expect(
+			parse_number(optarg, 0, MAX_THREADS, &options->pipeline.threads),
+			"--threads", "a whole number up to 32, or 0 to choose it from the rate");
 	case OPTION_THUMB_FP: {
 		int choice = choice_find(optarg, (const char *[]){ "auto", "r7", "r11", NULL });
 
-		capture->unwinding.thumb_fp = choice;
+		options->pipeline.unwinding.thumb_fp = choice;
 		return option_expect(choice >= 0, "--thumb-fp", "auto, r7 or r11");
 	}
 	case OPTION_UNWIND: {
 		int method = choice_find(optarg, (const char *[]){ "auto", "dwarf", "fp", NULL });
 
-		capture->unwinding.method = method;
+		options->pipeline.unwinding.method = method;
 		return option_expect(method >= 0, "--unwind", "auto, dwarf or fp");
 	}
 	case 'o':
@@ -149,12 +148,12 @@ int record_option_parse(void *context, int option)
 		return option_expect(*optarg, "-o", "the name of a file");
 	case OPTION_SAMPLES:
 		options->samples = optarg;
-		capture->sample_lines = true;
+		capture->reads_registers = true;
 		return option_expect(*optarg, "--samples", "the name of a file");
 	case OPTION_REGISTERS:
 		return registers_parse(&capture->registers);
 	case OPTION_REGISTER_LABELS:
-		capture->register_labels = true;
+		options->pipeline.register_labels = capture->reads_registers = true;
 		return 0;
 	case OPTION_USER:
 		options->user = optarg;
@@ -199,13 +198,14 @@ int record_options_finish(struct record_options *options, char **command)
 				 "-c gives a time, but %s is not a clock; give a number of events",
 				 options->capture.event.name);
 	if (options->capture.registers.count && !options->samples &&
-	    !options->capture.register_labels)
+	    !options->pipeline.register_labels)
 		return error_set(
 			EINVAL,
 			"the registers have nowhere to go; add --samples FILE, or --reg-labels");
-	if (options->capture.register_labels && !options->capture.registers.count)
+	if (options->pipeline.register_labels && !options->capture.registers.count)
 		return error_set(EINVAL, "--reg-labels needs some registers; add --regs LIST");
-	if (options->capture.threads > 1 && (options->samples || options->capture.register_labels))
+	if (options->pipeline.threads > 1 &&
+	    (options->samples || options->pipeline.register_labels))
 		return error_set(
 			EINVAL,
 			"--samples and --regs need the samples in order; leave --threads out");

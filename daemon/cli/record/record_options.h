@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/cli/arguments.h"
+#include "daemon/record/pipeline.h"
 #include "daemon/sources/options.h"
 
 #define DEFAULT_FREQUENCY 99
@@ -54,6 +55,7 @@ enum {
 
 struct record_options {
 	struct capture_options capture;
+	struct pipeline_options pipeline;
 	char **command; /* NULL unless the scope is a command */
 	const char *user;
 	const char *output;

@@ -10,7 +10,7 @@
 #define MAX_NAME_WIDTH 100
 
 /* Rounds down, so that 100% means all. */
-static double percent_complete(const struct tally_totals *totals)
+static double percent_complete(const struct window_totals *totals)
 {
 	uint64_t tenths = totals->samples
 				  ? 1000 * totals->by_status[UNWIND_COMPLETE] / totals->samples
@@ -19,9 +19,9 @@ static double percent_complete(const struct tally_totals *totals)
 	return (double)tenths / 10;
 }
 
-void progress_show(const struct tally *tally, uint64_t lost, uint64_t elapsed)
+void progress_show(const struct window *window, uint64_t lost, uint64_t elapsed)
 {
-	struct tally_totals totals = tally_totals(tally);
+	struct window_totals totals = window_totals(window);
 	scoped_free char *line = string_format(
 		"unspool: %.1f s, %" PRIu64 " samples, %.1f%% complete, %" PRIu64
 		" lost; Ctrl-C stops",
@@ -30,7 +30,7 @@ void progress_show(const struct tally *tally, uint64_t lost, uint64_t elapsed)
 	log_progress(line);
 }
 
-static void truncations_print(const struct tally_totals *totals)
+static void truncations_print(const struct window_totals *totals)
 {
 	const char *separator = "  truncated: ";
 
@@ -77,15 +77,16 @@ static void losses_print(const struct capture_counts *counts)
 			counts->tasks_missed);
 }
 
-static void registers_print(const struct register_stage *stage)
+static void registers_print(const struct pipeline *pipeline)
 {
-	struct register_counts counts = register_stage_counts(stage);
+	struct vector_counts counts = pipeline_vector_counts(pipeline);
+	const char *means = pipeline_source(pipeline)->vector_means;
 
-	if (counts.vector_means)
+	if (means)
 		fprintf(stderr,
 			"  vector registers: in %" PRIu64 " of %" PRIu64
 			" samples of user mode, read %s\n",
-			counts.with_vectors, counts.user_samples, counts.vector_means);
+			counts.with_vectors, counts.user_samples, means);
 }
 
 struct self_time {
@@ -128,10 +129,10 @@ static void hottest_print(const struct profile *profile)
 	}
 }
 
-void summary_print(const struct window *window, const struct register_stage *registers,
+void summary_print(const struct window *window, const struct pipeline *pipeline,
 		   const struct profile *profile, const char *path)
 {
-	struct tally_totals sums = tally_totals(&window->tally), *totals = &sums;
+	struct window_totals sums = window_totals(window), *totals = &sums;
 	struct capture_counts counts = window->counts;
 	double seconds = (double)profile->duration / SECOND;
 	uint64_t lost = counts.ring_full + counts.skipped;
@@ -148,8 +149,7 @@ void summary_print(const struct window *window, const struct register_stage *reg
 			seconds, path);
 	truncations_print(totals);
 	losses_print(&counts);
-	if (registers)
-		registers_print(registers);
+	registers_print(pipeline);
 	if (!totals->samples)
 		return;
 	hottest_print(profile);

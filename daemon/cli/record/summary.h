@@ -3,8 +3,8 @@
 
 #include "daemon/record/pipeline.h"
 
-void progress_show(const struct tally *tally, uint64_t lost, uint64_t elapsed);
+void progress_show(const struct window *window, uint64_t lost, uint64_t elapsed);
 
-/* @path is where @profile was written. @registers may be NULL. */
-void summary_print(const struct window *window, const struct register_stage *registers,
+/* @path is where @profile was written. */
+void summary_print(const struct window *window, const struct pipeline *pipeline,
 		   const struct profile *profile, const char *path);

@@ -80,7 +80,7 @@ static int output_open(struct session *recording)
 
 	if (r < 0)
 		return r;
-	output->is_private = recording->options.capture.register_labels;
+	output->is_private = recording->options.pipeline.register_labels;
 	if (isatty(output->stream) && output_format_of_path(path, "pprof")->is_gzipped)
 		return error_set(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
 	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))

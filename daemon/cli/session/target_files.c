@@ -5,7 +5,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/output/profile_save.h"
-#include "daemon/record/sample_line.h"
+#include "daemon/record/sample_lines.h"
 
 /* What ends a file's name within an argument, as in `--input=FILE` and `sh -c 'prog <FILE'`. */
 #define SEPARATORS " \t\n=<>;|&()'\""

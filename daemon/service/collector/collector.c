@@ -52,7 +52,7 @@ static void counts_share(struct collector *collector)
 	status->throttles += new.throttles;
 	status->mapping_records_lost += new.mapping_records_lost;
 
-	struct tally_totals open = tally_totals(&collector->interval->window.tally);
+	struct window_totals open = window_totals(&collector->interval->window);
 
 	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
 		status->unwound[i] = collector->unwound[i] + open.by_status[i];
@@ -84,8 +84,9 @@ static struct open_window *window_open(struct collector *collector, uint64_t due
 	struct open_window *open = new_object(struct open_window);
 
 	*open = (struct open_window){ .started = collector->now, .due = due, .client = client };
-	open->window.tally.labels_owners = true;
-	pipeline_add_tally(collector->pipeline, &open->window.tally);
+	window_init(&open->window);
+	open->window.labels_owners = true;
+	pipeline_add_window(collector->pipeline, &open->window);
 	return open;
 }
 
@@ -98,14 +99,14 @@ static const struct open_window *window_seal(const struct collector *collector,
 	window->duration = collector->now - open->started;
 	window->date = MAX((int64_t)(open->started + collector->date_offset), 0);
 	open->ended = journal_now() - (int64_t)((monotonic_now() - collector->now) / MILLISECOND);
-	window->counts.samples = tally_totals(&window->tally).samples + window->counts.ring_full;
+	window->counts.samples = window_totals(window).samples + window->counts.ring_full;
 	return open;
 }
 
 static void window_free(struct collector *collector, struct open_window *open)
 {
-	pipeline_remove_tally(collector->pipeline, &open->window.tally);
-	tally_deinit(&open->window.tally);
+	pipeline_remove_window(collector->pipeline, &open->window);
+	window_deinit(&open->window);
 	fd_drop(&open->client);
 	free(open);
 }
@@ -173,7 +174,7 @@ static void scrapes_close(struct collector *collector)
 
 	for (size_t i = 0; i < collector->scrapes.count;) {
 		struct open_window **list = collector->scrapes.items, *scrape = list[i];
-		size_t with_this = bytes + tally_totals(&scrape->window.tally).bytes;
+		size_t with_this = bytes + window_totals(&scrape->window).bytes;
 		bool wanted = !client_has_left(scrape->client);
 
 		if (wanted && collector->now < scrape->due && with_this <= MAX_WINDOW_BYTES) {
@@ -200,13 +201,12 @@ static void scrapes_close(struct collector *collector)
 /* What a later profile must report as missing if this one is not written. */
 static uint64_t samples_due(const struct window *window)
 {
-	return tally_totals(&window->tally).samples + window->counts.ring_full +
-	       window->counts.skipped;
+	return window_totals(window).samples + window->counts.ring_full + window->counts.skipped;
 }
 
 static void write_expect(struct collector *collector)
 {
-	collector->writer_samples = tally_totals(&collector->interval->window.tally).samples;
+	collector->writer_samples = window_totals(&collector->interval->window).samples;
 	collector->writer_due = samples_due(&collector->interval->window);
 	collector->writer_unwritten = collector->unwritten;
 	collector->writes_before = collector->status->store_writes;
@@ -236,7 +236,7 @@ static void write_account(struct collector *collector)
 static void interval_close(struct collector *collector, bool too_large)
 {
 	struct open_window *interval = collector->interval;
-	struct tally_totals totals = tally_totals(&interval->window.tally);
+	struct window_totals totals = window_totals(&interval->window);
 	uint64_t length = collector->config->interval;
 
 	counts_share(collector);
@@ -283,9 +283,9 @@ static void pipeline_replace(struct collector *collector)
 	pipeline_close(old);
 	collector->pipeline = take(collector->successor);
 	collector->counted = (struct capture_counts){ 0 };
-	pipeline_add_tally(collector->pipeline, &collector->interval->window.tally);
+	pipeline_add_window(collector->pipeline, &collector->interval->window);
 	array_for_each(scrape, &collector->scrapes) {
-		pipeline_add_tally(collector->pipeline, &(*scrape)->window.tally);
+		pipeline_add_window(collector->pipeline, &(*scrape)->window);
 		(*scrape)->mixes_rates = true;
 	}
 }
@@ -302,7 +302,7 @@ uint64_t collector_run(struct collector *collector)
 		counts_share(collector);
 	scrapes_close(collector);
 
-	bool too_large = tally_totals(&collector->interval->window.tally).bytes > MAX_WINDOW_BYTES;
+	bool too_large = window_totals(&collector->interval->window).bytes > MAX_WINDOW_BYTES;
 
 	if (too_large || (collector->now >= collector->interval->due && !collector->store_writer))
 		interval_close(collector, too_large);

@@ -53,7 +53,7 @@ int writer_store(const struct collector *collector, const struct open_window *in
 {
 	const struct store_config *config = &collector->config->store;
 	struct status *status = collector->status;
-	uint64_t samples = tally_totals(&interval->window.tally).samples;
+	uint64_t samples = window_totals(&interval->window).samples;
 	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
 		collector->pipeline, &interval->window, naming_options(collector));
 	scoped(store_close) struct store replacement = STORE_CLOSED;

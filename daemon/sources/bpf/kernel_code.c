@@ -4,13 +4,16 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/hash.h"
 #include "daemon/base/hash_table.h"
+#include "daemon/base/intern.h"
 #include "daemon/binary/image.h"
 
 /* Less than the data that lies between the kernel's text and any other code. */
 #define SEARCH_STEP (1 << 20)
 #define MAX_TEXT_SIZE (1 << 30)
-/* BPF sends a name again after one lifetime. The second one covers samples that are in flight. */
+#define FUNCTION_CACHE_BITS 14
+/* BPF sends a name again after one lifetime. A second lifetime covers samples still in the ring. */
 #define NAME_KEPT_TIME (UINT64_C(2) << KERNEL_NAME_LIFETIME_SHIFT)
 
 struct named_address {
@@ -20,6 +23,12 @@ struct named_address {
 	UT_hash_handle hh;
 };
 
+/* An entry of the direct-mapped cache behind kernel_code_is_stale_link(). */
+struct cached_function {
+	uint64_t address;
+	uint32_t name; /* an id in `function_names` */
+};
+
 struct kernel_code {
 	struct sampler *sampler;
 	struct image *image;
@@ -27,11 +36,14 @@ struct kernel_code {
 	struct named_address *named;
 	uint64_t last_sweep;
 	struct kernel_name answer;
+
+	/* Only POWER uses these. */
+	struct cached_function *function_cache;
+	struct intern function_names;
 };
 
-const char *kernel_code_name(void *context, uint64_t address)
+const char *kernel_code_name(struct kernel_code *code, uint64_t address)
 {
-	struct kernel_code *code = context;
 	const char *name = code->answer.text;
 
 	if (!address)
@@ -40,10 +52,8 @@ const char *kernel_code_name(void *context, uint64_t address)
 	return *name && strncmp(name, "0x", 2) != 0 ? name : NULL;
 }
 
-void kernel_code_text(void *context, uint64_t address, struct kernel_text *text)
+void kernel_code_text(const struct kernel_code *code, uint64_t address, struct kernel_text *text)
 {
-	const struct kernel_code *code = context;
-
 	if (!address || kernel_text_holds(&code->text, address))
 		*text = code->text;
 }
@@ -107,6 +117,8 @@ void kernel_code_free(struct kernel_code *code)
 	while (code->named)
 		address_forget(code, code->named);
 	image_unref(code->image);
+	free(code->function_cache);
+	intern_deinit(&code->function_names);
 	free(code);
 }
 
@@ -176,7 +188,7 @@ static struct image *function_get(const struct kernel_code *code, struct kernel_
 }
 
 void kernel_code_learn(struct kernel_code *code, const struct span *record,
-		       void (*catch_up)(void *context), void *context)
+		       void (*flush)(void *context), void *context)
 {
 	struct kernel_name name = { 0 };
 	uint64_t start;
@@ -191,7 +203,7 @@ void kernel_code_learn(struct kernel_code *code, const struct span *record,
 		struct named_address *entry = address_find(code, addresses[i]);
 
 		if (entry && entry->function != function)
-			catch_up(context);
+			flush(context);
 		if (!entry) {
 			entry = new_object(struct named_address);
 			entry->address = addresses[i];
@@ -220,11 +232,43 @@ void kernel_code_sweep(struct kernel_code *code, uint64_t time)
 struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address)
 {
 	if (kernel_text_holds(&code->text, address))
-		return (struct frame){ address, code->image, FRAME_NATIVE };
+		return (struct frame){ address, code->image, FRAME_KERNEL };
 
 	const struct named_address *entry = address_find(code, address);
 
 	if (entry && entry->function)
-		return (struct frame){ address, entry->function, FRAME_NATIVE };
-	return (struct frame){ 0, code->image, FRAME_NATIVE };
+		return (struct frame){ address, entry->function, FRAME_KERNEL };
+	return (struct frame){ 0, code->image, FRAME_KERNEL };
+}
+
+/* An id that all addresses in one function of the kernel proper have in common. */
+static uint32_t function_id(struct kernel_code *code, uint64_t address)
+{
+	if (!code->function_cache)
+		code->function_cache = new_array(struct cached_function, 1 << FUNCTION_CACHE_BITS);
+
+	struct cached_function *cached =
+		&code->function_cache[hash_slot(address, FUNCTION_CACHE_BITS)];
+
+	if (cached->address != address) {
+		const char *name = kernel_code_name(code, address) ?: "";
+
+		*cached = (struct cached_function){ address, intern_add(&code->function_names, name,
+									strlen(name)) };
+	}
+	return cached->name;
+}
+
+bool kernel_code_is_stale_link(struct kernel_code *code, const struct frame *previous,
+			       const struct frame *frame)
+{
+	/* Only an interrupted frame is at an instruction's first byte; a caller is at its last. */
+	if (previous->address % 4 || previous->owner != frame->owner)
+		return false;
+	/* Outside the kernel proper, an image is one function. Code without a name has address 0.
+	 */
+	if (frame->owner != code->image || previous->address == frame->address)
+		return true;
+	return previous->address && frame->address &&
+	       function_id(code, previous->address) == function_id(code, frame->address);
 }

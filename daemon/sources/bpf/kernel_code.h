@@ -9,7 +9,7 @@
 
 #include "daemon/binary/kernel_text.h"
 #include "daemon/sources/bpf/sampler.h"
-#include "unwind/unwind.h"
+#include "unwind/frame.h"
 
 struct kernel_code;
 
@@ -23,17 +23,25 @@ struct image *kernel_code_image(const struct kernel_code *code);
 /* Whether a @record of the ring is a struct kernel_name. */
 bool is_kernel_name(const struct span *record);
 /*
- * Takes in such a record. Before an address changes its name, @catch_up is called to give the
- * earlier samples their frames.
+ * Takes in such a record. Before an address changes its name, it calls @flush, which must finish
+ * with all frames that kernel_code_frame() has returned: their images may be freed.
  */
 void kernel_code_learn(struct kernel_code *code, const struct span *record,
-		       void (*catch_up)(void *context), void *context);
+		       void (*flush)(void *context), void *context);
 /* Forgets the names that no sample from @time on relies on. */
 void kernel_code_sweep(struct kernel_code *code, uint64_t time);
 
-/* It only reads, so several threads may call it. Code without a name gets the address 0. */
+/* Code without a name gets the address 0. */
 struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address);
 
-/* For struct symbolize_options; @context is the struct kernel_code. */
-const char *kernel_code_name(void *context, uint64_t address);
-void kernel_code_text(void *context, uint64_t address, struct kernel_text *text);
+/*
+ * POWER's kernel reports the link register after each frame that was sampled or interrupted. Once
+ * that function has made a call, the register points back into the function itself, and is no
+ * frame. Returns whether @frame, which follows @previous, is such a value.
+ */
+bool kernel_code_is_stale_link(struct kernel_code *code, const struct frame *previous,
+			       const struct frame *frame);
+
+/* See the operations of these names in struct source_ops. */
+const char *kernel_code_name(struct kernel_code *code, uint64_t address);
+void kernel_code_text(const struct kernel_code *code, uint64_t address, struct kernel_text *text);

@@ -10,81 +10,56 @@
 #define ARM64_PSTATE_WORD 33
 #define PSTATE_THUMB 0x20
 #define CACHE_LINE_SIZE 64
-#define PREFETCH_LIMIT (16 << 10)
 
 /* Which words of pt_regs hold what the unwinder wants. Word 0 means none, except in `general`. */
 struct register_layout {
 	const struct arch *arch;
 	uint8_t general[SLOT_EXTRA];
 	uint8_t extra;
-	/* The number of the system call in progress; those of sigreturn; the instruction's size. */
-	uint8_t system_call;
-	uint16_t signal_returns[2];
-	uint8_t system_call_size;
+	uint8_t system_call;	    /* the word with the number of the system call in progress */
+	uint16_t signal_returns[2]; /* the numbers of sigreturn and rt_sigreturn */
+	uint8_t system_call_size;   /* of the instruction, in bytes */
 };
 
 static const struct register_layout layouts[ABI_COUNT] = {
-	/* rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15 */
-	[ABI_X86_64] = { &arch_x86_64,
-			 { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 },
-			 0,
-			 15,
-			 { 15, 15 },
-			 2 },
-	/* eax, ecx, edx, ebx, esp, ebp, esi, edi */
-	[ABI_I386] = { &arch_i386, { 10, 11, 12, 5, 19, 4, 13, 14 }, 0, 15, { 119, 173 }, 2 },
-	[ABI_ARM64] = { &arch_arm64, IN_ORDER, 0, 35, { 139, 139 }, 4 },
-	[ABI_ARM] = { &arch_arm, IN_ORDER, 0, 35, { 119, 173 }, 4 },
-	[ABI_PPC64LE] = { &arch_ppc64le, IN_ORDER, .extra = 36 },
+	[ABI_X86_64] = {
+		.arch = &arch_x86_64,
+		/* rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15 */
+		.general = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 },
+		.system_call = 15,
+		.signal_returns = { 15, 15 },
+		.system_call_size = 2,
+	},
+	[ABI_I386] = {
+		.arch = &arch_i386,
+		/* eax, ecx, edx, ebx, esp, ebp, esi, edi */
+		.general = { 10, 11, 12, 5, 19, 4, 13, 14 },
+		.system_call = 15,
+		.signal_returns = { 119, 173 },
+		.system_call_size = 2,
+	},
+	[ABI_ARM64] = {
+		.arch = &arch_arm64,
+		.general = IN_ORDER,
+		.system_call = 35,
+		.signal_returns = { 139, 139 },
+		.system_call_size = 4,
+	},
+	[ABI_ARM] = {
+		.arch = &arch_arm,
+		.general = IN_ORDER,
+		.system_call = 35,
+		.signal_returns = { 119, 173 },
+		.system_call_size = 4,
+	},
+	[ABI_PPC64LE] = { .arch = &arch_ppc64le, .general = IN_ORDER, .extra = 36 },
 };
 
-bool sample_parse(struct sample *sample, const struct span *bytes)
+static void registers_read(const struct sample_record *record, struct user_state *user)
 {
-	struct cursor c = cursor_at(bytes, 0);
-
-	/* Another CPU wrote it. A walk would miss the cache at each frame, one after another. */
-	for (size_t at = 0; at < bytes->size && at < PREFETCH_LIMIT; at += CACHE_LINE_SIZE)
-		__builtin_prefetch(bytes->data + at);
-	sample->record = (const struct sample_record *)cursor_take(&c, sizeof(*sample->record));
-	if (!sample->record || sample->record->abi >= ABI_COUNT)
-		return false;
-	sample->interrupted = sample->record->has_interrupted
-				      ? (const uint64_t *)cursor_take(&c, INTERRUPTED_SIZE)
-				      : NULL;
-	sample->kernel_frames = (const uint64_t *)cursor_take(
-		&c, sample->record->kernel_frame_count * sizeof(uint64_t));
-
-	sample->segments.count = 0;
-	while (cursor_left(&c)) {
-		uint64_t address = cursor_uint(&c, 8), size = cursor_uint(&c, 8);
-
-		array_append(&sample->segments,
-			     (struct span){ cursor_take(&c, size), size, address });
-	}
-	return !c.failed;
-}
-
-void sample_unwind_input(const struct sample *sample, struct unwind_input *input)
-{
-	const struct sample_record *record = sample->record;
 	const struct register_layout *layout = &layouts[record->abi];
 	const struct arch *arch = layout->arch;
-
-	*input = (struct unwind_input){
-		.arch = arch,
-		.stack = { sample->segments.items, sample->segments.count },
-		.stack_cut = record->stack_cut,
-		.process_origin = record->process_origin,
-		.thread_origin = record->thread_origin,
-		.thread_origin_pc = record->thread_origin_pc,
-		.go = { record->go.start, record->go.end, record->go.sp, record->go.pc,
-			record->go.link, record->go.system_sp },
-	};
-	registers_set(&input->registers, SLOT_PC, record->pc);
-	if (!arch)
-		return;
-
-	struct registers *registers = &input->registers;
+	struct registers *registers = &user->registers;
 	uint32_t system_call = record->registers[layout->system_call];
 	bool thumb =
 		record->abi == ABI_ARM && (record->registers[ARM64_PSTATE_WORD] & PSTATE_THUMB);
@@ -96,12 +71,13 @@ void sample_unwind_input(const struct sample *sample, struct unwind_input *input
 	registers->value[arch->sp] &= ~arch->tag_mask;
 	if (layout->extra)
 		registers_set(registers, SLOT_EXTRA, record->registers[layout->extra]);
-	if (arch->extra_is_vector_length && record->vector_granules)
-		registers_set(registers, SLOT_EXTRA, record->vector_granules);
-	if (arch->extra_is_vector_length)
-		input->streaming_granules = record->streaming_granules;
+	if (record->abi == ABI_ARM64) {
+		if (record->vector_granules)
+			registers_set(registers, SLOT_EXTRA, record->vector_granules);
+		user->streaming_granules = record->streaming_granules;
+	}
 	if (record->has_code)
-		input->code = (struct span){ record->code, sizeof(record->code), pc };
+		user->code = (struct span){ record->code, sizeof(record->code), pc };
 
 	/* sigreturn ends its trampoline, so the address after it may be another function's. */
 	if (layout->system_call &&
@@ -110,16 +86,128 @@ void sample_unwind_input(const struct sample *sample, struct unwind_input *input
 	registers_set(registers, SLOT_PC, pc | thumb);
 }
 
-size_t sample_kernel_frames(const struct sample *sample, const struct kernel_code *code,
-			    struct frame *frames)
+/* Reads the sections that make up the rest of the record. */
+static bool sections_read(struct cursor *c, struct parsed_sample *parsed)
 {
-	size_t count = 0;
+	parsed->segments.count = 0;
+	while (cursor_left(c)) {
+		const struct section_header *header = (const void *)cursor_take(c, sizeof(*header));
+		const uint8_t *data = header ? cursor_take(c, header->size) : NULL;
 
-	for (size_t i = 0; i < sample->record->kernel_frame_count; i++) {
-		uint64_t address = kernel_frame_address(sample->kernel_frames, i);
+		if (!data || header->size % sizeof(uint64_t) || header->tag >= SECTION_COUNT)
+			return false;
 
-		if (address)
-			frames[count++] = kernel_code_frame(code, address);
+		struct span section = { data, header->size, header->address };
+
+		if (header->tag == SECTION_STACK)
+			array_append(&parsed->segments, section);
+		else
+			parsed->user.sections[header->tag] = section;
 	}
-	return count;
+	parsed->user.stack = (struct stack){ parsed->segments.items, parsed->segments.count };
+	return true;
+}
+
+static bool user_state_read(const struct sample_record *record, struct cursor *c,
+			    struct parsed_sample *parsed)
+{
+	struct user_state *user = &parsed->user;
+
+	*user = (struct user_state){
+		.uid = record->user,
+		.arch = layouts[record->abi].arch,
+		.stack_cut = record->stack_cut,
+		.process_origin = record->process_origin,
+		.thread_origin = record->thread_origin,
+		.thread_origin_pc = record->thread_origin_pc,
+	};
+	if (user->arch)
+		registers_read(record, user);
+	else
+		registers_set(&user->registers, SLOT_PC, record->pc);
+	parsed->sample.user = user;
+	return sections_read(c, parsed);
+}
+
+static void kernel_frames_read(struct kernel_code *kernel, const struct sample_record *record,
+			       const uint64_t *addresses, struct parsed_sample *parsed)
+{
+	struct frame previous = { 0 };
+
+	parsed->kernel_frames.count = 0;
+	for (size_t i = 0; i < record->kernel_frame_count; i++) {
+		uint64_t address = kernel_frame_address(addresses, i);
+
+		if (!address)
+			continue;
+
+		struct frame frame = kernel_code_frame(kernel, address);
+
+		if (!record->kernel_stack_has_link_register || !previous.owner ||
+		    !kernel_code_is_stale_link(kernel, &previous, &frame))
+			array_append(&parsed->kernel_frames, frame);
+		previous = frame;
+	}
+	parsed->sample.frames = parsed->kernel_frames.items;
+	parsed->sample.frame_count = parsed->kernel_frames.count;
+}
+
+static void snapshot_read(const struct record_parser *parser, const struct sample_record *record,
+			  const uint8_t *words, struct parsed_sample *parsed)
+{
+	struct snapshot *snapshot = &parsed->snapshot;
+
+	*snapshot = parser->blank_snapshot;
+	snapshot->vector_granules = record->abi == ABI_ARM64 ? record->vector_granules : 0;
+	memcpy(snapshot->words, words, sizeof(snapshot->words));
+	parsed->sample.interrupted = snapshot;
+	parsed->sample.awaits_vectors =
+		vector_shape_bytes(snapshot->shape) && snapshot_is_user_mode(snapshot);
+}
+
+bool sample_record_parse(const struct record_parser *parser, const struct span *bytes,
+			 struct parsed_sample *parsed)
+{
+	struct cursor c = cursor_at(bytes, 0);
+	const struct sample_record *record = (const void *)cursor_take(&c, sizeof(*record));
+
+	if (!record)
+		return false;
+	/* Another CPU wrote the record. Fetch its fixed part and the next line all at once. */
+	for (size_t at = 0; at < sizeof(*record) + CACHE_LINE_SIZE; at += CACHE_LINE_SIZE)
+		__builtin_prefetch(bytes->data + at);
+
+	const uint8_t *words = record->has_interrupted ? cursor_take(&c, INTERRUPTED_SIZE) : NULL;
+	const void *addresses = cursor_take(&c, record->kernel_frame_count * sizeof(uint64_t));
+
+	if (c.failed || record->abi >= ABI_COUNT || record->kernel_frame_count > MAX_KERNEL_FRAMES)
+		return false;
+
+	struct sample *sample = &parsed->sample;
+
+	parsed->values[SAMPLE_COUNT] = 1;
+	parsed->values[SAMPLE_WEIGHT] = (int64_t)record->weight;
+	*sample = (struct sample){
+		.source = parser->source,
+		.time = record->time,
+		.cpu = record->cpu,
+		.task = { (int32_t)record->pid, (int32_t)record->tid,
+			  .cgroup_id = record->cgroup_id },
+		.values = parsed->values,
+		.frames_cut = record->kernel_stack_cut,
+		.is_between_programs = record->is_between_programs,
+	};
+	memcpy(sample->task.comm, record->comm, strnlen(record->comm, COMM_SIZE - 1));
+	memcpy(sample->task.thread, record->thread, strnlen(record->thread, COMM_SIZE - 1));
+	kernel_frames_read(parser->kernel, record, addresses, parsed);
+	if (words)
+		snapshot_read(parser, record, words, parsed);
+	return record->abi == ABI_NONE || user_state_read(record, &c, parsed);
+}
+
+void parsed_sample_free(struct parsed_sample *parsed)
+{
+	free(parsed->segments.items);
+	free(parsed->kernel_frames.items);
+	free(parsed);
 }

@@ -1,26 +1,40 @@
-/* Takes a sample record apart, in place, into what the unwinder wants. */
+/*
+ * Checks a struct sample_record from the ring, and turns it into a sample. The stack is not copied:
+ * the sample points into the record.
+ */
 #pragma once
 
-#include "bpf/abi.h"
-#include "daemon/base/memory.h"
-#include "unwind/unwind.h"
+#include "daemon/sources/registers/snapshot.h"
+#include "daemon/sources/sample.h"
 
 struct kernel_code;
 
-/* Starts as zeros, and is meant to be reused: then parsing allocates nothing. */
-struct sample {
-	ARRAY(struct span) segments; /* first, for scoped_free */
-	const struct sample_record *record;
-	const uint64_t *interrupted; /* pt_regs; NULL unless registers were asked for */
-	const uint64_t *kernel_frames;
+/* The values of a sample. */
+enum {
+	SAMPLE_COUNT,
+	SAMPLE_WEIGHT,
+	SAMPLE_VALUE_COUNT,
 };
 
-/* False for a record that BPF cannot have made. */
-bool sample_parse(struct sample *sample, const struct span *bytes);
+/* What is the same for all records of a run. */
+struct record_parser {
+	const struct source *source;
+	struct kernel_code *kernel;
+	struct snapshot blank_snapshot; /* with all but the registers' values filled in */
+};
 
-/* Fills in all but the lookup of code. input->arch is NULL if we do not unwind the task's. */
-void sample_unwind_input(const struct sample *sample, struct unwind_input *input);
+/* A sample with the memory that it points to. It starts as zeros, and is meant to be reused. */
+struct parsed_sample {
+	struct sample sample;
+	int64_t values[SAMPLE_VALUE_COUNT];
+	struct user_state user;
+	ARRAY(struct span) segments;
+	ARRAY(struct frame) kernel_frames;
+	struct snapshot snapshot;
+};
 
-/* Stores up to MAX_KERNEL_FRAMES frames, leaf first, and returns their number. */
-size_t sample_kernel_frames(const struct sample *sample, const struct kernel_code *code,
-			    struct frame *frames);
+void parsed_sample_free(struct parsed_sample *parsed);
+
+/* Returns false if @bytes is not a well-formed sample record. */
+bool sample_record_parse(const struct record_parser *parser, const struct span *bytes,
+			 struct parsed_sample *parsed);

@@ -65,7 +65,7 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	struct vector_shape vectors = vector_shape_of(&options->registers);
 	uint64_t max_kernel_frames = sysctl_number(MAX_STACK_PATH, MAX_KERNEL_FRAMES);
 
-	bpf->rodata->settings = (struct settings){
+	bpf->rodata->bpf_config = (struct bpf_config){
 		.period = capture_period(options),
 		.frequency = options->frequency,
 		.ticks_per_sample = ticks_per_sample(options),
@@ -78,7 +78,7 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 		.wake_shift = __builtin_ctzl(ring_size / 4),
 		.kernel_frames = options->kernel_frames,
 		.max_kernel_frames = MIN(max_kernel_frames, MAX_KERNEL_FRAMES),
-		.interrupted_registers = options->register_labels || options->sample_lines,
+		.interrupted_registers = options->reads_registers,
 		.has_vector_tail_call = vectors.count || vectors.masks,
 		.paging = paging,
 	};
@@ -87,7 +87,8 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf_program__set_autoload(bpf->progs.follow_module, access("/proc/modules", F_OK) == 0);
 	bpf_program__set_autoattach(bpf->progs.try_paging, false);
 	bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
-	bpf_map__set_autocreate(bpf->maps.sequel, bpf->rodata->settings.has_vector_tail_call);
+	bpf_map__set_autocreate(bpf->maps.vector_tail_call,
+				bpf->rodata->bpf_config.has_vector_tail_call);
 	return bpf_map__set_max_entries(bpf->maps.samples, ring_size) ?:
 	       bpf_map__set_max_entries(bpf->maps.slots, cpu_count) ?:
 	       bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) ?:
@@ -218,8 +219,8 @@ int sampler_set_vector_tail_call(struct sampler *sampler, int program)
 {
 	uint32_t only = 0;
 
-	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.sequel), &only, &program,
-				   BPF_ANY);
+	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.vector_tail_call), &only,
+				   &program, BPF_ANY);
 }
 
 int sampler_follow_command(struct sampler *sampler, pid_t pid)
@@ -273,7 +274,7 @@ void sampler_count(const struct sampler *sampler, struct capture_counts *counts)
 	counts->samples = counter_read(sampler, COUNTER_SAMPLES);
 	counts->ring_full = counter_read(sampler, COUNTER_RING_FULL);
 	counts->skipped = counter_read(sampler, COUNTER_SKIPPED) /
-			  sampler->bpf->rodata->settings.ticks_per_sample;
+			  sampler->bpf->rodata->bpf_config.ticks_per_sample;
 	counts->tasks_missed = counter_read(sampler, COUNTER_TASKS_MISSED);
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/sources/bpf/sample_ring.h"
 #include "daemon/sources/options.h"
+#include "daemon/sources/source.h"
 
 struct sampler;
 

@@ -44,7 +44,7 @@ static int configure(struct vectors *vectors, struct sampler *sampler, bool dire
 	struct vector_shape shape = vectors->shape;
 	size_t ring_size = MAX(sampler_ring(sampler)->size / RING_FRACTION, MIN_RING_SIZE);
 
-	bpf->rodata->settings = (struct vector_settings){
+	bpf->rodata->vector_config = (struct vector_config){
 		.set = shape.size == 64	  ? VECTOR_SET_ZMM
 		       : shape.size == 32 ? VECTOR_SET_YMM
 					  : VECTOR_SET_XMM,
@@ -88,7 +88,7 @@ int vectors_open(struct sampler *sampler, struct vector_shape shape, bool direct
 			r,
 			"cannot load the BPF programs for vector registers: %m; leave them out of --regs (UNSPOOL_DEBUG=1 shows the details)");
 	else if (!direct)
-		r = preemptors_start(bpf_map__fd(vectors->bpf->maps.bells), &vectors->preemptors);
+		r = preemptors_start(bpf_map__fd(vectors->bpf->maps.wakeups), &vectors->preemptors);
 	if (r < 0) {
 		vectors_close(vectors);
 		return r;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "daemon/sources/options.h"
 #include "daemon/sources/perf_event/sideband.h"
 
 struct cpu_events;

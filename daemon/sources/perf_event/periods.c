@@ -15,7 +15,7 @@
 
 uint64_t ticks_per_sample(const struct capture_options *options)
 {
-	if (options->is_always_on || !event_is_clock(&options->event))
+	if (options->saves_interrupts || !event_is_clock(&options->event))
 		return 1;
 	return 1 + (capture_period(options) - 1) / MAX_TICK_PERIOD;
 }

@@ -12,7 +12,7 @@
 /*
  * A timer first fires after a whole period, so slow timers would miss a short command altogether.
  * They therefore tick this many times for each sample, and BPF picks one of those ticks at random.
- * The service runs for long, and saves the interrupts.
+ * The service runs for long, and so sets `saves_interrupts`.
  */
 uint64_t ticks_per_sample(const struct capture_options *options);
 

@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 
 #include "daemon/process/event.h"
-#include "daemon/sources/options.h"
+#include "daemon/sources/source.h"
 #include "unwind/cursor.h"
 
 /* Starts as zeros. Owns the paths of its events. */

@@ -1,7 +1,7 @@
 /* Puts vector registers together from an XSAVE area (Intel SDM volume 1, chapter 13). */
 #pragma once
 
-#include "bpf/vector_record.h"
+#include "bpf/abi.h"
 #include "unwind/cursor.h"
 
 enum {
@@ -48,4 +48,9 @@ static inline uint32_t vector_bytes(struct vector_shape shape)
 static inline uint32_t mask_bytes(struct vector_shape shape)
 {
 	return shape.masks ? MASK_COUNT * MASK_SIZE : 0;
+}
+
+static inline uint32_t vector_shape_bytes(struct vector_shape shape)
+{
+	return vector_bytes(shape) + mask_bytes(shape);
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Calls the patched kernel's function wherever a sample lands, rightly and wrongly. */
 #include "tests/workloads/registers/probe.h"
+#include "bpf/abi.h"
 #include "bpf/arch/x86_64.h"
-#include "bpf/vector_record.h"
 
 char LICENSE[] SEC("license") = "GPL";
 

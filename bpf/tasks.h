@@ -1,0 +1,103 @@
+/*
+ * The programs that follow tasks through fork, exec and signals. They mark the descendants of a
+ * target, and note in each task's storage where its stacks begin.
+ */
+#pragma once
+
+#include "bpf/filter.h"
+#include "bpf/stack/live.h"
+#include "bpf/wake.h"
+
+static inline struct task_state *state_create(struct task_struct *task)
+{
+	struct task_state *state =
+		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!state)
+		count(COUNTER_TASKS_MISSED);
+	return state;
+}
+
+static inline uint64_t user_sp(struct task_struct *task)
+{
+	uint64_t registers[PT_REGS_WORDS];
+
+	user_registers_read(task, registers);
+	return arch_sp(registers);
+}
+
+SEC("tp_btf/sched_process_fork")
+int follow_fork(uint64_t *arguments)
+{
+	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+	struct task_state *inherited = bpf_task_storage_get(&tasks, parent, NULL, 0), *state;
+
+	if (bpf_config.scope == SCOPE_PROCESSES || bpf_config.scope == SCOPE_THREADS) {
+		uint32_t reused_id = task_tid(child);
+
+		bpf_map_delete_elem(&targets, &reused_id);
+	}
+	if (bpf_config.scope == SCOPE_THREADS || !is_selected(parent, inherited) ||
+	    !(state = state_create(child)))
+		return 0;
+
+	uint64_t parent_sp = user_sp(parent), registers[PT_REGS_WORDS];
+
+	user_registers_read(child, registers);
+	if (arch_sp(registers) != parent_sp) {
+		state->thread_origin = arch_sp(registers);
+		state->thread_origin_pc = arch_pc(registers);
+	} else if (inherited) {
+		*state = *inherited;
+	}
+
+	state->followed = bpf_config.scope == SCOPE_COMMAND || bpf_config.scope == SCOPE_PROCESSES;
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int follow_exec(void *unused)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	bool followed = state && (state->followed || state->follow_after_exec);
+
+	if (!state && (!is_selected(task, NULL) || !(state = state_create(task))))
+		return 0;
+	*state = (struct task_state){ .followed = followed, .on_first_stack = true };
+
+	struct inode *program = task->mm->exe_file->f_inode;
+
+	/* The file may be deleted, or its mounts gone, long before the next regular wake-up. */
+	if (should_wake((uint64_t)BPF_CORE_READ(program, i_sb) ^ program->i_ino,
+			program->i_generation)) {
+		uint64_t wake_up = 0;
+
+		bpf_ringbuf_output(&samples, &wake_up, sizeof(wake_up), BPF_RB_FORCE_WAKEUP);
+	}
+	return 0;
+}
+
+/*
+ * Notes where a thread leaves its stack for the alternate one. The signal frame holds the same,
+ * but at no fixed place, and SS_AUTODISARM makes the kernel forget the alternate stack.
+ */
+SEC("raw_tp/signal_deliver")
+int follow_signal(uint64_t *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct k_sigaction *action = (void *)arguments[2];
+
+	if (!task->sas_ss_size || !(BPF_CORE_READ(action, sa.sa_flags) & SA_ONSTACK))
+		return 0;
+
+	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	uint64_t sp = user_sp(task), start = alternate_stack_start(task);
+
+	if (sp - start <= task->sas_ss_size || !is_selected(task, state) ||
+	    !(state = state_create(task)))
+		return 0;
+	state->alternates[1] = state->alternates[0];
+	state->alternates[0] = (struct alternate_stack){ start, start + task->sas_ss_size, sp };
+	return 0;
+}

@@ -1,0 +1,34 @@
+/*
+ * Builds the whole stack of a sample: the frames that came with it, the user frames that the
+ * unwinder finds, and a marker wherever something is missing.
+ */
+#pragma once
+
+#include "daemon/process/view.h"
+#include "daemon/record/marker.h"
+#include "daemon/sources/sample.h"
+
+struct walked_stack {
+	const struct frame *frames; /* leaf first */
+	size_t depth;		    /* at least 1 */
+	enum unwind_status status;
+};
+
+/* What one thread needs to walk stacks. */
+struct stack_walker {
+	struct unwinder *unwinder;
+	struct frame *frames;
+	size_t user_capacity;
+};
+
+/* @max_stack is the most bytes of stack that a sample holds. */
+void stack_walker_init(struct stack_walker *walker, const struct unwind_policy *policy,
+		       size_t max_stack);
+void stack_walker_deinit(struct stack_walker *walker);
+
+/*
+ * The frames are valid until the next walk. The user frames are unwound in @view if @skip_reason is
+ * UNWIND_OK, and otherwise the stack is truncated for that reason.
+ */
+struct walked_stack stack_walk(struct stack_walker *walker, const struct sample *sample,
+			       struct process_view *view, enum unwind_status skip_reason);

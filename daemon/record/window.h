@@ -1,0 +1,61 @@
+/*
+ * A window holds the samples of one stretch of time: their stacks, and the sinks that receive them.
+ *
+ * `record` has one window. The service has one for the current interval and one for each scrape,
+ * and frees each with its stacks when it ends.
+ */
+#pragma once
+
+#include "daemon/record/stack_walk.h"
+#include "daemon/record/tally.h"
+#include "daemon/sources/source.h"
+
+/*
+ * The limit of `record`: nearly two million distinct stacks of 40 frames. Writing them takes as
+ * much memory again. A stack is no larger in pprof than in a window, so `report` can read the file
+ * even when the window has grown by its extra quarter.
+ */
+#define RECORDING_WINDOW_BYTES ((size_t)400 << 20)
+
+struct window {
+	struct stack_table *stacks[MAX_THREADS]; /* NULL until that worker has a sample */
+	ARRAY(struct sink *) sinks;
+	struct tally tally; /* the first sink */
+	enum {
+		WINDOW_KEEPS_ALL,
+		WINDOW_KEEPS_LEAVES,
+		WINDOW_KEEPS_COUNTS,
+	} keeps;
+
+	/* The window's owner sets these before it makes the profile. */
+	struct capture_counts counts;
+	uint64_t date, duration; /* nanoseconds; the date counts from 1970 */
+	bool labels_owners;	 /* add the labels `unit` and `container_id` */
+};
+
+struct window_totals {
+	uint64_t samples;
+	uint64_t by_status[UNWIND_STATUS_COUNT];
+	size_t bytes; /* roughly the memory that the window takes */
+};
+
+/* The window must not move afterwards. One that is all zeros may be given to window_deinit(). */
+void window_init(struct window *window);
+void window_deinit(struct window *window);
+
+/* @sink stays the caller's, and must not be used after the window has gone. */
+void window_add_sink(struct window *window, struct sink *sink);
+
+/* Gives the stack an id in the table of @worker, and passes the sample to each sink. */
+void window_add(struct window *window, unsigned int worker, const struct sample *sample,
+		const struct walked_stack *stack);
+/* See sink.end_drain. */
+void window_end_drain(struct window *window, bool is_last);
+
+struct window_totals window_totals(const struct window *window);
+
+/*
+ * Once the window has outgrown @max_bytes, new samples keep only their leaf and their task. After a
+ * quarter more they are only counted. Both kinds are truncated with UNWIND_MEMORY_LIMIT.
+ */
+void window_limit(struct window *window, size_t max_bytes);

@@ -1,0 +1,202 @@
+#include "daemon/record/window_profile.h"
+
+#include "daemon/profile/cgroup_owner.h"
+
+/* The labels of one sample, as they are put together. */
+struct label_list {
+	struct profile_label *items;
+	size_t count, capacity;
+};
+
+static void label_add(struct profile *profile, struct label_list *list, struct sample_label label)
+{
+	array_append(list,
+		     (struct profile_label){ profile_add_string(profile, label.key),
+					     profile_add_string(profile, label.text), label.number,
+					     profile_add_string(profile, label.unit) });
+}
+
+static void text_label_add(struct profile *profile, struct label_list *list, const char *key,
+			   const char *text)
+{
+	if (text && *text)
+		label_add(profile, list, (struct sample_label){ key, .text = text });
+}
+
+static uint32_t label_set_add(struct profile *profile, const struct window *window,
+			      const struct source *source, const struct tally_part *part,
+			      const struct tally_labels *labels)
+{
+	const struct sample_task *task = &labels->task;
+	const char *cgroup = tally_cgroup_path(&window->tally, task->cgroup_id);
+	scoped_free struct label_list list = { 0 };
+	struct span packed = { 0 };
+	struct sample_label label;
+
+	if (task->tid >= 0) {
+		label_add(profile, &list, (struct sample_label){ "pid", .number = task->pid });
+		label_add(profile, &list, (struct sample_label){ "tid", .number = task->tid });
+	}
+	text_label_add(profile, &list, "comm", task->comm);
+	text_label_add(profile, &list, "thread", task->thread);
+	text_label_add(profile, &list, "cgroup", cgroup);
+	if (source->max_stack)
+		text_label_add(profile, &list, "unwind", unwind_status_name(labels->status));
+	if (cgroup && window->labels_owners) {
+		scoped_free char *unit = cgroup_unit(cgroup);
+		scoped_free char *container = cgroup_container_id(cgroup);
+
+		text_label_add(profile, &list, "unit", unit);
+		text_label_add(profile, &list, "container_id", container);
+	}
+
+	if (labels->packed) {
+		packed.data = intern_key(&part->packed_labels, labels->packed - 1);
+		packed.size = intern_size(&part->packed_labels, labels->packed - 1);
+	}
+	while (label_unpack(&packed, &label)) {
+		if (!source->ops->revise_label || source->ops->revise_label(source, task, &label))
+			label_add(profile, &list, label);
+	}
+	return profile_add_label_set(profile, list.items, list.count);
+}
+
+/* @locations has the location of each frame in the stack table of that worker. */
+static void samples_add(struct profile *profile, const struct window *window,
+			const struct source *source, size_t worker, const uint32_t *locations)
+{
+	const struct tally_part *part = window->tally.parts[worker];
+	const struct stack_table *table = window->stacks[worker];
+	scoped_free uint32_t *label_sets = new_array(uint32_t, intern_count(&part->labels));
+	scoped_free ARRAY(uint32_t) stack = { 0 };
+
+	for (size_t i = 0; i < intern_count(&part->labels); i++)
+		label_sets[i] =
+			label_set_add(profile, window, source, part, intern_key(&part->labels, i));
+
+	for (size_t i = 0; i < intern_count(&part->rows); i++) {
+		const struct tally_row *row = intern_key(&part->rows, i);
+		const uint32_t *frames = stack_table_frames(table, row->stack);
+		size_t depth = stack_table_depth(table, row->stack);
+
+		stack.count = 0;
+		array_extend(&stack, depth);
+		for (size_t frame = 0; frame < depth; frame++)
+			stack.items[frame] = locations[frames[frame]];
+		profile_add_sample(profile, label_sets[row->labels], stack.items, depth,
+				   part->values.items + i * source->type_count);
+	}
+}
+
+static uint32_t marker_location(struct profile *profile, const struct frame *marker)
+{
+	scoped_free char *name = marker_name(marker);
+
+	return profile_add_marker(profile, profile_add_string(profile, name));
+}
+
+/* Workers meet many of the same frames, which are merged first so that each is named once. */
+static void stacks_add(struct profile *profile, const struct window *window,
+		       const struct source *source, const struct symbolize_options *naming)
+{
+	scoped(frame_table_release) struct intern code = { 0 };
+	/* For the frames of each worker in turn: at first the id in `code`, then the location. */
+	scoped_free ARRAY(uint32_t) ids = { 0 };
+
+	for (size_t worker = 0; worker < MAX_THREADS; worker++) {
+		const struct stack_table *table = window->stacks[worker];
+
+		for (size_t i = 0; table && i < intern_count(&table->frames); i++) {
+			const struct frame *frame = &frame_table_array(&table->frames)[i];
+
+			array_append(&ids,
+				     frame_is_marker(frame) ? 0 : frame_table_add(&code, frame));
+		}
+	}
+
+	scoped_free uint32_t *locations = new_array(uint32_t, intern_count(&code));
+	uint32_t *next = ids.items;
+
+	symbolize(profile, frame_table_array(&code), intern_count(&code), naming, locations);
+	for (size_t worker = 0; worker < MAX_THREADS; worker++) {
+		const struct stack_table *table = window->stacks[worker];
+
+		if (!table)
+			continue;
+		for (size_t i = 0; i < intern_count(&table->frames); i++) {
+			const struct frame *frame = &frame_table_array(&table->frames)[i];
+
+			next[i] = frame_is_marker(frame) ? marker_location(profile, frame)
+							 : locations[next[i]];
+		}
+		samples_add(profile, window, source, worker, next);
+		next += intern_count(&table->frames);
+	}
+}
+
+static void sample_types_add(struct profile *profile, const struct source *source)
+{
+	for (size_t i = 0; i < source->type_count; i++)
+		array_append(
+			&profile->sample_types,
+			(struct value_type){ profile_add_string(profile, source->types[i].name),
+					     profile_add_string(profile, source->types[i].unit) });
+	profile->period_type = profile->sample_types.items[source->main_type];
+	profile->period = (int64_t)source->period;
+	/* Unless a profile says otherwise, viewers show its last type. */
+	if (source->main_type != source->type_count - 1)
+		profile->default_sample_type = profile->period_type.type;
+}
+
+static struct account account_of(const struct window *window)
+{
+	const struct capture_counts *counts = &window->counts;
+
+	return (struct account){
+		.has_samples = true,
+		.taken = counts->samples + counts->skipped,
+		.written = window_totals(window).samples,
+		.lost = { [ACCOUNT_RING_FULL] = counts->ring_full,
+			  [ACCOUNT_SKIPPED] = counts->skipped },
+		.throttles = counts->throttles,
+		.mapping_records_lost = counts->mapping_records_lost,
+		.tasks_missed = counts->tasks_missed,
+	};
+}
+
+struct profile *window_profile(const struct window *window, struct source *source,
+			       struct symbolize_options naming)
+{
+	struct profile *profile = profile_new();
+
+	sample_types_add(profile, source);
+	profile->time = (int64_t)window->date;
+	profile->duration = (int64_t)window->duration;
+	if (source->ops->count)
+		profile->account = account_of(window);
+	naming = naming_with_kernel(source, naming);
+	stacks_add(profile, window, source, &naming);
+	return profile;
+}
+
+static const char *kernel_name(void *context, uint64_t address)
+{
+	struct source *source = context;
+
+	return source->ops->kernel_name(source, address);
+}
+
+static void kernel_text(void *context, uint64_t address, struct kernel_text *text)
+{
+	struct source *source = context;
+
+	source->ops->kernel_text(source, address, text);
+}
+
+struct symbolize_options naming_with_kernel(struct source *source, struct symbolize_options naming)
+{
+	naming.kernel_name = kernel_name;
+	naming.kernel_text = kernel_text;
+	naming.context = source;
+	return naming;
+}
