@@ -4,8 +4,7 @@
 #include "daemon/base/log.h"
 #include "daemon/cli/commands.h"
 #include "daemon/os/io_helper.h"
-#include "daemon/service/broker.h"
-#include "daemon/service/collector/server_process.h"
+#include "daemon/service/protocol.h"
 #include "daemon/symbols/dwarf_worker.h"
 #include "unwind/cursor.h"
 

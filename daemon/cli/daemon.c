@@ -1,4 +1,5 @@
-/* `unspool daemon`: runs the service until a signal stops it, or the processes that it watches end.
+/*
+ * `unspool daemon`: runs the service until a signal stops it, or the processes that it watches end.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +12,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/daemon_options.h"
 #include "daemon/cli/session/session.h"
-#include "daemon/service/service.h"
+#include "daemon/service/collector/service.h"
 #include "daemon/service/systemd.h"
 
 #define TARGET_CHECK_INTERVAL (SECOND / 2)

@@ -1,7 +1,7 @@
 /* The command line of `unspool daemon`. Its options are the settings, and a few more. */
 #pragma once
 
-#include "daemon/service/config.h"
+#include "daemon/service/settings/load.h"
 
 struct daemon_options {
 	struct config_source source;

@@ -1,22 +1,21 @@
 /*
- * The service's settings. Each has one name, which is its key in the file and its long option.
+ * The daemon's configuration: the values of all its settings. settings/load.h makes one.
  *
- * A config is plain bytes, zero wherever unused: memcmp() tells what a reload has changed, and the
- * server gets its part as it is. It holds the secrets themselves, read from their files.
+ * A config holds no pointers, and its unused bytes are zero. So memcmp() tells what a reload has
+ * changed, and the server's part can be sent to it as it is. It holds the secrets themselves, which
+ * were read from their files.
  */
 #pragma once
 
-#include <limits.h>
-#include <netinet/in.h>
-
+#include "daemon/service/address.h"
 #include "daemon/sources/options.h"
+#include "daemon/store/retention.h"
 
-#define DEFAULT_CONFIG_PATH "/etc/unspool/unspool.conf"
 #define MAX_CONFIG_PIDS 256
 #define CONFIG_TEXT_SIZE 1024
 #define SECRET_SIZE 8192
 #define PEM_SIZE (32 << 10)
-/* A bundle of all public authorities takes 200 to 250 KB. */
+/* A bundle of all public certificate authorities takes 200 to 250 KB. */
 #define CA_BUNDLE_SIZE (512 << 10)
 
 struct sampling_config {
@@ -30,14 +29,7 @@ struct sampling_config {
 
 struct store_config {
 	char dir[CONFIG_TEXT_SIZE];
-	uint64_t max_age, max_size;
-};
-
-/* AF_UNSPEC for none. */
-union address {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
+	struct retention_limits limits;
 };
 
 struct http_config {
@@ -71,40 +63,3 @@ struct config {
 	struct store_config store;
 	struct server_config server;
 };
-
-struct setting {
-	const char *heading; /* of the group that it starts in the help */
-	const char *name;
-	char letter;
-	const char *value_name; /* NULL for yes or no */
-	const char *initial;
-	const char *help;
-	const char *accepted;
-	bool (*parse)(const struct setting *setting, const char *text, void *field);
-	size_t offset;
-	uint64_t min, max;
-};
-
-/* Ends with one that has no name. */
-extern const struct setting settings[];
-
-/* For a @text that @setting refuses, the words that complete "give ...". */
-const char *setting_wanted(const struct setting *setting, const char *text);
-
-/* Where a config comes from. It outlives reloads, so flags keep overriding the file. */
-struct config_source {
-	const char *path; /* NULL for the default, which need not exist */
-	ARRAY(struct flag {
-		const struct setting *setting;
-		const char *value;
-	})
-	flags;
-};
-
-/* The result is to be freed. Logs what is wrong, where, and what would be accepted. */
-int config_load(const struct config_source *source, struct config **result);
-
-/* For the file's reader. @targets counts those that one source has set. @place starts a message. */
-int config_set(struct config *config, const struct setting *setting, const char *value,
-	       const char *place, int *targets);
-int config_file_read(struct config *config, const char *path, bool may_be_missing);

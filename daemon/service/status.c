@@ -13,3 +13,10 @@ struct status *status_map(int fd)
 
 	return allocated(memory == MAP_FAILED ? NULL : memory);
 }
+
+void status_note_retention(struct status *status, struct retention_result result)
+{
+	status->store_deletions += result.deleted_files;
+	status->store_files = result.kept_files;
+	status->store_bytes = result.kept_bytes;
+}

@@ -1,17 +1,19 @@
 /*
- * The figures of /metrics, in memory that all of the service's processes share. Counters outlive
- * reloads. The server can write here, so nothing that is read here may be an index or a size.
+ * The values behind /metrics and /healthz, in memory that all of the daemon's processes share.
+ * Counters are kept across reloads. The unprivileged server can write here, so no value that is
+ * read from here may be used as an index or a size.
  */
 #pragma once
 
 #include <stdint.h>
 
+#include "daemon/store/retention.h"
 #include "unwind/status.h"
 
 enum sample_loss {
 	LOSS_RING_FULL,
 	LOSS_WRITE_FAILED,
-	LOSS_WRITER_BUSY, /* an interval outgrew its memory during the write of the one before */
+	LOSS_WRITER_BUSY, /* an interval got too large during the previous one's write */
 	LOSS_SKIPPED,	  /* due, but the kernel did not run the sampler */
 	LOSS_COUNT,
 };
@@ -30,30 +32,32 @@ enum push_drop {
 	DROP_COUNT,
 };
 
-typedef _Atomic uint64_t figure;
+typedef _Atomic uint64_t shared_u64;
 
 struct status {
-	figure heartbeat; /* CLOCK_MONOTONIC, when capture last drained its rings */
-	figure start_date;
-	figure children_cpu;   /* nanoseconds, of those that have ended */
-	figure cpu_reported;   /* the highest total that /metrics has given */
-	figure runner;	       /* the pid of the child that runs errands, or 0 */
-	figure broker;	       /* the pid of the server's broker */
-	figure resident_bytes; /* of the root processes, which hidepid hides from the server */
+	shared_u64 heartbeat; /* CLOCK_MONOTONIC of capture's last drain */
+	shared_u64 start_date;
+	shared_u64 children_cpu;   /* CPU time of the children that have ended */
+	shared_u64 cpu_reported;   /* the highest total that /metrics has given */
+	shared_u64 io_helper;	   /* its pid, or 0 */
+	shared_u64 broker;	   /* its pid */
+	shared_u64 resident_bytes; /* of root's processes, which hidepid can hide */
 
-	figure taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT];
-	figure throttles, mapping_records_lost, tasks_missed;
+	shared_u64 taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT];
+	shared_u64 throttles, mapping_records_lost, tasks_missed;
 
-	figure store_writes, store_failures, store_deletions, store_files, store_bytes;
-	figure last_write_date;
-	figure store_failures_in_a_row; /* 0 once a write has succeeded */
-	figure store_error;	   /* errno of the last write; 0 if it succeeded or was killed */
-	figure store_writer_start; /* CLOCK_MONOTONIC; 0 while no profile is being written */
-	figure reload_failures;
+	shared_u64 store_writes, store_failures, store_deletions, store_files, store_bytes;
+	shared_u64 last_write_date;
+	shared_u64 store_failures_in_a_row; /* 0 once a write has succeeded */
+	shared_u64 store_error;		    /* the last write's errno, or 0 */
+	shared_u64 store_writer_start;	    /* CLOCK_MONOTONIC; 0 if no writer runs */
+	shared_u64 reload_failures;
 
-	figure push_requests[PUSH_OUTCOME_COUNT], push_dropped[DROP_COUNT];
-	figure push_samples, push_backlog, last_push_date;
+	shared_u64 push_requests[PUSH_OUTCOME_COUNT], push_dropped[DROP_COUNT];
+	shared_u64 push_samples, push_backlog, last_push_date;
 };
 
-/* @fd is a memfd, which this sizes. Ends the program on failure, as allocation does. */
+/* Sizes and maps the memfd @fd. A failure ends the program, as that of an allocation does. */
 struct status *status_map(int fd);
+
+void status_note_retention(struct status *status, struct retention_result result);

@@ -13,15 +13,19 @@
 #include "daemon/base/dlopen.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/base/text.h"
 
 #define WARNING_PREFIX "warning: "
 #define WARNING_PAUSE (3600 * SECOND)
 #define REMEMBERED_WARNINGS 256
 
-static bool to_journal;
-static struct warning {
+struct warning {
 	uint64_t hash, time;
-} * warnings;
+};
+
+static bool to_journal;
+/* The warnings that were printed lately, by hash, in memory that the writers share. */
+static struct warning *warnings;
 
 void systemd_notify(const char *state)
 {
@@ -42,7 +46,7 @@ static bool is_repeated(const char *line)
 
 static void line_print(const char *line, bool is_error)
 {
-	bool is_warning = !strncmp(line, WARNING_PREFIX, strlen(WARNING_PREFIX));
+	bool is_warning = text_starts_with(line, WARNING_PREFIX);
 
 	if (is_warning && is_repeated(line))
 		return;
@@ -54,7 +58,9 @@ static void line_print(const char *line, bool is_error)
 		line);
 }
 
-/* systemd.exec(5): the variable is inherited, so it must match our stderr. */
+/*
+ * Any child inherits JOURNAL_STREAM, so it counts only if it matches stderr: see systemd.exec(5).
+ */
 static bool stderr_is_journal(void)
 {
 	struct stat status;

@@ -1,7 +1,7 @@
-/* What a service owes systemd: word of its state, and a log that suits the journal. */
+/* Works with systemd: notifies it of the daemon's state, and formats the log for its journal. */
 #pragma once
 
-/* As sd_notify(). Does nothing, and loads no library, unless a service manager listens. */
+/* Calls sd_notify(). Does nothing, and loads no library, unless a service manager listens. */
 void systemd_notify(const char *state);
 
 /*

@@ -9,15 +9,14 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/service/broker.h"
-#include "daemon/store/store.h"
 
 #define HEADER_START "unspool-journal-1"
 #define ENTRY_FORMAT "%" PRIu64 " %" PRId64 " %c %s\n"
 #define LINE_SIZE 256
-/* For numbers and times that are read: far beyond any real one, and safe to add. */
+#define BOOT_ID_SIZE 37
+/* The limit on numbers and times in the file. It is far beyond any real one, and safe to add. */
 #define MAX_VALUE (INT64_C(1) << 50)
-/* The file is written anew when a fifth of its lines, and this many, are of deleted profiles. */
+/* The file is rewritten once a fifth of its lines, and at least this many, name deleted files. */
 #define MIN_STALE_LINES 64
 
 void journal_deinit(struct journal *journal)
@@ -45,7 +44,7 @@ static void boot_id_read(char id[BOOT_ID_SIZE])
 		snprintf(id, BOOT_ID_SIZE, "unknown");
 }
 
-/* False unless @line has exactly @count words and ends, which one cut by a crash does not. */
+/* Returns whether @line has exactly @count words and a newline. A crash can leave one without. */
 static bool words_split(char *line, char **words, size_t count)
 {
 	char *rest = strchr(line, '\n') ? line : NULL;
@@ -86,7 +85,7 @@ static bool entry_parse(char *line, struct journal_entry *entry)
 	       memccpy(entry->file.name, words[3], '\0', sizeof(entry->file.name));
 }
 
-/* Takes the machine to have booted at @latest, the last moment that the journal knows of. */
+/* Shifts the times of an earlier boot as if this boot began at @latest, the last of them. */
 static void times_rebase(struct journal *journal, int64_t latest)
 {
 	array_for_each(entry, &journal->entries) {
@@ -97,7 +96,7 @@ static void times_rebase(struct journal *journal, int64_t latest)
 	journal->is_saved = false;
 }
 
-/* A damaged line is left out. Its profile is then entered again, like any that is found. */
+/* A damaged line is skipped. Its profile is then added again, like any file without an entry. */
 static void lines_read(struct journal *journal, FILE *file)
 {
 	char line[LINE_SIZE];
@@ -135,10 +134,10 @@ static const struct store_file *file_find(const struct store_files *files, const
 	return bsearch(name, files->items, files->count, sizeof(*files->items), name_compare);
 }
 
-/* Keeps the entries whose files are in @files, and leaves there only the files that have none. */
+/* Removes the entries that have no file in @files, and from @files those that have an entry. */
 static void entries_match(struct journal *journal, struct store_files *files)
 {
-	scoped_free struct journal_entry **entered =
+	scoped_free struct journal_entry **entry_of_file =
 		new_array(struct journal_entry *, files->count);
 	size_t kept = 0, left = 0;
 
@@ -150,7 +149,8 @@ static void entries_match(struct journal *journal, struct store_files *files)
 			continue;
 
 		/* The name of a deleted profile may have been used again. */
-		struct journal_entry *earlier = take_replacing(entered[file - files->items], entry);
+		struct journal_entry *earlier =
+			take_replacing(entry_of_file[file - files->items], entry);
 
 		if (earlier)
 			earlier->file.name[0] = '\0';
@@ -161,7 +161,7 @@ static void entries_match(struct journal *journal, struct store_files *files)
 	}
 	journal->entries.count = kept;
 	array_for_each(file, files) {
-		if (!entered[file - files->items])
+		if (!entry_of_file[file - files->items])
 			files->items[left++] = *file;
 	}
 	files->count = left;
@@ -171,30 +171,31 @@ static void entries_match(struct journal *journal, struct store_files *files)
  * A profile is in the folder before it is in the journal. Since the folder is listed second, an
  * entry without a file is always that of a deleted profile.
  */
-static int journal_load(struct journal *journal, int folder, struct store_files *unknown)
+static int journal_load(struct journal *journal, struct store_reader reader,
+			struct store_files *unknown)
 {
-	int fd = broker_open(folder, JOURNAL_FILE);
+	int fd = reader.open(reader.folder, JOURNAL_FILE);
 	scoped(file_drop) FILE *file = fd < 0 ? NULL : allocated(fdopen(fd, "r"));
 
-	if (!file && errno != ENOENT)
-		return -errno;
+	if (fd < 0 && fd != -ENOENT)
+		return fd;
 	if (file)
 		lines_read(journal, file);
 	if (file && ferror(file))
 		return -EIO;
 
-	int r = store_files_list(folder, 0, UINT64_MAX, unknown);
+	int r = store_files_list(reader, unknown);
 
 	if (r == 0)
 		entries_match(journal, unknown);
 	return r;
 }
 
-int journal_read(struct journal *journal, int folder)
+int journal_read(struct journal *journal, struct store_reader reader)
 {
 	scoped_free struct store_files unknown = { 0 };
 
-	return journal_load(journal, folder, &unknown);
+	return journal_load(journal, reader, &unknown);
 }
 
 static int journal_print(const void *context, int fd)
@@ -237,8 +238,7 @@ static void journal_save(struct journal *journal, int folder)
  * newest that is not dated in the future counts as new, and the others are as much older than that
  * one as their names say.
  */
-static void unknown_files_enter(struct journal *journal, const struct store_files *files,
-				int64_t now)
+static void unknown_files_add(struct journal *journal, const struct store_files *files, int64_t now)
 {
 	uint64_t date = clock_now(CLOCK_REALTIME), newest = 0;
 
@@ -259,14 +259,14 @@ static void unknown_files_enter(struct journal *journal, const struct store_file
 void journal_open(struct journal *journal, int folder, uint64_t run, int64_t now)
 {
 	scoped_free struct store_files unknown = { 0 };
-	int r = journal_load(journal, folder, &unknown);
+	int r = journal_load(journal, store_reader_direct(folder), &unknown);
 
-	/* With an `id` of 0, journal_add() leaves the file as it is, for when it can be read. */
+	/* An `id` of 0 keeps journal_add() from replacing a file that may be readable later. */
 	if (r < 0) {
 		journal->entries.count = journal->id = 0;
 		journal->is_saved = false;
-		store_files_list(folder, 0, UINT64_MAX, &unknown);
-		unknown_files_enter(journal, &unknown, now);
+		store_files_list(store_reader_direct(folder), &unknown);
+		unknown_files_add(journal, &unknown, now);
 		failure_warn(r);
 		return;
 	}
@@ -276,7 +276,7 @@ void journal_open(struct journal *journal, int folder, uint64_t run, int64_t now
 
 	while (!journal->id)
 		journal->id = (uint64_t)arc4random() << 32 | arc4random();
-	unknown_files_enter(journal, &unknown, now);
+	unknown_files_add(journal, &unknown, now);
 	if (is_new_run) {
 		journal->run = run;
 		journal->first_of_run = journal->next_number;

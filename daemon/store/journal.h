@@ -10,15 +10,12 @@
  */
 #pragma once
 
-#include "daemon/store/store_name.h"
-
-#define JOURNAL_FILE ".journal"
-#define BOOT_ID_SIZE 37
+#include "daemon/store/store_files.h"
 
 enum journal_timing {
 	TIMING_EXACT = 'e',	   /* written since the machine booted */
-	TIMING_EARLIER_BOOT = 'b', /* it is at least that old */
-	TIMING_FROM_NAME = 'n',	   /* found in the folder, and placed by its date */
+	TIMING_EARLIER_BOOT = 'b', /* written before that; its age is a lower bound */
+	TIMING_FROM_NAME = 'n',	   /* found in the folder; its age is estimated */
 };
 
 struct journal_entry {
@@ -40,20 +37,21 @@ struct journal {
 
 void journal_deinit(struct journal *journal);
 
-/* CLOCK_BOOTTIME in milliseconds. */
+/* Returns CLOCK_BOOTTIME in milliseconds. */
 int64_t journal_now(void);
 
-/* The nanoseconds since the profile ended. */
+/* Returns the nanoseconds since the profile ended. */
 uint64_t journal_age(const struct journal_entry *entry);
 
-/* Reads it, and changes nothing. `id` stays 0 if there is none. Returns a negative errno. */
-int journal_read(struct journal *journal, int folder);
+/* Reads the journal without changing it. `id` stays 0 if the store has none. */
+int journal_read(struct journal *journal, struct store_reader reader);
 
 /*
- * Reads it, enters the profiles that it lacks as if that were done at @now, and saves it if need
- * be. @run is any number that differs between the daemon's starts. Warns of a failure.
+ * Reads the journal, adds the profiles that it lacks as if they were found at @now, and saves it if
+ * need be. @run is any number that differs between the daemon's starts. A failure is logged as a
+ * warning.
  */
 void journal_open(struct journal *journal, int folder, uint64_t run, int64_t now);
 
-/* Enters a profile that has just been written. Warns of a failure. */
+/* Adds a profile that has just been written. A failure is logged as a warning. */
 void journal_add(struct journal *journal, int folder, const struct store_file *file, int64_t ended);

@@ -14,7 +14,7 @@
 
 struct candidate {
 	const struct journal_entry *entry;
-	/* Dated in the future, with nothing else known of it, so it may be of any age. */
+	/* Only the file's date is known, and that is in the future, so it may be of any age. */
 	bool is_misdated;
 };
 
@@ -23,7 +23,7 @@ struct deletions {
 	const char *first, *last; /* by date */
 };
 
-/* Those that go first come first. */
+/* Sorts the profiles in the order in which they are to be deleted. */
 static int candidate_compare(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
@@ -43,7 +43,7 @@ static void deletion_note(struct deletions *deletions, const char *name, uint64_
 		deletions->last = name;
 }
 
-/* Coarse, so that a warning with it reads the same each time and is not logged again. */
+/* The text is coarse, so that a warning reads the same each time and is not logged again. */
 static char *duration_text(uint64_t duration)
 {
 	uint64_t unit = duration >= 2 * DAY ? DAY : duration >= 2 * HOUR ? HOUR : MINUTE;
@@ -70,7 +70,7 @@ static void deletions_log(const struct deletions *deletions, const char *dir, co
 			    deletions->count == 1 ? "" : deletions->last);
 }
 
-static void short_history_warn(const struct store_config *limits, uint64_t history)
+static void short_history_warn(const struct retention_limits *limits, uint64_t history)
 {
 	scoped_free char *kept = duration_text(history), *wanted = duration_text(limits->max_age);
 
@@ -79,7 +79,10 @@ static void short_history_warn(const struct store_config *limits, uint64_t histo
 		mebibytes(limits->max_size), kept, wanted);
 }
 
-/* An estimate that could not be saved is made anew each time, from a clock that may have moved. */
+/*
+ * An estimated age counts only if the journal could be saved. Otherwise it is estimated again each
+ * time, from a clock that may have been set wrong.
+ */
 static bool is_expired(const struct journal *journal, const struct journal_entry *entry,
 		       uint64_t max_age)
 {
@@ -87,8 +90,9 @@ static bool is_expired(const struct journal *journal, const struct journal_entry
 	       (journal->is_saved || entry->timing != TIMING_FROM_NAME);
 }
 
-void retention_apply(int folder, const struct journal *journal, const struct store_config *limits,
-		     bool announces, struct status *status)
+struct retention_result retention_apply(int folder, const struct journal *journal,
+					const struct retention_limits *limits,
+					const char *logged_dir)
 {
 	scoped_free ARRAY(struct candidate) candidates = { 0 };
 	struct deletions by_age = { 0 }, by_size = { 0 };
@@ -122,13 +126,11 @@ void retention_apply(int folder, const struct journal *journal, const struct sto
 		if (!candidates.items[i].is_misdated)
 			history = journal_age(entry) + (file->span.end - file->span.start);
 	}
-	status->store_deletions += by_age.count + by_size.count;
-	status->store_files = kept;
-	status->store_bytes = bytes;
-	if (announces) {
-		deletions_log(&by_age, limits->dir, "older than max-age");
-		deletions_log(&by_size, limits->dir, "beyond max-size");
+	if (logged_dir) {
+		deletions_log(&by_age, logged_dir, "older than max-age");
+		deletions_log(&by_size, logged_dir, "beyond max-size");
 	}
 	if (is_cut_short)
 		short_history_warn(limits, history);
+	return (struct retention_result){ by_age.count + by_size.count, kept, bytes };
 }

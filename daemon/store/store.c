@@ -7,19 +7,15 @@
 #include <sys/stat.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/error.h"
 #include "daemon/base/log.h"
-#include "daemon/formats/pprof_read.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/os/output_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/retry.h"
-#include "daemon/service/broker.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define FOLDER_MODE 0750
-#define FILE_MODE 0640
-/* Push dates the parts of a profile a millisecond apart, and this leaves room for them. */
+/* Push dates the parts of a profile a millisecond apart. This spacing leaves room for them. */
 #define DATE_SPACING (250 * MILLISECOND)
 
 static int folders_make(const char *dir)
@@ -53,15 +49,15 @@ int store_open(struct store *store, const char *dir)
 		return error_set(errno,
 				 "cannot keep profiles in %s: %m; choose another folder with --dir",
 				 dir);
-	if (retry_while_busy(EWOULDBLOCK, flock(lock, LOCK_EX | LOCK_NB)) < 0)
-		return errno == EWOULDBLOCK
-			       ? error_set(
-					 errno,
-					 "another daemon already uses %s; stop it, or choose another folder with --dir",
-					 dir)
-			       : error_set(errno,
-					   "cannot lock %s: %m; choose another folder with --dir",
-					   dir);
+	if (retry_while_busy(EWOULDBLOCK, flock(lock, LOCK_EX | LOCK_NB)) < 0) {
+		if (errno != EWOULDBLOCK)
+			return error_set(
+				errno, "cannot lock %s: %m; choose another folder with --dir", dir);
+		return error_set(
+			errno,
+			"another daemon already uses %s; stop it, or choose another folder with --dir",
+			dir);
+	}
 	temporaries_remove(folder);
 	store->path = descriptor_path(folder);
 	store->folder = take_fd(folder);
@@ -112,49 +108,6 @@ int store_prepare_replacement(const struct store *store, const char *dir)
 	return 0;
 }
 
-/* The folder's owner and group say who may read profiles. Other groups must not. */
-static void access_set(int fd, const struct stat *folder)
-{
-	struct stat file;
-
-	/* This fails only where files have no modes of their own. */
-	fchmod(fd, FILE_MODE);
-	if (fstat(fd, &file) < 0 ||
-	    (file.st_uid == folder->st_uid && file.st_gid == folder->st_gid) ||
-	    fchown(fd, folder->st_uid, folder->st_gid) == 0)
-		return;
-	log_warning(
-		"cannot give profiles the owner and group of their folder (%u:%u): %m; allow CAP_CHOWN, or give the folder to %u:%u",
-		folder->st_uid, folder->st_gid, geteuid(), getegid());
-	if (file.st_gid != folder->st_gid && fchown(fd, -1, folder->st_gid) < 0)
-		fchmod(fd, FILE_MODE & S_IRWXU);
-}
-
-struct owned_content {
-	int (*write)(const void *content, int fd);
-	const void *content;
-	struct stat folder;
-};
-
-static int owned_content_write(const void *context, int fd)
-{
-	const struct owned_content *owned = context;
-
-	access_set(fd, &owned->folder);
-	return owned->write(owned->content, fd);
-}
-
-int store_file_write(int folder, const char *name, int (*write)(const void *content, int fd),
-		     const void *content)
-{
-	struct output_file output = { .folder = folder, .stream = -1, .name = (char *)name };
-	struct owned_content owned = { .write = write, .content = content };
-
-	if (fstat(folder, &owned.folder) < 0)
-		return -errno;
-	return output_file_write(&output, owned_content_write, &owned);
-}
-
 /*
  * After the clock is set back, a profile can start when an earlier one does. It would then replace
  * that file, or Pyroscope would drop it as a duplicate. Successive profiles are always far enough
@@ -198,26 +151,4 @@ int store_write(int folder, struct journal *journal, struct profile *profile, in
 			"cannot sync the store's folder: %m; a power cut may lose its newest files");
 	journal_add(journal, folder, &file, ended);
 	return 0;
-}
-
-int store_profile_read(int fd, struct profile **result)
-{
-	scoped(profile_drop) struct profile *profile = NULL;
-	int r = pprof_read(fd, &profile);
-
-	if (r < 0)
-		return r;
-	if (!profile->sample_types.count)
-		return error_set(EBADMSG, "it is empty");
-	*result = take(profile);
-	return 0;
-}
-
-int store_read(int folder, const char *name, struct profile **result)
-{
-	scoped_fd fd = broker_open(folder, name);
-
-	if (fd < 0)
-		return errno == ENOENT ? -ENOENT : error_set(EIO, "%m");
-	return store_profile_read(fd, result);
 }

@@ -1,11 +1,11 @@
 #include "daemon/store/store_name.h"
 
-#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/service/broker.h"
 
 #define DATE_FORMAT "%Y%m%dT%H%M%S."
 
@@ -36,7 +36,7 @@ bool store_name_parse(const char *name, struct store_span *span)
 	if (strncmp(rest, "Z-", 2) != 0)
 		return false;
 
-	/* Whatever was out of range or oddly written does not survive the way back. */
+	/* Formatting the name again rejects numbers that are out of range or written otherwise. */
 	struct store_file file = store_name_format(
 		(struct store_span){ start, start + strtoull(rest + 2, NULL, 10) * MILLISECOND });
 
@@ -44,31 +44,4 @@ bool store_name_parse(const char *name, struct store_span *span)
 		return false;
 	*span = file.span;
 	return true;
-}
-
-static int file_compare(const void *left, const void *right)
-{
-	const struct store_file *a = left, *b = right;
-
-	return strcmp(a->name, b->name);
-}
-
-int store_files_list(int folder, uint64_t since, uint64_t until, struct store_files *files)
-{
-	int fd = broker_open(folder, ".");
-
-	if (fd < 0)
-		return -errno;
-
-	scoped(dir_drop) DIR *listing = allocated(fdopendir(fd));
-	struct store_span span;
-
-	for (const struct dirent *entry; (entry = readdir(listing));) {
-		if ((entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN) &&
-		    store_name_parse(entry->d_name, &span) && span.start < until &&
-		    span.end > since)
-			array_append(files, store_name_format(span));
-	}
-	array_sort(files, file_compare);
-	return 0;
 }

@@ -12,8 +12,7 @@
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/reshape.h"
-#include "daemon/store/store.h"
-#include "daemon/store/store_name.h"
+#include "daemon/store/range.h"
 
 struct loader {
 	struct report_input *input;
@@ -43,7 +42,7 @@ static void loader_deinit(struct loader *loader)
 
 static bool overlaps(struct store_span span, const struct report_sources *sources)
 {
-	return span.start < sources->until && MAX(span.end, span.start + 1) > sources->since;
+	return range_overlaps(span, sources->since, sources->until);
 }
 
 /*
@@ -123,9 +122,7 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 	const struct report_options *options = loader->options;
 	struct report_input *input = loader->input;
 
-	/* What was lost before a profile that starts the range was lost outside the range. */
-	if (loader->sources->since && (uint64_t)(*profile)->time <= loader->sources->since)
-		(*profile)->account.lost_before = 0;
+	range_trim_losses(*profile, loader->sources->since);
 	counts_match(loader, *profile);
 
 	int r = options->sample_type ? profile_narrow(profile, options->sample_type) : 0;
@@ -242,7 +239,7 @@ static int other_folder_load(struct loader *loader, int folder, const char *path
 static int folder_load(struct loader *loader, int folder, const char *path)
 {
 	scoped_free struct store_files files = { 0 };
-	int r = store_files_list(folder, 0, UINT64_MAX, &files);
+	int r = store_files_list(store_reader_direct(folder), &files);
 
 	if (r < 0)
 		return error_set(r, "cannot list %s: %m", path);

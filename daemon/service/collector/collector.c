@@ -11,12 +11,12 @@
 #include "daemon/base/log.h"
 #include "daemon/service/collector/writer.h"
 
-/* An interval that grows past this ends early. Scrapes share as much again. */
+/* An interval that grows past this size ends early. All scrapes together may take as much. */
 #define MAX_WINDOW_BYTES (32 << 20)
 #define COUNT_INTERVAL SECOND
-/* At 19 Hz, waking up costs more than the samples do. */
+/* At the default rate of 19 Hz, waking up costs more than the samples do, so ticks are long. */
 #define TICK (5 * PIPELINE_TICK)
-/* A smaller change between the two clocks is taken for the delay between reading them. */
+/* A smaller change in the offset between two clocks may just be the delay in reading them. */
 #define MIN_CLOCK_STEP (10 * MILLISECOND)
 
 static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
@@ -28,8 +28,8 @@ static void counts_add(struct capture_counts *sum, const struct capture_counts *
 	sum->mapping_records_lost += more->mapping_records_lost;
 }
 
-/* Gives each open window, and the status, what the kernel has counted since the last call. */
-static void counts_share(struct collector *collector)
+/* Adds what the kernel has counted since the last call to each open window and to the status. */
+static void counts_update(struct collector *collector)
 {
 	struct status *status = collector->status;
 	struct capture_counts all = pipeline_counts(collector->pipeline);
@@ -63,7 +63,10 @@ static void clocks_read(struct collector *collector)
 {
 	collector->status->heartbeat = collector->now = monotonic_now();
 
-	/* The offset lies between these two. While it is kept, profiles adjoin exactly. */
+	/*
+	 * The true offset lies between `least` and `most`. The old one is kept unless the clock has
+	 * been stepped, so that each profile starts exactly where the last one ended.
+	 */
 	uint64_t date = clock_now(CLOCK_REALTIME);
 	uint64_t most = date - collector->now, least = date - monotonic_now();
 
@@ -72,7 +75,7 @@ static void clocks_read(struct collector *collector)
 		collector->date_offset = least;
 }
 
-/* The samples up to this instant are then in the open windows. */
+/* Puts all samples up to the present into the open windows. */
 static void drain(struct collector *collector)
 {
 	clocks_read(collector);
@@ -90,9 +93,9 @@ static struct open_window *window_open(struct collector *collector, uint64_t due
 	return open;
 }
 
-/* The date is by the clock as it is set now, since a clock that was stepped is usually better. */
-static const struct open_window *window_seal(const struct collector *collector,
-					     struct open_window *open)
+/* The window is dated by the clock as it is set now, since a step usually corrects the clock. */
+static const struct open_window *window_close(const struct collector *collector,
+					      struct open_window *open)
 {
 	struct window *window = &open->window;
 
@@ -114,7 +117,7 @@ static void window_free(struct collector *collector, struct open_window *open)
 void collector_use(struct collector *collector, struct pipeline *pipeline)
 {
 	if (collector->pipeline) {
-		pipeline_close(take_replacing(collector->successor, pipeline));
+		pipeline_close(take_replacing(collector->next_pipeline, pipeline));
 		collector_run(collector);
 		return;
 	}
@@ -125,25 +128,43 @@ void collector_use(struct collector *collector, struct pipeline *pipeline)
 		window_open(collector, collector->now + collector->config->interval, -1);
 }
 
-void collector_add_scrape(struct collector *collector, int client, struct scrape_order order)
+void collector_add_scrape(struct collector *collector, int client, struct scrape_request request)
 {
-	/* Beyond the server's own limit, as we learn late of a client that has left. */
+	/* This limit is higher than the server's, because we learn late that a client has left. */
 	if (collector->scrapes.count + collector->scrape_writers.count >= (size_t)2 * MAX_SCRAPES ||
-	    order.duration > MAX_SCRAPE_SECONDS * SECOND) {
+	    request.duration > MAX_SCRAPE_SECONDS * SECOND) {
 		close(client);
 		return;
 	}
 	drain(collector);
-	counts_share(collector);
+	counts_update(collector);
 
 	struct open_window *scrape =
-		window_open(collector, collector->now + order.duration, client);
+		window_open(collector, collector->now + request.duration, client);
 
-	scrape->naming_time = order.naming_time;
+	scrape->naming_time = request.naming_time;
 	array_append(&collector->scrapes, scrape);
 }
 
-/* As fork(). The child keeps no socket but that of @own. */
+static struct write_job job_describe(const struct collector *collector)
+{
+	return (struct write_job){ .config = collector->config,
+				   .store = collector->store,
+				   .status = collector->status,
+				   .pipeline = collector->pipeline,
+				   .run = collector->run,
+				   .unwritten = collector->unwritten,
+				   .limits_are_new = collector->limits_are_new };
+}
+
+static int interval_write(const struct collector *collector)
+{
+	struct write_job job = job_describe(collector);
+
+	return writer_store(&job, window_close(collector, collector->interval));
+}
+
+/* Works like fork(). The child closes the sockets of all scrapes but @own, which may be NULL. */
 static pid_t writer_fork(struct collector *collector, const struct open_window *own)
 {
 	pid_t pid = fork();
@@ -152,7 +173,7 @@ static pid_t writer_fork(struct collector *collector, const struct open_window *
 		log_warning("cannot start a writer: %m; raise the limits on tasks and memory");
 	if (pid != 0)
 		return pid;
-	collector->forked(collector->context);
+	collector->after_fork(collector->context);
 	array_for_each(scrape, &collector->scrapes) {
 		if (*scrape != own)
 			close((*scrape)->client);
@@ -183,12 +204,13 @@ static void scrapes_close(struct collector *collector)
 			continue;
 		}
 		if (wanted && collector->now >= scrape->due) {
-			counts_share(collector);
+			counts_update(collector);
 
+			struct write_job job = job_describe(collector);
 			pid_t pid = writer_fork(collector, scrape);
 
 			if (pid == 0)
-				_exit(writer_answer(collector, window_seal(collector, scrape)) < 0);
+				_exit(writer_answer(&job, window_close(collector, scrape)) < 0);
 			if (pid > 0)
 				array_append(&collector->scrape_writers, pid);
 		}
@@ -198,37 +220,40 @@ static void scrapes_close(struct collector *collector)
 	}
 }
 
-/* What a later profile must report as missing if this one is not written. */
+/* Returns how many samples a later profile must report as missing if this one is not written. */
 static uint64_t samples_due(const struct window *window)
 {
 	return window_totals(window).samples + window->counts.ring_full + window->counts.skipped;
 }
 
-static void write_expect(struct collector *collector)
+static void write_note_start(struct collector *collector)
 {
-	collector->writer_samples = window_totals(&collector->interval->window).samples;
-	collector->writer_due = samples_due(&collector->interval->window);
-	collector->writer_unwritten = collector->unwritten;
-	collector->writes_before = collector->status->store_writes;
+	collector->store_writer.samples = window_totals(&collector->interval->window).samples;
+	collector->store_writer.samples_due = samples_due(&collector->interval->window);
+	collector->store_writer.unwritten = collector->unwritten;
+	collector->store_writer.writes_before = collector->status->store_writes;
 	collector->status->store_writer_start = monotonic_now();
 }
 
-/* The status tells, and not the writer's exit: it may have been killed with its file in place. */
-static void write_account(struct collector *collector)
+/*
+ * The shared status shows whether the write succeeded. The writer's exit code does not, since the
+ * writer may have been killed after its file was in place.
+ */
+static void write_note_end(struct collector *collector)
 {
 	struct status *status = collector->status;
 
 	status->store_writer_start = 0;
-	if (status->store_writes == collector->writes_before) {
+	if (status->store_writes == collector->store_writer.writes_before) {
 		status->store_failures++;
 		status->store_failures_in_a_row++;
-		status->lost[LOSS_WRITE_FAILED] += collector->writer_samples;
-		collector->unwritten += collector->writer_due;
+		status->lost[LOSS_WRITE_FAILED] += collector->store_writer.samples;
+		collector->unwritten += collector->store_writer.samples_due;
 		return;
 	}
 	status->store_failures_in_a_row = 0;
-	if (collector->writer_unwritten) {
-		collector->unwritten -= collector->writer_unwritten;
+	if (collector->store_writer.unwritten) {
+		collector->unwritten -= collector->store_writer.unwritten;
 		log_message(0, "profiles are written to %s again", collector->config->store.dir);
 	}
 }
@@ -239,17 +264,17 @@ static void interval_close(struct collector *collector, bool too_large)
 	struct window_totals totals = window_totals(&interval->window);
 	uint64_t length = collector->config->interval;
 
-	counts_share(collector);
-	if (!collector->store_writer) {
-		write_expect(collector);
+	counts_update(collector);
+	if (!collector->store_writer.pid) {
+		write_note_start(collector);
 
 		pid_t pid = writer_fork(collector, NULL);
 
 		if (pid == 0)
-			_exit(writer_store(collector, window_seal(collector, interval)) < 0);
+			_exit(interval_write(collector) < 0);
 		if (pid < 0)
-			write_account(collector);
-		collector->store_writer = MAX(pid, 0);
+			write_note_end(collector);
+		collector->store_writer.pid = MAX(pid, 0);
 		collector->limits_are_new = false;
 	} else {
 		collector->status->lost[LOSS_WRITER_BUSY] += totals.samples;
@@ -260,13 +285,16 @@ static void interval_close(struct collector *collector, bool too_large)
 	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
 		collector->unwound[i] += totals.by_status[i];
 
-	/* From when it was due, so that intervals do not drift; but no short one to catch up. */
+	/*
+	 * The next interval counts from when this one was due, so that intervals do not drift.
+	 * After a long delay it counts from now, so that it is not short.
+	 */
 	bool on_time = !too_large && collector->now - interval->due < length / 2;
 
 	collector->interval =
 		window_open(collector, (on_time ? interval->due : collector->now) + length, -1);
 	window_free(collector, interval);
-	/* Or the heap would stay at the size of the busiest interval so far. */
+	/* Without this, the heap would stay at the size of the busiest interval so far. */
 	malloc_trim(0);
 }
 
@@ -276,12 +304,12 @@ static void pipeline_replace(struct collector *collector)
 	struct pipeline *old = collector->pipeline;
 
 	pipeline_stop(old);
-	pipeline_start(collector->successor);
+	pipeline_start(collector->next_pipeline);
 	clocks_read(collector);
 	collector->interval->due = collector->now;
 	interval_close(collector, false);
 	pipeline_close(old);
-	collector->pipeline = take(collector->successor);
+	collector->pipeline = take(collector->next_pipeline);
 	collector->counted = (struct capture_counts){ 0 };
 	pipeline_add_window(collector->pipeline, &collector->interval->window);
 	array_for_each(scrape, &collector->scrapes) {
@@ -292,24 +320,25 @@ static void pipeline_replace(struct collector *collector)
 
 uint64_t collector_run(struct collector *collector)
 {
-	if (collector->successor && !collector->store_writer)
+	if (collector->next_pipeline && !collector->store_writer.pid)
 		pipeline_replace(collector);
-	/* It takes no samples yet, but it must follow the processes. */
-	if (collector->successor)
-		pipeline_drain(collector->successor);
+	/* The next pipeline takes no samples yet, but it must keep track of the processes. */
+	if (collector->next_pipeline)
+		pipeline_drain(collector->next_pipeline);
 	drain(collector);
 	if (collector->now >= collector->next_count)
-		counts_share(collector);
+		counts_update(collector);
 	scrapes_close(collector);
 
 	bool too_large = window_totals(&collector->interval->window).bytes > MAX_WINDOW_BYTES;
 
-	if (too_large || (collector->now >= collector->interval->due && !collector->store_writer))
+	if (too_large ||
+	    (collector->now >= collector->interval->due && !collector->store_writer.pid))
 		interval_close(collector, too_large);
 
 	uint64_t next = collector->now + TICK, now = monotonic_now();
 
-	if (!collector->store_writer)
+	if (!collector->store_writer.pid)
 		next = MIN(next, collector->interval->due);
 	array_for_each(scrape, &collector->scrapes)
 		next = MIN(next, (*scrape)->due);
@@ -324,7 +353,7 @@ void collector_end_interval(struct collector *collector)
 
 bool collector_child_ended(struct collector *collector, pid_t pid, int wait_status)
 {
-	bool is_writer = pid == collector->store_writer;
+	bool is_writer = pid == collector->store_writer.pid;
 
 	array_for_each(writer, &collector->scrape_writers) {
 		if (*writer == pid) {
@@ -338,10 +367,10 @@ bool collector_child_ended(struct collector *collector, pid_t pid, int wait_stat
 			EIO,
 			"a writer was ended by SIG%s; if it ran out of time or memory, turn lines off or lower the rate",
 			sigabbrev_np(WTERMSIG(wait_status)) ?: "NAL");
-	if (pid != collector->store_writer)
+	if (pid != collector->store_writer.pid)
 		return false;
-	collector->store_writer = 0;
-	write_account(collector);
+	collector->store_writer.pid = 0;
+	write_note_end(collector);
 	return true;
 }
 
@@ -355,21 +384,21 @@ void collector_finish(struct collector *collector)
 		return;
 	pipeline_stop(collector->pipeline);
 	clocks_read(collector);
-	counts_share(collector);
+	counts_update(collector);
 	array_for_each(scrape, &collector->scrapes)
 		window_free(collector, *scrape);
 	free(collector->scrapes.items);
-	if (collector->store_writer) {
-		waitpid(collector->store_writer, &wait_status, 0);
-		collector_child_ended(collector, collector->store_writer, wait_status);
+	if (collector->store_writer.pid) {
+		waitpid(collector->store_writer.pid, &wait_status, 0);
+		collector_child_ended(collector, collector->store_writer.pid, wait_status);
 	}
 	free(collector->scrape_writers.items);
-	write_expect(collector);
-	writer_store(collector, window_seal(collector, collector->interval));
-	write_account(collector);
+	write_note_start(collector);
+	interval_write(collector);
+	write_note_end(collector);
 	window_free(collector, collector->interval);
 	pipeline_close(take(collector->pipeline));
-	pipeline_close(take(collector->successor));
+	pipeline_close(take(collector->next_pipeline));
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		lost += status->lost[i];
 

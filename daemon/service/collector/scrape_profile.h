@@ -1,7 +1,7 @@
 /* Names and encodes a scrape's window, within the time that its client waits. */
 #pragma once
 
-#include "daemon/service/collector/collector.h"
+#include "daemon/service/collector/open_window.h"
 
 /*
  * Returns a memfd that holds the profile, or a negative errno. When time runs short, it first goes

@@ -6,74 +6,80 @@
 #include <sys/wait.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/os/channel.h"
 
 #define START_TIME_LIMIT (30 * SECOND)
-#define MEANWHILE_MILLISECONDS 50
+#define RECEIVE_TIME_LIMIT (5 * SECOND)
+#define POLL_MILLISECONDS 50
 
 static bool is_readable(int fd, int milliseconds)
 {
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, milliseconds) > 0;
 }
 
-int server_start(struct server *server, const struct server_config *config,
-		 struct server_descriptors fds, void (*meanwhile)(void *context), void *context)
+int server_start(struct server_process *server, const struct server_config *config,
+		 struct server_descriptors fds, void (*while_waiting)(void *context), void *context)
 {
 	uint64_t deadline = monotonic_now() + START_TIME_LIMIT;
-	int error = channel_spawn(SERVER_COMMAND, false, &server->pid, &server->channel);
-	char ready;
+	scoped_free struct bytes failure = { 0 };
+	enum message_kind kind;
+	int r = channel_spawn(SERVER_COMMAND, false, &server->pid, &server->channel);
 
-	if (error)
+	if (r < 0)
 		return error_set(
-			error, "cannot start the server: %m; raise the limits on tasks and files");
-	if (channel_send(server->channel, MESSAGE_SERVICE, config, sizeof(*config), fds.status,
-			 deadline) == 0 &&
-	    channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.folder, deadline) == 0)
-		channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.listener, deadline);
-	while (!is_readable(server->channel, MEANWHILE_MILLISECONDS) &&
+			r, "cannot start the server: %m; raise the limits on tasks and files");
+	r = channel_send(server->channel, MESSAGE_SERVICE, config, sizeof(*config), fds.status,
+			 deadline);
+	if (r == 0)
+		r = channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.folder, deadline);
+	if (r == 0)
+		r = channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.listener, deadline);
+	while (r == 0 && !is_readable(server->channel, POLL_MILLISECONDS) &&
 	       monotonic_now() < deadline) {
-		if (meanwhile)
-			meanwhile(context);
+		if (while_waiting)
+			while_waiting(context);
 	}
-	if (recv(server->channel, &ready, 1, MSG_DONTWAIT) == 1)
+	if (r == 0)
+		r = channel_receive(server->channel, &kind, &failure, NULL, deadline);
+	if (r == 0 && !failure.count)
 		return 0;
-
-	/* One that gives up says why. */
-	error = errno == EAGAIN && monotonic_now() >= deadline ? ETIMEDOUT : 0;
 	server_stop(server, 0);
-	return error ? error_set(error,
-				 "the server did not start in time; check the machine's load")
-		     : error_set(EINVAL,
-				 "the server did not start; its own message above has the cure");
+	if (r == 0)
+		return error_set(EINVAL, "%s", (const char *)failure.items);
+	if (r == -ETIMEDOUT)
+		return error_set(r, "the server did not start in time; check the machine's load");
+	return error_set(
+		r,
+		"the server ended as it started; look for its message above, or in the kernel's log");
 }
 
-void server_wake(const struct server *server)
+void server_wake(const struct server_process *server)
 {
 	if (server->pid)
 		send(server->channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-int server_take_scrape(const struct server *server, struct scrape_order *order)
+int server_take_scrape(const struct server_process *server, struct scrape_request *request)
 {
 	scoped_free struct bytes body = { 0 };
 	scoped_fd client = -1;
 	enum message_kind kind;
 
-	if (channel_receive(server->channel, &kind, &body, &client, monotonic_now() + 5 * SECOND) <
-	    0)
+	if (channel_receive(server->channel, &kind, &body, &client,
+			    monotonic_now() + RECEIVE_TIME_LIMIT) < 0)
 		return -EPIPE;
-	if (recv(client, order, sizeof(*order), MSG_DONTWAIT) != sizeof(*order))
+	if (recv(client, request, sizeof(*request), MSG_DONTWAIT) != sizeof(*request))
 		return -EBADMSG;
 	return take_fd(client);
 }
 
-void server_stop(struct server *server, uint64_t grace)
+void server_stop(struct server_process *server, uint64_t grace)
 {
 	if (!server->pid)
 		return;
-	/* With no events asked for, only its end of the channel closing ends the wait. */
 	shutdown(server->channel, SHUT_WR);
+	/* No events are requested, so poll() returns early only when the server has exited. */
 	poll(&(struct pollfd){ .fd = server->channel }, 1, (int)(grace / MILLISECOND));
 	kill(server->pid, SIGKILL);
 	waitpid(take_replacing(server->pid, 0), NULL, 0);

@@ -25,9 +25,9 @@ void writer_begin(bool is_for_scrape)
 	alarm(TIME_LIMIT_SECONDS);
 }
 
-static struct symbolize_options naming_options(const struct collector *collector)
+static struct symbolize_options naming_options(const struct write_job *job)
 {
-	return (struct symbolize_options){ collector->config->lines,
+	return (struct symbolize_options){ job->config->lines,
 					   .time_for_each_user = NAMING_TIME_FOR_EACH_USER };
 }
 
@@ -35,12 +35,13 @@ static struct symbolize_options naming_options(const struct collector *collector
  * Opens the folder that now has the store's path, into @replacement. The daemon changes over to it
  * once we have ended. Returns false if the profile must go to the old folder instead.
  */
-static bool replacement_open(const struct collector *collector, struct store *replacement)
+static bool replacement_open(const struct write_job *job, struct store *replacement)
 {
-	const char *dir = collector->config->store.dir;
-	int r = store_prepare_replacement(collector->store, dir)
-			?: log_failure(store_open(replacement, dir));
+	const char *dir = job->config->store.dir;
+	int r = store_prepare_replacement(job->store, dir);
 
+	if (r == 0)
+		r = log_failure(store_open(replacement, dir));
 	if (r < 0)
 		log_message(
 			r,
@@ -49,21 +50,21 @@ static bool replacement_open(const struct collector *collector, struct store *re
 	return r == 0;
 }
 
-int writer_store(const struct collector *collector, const struct open_window *interval)
+int writer_store(const struct write_job *job, const struct open_window *interval)
 {
-	const struct store_config *config = &collector->config->store;
-	struct status *status = collector->status;
+	const struct store_config *config = &job->config->store;
+	struct status *status = job->status;
 	uint64_t samples = window_totals(&interval->window).samples;
-	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
-		collector->pipeline, &interval->window, naming_options(collector));
+	scoped(profile_drop) struct profile *profile =
+		pipeline_window_profile(job->pipeline, &interval->window, naming_options(job));
 	scoped(store_close) struct store replacement = STORE_CLOSED;
 	scoped(journal_deinit) struct journal journal = { 0 };
-	bool is_at_path = store_is_at(collector->store, config->dir) ||
-			  replacement_open(collector, &replacement);
-	int folder = replacement.folder >= 0 ? replacement.folder : collector->store->folder;
+	bool is_at_path =
+		store_is_at(job->store, config->dir) || replacement_open(job, &replacement);
+	int folder = replacement.folder >= 0 ? replacement.folder : job->store->folder;
 
-	profile->account.lost_before = collector->unwritten;
-	journal_open(&journal, folder, collector->run, interval->ended);
+	profile->account.lost_before = job->unwritten;
+	journal_open(&journal, folder, job->run, interval->ended);
 
 	int r = store_write(folder, &journal, profile, interval->ended);
 
@@ -81,16 +82,18 @@ int writer_store(const struct collector *collector, const struct open_window *in
 	}
 	/* A folder that was moved away may be somebody's archive. */
 	if (!is_at_path)
-		return r ?: -ESTALE;
-	retention_apply(folder, &journal, config,
-			collector->limits_are_new || replacement.folder >= 0, status);
+		return r < 0 ? r : -ESTALE;
+
+	bool is_logged = job->limits_are_new || replacement.folder >= 0;
+
+	status_note_retention(status, retention_apply(folder, &journal, &config->limits,
+						      is_logged ? config->dir : NULL));
 	return r;
 }
 
-int writer_answer(const struct collector *collector, const struct open_window *scrape)
+int writer_answer(const struct write_job *job, const struct open_window *scrape)
 {
-	scoped_fd file =
-		scrape_profile_make(collector->pipeline, scrape, naming_options(collector));
+	scoped_fd file = scrape_profile_make(job->pipeline, scrape, naming_options(job));
 
 	if (file < 0)
 		return log_failure(error_set(

@@ -2,15 +2,37 @@
 
 #include <string.h>
 
-#include "daemon/service/address.h"
-#include "daemon/service/broker.h"
+#include "daemon/service/server/broker_client.h"
+#include "daemon/service/server/peer.h"
 
 #define ADMITTED ((struct reply){ 0 })
 
-/* A web page can point its own name at 127.0.0.1, and then read what a browser fetches from us. */
+/*
+ * Tells whether the Host header names this machine, or one of the comma-separated @others. The port
+ * is not compared: a tunnel has a port of its own, and a rebound name would get ours anyway.
+ */
+static bool host_is_allowed(const char *host, const char *others)
+{
+	const char *colon = strrchr(host, ':');
+	scoped_free char *name = allocated(strndup(
+		host, colon && !strchr(colon, ']') ? (size_t)(colon - host) : strlen(host)));
+	scoped_free char *list = allocated(strdup(others));
+	char *rest = list, *other;
+	union address address;
+
+	while ((other = strtok_r(rest, ", \t", &rest))) {
+		if (!strcasecmp(name, other))
+			return true;
+	}
+	return address_make(name, 0, &address) && address_is_loopback(&address);
+}
+
+/*
+ * Stops DNS rebinding: a web page can point its own name at 127.0.0.1, and then read our answers.
+ */
 static struct reply host_check(const struct request *request)
 {
-	const struct http_config *config = &request->site->config->http;
+	const struct http_config *config = &request->server->config->http;
 	const char *host = request_header(request, "Host");
 
 	if (host && address_is_loopback(&config->listen) && !host_is_allowed(host, config->hosts))
@@ -29,17 +51,17 @@ static struct reply host_check(const struct request *request)
  */
 static struct reply origin_check(const struct request *request)
 {
-	const char *site = request_header(request, "Sec-Fetch-Site") ?: "none";
+	const char *relation = request_header(request, "Sec-Fetch-Site") ?: "none";
 	const char *destination = request_header(request, "Sec-Fetch-Dest") ?: "";
 
-	if (!strcmp(site, "none") || !strcmp(site, "same-origin") ||
+	if (!strcmp(relation, "none") || !strcmp(relation, "same-origin") ||
 	    !strcmp(destination, "document"))
 		return ADMITTED;
 	return reply_line(403,
 			  "another site's page may not load profiles; open this address itself");
 }
 
-/* The time that it takes depends on the guess alone. */
+/* The time that this takes depends only on the guess, so it reveals nothing about the token. */
 static bool token_matches(const char token[SECRET_SIZE], const char *guess)
 {
 	size_t length = strlen(guess);
@@ -50,7 +72,7 @@ static bool token_matches(const char token[SECRET_SIZE], const char *guess)
 	return length < SECRET_SIZE && !difference;
 }
 
-/* A browser cannot be told a bearer token, so the token also serves as any user's password. */
+/* A browser cannot send a bearer token, so the token is also accepted as any user's password. */
 static struct reply token_check(const struct request *request)
 {
 	const char *given = request_header(request, "Authorization");
@@ -58,7 +80,7 @@ static struct reply token_check(const struct request *request)
 	bool is_bearer = given && !strncasecmp(given, "Bearer ", 7);
 	const char *guess = is_bearer ? given + 7 + strspn(given + 7, " ") : password;
 
-	if (guess && token_matches(request->site->config->http.token, guess))
+	if (guess && token_matches(request->server->config->http.token, guess))
 		return ADMITTED;
 	return reply_line(
 		401,
@@ -85,7 +107,7 @@ static struct reply user_check(const struct request *request)
 
 static struct reply identity_check(const struct request *request, enum audience audience)
 {
-	const struct http_config *config = &request->site->config->http;
+	const struct http_config *config = &request->server->config->http;
 
 	if (audience != AUDIENCE_ANYONE && *config->token)
 		return token_check(request);

@@ -7,29 +7,29 @@
 #include <pthread.h>
 #include <stdint.h>
 
-struct turns {
-	pthread_mutex_t lock;
+struct fair_lock {
+	pthread_mutex_t mutex;
 	pthread_cond_t advanced;
 	uint64_t next_ticket, now_serving;
 };
 
-#define TURNS_INITIALIZER                                                                          \
+#define FAIR_LOCK_INITIALIZER                                                                      \
 	{                                                                                          \
 		PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0                          \
 	}
 
-static inline void turn_take(struct turns *turns)
+static inline void fair_lock_acquire(struct fair_lock *lock)
 {
-	pthread_mutex_lock(&turns->lock);
-	for (uint64_t ticket = turns->next_ticket++; turns->now_serving != ticket;)
-		pthread_cond_wait(&turns->advanced, &turns->lock);
-	pthread_mutex_unlock(&turns->lock);
+	pthread_mutex_lock(&lock->mutex);
+	for (uint64_t ticket = lock->next_ticket++; lock->now_serving != ticket;)
+		pthread_cond_wait(&lock->advanced, &lock->mutex);
+	pthread_mutex_unlock(&lock->mutex);
 }
 
-static inline void turn_end(struct turns *turns)
+static inline void fair_lock_release(struct fair_lock *lock)
 {
-	pthread_mutex_lock(&turns->lock);
-	turns->now_serving++;
-	pthread_cond_broadcast(&turns->advanced);
-	pthread_mutex_unlock(&turns->lock);
+	pthread_mutex_lock(&lock->mutex);
+	lock->now_serving++;
+	pthread_cond_broadcast(&lock->advanced);
+	pthread_mutex_unlock(&lock->mutex);
 }

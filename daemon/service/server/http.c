@@ -2,20 +2,17 @@
 
 #include <microhttpd.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/dlopen.h"
-#include "daemon/base/log.h"
-#include "daemon/base/text.h"
+#include "daemon/base/error.h"
 #include "daemon/service/server/access.h"
-#include "unwind/cursor.h"
+#include "daemon/service/server/metrics.h"
+#include "daemon/service/server/range_routes.h"
+#include "daemon/service/server/scrape.h"
 
-#define MHD(function) LAZY("libmicrohttpd.so.12", MHD_##function)
-
-/* Beyond the first, a request gets 503; beyond the second, a connection is closed unread. */
+/* Beyond MAX_CLIENTS a request gets 503. Beyond MAX_CONNECTIONS it is closed unread. */
 #define MAX_CLIENTS 128
 #define MAX_CONNECTIONS 512
 #define MAX_REQUEST_SIZE (16 << 10)
@@ -29,7 +26,7 @@ static const struct route {
 	struct reply (*reply)(const struct request *request);
 	enum audience audience;
 } routes[] = {
-	{ "/", page_reply, AUDIENCE_READERS },
+	{ "/", flamegraph_reply, AUDIENCE_READERS },
 	{ "/debug/pprof/profile", scrape_reply, AUDIENCE_READERS },
 	{ "/healthz", health_reply, AUDIENCE_ANYONE },
 	{ "/metrics", metrics_reply, AUDIENCE_MONITORS },
@@ -37,22 +34,22 @@ static const struct route {
 };
 
 /*
- * The library's own timeout starts anew with every byte, so a client could hold a thread for ever.
- * These deadlines are absolute. A connection carries one request.
+ * The open connections, each of which carries one request. libmicrohttpd's own timeout restarts
+ * with every byte, so a slow client could hold a thread for ever. These deadlines are absolute.
  */
 static struct {
 	pthread_mutex_t lock;
-	pthread_cond_t any;
+	pthread_cond_t not_empty;
 	struct client {
-		struct MHD_Connection *connection; /* NULL for a free place */
+		struct MHD_Connection *connection; /* NULL if the slot is free */
 		int socket;
 		uint64_t deadline;
-		bool has_asked;
+		bool has_sent_request;
 	} items[MAX_CONNECTIONS];
 	_Atomic size_t count;
-} clients = { .lock = PTHREAD_MUTEX_INITIALIZER, .any = PTHREAD_COND_INITIALIZER };
+} clients = { .lock = PTHREAD_MUTEX_INITIALIZER, .not_empty = PTHREAD_COND_INITIALIZER };
 
-/* With the lock held. */
+/* The caller holds the lock. A @connection of NULL finds a free slot. */
 static struct client *client_find(const struct MHD_Connection *connection)
 {
 	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
@@ -67,13 +64,13 @@ static int socket_of(struct MHD_Connection *connection)
 	return MHD(get_connection_info)(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-/* The library tells of a connection's end before it closes the socket. */
-static void connection_note(void *site, struct MHD_Connection *connection, void **context,
+/* libmicrohttpd reports the end of a connection before it closes the socket. */
+static void connection_note(void *server, struct MHD_Connection *connection, void **context,
 			    enum MHD_ConnectionNotificationCode what)
 {
 	bool started = what == MHD_CONNECTION_NOTIFY_STARTED;
 
-	(void)site;
+	(void)server;
 	(void)context;
 	pthread_mutex_lock(&clients.lock);
 
@@ -83,7 +80,7 @@ static void connection_note(void *site, struct MHD_Connection *connection, void 
 		*client = (struct client){ connection, socket_of(connection),
 					   monotonic_now() + REQUEST_TIME_LIMIT, false };
 		clients.count++;
-		pthread_cond_signal(&clients.any);
+		pthread_cond_signal(&clients.not_empty);
 	} else if (client) {
 		client->connection = NULL;
 		clients.count--;
@@ -99,7 +96,7 @@ static void deadline_set(const struct MHD_Connection *connection, uint64_t deadl
 
 	if (client) {
 		client->deadline = deadline;
-		client->has_asked = true;
+		client->has_sent_request = true;
 	}
 	pthread_mutex_unlock(&clients.lock);
 }
@@ -108,17 +105,17 @@ static void *deadlines_enforce(void *context)
 {
 	static const char too_slow[] =
 		"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
-	const struct http_server *site = context;
+	const struct http_server *server = context;
 
 	for (;; sleep(1)) {
 		pthread_mutex_lock(&clients.lock);
 		while (!clients.count)
-			pthread_cond_wait(&clients.any, &clients.lock);
+			pthread_cond_wait(&clients.not_empty, &clients.lock);
 		for (struct client *client = clients.items;
 		     client < clients.items + MAX_CONNECTIONS; client++) {
 			if (!client->connection || monotonic_now() < client->deadline)
 				continue;
-			if (!client->has_asked && !*site->config->http.key)
+			if (!client->has_sent_request && !*server->config->http.key)
 				send(client->socket, too_slow, strlen(too_slow),
 				     MSG_DONTWAIT | MSG_NOSIGNAL);
 			shutdown(client->socket, SHUT_RDWR);
@@ -127,58 +124,6 @@ static void *deadlines_enforce(void *context)
 		pthread_mutex_unlock(&clients.lock);
 	}
 	return NULL;
-}
-
-struct reply reply_line(unsigned int code, const char *format, ...)
-{
-	char line[1024];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
-
-	scoped_free char *printable = text_printable(line);
-
-	return (struct reply){ code, "text/plain; charset=utf-8", string_format("%s\n", printable),
-			       -1 };
-}
-
-struct visitor {
-	void (*visit)(void *context, const char *key, const char *value);
-	void *context;
-};
-
-static enum MHD_Result argument_visit(void *context, enum MHD_ValueKind kind, const char *key,
-				      const char *value)
-{
-	const struct visitor *visitor = context;
-
-	(void)kind;
-	visitor->visit(visitor->context, key, value ?: "");
-	return MHD_YES;
-}
-
-void request_for_each_argument(const struct request *request,
-			       void (*visit)(void *context, const char *key, const char *value),
-			       void *context)
-{
-	MHD(get_connection_values)
-	(request->connection, MHD_GET_ARGUMENT_KIND, argument_visit,
-	 &(struct visitor){ visit, context });
-}
-
-const char *request_header(const struct request *request, const char *name)
-{
-	return MHD(lookup_connection_value)(request->connection, MHD_HEADER_KIND, name);
-}
-
-char *request_password(const struct request *request)
-{
-	char *password = NULL;
-
-	free(MHD(basic_auth_get_username_password)(request->connection, &password));
-	return password;
 }
 
 static const struct route *route_find(const char *path)
@@ -247,7 +192,7 @@ static struct MHD_Response *response_make(struct reply reply)
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): the library gives the type. */
-static enum MHD_Result request_handle(void *site, struct MHD_Connection *connection,
+static enum MHD_Result request_handle(void *server, struct MHD_Connection *connection,
 				      const char *path, const char *method, const char *version,
 				      const char *body, size_t *body_size, void **context)
 /* NOLINTEND(readability-non-const-parameter) */
@@ -256,7 +201,7 @@ static enum MHD_Result request_handle(void *site, struct MHD_Connection *connect
 	deadline_set(connection, UINT64_MAX);
 
 	struct reply reply = request_route(
-		&(struct request){ site, connection, socket_of(connection) }, method, path);
+		&(struct request){ server, connection, socket_of(connection) }, method, path);
 	struct MHD_Response *response = response_make(reply);
 	enum MHD_Result queued = MHD(queue_response)(connection, reply.code, response);
 
@@ -265,9 +210,9 @@ static enum MHD_Result request_handle(void *site, struct MHD_Connection *connect
 	return queued;
 }
 
-int http_start(const struct http_server *site, int listener)
+int http_start(const struct http_server *server, int listener)
 {
-	const struct http_config *config = &site->config->http;
+	const struct http_config *config = &server->config->http;
 	bool tls = *config->key;
 	struct MHD_OptionItem options[] = {
 		{ MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL },
@@ -284,10 +229,11 @@ int http_start(const struct http_server *site, int listener)
 			     (listener < 0 ? MHD_USE_NO_LISTEN_SOCKET : 0);
 	pthread_t thread;
 
-	if (MHD(start_daemon)(flags, 0, NULL, NULL, request_handle, (void *)site, MHD_OPTION_ARRAY,
-			      options, listener < 0 ? MHD_OPTION_END : MHD_OPTION_LISTEN_SOCKET,
-			      listener, MHD_OPTION_END) &&
-	    pthread_create(&thread, NULL, deadlines_enforce, (void *)site) == 0)
+	if (MHD(start_daemon)(flags, 0, NULL, NULL, request_handle, (void *)server,
+			      MHD_OPTION_ARRAY, options,
+			      listener < 0 ? MHD_OPTION_END : MHD_OPTION_LISTEN_SOCKET, listener,
+			      MHD_OPTION_END) &&
+	    pthread_create(&thread, NULL, deadlines_enforce, (void *)server) == 0)
 		return 0;
 	if (tls)
 		return error_set(

@@ -1,4 +1,5 @@
-/* /metrics, in Prometheus's text format, and /healthz. */
+#include "daemon/service/server/metrics.h"
+
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -6,15 +7,14 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/os/procfs.h"
-#include "daemon/service/broker.h"
-#include "daemon/service/server/http.h"
+#include "daemon/service/server/broker_client.h"
 
-/* Ten of the collector's ticks. */
+/* Capture counts as stalled after ten of the collector's ticks. */
 #define STALL_TIME (5 * SECOND)
-/* Longer than naming takes, even with downloads from debuginfod. */
+/* This is longer than naming takes, even with downloads from debuginfod. */
 #define WRITE_STALL_TIME (300 * SECOND)
 
-/* Only counters end in "_total". */
+/* A metric is a counter if its name has "_total", and otherwise a gauge. */
 static void family_print(FILE *out, const char *name, const char *help)
 {
 	fprintf(out, "# HELP unspool_%s %s\n# TYPE unspool_%s %s\n", name, help, name,
@@ -33,9 +33,9 @@ static void seconds_print(FILE *out, const char *name, const char *help, uint64_
 	fprintf(out, "unspool_%s %.6f\n", name, (double)time / SECOND);
 }
 
-/* @words has one for each of @values, and ends with NULL. */
+/* @words has the value of @label for each of @values, and ends with NULL. */
 static void counts_print(FILE *out, const char *name, const char *help, const char *label,
-			 const char *const *words, const figure *values)
+			 const char *const *words, const shared_u64 *values)
 {
 	family_print(out, name, help);
 	for (size_t i = 0; words[i]; i++)
@@ -81,7 +81,7 @@ static void store_print(FILE *out, const struct status *status)
 	count_print(out, "store_deletions_total",
 		    "Profiles deleted for their age, or the store's size.",
 		    status->store_deletions);
-	/* A zero would set off an alert on this figure's age after every restart. */
+	/* A zero would set off an alert on this metric's age after every restart. */
 	seconds_print(out, "store_last_write_timestamp_seconds",
 		      "When a profile was last written; before the first, when the daemon started.",
 		      status->last_write_date ?: status->start_date);
@@ -119,7 +119,7 @@ static uint64_t cpu_time(pid_t pid)
 static uint64_t cpu_total(struct status *status)
 {
 	uint64_t total = status->children_cpu + cpu_time(getppid()) + cpu_time(getpid()) +
-			 cpu_time((pid_t)status->runner) + cpu_time(broker_pid());
+			 cpu_time((pid_t)status->io_helper) + cpu_time(broker_pid());
 	uint64_t reported = status->cpu_reported;
 
 	while (total > reported &&
@@ -148,17 +148,17 @@ struct reply metrics_reply(const struct request *request)
 	size_t size;
 	FILE *out = allocated(open_memstream(&reply.text, &size));
 
-	samples_print(out, request->site->status);
-	store_print(out, request->site->status);
-	push_print(out, request->site->status);
-	own_print(out, request->site->status);
+	samples_print(out, request->server->status);
+	store_print(out, request->server->status);
+	push_print(out, request->server->status);
+	own_print(out, request->server->status);
 	fclose(out);
 	return reply;
 }
 
 struct reply health_reply(const struct request *request)
 {
-	const struct status *status = request->site->status;
+	const struct status *status = request->server->status;
 	/* The clock is read last, so that it is not behind either time. */
 	uint64_t heartbeat = status->heartbeat, writer_start = status->store_writer_start;
 	uint64_t now = monotonic_now();

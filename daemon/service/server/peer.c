@@ -7,12 +7,14 @@
 #include <string.h>
 
 #include "daemon/base/memory.h"
-#include "daemon/service/config.h"
+#include "daemon/service/address.h"
 
-/* The same in every network namespace. With it, a lookup also finds a socket bound to "lo". */
+/*
+ * This index is the same in every network namespace. It lets a lookup find sockets bound to "lo".
+ */
 #define LOOPBACK_IFINDEX 1
 
-/* Of /proc/net/tcp: see Documentation/networking/proc_net_tcp.rst in Linux. */
+/* Columns of /proc/net/tcp: see Documentation/networking/proc_net_tcp.rst in Linux. */
 enum {
 	USER_COLUMN = 7,
 	INODE_COLUMN = 9
@@ -77,7 +79,7 @@ static int socket_find(const union address *from, const union address *to, struc
 	return 0;
 }
 
-/* As /proc/net/tcp or tcp6 prints @address; the former has no form for a true IPv6 address. */
+/* Formats @address as /proc/net/tcp or tcp6 does. A true IPv6 address has only the second form. */
 static char *endpoint_format(const union address *address, bool as_ipv6)
 {
 	struct in6_addr host = { .s6_addr32[2] = htonl(0xffff) };
@@ -91,7 +93,9 @@ static char *endpoint_format(const union address *address, bool as_ipv6)
 	return string_format("%08X:%04X", words[3], ntohs(port));
 }
 
-/* The same lookup in one of /proc's tables, which list every socket and so are slow to read. */
+/*
+ * Does the same lookup in one of /proc's tables, which list every socket and so are slow to read.
+ */
 static int socket_find_in_table(const union address *from, const union address *to, bool is_ipv6,
 				struct peer *peer)
 {

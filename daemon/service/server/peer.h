@@ -2,13 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
 
-struct peer {
-	uid_t user;	/* who created the socket */
-	uint32_t inode; /* as in the link "socket:[INODE]" under /proc/PID/fd */
-};
+#include "daemon/service/protocol.h"
 
-/* False unless a process in our network namespace has the other end of @connection open. */
+/* Returns false unless a process in our network namespace has the other end of @connection open. */
 bool peer_find(int connection, struct peer *peer);

@@ -6,14 +6,14 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/service/server/broker_client.h"
 #include "daemon/service/server/push_client.h"
 #include "daemon/service/server/push_parts.h"
 #include "daemon/service/server/push_position.h"
-#include "daemon/store/store.h"
 
 #define FIRST_PAUSE SECOND
 #define LONGEST_PAUSE (60 * SECOND)
-/* A quarter of Pyroscope's default limit for a tenant, which other hosts share. */
+/* This is a quarter of Pyroscope's default limit for a tenant, which other hosts share. */
 #define BYTES_PER_SECOND (1 << 20)
 /* A date that is off by less than this is not why the server refused a profile. */
 #define MIN_CLOCK_ERROR (60 * SECOND)
@@ -23,17 +23,15 @@
 struct pusher {
 	const struct push_config *config;
 	struct status *status;
-	int folder;
 	struct push_client *client;
 	struct series_table series;
 	struct push_position position;
-	uint64_t pause, next_try; /* after a failure; the second is CLOCK_MONOTONIC */
-	uint64_t next_request;	  /* CLOCK_MONOTONIC; it keeps a backlog to BYTES_PER_SECOND */
+	uint64_t pause, next_try; /* set after a failure; `next_try` is CLOCK_MONOTONIC */
+	uint64_t next_request;	  /* CLOCK_MONOTONIC; paces requests at BYTES_PER_SECOND */
 	uint64_t boot_date;	  /* when this machine booted, by the server's clock; or 0 */
 };
 
-int pusher_open(const struct push_config *config, int folder, struct status *status,
-		struct pusher **result)
+int pusher_open(const struct push_config *config, struct status *status, struct pusher **result)
 {
 	struct push_client *client;
 	int r = push_client_open(config, &client);
@@ -43,7 +41,6 @@ int pusher_open(const struct push_config *config, int folder, struct status *sta
 	*result = new_object(struct pusher);
 	**result = (struct pusher){ .config = config,
 				    .status = status,
-				    .folder = folder,
 				    .client = client,
 				    .series.limit = config->max_series };
 	return 0;
@@ -63,7 +60,7 @@ static uint64_t distance(uint64_t a, uint64_t b)
 	return a > b ? a - b : b - a;
 }
 
-/* With jitter, so that a fleet does not come back all at once. */
+/* The pause has random jitter, so that many hosts do not all try again at once. */
 static void back_off(struct pusher *pusher, const struct push_answer *answer)
 {
 	if (!pusher->pause)
@@ -80,10 +77,10 @@ static void back_off(struct pusher *pusher, const struct push_answer *answer)
 
 static struct push_answer part_send(struct pusher *pusher, struct profile *part)
 {
-	struct timespec turn = { (time_t)(pusher->next_request / SECOND),
-				 (long)(pusher->next_request % SECOND) };
+	struct timespec start = { (time_t)(pusher->next_request / SECOND),
+				  (long)(pusher->next_request % SECOND) };
 
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &turn, NULL);
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &start, NULL);
 	part->time = (int64_t)pusher->position.date;
 
 	struct push_answer answer = push_client_send(pusher->client, part);
@@ -104,7 +101,9 @@ static bool date_correct(struct pusher *pusher, const struct journal_entry *entr
 	if (entry->timing != TIMING_EXACT || !server_date)
 		return false;
 
-	/* One estimate serves as long as it fits, so that the profiles keep their spacing. */
+	/*
+	 * The old estimate is kept while it is close enough, so that profiles keep their spacing.
+	 */
 	uint64_t boot_date = server_date - journal_now() * MILLISECOND;
 
 	if (distance(boot_date, pusher->boot_date) > SERVER_DATE_ERROR)
@@ -119,7 +118,7 @@ static bool date_correct(struct pusher *pusher, const struct journal_entry *entr
 		"profiles are dated too far from the clock of %s, so they are pushed with dates by that clock; set this machine's clock",
 		pusher->config->url);
 	pusher->position.date = date;
-	push_position_save(&pusher->position, pusher->folder);
+	push_position_save(&pusher->position);
 	return true;
 }
 
@@ -171,11 +170,12 @@ static bool profile_push(struct pusher *pusher, const struct journal_entry *entr
 		position->records = next;
 		position->date += MILLISECOND;
 		if (next < intern_count(&profile->samples))
-			push_position_save(position, pusher->folder);
+			push_position_save(position);
 	}
 	return true;
 }
 
+/* Returns false if the profile must be tried again later. */
 static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 {
 	const struct store_file *file = &entry->file;
@@ -189,7 +189,7 @@ static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 		return true;
 	}
 
-	int r = store_read(pusher->folder, file->name, &profile);
+	int r = store_read(broker_reader, file->name, &profile);
 
 	if (r == 0)
 		return profile_push(pusher, entry, profile);
@@ -203,10 +203,10 @@ int pusher_run(struct pusher *pusher)
 {
 	scoped(journal_deinit) struct journal journal = { 0 };
 	struct push_position *position = &pusher->position;
-	int r = journal_read(&journal, pusher->folder);
+	int r = journal_read(&journal, broker_reader);
 
 	if (r == 0 && journal.id)
-		r = push_position_find(position, pusher->folder, &journal);
+		r = push_position_find(position, &journal);
 	if (r < 0)
 		log_message(
 			r,
@@ -222,14 +222,15 @@ int pusher_run(struct pusher *pusher)
 	for (size_t i = first; i < journal.entries.count; i++) {
 		const struct journal_entry *entry = &journal.entries.items[i];
 
-		if (monotonic_now() < pusher->next_try || !entry_push(pusher, entry))
-			return (int)((pusher->next_try - MIN(pusher->next_try, monotonic_now())) /
-				     MILLISECOND) +
-			       1;
+		if (monotonic_now() < pusher->next_try || !entry_push(pusher, entry)) {
+			uint64_t now = MIN(monotonic_now(), pusher->next_try);
+
+			return (int)((pusher->next_try - now) / MILLISECOND) + 1;
+		}
 		*position = (struct push_position){ .journal = journal.id,
 						    .number = entry->number + 1,
 						    .end = entry->file.span.end + MILLISECOND };
-		push_position_save(position, pusher->folder);
+		push_position_save(position);
 		pusher->status->push_backlog--;
 	}
 	return -1;

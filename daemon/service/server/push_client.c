@@ -8,12 +8,11 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/dlopen.h"
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/text.h"
 #include "daemon/formats/pprof_write.h"
-#include "unwind/cursor.h"
 
-/* The flavour that libmicrohttpd and libdebuginfod bring anyway. */
+/* This is the build of libcurl that libmicrohttpd and libdebuginfod need anyway. */
 #define CURL_CALL(function) LAZY("libcurl-gnutls.so.4", curl_##function)
 #define OPTION(client, name, value) CURL_CALL(easy_setopt)((client)->curl, CURLOPT_##name, value)
 
@@ -26,8 +25,8 @@
 struct push_client {
 	const struct push_config *config;
 	CURL *curl;
-	char error[CURL_ERROR_SIZE],
-		body[4096]; /* the verdict follows the labels, which can be long */
+	char error[CURL_ERROR_SIZE];
+	char body[4096]; /* a refusal gives its cause after the labels, which can be long */
 	uint64_t server_date;
 };
 
@@ -53,7 +52,9 @@ static size_t date_keep(const char *bytes, size_t size, size_t count, void *cont
 	return size * count;
 }
 
-/* All but the times. It is made for each request, since DHCP may change the host's name. */
+/*
+ * Returns the URL without the times. It is made for each request, as DHCP may change the host name.
+ */
 static char *url_make(CURL *curl, const struct push_config *config)
 {
 	scoped_free char *listed = string_format(",%s", config->labels);
@@ -151,8 +152,11 @@ int push_client_open(const struct push_config *config, struct push_client **resu
 	return *config->ca ? authorities_set(client) : 0;
 }
 
-/* Only these can mean that the profile is at fault. Wrong credentials or paths can be mended. */
-static bool is_verdict(long code)
+/*
+ * Only these codes can mean that the profile is at fault. After any other, as for wrong credentials
+ * or a wrong path, the same request may succeed later.
+ */
+static bool may_blame_profile(long code)
 {
 	return code == 400 || code == 413 || code == 415 || code == 422;
 }
@@ -169,10 +173,12 @@ static enum push_outcome outcome_of(long code, const char *body)
 	if (code == 422 && !strstr(body, "invalid_argument") && !strstr(body, "InvalidArgument") &&
 	    !strstr(body, OUT_OF_WINDOW))
 		return PUSH_DEFERRED;
-	return is_verdict(code) ? PUSH_REFUSED : PUSH_DEFERRED;
+	return may_blame_profile(code) ? PUSH_REFUSED : PUSH_DEFERRED;
 }
 
-/* A server may quote the request's headers, so with secrets in those, only its verdicts are shown.
+/*
+ * A server may quote the request's headers. If those hold a secret, the body is logged only if it
+ * is about the profile and shows no sign of the secret.
  */
 static bool body_is_safe(const struct push_client *client, long code)
 {
@@ -181,7 +187,7 @@ static bool body_is_safe(const struct push_client *client, long code)
 
 	snprintf(start, sizeof(start), "%.8s", *config->token ? config->token : config->password);
 	return !*start ||
-	       (is_verdict(code) && !strstr(client->body, start) &&
+	       (may_blame_profile(code) && !strstr(client->body, start) &&
 		!strcasestr(client->body, "Basic ") && !strcasestr(client->body, "Bearer "));
 }
 
@@ -205,7 +211,7 @@ static struct push_answer request_perform(struct push_client *client)
 	CURL_CALL(easy_getinfo)(client->curl, CURLINFO_RETRY_AFTER, &seconds);
 	answer.outcome = outcome_of(code, client->body);
 	answer.server_date = client->server_date;
-	answer.is_out_of_window = is_verdict(code) && strstr(client->body, OUT_OF_WINDOW);
+	answer.is_out_of_window = may_blame_profile(code) && strstr(client->body, OUT_OF_WINDOW);
 	answer.retry_after = MIN(MAX(seconds, 0), MAX_RETRY_AFTER_SECONDS) * SECOND;
 	client->body[strcspn(client->body, "\r\n")] = '\0';
 	snprintf(answer.text, sizeof(answer.text), "HTTP %ld%s%.280s", code,

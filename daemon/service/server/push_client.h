@@ -1,4 +1,4 @@
-/* One request to Pyroscope's /ingest, and what its answer means. */
+/* Sends one request to Pyroscope's /ingest, and classifies the answer. */
 #pragma once
 
 #include "daemon/profile/profile.h"
@@ -9,10 +9,10 @@ struct push_client;
 
 struct push_answer {
 	enum push_outcome outcome;
-	uint64_t retry_after;  /* nanoseconds; 0 unless the server said */
-	uint64_t server_date;  /* its clock, from the Date header; 0 if there was none */
+	uint64_t retry_after;  /* nanoseconds, from the Retry-After header; or 0 */
+	uint64_t server_date;  /* the server's clock, from the Date header; or 0 */
 	bool is_out_of_window; /* refused for its date alone */
-	char text[320];	       /* for the log: free of our secrets */
+	char text[320];	       /* for the log; it holds no secret */
 };
 
 int push_client_open(const struct push_config *config, struct push_client **result);

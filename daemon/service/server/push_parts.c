@@ -6,13 +6,13 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
 #include "daemon/profile/copy.h"
-#include "unwind/cursor.h"
 
+/* Pyroscope's default limits on the records of a profile, and on the frames of a stack. */
 #define MAX_RECORDS 16000
 #define MAX_DEPTH 1000
 /* Pyroscope's burst limit of 2 MiB, less the names of one location. */
 #define MAX_REQUEST_BYTES 1900000
-/* A request that has this much takes no more whole stacks. That leaves room for the last one. */
+/* A request of this size takes no more whole stacks, so that its last stack still fits. */
 #define FULL_BYTES (1 << 20)
 #define MAX_NAME_LENGTH 768
 #define SIZE_MARKER "[truncated: push-size]"
@@ -32,7 +32,9 @@ size_t push_size_bound(const struct profile *profile)
 	       intern_bytes(&profile->strings, 4) + 4096;
 }
 
-/* One series of the limit is kept for all that find no place. */
+/*
+ * Returns whether @labels may have a series. One series is reserved for all the rest, as "other".
+ */
 static bool series_admit(struct series_table *table, const char *labels)
 {
 	uint64_t now = monotonic_now();
@@ -100,7 +102,10 @@ static char *name_shorten(const char *name)
 	}
 }
 
-/* Gets ahead of the copier, with short names and no mangled ones, which the server never shows. */
+/*
+ * Copies a location's functions before the copier would, with short names and without the mangled
+ * names, which Pyroscope never shows.
+ */
 static void functions_shorten(struct copier *copier, uint32_t location_id)
 {
 	const struct profile_location *location = profile_location(copier->from, location_id);
@@ -132,7 +137,7 @@ static void fitter_deinit(struct fitter *fitter)
 	copier_deinit(&fitter->copier);
 }
 
-/* Gets ahead of the copier too. */
+/* Copies a location before the copier would, without its mapping and address. */
 static void address_drop(struct copier *copier, uint32_t id)
 {
 	const struct profile_location *location = profile_location(copier->from, id);
@@ -191,7 +196,9 @@ static void sample_add(struct fitter *fitter, uint32_t id, size_t max_depth, con
 			   profile_values(copier->from, id));
 }
 
-/* The server would keep the root's end of a deep stack, and charge its time to the wrong function.
+/*
+ * Pyroscope would keep the root's end of a deep stack, and so charge its time to the wrong
+ * function.
  */
 static void whole_stack_add(struct fitter *fitter, uint32_t id)
 {
@@ -243,7 +250,9 @@ static void remainder_add(struct copier *copier, uint32_t id)
 			   profile_values(copier->from, id));
 }
 
-/* The total stays right, and so does each function's own time unless there is no room for leaves.
+/*
+ * Keeps the heaviest stacks whole, and cuts the others. The total stays right, and so does each
+ * function's own time unless there is no room even for leaves.
  */
 static struct profile *profile_thin(const struct profile *whole, struct series_table *series)
 {
@@ -266,7 +275,7 @@ static struct profile *profile_thin(const struct profile *whole, struct series_t
 	return thinned;
 }
 
-/* NULL if some of the samples do not fit. */
+/* Returns NULL if some of the samples do not fit. */
 static struct profile *whole_try(const struct profile *whole, struct series_table *series,
 				 bool drops_addresses)
 {
@@ -282,5 +291,9 @@ static struct profile *whole_try(const struct profile *whole, struct series_tabl
 
 struct profile *push_whole_make(const struct profile *whole, struct series_table *series)
 {
-	return whole_try(whole, series, false) ?: whole_try(whole, series, true) ?: profile_thin(whole, series);
+	struct profile *fitted = whole_try(whole, series, false);
+
+	if (!fitted)
+		fitted = whole_try(whole, series, true);
+	return fitted ?: profile_thin(whole, series);
 }

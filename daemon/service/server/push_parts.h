@@ -3,7 +3,7 @@
 
 #include "daemon/profile/profile.h"
 
-/* Each distinct set of labels is a series there. Starts as zeros, apart from the limit. */
+/* Pyroscope stores each distinct set of labels as a series. Starts as zeros, apart from `limit`. */
 struct series_table {
 	ARRAY(struct series {
 		char *labels;
@@ -13,19 +13,21 @@ struct series_table {
 	size_t limit;
 };
 
-/* No less than the size of @profile as pprof without compression, if these functions made it. */
+/*
+ * Returns an upper bound on the uncompressed pprof size of a profile that the functions below made.
+ */
 size_t push_size_bound(const struct profile *profile);
 
 /*
- * A profile of the samples from *@next on, as many as one request takes, and moves *@next past
- * them. It keeps the labels comm, unit and container_id; beyond the limit of series, comm is
+ * Returns a profile of the samples from `*next` on, as many as one request takes, and moves `*next`
+ * past them. It keeps the labels comm, unit and container_id. Beyond the limit on series, comm is
  * "other".
  */
 struct profile *push_part_make(const struct profile *whole, size_t *next,
 			       struct series_table *series);
 
 /*
- * The same for all of @whole, for a scraper that passes it on as one request. If that would be too
- * large, the lightest stacks keep only their leaf, or no frame, under "[truncated: push-size]".
+ * Does the same for all of @whole, for a scraper that forwards it as one request. If that would be
+ * too large, the lightest stacks keep only their leaf, or no frame, under "[truncated: push-size]".
  */
 struct profile *push_whole_make(const struct profile *whole, struct series_table *series);

@@ -4,18 +4,20 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/service/broker.h"
+#include "daemon/service/server/broker_client.h"
 
 #define POSITION_FILE PUSH_FILE_PREFIX "position"
 
 /* The file has "END RECORDS JOURNAL NUMBER DATE", of which the last three may be missing. */
-static int position_read(struct push_position *position, int folder)
+static int position_read(struct push_position *position)
 {
-	scoped_fd fd = broker_open(folder, POSITION_FILE);
+	scoped_fd fd = broker_reader.open(broker_reader.folder, POSITION_FILE);
 	char text[128] = "", *rest = text;
 
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
-		return errno == ENOENT ? 0 : -errno;
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
+	if (read(fd, text, sizeof(text) - 1) < 0)
+		return -errno;
 	position->end = strtoull(rest, &rest, 10) * MILLISECOND;
 	position->records = strtoull(rest, &rest, 10);
 	position->journal = strtoull(rest, &rest, 10);
@@ -24,13 +26,13 @@ static int position_read(struct push_position *position, int folder)
 	return 0;
 }
 
-void push_position_save(const struct push_position *position, int folder)
+void push_position_save(const struct push_position *position)
 {
 	scoped_free char *text =
 		string_format("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
 			      position->end / MILLISECOND, position->records, position->journal,
 			      position->number, position->date / MILLISECOND);
-	int r = broker_save(folder, POSITION_FILE, text);
+	int r = broker_save(POSITION_FILE, text);
 
 	if (r < 0)
 		log_message(
@@ -39,8 +41,9 @@ void push_position_save(const struct push_position *position, int folder)
 }
 
 /*
- * What the running daemon has written is always to be sent. Of older profiles, none is sent from a
- * store that was never pushed.
+ * Returns the number of the first entry to send. Profiles of the running daemon are always sent.
+ * Older ones are sent if they end at @end or later, but not if @end is 0: then the store was never
+ * pushed.
  */
 static uint64_t number_from_date(const struct journal *journal, uint64_t end)
 {
@@ -51,15 +54,15 @@ static uint64_t number_from_date(const struct journal *journal, uint64_t end)
 	return journal->first_of_run;
 }
 
-int push_position_find(struct push_position *position, int folder, const struct journal *journal)
+int push_position_find(struct push_position *position, const struct journal *journal)
 {
-	int r = position->journal ? 0 : position_read(position, folder);
+	int r = position->journal ? 0 : position_read(position);
 
 	/* A number that the journal has not reached means that it was restored from a backup. */
 	if (r < 0 || (position->journal == journal->id && position->number <= journal->next_number))
 		return r;
 	position->journal = journal->id;
 	position->number = number_from_date(journal, position->end);
-	push_position_save(position, folder);
+	push_position_save(position);
 	return 0;
 }

@@ -1,10 +1,10 @@
-/* The arguments of /profile and /: a time range and a filter. */
+/* Parses the arguments of /profile and /, which are a range of time and a filter. */
 #pragma once
 
 #include "daemon/profile/filter.h"
-#include "daemon/service/server/http.h"
+#include "daemon/service/server/request.h"
 
-/* The labels that the daemon's samples have, up to a NULL. */
+/* The keys of the labels that the daemon's samples have. The list ends with NULL. */
 extern const char *const query_label_keys[];
 
 /* Starts as zeros. */
@@ -13,6 +13,5 @@ struct query {
 	struct filter filter;
 };
 
-/* On failure, returns -EINVAL and a message in *@error, which the caller frees. */
 int query_parse(struct query *query, const struct request *request);
 void query_deinit(struct query *query);

@@ -1,27 +1,29 @@
-/* /debug/pprof/profile: the next seconds, as Go's net/http/pprof serves them. */
+#include "daemon/service/server/scrape.h"
+
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 #include "daemon/formats/pprof_read.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/os/channel.h"
-#include "daemon/service/collector/collector.h"
-#include "daemon/service/server/http.h"
+#include "daemon/service/protocol.h"
 #include "daemon/service/server/push_parts.h"
 
 #define DEFAULT_SECONDS "30"
 
 /*
- * What we know of the programs that scrape us. Each gives up soon after the profile's end: Parca
- * after 3 s, Alloy after 10 s, and `go tool pprof` after 5 s and half the profile's length. Naming
- * gets part of that time. The last entry is for all other clients, which wait.
+ * The programs that are known to scrape profiles. Each gives up soon after the profile's end: Parca
+ * after 3 s, Alloy after 10 s, and `go tool pprof` after 5 s plus half the profile's length. Naming
+ * gets part of that time. The last entry is for all other clients, which are assumed to wait.
  */
 static const struct scraper {
-	const char *name, *agent; /* the second is how its User-Agent starts */
+	const char *name, *agent; /* `agent` is how its User-Agent header starts */
 	uint64_t naming_time;
 	bool waits_longer_for_long_profiles, forwards_to_pyroscope;
 } scrapers[] = {
@@ -47,39 +49,44 @@ static void argument_note(void *context, const char *key, const char *value)
 		arguments->client = value;
 }
 
-/* NULL if @name is given and unknown. */
+/* Returns NULL if @name is given and unknown. */
 static const struct scraper *scraper_find(const char *name, const char *agent)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(scrapers); i++) {
 		if (name ? !strcasecmp(name, scrapers[i].name)
-			 : !strncmp(agent, scrapers[i].agent, strlen(scrapers[i].agent)))
+			 : text_starts_with(agent, scrapers[i].agent))
 			return &scrapers[i];
 	}
 	return NULL;
 }
 
-/* Alloy passes our bytes on as they are, so Pyroscope's limits apply. Returns a memfd, or -1. */
+/*
+ * Alloy forwards the profile unchanged, so it must fit Pyroscope's limits. Returns a memfd, or -1.
+ */
 static int profile_fit(int file, size_t max_series)
 {
-	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	static struct series_table series;
 	scoped(profile_drop) struct profile *whole = NULL, *fitted = NULL;
 	scoped_fd result = memfd_create("unspool-profile", MFD_CLOEXEC);
 
 	if (result < 0 || lseek(file, 0, SEEK_SET) < 0)
 		return -1;
-	/* One at a time also bounds the memory that this takes. */
-	pthread_mutex_lock(&turn);
+	/* The lock guards `series`, and also bounds the memory that this takes. */
+	pthread_mutex_lock(&lock);
 	series.limit = max_series;
 	if (pprof_read(file, &whole) == 0)
 		fitted = push_whole_make(whole, &series);
 	profile_free(take(whole));
-	pthread_mutex_unlock(&turn);
+	pthread_mutex_unlock(&lock);
 	return fitted && pprof_write(fitted, result) == 0 ? take_fd(result) : -1;
 }
 
-/* The profile's memfd, or -1. The request is one write, so threads need no lock for the channel. */
-static int profile_await(const struct request *request, struct scrape_order order)
+/*
+ * Asks the collector for a profile, and returns its memfd or -1. The message is sent in one write,
+ * so threads need no lock for the channel.
+ */
+static int profile_await(const struct request *request, struct scrape_request wanted)
 {
 	int ends[2], file = -1;
 
@@ -89,7 +96,7 @@ static int profile_await(const struct request *request, struct scrape_order orde
 	scoped_fd own = ends[0];
 	scoped_free struct bytes body = { 0 };
 	enum message_kind kind;
-	bool asked = write(own, &order, sizeof(order)) == sizeof(order) &&
+	bool asked = write(own, &wanted, sizeof(wanted)) == sizeof(wanted) &&
 		     channel_send(CHANNEL_FD, MESSAGE_SERVICE, NULL, 0, ends[1],
 				  monotonic_now() + 5 * SECOND) == 0;
 	struct pollfd sources[] = { { .fd = own, .events = POLLIN },
@@ -122,18 +129,18 @@ struct reply scrape_reply(const struct request *request)
 				  "client cannot be \"%.40s\"; give parca, alloy, pprof or other",
 				  arguments.client);
 
-	struct scrape_order order = { duration, scraper->naming_time };
+	struct scrape_request wanted = { duration, scraper->naming_time };
 
 	if (scraper->waits_longer_for_long_profiles)
-		order.naming_time += order.duration / 2;
+		wanted.naming_time += wanted.duration / 2;
 
 	bool has_room = ++running <= MAX_SCRAPES;
-	int file = has_room ? profile_await(request, order) : -1;
+	int file = has_room ? profile_await(request, wanted) : -1;
 
 	if (file >= 0 && scraper->forwards_to_pyroscope) {
 		scoped_fd whole = file;
 
-		file = profile_fit(whole, request->site->config->push.max_series);
+		file = profile_fit(whole, request->server->config->push.max_series);
 	}
 	running--;
 	if (!has_room)

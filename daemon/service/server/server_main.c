@@ -1,4 +1,4 @@
-/* The server's side of server.h. HTTP has threads of its own; this one pushes. */
+/* The server process: see protocol.h. HTTP has threads of its own, and the main thread pushes. */
 #include <poll.h>
 #include <pwd.h>
 #include <sys/prctl.h>
@@ -6,21 +6,21 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/os/channel.h"
 #include "daemon/os/privileges.h"
-#include "daemon/service/broker.h"
-#include "daemon/service/collector/server_process.h"
+#include "daemon/service/protocol.h"
+#include "daemon/service/server/broker_client.h"
 #include "daemon/service/server/http.h"
 #include "daemon/service/server/push.h"
 #include "daemon/service/systemd.h"
 
-/* systemd/unspool.sysusers creates it. */
+/* systemd/unspool.sysusers creates this user. */
 #define SERVER_USER "unspool"
 
-/* The body of the first message comes to be `site->config`. */
-static bool setup_receive(struct http_server *site, struct bytes *config, int *listener)
+/* Receives the collector's first messages. `server->config` then points into @config. */
+static bool setup_receive(struct http_server *server, struct bytes *config, int *folder,
+			  int *listener)
 {
 	scoped_free struct bytes nothing = { 0 };
 	scoped_fd status = -1;
@@ -29,12 +29,12 @@ static bool setup_receive(struct http_server *site, struct bytes *config, int *l
 
 	if (getsockopt(CHANNEL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
 	    channel_receive(CHANNEL_FD, &kind, config, &status, NO_DEADLINE) < 0 ||
-	    config->count != sizeof(*site->config) ||
-	    channel_receive(CHANNEL_FD, &kind, &nothing, &site->folder, NO_DEADLINE) < 0 ||
+	    config->count != sizeof(*server->config) ||
+	    channel_receive(CHANNEL_FD, &kind, &nothing, folder, NO_DEADLINE) < 0 ||
 	    channel_receive(CHANNEL_FD, &kind, &nothing, listener, NO_DEADLINE) < 0)
 		return false;
-	site->config = (const struct server_config *)config->items;
-	site->status = status_map(status);
+	server->config = (const struct server_config *)config->items;
+	server->status = status_map(status);
 	return true;
 }
 
@@ -54,16 +54,19 @@ static int user_change(int folder)
 		group = store.st_gid;
 	}
 
-	int error = privileges_drop(user ?: NOBODY, group ?: NOBODY);
+	int r = privileges_drop(user ?: NOBODY, group ?: NOBODY);
 
-	if (error)
+	if (r < 0)
 		return error_set(
-			error,
+			r,
 			"the server cannot give up its privileges: %m; allow CAP_SETUID and CAP_SETGID");
 	return 0;
 }
 
-/* Nothing is pushed before the first byte: until then, the server that we replace may still run. */
+/*
+ * Pushes whenever the collector sends a byte. Until the first byte arrives, the server that this
+ * one replaces may still be pushing.
+ */
 static void push_loop(struct pusher *pusher)
 {
 	struct pollfd sources[] = { { .fd = CHANNEL_FD, .events = POLLIN },
@@ -73,7 +76,7 @@ static void push_loop(struct pusher *pusher)
 	for (int pause = -1;;) {
 		bool is_woken = poll(sources, ARRAY_SIZE(sources), pause) > 0;
 
-		/* The broker has died, and only a new server is root and can start one. */
+		/* The broker has died. Only a new server, which starts as root, can replace it. */
 		if (is_woken && sources[1].revents)
 			return;
 
@@ -86,35 +89,50 @@ static void push_loop(struct pusher *pusher)
 	}
 }
 
+/* @folder is -1 if the settings are only to be checked. */
+static int services_start(const struct http_server *server, int folder, int listener,
+			  struct pusher **pusher)
+{
+	const struct server_config *config = server->config;
+	int r = folder < 0 ? 0 : broker_start(folder);
+
+	if (r == 0)
+		r = user_change(folder);
+	if (r == 0 && *config->push.url)
+		r = pusher_open(&config->push, server->status, pusher);
+	if (r == 0 && config->http.listen.any.sa_family != AF_UNSPEC)
+		r = http_start(server, listener);
+	return r;
+}
+
 int server_main(int argc, char **argv)
 {
 	/* Threads use these until the process is gone. */
-	static struct http_server site;
+	static struct http_server server;
 	static struct bytes config;
 	static struct pusher *pusher;
-	int listener;
+	int folder, listener;
 
 	(void)argc;
 	prctl(PR_SET_NAME, "unspool-server");
 	service_log_start();
-	if (!setup_receive(&site, &config, &listener)) {
+	if (!setup_receive(&server, &config, &folder, &listener)) {
 		log_message(0, "%s is for unspool's own use; `unspool --help` lists the commands",
 			    argv[0]);
 		return EXIT_OWN_FAILURE;
 	}
-	/* Only capture needs the unit's high priority, and any user can give these two work. */
+	/* Only capture needs the unit's high priority, and any user can keep the server busy. */
 	if (getpriority(PRIO_PROCESS, 0) < 0)
 		setpriority(PRIO_PROCESS, 0, 0);
-	if (site.folder >= 0 && log_failure(broker_start(site.folder)) < 0)
+
+	int r = services_start(&server, folder, listener, &pusher);
+	const char *failure = r < 0 ? error_message(r) : "";
+
+	if (channel_send(CHANNEL_FD, MESSAGE_SERVICE, failure, strlen(failure), -1, NO_DEADLINE) <
+		    0 ||
+	    r < 0)
 		_exit(EXIT_OWN_FAILURE);
-	if (log_failure(user_change(site.folder)) < 0 ||
-	    (*site.config->push.url &&
-	     log_failure(pusher_open(&site.config->push, site.folder, site.status, &pusher)) < 0) ||
-	    (site.config->http.listen.any.sa_family != AF_UNSPEC &&
-	     log_failure(http_start(&site, listener)) < 0) ||
-	    write(CHANNEL_FD, "", 1) != 1)
-		_exit(EXIT_OWN_FAILURE);
-	site.status->broker = broker_pid();
-	push_loop(site.folder < 0 ? NULL : pusher);
+	server.status->broker = broker_pid();
+	push_loop(folder < 0 ? NULL : pusher);
 	_exit(0);
 }

@@ -1,4 +1,4 @@
-#include "daemon/service/service.h"
+#include "daemon/service/collector/service.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -11,16 +11,19 @@
 #include "daemon/base/log.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/os/procfs.h"
-#include "daemon/service/address.h"
+#include "daemon/service/collector/listener.h"
 #include "daemon/service/systemd.h"
 #include "daemon/sources/bpf/source.h"
 #include "daemon/store/retention.h"
 
-#define CHORE_INTERVAL (2 * SECOND)
+#define HOUSEKEEPING_INTERVAL (2 * SECOND)
 #define LAST_PUSH_GRACE (3 * SECOND)
 
-/* A writer may outlive us, to finish its file. It must not keep a successor from starting. */
-static void writer_forked(void *context)
+/*
+ * A writer may outlive the daemon to finish its file, and must not keep the next daemon from
+ * starting.
+ */
+static void writer_descriptors_close(void *context)
 {
 	struct service *service = context;
 
@@ -41,7 +44,7 @@ void service_init(struct service *service)
 	service->collector = (struct collector){ .store = &service->store,
 						 .status = service->status,
 						 .run = clock_now(CLOCK_BOOTTIME),
-						 .forked = writer_forked,
+						 .after_fork = writer_descriptors_close,
 						 .context = service };
 	service->status->start_date = clock_now(CLOCK_REALTIME);
 }
@@ -91,13 +94,15 @@ static void keep_draining(void *context)
 	service->status->heartbeat = monotonic_now();
 }
 
-/* What a new config needs anew. Nothing that runs is touched until all of it is there. */
+/*
+ * The parts that a new config replaces. The running ones are not touched until all new ones exist.
+ */
 struct parts {
 	struct store store;
 	int listener;
-	bool moves; /* to another address, or to none */
+	bool address_changes; /* `listener` is then the new socket, or -1 for none */
 	struct pipeline *pipeline;
-	struct server server;
+	struct server_process server;
 };
 
 static void parts_drop(struct parts *parts)
@@ -116,29 +121,34 @@ static int parts_prepare(struct service *service, const struct config *config, s
 {
 	const struct config *old = service->config;
 	const union address *address = &config->server.http.listen;
-	int r = store_is_at(&service->store, config->store.dir)
-			? 0
-			: store_open(&parts->store, config->store.dir);
+	int r = 0;
 
-	parts->moves = DIFFERS(old, config, server.http.listen);
+	parts->address_changes = DIFFERS(old, config, server.http.listen);
+	if (!store_is_at(&service->store, config->store.dir))
+		r = store_open(&parts->store, config->store.dir);
 	if (r == 0 && DIFFERS(old, config, sampling))
 		r = sampling_open(&config->sampling, &parts->pipeline);
-	if (r == 0 && parts->moves && address->any.sa_family != AF_UNSPEC &&
-	    (parts->listener = address_listen(address, service->listener)) < 0)
-		r = parts->listener;
-	if (r < 0 ||
-	    (service->server.pid && parts->store.folder < 0 && !DIFFERS(old, config, server)))
+	if (r < 0)
 		return r;
-	return server_start(
-		&parts->server, &config->server,
-		(struct server_descriptors){ service->status_fd,
-					     parts->store.folder >= 0 ? parts->store.folder
-								      : service->store.folder,
-					     parts->moves ? parts->listener : service->listener },
-		keep_draining, service);
+	if (parts->address_changes && address->any.sa_family != AF_UNSPEC) {
+		parts->listener = listener_open(address, service->listener);
+		if (parts->listener < 0)
+			return parts->listener;
+	}
+
+	bool has_new_store = parts->store.folder >= 0;
+	struct server_descriptors fds = {
+		.status = service->status_fd,
+		.folder = has_new_store ? parts->store.folder : service->store.folder,
+		.listener = parts->address_changes ? parts->listener : service->listener,
+	};
+
+	if (service->server.pid && !has_new_store && !DIFFERS(old, config, server))
+		return 0;
+	return server_start(&parts->server, &config->server, fds, keep_draining, service);
 }
 
-static void settings_announce(const struct service *service, const char *verb)
+static void config_log(const struct service *service, const char *verb)
 {
 	const struct config *config = service->config;
 	const char *scheme = *config->server.http.key ? "https" : "http";
@@ -153,14 +163,18 @@ static void settings_announce(const struct service *service, const char *verb)
 		    *config->server.push.url ? "; pushing to " : "", config->server.push.url);
 }
 
-/* No writer has this folder yet, and the server must find a journal in it. */
-static void store_adopt(const struct service *service)
+/*
+ * Creates the journal, which the server needs, and applies the limits. No writer is using the
+ * folder yet.
+ */
+static void new_store_prepare(const struct service *service)
 {
+	const struct store_config *config = &service->config->store;
 	scoped(journal_deinit) struct journal journal = { 0 };
 
 	journal_open(&journal, service->store.folder, service->collector.run, journal_now());
-	retention_apply(service->store.folder, &journal, &service->config->store, true,
-			service->status);
+	status_note_retention(service->status, retention_apply(service->store.folder, &journal,
+							       &config->limits, config->dir));
 }
 
 int service_configure(struct service *service, struct config *config)
@@ -177,10 +191,10 @@ int service_configure(struct service *service, struct config *config)
 	scoped_free struct config *old = take_replacing(service->config, config);
 	bool has_new_store = parts.store.folder >= 0;
 
-	/* What is replaced takes the new part's place, and goes with `parts`. */
+	/* Each old part is swapped into `parts`, which frees it. */
 	if (has_new_store)
 		parts.store = take_replacing(service->store, parts.store);
-	if (parts.moves)
+	if (parts.address_changes)
 		parts.listener = take_replacing(service->listener, parts.listener);
 	if (parts.server.pid)
 		parts.server = take_replacing(service->server, parts.server);
@@ -190,7 +204,7 @@ int service_configure(struct service *service, struct config *config)
 	collector->config = config;
 
 	if (has_new_store)
-		store_adopt(service);
+		new_store_prepare(service);
 	else
 		collector->limits_are_new |= DIFFERS(old, config, store);
 	if (parts.pipeline)
@@ -198,7 +212,7 @@ int service_configure(struct service *service, struct config *config)
 	else if (old && old->interval != config->interval)
 		collector_end_interval(collector);
 	server_wake(&service->server);
-	settings_announce(service, old ? "reloaded" : "started");
+	config_log(service, old ? "reloaded" : "started");
 	return 0;
 }
 
@@ -208,7 +222,7 @@ int service_check(struct service *service, const struct config *config)
 			    (struct server_descriptors){ service->status_fd, -1, -1 }, NULL, NULL);
 }
 
-/* Opens anew whichever of the store and the server needs it. */
+/* Opens the store or starts the server again, whichever needs it. */
 static int parts_renew(struct service *service)
 {
 	struct config *same = new_object(struct config);
@@ -230,7 +244,9 @@ static void store_follow(struct service *service, bool may_create)
 
 	int r = store_prepare_replacement(&service->store, dir);
 
-	/* ProtectSystem=strict leaves writable only the folder that had the path at our start. */
+	/*
+	 * Under ProtectSystem=strict, only the folder that had the path at the start is writable.
+	 */
 	if (r == -EROFS && getenv("NOTIFY_SOCKET") && !take_replacing(service->needs_restart, true))
 		log_message(
 			r,
@@ -242,7 +258,7 @@ static void store_follow(struct service *service, bool may_create)
 }
 
 /* Replaces a server that has died, and notices a store that has moved between two writes. */
-static void chores_do(struct service *service)
+static void housekeeping_run(struct service *service)
 {
 	struct rusage children;
 
@@ -251,25 +267,25 @@ static void chores_do(struct service *service)
 	service->status->children_cpu =
 		(children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
 		(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000;
-	service->status->runner = io_helper_pid();
+	service->status->io_helper = io_helper_pid();
 	service->status->resident_bytes = process_resident_bytes(getpid()) +
 					  process_resident_bytes(io_helper_pid()) +
 					  process_resident_bytes((pid_t)service->status->broker);
 	if (!service->server.pid)
 		parts_renew(service);
-	if (!service->collector.store_writer && !service->store_is_unusable &&
+	if (!service->collector.store_writer.pid && !service->store_is_unusable &&
 	    store_has_moved(&service->store))
 		store_follow(service, false);
-	service->next_chore = monotonic_now() + CHORE_INTERVAL;
+	service->next_housekeeping = monotonic_now() + HOUSEKEEPING_INTERVAL;
 }
 
 static void scrape_accept(struct service *service)
 {
-	struct scrape_order order;
-	int client = server_take_scrape(&service->server, &order);
+	struct scrape_request request;
+	int client = server_take_scrape(&service->server, &request);
 
 	if (client >= 0)
-		collector_add_scrape(&service->collector, client, order);
+		collector_add_scrape(&service->collector, client, request);
 	if (client != -EPIPE)
 		return;
 	server_stop(&service->server, 0);
@@ -278,8 +294,8 @@ static void scrape_accept(struct service *service)
 
 bool service_run(struct service *service, int fd)
 {
-	if (service->collector.now >= service->next_chore)
-		chores_do(service);
+	if (service->collector.now >= service->next_housekeeping)
+		housekeeping_run(service);
 
 	uint64_t wait = collector_run(&service->collector);
 	struct pollfd sources[] = {
@@ -303,7 +319,7 @@ void service_reap(struct service *service)
 		if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || !child.si_pid)
 			return;
 		if (child.si_pid == service->server.pid) {
-			scrape_accept(service); /* which comes to the channel's end */
+			scrape_accept(service); /* this reads the end of the channel */
 			continue;
 		}
 		waitpid(child.si_pid, &wait_status, 0);

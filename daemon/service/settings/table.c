@@ -1,13 +1,14 @@
-/* Every setting: its name, its default, its line in the help, and what it accepts. */
+#include "daemon/service/settings/table.h"
+
 #include <ctype.h>
 #include <stddef.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/error.h"
 #include "daemon/base/parse.h"
-#include "daemon/record/tally.h"
-#include "daemon/service/address.h"
-#include "unwind/cursor.h"
+#include "daemon/os/procfs.h"
+#include "daemon/record/sink.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define NAME_CHARACTERS LETTERS "0123456789."
@@ -36,7 +37,10 @@ static bool has_unit(const char *text)
 	return strpbrk(text, LETTERS);
 }
 
-/* Limits beyond which profiles are lost need a unit: a bare number may mean megabytes, or days. */
+/*
+ * A limit beyond which profiles are lost needs a unit, as a bare number could be meant as megabytes
+ * or days.
+ */
 static bool size_limit_parse(const struct setting *setting, const char *text, void *field)
 {
 	return has_unit(text) && size_parse(setting, text, field);
@@ -54,7 +58,8 @@ static bool retention_parse(const struct setting *setting, const char *text, voi
 	return parse_retention(text, age, &(const char *){ NULL }) && *age >= setting->min;
 }
 
-const char *setting_wanted(const struct setting *setting, const char *text)
+/* Returns the words that complete "give ..." for a @text that @setting refuses. */
+static const char *setting_wanted(const struct setting *setting, const char *text)
 {
 	const char *wanted;
 
@@ -80,7 +85,7 @@ static bool switch_parse(const struct setting *setting, const char *text, void *
 	return false;
 }
 
-/* A control character could end a header or a line of the log. */
+/* Control characters are refused, since one could end an HTTP header or a line of the log. */
 static bool text_parse(const struct setting *setting, const char *text, void *field)
 {
 	for (const char *at = text; *at; at++) {
@@ -194,6 +199,25 @@ static bool labels_parse(const struct setting *setting, const char *text, void *
 	return text_parse(setting, tidy + 1, field);
 }
 
+int setting_apply(const struct setting *setting, const char *value, const char *place, int *targets,
+		  struct config *config)
+{
+	bool is_target = setting->parse == all_parse || setting->parse == pids_parse ||
+			 setting->parse == cgroup_parse;
+
+	if (is_target && ++*targets > 1)
+		return error_set(EINVAL, "%s%s is a second target; give one of all, pid and cgroup",
+				 place, setting->name);
+	if (setting->parse(setting, value, (char *)config + setting->offset))
+		return 0;
+	/* A refused URL is not quoted, since it may hold a password. */
+	if (setting->parse == url_parse)
+		return error_set(EINVAL, "%s%s cannot be that; give %s", place, setting->name,
+				 setting->accepted);
+	return error_set(EINVAL, "%s%s cannot be \"%s\"; give %s", place, setting->name, value,
+			 setting_wanted(setting, value));
+}
+
 #define AT(field) offsetof(struct config, field)
 #define FILE_AT(field) "the path of a file", text_parse, AT(server.field), 0, 0
 #define SWITCH_AT(field) "yes or no", switch_parse, AT(field), 0, 0
@@ -226,11 +250,11 @@ const struct setting settings[] = {
 	  "a time from 100ms to 1d, such as 60 or 5m", duration_parse, AT(interval), SECOND / 10,
 	  86400 * SECOND },
 	{ NULL, "max-age", 0, "TIME", "7d", "delete profiles that are older",
-	  "a time of 1h or more, such as 12h or 30d", retention_parse, AT(store.max_age),
+	  "a time of 1h or more, such as 12h or 30d", retention_parse, AT(store.limits.max_age),
 	  3600 * SECOND, UINT64_MAX },
 	{ NULL, "max-size", 0, "SIZE", "1G", "delete the oldest profiles beyond this total",
 	  "a size of 1M or more with its unit, such as 500M or 2G", size_limit_parse,
-	  AT(store.max_size), 1 << 20, UINT64_MAX },
+	  AT(store.limits.max_size), 1 << 20, UINT64_MAX },
 
 	{ "HTTP", "listen", 0, "ADDR:PORT", "127.0.0.1:7419", "where to serve, or off",
 	  "an IP address and a port, such as 127.0.0.1:7419 or [::1]:7419, or off", listen_parse,

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "daemon/service/server/peer.h"
+#include "daemon/service/protocol.h"
 
 /*
- * For a client that is not root. Returns NULL if it may read @folder, and
- * otherwise the cause and the cure, to be freed.
+ * Checks a client other than root. Returns NULL if the client may read @folder. Otherwise returns a
+ * message with the cause and the cure, which the caller frees.
  *
  * Call it as root, in a process that ends afterwards: it takes on the client's identity.
  */

@@ -1,11 +1,10 @@
-#include "daemon/service/broker.h"
+#include "daemon/service/server/broker_client.h"
 
 #include <pthread.h>
 #include <sys/socket.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/os/channel.h"
-#include "daemon/store/store_entry.h"
 
 static struct {
 	pthread_mutex_t sending, checking;
@@ -15,11 +14,12 @@ static struct {
 
 int broker_start(int folder)
 {
-	int error = channel_spawn(BROKER_COMMAND, true, &broker.pid, &broker.channel);
+	int r = channel_spawn(BROKER_COMMAND, true, &broker.pid, &broker.channel);
 
-	if (error ||
-	    channel_send(broker.channel, MESSAGE_SERVICE, NULL, 0, folder, NO_DEADLINE) < 0)
-		return error_set(error ?: EPIPE,
+	if (r == 0)
+		r = channel_send(broker.channel, MESSAGE_SERVICE, NULL, 0, folder, NO_DEADLINE);
+	if (r < 0)
+		return error_set(r,
 				 "cannot start a child: %m; raise the limits on tasks and files");
 	return 0;
 }
@@ -40,7 +40,7 @@ static int broker_ask(struct broker_request request, const char *name, const cha
 {
 	scoped_free struct bytes message = { 0 };
 	enum message_kind kind;
-	int ends[2], error;
+	int ends[2], result;
 
 	if (!memccpy(request.name, name, '\0', sizeof(request.name)))
 		return -ENAMETOOLONG;
@@ -58,31 +58,29 @@ static int broker_ask(struct broker_request request, const char *name, const cha
 	close(ends[1]);
 	if (channel_receive(own, &kind, &message, fd, NO_DEADLINE) < 0)
 		return -EPIPE;
-	memcpy(&error, message.items, sizeof(error));
-	if (answer_text && message.count > sizeof(error))
-		*answer_text = allocated(strdup((char *)message.items + sizeof(error)));
-	return -error;
+	memcpy(&result, message.items, sizeof(result));
+	if (answer_text && message.count > sizeof(result))
+		*answer_text = allocated(strdup((char *)message.items + sizeof(result)));
+	return result;
 }
 
-int broker_open(int folder, const char *name)
+static int broker_open(int folder, const char *name)
 {
-	if (!broker.pid)
-		return store_entry_open(folder, name);
-
 	int fd = -1;
 	int r = broker_ask((struct broker_request){ .operation = BROKER_OPEN }, name, "", NULL,
 			   &fd);
 
-	/* The kernel drops a descriptor that we have no room for. */
-	if (fd < 0)
-		errno = -r ?: EMFILE;
-	return fd;
+	(void)folder;
+	if (r < 0)
+		return r;
+	/* The kernel drops a descriptor for which the receiver has no room. */
+	return fd < 0 ? -EMFILE : fd;
 }
 
-int broker_save(int folder, const char *name, const char *text)
+const struct store_reader broker_reader = { -1, broker_open };
+
+int broker_save(const char *name, const char *text)
 {
-	if (!broker.pid)
-		return store_entry_save(folder, name, text);
 	return broker_ask((struct broker_request){ .operation = BROKER_SAVE }, name, text, NULL,
 			  NULL);
 }

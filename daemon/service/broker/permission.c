@@ -1,4 +1,4 @@
-#include "daemon/service/collector/permission.h"
+#include "daemon/service/broker/permission.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@ struct id_list {
 	size_t count, capacity;
 };
 
-/* The numbers on the line "Uid", "Gid" or "Groups" of the process's status. */
+/* Returns the numbers on the line "Uid", "Gid" or "Groups" of the process's status. */
 static struct id_list status_ids(pid_t pid, const char *field)
 {
 	scoped_free char *line = task_status_line(pid, field);
@@ -41,7 +41,7 @@ static size_t id_count(const struct id_list *ids, id_t wanted)
 	return count;
 }
 
-/* Whether the real, effective, saved and file system ids are all @wanted. */
+/* Tells whether the real, effective, saved and file system ids are all @wanted. */
 static bool ids_are_all(pid_t pid, const char *field, id_t wanted)
 {
 	scoped_free struct id_list ids = status_ids(pid, field);
@@ -94,7 +94,7 @@ static struct id_list process_groups(struct peer peer)
 	return (struct id_list){ 0 };
 }
 
-/* A user can take these on through sg(1), even in a session that predates the membership. */
+/* A user can assume these groups through sg(1), even in a session older than the membership. */
 static void database_groups_add(uid_t user, struct id_list *groups)
 {
 	const struct passwd *account = getpwuid(user);
@@ -129,7 +129,7 @@ static bool identity_take(uid_t user, const struct id_list *groups)
 	if (!geteuid() && (setgroups(groups->count, groups->items) ||
 			   setresgid(group, group, group) || setresuid(user, user, user)))
 		return false;
-	return !privileges_drop(user, group);
+	return privileges_drop(user, group) == 0;
 }
 
 /* The group's bits of the mode are only a mask if the folder has an ACL, so the kernel is asked. */

@@ -1,31 +1,37 @@
-/* The broker's side of broker.h. It runs as root, and ends when the server closes the channel. */
+/*
+ * The broker runs as root, and serves the requests of server/broker_client.h. The server starts it
+ * before giving up its privileges, and each of the two ends when the other does.
+ *
+ * The broker does not trust the server. It accepts only the names of the store's own files, and
+ * only in the folder that it was given at the start.
+ */
 #include <signal.h>
 #include <sys/prctl.h>
 
 #include "daemon/base/log.h"
 #include "daemon/os/channel.h"
-#include "daemon/service/broker.h"
-#include "daemon/service/collector/permission.h"
-#include "daemon/store/store_entry.h"
+#include "daemon/service/broker/permission.h"
+#include "daemon/service/protocol.h"
+#include "daemon/store/store_files.h"
 
 #define CHECK_TIME_LIMIT_SECONDS 10
 
-static void answer_send(int socket, int error, const char *text, int fd)
+static void answer_send(int socket, int result, const char *text, int fd)
 {
 	scoped_free struct bytes answer = { 0 };
 
-	bytes_append(&answer, &error, sizeof(error));
+	bytes_append(&answer, &result, sizeof(result));
 	bytes_append(&answer, text, strlen(text));
 	channel_send(socket, MESSAGE_ANSWER, answer.items, answer.count, fd, NO_DEADLINE);
 }
 
-/* A check has its own process, as it changes user and may wait for a directory server. */
+/* A check has its own process, because it changes user and may wait for a directory server. */
 static void check_start(int folder, struct peer peer, int socket)
 {
 	pid_t child = fork();
 
 	if (child < 0)
-		answer_send(socket, errno, "", -1);
+		answer_send(socket, -errno, "", -1);
 	if (child)
 		return;
 	close(CHANNEL_FD);
@@ -43,11 +49,11 @@ static void request_serve(int folder, const struct broker_request *request, int 
 
 	switch (request->operation) {
 	case BROKER_OPEN:
-		file = store_entry_open(folder, request->name);
-		answer_send(socket, file < 0 ? errno : 0, "", file);
+		file = store_file_open(folder, request->name);
+		answer_send(socket, file < 0 ? file : 0, "", file);
 		break;
 	case BROKER_SAVE:
-		answer_send(socket, -store_entry_save(folder, request->name, request->text), "",
+		answer_send(socket, store_push_file_save(folder, request->name, request->text), "",
 			    -1);
 		break;
 	case BROKER_CHECK:

@@ -1,35 +1,16 @@
-#include "daemon/service/config.h"
+#include "daemon/service/settings/load.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <stddef.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/os/paths.h"
-#include "daemon/service/address.h"
+#include "daemon/service/settings/file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-int config_set(struct config *config, const struct setting *setting, const char *value,
-	       const char *place, int *targets)
-{
-	bool is_target = setting->offset == offsetof(struct config, sampling) && !setting->max;
-
-	if (is_target && ++*targets > 1)
-		return error_set(EINVAL, "%s%s is a second target; give one of all, pid and cgroup",
-				 place, setting->name);
-	if (setting->parse(setting, value, (char *)config + setting->offset))
-		return 0;
-	/* What is wrong with a URL may be the password in it. */
-	if (setting->offset == offsetof(struct config, server.push.url))
-		return error_set(EINVAL, "%s%s cannot be that; give %s", place, setting->name,
-				 setting->accepted);
-	return error_set(EINVAL, "%s%s cannot be \"%s\"; give %s", place, setting->name, value,
-			 setting_wanted(setting, value));
-}
-
-/* Reads the file that setting @name gives, if any, less the white space around its content. */
+/* Reads the file that the setting @name points to, if any, and trims the white space around it. */
 static int content_read(const char *name, const char *path, char *content, size_t size)
 {
 	if (!*path)
@@ -84,9 +65,15 @@ static int http_finish(struct http_config *http)
 			"on %s, anyone on the network could see what every user runs; set token-file, or allow-anonymous if that is meant",
 			address);
 	}
-	return secret_read("token-file", http->token_file, http->token) ?:
-	       content_read("tls-certificate", http->certificate_file, http->certificate, PEM_SIZE) ?:
-	       content_read("tls-key", http->key_file, http->key, PEM_SIZE);
+
+	int r = secret_read("token-file", http->token_file, http->token);
+
+	if (r < 0)
+		return r;
+	r = content_read("tls-certificate", http->certificate_file, http->certificate, PEM_SIZE);
+	if (r < 0)
+		return r;
+	return content_read("tls-key", http->key_file, http->key, PEM_SIZE);
 }
 
 static int push_finish(struct push_config *push)
@@ -99,9 +86,14 @@ static int push_finish(struct push_config *push)
 		return error_set(
 			EINVAL,
 			"push has two ways to authenticate; give either push-user or push-token-file");
-	return content_read("push-ca-file", push->ca_file, push->ca, CA_BUNDLE_SIZE)
-	 ?: secret_read("push-password-file", push->password_file, push->password)
-		       ?: secret_read("push-token-file", push->token_file, push->token);
+
+	int r = content_read("push-ca-file", push->ca_file, push->ca, CA_BUNDLE_SIZE);
+
+	if (r < 0)
+		return r;
+	if (*push->user)
+		return secret_read("push-password-file", push->password_file, push->password);
+	return secret_read("push-token-file", push->token_file, push->token);
 }
 
 /* A profile's age counts from its start, so it is one interval old by the time it can be pushed. */
@@ -109,7 +101,7 @@ static int interval_check(const struct config *config)
 {
 	const struct push_config *push = &config->server.push;
 
-	if (config->store.max_age < 2 * config->interval)
+	if (config->store.limits.max_age < 2 * config->interval)
 		return error_set(
 			EINVAL,
 			"max-age is less than two intervals, so the store would keep no history; raise max-age, or shorten interval");
@@ -127,14 +119,21 @@ int config_load(const struct config_source *source, struct config **result)
 
 	for (const struct setting *setting = settings; setting->name; setting++) {
 		if (setting->initial)
-			config_set(config, setting, setting->initial, "", &(int){ 0 });
+			setting_apply(setting, setting->initial, "", &(int){ 0 }, config);
 	}
 
 	int r = config_file_read(config, source->path ?: DEFAULT_CONFIG_PATH, !source->path);
 
-	array_for_each(flag, &source->flags)
-		r = r ?: config_set(config, flag->setting, flag->value, "--", &targets);
-	r = r ?: interval_check(config) ?: http_finish(&config->server.http) ?: push_finish(&config->server.push);
+	array_for_each(flag, &source->flags) {
+		if (r == 0)
+			r = setting_apply(flag->setting, flag->value, "--", &targets, config);
+	}
+	if (r == 0)
+		r = interval_check(config);
+	if (r == 0)
+		r = http_finish(&config->server.http);
+	if (r == 0)
+		r = push_finish(&config->server.push);
 	if (r < 0)
 		return r;
 	*result = take(config);
