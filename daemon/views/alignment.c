@@ -19,18 +19,19 @@ enum {
 	MAX_NAMES_IN_A_NOTICE = 3
 };
 
-/* The lines of one function in one file, or the unnamed functions of one module. */
+/* A group is the lines of one function in one file, or the unnamed functions of one module. */
 struct group {
-	uint32_t name; /* a function's in the frame table, or a module's in `module_names` */
+	/* An id in `stacks.names` for a function, or in `module_names` for a module. */
+	uint32_t name;
 	bool is_function;
 	bool is_rebuilt;	  /* some of it is in a build that only one side has */
 	bool is_of_unknown_build; /* some of it has no build id */
 	uint32_t start_line;	  /* on the newer side */
 	struct totals all, unmatched;
-	bool is_pooled; /* its positions cannot be compared, and become one */
+	bool is_summed; /* its positions cannot be compared, so they are summed */
 };
 
-/* One frame of one location. */
+/* A member is one frame of one location. */
 struct member {
 	bool has_group;
 	uint32_t group;
@@ -40,10 +41,10 @@ struct member {
 
 struct alignment {
 	const struct profile *profile;
-	struct named_stacks frames;
+	struct named_stacks stacks;
 	struct totals *weights; /* for each location */
 	uint8_t *string_sides;
-	struct member *members; /* parallel to `frames.by_location` */
+	struct member *members; /* one for each of `stacks.by_location` */
 	struct intern module_names, group_keys;
 	struct group *groups; /* one for each of `group_keys` */
 	bool shows_lines, has_moved_lines;
@@ -62,7 +63,7 @@ static struct group *group_join(struct alignment *alignment, struct member *memb
 	return &alignment->groups[member->group];
 }
 
-/* The "+0x" of a name such as "libz.so.1+0x3f00", or NULL. */
+/* Returns the "+0x" in a name such as "libz.so.1+0x3f00", or NULL. */
 static const char *offset_find(const char *name)
 {
 	const char *plus = strnlen(name, PATH_MAX) < PATH_MAX ? strrchr(name, '+') : NULL;
@@ -75,7 +76,7 @@ static const char *offset_find(const char *name)
 	return digits && !plus[3 + digits] ? plus : NULL;
 }
 
-/* Returns NULL unless @location is an unnamed function. */
+/* If @location is an unnamed function, adds @member to its module's group and returns that. */
 static struct group *unnamed_join(struct alignment *alignment, struct member *member,
 				  const struct profile_location *location, uint32_t frame_name)
 {
@@ -84,7 +85,7 @@ static struct group *unnamed_join(struct alignment *alignment, struct member *me
 				? profile_function(profile, location->lines[0].function)->name
 				: 0;
 	const char *name = own ? profile_string(profile, own)
-			       : named_stacks_name(&alignment->frames, frame_name);
+			       : named_stacks_name(&alignment->stacks, frame_name);
 	const char *offset = location->line_count > 1 ? NULL : offset_find(name);
 
 	if (!offset)
@@ -111,14 +112,14 @@ static struct group *line_join(struct alignment *alignment, struct member *membe
 
 static void location_join(struct alignment *alignment, uint32_t id)
 {
-	const struct named_stacks *frames = &alignment->frames;
+	const struct named_stacks *stacks = &alignment->stacks;
 	const struct profile_location *location = profile_location(alignment->profile, id);
 	string_id build_id = location_mapping(alignment->profile, location).build_id;
-	size_t end = frames->starts[id + 1];
+	size_t end = stacks->starts[id + 1];
 
-	for (size_t at = frames->starts[id]; at < end; at++) {
+	for (size_t at = stacks->starts[id]; at < end; at++) {
 		const struct named_frame *frame =
-			named_stacks_frame(frames, frames->by_location.items[at]);
+			named_stacks_frame(stacks, stacks->by_location.items[at]);
 		struct member *member = &alignment->members[at];
 		struct group *group = unnamed_join(alignment, member, location, frame->name)
 					      ?: line_join(alignment, member, frame,
@@ -134,7 +135,7 @@ static void location_join(struct alignment *alignment, uint32_t id)
 	}
 }
 
-static bool is_in_doubt(const struct group *group)
+static bool may_have_moved(const struct group *group)
 {
 	return (group->is_rebuilt || group->is_of_unknown_build) &&
 	       totals_sides(group->all) == ON_BOTH_SIDES;
@@ -146,7 +147,7 @@ static void line_renumber(struct alignment *alignment, struct member *member)
 	const struct group *group = &alignment->groups[member->group];
 	int64_t line = (int64_t)member->position + group->start_line - member->start_line;
 
-	if (!is_in_doubt(group) || !group->start_line || !member->start_line ||
+	if (!may_have_moved(group) || !group->start_line || !member->start_line ||
 	    member->start_line == group->start_line || line <= 0)
 		return;
 	member->position = line;
@@ -156,12 +157,12 @@ static void line_renumber(struct alignment *alignment, struct member *member)
 
 static void positions_match(struct alignment *alignment)
 {
-	const struct named_stacks *frames = &alignment->frames;
+	const struct named_stacks *stacks = &alignment->stacks;
 	scoped(intern_deinit) struct intern positions = { 0 };
-	scoped_free struct totals *weights = new_array(struct totals, frames->by_location.count);
+	scoped_free struct totals *weights = new_array(struct totals, stacks->by_location.count);
 
 	for (size_t id = 0; id < intern_count(&alignment->profile->locations); id++) {
-		for (size_t at = frames->starts[id]; at < frames->starts[id + 1]; at++) {
+		for (size_t at = stacks->starts[id]; at < stacks->starts[id + 1]; at++) {
 			struct member *member = &alignment->members[at];
 
 			if (!member->has_group)
@@ -183,23 +184,25 @@ static void positions_match(struct alignment *alignment)
 }
 
 /*
- * One line that is new can push the next ones onto numbers that the base has too, so a mismatch on
- * either side discredits a function's lines. Functions that move leave one on both sides, and in a
- * module that is known to be rebuilt even equal offsets mean nothing.
+ * Tells whether the positions of @group cannot be compared.
+ *
+ * One new line can push the following ones onto numbers that the base has too, so for lines a
+ * mismatch on either side is enough. Functions that have moved leave a mismatch on both sides. And
+ * in a module that is known to be rebuilt, even equal offsets mean nothing.
  */
-static bool must_pool(const struct group *group)
+static bool must_be_summed(const struct group *group)
 {
 	bool in_newer = group->unmatched.current > MAX_UNMATCHED_SHARE * group->all.current;
 	bool in_base = group->unmatched.base > MAX_UNMATCHED_SHARE * group->all.base;
 
-	if (!is_in_doubt(group))
+	if (!may_have_moved(group))
 		return false;
 	return group->is_function ? in_newer || in_base
 				  : group->is_rebuilt || (in_newer && in_base);
 }
 
-static uint32_t unnamed_pool_add(const struct alignment *alignment, struct copier *copier,
-				 const struct group *group)
+static uint32_t unnamed_sum_add(const struct alignment *alignment, struct copier *copier,
+				const struct group *group)
 {
 	const char *module = intern_key(&alignment->module_names, group->name);
 	scoped_free char *text = string_format("%s+[unnamed]", module);
@@ -212,10 +215,10 @@ static uint32_t unnamed_pool_add(const struct alignment *alignment, struct copie
 static void location_copy(struct alignment *alignment, struct copier *copier, uint32_t id)
 {
 	struct profile_location copy;
-	size_t end = alignment->frames.starts[id + 1];
+	size_t end = alignment->stacks.starts[id + 1];
 
 	copy_location_parts(copier, id, 0, &copy);
-	for (size_t at = alignment->frames.starts[id]; at < end; at++) {
+	for (size_t at = alignment->stacks.starts[id]; at < end; at++) {
 		const struct member *member = &alignment->members[at];
 
 		if (!member->has_group)
@@ -231,11 +234,11 @@ static void location_copy(struct alignment *alignment, struct copier *copier, ui
 
 			function.start_line = member->start_line;
 			line->function = profile_add_function(copier->to, function);
-			line->line = group->is_pooled ? 0 : member->position;
-			line->column = group->is_pooled ? 0 : line->column;
-		} else if (group->is_pooled) {
-			struct profile_line line = { .function = unnamed_pool_add(alignment, copier,
-										  group) };
+			line->line = group->is_summed ? 0 : member->position;
+			line->column = group->is_summed ? 0 : line->column;
+		} else if (group->is_summed) {
+			struct profile_line line = { .function = unnamed_sum_add(alignment, copier,
+										 group) };
 
 			copier->lines.count = 0;
 			array_append(&copier->lines, line);
@@ -246,18 +249,21 @@ static void location_copy(struct alignment *alignment, struct copier *copier, ui
 		1 + profile_add_location_like(copier->to, &copy, copier->lines.items);
 }
 
-/* Such as "a, b, c and 7 more". NULL if none of that kind is pooled. */
-static char *pooled_list(const struct alignment *alignment, bool functions)
+/*
+ * Lists the summed functions or modules, as in "a, b, c and 7 more". Returns NULL if there are
+ * none. The caller frees the text.
+ */
+static char *summed_list(const struct alignment *alignment, bool functions)
 {
 	const struct intern *names =
-		functions ? &alignment->frames.names : &alignment->module_names;
+		functions ? &alignment->stacks.names : &alignment->module_names;
 	scoped_free char *list = NULL;
 	size_t count = 0;
 
 	for (size_t id = 0; id < intern_count(&alignment->group_keys); id++) {
 		const struct group *group = &alignment->groups[id];
 
-		if (group->is_function != functions || !group->is_pooled ||
+		if (group->is_function != functions || !group->is_summed ||
 		    ++count > MAX_NAMES_IN_A_NOTICE)
 			continue;
 
@@ -273,8 +279,8 @@ static char *pooled_list(const struct alignment *alignment, bool functions)
 
 static void notices_add(const struct alignment *alignment, struct profile *to)
 {
-	scoped_free char *modules = pooled_list(alignment, false);
-	scoped_free char *functions = pooled_list(alignment, true);
+	scoped_free char *modules = summed_list(alignment, false);
+	scoped_free char *functions = summed_list(alignment, true);
 
 	if (modules)
 		profile_add_notice(
@@ -296,24 +302,24 @@ static struct profile *copy_aligned(const struct profile *from, bool shows_lines
 	size_t count = intern_count(&from->locations);
 	struct alignment alignment = { .profile = from,
 				       .shows_lines = shows_lines,
-				       .frames = named_stacks_make(from),
+				       .stacks = named_stacks_make(from),
 				       .weights = profile_weigh_locations(from) };
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
 	alignment.string_sides = profile_find_string_sides(from, alignment.weights);
-	alignment.groups = new_array(struct group, alignment.frames.by_location.count);
-	alignment.members = new_array(struct member, alignment.frames.by_location.count);
+	alignment.groups = new_array(struct group, alignment.stacks.by_location.count);
+	alignment.members = new_array(struct member, alignment.stacks.by_location.count);
 	for (size_t id = 0; id < count; id++)
 		location_join(&alignment, id);
 	positions_match(&alignment);
 	for (size_t id = 0; id < intern_count(&alignment.group_keys); id++)
-		alignment.groups[id].is_pooled = must_pool(&alignment.groups[id]);
+		alignment.groups[id].is_summed = must_be_summed(&alignment.groups[id]);
 	for (size_t id = 0; id < count; id++)
 		location_copy(&alignment, &copier, id);
 	copy_samples(&copier);
 	notices_add(&alignment, copier.to);
 
-	named_stacks_deinit(&alignment.frames);
+	named_stacks_deinit(&alignment.stacks);
 	intern_deinit(&alignment.module_names);
 	intern_deinit(&alignment.group_keys);
 	free(alignment.weights);

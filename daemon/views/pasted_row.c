@@ -4,7 +4,7 @@
 
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
-#include "daemon/views/function_copies.h"
+#include "daemon/views/rows/find_copies.h"
 
 static bool is_qualifier_list(const char *text)
 {
@@ -38,7 +38,7 @@ static bool qualifier_matches(const struct function_copies *copies,
 	       place_matches(function_copies_text(copies, copy->file), copy, qualifier);
 }
 
-/* Whether all that a row adds to the function's name, @rest, is true of @copy. */
+/* Tells whether @rest, which is what a row adds to the function's name, is all true of @copy. */
 static bool additions_match(const struct function_copies *copies, const struct function_copy *copy,
 			    const char *rest)
 {
@@ -67,7 +67,7 @@ static bool *rows_mark(const struct named_stacks *stacks, const struct function_
 	for (size_t id = 0; id < intern_count(&stacks->profile->locations); id++) {
 		const struct profile_location *location = profile_location(stacks->profile, id);
 
-		/* A location's lines start with the innermost, and its frames end with it. */
+		/* A location's lines start with the innermost call, but its frames end with it. */
 		for (size_t i = 0; i < location->line_count; i++) {
 			uint32_t frame = stacks->by_location.items[stacks->starts[id + 1] - 1 - i];
 			uint32_t copy;

@@ -6,7 +6,8 @@
 
 #include "daemon/base/text.h"
 #include "daemon/profile/kernel_mapping.h"
-#include "daemon/views/function_rows.h"
+#include "daemon/views/rows/find_copies.h"
+#include "daemon/views/rows/function_rows.h"
 
 /* Other profilers write raw kernel addresses, which have the top bit set in every 64-bit kernel. */
 static bool is_in_kernel(const struct profile *profile, const struct profile_location *location)

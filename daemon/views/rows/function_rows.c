@@ -1,27 +1,31 @@
-#include "daemon/views/function_rows.h"
+#include "daemon/views/rows/function_rows.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/base/text.h"
 #include "daemon/symbols/elf_symbols.h"
 
-/* A crafted profile can give a long name to a million functions. Past this, such names are cut. */
+/*
+ * A crafted profile can give one long name to a million functions. Once the texts of all rows take
+ * this many bytes, further qualified names are cut.
+ */
 #define MAX_NAMES_SIZE (256 << 20)
 #define CUT_NAME_LENGTH 64
 
 struct member {
 	const struct function_copy *copy;
-	uint32_t key; /* what the step at hand divides by */
+	uint32_t key; /* the value by which the current step divides */
 };
 
-/* Copies that no step has divided so far. */
+/* A group holds copies that no step has divided so far. */
 struct group {
 	struct member *items;
 	size_t count;
 };
 
-/* What the steps so far have divided a group from the others by. */
+/* The values by which the steps so far have divided a group from the others. */
 struct qualifiers {
 	text_id parameters, program, file;
 	bool has_more_programs;
@@ -32,7 +36,8 @@ struct rows {
 	struct function_copies *copies;
 	struct intern *names;
 	uint32_t *name_of_copy;
-	size_t first_of_name; /* the count of `names` before the functions of the name at hand */
+	/* The first id in `names` that belongs to a row of the current name. */
+	size_t first_of_name;
 };
 
 static const char *text_of(const struct rows *rows, text_id id)
@@ -47,7 +52,7 @@ static int key_compare(const void *left, const void *right)
 	return COMPARE(a->key, b->key) ?: COMPARE(a->copy->id, b->copy->id);
 }
 
-/* Takes the members with the first key off @rest, which is sorted. */
+/* Removes the members with the first key from the sorted @rest, and returns them. */
 static struct group run_take(struct group *rest)
 {
 	struct group run = { rest->items, 0 };
@@ -59,7 +64,7 @@ static struct group run_take(struct group *rest)
 	return run;
 }
 
-/* Sorts @group by key, or else makes every key 0 so that it stays one run. */
+/* If @has_evidence, sorts @group by key. Otherwise makes every key 0, so that it stays one run. */
 static void divide_if(struct group *group, bool has_evidence)
 {
 	if (has_evidence) {
@@ -70,7 +75,7 @@ static void divide_if(struct group *group, bool has_evidence)
 		member->key = 0;
 }
 
-/* Remembers the first value that comes with each key. Starts as zeros. */
+/* Remembers the first value that came with each pair of keys. A zeroed struct is empty. */
 struct firsts {
 	struct intern keys;
 	ARRAY(uint32_t) values;
@@ -91,7 +96,7 @@ static uint32_t first_value(struct firsts *firsts, uint32_t a, uint32_t b, uint3
 	return firsts->values.items[id];
 }
 
-/* Whether two members have different keys, of which neither is 0. */
+/* Tells whether two members have different keys, of which neither is 0. */
 static bool keys_differ(const struct group *group)
 {
 	uint32_t seen = 0;
@@ -138,7 +143,11 @@ static void row_add(struct rows *rows, struct group group, struct qualifiers by)
 	size_t known = intern_count(rows->names);
 	uint32_t id = intern_add(rows->names, text, strlen(text) + 1);
 
-	/* An equal text of another name is welcome: folded text has the qualifiers in its names. */
+	/*
+	 * Two rows of one name must have different texts, so the second is numbered. A row of
+	 * another name with an equal text is shared, because the names in folded input already hold
+	 * the qualifiers.
+	 */
 	if (id < known && id >= rows->first_of_name) {
 		scoped_free char *numbered =
 			string_format("%s #%zu", text, known - rows->first_of_name + 1);
@@ -149,9 +158,9 @@ static void row_add(struct rows *rows, struct group group, struct qualifiers by)
 		rows->name_of_copy[member->copy->id] = id;
 }
 
-/* The functions of one name in one build, by their first lines. */
+/* The first lines of the functions that have one name in one build, in ascending order. */
 struct build_lines {
-	struct group members; /* each one's key is an index in `lines` */
+	struct group members; /* each key is an index in `lines` */
 	uint64_t *lines;
 	size_t count;
 };
@@ -212,7 +221,7 @@ static void lines_match(struct build_lines *build, const struct build_lines *mod
 		member->key = build->lines[member->key];
 }
 
-/* Makes each member's key a line that stands for its function in all builds, or 0. */
+/* Sets each member's key to a line that stands for its function in all builds, or to 0. */
 static void line_keys_set(struct group group)
 {
 	scoped_free uint64_t *lines = new_array(uint64_t, group.count);
@@ -264,8 +273,9 @@ static void divide_by_line(struct rows *rows, struct group group, struct qualifi
 }
 
 /*
- * Whether one build has the name in two files; in two whose keys differ, unless @by_whole_path.
- * The clone of a global function is a local symbol, so a clone does not differ from a global one.
+ * Tells whether one build has the name in two files. Files are compared by the members' keys, or by
+ * their paths if @by_whole_path. A local and a global symbol also count as two files, except that
+ * the clone of a global function is local too.
  */
 static bool a_build_has_two_files(const struct group *group, bool by_whole_path)
 {
@@ -286,12 +296,13 @@ static bool a_build_has_two_files(const struct group *group, bool by_whole_path)
 }
 
 /*
- * Whether one side has the name in source files of two names, as two programs that are both called
- * a.out have. Between the sides of a difference, a file may just have been renamed.
+ * Tells whether one side has the name in two source files with different names, as two programs
+ * that are both called a.out may have. Between the sides of a difference, a file may only have been
+ * renamed.
  */
 static bool a_side_has_two_files(const struct group *group)
 {
-	for (unsigned int side = SIDE_CURRENT; side <= SIDE_BASE; side++) {
+	for (unsigned int side = ON_NEWER_SIDE; side <= ON_BASE_SIDE; side++) {
 		uint32_t seen = 0;
 
 		array_for_each(member, group) {
@@ -314,7 +325,10 @@ static void divide_by_file(struct rows *rows, struct group group, struct qualifi
 
 	array_for_each(member, &group)
 		all_unique &= member->copy->has_unique_symbol;
-	/* A build has a unique symbol once, even if its units know the file by different paths. */
+	/*
+	 * A unique symbol is one function in a build, even if its units know the file by different
+	 * paths.
+	 */
 	if (group.count == 1 || parts > MAX_PATH_PARTS ||
 	    (has_two_paths ? all_unique : parts > 1)) {
 		divide_by_line(rows, group, by);
@@ -360,7 +374,10 @@ static void programs_join(struct programs *programs, text_id a, text_id b)
 	programs->parents.items[root_of_b] = root_of_a;
 }
 
-/* The one program of @group that only that @side of a difference has at all; or else 0. */
+/*
+ * Returns the program of @group that occurs only on @side of a difference, or 0 unless there is
+ * exactly one such program.
+ */
 static text_id program_only_on(const struct group *group, uint8_t side)
 {
 	text_id found = 0;
@@ -384,7 +401,7 @@ static void loader_join(const struct rows *rows, struct programs *programs, text
 	const char *name = text_of(rows, program);
 	text_id id;
 
-	if ((!strncmp(name, "ld-linux", strlen("ld-linux")) || !strcmp(name, "ld64.so")) &&
+	if ((text_starts_with(name, "ld-linux") || !strcmp(name, "ld64.so")) &&
 	    intern_find(&rows->copies->texts, libc, sizeof(libc), &id))
 		programs_join(programs, id, program);
 }
@@ -393,10 +410,10 @@ static void program_keys_set(const struct rows *rows, struct group group)
 {
 	struct programs programs = { 0 };
 	scoped(firsts_deinit) struct firsts places = { 0 };
-	text_id old = program_only_on(&group, SIDE_BASE);
-	text_id new = program_only_on(&group, SIDE_CURRENT);
+	text_id old = program_only_on(&group, ON_BASE_SIDE);
+	text_id new = program_only_on(&group, ON_NEWER_SIDE);
 
-	/* People compare ./before with ./after. */
+	/* People compare ./before with ./after, so those two count as one program. */
 	if (old && new)
 		programs_join(&programs, new, old);
 	/* A function of a header or a static library is compiled into several programs. */
@@ -430,7 +447,7 @@ static void divide_by_program(struct rows *rows, struct group group, struct qual
 		for (size_t i = 0; run.items[0].key && i < run.count; i++) {
 			const struct function_copy *copy = run.items[i].copy;
 
-			if (own.program && copy->program_sides == SIDE_BASE)
+			if (own.program && copy->program_sides == ON_BASE_SIDE)
 				continue;
 			own.has_more_programs |= own.program && own.program != copy->program;
 			own.program = own.program ?: copy->program;
@@ -439,7 +456,7 @@ static void divide_by_program(struct rows *rows, struct group group, struct qual
 	}
 }
 
-/* Whether one build has both a C function and a C++ function of the name. */
+/* Tells whether one build has both a C function and a C++ function of the name. */
 static bool a_build_has_both_languages(const struct group *group)
 {
 	scoped(firsts_deinit) struct firsts firsts = { 0 };
