@@ -41,13 +41,14 @@ CHECKED_OBJECTS := $(filter-out %/main.o,$(OBJECTS:$(BUILD)/objects/%=$(BUILD)/c
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/tools/*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard tests/support/*.c))
 
-.PHONY: all generated test-programs demo test-setup test test-bochs bench lint clean print-cflags \
-	print-bpf-cflags
+.PHONY: all generated unit-programs test-programs demo test test-host test-guests test-kernels \
+	test-all test-bochs bench lint clean print-cflags print-bpf-cflags
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/unspool
 generated: $(GENERATED_FILES)
+unit-programs: $(filter $(BUILD)/tests/unit/%,$(TEST_PROGRAMS))
 test-programs: $(TEST_PROGRAMS)
 
 ifneq ($(ARCH),$(HOST_ARCH))
@@ -87,35 +88,44 @@ $(GENERATED)/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/*/*.h) Makefile
 $(GENERATED)/%.skel.h: $(GENERATED)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-# The slowest first, so that the two workers end together.
-SUITES := vm oracle live report spe fuzz unit
-
 # These start on a machine that has nothing but make.
 demo:
 	scripts/install-packages build demo
 	$(MAKE) -j$$(nproc) all
 	UNSPOOL_BUILD=$(BUILD) scripts/demo
 
-test-setup:
-	scripts/install-packages build demo test deb kernel vm vm-systemd vm-x86_64 vm-arm64 \
-		vm-ppc64le cross-arm64 cross-armhf cross-ppc64le
-	$(MAKE) -j$$(nproc) all test-programs
-	kernel-patches/build
+# tests/tiers.py says which test is in which tier. Each tier needs these groups of packages.txt.
+TIERS := kernels guests host quick
+PACKAGES_quick := build test
+PACKAGES_host := $(PACKAGES_quick) test-host deb cross-arm64 cross-armhf cross-ppc64le
+PACKAGES_guests := $(PACKAGES_host) vm vm-systemd vm-x86_64 vm-arm64 vm-ppc64le
+PACKAGES_kernels := $(PACKAGES_guests) kernel
+# The slowest folders come first, so that the workers end together.
+TEST_FOLDERS := $(addprefix tests/,vm oracle live report spe fuzz unit)
 
-test: test-setup
-	UNSPOOL_BUILD=$(BUILD) tests/run -n 2 --dist loadfile $(addprefix tests/,$(SUITES))
+test: TIERS := quick
+test-host: TIERS := host
+test-guests: TIERS := guests
+test-kernels: TIERS := kernels
+test test-host test-guests test-kernels test-all:
+	scripts/install-packages $(sort $(foreach tier,$(TIERS),$(PACKAGES_$(tier))))
+	$(MAKE) -s -j$$(nproc) all $(if $(filter-out quick,$(TIERS)),test-programs,unit-programs)
+	$(if $(filter kernels,$(TIERS)),kernel-patches/build)
+	UNSPOOL_BUILD=$(BUILD) tests/run -n $$(nproc) --dist loadfile $(TIERS:%=--tier %) $(TEST_FOLDERS)
+	$(if $(filter kernels,$(TIERS)),kernel-patches/needs-test --passed)
 
-# ZMM on the patched kernel, which QEMU cannot emulate. It takes minutes, so `test` leaves it out.
+# ZMM on the patched kernel, which QEMU cannot emulate. It takes minutes, so no tier has it.
 test-bochs:
-	scripts/install-packages build test vm bochs
+	scripts/install-packages build test test-host vm bochs
 	UNSPOOL_BUILD=$(BUILD) tests/run -s tests/bochs
 
 bench:
-	scripts/install-packages build demo test bench
+	scripts/install-packages build demo test test-host bench
 	$(MAKE) -j$$(nproc) all
 	UNSPOOL_BUILD=$(BUILD) tests/bench/run
 
-lint: generated
+lint:
+	scripts/install-packages build lint test-host
 	UNSPOOL_BUILD=$(BUILD) scripts/lint
 
 include scripts/install.mk

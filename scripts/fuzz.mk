@@ -24,7 +24,7 @@ $(BUILD)/fuzz/%_fuzz: $(BUILD)/fuzz/objects/tests/fuzz/%_fuzz.o $(BUILD)/fuzz/li
 	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
 fuzz:
-	scripts/install-packages build test fuzz
+	scripts/install-packages build test test-host fuzz
 	$(MAKE) -j$$(nproc) all fuzzers
 	UNSPOOL_BUILD=$(BUILD) tests/fuzz/run
 

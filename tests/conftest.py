@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness")
+pytest_plugins = ["tiers"]
 
 from harness.build import output_of  # noqa: E402
 from harness.recording import Lab  # noqa: E402

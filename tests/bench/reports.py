@@ -1,4 +1,4 @@
-"""The speed of `unspool report` and of its page. docs/report.md gives the method."""
+"""The speed of `unspool report` and of its page. docs/benchmarks.md gives the method."""
 
 import os
 import random

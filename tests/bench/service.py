@@ -1,4 +1,4 @@
-"""What the daemon costs with its default settings. docs/daemon.md has the method."""
+"""What the daemon costs with its default settings. docs/benchmarks.md has the method."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""`spe convert` beside `perf report --stdio`. docs/spe.md has the method."""
+"""`spe convert` beside `perf report --stdio`. docs/benchmarks.md has the method."""
 
 import itertools
 import random

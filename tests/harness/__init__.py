@@ -1,1 +1,1 @@
-"""What the live tests and the benchmark share. docs/testing.md is the guide."""
+"""What the live tests and the benchmark share. docs/development/testing.md is the guide."""

@@ -1,0 +1,101 @@
+"""Sorts the tests into tiers by what they need, and holds skips to a list.
+
+`tests/run --tier NAME` runs one tier, and may be repeated. Without it, every test runs.
+"""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parent
+TIERS = ["quick", "host", "guests", "kernels"]
+
+# A test is in the tier of the first rule that matches its file and its name. The Makefile says
+# which groups of packages.txt each tier installs.
+RULES = [
+    ("vm/test_kernel_patches.py", "*", "kernels"),
+    ("vm/*", "*patched*", "kernels"),
+    ("vm/*", "*[[]r11-*", "kernels"),
+    ("vm/*", "*", "guests"),
+
+    # These need a browser, Go, perf or gperftools.
+    ("report/test_page.py", "*", "host"),
+    ("report/test_against_pprof.py", "*", "host"),
+    ("*", "*go_tool_pprof*", "host"),
+    ("*", "test_pprof_and_perf_see_the_same_totals", "host"),
+    ("*", "test_command_and_all_that_descends_from_it", "host"),
+    ("*", "test_a_run_without_samples_says_so", "host"),
+    ("*", "*as_in_perf*", "host"),
+    ("*", "*gperftools*", "host"),
+
+    ("unit/*", "*", "quick"),
+    ("report/*", "*", "quick"),
+    ("spe/test_spe_dump.py", "*", "quick"),
+    ("spe/test_spe_convert.py", "*", "quick"),
+    ("spe/test_spe_record.py", "*", "quick"),
+    ("live/test_chains.py", "*", "quick"),
+    ("live/test_daemon_http.py", "test_a_stored_range_is_merged_and_filtered", "quick"),
+    ("live/test_daemon_store.py", "test_sigterm_writes_the_open_interval_*", "quick"),
+    ("live/test_doctor.py", "*", "quick"),
+    ("live/test_names.py", "*", "quick"),
+    ("live/test_pprof.py", "*", "quick"),
+
+    ("*", "*", "host"),
+]
+# A test that uses one of these fixtures boots a patched kernel, whatever its name is.
+KERNEL_FIXTURES = {"patched", "r11"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tier", action="append", choices=TIERS, help="run only this tier")
+    parser.addoption("--listed-skips-only", action="store_true",
+                     help="fail a test that skips for a reason that tests/allowed-skips lacks")
+
+
+def tier_of(item):
+    if KERNEL_FIXTURES.intersection(item.fixturenames):
+        return "kernels"
+    file = str(item.path.relative_to(TESTS))
+    return next(tier for files, names, tier in RULES
+                if fnmatchcase(file, files) and fnmatchcase(item.name, names))
+
+
+def tiers_of_file(file):
+    """The tiers that the tests of a file can be in, which is known without importing it."""
+    tiers = set()
+    for files, names, tier in RULES:
+        if fnmatchcase(file, files):
+            tiers.add(tier)
+            if names == "*":
+                break
+    return tiers
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A file of another tier may import a module that this tier does not install."""
+    chosen = config.getoption("tier")
+    if chosen and collection_path.match("test_*.py"):
+        return tiers_of_file(str(collection_path.relative_to(TESTS))).isdisjoint(chosen) or None
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if chosen := config.getoption("tier"):
+        items[:] = [item for item in items if tier_of(item) in chosen]
+
+
+def is_listed(reason):
+    lines = (TESTS / "allowed-skips").read_text().splitlines()
+    return any(re.search(line, reason) for line in lines if line and not line.startswith("#"))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and item.config.getoption("listed_skips_only"):
+        reason = report.longrepr[2]
+        if not is_listed(reason):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}\nThis reason is not in tests/allowed-skips."
