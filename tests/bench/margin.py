@@ -17,17 +17,25 @@ def spread(values, form):
     return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
+def marginal_cost(profiler, options, folder):
+    """Returns the microseconds for one more sample, and the stacks that were taken.
+
+    That cost is the difference between a long run and a short one, which leaves out start-up.
+    """
+    short, long = (measure.profiled(profiler, ALL_PROGRAMS["python3"](folder, size), RATE)
+                   for size in (1, 1 + 2 * options.size))
+    return (1e6 * (long.own_cpu - short.own_cpu) / (long.stacks.total() - short.stacks.total()),
+            long.stacks)
+
+
 def one_more_sample(options, folder):
-    """A long run less a short one, which leaves out start-up."""
     profilers = [*available(options.profilers), PerfFramePointers()]
-    short, long = (ALL_PROGRAMS["python3"](folder, size) for size in (1, 1 + 2 * options.size))
     costs, stacks = collections.defaultdict(list), collections.defaultdict(collections.Counter)
     for _ in range(options.repeat):
         for profiler in profilers:
-            first, second = (measure.profiled(profiler, command, RATE) for command in (short, long))
-            costs[profiler.name].append(1e6 * (second.own_cpu - first.own_cpu)
-                                        / (second.stacks.total() - first.stacks.total()))
-            stacks[profiler.name] += second.stacks
+            cost, taken = marginal_cost(profiler, options, folder)
+            costs[profiler.name].append(cost)
+            stacks[profiler.name] += taken
     ours = median(costs[profilers[0].name])
     print_table(f"One more sample, python3 at {RATE} Hz: median (range) of {options.repeat} pairs",
                 ["Profiler", "Own CPU, µs", f"Times {profilers[0].name}'s", "Whole stacks"],

@@ -14,6 +14,7 @@ from harness.build import cached, output_of
 from harness.paths import CACHE, UNSPOOL
 from harness.profile import Profile
 from harness.recording import in_private_mounts
+from harness.release import NO_HISTORY, has_release, released_file
 
 
 class Unavailable(Exception):
@@ -23,15 +24,26 @@ class Unavailable(Exception):
 class Unspool:
     name = "unspool"
     prefix = []
+    program = UNSPOOL
 
     def __init__(self, lines=False, more=()):
         self.flags = [*more] if lines else ["--no-lines", *more]
 
     def steps(self, command, rate):
-        return [[UNSPOOL, "record", "-F", rate, *self.flags, "--", *command]]
+        return [[self.program, "record", "-F", rate, *self.flags, "--", *command]]
 
     def stacks(self, folder):
         return Profile(folder / "profile.pb.gz").stacks.tally(lambda stack: tuple(stack.names))
+
+
+class Released(Unspool):
+    name = "the last release"
+
+    def __init__(self, lines=False):
+        if not has_release():
+            raise Unavailable(NO_HISTORY)
+        super().__init__(lines)
+        self.program = released_file("all", "build/unspool", "unspool")
 
 
 class Perf:
