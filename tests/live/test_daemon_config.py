@@ -23,7 +23,7 @@ def check(folder, content, *flags):
 @pytest.mark.parametrize("text", [
     "frequency = 77\ninterval = 120\ndir = 'my ; store'\n",
     '\ufeff[Sampling]\r\nFREQUENCY="77"\r\n\r\n  Interval : 2 MIN ; y\r\n\tDIR = "my ; store" # x',
-    "# old Mac\r--frequency=77 # odd\rinterval=2m\rdir='my ; store'\rMax_Age = 1D\rlines = TRUE",
+    "[a] ; b\n--frequency=77 # odd\ninterval=2m\ndir='my ; store'\nMax_Age = 1D\nlines = TRUE",
     "\xa0\xa0frequency\xa0=\xa077\xa0\n\xa0\ninterval = 2\xa0m\xa0# x\ndir =\xa0'my ; store'",
 ], ids=["clean", "windows", "odd", "pasted"])
 def test_a_file_reads_the_same_however_it_was_saved(lab, text):
@@ -53,7 +53,13 @@ def test_a_file_reads_the_same_however_it_was_saved(lab, text):
     *((f"push-labels = {key}=x", ["u.conf:1:", "taken"])
       for key in ["comm", "unit", "container_id", "pyroscope_spy"]),
     ("listen = example.com:80", ["u.conf:1:", "127.0.0.1:7419"]),
-    ("listen = 127.0.0.1:65536", ["u.conf:1:"]),
+    *((f"listen = {address}", ["u.conf:1:", "127.0.0.1:7419"]) for address in [
+        "127.0.0.1:65536", "127.1:80", "0127.0.0.1:80", "::1:80", "[127.0.0.1]:80"]),
+    ("# old Mac\rfrequency = 77\r", ["u.conf:1:", "carriage return", "CRLF"]),
+    ("[Sampling] frequency = 77", ["u.conf:1:", "KEY = VALUE"]),
+    ("\n[Sampling", ["u.conf:2:", "KEY = VALUE"]),
+    ("frequency = 77#x", ["u.conf:1:", '"77#x"']),
+    ("dir = 'a' b", ["u.conf:1:", "quotes"]),
     ("interval = 1\nlines", ["u.conf:2:", "KEY = VALUE"]),
     ("dir = 'open", ["u.conf:1:", "quotes"]),
     ("interval = 1\nInterval = 2", ["u.conf:2:", "line 1"]),
@@ -84,7 +90,8 @@ def test_a_mistake_gets_its_place_and_its_cure(tmp_path, text, words):
 
 
 @pytest.mark.parametrize("flags", [["-F", "0"], ["--interval"], ["--nonsense"], ["stray"],
-                                   ["-a", "-p", "1"], ["--config", "missing"], ["--config", "."]])
+                                   ["-a", "-p", "1"], ["--config", "missing"], ["--config", "."],
+                                   ["--config", "/dev/zero"]])
 def test_bad_flags_are_refused(tmp_path, flags):
     result = check(tmp_path, "", *flags)
     assert result.returncode == 125 and re.fullmatch(r"unspool: .+; .+\n", result.stderr)
