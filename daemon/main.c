@@ -1,47 +1,62 @@
-#include <stdio.h>
+/* The entry point, and the list of commands. */
 #include <sys/auxv.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/commands.h"
+#include "daemon/cli/command_line.h"
+#include "daemon/cli/help.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/service/protocol.h"
 #include "daemon/symbols/dwarf_worker.h"
-#include "unwind/cursor.h"
 
-static const struct {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *summary; /* NULL for one that only we run */
-} commands[] = {
-	{ "record", record_main, "profile a command, running processes, a cgroup or the machine" },
-	{ "report", report_main, "show profiles as a table or a flame graph; merge and compare" },
-	{ "daemon", daemon_main, "sample without end: keep, serve and push profiles" },
-	{ "spe", spe_main, "record, dump or convert Arm's Statistical Profiling Extension" },
-	{ "doctor", doctor_main, "check what this machine lets unspool do" },
-	{ BROKER_COMMAND, broker_main, NULL },
-	{ IO_HELPER_COMMAND, io_helper_main, NULL },
-	{ DWARF_WORKER_COMMAND, dwarf_worker_main, NULL },
-	{ SERVER_COMMAND, server_main, NULL },
+#define INTERNAL_COMMAND(word, function)                                                           \
+	(&(const struct command){ .name = "unspool " word, .run = (function) })
+
+static int describe_main(int argc, char **argv);
+
+static const struct command *const commands[] = {
+	&record_command,
+	&report_command,
+	&daemon_command,
+	&spe_command,
+	&doctor_command,
+
+	/* unspool runs itself under these names, to do work in processes of their own. */
+	INTERNAL_COMMAND(BROKER_COMMAND, broker_main),
+	INTERNAL_COMMAND(IO_HELPER_COMMAND, io_helper_main),
+	INTERNAL_COMMAND(DWARF_WORKER_COMMAND, dwarf_worker_main),
+	INTERNAL_COMMAND(SERVER_COMMAND, server_main),
+
+	/* scripts/manuals makes the manual pages and the shells' completion from this one's output.
+	 */
+	INTERNAL_COMMAND("describe-commands", describe_main),
+	NULL,
 };
 
-static void usage_print(void)
+static const struct command unspool_command = {
+	.name = "unspool",
+	.summary = "sampling CPU profiler",
+	.usage = "unspool COMMAND [OPTION]...",
+	.description = "A sampling CPU profiler that gets whole stacks without frame pointers.",
+	.epilogue =
+		"`unspool COMMAND --help` lists a command's options, and `unspool --version` prints the version.",
+	.subcommands = commands,
+};
+
+static int describe_main(int argc, char **argv)
 {
-	puts("Usage: unspool COMMAND [OPTION]...\n\n"
-	     "A sampling CPU profiler that gets whole stacks without frame pointers.\n\n"
-	     "Commands:");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (commands[i].summary)
-			printf("  %-10s%s\n", commands[i].name, commands[i].summary);
-	}
-	puts("\n`unspool COMMAND --help` lists a command's options; `unspool --version` the version.");
+	(void)argc;
+	(void)argv;
+	help_print_json(&unspool_command);
+	return 0;
 }
 
 int main(int argc, char **argv)
 {
 	/*
-	 * `record` runs any command, and the helpers serve whoever starts them. So privileges that
-	 * come from this file, rather than from its caller, would be every user's. Root gains
-	 * nothing by them, and a security module may set AT_SECURE for root when it changes domain.
+	 * `record` runs any command, and the internal commands serve whoever starts them. So if
+	 * this file granted privileges, every user would have them. Root is exempt: it gains
+	 * nothing, and a security module may set AT_SECURE for root when it changes the process's
+	 * domain.
 	 */
 	if (getauxval(AT_SECURE) && getuid()) {
 		log_message(
@@ -55,18 +70,5 @@ int main(int argc, char **argv)
 			"no command given; try `unspool record -- PROGRAM`, or `unspool --help`");
 		return EXIT_OWN_FAILURE;
 	}
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		usage_print();
-		return 0;
-	}
-	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
-		puts("unspool " VERSION);
-		return 0;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (!strcmp(argv[1], commands[i].name))
-			return commands[i].run(argc - 1, argv + 1);
-	}
-	log_message(0, "there is no command \"%s\"; `unspool --help` lists them", argv[1]);
-	return EXIT_OWN_FAILURE;
+	return command_run(&unspool_command, argc, argv);
 }

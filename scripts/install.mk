@@ -30,6 +30,8 @@ install: manuals
 	install -D -m 644 $(MANUALS)/zsh "$(DESTDIR)$(ZSHDIR)/_unspool"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/unspool" README.md CHANGELOG.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/unspool/docs" docs/*.*
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/unspool/docs/development" docs/development/*
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/unspool/kernel-patches" kernel-patches/README.md
 	sed 's|=/usr/bin/unspool daemon|=$(PREFIX)/bin/unspool daemon$(CONFIG_FLAG)|' \
 		systemd/unspool.service >$(MANUALS)/unspool.service
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(MANUALS)/unspool.service
@@ -52,7 +54,8 @@ deb:
 	$(MAKE) -j$$(nproc) $(UNSPOOL_BINARY)
 	$(RM) -r $(BUILD)/deb
 	mkdir -p $(DEB_SOURCE)
-	cp -r Makefile README.md CHANGELOG.md bpf daemon debian docs scripts systemd unwind $(DEB_SOURCE)
+	cp -r Makefile README.md CHANGELOG.md bpf daemon debian docs kernel-patches scripts systemd \
+		unwind $(DEB_SOURCE)
 	cd $(DEB_SOURCE) && env -u BUILD MAKEFLAGS= UNSPOOL_BINARY=$(abspath $(UNSPOOL_BINARY)) \
 		dpkg-buildpackage --build=binary --no-sign --no-pre-clean
 	$(RM) -r $(DEB_SOURCE)

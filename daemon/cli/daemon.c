@@ -1,38 +1,100 @@
-/*
- * `unspool daemon`: runs the service until a signal stops it, or the processes that it watches end.
- */
+/* `unspool daemon`: runs the service until a signal stops it, or until its target has ended. */
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/commands.h"
-#include "daemon/cli/daemon_options.h"
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/session/session.h"
 #include "daemon/service/collector/service.h"
+#include "daemon/service/settings/load.h"
 #include "daemon/service/systemd.h"
 
 #define TARGET_CHECK_INTERVAL (SECOND / 2)
 
-struct run {
+struct daemon_options {
+	struct config_source source;
+	bool check;
+};
+
+#define OPTIONS_TYPE struct daemon_options
+
+static const struct option_spec option_table[] = {
+	{ .heading = "Configuration" },
+	{ "config", 0, "FILE", "read the settings from FILE", DEFAULT_CONFIG_PATH,
+	  SETS_TEXT(source.path) },
+	{ "check", 0, NULL, "check the settings, and exit", SETS_TRUE(check) },
+	{ 0 },
+};
+
+/* The value is only stored. config_load() checks it, and applies it again at every reload. */
+static int setting_store(const struct option_use *use)
+{
+	struct daemon_options *options = use->field;
+	struct flag flag = { settings, use->value };
+
+	while (strcmp(flag.setting->name, use->spec->name) != 0)
+		flag.setting++;
+	if (!flag.setting->value_name)
+		flag.value = use->is_negated ? "no" : "yes";
+	array_append(&options->source.flags, flag);
+	return 0;
+}
+
+/* Every setting is an option too. */
+static void setting_options_add(struct option_list *list)
+{
+	for (const struct setting *setting = settings; setting->name; setting++) {
+		/* --all has no opposite, because another target takes its place. */
+		bool is_all = setting->letter == 'a';
+		struct option_spec spec = {
+			.name = setting->name,
+			.letter = setting->letter,
+			.value_name = setting->value_name,
+			.help = setting->help,
+			.default_text = is_all ? "the default" : setting->initial,
+			.is_negatable = !setting->value_name && !is_all,
+			.parse = setting_store,
+		};
+
+		if (setting->heading)
+			array_append(list, (struct option_spec){ .heading = setting->heading });
+		array_append(list, spec);
+	}
+}
+
+static int daemon_options_parse(struct daemon_options *options, int argc, char **argv)
+{
+	int first_operand = command_parse(&daemon_command, argc, argv, options);
+
+	if (first_operand < 0)
+		return first_operand;
+	if (first_operand < argc)
+		return error_set(
+			EINVAL,
+			"the daemon runs no command, but \"%s\" is left over; give -p, --cgroup or -a, or use `unspool record`",
+			argv[first_operand]);
+	return 0;
+}
+
+struct daemon_state {
 	struct daemon_options options;
 	struct service service;
 	struct target_watch watch;
 	int signals;
 };
 
-static void run_drop(struct run *run)
+static void daemon_state_deinit(struct daemon_state *state)
 {
-	service_deinit(&run->service);
-	target_watch_deinit(&run->watch);
-	fd_drop(&run->signals);
-	daemon_options_deinit(&run->options);
+	service_deinit(&state->service);
+	target_watch_deinit(&state->watch);
+	fd_drop(&state->signals);
+	free(state->options.source.flags.items);
 }
 
-/* Our children inherit the blocked signals, so Ctrl-C leaves them to finish their work. */
+/* The daemon's children inherit the blocked signals, so Ctrl-C lets them finish their work. */
 static int signals_open(void)
 {
 	static const int handled[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
@@ -50,102 +112,111 @@ static int signals_open(void)
 	return fd >= 0 ? fd : error_set(errno, "cannot wait for signals: %m; raise `ulimit -n`");
 }
 
-static int settings_apply(struct run *run)
+/* Loads the settings and puts them into effect. After a failure, the old ones stay in effect. */
+static int settings_apply(struct daemon_state *state)
 {
 	scoped_free struct config *config = NULL;
 	scoped(target_watch_deinit) struct target_watch watch = { 0 };
-	const struct config *old = run->service.config;
-	int r = config_load(&run->options.source, &config);
+	const struct config *old = state->service.config;
+	int r = config_load(&state->options.source, &config);
 
 	if (r < 0)
 		return r;
 
-	struct capture_options targets = { .ids = { config->sampling.pids,
-						    config->sampling.pid_count, 0 } };
+	struct pid_list pids = { config->sampling.pids, config->sampling.pid_count, 0 };
 	bool same_targets =
-		old && !memcmp(old->sampling.pids, targets.ids.items, sizeof(old->sampling.pids));
+		old && !memcmp(old->sampling.pids, pids.items, sizeof(old->sampling.pids));
 
-	r = same_targets ? 0 : target_watch_open(&watch, &targets);
-	r = r ?: service_configure(&run->service, take(config));
-	if (r == 0 && !same_targets)
-		watch = take_replacing(run->watch, watch);
-	return r;
+	if (!same_targets) {
+		r = target_watch_open(&watch, &pids, false);
+		if (r < 0)
+			return r;
+	}
+	r = service_configure(&state->service, take(config));
+	if (r < 0)
+		return r;
+	if (!same_targets)
+		watch = take_replacing(state->watch, watch);
+	return 0;
 }
 
-/* Returns whether to go on. */
-static bool signals_handle(struct run *run)
+static void settings_reload(struct daemon_state *state)
+{
+	systemd_notify("RELOADING=1");
+	if (log_failure(settings_apply(state)) < 0) {
+		state->service.status->reload_failures++;
+		log_message(EINVAL, "the old settings stay in force; fix that, and reload again");
+	}
+	systemd_notify("READY=1");
+}
+
+static int settings_check(struct daemon_state *state)
+{
+	scoped_free struct config *config = NULL;
+	int r = config_load(&state->options.source, &config);
+
+	if (r < 0)
+		return r;
+	r = service_check(&state->service, config);
+	if (r < 0)
+		return r;
+	log_message(0, "the settings are valid");
+	return 0;
+}
+
+/* Handles the signals that have arrived, and returns whether one of them stops the daemon. */
+static bool signals_ask_to_stop(struct daemon_state *state)
 {
 	struct signalfd_siginfo info;
 
-	while (read(run->signals, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD) {
-			service_reap(&run->service);
-			continue;
-		}
-		if (info.ssi_signo != SIGHUP)
-			return false;
-		systemd_notify("RELOADING=1");
-		if (log_failure(settings_apply(run)) < 0) {
-			run->service.status->reload_failures++;
-			log_message(EINVAL,
-				    "the old settings stay in force; mend that, and reload again");
-		}
-		systemd_notify("READY=1");
+	while (read(state->signals, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD)
+			service_reap(&state->service);
+		else if (info.ssi_signo == SIGHUP)
+			settings_reload(state);
+		else
+			return true;
 	}
-	return true;
+	return false;
 }
 
-static bool targets_have_ended(struct run *run)
+static bool targets_have_ended(struct daemon_state *state)
 {
-	return run->service.config->sampling.scope == SCOPE_PROCESSES &&
-	       target_watch_all_ended(&run->watch) &&
-	       !pipeline_count_running(run->service.collector.pipeline);
+	return state->service.config->sampling.scope == SCOPE_PROCESSES &&
+	       target_watch_all_ended(&state->watch) &&
+	       !pipeline_count_running(state->service.collector.pipeline);
 }
 
-static int settings_check(struct run *run)
+static int daemon_start(struct daemon_state *state)
 {
-	scoped_free struct config *config = NULL;
-	int r = config_load(&run->options.source, &config) ?: service_check(&run->service, config);
-
-	if (r == 0)
-		log_message(0, "the settings are valid");
-	return r;
-}
-
-int daemon_main(int argc, char **argv)
-{
-	/* Or a descriptor of ours could become stderr, and get the log. */
-	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-			return EXIT_OWN_FAILURE;
-	}
-
-	scoped(run_drop) struct run run = { .signals = -1 };
-
-	service_log_start();
-	service_init(&run.service);
-
-	int r = daemon_options_parse(&run.options, argc, argv);
-
-	if (r || run.options.check)
-		return log_failure(r ?: settings_check(&run)) < 0 ? EXIT_OWN_FAILURE : 0;
-
-	/* Profiles show what every user runs. */
+	/* Profiles show what every user runs, so other users may not read them. */
 	umask(umask(0) | S_IWGRP | S_IRWXO);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-	run.signals = signals_open();
-	if (log_failure(run.signals) < 0 || log_failure(sampling_process_prepare()) < 0 ||
-	    log_failure(settings_apply(&run)) < 0)
-		return EXIT_OWN_FAILURE;
+	state->signals = signals_open();
+	if (state->signals < 0)
+		return state->signals;
+
+	int r = sampling_process_prepare();
+
+	return r < 0 ? r : settings_apply(state);
+}
+
+/* Returns the exit status. */
+static int daemon_loop(struct daemon_state *state)
+{
+	struct service *service = &state->service;
+	uint64_t next_check = 0;
+
 	systemd_notify("READY=1");
-	for (uint64_t next_check = 0;
-	     !service_run(&run.service, run.signals) || signals_handle(&run);) {
-		if (run.service.needs_restart)
+	for (;;) {
+		if (service_run(service, state->signals) && signals_ask_to_stop(state))
+			break;
+		if (service->needs_restart)
 			return EXIT_OWN_FAILURE;
-		if (run.service.collector.now < next_check)
+		if (service->collector.now < next_check)
 			continue;
-		next_check = run.service.collector.now + TARGET_CHECK_INTERVAL;
-		if (targets_have_ended(&run)) {
+		next_check = service->collector.now + TARGET_CHECK_INTERVAL;
+		if (targets_have_ended(state)) {
 			log_message(0, "the processes that were watched have ended");
 			break;
 		}
@@ -153,3 +224,40 @@ int daemon_main(int argc, char **argv)
 	systemd_notify("STOPPING=1");
 	return 0;
 }
+
+static int daemon_main(int argc, char **argv)
+{
+	/* If stderr were closed, the next file to be opened would take its number and get the log.
+	 */
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			return EXIT_OWN_FAILURE;
+	}
+
+	scoped(daemon_state_deinit) struct daemon_state state = { .signals = -1 };
+
+	service_log_start();
+	service_init(&state.service);
+
+	int r = daemon_options_parse(&state.options, argc, argv);
+
+	if (r < 0)
+		return command_exit_status(r);
+	if (state.options.check)
+		return command_exit_status(settings_check(&state));
+	r = daemon_start(&state);
+	return r < 0 ? command_exit_status(r) : daemon_loop(&state);
+}
+
+const struct command daemon_command = {
+	.name = "unspool daemon",
+	.summary = "sample continuously, and store, serve and push the profiles",
+	.usage = "unspool daemon [OPTION]...",
+	.description =
+		"Samples continuously, stores a profile of each interval, serves profiles over HTTP, and pushes them to Pyroscope. SIGHUP reloads the settings. SIGTERM writes the current interval and stops the daemon.",
+	.epilogue =
+		"Every option from the target on is also a key in the file of settings, as in `max-age = 30d` or `lines = yes`. Options override the file.",
+	.options = option_table,
+	.add_options = setting_options_add,
+	.run = daemon_main,
+};

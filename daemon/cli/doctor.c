@@ -8,7 +8,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/cli/commands.h"
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/record/record_options.h"
 #include "daemon/cli/session/session.h"
 #include "daemon/os/cgroup.h"
@@ -24,15 +24,6 @@
 #define SYSCTL(name) "/proc/sys/kernel/" name
 #define TRIAL_CPU_TIME (2 * SECOND)
 #define PERF_REG_ARM64_VG 46
-
-static const char usage[] =
-	"Usage: unspool doctor\n"
-	"\n"
-	"Checks privileges, the kernel and the CPU, takes one real sample of itself, and gives the cure\n"
-	"for whatever is amiss. Each line has a verdict: ok; absent, for something optional; warning; or\n"
-	"FAILED.\n"
-	"\n"
-	"Exits with 1 if `unspool record` cannot work here, and with 0 if it can.\n";
 
 enum verdict {
 	OK,
@@ -182,12 +173,12 @@ static struct finding cgroups_check(void)
 	return FINDING(OK, "version 2 is mounted");
 }
 
-/* As `record` has them. */
+/* Returns the options that `record` has if none is given. */
 static struct capture_options default_options(void)
 {
-	struct record_options options;
+	struct session_options options;
 
-	record_options_init(&options);
+	session_options_init(&options);
 	options.capture.frequency = DEFAULT_FREQUENCY;
 	return options.capture;
 }
@@ -355,26 +346,18 @@ static const struct {
 	{ "sample", sample_check },
 };
 
-static int help_print(void *context, int option)
-{
-	(void)context;
-	(void)option;
-	fputs(usage, stdout);
-	return 1;
-}
-
-int doctor_main(int argc, char **argv)
+static int doctor_main(int argc, char **argv)
 {
 	static const char *const verdicts[] = { "ok", "absent", "warning", "FAILED" };
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
-	int r = options_parse(argc, argv, "doctor", ":h", options, help_print, NULL);
+	int first_operand = command_parse(&doctor_command, argc, argv, NULL);
 	bool failed = false;
 
-	if (r == 0 && optind < argc)
-		r = error_set(EINVAL, "the doctor takes no argument, but got \"%s\"; leave it out",
-			      argv[optind]);
-	if (r)
-		return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
+	if (first_operand < 0)
+		return command_exit_status(first_operand);
+	if (first_operand < argc)
+		return command_exit_status(error_set(
+			EINVAL, "the doctor takes no argument, but got \"%s\"; leave it out",
+			argv[first_operand]));
 	log_redirect(complaint_keep);
 	libbpf_set_print(NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
@@ -389,3 +372,13 @@ int doctor_main(int argc, char **argv)
 		    : "\n`unspool record` works here.");
 	return failed;
 }
+
+const struct command doctor_command = {
+	.name = "unspool doctor",
+	.summary = "check what this machine lets unspool do",
+	.usage = "unspool doctor",
+	.description =
+		"Checks privileges, the kernel and the CPU, takes one real sample of itself, and says how to fix each problem. Every line starts with a verdict: ok, absent (for something optional), warning or FAILED.",
+	.epilogue = "The exit status is 0 if `unspool record` can work here, and 1 if it cannot.",
+	.run = doctor_main,
+};

@@ -6,7 +6,7 @@
  */
 #include <inttypes.h>
 
-#include "daemon/cli/commands.h"
+#include "daemon/cli/command.h"
 #include "daemon/process/view.h"
 #include "daemon/symbols/dwarf_worker.h"
 
@@ -57,7 +57,7 @@ int main(int argc, char **argv)
 	if (argc > 1 && !strcmp(argv[1], DWARF_WORKER_COMMAND))
 		return dwarf_worker_main(argc - 1, argv + 1);
 
-	int status = record_main(argc - 1, argv + 1);
+	int status = record_command.run(argc - 1, argv + 1);
 
 	printf("compared %" PRIu64 " walks, %" PRIu64 " frames: %" PRIu64 " differ\n", walks,
 	       frames_compared, differences);

@@ -4,6 +4,8 @@
 #include "daemon/os/output_file.h"
 #include "daemon/profile/profile.h"
 
+#define DEFAULT_PROFILE_PATH "profile.pb.gz"
+
 /*
  * @output was opened from @path, whose extension may ask for another format than pprof. Logs a
  * failure, and where the profile went instead.

@@ -1,122 +1,167 @@
 /* `unspool record`: runs the pipeline until there is a reason to stop, and writes the profile. */
 #include "daemon/base/log.h"
-#include "daemon/cli/commands.h"
+#include "daemon/cli/command_line.h"
+#include "daemon/cli/record/record_options.h"
 #include "daemon/cli/record/sample_file.h"
 #include "daemon/cli/record/summary.h"
 #include "daemon/cli/session/session.h"
 #include "daemon/record/sample_lines.h"
 #include "daemon/sources/bpf/source.h"
 
-/* A mistyped command has failed by then, and has not cost an earlier sample file. */
+/*
+ * The file of --samples replaces an earlier one only after this long. A mistyped command has failed
+ * by then, so the mistake does not destroy the earlier file.
+ */
 #define SAMPLES_PUBLISH_DELAY (2 * SECOND)
 
-struct run {
+struct record_state {
+	struct record_options options;
+	struct session session;
+	struct sample_file samples;
 	struct pipeline *pipeline;
 	struct window window;
-	struct sample_file *samples;
 	struct sink *sample_lines;
-	uint64_t started;
+	uint64_t started; /* 0 until sampling starts */
 };
 
-static void run_drop(struct run *run)
+static void record_state_deinit(struct record_state *state)
 {
-	pipeline_close(run->pipeline);
-	window_deinit(&run->window);
-	sample_lines_free(run->sample_lines);
+	pipeline_close(state->pipeline);
+	window_deinit(&state->window);
+	sample_lines_free(state->sample_lines);
+	sample_file_close(&state->samples);
+	session_close(&state->session);
+	session_options_deinit(&state->options.session);
 }
 
-static int run_open(struct run *run, const struct record_options *options)
+static void sampling_start(void *context)
 {
+	struct record_state *state = context;
+
+	state->started = monotonic_now();
+	state->window.date = clock_now(CLOCK_REALTIME);
+	pipeline_add_window(state->pipeline, &state->window);
+	pipeline_start(state->pipeline);
+}
+
+static void samples_drain(void *context)
+{
+	struct record_state *state = context;
+
+	pipeline_drain(state->pipeline);
+	window_limit(&state->window, RECORDING_WINDOW_BYTES);
+	if (state->started && monotonic_now() - state->started > SAMPLES_PUBLISH_DELAY)
+		sample_file_publish(&state->samples);
+}
+
+static void sampling_stop(void *context)
+{
+	struct record_state *state = context;
+
+	state->window.duration = state->started ? monotonic_now() - state->started : 0;
+	pipeline_stop(state->pipeline);
+	state->window.counts = pipeline_counts(state->pipeline);
+}
+
+static size_t running_count(void *context)
+{
+	struct record_state *state = context;
+
+	return pipeline_count_running(state->pipeline);
+}
+
+static void progress_update(void *context, uint64_t elapsed)
+{
+	struct record_state *state = context;
+
+	progress_show(&state->window, pipeline_counts(state->pipeline).ring_full, elapsed);
+}
+
+static int record_open(struct record_state *state, int argc, char **argv)
+{
+	struct record_options *options = &state->options;
 	struct source *source;
-	int r = bpf_source_open(&options->capture, &source);
+	int r = record_options_parse(options, argc, argv);
 
 	if (r < 0)
 		return r;
-	r = pipeline_open(source, &options->pipeline, &run->pipeline);
+	r = session_open(&state->session, &options->session);
 	if (r < 0)
 		return r;
-	r = sample_file_start(run->samples);
+	state->session.output.is_private = options->pipeline.register_labels;
+	r = sample_file_open(&state->samples, options->samples, &state->session);
 	if (r < 0)
 		return r;
-	window_init(&run->window);
+	r = bpf_source_open(&options->session.capture, &source);
+	if (r < 0)
+		return r;
+	r = pipeline_open(source, &options->pipeline, &state->pipeline);
+	if (r < 0)
+		return r;
+	r = sample_file_start(&state->samples);
+	if (r < 0)
+		return r;
+	window_init(&state->window);
 	if (options->samples) {
-		run->sample_lines = sample_lines_new(run->samples->stream, source);
-		window_add_sink(&run->window, run->sample_lines);
+		state->sample_lines = sample_lines_new(state->samples.stream, source);
+		window_add_sink(&state->window, state->sample_lines);
 	}
 	return 0;
 }
 
-static void start(void *context)
+/* Writes the outputs and the summary, and returns the exit status. */
+static int record_finish(struct record_state *state)
 {
-	struct run *run = context;
+	const struct session_options *options = &state->options.session;
+	struct symbolize_options naming = { .lines = options->lines };
+	scoped(profile_drop) struct profile *profile =
+		pipeline_window_profile(state->pipeline, &state->window, naming);
+	int saved = log_failure(session_save(&state->session, profile));
+	int samples_saved =
+		log_failure(sample_file_finish(&state->samples, saved == SESSION_KEPT_EARLIER));
 
-	run->started = monotonic_now();
-	run->window.date = clock_now(CLOCK_REALTIME);
-	pipeline_add_window(run->pipeline, &run->window);
-	pipeline_start(run->pipeline);
-}
+	/* Wait for the command first, so that its last output does not run into the summary. */
+	int status = session_finish(&state->session);
 
-static void drain(void *context)
-{
-	struct run *run = context;
-
-	pipeline_drain(run->pipeline);
-	window_limit(&run->window, RECORDING_WINDOW_BYTES);
-	if (run->started && monotonic_now() - run->started > SAMPLES_PUBLISH_DELAY)
-		sample_file_publish(run->samples);
-}
-
-static void stop(void *context)
-{
-	struct run *run = context;
-
-	run->window.duration = run->started ? monotonic_now() - run->started : 0;
-	pipeline_stop(run->pipeline);
-	run->window.counts = pipeline_counts(run->pipeline);
-}
-
-static size_t count_running(void *run)
-{
-	return pipeline_count_running(((struct run *)run)->pipeline);
-}
-
-static void show_progress(void *context, uint64_t elapsed)
-{
-	struct run *run = context;
-
-	progress_show(&run->window, pipeline_counts(run->pipeline).ring_full, elapsed);
-}
-
-int record_main(int argc, char **argv)
-{
-	scoped(session_close) struct session recording = RECORDING_INIT;
-	scoped(sample_file_close) struct sample_file samples = { 0 };
-	scoped(run_drop) struct run run = { .samples = &samples };
-	const struct record_options *options = &recording.options;
-	int r = record_options_parse(&recording.options, argc, argv) ?: session_open(&recording);
-
-	r = r ?: sample_file_open(&samples, &recording);
-	r = r ?: run_open(&run, options);
-	if (r)
-		return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
-
-	r = session_run(&recording,
-			&(struct recorder){ &run, pipeline_fd(run.pipeline), start, drain, stop,
-					    count_running, show_progress });
-	if (r)
-		return r;
-
-	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
-		run.pipeline, &run.window, (struct symbolize_options){ .lines = options->lines });
-
-	r = log_failure(session_save(&recording, profile));
-	r = log_failure(sample_file_finish(&samples, r == 1)) ?: r;
-
-	/* Before the summary, so that the command's last words do not run into it. */
-	int status = session_finish(&recording);
-
-	if (r)
-		return r < 0 ? EXIT_OWN_FAILURE : status;
-	summary_print(&run.window, run.pipeline, profile, options->output);
+	if (saved < 0 || samples_saved < 0)
+		return EXIT_OWN_FAILURE;
+	if (saved != SESSION_KEPT_EARLIER)
+		summary_print(&state->window, state->pipeline, profile, options->output);
 	return status;
 }
+
+static int record_main(int argc, char **argv)
+{
+	scoped(record_state_deinit) struct record_state state = { .session = SESSION_INIT };
+	int r = record_open(&state, argc, argv);
+
+	if (r < 0)
+		return command_exit_status(r);
+
+	struct session_hooks hooks = {
+		.context = &state,
+		.fd = pipeline_fd(state.pipeline),
+		.start = sampling_start,
+		.drain = samples_drain,
+		.stop = sampling_stop,
+		.count_running = running_count,
+		.show_progress = progress_update,
+	};
+
+	if (log_failure(session_run(&state.session, &hooks)) < 0)
+		return state.session.workload.exit_status;
+	return record_finish(&state);
+}
+
+const struct command record_command = {
+	.name = "unspool record",
+	.summary = "profile a command, running processes, a cgroup or the machine",
+	.usage = SESSION_USAGE("unspool record"),
+	.description =
+		"Samples the target's stacks, and writes a profile in the pprof format. The target is COMMAND with its threads and children, or what an option names. Sampling stops when the target ends, the time is up or you press Ctrl-C.",
+	.epilogue =
+		"The exit status is that of COMMAND. It is 125 if unspool itself fails, and 126 or 127 if COMMAND cannot run.",
+	.options = record_option_table,
+	.operands = OPERANDS_COMMAND,
+	.run = record_main,
+};

@@ -19,10 +19,8 @@ static bool suggests_other_format(const char *path)
 	       output_format_of_path(path, "top") != output_format_named("top");
 }
 
-int sample_file_open(struct sample_file *file, struct session *recording)
+int sample_file_open(struct sample_file *file, const char *path, struct session *session)
 {
-	const char *path = recording->options.samples;
-
 	if (!path)
 		return 0;
 	file->path = path;
@@ -32,7 +30,7 @@ int sample_file_open(struct sample_file *file, struct session *recording)
 	if (r < 0)
 		return r;
 	file->output.is_private = true;
-	if (output_files_collide(&file->output, &recording->output))
+	if (output_files_collide(&file->output, &session->output))
 		return error_set(
 			EINVAL,
 			"the samples and the profile would both go to %s; give --samples and -o different files",
@@ -42,7 +40,7 @@ int sample_file_open(struct sample_file *file, struct session *recording)
 			EINVAL,
 			"--samples writes only lines of JSON, which %s does not suggest; end it in .jsonl",
 			path);
-	return session_claim_output(recording, &file->output);
+	return session_claim_output(session, &file->output);
 }
 
 int sample_file_start(struct sample_file *file)

@@ -14,7 +14,7 @@ struct sample_file {
 };
 
 /* Finds out whether the recording's --samples can be written. An earlier file is not touched. */
-int sample_file_open(struct sample_file *file, struct session *recording);
+int sample_file_open(struct sample_file *file, const char *path, struct session *session);
 
 /* The file appears now if there is no earlier one, and else when it is published or finished. */
 int sample_file_start(struct sample_file *file);

@@ -1,12 +1,11 @@
 /* `unspool report`: reads profiles, selects and compares, and writes one of the formats. */
 #include <ctype.h>
-#include <locale.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "daemon/cli/commands.h"
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/cli/report/report_base.h"
@@ -62,7 +61,7 @@ static void notices_log(const struct profile *profile, const struct report_optio
 
 	for (char *rest = text, *line; (line = strtok_r(rest, "\n", &rest));)
 		log_warning("%c%s", tolower((unsigned char)*line), line + 1);
-	if (is_folded && has_reader_for_remarks(options))
+	if (is_folded && report_shows_remarks(options))
 		folded_remark(profile, options);
 }
 
@@ -177,17 +176,28 @@ static int report_make(const struct report_options *options)
 	return report_write(&input, options, &output);
 }
 
-int report_main(int argc, char **argv)
+static int report_main(int argc, char **argv)
 {
 	scoped(report_options_deinit) struct report_options options = { 0 };
 	int r = report_options_parse(&options, argc, argv);
 
-	/* Names are UTF-8 whatever the user's locale is. This gives their widths on a terminal. */
-	setlocale(LC_CTYPE, "C.UTF-8");
-	if (r == 0)
-		r = report_make(&options);
-	/* A reader such as `head` may close the pipe early, which needs no message. */
-	if (r != -EPIPE)
-		log_failure(r);
-	return r < 0 ? EXIT_OWN_FAILURE : 0;
+	if (r < 0)
+		return command_exit_status(r);
+	r = report_make(&options);
+	/* A program such as `head` may close the pipe early, which needs no message. */
+	return r == -EPIPE ? EXIT_OWN_FAILURE : command_exit_status(r);
 }
+
+const struct command report_command = {
+	.name = "unspool report",
+	.summary = "show profiles as a table or a flame graph; merge and compare them",
+	.usage = "unspool report [OPTION]... [FILE | FOLDER | -]...",
+	.description =
+		"Merges pprof files or folded text, and shows where the time went. Without a FILE or a FOLDER, it reads " DEFAULT_PROFILE_PATH
+		".",
+	.epilogue =
+		"The values of the options that select by a label may have the wildcards * and ?. Repeat an option to allow several values.",
+	.options = report_option_table,
+	.operands = OPERANDS_FILES,
+	.run = report_main,
+};

@@ -37,7 +37,7 @@ static void comparison_explain(struct report_input *input, const struct report_i
 			" %s",
 			base->period, profile_string(profile, profile->period_type.unit));
 	if ((lacks_period(profile) || lacks_period(base->profile)) && !options->normalize &&
-	    intern_count(&base->profile->samples) && has_reader_for_remarks(options))
+	    intern_count(&base->profile->samples) && report_shows_remarks(options))
 		profile_add_notice(
 			profile,
 			"The input does not say at what rate it was sampled; if the rates differ, compare with --normalize");

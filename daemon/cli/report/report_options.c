@@ -1,264 +1,204 @@
 #include "daemon/cli/report/report_options.h"
 
-#include <string.h>
-
 #include "daemon/base/clock.h"
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/parse.h"
-#include "daemon/base/parse_time.h"
 #include "daemon/base/text.h"
-#include "daemon/cli/arguments.h"
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/output/output_checks.h"
+#include "daemon/cli/output/profile_save.h"
 
-static const char usage[] =
-	"Usage: unspool report [OPTION]... [FILE | FOLDER | -]...\n"
-	"\n"
-	"Merges pprof files or folded text (by default profile.pb.gz), and shows where the time went.\n"
-	"\n"
-	"Reading:\n"
-	"      --since TIME        only profiles that end after TIME: \"2026-03-14 03:12\", 03:12, 2h\n"
-	"      --until TIME        only profiles that start before TIME\n"
-	"      --sample-type NAME  keep only that type, such as samples or alloc_space\n"
-	"\n"
-	"Selecting (a value may have * and ?; repeat an option to allow several):\n"
-	"  -p, --pid PID[,PID]     also -t, --tid\n"
-	"      --comm NAME         also --thread NAME, --cgroup PATH and --unit NAME\n"
-	"      --label KEY=VALUE   any other label\n"
-	"      --focus REGEX       only stacks with a matching function or file\n"
-	"      --ignore REGEX      no stacks with a matching function or file\n"
-	"      --relative          shares are of the selection, not of the whole\n"
-	"      --group-by KEY[,KEY]  put those labels at the root of each stack\n"
-	"\n"
-	"Comparing:\n"
-	"      --base FILE         show the change from FILE, or from a folder\n"
-	"      --base-since TIME   also --base-until; without --base, of the same folder\n"
-	"      --normalize         first scale to the base's total\n"
-	"\n"
-	"Output:\n"
-	"  -o, --output FILE       .html, .folded, .pb.gz and .txt choose the format (stdout)\n"
-	"      --format FORMAT     top, folded, html or pprof (top)\n"
-	"      --by WHAT           top's rows: function, line or file (function)\n"
-	"      --sort COLUMN       self or total (self)\n"
-	"  -n, --limit ROWS        0 for all (what fits a terminal; else all)\n"
-	"      --title TEXT        of the page\n";
+#define OPTIONS_TYPE struct report_options
 
-enum {
-	OPTION_BASE = 256,
-	OPTION_BASE_SINCE,
-	OPTION_BASE_UNTIL,
-	OPTION_BY,
-	OPTION_CGROUP,
-	OPTION_COMM,
-	OPTION_FOCUS,
-	OPTION_FORMAT,
-	OPTION_GROUP_BY,
-	OPTION_IGNORE,
-	OPTION_LABEL,
-	OPTION_NORMALIZE,
-	OPTION_RELATIVE,
-	OPTION_SAMPLE_TYPE,
-	OPTION_SINCE,
-	OPTION_SORT,
-	OPTION_THREAD,
-	OPTION_TITLE,
-	OPTION_UNIT,
-	OPTION_UNTIL,
-};
+/* Adds an option that selects samples to the report's heading, and returns the options. */
+static struct report_options *selection_note(const struct option_use *use)
+{
+	struct report_options *options = use->field;
+	scoped_free char *before = options->note, *word = text_shell_word(use->value);
 
-static const struct option long_options[] = {
-	{ "base", required_argument, NULL, OPTION_BASE },
-	{ "base-since", required_argument, NULL, OPTION_BASE_SINCE },
-	{ "base-until", required_argument, NULL, OPTION_BASE_UNTIL },
-	{ "by", required_argument, NULL, OPTION_BY },
-	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
-	{ "comm", required_argument, NULL, OPTION_COMM },
-	{ "focus", required_argument, NULL, OPTION_FOCUS },
-	{ "format", required_argument, NULL, OPTION_FORMAT },
-	{ "group-by", required_argument, NULL, OPTION_GROUP_BY },
-	{ "help", no_argument, NULL, 'h' },
-	{ "ignore", required_argument, NULL, OPTION_IGNORE },
-	{ "label", required_argument, NULL, OPTION_LABEL },
-	{ "limit", required_argument, NULL, 'n' },
-	{ "normalize", no_argument, NULL, OPTION_NORMALIZE },
-	{ "output", required_argument, NULL, 'o' },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "relative", no_argument, NULL, OPTION_RELATIVE },
-	{ "sample-type", required_argument, NULL, OPTION_SAMPLE_TYPE },
-	{ "since", required_argument, NULL, OPTION_SINCE },
-	{ "sort", required_argument, NULL, OPTION_SORT },
-	{ "thread", required_argument, NULL, OPTION_THREAD },
-	{ "tid", required_argument, NULL, 't' },
-	{ "title", required_argument, NULL, OPTION_TITLE },
-	{ "unit", required_argument, NULL, OPTION_UNIT },
-	{ "until", required_argument, NULL, OPTION_UNTIL },
+	options->note = string_format("%s --%s %s", before ?: "With", use->spec->name, word);
+	return options;
+}
+
+/* The option's name is the label's key. */
+static int named_label_parse(const struct option_use *use)
+{
+	filter_add_label(&selection_note(use)->filter, use->spec->name, use->value);
+	return 0;
+}
+
+/* The ids are separated by commas, or by the spaces and newlines that pidof and pgrep print. */
+static int ids_parse(const struct option_use *use)
+{
+	struct filter *filter = &selection_note(use)->filter;
+	scoped_free char *copy = allocated(strdup(use->value));
+	size_t before = filter->labels.count;
+	bool is_valid = true;
+	uint64_t id;
+
+	for (char *rest = copy, *word; is_valid && (word = strtok_r(rest, ", \t\n", &rest));) {
+		is_valid = parse_number(word, 0, INT32_MAX, &id);
+		filter_add_label(filter, use->spec->name, word);
+	}
+	if (is_valid && filter->labels.count > before)
+		return 0;
+	return error_set(EINVAL, "--%s cannot be \"%s\"; give numbers with commas between them",
+			 use->spec->name, use->value);
+}
+
+static int label_parse(const struct option_use *use)
+{
+	const char *equals = strchrnul(use->value, '=');
+	scoped_free char *key = allocated(strndup(use->value, equals - use->value));
+
+	if (*equals)
+		filter_add_label(&selection_note(use)->filter, key, equals + 1);
+	return option_check(use, *key && *equals);
+}
+
+/* Adds the option's value to @texts, and compiles them all into one `*pattern`. */
+static int pattern_add(const struct option_use *use, struct pattern_texts *texts,
+		       struct pattern **pattern)
+{
+	if (!*use->value)
+		return 0;
+	array_append(texts, use->value);
+	pattern_free(take(*pattern));
+
+	/* The new text is compiled alone first, so that a message shows just what was typed. */
+	int r = pattern_compile(use->value, pattern);
+
+	if (r == 0 && texts->count > 1) {
+		scoped_free char *joined = NULL;
+
+		array_for_each(text, texts) {
+			scoped_free char *before = joined;
+
+			joined =
+				string_format("%s%s(?:%s)", before ?: "", before ? "|" : "", *text);
+		}
+		pattern_free(take(*pattern));
+		r = pattern_compile(joined, pattern);
+	}
+	return r < 0 ? error_set(r, "%s: %s", use->flag, error_message(r)) : 0;
+}
+
+static int focus_parse(const struct option_use *use)
+{
+	struct report_options *options = selection_note(use);
+
+	return pattern_add(use, &options->focus, &options->filter.focus);
+}
+
+static int ignore_parse(const struct option_use *use)
+{
+	struct report_options *options = selection_note(use);
+
+	return pattern_add(use, &options->ignore, &options->filter.ignore);
+}
+
+static int group_keys_parse(const struct option_use *use)
+{
+	struct report_options *options = use->field;
+
+	for (char *rest = use->value, *key; (key = strtok_r(rest, ", ", &rest));)
+		array_append(&options->group_keys, key);
+	return 0;
+}
+
+static const char *format_name(size_t index)
+{
+	return output_formats[index].name;
+}
+
+static int format_parse(const struct option_use *use)
+{
+	struct report_options *options = use->field;
+	int index = option_choose(use);
+
+	if (index < 0)
+		return index;
+	options->format = &output_formats[index];
+	return 0;
+}
+
+static int sort_parse(const struct option_use *use)
+{
+	struct report_options *options = use->field;
+	int index = option_choose(use);
+
+	if (index < 0)
+		return index;
+	options->top.by_total = index == 1;
+	return 0;
+}
+
+static int limit_parse(const struct option_use *use)
+{
+	struct report_options *options = use->field;
+	uint64_t rows = 0;
+
+	options->has_rows = parse_number(use->value, 0, INT32_MAX, &rows);
+	options->top.rows = rows;
+	return option_check(use, options->has_rows);
+}
+
+const struct option_spec report_option_table[] = {
+	{ .heading = "Reading" },
+	{ "since", 0, "TIME", "only profiles that end after TIME: \"2026-03-14 03:12\", 03:12, 2h",
+	  SETS_TEXT(current.range.since) },
+	{ "until", 0, "TIME", "only profiles that start before TIME",
+	  SETS_TEXT(current.range.until) },
+	{ "sample-type", 0, "NAME", "keep only this sample type, such as samples or alloc_space",
+	  SETS_TEXT(sample_type) },
+
+	{ .heading = "Selecting" },
+	{ "pid", 'p', "PID[,PID]", "only samples of these processes", .parse = ids_parse },
+	{ "tid", 't', "TID[,TID]", "only samples of these threads", .parse = ids_parse },
+	{ "comm", 0, "NAME", "only processes of this name", .parse = named_label_parse },
+	{ "thread", 0, "NAME", "only threads of this name", .parse = named_label_parse },
+	{ "cgroup", 0, "PATH", "only samples in this cgroup", .parse = named_label_parse },
+	{ "unit", 0, "NAME", "only samples in this systemd unit", .parse = named_label_parse },
+	{ "label", 0, "KEY=VALUE", "only samples with this label", .parse = label_parse,
+	  .accepted = "KEY=VALUE, such as unwind=complete" },
+	{ "focus", 0, "REGEX", "only stacks with a matching function or file",
+	  .parse = focus_parse },
+	{ "ignore", 0, "REGEX", "leave out stacks with a matching function or file",
+	  .parse = ignore_parse },
+	{ "relative", 0, NULL, "give percentages of the selection, not of the whole profile",
+	  SETS_TRUE(relative) },
+	{ "group-by", 0, "KEY[,KEY]", "put these labels at the root of each stack",
+	  .parse = group_keys_parse },
+
+	{ .heading = "Comparing" },
+	{ "base", 0, "FILE", "show the change from FILE, which may be a folder",
+	  APPENDS_TEXT(base.paths) },
+	{ "base-since", 0, "TIME",
+	  "like --since, for the base; without --base, the base comes from the same inputs",
+	  SETS_TEXT(base.range.since) },
+	{ "base-until", 0, "TIME", "like --until, for the base", SETS_TEXT(base.range.until) },
+	{ "normalize", 0, NULL, "scale the profile to the base's total before comparing",
+	  SETS_TRUE(normalize) },
+
+	{ .heading = "Output" },
+	{ "output", 'o', "FILE", "where the report goes; its extension chooses the format",
+	  "stdout", SETS_FILE(output) },
+	{ "format", 0, NULL, "the format, whatever the extension is", "top", .parse = format_parse,
+	  .choice_name = format_name },
+	{ "by", 0, NULL, "what a row of the top table stands for", "function",
+	  SETS_CHOICE(top.grain, "function", "line", "file") },
+	{ "sort", 0, NULL, "the column that orders the top table", "self", .parse = sort_parse,
+	  .choices = (const char *const[]){ "self", "total", NULL } },
+	{ "limit", 'n', "ROWS", "the most rows to show; 0 for all",
+	  "what fits on a terminal, otherwise all", .parse = limit_parse,
+	  .accepted = "a number of rows, or 0 for all" },
+	{ "title", 0, "TEXT", "the title of a flame graph", SETS_TEXT(title) },
 	{ 0 },
 };
 
-struct parser {
-	struct report_options *options;
-	struct time_range_text range, base_range;
-	char *focus, *ignore;
-};
-
-static const char *option_name(int option)
+static int range_resolve(struct report_sources *sources, uint64_t now)
 {
-	const struct option *entry = long_options;
-
-	while (entry->val != option)
-		entry++;
-	return entry->name;
-}
-
-static void note_add(struct report_options *options, int option)
-{
-	scoped_free char *before = options->note, *word = text_shell_word(optarg);
-
-	options->note = string_format("%s --%s %s", before ?: "With", option_name(option), word);
-}
-
-static int range_parse(const struct time_range_text *text, uint64_t now,
-		       struct report_sources *sources)
-{
-	return parse_time_range(text, now, &sources->since, &sources->until);
-}
-
-/* Commas, or the spaces and newlines that pidof and pgrep print. */
-static int ids_add(struct filter *filter, const char *key)
-{
-	scoped_free char *copy = allocated(strdup(optarg)), *flag = string_format("--%s", key);
-	size_t before = filter->labels.count;
-	bool valid = true;
-	uint64_t id;
-
-	for (char *rest = copy, *word; valid && (word = strtok_r(rest, ", \t\n", &rest));) {
-		valid = parse_number(word, 0, INT32_MAX, &id);
-		filter_add_label(filter, key, word);
-	}
-	return option_expect(valid && filter->labels.count > before, flag,
-			     "numbers with commas between them");
-}
-
-static int label_add(struct filter *filter)
-{
-	const char *equals = strchrnul(optarg, '=');
-	scoped_free char *key = allocated(strndup(optarg, equals - optarg));
-
-	if (*equals)
-		filter_add_label(filter, key, equals + 1);
-	return option_expect(*key && *equals, "--label", "KEY=VALUE, such as unwind=complete");
-}
-
-/* Each is compiled alone first, so that a message shows what was typed. */
-static int pattern_add(struct pattern_texts *texts, char **alternatives, struct pattern **pattern,
-		       int option)
-{
-	scoped_free char *before = take(*alternatives);
-
-	array_append(texts, optarg);
-	pattern_free(take(*pattern));
-	*alternatives = string_format("%s%s(?:%s)", before ?: "", before ? "|" : "", optarg);
-
-	int r = pattern_compile(optarg, pattern);
-
-	if (r == 0 && before) {
-		pattern_free(take(*pattern));
-		r = pattern_compile(*alternatives, pattern);
-	}
-	return r < 0 ? error_set(r, "--%s: %s", option_name(option), error_message(r)) : 0;
-}
-
-static int selection_parse(struct parser *parser, int option)
-{
-	struct filter *filter = &parser->options->filter;
-
-	note_add(parser->options, option);
-	switch (option) {
-	case 'p':
-	case 't':
-		return ids_add(filter, option_name(option));
-	case OPTION_LABEL:
-		return label_add(filter);
-	case OPTION_FOCUS:
-		return *optarg ? pattern_add(&parser->options->focus, &parser->focus,
-					     &filter->focus, option)
-			       : 0;
-	case OPTION_IGNORE:
-		return *optarg ? pattern_add(&parser->options->ignore, &parser->ignore,
-					     &filter->ignore, option)
-			       : 0;
-	default:
-		filter_add_label(filter, option_name(option), optarg);
-		return 0;
-	}
-}
-
-static int option_parse(void *context, int option)
-{
-	static const char *const grains[] = { "function", "line", "file", NULL };
-	static const char *const orders[] = { "self", "total", NULL };
-	struct parser *parser = context;
-	struct report_options *options = parser->options;
-	uint64_t number = 0;
-	int choice;
-
-	switch (option) {
-	case 'h':
-		fputs(usage, stdout);
-		return 1;
-	case 'o':
-		options->output = optarg;
-		return 0;
-	case 'n':
-		options->has_rows = parse_number(optarg, 0, INT32_MAX, &number);
-		options->top.rows = number;
-		return option_expect(options->has_rows, "-n", "a number of rows, or 0 for all");
-	case OPTION_FORMAT:
-		choice = choice_find(optarg,
-				     (const char *[]){ "top", "folded", "html", "pprof", NULL });
-		options->format = &output_formats[choice < 0 ? 0 : choice];
-		options->has_format = true;
-		return option_expect(choice >= 0, "--format", "top, folded, html or pprof");
-	case OPTION_BY:
-		options->top.grain = choice = choice_find(optarg, grains);
-		return option_expect(choice >= 0, "--by", "function, line or file");
-	case OPTION_SORT:
-		choice = choice_find(optarg, orders);
-		options->top.by_total = choice == 1;
-		return option_expect(choice >= 0, "--sort", "self or total");
-	case OPTION_TITLE:
-		options->title = optarg;
-		return 0;
-	case OPTION_SAMPLE_TYPE:
-		options->sample_type = optarg;
-		return 0;
-	case OPTION_GROUP_BY:
-		for (char *rest = optarg, *key; (key = strtok_r(rest, ", ", &rest));)
-			array_append(&options->group_keys, key);
-		return 0;
-	case OPTION_BASE:
-		array_append(&options->base.paths, optarg);
-		return 0;
-	case OPTION_NORMALIZE:
-		options->normalize = true;
-		return 0;
-	case OPTION_RELATIVE:
-		options->relative = true;
-		return 0;
-	case OPTION_SINCE:
-		parser->range.since = optarg;
-		return 0;
-	case OPTION_UNTIL:
-		parser->range.until = optarg;
-		return 0;
-	case OPTION_BASE_SINCE:
-		parser->base_range.since = optarg;
-		return 0;
-	case OPTION_BASE_UNTIL:
-		parser->base_range.until = optarg;
-		return 0;
-	default:
-		return selection_parse(parser, option);
-	}
+	return parse_time_range(&sources->range, now, &sources->since, &sources->until);
 }
 
 static size_t stdin_count(const struct report_sources *sources)
@@ -270,49 +210,64 @@ static size_t stdin_count(const struct report_sources *sources)
 	return count;
 }
 
-static int options_check(const struct report_options *options)
+static int sources_finish(struct report_options *options, char **operands)
 {
+	uint64_t now = clock_now(CLOCK_REALTIME);
+	int r = range_resolve(&options->current, now);
+
+	if (r < 0)
+		return r;
+	r = range_resolve(&options->base, now);
+	if (r < 0)
+		return r;
+
+	for (; *operands; operands++)
+		array_append(&options->current.paths, *operands);
+	if (!options->current.paths.count)
+		array_append(&options->current.paths, DEFAULT_PROFILE_PATH);
+	if (!options->base.paths.count && sources_have_range(&options->base)) {
+		array_for_each(path, &options->current.paths)
+			array_append(&options->base.paths, *path);
+	}
+
 	if (options->normalize && !options->base.paths.count)
 		return error_set(EINVAL, "--normalize has nothing to scale to; add --base FILE");
 	if (stdin_count(&options->current) + stdin_count(&options->base) > 1)
 		return error_set(EINVAL, "stdin can be read only once; give \"-\" once");
-	if (!options->has_format && output_check_format(options->output) < 0)
-		return -EINVAL;
+	return 0;
+}
+
+static int format_finish(struct report_options *options)
+{
+	if (!options->format) {
+		int r = output_check_format(options->output);
+
+		if (r < 0)
+			return r;
+		options->format = output_format_of_path(options->output, "top");
+	}
 	if (options->format->is_gzipped && !strcmp(options->output, "-") && isatty(STDOUT_FILENO))
-		return error_set(EINVAL, "pprof is not for a terminal; add -o FILE.pb.gz");
+		return error_set(EINVAL, "%s is not for a terminal; add -o FILE%s",
+				 options->format->name, options->format->extensions[0]);
 	return 0;
 }
 
 int report_options_parse(struct report_options *options, int argc, char **argv)
 {
-	struct parser parser = { .options = options,
-				 .range.prefix = "--",
-				 .base_range.prefix = "--base-" };
-	uint64_t now = clock_now(CLOCK_REALTIME);
+	*options = (struct report_options){
+		.current = { .range.prefix = "--", .until = UINT64_MAX },
+		.base = { .range.prefix = "--base-", .until = UINT64_MAX },
+		.output = "-",
+	};
 
-	*options = (struct report_options){ .current.until = UINT64_MAX,
-					    .base.until = UINT64_MAX,
-					    .output = "-" };
+	int first_operand = command_parse(&report_command, argc, argv, options);
 
-	int r = options_parse(argc, argv, "report", ":hn:o:p:t:", long_options, option_parse,
-			      &parser);
+	if (first_operand < 0)
+		return first_operand;
 
-	free(parser.focus);
-	free(parser.ignore);
-	r = r ?: range_parse(&parser.range, now, &options->current) ?: range_parse(&parser.base_range, now, &options->base);
-	if (r)
-		return r;
-	for (int i = optind; i < argc; i++)
-		array_append(&options->current.paths, argv[i]);
-	if (!options->current.paths.count)
-		array_append(&options->current.paths, "profile.pb.gz");
-	if (!options->base.paths.count && sources_have_range(&options->base)) {
-		array_for_each(path, &options->current.paths)
-			array_append(&options->base.paths, *path);
-	}
-	if (!options->has_format)
-		options->format = output_format_of_path(options->output, "top");
-	return options_check(options);
+	int r = sources_finish(options, argv + first_operand);
+
+	return r < 0 ? r : format_finish(options);
 }
 
 void report_options_deinit(struct report_options *options)

@@ -1,13 +1,16 @@
 /* The command line of `unspool report`. */
 #pragma once
 
+#include "daemon/base/parse_time.h"
+#include "daemon/cli/options.h"
 #include "daemon/cli/output/output_format.h"
 #include "daemon/profile/filter.h"
 
-/* One side of a comparison, or all of a plain report. */
+/* The inputs for one side of a comparison, or for all of a plain report. */
 struct report_sources {
 	ARRAY(const char *) paths;
-	uint64_t since, until; /* 0 and UINT64_MAX if not given */
+	struct time_range_text range; /* as it was typed */
+	uint64_t since, until;	      /* 0 and UINT64_MAX if not given */
 };
 
 struct pattern_texts {
@@ -22,16 +25,17 @@ struct report_options {
 	const char *sample_type;
 	struct filter filter;
 	struct pattern_texts focus, ignore; /* as they were typed */
-	ARRAY(const char *) group_keys;	    /* from the root on */
-	char *note;			    /* the options that select, as they would be typed */
+	ARRAY(const char *) group_keys;	    /* the first becomes the root of each stack */
+	char *note; /* the options that select samples, for the report's heading */
 
 	const char *output, *title;
 	const struct output_format *format;
-	bool has_format, has_rows;
+	bool has_rows; /* --limit was given */
 	struct top_options top;
 };
 
-/* Returns 1 if it has only printed the help. */
+extern const struct option_spec report_option_table[];
+
 int report_options_parse(struct report_options *options, int argc, char **argv);
 void report_options_deinit(struct report_options *options);
 
@@ -40,8 +44,11 @@ static inline bool sources_have_range(const struct report_sources *sources)
 	return sources->since || sources->until != UINT64_MAX;
 }
 
-/* Folded text has no heading, and scripts that read it want stderr free of all but warnings. */
-static inline bool has_reader_for_remarks(const struct report_options *options)
+/*
+ * Tells whether remarks that are not warnings are wanted. Folded text has no heading to hold them,
+ * so they go to stderr, and only if that is a terminal: scripts expect just warnings there.
+ */
+static inline bool report_shows_remarks(const struct report_options *options)
 {
 	return options->format->has_notices || isatty(STDERR_FILENO);
 }

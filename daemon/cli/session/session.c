@@ -17,20 +17,22 @@
 #include "daemon/record/pipeline.h"
 
 #define PROGRESS_INTERVAL (SECOND / 4)
-/* How long a command gets to act on a signal before we leave it to itself. */
-#define EXIT_GRACE (5 * SECOND)
-/* A command that fails before it has used this much has probably been mistyped. */
-#define FALSE_START_CPU_TIME (SECOND / 2)
-/* Above the programs that we watch: a late wake-up costs samples, and files. */
+/* After a signal, the command has this long to end. Then unspool exits and leaves it running. */
+#define EXIT_TIMEOUT (5 * SECOND)
+/* A command that fails before it has used this much CPU time has probably been mistyped. */
+#define EARLY_FAILURE_CPU_TIME (SECOND / 2)
+/*
+ * unspool runs at a higher priority than the programs that it samples. If it wakes late, the ring
+ * overflows, and short-lived processes are gone before their files can be opened.
+ */
 #define NICENESS (-10)
 
-void session_close(struct session *recording)
+void session_close(struct session *session)
 {
-	fd_drop(&recording->signals);
-	target_watch_deinit(&recording->watch);
-	workload_deinit(&recording->workload);
-	output_file_close(&recording->output);
-	record_options_deinit(&recording->options);
+	fd_drop(&session->signals);
+	target_watch_deinit(&session->watch);
+	workload_deinit(&session->workload);
+	output_file_close(&session->output);
 }
 
 int sampling_process_prepare(void)
@@ -43,11 +45,13 @@ int sampling_process_prepare(void)
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	return procfs_ensure_own() ?: io_helper_start();
+
+	int r = procfs_ensure_own();
+
+	return r < 0 ? r : io_helper_start();
 }
 
-/* After the command is forked, so that none of this passes to it. */
-static int self_prepare(struct session *recording)
+static int signals_open(struct session *session)
 {
 	sigset_t signals;
 
@@ -55,138 +59,154 @@ static int self_prepare(struct session *recording)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGCHLD);
-	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { /* as nohup leaves it */
+	/* Under nohup, SIGHUP is ignored from the start, and it stays ignored. */
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
 		signal(SIGHUP, SIG_DFL);
 		sigaddset(&signals, SIGHUP);
 	}
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	recording->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (recording->signals < 0)
+	session->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (session->signals < 0)
 		return error_set(errno, "cannot wait for signals: %m; raise `ulimit -n`");
-	return sampling_process_prepare();
+	return 0;
 }
 
-int session_claim_output(struct session *recording, const struct output_file *output)
+int session_claim_output(struct session *session, const struct output_file *output)
 {
-	recording->workload.prints_to_stderr |= output_file_shares(output, STDOUT_FILENO);
-	return target_files_check(output, &recording->options);
+	session->workload.prints_to_stderr |= output_file_shares(output, STDOUT_FILENO);
+	return target_files_check(output, session->options);
 }
 
-static int output_open(struct session *recording)
+static int output_open(struct session *session)
 {
-	struct output_file *output = &recording->output;
-	const char *path = recording->options.output;
-	int r = output_check_format(path) ?: output_file_open(output, path, "-o");
+	struct output_file *output = &session->output;
+	const char *path = session->options->output;
+	int r = output_check_format(path);
 
 	if (r < 0)
 		return r;
-	output->is_private = recording->options.pipeline.register_labels;
+	r = output_file_open(output, path, "-o");
+	if (r < 0)
+		return r;
 	if (isatty(output->stream) && output_format_of_path(path, "pprof")->is_gzipped)
 		return error_set(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
 	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))
 		return error_set(
 			EINVAL,
 			"stderr goes where the profile does, and would damage it; redirect stderr elsewhere");
-	return session_claim_output(recording, output);
+	return session_claim_output(session, output);
 }
 
-int session_open(struct session *recording)
+int session_open(struct session *session, struct session_options *options)
 {
-	struct record_options *options = &recording->options;
-	int r = 0;
+	int r;
 
+	session->options = options;
+	/* The command is forked first, so that it inherits nothing of what follows. */
+	if (options->command) {
+		r = workload_prepare(&session->workload, options->command, options->user);
+		if (r < 0)
+			return r;
+	}
+	r = signals_open(session);
+	if (r < 0)
+		return r;
+	r = sampling_process_prepare();
+	if (r < 0)
+		return r;
+	r = output_open(session);
+	if (r < 0)
+		return r;
+	r = target_watch_open(&session->watch, &options->capture.ids,
+			      options->capture.scope == SCOPE_THREADS);
+	if (r < 0)
+		return r;
 	if (options->command)
-		r = workload_prepare(&recording->workload, options->command, options->user);
-	r = r ?: self_prepare(recording);
-	r = r ?: output_open(recording);
-	r = r ?: target_watch_open(&recording->watch, &options->capture);
-	if (options->command)
-		array_append(&options->capture.ids, recording->workload.pid);
-	return r;
+		array_append(&options->capture.ids, session->workload.pid);
+	return 0;
 }
 
-static void signals_read(struct session *recording)
+static void signals_read(struct session *session)
 {
 	struct signalfd_siginfo info;
 
-	while (read(recording->signals, &info, sizeof(info)) == sizeof(info)) {
+	while (read(session->signals, &info, sizeof(info)) == sizeof(info)) {
 		if (info.ssi_signo == SIGCHLD) {
-			workload_wait(&recording->workload, 0);
+			workload_wait(&session->workload, 0);
 			continue;
 		}
-		recording->stop_signal = (int)info.ssi_signo;
-		/* The terminal sends Ctrl-C to the command too. */
-		if (recording->workload.pid &&
+		session->stop_signal = (int)info.ssi_signo;
+		/* Pass the signal on, unless it is Ctrl-C, which the command has had too. */
+		if (session->workload.pid &&
 		    (info.ssi_code != SI_KERNEL || info.ssi_signo != SIGINT))
-			kill(recording->workload.pid, recording->stop_signal);
+			kill(session->workload.pid, session->stop_signal);
 	}
 }
 
-static bool target_has_ended(struct session *recording, const struct recorder *recorder)
+static bool target_has_ended(struct session *session, const struct session_hooks *hooks)
 {
-	enum scope scope = recording->options.capture.scope;
+	enum scope scope = session->options->capture.scope;
 
-	if (scope == SCOPE_ALL || scope == SCOPE_CGROUP || recording->workload.pid ||
-	    !target_watch_all_ended(&recording->watch))
+	if (scope == SCOPE_ALL || scope == SCOPE_CGROUP || session->workload.pid ||
+	    !target_watch_all_ended(&session->watch))
 		return false;
-	/* With a time set, stay with what the target left running, such as a daemon. */
-	return !recording->options.duration || scope == SCOPE_THREADS ||
-	       !recorder->count_running(recorder->self);
+	/* With --duration, sampling goes on while the target has children, such as a daemon. */
+	return !session->options->duration || scope == SCOPE_THREADS ||
+	       !hooks->count_running(hooks->context);
 }
 
-static void session_loop(struct session *recording, const struct recorder *recorder)
+static void session_loop(struct session *session, const struct session_hooks *hooks)
 {
-	const struct record_options *options = &recording->options;
-	struct pollfd sources[] = {
-		{ .fd = recorder->fd, .events = POLLIN },
-		{ .fd = recording->signals, .events = POLLIN },
+	const struct session_options *options = session->options;
+	struct pollfd fds[] = {
+		{ .fd = hooks->fd, .events = POLLIN },
+		{ .fd = session->signals, .events = POLLIN },
 	};
 	uint64_t now = monotonic_now(), start = now + options->delay;
 	uint64_t end = options->duration ? start + options->duration : UINT64_MAX;
 	uint64_t next_progress = isatty(STDERR_FILENO) ? start + PROGRESS_INTERVAL : UINT64_MAX;
 	bool started = !options->delay;
 
-	while (!recording->stop_signal && !target_has_ended(recording, recorder) && now < end) {
+	while (!session->stop_signal && !target_has_ended(session, hooks) && now < end) {
 		uint64_t wait = MIN(PIPELINE_TICK, (started ? end : start) - now);
 
-		ppoll(sources, ARRAY_SIZE(sources), &(struct timespec){ .tv_nsec = (long)wait },
-		      NULL);
-		if (sources[1].revents)
-			signals_read(recording);
-		recorder->drain(recorder->self);
+		ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)wait }, NULL);
+		if (fds[1].revents)
+			signals_read(session);
+		hooks->drain(hooks->context);
 
 		now = monotonic_now();
 		if (!started && now >= start) {
-			recorder->start(recorder->self);
+			hooks->start(hooks->context);
 			started = true;
 		}
 		if (now >= next_progress) {
-			recorder->show_progress(recorder->self, now - start);
+			hooks->show_progress(hooks->context, now - start);
 			next_progress = now + PROGRESS_INTERVAL;
 		}
 	}
-	recorder->stop(recorder->self);
+	hooks->stop(hooks->context);
 	log_progress(NULL);
 
-	recording->time_is_up = recording->workload.pid && !recording->stop_signal;
-	if (recording->time_is_up)
-		kill(recording->workload.pid, SIGTERM);
+	session->time_is_up = session->workload.pid && !session->stop_signal;
+	if (session->time_is_up)
+		kill(session->workload.pid, SIGTERM);
 }
 
-int session_run(struct session *recording, const struct recorder *recorder)
+int session_run(struct session *session, const struct session_hooks *hooks)
 {
-	const struct record_options *options = &recording->options;
+	const struct session_options *options = session->options;
 
 	if (!options->delay)
-		recorder->start(recorder->self);
+		hooks->start(hooks->context);
 
-	int status = options->command ? workload_release(&recording->workload) : 0;
+	int r = options->command ? workload_release(&session->workload) : 0;
 
-	if (status)
-		return status;
-	session_loop(recording, recorder);
-	if (options->command && !recording->workload.pid && !options->duration)
-		recording->left_running = recorder->count_running(recorder->self);
+	if (r < 0)
+		return r;
+	session_loop(session, hooks);
+	if (options->command && !session->workload.pid && !options->duration)
+		session->left_running = hooks->count_running(hooks->context);
 	return 0;
 }
 
@@ -199,29 +219,28 @@ static int64_t sample_count(const struct profile *profile)
 	return count;
 }
 
-/* As after `python3 typo.py`, which still gives the samples of the interpreter's start. */
-static bool command_failed_at_once(const struct session *recording)
+/* `python3 typo.py` is such a command. It still has samples, from the interpreter's start. */
+static bool command_failed_at_once(const struct session *session)
 {
-	const struct workload *workload = &recording->workload;
+	const struct workload *workload = &session->workload;
 
-	return workload->exit_status && !recording->stop_signal && !recording->time_is_up &&
-	       workload->cpu_time < FALSE_START_CPU_TIME;
+	return workload->exit_status && !session->stop_signal && !session->time_is_up &&
+	       workload->cpu_time < EARLY_FAILURE_CPU_TIME;
 }
 
-static void earlier_keep(const struct session *recording, const struct profile *profile)
+static void earlier_kept_log(const struct session *session, const struct profile *profile)
 {
 	scoped_free char *rescued = sample_count(profile) ? profile_rescue(profile) : NULL;
 
 	log_message(0, "%s failed at once, with status %d, so the earlier %s is kept%s%s",
-		    recording->workload.name, recording->workload.exit_status,
-		    recording->options.output, rescued ? "; this run's profile is in " : "",
-		    rescued ?: "");
+		    session->workload.name, session->workload.exit_status, session->options->output,
+		    rescued ? "; this run's profile is in " : "", rescued ?: "");
 }
 
-int session_save(struct session *recording, const struct profile *profile)
+int session_save(struct session *session, const struct profile *profile)
 {
-	const struct output_file *output = &recording->output;
-	bool failed = command_failed_at_once(recording);
+	const struct output_file *output = &session->output;
+	bool failed = command_failed_at_once(session);
 	int64_t count = sample_count(profile);
 	struct stat file;
 
@@ -231,30 +250,37 @@ int session_save(struct session *recording, const struct profile *profile)
 
 	scoped(profile_drop) struct profile *earlier = failed ? earlier_profile_read(output) : NULL;
 
-	/* An earlier profile that is about as small is a run of the same short command. */
+	/*
+	 * Keep the earlier file, unless it is a profile with under twice as many samples. That one
+	 * is probably from the same short command, which the user means to profile although it
+	 * fails.
+	 */
 	if (failed && (!earlier || sample_count(earlier) / 2 >= MAX(count, 1))) {
-		earlier_keep(recording, profile);
-		return 1;
+		earlier_kept_log(session, profile);
+		return SESSION_KEPT_EARLIER;
 	}
 
-	/* Without a failure to tell them, scripts would take an earlier profile for this run's. */
+	/*
+	 * Even an empty profile replaces the earlier one, because a script that sees no failure
+	 * would take the earlier one for the new result. So the earlier file is copied away first.
+	 */
 	int r = count ? 0 : earlier_file_rescue(output);
 
-	return r ?: profile_save(output, output->path, profile);
+	return r < 0 ? r : profile_save(output, output->path, profile);
 }
 
-int session_finish(struct session *recording)
+int session_finish(struct session *session)
 {
-	struct workload *workload = &recording->workload;
+	struct workload *workload = &session->workload;
 
-	if (!workload_wait(workload, EXIT_GRACE)) {
+	if (!workload_wait(workload, EXIT_TIMEOUT)) {
 		log_warning("%s has not ended, and runs on as process %d", workload->name,
 			    workload->pid);
-		return recording->time_is_up ? 0 : 128 + recording->stop_signal;
+		return session->time_is_up ? 0 : 128 + session->stop_signal;
 	}
-	if (recording->left_running)
+	if (session->left_running)
 		log_warning(
 			"the command left %zu processes running; with -d SECONDS, recording would go on with them",
-			recording->left_running);
-	return recording->time_is_up ? 0 : workload->exit_status;
+			session->left_running);
+	return session->time_is_up ? 0 : workload->exit_status;
 }

@@ -1,64 +1,71 @@
 /*
- * The life cycle of a command that records: it starts the workload, samples until there is a reason
- * to stop, and ends with the right status. What does the sampling is up to the command.
+ * A session is one run of `record` or `spe record`. It starts the workload, samples until there is
+ * a reason to stop, saves the profile, and works out the exit status. The command that owns the
+ * session does the sampling itself, through hooks.
  */
 #pragma once
 
-#include "daemon/cli/record/record_options.h"
+#include "daemon/cli/session/session_options.h"
 #include "daemon/cli/session/target_watch.h"
 #include "daemon/cli/session/workload.h"
 #include "daemon/os/output_file.h"
 #include "daemon/profile/profile.h"
 
-/* As the pipeline's functions of these names. */
-struct recorder {
-	void *self;
-	int fd;
-	void (*start)(void *self);
-	void (*drain)(void *self);
-	void (*stop)(void *self);
-	size_t (*count_running)(void *self);
-	void (*show_progress)(void *self, uint64_t elapsed);
+struct session_hooks {
+	void *context;
+	int fd; /* becomes readable when there are samples to drain */
+	void (*start)(void *context);
+	void (*drain)(void *context);
+	void (*stop)(void *context);
+	size_t (*count_running)(void *context); /* the target's processes that have not ended */
+	void (*show_progress)(void *context, uint64_t elapsed);
 };
 
 struct session {
-	struct record_options options;
+	const struct session_options *options;
 	struct output_file output;
 	struct workload workload;
 	struct target_watch watch;
 	int signals;
-	int stop_signal; /* what ended the run early, if a signal did */
-	bool time_is_up;
-	size_t left_running; /* by the command */
+	int stop_signal;     /* the signal that ended the session, or 0 */
+	bool time_is_up;     /* --duration ended the session while the command still ran */
+	size_t left_running; /* processes that the command left behind */
 };
 
-#define RECORDING_INIT                                                                             \
+#define SESSION_INIT                                                                               \
 	{                                                                                          \
 		.output = { .folder = -1, .stream = -1 }, .signals = -1                            \
 	}
 
-/* Sets the limits, the priority and the /proc that any process which samples needs. */
+/* Gives this process the limits, the priority, the /proc and the I/O helper that sampling needs. */
 int sampling_process_prepare(void);
 
-/* With the options parsed: forks the command, which waits, and checks the targets and the output.
+/*
+ * Forks the command, which waits for session_run(), and checks the targets and the output. Adds the
+ * command's pid to @options, which must outlive the session.
  */
-int session_open(struct session *recording);
-void session_close(struct session *recording);
+int session_open(struct session *session, struct session_options *options);
+void session_close(struct session *session);
 
 /*
- * Keeps the target and one more output apart: refuses a file that the target uses, and if the
- * output is our stdout, sends the command's to stderr.
+ * Keeps the target away from one more @output. It refuses a file that the target uses. If @output
+ * is unspool's stdout, it sends the command's stdout to stderr.
  */
-int session_claim_output(struct session *recording, const struct output_file *output);
-
-/* Returns 0 once it has stopped; or, after a message, the status for a command that cannot run. */
-int session_run(struct session *recording, const struct recorder *recorder);
+int session_claim_output(struct session *session, const struct output_file *output);
 
 /*
- * Writes the profile, without losing an earlier one to a run that went wrong. Returns 1, after a
- * message, if it has left the earlier file in place.
+ * Samples until there is a reason to stop. It fails only if the command cannot run, and then
+ * `workload.exit_status` holds the status to exit with.
  */
-int session_save(struct session *recording, const struct profile *profile);
+int session_run(struct session *session, const struct session_hooks *hooks);
+
+#define SESSION_KEPT_EARLIER 1
+
+/*
+ * Writes the profile, without losing an earlier one to a session that went wrong. Returns 0, an
+ * error, or SESSION_KEPT_EARLIER after logging why the earlier file stays.
+ */
+int session_save(struct session *session, const struct profile *profile);
 
 /* Waits for the command, and returns the status to exit with. Call it before printing a summary. */
-int session_finish(struct session *recording);
+int session_finish(struct session *session);

@@ -64,7 +64,7 @@ static bool is_earlier_recording(const struct output_file *output)
 	return profile && profile->time;
 }
 
-int target_files_check(const struct output_file *output, const struct record_options *options)
+int target_files_check(const struct output_file *output, const struct session_options *options)
 {
 	struct stat file;
 	bool is_used = false;

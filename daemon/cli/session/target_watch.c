@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/pidfd.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 
 static int process_open(pid_t pid)
 {
@@ -22,7 +22,7 @@ static int process_open(pid_t pid)
 	return error_set(ESRCH, "there is no process %d; find its id with `pgrep -l NAME`", pid);
 }
 
-/* A thread can have a pidfd only since Linux 6.9. */
+/* A thread can have a pidfd only since Linux 6.9, so its stat file is kept open instead. */
 static int thread_open(pid_t tid)
 {
 	scoped_free char *path = string_format("/proc/%d/task/%d/stat", tid, tid);
@@ -33,10 +33,10 @@ static int thread_open(pid_t tid)
 				   tid);
 }
 
-int target_watch_open(struct target_watch *watch, const struct capture_options *options)
+int target_watch_open(struct target_watch *watch, const struct pid_list *ids, bool threads)
 {
-	watch->threads = options->scope == SCOPE_THREADS;
-	array_for_each(id, &options->ids) {
+	watch->threads = threads;
+	array_for_each(id, ids) {
 		int fd = watch->threads ? thread_open(*id) : process_open(*id);
 
 		if (fd < 0)
@@ -62,7 +62,7 @@ static bool has_ended(const struct target_watch *watch, int fd)
 	if (pread(fd, line, sizeof(line) - 1, 0) <= 0)
 		return true;
 
-	/* "TID (NAME) STATE ...", where the name can hold anything */
+	/* The line is "TID (NAME) STATE ...", and the name may have brackets of its own. */
 	const char *name_end = strrchr(line, ')');
 
 	return name_end && (name_end[2] == 'Z' || name_end[2] == 'X');

@@ -93,15 +93,14 @@ int workload_release(struct workload *workload)
 		return 0;
 
 	workload_wait(workload, SECOND);
+	workload->exit_status = failure.exit_status;
 	if (failure.exit_status == EXIT_OWN_FAILURE)
-		log_message(failure.error,
-			    "cannot change to that user: %m; run as root (with sudo)");
-	else
-		log_message(failure.error, "cannot run %s: %m; %s", workload->name,
-			    failure.exit_status == EXIT_NOT_FOUND
-				    ? "check its name and PATH, which sudo resets"
-				    : "check that it is a program that may be executed");
-	return failure.exit_status;
+		return error_set(failure.error,
+				 "cannot change to that user: %m; run as root (with sudo)");
+	return error_set(failure.error, "cannot run %s: %m; %s", workload->name,
+			 failure.exit_status == EXIT_NOT_FOUND
+				 ? "check its name and PATH, which sudo resets"
+				 : "check that it is a program that may be executed");
 }
 
 bool workload_wait(struct workload *workload, uint64_t timeout)

@@ -23,7 +23,7 @@ struct workload {
 /* @user is a name or a number, or NULL for ours. */
 int workload_prepare(struct workload *workload, char **command, const char *user);
 
-/* Lets it run. Returns 0, or after a message the status to exit with. */
+/* Lets the command run. If it cannot, `exit_status` holds the status that a shell would give. */
 int workload_release(struct workload *workload);
 
 /* Reaps it if it ends within @timeout nanoseconds. Returns whether it has ended. */

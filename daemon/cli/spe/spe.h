@@ -1,10 +1,8 @@
-/* The subcommands of `unspool spe`. Each gets its own name as argv[0], and returns the exit status.
- */
+/* What `spe dump` and `spe convert` share. */
 #pragma once
 
-int spe_dump_main(int argc, char **argv);
-int spe_convert_main(int argc, char **argv);
-int spe_record_main(int argc, char **argv);
+#include "daemon/cli/command.h"
 
-/* After the options: 0 if exactly one FILE is left, or a negative errno after a message. */
-int spe_operand_check(int argc, char **argv);
+/* Parses the command line of a @command that reads one file, and stores the file's @path. */
+int spe_file_command_parse(const struct command *command, int argc, char **argv, void *options,
+			   const char **path);

@@ -1,8 +1,8 @@
-/* `unspool spe convert` */
+/* `unspool spe convert`: makes a profile from a file of SPE data. */
 #include <signal.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/arguments.h"
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/cli/spe/spe.h"
@@ -11,60 +11,27 @@
 #include "daemon/process/symfs.h"
 #include "daemon/sources/spe/replay.h"
 
-static const char usage[] =
-	"Usage: unspool spe convert [OPTION]... FILE\n"
-	"\n"
-	"Turns the SPE data in a perf.data file or a raw buffer into pprof, and ranks its functions by\n"
-	"misses and by idle SVE lanes. FILE may be - for stdin.\n"
-	"\n"
-	"  -o, --output FILE       where the profile goes (profile.pb.gz)\n"
-	"      --symfs DIR         find binaries below this folder, as if it were the recorded\n"
-	"                          machine's root; they are checked by build id\n"
-	"      --kallsyms FILE     a copy of that machine's /proc/kallsyms, to name kernel code\n"
-	"      --no-lines          leave out files, lines and inlined functions\n";
-
-enum {
-	OPTION_KALLSYMS = 256,
-	OPTION_NO_LINES,
-	OPTION_SYMFS,
-};
-
-static const struct option long_options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS },
-	{ "no-lines", no_argument, NULL, OPTION_NO_LINES },
-	{ "output", required_argument, NULL, 'o' },
-	{ "symfs", required_argument, NULL, OPTION_SYMFS },
-	{ 0 },
-};
-
 struct convert_options {
 	const char *output, *symfs, *kallsyms;
 	bool lines;
 };
 
-static int option_parse(void *context, int option)
-{
-	struct convert_options *options = context;
+#define OPTIONS_TYPE struct convert_options
 
-	switch (option) {
-	case 'o':
-		options->output = optarg;
-		return option_expect(*optarg, "-o", "the name of a file");
-	case OPTION_SYMFS:
-		options->symfs = optarg;
-		return 0;
-	case OPTION_KALLSYMS:
-		options->kallsyms = optarg;
-		return 0;
-	case OPTION_NO_LINES:
-		options->lines = false;
-		return 0;
-	default:
-		fputs(usage, stdout);
-		return 1;
-	}
-}
+static const struct option_spec option_table[] = {
+	{ .heading = "Names" },
+	{ "symfs", 0, "DIR",
+	  "find binaries below DIR, as if it were the recorded machine's root; they are checked by build id",
+	  SETS_TEXT(symfs) },
+	{ "kallsyms", 0, "FILE", "a copy of that machine's /proc/kallsyms, to name kernel code",
+	  SETS_TEXT(kallsyms) },
+
+	{ .heading = "Output" },
+	{ "output", 'o', "FILE", "where the profile goes; FILE.html is a flame graph",
+	  DEFAULT_PROFILE_PATH, SETS_FILE(output) },
+	{ "no-lines", 0, NULL, "leave out files, lines and inlined functions", SETS_FALSE(lines) },
+	{ 0 },
+};
 
 static const struct perf_build_id *kernel_build_id_find(const struct perf_header *header)
 {
@@ -88,7 +55,7 @@ static int kernel_symbols_read(struct kallsyms *kallsyms, const char *path,
 		return kallsyms_read(kallsyms, path, anchor, timeline->kernel_anchor_address);
 	if (!timeline->tally.has_kernel_sites)
 		return 0;
-	/* A failure here costs only names. */
+	/* Without the kernel's names the profile is still useful, so this does not fail. */
 	if (id && running_kernel_has_build_id(id->bytes, id->size))
 		log_failure(kallsyms_read(kallsyms, KALLSYMS_PATH, anchor,
 					  timeline->kernel_anchor_address));
@@ -121,12 +88,14 @@ static int file_convert(struct spe_file *file, struct symfs *symfs,
 
 	int r = spe_file_finish(file);
 
-	if (r == 0 && !timeline.tally.operations && file->raw)
-		r = error_set(
+	if (r < 0)
+		return r;
+	if (!timeline.tally.operations && file->raw)
+		return error_set(
 			ENODATA,
 			"%s is not perf.data, and holds no whole SPE record; give a perf.data file or a raw SPE buffer",
 			file->input.name);
-	r = r ?: kernel_symbols_read(&kallsyms, options->kallsyms, file, &timeline);
+	r = kernel_symbols_read(&kallsyms, options->kallsyms, file, &timeline);
 	if (r < 0)
 		return r;
 	spe_result_make(&result, &timeline, &file->faults, &kallsyms, options->lines);
@@ -145,8 +114,10 @@ static int output_check(const struct output_file *output, const struct spe_file 
 			EINVAL,
 			"the profile would replace the recording %s; choose another file with -o",
 			output->path);
-	return (kallsyms ? output_check_input(output, kallsyms) : 0)
-		       ?: output_check_format(output->path);
+
+	int r = kallsyms ? output_check_input(output, kallsyms) : 0;
+
+	return r < 0 ? r : output_check_format(output->path);
 }
 
 static int convert(const char *path, const struct convert_options *options)
@@ -156,21 +127,41 @@ static int convert(const char *path, const struct convert_options *options)
 	scoped(spe_file_close) struct spe_file file = { .input.fd = -1 };
 	int r = output_file_open(&output, options->output, "-o");
 
-	r = r ?: symfs_open(&symfs, options->symfs);
-	r = r ?: spe_file_open(&file, path);
-	r = r ?: output_check(&output, &file, options->kallsyms);
-	return r ?: file_convert(&file, &symfs, &output, options);
+	if (r < 0)
+		return r;
+	r = symfs_open(&symfs, options->symfs);
+	if (r < 0)
+		return r;
+	r = spe_file_open(&file, path);
+	if (r < 0)
+		return r;
+	r = output_check(&output, &file, options->kallsyms);
+	if (r < 0)
+		return r;
+	return file_convert(&file, &symfs, &output, options);
 }
 
-int spe_convert_main(int argc, char **argv)
+static int spe_convert_main(int argc, char **argv)
 {
-	struct convert_options options = { .output = "profile.pb.gz", .lines = true };
-	int r = options_parse(argc, argv, "spe convert", ":ho:", long_options, option_parse,
-			      &options);
+	struct convert_options options = { .output = DEFAULT_PROFILE_PATH, .lines = true };
+	const char *path;
+	int r = spe_file_command_parse(&spe_convert_command, argc, argv, &options, &path);
 
-	/* Each binary with a sample stays open until it is named. */
+	if (r < 0)
+		return command_exit_status(r);
+	/* Each binary that has a sample stays open until its frames are named. */
 	open_file_limit_raise();
 	signal(SIGXFSZ, SIG_IGN);
-	r = r ?: spe_operand_check(argc, argv) ?: convert(argv[optind], &options);
-	return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
+	return command_exit_status(convert(path, &options));
 }
+
+const struct command spe_convert_command = {
+	.name = "unspool spe convert",
+	.summary = "turn a perf.data file or a raw buffer into a profile",
+	.usage = "unspool spe convert [OPTION]... FILE",
+	.description =
+		"Turns the SPE data in a perf.data file or a raw buffer into a profile in the pprof format, and ranks its functions by misses and by idle SVE lanes. FILE may be - for stdin.",
+	.options = option_table,
+	.operands = OPERANDS_FILES,
+	.run = spe_convert_main,
+};

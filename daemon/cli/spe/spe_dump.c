@@ -1,52 +1,25 @@
-/* `unspool spe dump` */
-#include "daemon/base/log.h"
-#include "daemon/cli/arguments.h"
+/* `unspool spe dump`: prints the packets or the records in a file of SPE data. */
+#include "daemon/base/error.h"
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/spe/spe.h"
 #include "daemon/sources/spe/dump.h"
 
-static const char usage[] =
-	"Usage: unspool spe dump [OPTION]... FILE\n"
-	"\n"
-	"Prints the SPE data in a perf.data file or a raw buffer. FILE may be - for stdin.\n"
-	"\n"
-	"      --format FORMAT     text: a packet a line, as `perf report -D` prints it; jsonl or\n"
-	"                          csv: a record a row (text)\n"
-	"      --headings          in text, give each chunk's size and CPU before its packets\n";
-
-enum {
-	OPTION_FORMAT = 256,
-	OPTION_HEADINGS,
-};
-
-static const struct option long_options[] = {
-	{ "format", required_argument, NULL, OPTION_FORMAT },
-	{ "headings", no_argument, NULL, OPTION_HEADINGS },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
 struct dump_options {
-	int format;
+	enum spe_dump_format format;
 	bool headings;
 };
 
-static int option_parse(void *context, int option)
-{
-	struct dump_options *options = context;
+#define OPTIONS_TYPE struct dump_options
 
-	switch (option) {
-	case OPTION_FORMAT:
-		options->format =
-			choice_find(optarg, (const char *[]){ "text", "jsonl", "csv", NULL });
-		return option_expect(options->format >= 0, "--format", "text, jsonl or csv");
-	case OPTION_HEADINGS:
-		options->headings = true;
-		return 0;
-	default:
-		fputs(usage, stdout);
-		return 1;
-	}
-}
+static const struct option_spec option_table[] = {
+	{ .heading = "Output" },
+	{ "format", 0, NULL,
+	  "text has a line for each packet, as `perf report -D` prints it; jsonl and csv have a row for each record",
+	  "text", SETS_CHOICE(format, "text", "jsonl", "csv") },
+	{ "headings", 0, NULL, "in text, print each chunk's size and CPU before its packets",
+	  SETS_TRUE(headings) },
+	{ 0 },
+};
 
 static int dump(const char *path, const struct dump_options *options)
 {
@@ -61,11 +34,22 @@ static int dump(const char *path, const struct dump_options *options)
 	return spe_file_finish(&file);
 }
 
-int spe_dump_main(int argc, char **argv)
+static int spe_dump_main(int argc, char **argv)
 {
-	struct dump_options options = { SPE_DUMP_TEXT, false };
-	int r = options_parse(argc, argv, "spe dump", ":h", long_options, option_parse, &options);
+	struct dump_options options = { .format = SPE_DUMP_TEXT };
+	const char *path;
+	int r = spe_file_command_parse(&spe_dump_command, argc, argv, &options, &path);
 
-	r = r ?: spe_operand_check(argc, argv) ?: dump(argv[optind], &options);
-	return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
+	return command_exit_status(r < 0 ? r : dump(path, &options));
 }
+
+const struct command spe_dump_command = {
+	.name = "unspool spe dump",
+	.summary = "print the packets or the records of a perf.data file or a raw buffer",
+	.usage = "unspool spe dump [OPTION]... FILE",
+	.description =
+		"Prints the SPE data in a perf.data file or a raw buffer. FILE may be - for stdin.",
+	.options = option_table,
+	.operands = OPERANDS_FILES,
+	.run = spe_dump_main,
+};

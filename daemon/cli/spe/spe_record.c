@@ -1,107 +1,90 @@
-/* `unspool spe record` */
+/* `unspool spe record`: samples with this machine's SPE hardware, and writes a profile. */
 #include <inttypes.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/base/parse.h"
+#include "daemon/cli/command_line.h"
 #include "daemon/cli/session/session.h"
-#include "daemon/cli/spe/spe.h"
 #include "daemon/cli/spe/spe_result.h"
 #include "daemon/profile/caution.h"
 #include "daemon/sources/spe/capture.h"
 
-static const char usage[] =
-	"Usage: unspool spe record [OPTION]... [--user NAME] -- COMMAND...\n"
-	"       unspool spe record [OPTION]... (-p PID[,PID] | -t TID[,TID] | --cgroup PATH | -a)\n"
-	"\n"
-	"Samples operations with Arm SPE until the target ends, the time is up or you press Ctrl-C, and\n"
-	"writes pprof.\n"
-	"\n" TARGET_USAGE "\n"
-	"Sampling:\n"
-	"  -c, --count PERIOD      one sample every PERIOD operations, in steps of 256 (32768)\n"
-	"      --loads             keep loads; with none of these three, everything is kept\n"
-	"      --stores            keep stores\n"
-	"      --branches          keep branches\n"
-	"      --min-latency N     keep only operations that took N cycles or more\n"
-	"      --no-kernel         do not sample the kernel\n"
-	"  -d, --duration TIME     stop after this long (10, 500ms, 1h30m), and end the command\n"
-	"      --delay TIME        wait this long before the first sample\n"
-	"      --ring-size SIZE    each CPU's buffer between the hardware and us (4M)\n"
-	"\n"
-	"Output:\n"
-	"  -o, --output FILE       where the profile goes (profile.pb.gz)\n"
-	"      --no-lines          leave out files, lines and inlined functions\n"
-	"\n"
-	"Exits as `unspool record` does.\n";
-
-enum {
-	OPTION_BRANCHES = RECORD_OPTION_END,
-	OPTION_LOADS,
-	OPTION_MIN_LATENCY,
-	OPTION_STORES,
-};
-
-static const struct option long_options[] = {
-	RECORDING_OPTIONS,
-	{ "branches", no_argument, NULL, OPTION_BRANCHES },
-	{ "loads", no_argument, NULL, OPTION_LOADS },
-	{ "min-latency", required_argument, NULL, OPTION_MIN_LATENCY },
-	{ "period", required_argument, NULL, 'c' },
-	{ "stores", no_argument, NULL, OPTION_STORES },
-	{ 0 },
-};
-
-struct command_line {
-	struct record_options *options;
+struct spe_record_options {
+	struct session_options session;
 	struct spe_settings settings;
 };
 
-static int option_parse(void *context, int option)
-{
-	struct command_line *line = context;
-	struct spe_settings *settings = &line->settings;
+#define OPTIONS_TYPE struct spe_record_options
+#define SETS_PERIOD                                                                                \
+	SETS_NUMBER(settings.period, 1, SPE_MAX_PERIOD),                                           \
+		.accepted = "a whole number of operations below 2^32, such as 65536"
 
-	switch (option) {
-	case 'c':
-		return option_expect(parse_number(optarg, 1, SPE_MAX_PERIOD, &settings->period),
-				     "-c",
-				     "a whole number of operations below 2^32, such as 65536");
-	case OPTION_LOADS:
-		settings->loads = true;
-		return 0;
-	case OPTION_STORES:
-		settings->stores = true;
-		return 0;
-	case OPTION_BRANCHES:
-		settings->branches = true;
-		return 0;
-	case OPTION_MIN_LATENCY:
-		return option_expect(parse_number(optarg, 0, UINT64_MAX, &settings->min_latency),
-				     "--min-latency", "a whole number of cycles, such as 100");
-	case 'h':
-		fputs(usage, stdout);
-		return 1;
-	default:
-		return record_option_parse(line->options, option);
-	}
+static const struct option_spec option_table[] = {
+	{ INCLUDES(session_target_options, session, struct session_options) },
+
+	{ .heading = "Sampling" },
+	{ "count", 'c', "PERIOD", "one sample every PERIOD operations, in steps of 256", "32768",
+	  SETS_PERIOD },
+	{ "period", 0, "PERIOD", "the same as --count", SETS_PERIOD },
+	{ "loads", 0, NULL, "keep loads; without this or the next two, keep every operation",
+	  SETS_TRUE(settings.loads) },
+	{ "stores", 0, NULL, "keep stores", SETS_TRUE(settings.stores) },
+	{ "branches", 0, NULL, "keep branches", SETS_TRUE(settings.branches) },
+	{ "min-latency", 0, "N", "keep only operations that took N cycles or more",
+	  SETS_NUMBER(settings.min_latency, 0, UINT64_MAX),
+	  .accepted = "a whole number of cycles, such as 100" },
+	{ "no-kernel", 0, NULL, "do not sample the kernel",
+	  SETS_FALSE(session.capture.kernel_frames) },
+	{ INCLUDES(session_time_options, session, struct session_options) },
+	{ "ring-size", 0, "SIZE", "the buffer that the hardware fills, for each CPU", "4M",
+	  SETS_SIZE(session.capture.ring_size, 1, MAX_RING_SIZE),
+	  .accepted = "a size up to 1G, such as 32M" },
+
+	{ INCLUDES(session_output_options, session, struct session_options) },
+	{ 0 },
+};
+
+struct spe_record_state {
+	struct spe_record_options options;
+	struct session session;
+	struct spe_pmus pmus;
+	struct spe_capture capture;
+};
+
+static void spe_record_state_deinit(struct spe_record_state *state)
+{
+	spe_capture_close(&state->capture);
+	spe_pmus_deinit(&state->pmus);
+	session_close(&state->session);
+	session_options_deinit(&state->options.session);
 }
 
-static int command_line_parse(struct record_options *options, struct spe_pmus *pmus, int argc,
-			      char **argv)
+static int spe_record_open(struct spe_record_state *state, int argc, char **argv)
 {
-	struct command_line line = { .options = options };
+	struct spe_record_options *options = &state->options;
 
-	record_options_init(options);
+	session_options_init(&options->session);
 
-	int r = options_parse(argc, argv, "spe record", RECORDING_SHORT_OPTIONS, long_options,
-			      option_parse, &line);
+	int first_operand = command_parse(&spe_record_command, argc, argv, options);
 
-	line.settings.kernel = options->capture.kernel_frames;
-	r = r ?: record_options_finish(options, argv + optind);
-	return r ?: spe_pmus_read(pmus, PMU_FOLDER, &line.settings);
+	if (first_operand < 0)
+		return first_operand;
+	options->settings.kernel = options->session.capture.kernel_frames;
+
+	int r = session_options_finish(&options->session, argv + first_operand);
+
+	if (r < 0)
+		return r;
+	r = spe_pmus_read(&state->pmus, PMU_FOLDER, &options->settings);
+	if (r < 0)
+		return r;
+	r = session_open(&state->session, &options->session);
+	if (r < 0)
+		return r;
+	return spe_capture_open(&state->capture, &options->session.capture, &state->pmus);
 }
 
-static void show_progress(void *context, uint64_t elapsed)
+static void progress_update(void *context, uint64_t elapsed)
 {
 	const struct spe_capture *capture = context;
 	scoped_free char *line =
@@ -113,53 +96,85 @@ static void show_progress(void *context, uint64_t elapsed)
 	log_progress(line);
 }
 
-int spe_record_main(int argc, char **argv)
+static void profile_describe(struct profile *profile, const struct spe_record_state *state)
 {
-	scoped(session_close) struct session recording = RECORDING_INIT;
-	scoped(spe_pmus_deinit) struct spe_pmus pmus = { 0 };
-	scoped(spe_capture_close) struct spe_capture capture = { 0 };
-	scoped(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
-	scoped(spe_result_deinit) struct spe_result result = { 0 };
-	const struct record_options *options = &recording.options;
-	int r = command_line_parse(&recording.options, &pmus, argc, argv);
+	const struct spe_capture *capture = &state->capture;
 
-	r = r ?: session_open(&recording);
-	r = r ?: spe_capture_open(&capture, &options->capture, &pmus);
-	if (r)
-		return log_failure(r) < 0 ? EXIT_OWN_FAILURE : 0;
-	r = session_run(&recording, &(struct recorder){ &capture, capture.epoll, spe_capture_start,
-							spe_capture_drain, spe_capture_stop,
-							spe_capture_count_running, show_progress });
-	if (r)
-		return r;
-
-	kernel_build_id_read(&kallsyms.text);
-	/* A failure here costs only names. */
-	if (capture.timeline.tally.has_kernel_sites)
-		log_failure(kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0));
-	spe_result_make(&result, &capture.timeline, &capture.faults, &kallsyms, options->lines);
-	result.profile->period = (int64_t)pmus.list.items[0].attribute.sample_period;
-	if (capture.late_cpus)
+	profile->period = (int64_t)state->pmus.list.items[0].attribute.sample_period;
+	if (capture->late_cpus)
 		profile_add_caution(
-			result.profile,
+			profile,
 			"a CPU came online during the recording, and up to half a second of its operations is missing",
 			"bring CPUs online first");
-	if (capture.failed_cpus)
+	if (capture->failed_cpus)
 		profile_add_caution(
-			result.profile,
+			profile,
 			"a CPU came online during the recording and could not be sampled, so its operations are missing",
 			"bring CPUs online first");
-	if (capture.started) {
-		result.profile->time = (int64_t)capture.start_date;
-		result.profile->duration = (int64_t)(capture.stopped - capture.started);
+	if (capture->started) {
+		profile->time = (int64_t)capture->start_date;
+		profile->duration = (int64_t)(capture->stopped - capture->started);
 	}
-	r = log_failure(session_save(&recording, result.profile));
+}
 
-	int status = session_finish(&recording);
+/* Writes the profile and the summary, and returns the exit status. */
+static int spe_record_finish(struct spe_record_state *state)
+{
+	const struct session_options *options = &state->options.session;
+	struct spe_capture *capture = &state->capture;
+	scoped(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
+	scoped(spe_result_deinit) struct spe_result result = { 0 };
 
-	if (r)
-		return r < 0 ? EXIT_OWN_FAILURE : status;
-	spe_faults_print(&capture.faults);
-	spe_result_print(&result, &capture.timeline, options->output);
+	kernel_build_id_read(&kallsyms.text);
+	/* Without the kernel's names the profile is still useful, so this does not fail. */
+	if (capture->timeline.tally.has_kernel_sites)
+		log_failure(kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0));
+	spe_result_make(&result, &capture->timeline, &capture->faults, &kallsyms, options->lines);
+	profile_describe(result.profile, state);
+
+	int saved = log_failure(session_save(&state->session, result.profile));
+	int status = session_finish(&state->session);
+
+	if (saved < 0)
+		return EXIT_OWN_FAILURE;
+	if (saved != SESSION_KEPT_EARLIER) {
+		spe_faults_print(&capture->faults);
+		spe_result_print(&result, &capture->timeline, options->output);
+	}
 	return status;
 }
+
+static int spe_record_main(int argc, char **argv)
+{
+	scoped(spe_record_state_deinit) struct spe_record_state state = { .session = SESSION_INIT };
+	int r = spe_record_open(&state, argc, argv);
+
+	if (r < 0)
+		return command_exit_status(r);
+
+	struct session_hooks hooks = {
+		.context = &state.capture,
+		.fd = state.capture.epoll,
+		.start = spe_capture_start,
+		.drain = spe_capture_drain,
+		.stop = spe_capture_stop,
+		.count_running = spe_capture_count_running,
+		.show_progress = progress_update,
+	};
+
+	if (log_failure(session_run(&state.session, &hooks)) < 0)
+		return state.session.workload.exit_status;
+	return spe_record_finish(&state);
+}
+
+const struct command spe_record_command = {
+	.name = "unspool spe record",
+	.summary = "sample on this machine, and write a profile",
+	.usage = SESSION_USAGE("unspool spe record"),
+	.description =
+		"Samples the target's operations with Arm SPE, and writes a profile in the pprof format. The target is COMMAND with its threads and children, or what an option names. Sampling stops when the target ends, the time is up or you press Ctrl-C.",
+	.epilogue = "The exit status is the same as for `unspool record`.",
+	.options = option_table,
+	.operands = OPERANDS_COMMAND,
+	.run = spe_record_main,
+};

@@ -1,0 +1,16 @@
+/* Reads the command line: chooses the command, and applies the options in that command's table. */
+#pragma once
+
+#include "daemon/cli/command.h"
+
+/* Runs @command, or the subcommand that argv[1] names, and returns the exit status. */
+int command_run(const struct command *command, int argc, char **argv);
+
+/*
+ * Fills @options, and returns the index of the first operand in @argv, or an error. For --help and
+ * --version, it prints the answer and exits.
+ */
+int command_parse(const struct command *command, int argc, char **argv, void *options);
+
+/* Logs @result if it is an error, and returns the exit status for it. */
+int command_exit_status(int result);

@@ -1,0 +1,32 @@
+/* The options that `record` and `spe record` share: what to profile, when, and where it goes. */
+#pragma once
+
+#include "daemon/cli/options.h"
+#include "daemon/sources/options.h"
+
+/* The forms of a recording command, for its help. */
+#define SESSION_USAGE(command)                                                                     \
+	command " [OPTION]... [--user NAME] -- COMMAND...\n" command                               \
+		" [OPTION]... (-p PID[,PID] | -t TID[,TID] | --cgroup PATH | -a)"
+
+struct session_options {
+	struct capture_options capture;
+	unsigned int scopes; /* a bit for each kind of target that an option gave */
+	char **command;	     /* NULL unless the target is a command */
+	const char *user;
+	uint64_t duration, delay; /* in nanoseconds; 0 for none */
+	const char *output;
+	bool lines;
+};
+
+/* Rows for a command's table to include. Their offsets are those of struct session_options. */
+extern const struct option_spec session_target_options[];
+extern const struct option_spec session_time_options[];
+extern const struct option_spec session_output_options[];
+
+void session_options_init(struct session_options *options);
+void session_options_deinit(struct session_options *options);
+
+/* Takes the @operands that follow the options as the command, and checks that there is one target.
+ */
+int session_options_finish(struct session_options *options, char **operands);
