@@ -1,11 +1,14 @@
-/* Which tasks are ours. Runs for every task on every CPU, so it reads as little as it can. */
+/*
+ * Decides which tasks are sampled. This runs for every task on every CPU, so it reads as little as
+ * it can.
+ */
 #pragma once
 
 #include "bpf/maps.h"
 
 /*
- * The number of a struct pid in the daemon's namespace, or 0. Global, so that the verifier walks
- * the loop once, and only in a run that needs it.
+ * The number of a struct pid in the reader's namespace, or 0. The function is global so that the
+ * verifier walks the loop once, and only in a run that needs it.
  */
 __noinline int number_in_namespace(uint64_t address)
 {
@@ -60,6 +63,6 @@ static inline bool is_selected(struct task_struct *task, const struct task_state
 	id = bpf_config.scope == SCOPE_THREADS ? task_tid(task) : task_pid(task);
 	if (bpf_config.scope == SCOPE_PROCESSES || bpf_config.scope == SCOPE_THREADS)
 		return bpf_map_lookup_elem(&targets, &id);
-	/* 0 is the idle task, or one that our pid namespace cannot see. */
+	/* 0 is the idle task, or one that the reader's pid namespace cannot see. */
 	return id;
 }

@@ -1,6 +1,6 @@
 /*
- * The little that we need of the kernel's types. CO-RE finds each field in the running kernel, so
- * one object serves every version, and building needs no kernel's headers or BTF.
+ * The few kernel types and fields that the programs use. CO-RE finds each field in the running
+ * kernel, so one object serves every version, and building needs no kernel's headers or BTF.
  */
 #pragma once
 
@@ -40,8 +40,8 @@ enum {
 /* linux/sched.h, linux/pid_namespace.h and uapi/asm-generic/signal-defs.h */
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
-#define PF_USER_WORKER                                                                             \
-	0x4000 /* from Linux 6.4, as for vhost; until 5.17 it marked a module's loader */
+/* From Linux 6.4 on, this marks workers such as vhost's. Until 5.17 it marked a module's loader. */
+#define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 #define MAX_PID_NS_LEVEL 32
 #define SA_ONSTACK 0x08000000
@@ -73,7 +73,7 @@ struct pid_namespace {
 	struct ns_common ns;
 } RELOCATED;
 
-/* Unchanged since pid namespaces began. */
+/* This has not changed since pid namespaces began, and so needs no relocation. */
 struct upid {
 	int nr;
 	struct pid_namespace *ns;

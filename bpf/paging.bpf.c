@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Learns how this kernel's page tables are laid out. It is run once, before the sampler is loaded,
- * and uses none of the kernel's types: libbpf would read all of them a second time.
+ * and uses none of the kernel's types, because libbpf would then parse all of them a second time.
  */
 #include ARCH_HEADER
 

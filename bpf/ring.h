@@ -1,4 +1,4 @@
-/* Hands a record to the daemon, which is woken only for every 2^wake_shift bytes that wait. */
+/* Copies a record into a ring. The reader is woken only for every 2^wake_shift bytes that wait. */
 #pragma once
 
 #include "bpf/kernel.h"
@@ -6,7 +6,7 @@
 /* In an NMI, __bpf_ringbuf_reserve() also fails while another CPU holds its lock for a moment. */
 #define RING_TRIES 4
 
-/* False if the ring is full. */
+/* Returns false if the ring is full. With @urgent, the reader is woken in any case. */
 static inline bool ring_output(void *ring, void *record, uint64_t size, uint32_t wake_shift,
 			       bool urgent)
 {

@@ -79,8 +79,9 @@ int follow_exec(void *unused)
 }
 
 /*
- * Notes where a thread leaves its stack for the alternate one. The signal frame holds the same,
- * but at no fixed place, and SS_AUTODISARM makes the kernel forget the alternate stack.
+ * Notes where a thread leaves its stack for the alternate one. The signal frame also holds that
+ * stack pointer, but at no fixed place, and SS_AUTODISARM makes the kernel forget the alternate
+ * stack.
  */
 SEC("raw_tp/signal_deliver")
 int follow_signal(uint64_t *arguments)

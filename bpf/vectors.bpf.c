@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * x86's vector registers. Loaded only if some are asked for; take_sample() then jumps here after
- * each sample of user mode.
+ * Reads x86's vector registers. This object is loaded only if some are asked for. take_sample()
+ * then makes a tail call to it after each sample of user mode.
  *
  * At that point they are live in the CPU, where BPF cannot read them. A patched kernel has a
- * function that can. A stock one puts them in memory only when it switches the task out, so we make
- * it do that, by waking a real-time thread on this CPU, and read them when the task comes back.
+ * function that can. A stock one puts them in memory only when it switches the task out, so a
+ * real-time thread on this CPU is woken to force that, and they are read when the task comes back.
  */
 #include "bpf/arch/x86_64.h"
 #include "bpf/ring.h"
@@ -16,9 +16,12 @@ char LICENSE[] SEC("license") = "GPL";
 
 #define PT_REGS_FLAGS 18
 #define FLAGS_RESUME 0x10000
-/* A loop that changes no general register would pass for unmoved at any later time. */
+/*
+ * The switch must come this soon. Equal registers alone do not show that the task has not run on,
+ * as a loop may change no general register.
+ */
 #define MAX_SWITCH_DELAY 1000000 /* nanoseconds */
-#define MAX_TWIN_DELAY 100000
+#define MAX_DUPLICATE_DELAY 100000
 #define MAX_PREEMPTED_TASKS 16384
 
 struct fpstate {
@@ -67,8 +70,8 @@ struct {
 struct cpu_state {
 	/* The last sample, until this CPU next switches tasks. */
 	struct sample_key sample;
-	struct sample_key
-		twin; /* the other timer's sample of the same state; its time is 0 for none */
+	/* The other timer's sample of the same state. Its time is 0 if there is none. */
+	struct sample_key duplicate;
 	uint64_t registers[PT_REGS_WORDS];
 	uint32_t tid;
 
@@ -84,7 +87,7 @@ struct {
 } cpus SEC(".maps");
 
 struct preemption {
-	struct sample_key sample, twin;
+	struct sample_key sample, duplicate;
 	uint64_t switches; /* how often the task had left a CPU, this time included */
 };
 
@@ -138,24 +141,24 @@ int read_vectors(void *event)
 	return 0;
 }
 
-/* Tells the daemon that the waiting samples get no values. */
+/* Tells the reader that the waiting samples get no values. */
 static inline void give_up(struct cpu_state *cpu)
 {
 	deliver(&cpu->sample, 0);
-	if (cpu->twin.time)
-		deliver(&cpu->twin, 0);
+	if (cpu->duplicate.time)
+		deliver(&cpu->duplicate, 0);
 }
 
 /* A CPU's two timers may both fire before the task has run on, or has been switched out. */
-static inline bool is_twin(const struct cpu_state *cpu, const struct sample_record *sample,
-			   uint32_t tid)
+static inline bool is_duplicate(const struct cpu_state *cpu, const struct sample_record *sample,
+				uint32_t tid)
 {
 	uint64_t differences = cpu->registers[PT_REGS_SP] ^ sample->registers[PT_REGS_SP];
 
 	for (int i = 0; i <= PT_REGS_IP; i++)
 		differences |= cpu->registers[i] ^ sample->registers[i];
-	return !differences && cpu->tid == tid && !cpu->twin.time &&
-	       sample->time - cpu->sample.time <= MAX_TWIN_DELAY;
+	return !differences && cpu->tid == tid && !cpu->duplicate.time &&
+	       sample->time - cpu->sample.time <= MAX_DUPLICATE_DELAY;
 }
 
 SEC("perf_event")
@@ -167,13 +170,13 @@ int force_switch(void *event)
 
 	if (!sample || !cpu)
 		return 0;
-	if (is_twin(cpu, sample, bpf_get_current_pid_tgid())) {
-		cpu->twin = (struct sample_key){ sample->time, sample->cpu };
+	if (is_duplicate(cpu, sample, bpf_get_current_pid_tgid())) {
+		cpu->duplicate = (struct sample_key){ sample->time, sample->cpu };
 		return 0;
 	}
-	if (cpu->tid) /* no switch came, as the task outranks our thread */
+	if (cpu->tid) /* no switch came, as the task outranks the real-time thread */
 		give_up(cpu);
-	cpu->twin.time = 0;
+	cpu->duplicate.time = 0;
 	cpu->sample = (struct sample_key){ sample->time, sample->cpu };
 	cpu->tid = bpf_get_current_pid_tgid();
 	__builtin_memcpy(cpu->registers, sample->registers, sizeof(cpu->registers));
@@ -201,7 +204,10 @@ static inline const void *xsave_area(struct task_struct *task)
 	void *start;
 	struct fpu *fpu;
 
-	/* Through memory, the verifier forgets that it is a task, whose bounds we must leave. */
+	/*
+	 * The area may lie outside the task_struct. Passing the pointer through memory makes the
+	 * verifier forget its type, and with it those bounds.
+	 */
 	bpf_probe_read_kernel(&start, sizeof(start), &(void *){ task });
 	if (bpf_core_field_exists(older->thread.fpu))
 		fpu = start + bpf_core_field_offset(older->thread.fpu);
@@ -221,7 +227,7 @@ static inline uint64_t switches_of(struct task_struct *task)
 
 static inline void switch_out(struct cpu_state *cpu, struct task_struct *task)
 {
-	struct preemption preemption = { cpu->sample, cpu->twin, switches_of(task) };
+	struct preemption preemption = { cpu->sample, cpu->duplicate, switches_of(task) };
 
 	if (!is_as_sampled(task, cpu) || bpf_map_update_elem(&preempted, &cpu->tid, &preemption, 0))
 		give_up(cpu);
@@ -236,15 +242,15 @@ static inline void switch_in(struct cpu_state *cpu, struct task_struct *task)
 	if (!preemption)
 		return;
 
-	/* The kernel does not promise to run us at every switch: the task may have been back. */
+	/* The kernel does not promise to run this at every switch, so the task may have run. */
 	bool has_values =
 		switches_of(task) == preemption->switches &&
 		!bpf_probe_read_kernel(cpu->values, vector_config.xsave_bytes, xsave_area(task));
 
 	cpu->record.sample = preemption->sample;
 	deliver(&cpu->record, has_values ? vector_config.xsave_bytes : 0);
-	cpu->record.sample = preemption->twin;
-	if (preemption->twin.time)
+	cpu->record.sample = preemption->duplicate;
+	if (preemption->duplicate.time)
 		deliver(&cpu->record, has_values ? vector_config.xsave_bytes : 0);
 	bpf_map_delete_elem(&preempted, &tid);
 }

@@ -1,4 +1,4 @@
-/* An arm64 kernel, and its 32-bit Arm tasks. */
+/* What the sampler must know of an arm64 kernel, and of its 32-bit Arm tasks. */
 #pragma once
 
 #include "bpf/stack/paging.h"
@@ -19,7 +19,7 @@
 /* Bits of an address that the CPU ignores. A stack from a tagging allocator has some set. */
 #define TAG_MASK (0xfful << 56)
 
-/* The ABI has none, but an epilogue's CFI may still point just below the stack pointer. */
+/* The ABI has no red zone, but an epilogue's CFI may still point just below the stack pointer. */
 #define RED_ZONE_SIZE 128
 #define CLONE_SLACK 16
 #define KERNEL_STACK_HAS_LINK_REGISTER false
@@ -64,7 +64,7 @@ static inline uint64_t arch_pc(const uint64_t *registers)
 /* VG: the vector length in units of 64 bits; 0 without SVE. A thread may change it at any time. */
 static inline uint32_t arch_vector_granules(struct task_struct *task)
 {
-#ifdef FIXED_VG /* for the test that shows this reading to matter */
+#ifdef FIXED_VG /* for the test which shows that VG must be read with each sample */
 	return FIXED_VG;
 #else
 	struct task_struct___arm64 *arm64 = (void *)task;
@@ -110,7 +110,10 @@ static inline uint64_t arch_tls_base(struct task_struct *task, const struct samp
 /* asm/pgtable-hwdef.h */
 #define ENTRY_VALID 0x1
 #define ENTRY_NOT_BLOCK 0x2
-/* nG, PXN and UXN. PAGE_NONE has them before Linux 6.10 and since, and no entry for swap does. */
+/*
+ * The bits nG, PXN and UXN. Linux 6.10 changed PAGE_NONE, but it has all three in every version,
+ * and an entry for a swapped page never does.
+ */
 #define ENTRY_HIDDEN (1ul << 11 | 1ul << 53 | 1ul << 54)
 
 static inline long arch_paging_describe(struct paging *paging)
@@ -122,7 +125,10 @@ static inline long arch_paging_describe(struct paging *paging)
 	/* asm/memory.h: the direct map is the lower half of the kernel's addresses. */
 	while (address_bits > 36 && (in_direct_map >> (address_bits - 1) & 1))
 		address_bits--;
-	/* With 52 bits it takes more than half, and no size lies between that and 48. */
+	/*
+	 * With 52-bit addresses the direct map takes more than half, so the loop may stop early. No
+	 * kernel has a size between 48 and 52 bits.
+	 */
 	if (address_bits > 48)
 		address_bits = 52;
 	paging->user_end = 1ul << address_bits;

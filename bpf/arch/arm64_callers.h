@@ -5,12 +5,12 @@
  * its epilogue. If such a function is sampled, or takes a fault or an interrupt, its caller is only
  * in the link register. At any other place that register is stale.
  *
- * The code tells which of the two holds. We follow one path from the interrupted instruction: every
- * path finds the frame in the same state. If it comes to a call, or loads x29, the function has a
- * record. If it first points x29 at a new record, or returns, the function has none. If it shows
- * neither, the stack is cut there.
+ * The function's code tells which case holds. A scan follows one path from the interrupted
+ * instruction; any path will do, since all find the frame in the same state. If the path comes to a
+ * call, or loads x29, the function has a record. If it first points x29 at a new record, or
+ * returns, the function has none. If it shows neither, the stack is cut there.
  *
- * The loops are nested global functions, for the reason given in stack_copy.h.
+ * The loops are nested global functions, for the reason given in stack/copy.h.
  */
 #pragma once
 
@@ -44,7 +44,7 @@ enum caller_place {
 
 struct code_scan {
 	uint64_t address;
-	uint64_t other_path; /* the way that we did not take at the last branch, or 0 */
+	uint64_t other_path; /* the way not taken at the last branch, or 0 */
 	uint64_t choices;    /* pseudo-random; 0 until the path has jumped backwards */
 	uint64_t link_is_lost;
 };
@@ -64,7 +64,8 @@ static inline bool is_call(uint32_t word)
 	return (word & 0xfc000000) == 0x94000000 || (word & 0xfffffc1f) == 0xd63f0000;
 }
 
-/* Whether it is an ldp, an ldr or a mov of a whole register, with register @number as a target. */
+/* Whether @word is an ldp, an ldr or a mov of a whole register, with register @number as a target.
+ */
 static inline bool is_load_of(uint32_t word, uint32_t number)
 {
 	if ((word & 0xfe400000) == 0xa8400000)
@@ -89,7 +90,7 @@ __noinline int kernel_instruction_scan(struct code_scan *scan)
 
 	uint32_t before = words[0], word = words[1];
 	uint64_t address = scan->address, next = address + 4, target = 0;
-	/* Tail calls and veneers jump through x16 or x17. A switch would have just added to it. */
+	/* Tail calls and veneers jump through x16 or x17. A jump table adds to it just before. */
 	bool is_tail_call = (word & 0xffffffdf) == 0xd61f0200 && before >> 24 != 0x8b;
 	bool returns = word == 0xd65f03c0 || (word & 0xfffffbff) == 0xd65f0bff;
 	bool sets_fp = (word & 0xffc003ff) == 0x910003fd; /* add x29, sp, #N */
@@ -111,7 +112,9 @@ __noinline int kernel_instruction_scan(struct code_scan *scan)
 						   : (word & 0xffe00000) == 0xd4200000 || !word)
 		next = 0; /* another jump through a register, or a trap */
 
-	/* Conditional branches fall through at first. Any fixed rule could stay in a loop for ever.
+	/*
+	 * Conditional branches fall through until the path has jumped backwards. From then on the
+	 * choice is pseudo-random, because any fixed rule could stay in a loop for ever.
 	 */
 	if (scan->choices || (next && next <= address))
 		scan->choices = scan->choices * GOLDEN_RATIO_64 + address;
@@ -144,8 +147,9 @@ __noinline int kernel_caller_place(uint64_t pc)
 }
 
 /*
- * A signature replaces the ones above the kernel's addresses. The highest zero in an address of the
- * direct map is the highest bit that they use, and text never needs more than 48.
+ * Pointer authentication puts a signature in the top bits of an address, which are all ones in the
+ * kernel. The highest zero in an address of the direct map is the highest bit that addresses use,
+ * and text never needs more than 48 bits.
  */
 static inline uint64_t signature_remove(uint64_t address)
 {
@@ -157,7 +161,9 @@ static inline uint64_t signature_remove(uint64_t address)
 	return address | ~(used & LOW_BITS(48));
 }
 
-/* The tracer's entry code has a link register too, but there the traced function's caller is in x9.
+/*
+ * Refuses a return address from ftrace's entry code: there the caller of the traced function is in
+ * x9, and not in the link register.
  */
 static inline bool follows_ordinary_call(uint64_t address)
 {
@@ -188,8 +194,10 @@ __noinline int kernel_caller_add(uint64_t index, uint64_t pc, uint64_t link)
 		slot->record.kernel_stack_cut = true;
 		return 0;
 	}
-	/* The helper cannot copy between ranges that overlap. The user stack will overwrite
-	 * `spare`. */
+	/*
+	 * The helper cannot copy between ranges that overlap, so the frames move by way of `spare`,
+	 * which the user stack overwrites later.
+	 */
 	bpf_probe_read_kernel(spare, size, frames + index);
 	bpf_probe_read_kernel(frames + index + 1, size, spare);
 	frames[index] = link;
@@ -232,7 +240,7 @@ __noinline int kernel_record_follow(struct record_walk *walk)
 	    frame.sp != registers + bpf_core_type_size(struct pt_regs___arm64))
 		return !bpf_probe_read_kernel(&walk->record, sizeof(walk->record), (void *)record);
 
-	/* Readers take it for a return address, and look at the byte before it. */
+	/* Readers take this entry for a return address, and look at the byte before it. */
 	frames[index]++;
 	walk->record = frame.fp;
 	walk->index += kernel_caller_add(index + 1, frame.pc, frame.link);

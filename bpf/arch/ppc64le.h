@@ -1,4 +1,4 @@
-/* A little-endian 64-bit POWER kernel. */
+/* What the sampler must know of a little-endian 64-bit POWER kernel. */
 #pragma once
 
 #include "bpf/stack/paging.h"
@@ -20,7 +20,7 @@
 
 #define TAG_MASK 0ul
 #define RED_ZONE_SIZE 288
-/* A function saves its return address in its caller's frame, above that one's stack pointer. */
+/* A function saves its return address in its caller's frame, above the caller's stack pointer. */
 #define CLONE_SLACK 32
 /* The kernel's walk cannot tell whether the link register is live, and always reports it. */
 #define KERNEL_STACK_HAS_LINK_REGISTER true
@@ -87,11 +87,14 @@ static inline uint64_t arch_tls_base(struct task_struct *task, const struct samp
 static inline long arch_paging_describe(struct paging *paging)
 {
 	uint64_t index_bits[4] = { 0 };
-	long r = kernel_variable_read("__pte_index_size", &index_bits[0]) ?:
-		 kernel_variable_read("__pmd_index_size", &index_bits[1]) ?:
-		 kernel_variable_read("__pud_index_size", &index_bits[2]) ?:
-		 kernel_variable_read("__pgd_index_size", &index_bits[3]);
+	long r = kernel_variable_read("__pte_index_size", &index_bits[0]);
 
+	if (!r)
+		r = kernel_variable_read("__pmd_index_size", &index_bits[1]);
+	if (!r)
+		r = kernel_variable_read("__pud_index_size", &index_bits[2]);
+	if (!r)
+		r = kernel_variable_read("__pgd_index_size", &index_bits[3]);
 	paging->levels = 4;
 	for (int level = 0; level < 4; level++)
 		paging->shifts[level + 1] = paging->shifts[level] + index_bits[level];

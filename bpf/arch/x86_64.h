@@ -1,4 +1,4 @@
-/* An x86-64 kernel, and its i386 tasks. */
+/* What the sampler must know of an x86-64 kernel, and of its i386 tasks. */
 #pragma once
 
 #include "bpf/stack/paging.h"
@@ -60,7 +60,7 @@ static inline uint32_t arch_streaming_granules(struct task_struct *task)
 	return 0;
 }
 
-/* Whether the vector registers belong with @interrupted: they are always user mode's. */
+/* The vector registers always hold user mode's values, so they fit only a sample of user mode. */
 static inline bool arch_has_live_vectors(const uint64_t *interrupted)
 {
 	return arch_is_user_mode(interrupted);
@@ -72,7 +72,7 @@ static inline uint64_t arch_go_register(const struct sample_record *record)
 	return record->abi == ABI_X86_64 ? record->registers[PT_REGS_R14] : 0;
 }
 
-/* The address of the thread-local copy, which survives calls into C; 0 if it has no fixed place. */
+/* Where the thread-local copy of g is, which survives calls into C; 0 if it has no fixed place. */
 static inline uint64_t arch_go_tls_slot(uint64_t tls_base, const struct sample_record *record)
 {
 	return record->abi == ABI_X86_64 && tls_base ? tls_base - 8 : 0;
@@ -93,7 +93,7 @@ static inline uint64_t arch_tls_base(struct task_struct *task, const struct samp
 /* asm/pgtable_types.h */
 #define ENTRY_PRESENT 0x1
 #define ENTRY_HUGE 0x80
-#define ENTRY_PROTNONE 0x100 /* only where it is not present */
+#define ENTRY_PROTNONE 0x100 /* has this meaning only in an entry that is not present */
 /* Documentation/arch/x86/x86_64/mm.rst: with five levels, the direct map starts lower than this. */
 #define FOUR_LEVEL_KERNEL_START 0xffff800000000000
 
@@ -109,7 +109,7 @@ static inline long arch_paging_describe(struct paging *paging)
 
 static inline struct entry arch_entry_decode(uint64_t bits, bool is_last, uint32_t levels)
 {
-	/* Above these is the bit that marks encrypted memory. Four levels allow 64 TB in all. */
+	/* The mask leaves out the bit that marks encrypted memory. Four levels allow 64 TB. */
 	uint64_t mask = LOW_BITS(levels == 4 ? 46 : 51) & ~0xffful;
 	bool is_leaf = is_last || (bits & ENTRY_HUGE);
 

@@ -7,9 +7,9 @@
 /* Two of the slowest scheduler ticks. */
 #define STEAL_REPORT_NANOSECONDS 20000000
 
-/* What we know of one timer at its last tick. */
+/* The state of one timer at its last tick. */
 struct timer_state {
-	uint64_t left_at; /* by then, the kernel had set it to the next tick */
+	uint64_t left_at; /* by then, the kernel had set the timer for its next tick */
 	struct steal_state steal;
 	uint64_t task, switches;
 	uint64_t gap, gap_found, steal_before_gap; /* see skipped_ticks_count() */
@@ -24,7 +24,7 @@ struct {
 
 /*
  * All the time that the scheduler has taken off this CPU's task clocks: see update_rq_clock_task()
- * in kernel/sched/core.c. It learns of steal time only at its next tick or task switch.
+ * in kernel/sched/core.c. The scheduler learns of steal time only at its next tick or task switch.
  */
 static inline uint64_t steal_time(struct task_struct *task)
 {
@@ -35,11 +35,11 @@ static inline uint64_t steal_time(struct task_struct *task)
 }
 
 /*
- * Counts the ticks for which the kernel did not run us: it throttled the timer, or the CPU was in
- * another BPF program or a map operation. Their task is known only if it never left the CPU.
+ * Counts the ticks for which the kernel did not run the sampler: it throttled the timer, or the CPU
+ * was in another BPF program or a map operation. Their task is known only if it never left the CPU.
  *
- * Steal time between our return and the kernel's setting of the timer leaves the same gap. So a gap
- * is counted only when the scheduler has had time to report that, and has not.
+ * Steal time between the sampler's return and the kernel's setting of the timer leaves the same
+ * gap. So a gap is counted only when the scheduler has had time to report that, and has not.
  */
 static inline void skipped_ticks_count(struct timer_state *timer, struct task_struct *task,
 				       uint64_t expiry, uint64_t period)
@@ -68,7 +68,7 @@ static inline struct timer_state *timer_with_period(uint64_t period)
 	return period ? bpf_map_lookup_elem(&timers, &index) : NULL;
 }
 
-/* Call it for every tick, whichever task it meets. Returns whether to take a sample. */
+/* Call it for every tick, whichever task it interrupts. Returns whether to take a sample. */
 static inline bool clock_tick_begin(void *context, uint64_t period, struct task_struct *task,
 				    bool is_selected)
 {

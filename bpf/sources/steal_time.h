@@ -14,7 +14,7 @@
 
 #include "bpf/abi.h"
 
-/* More than a timer's interrupt takes to arrive on a virtual CPU that is running. */
+/* On a virtual CPU that is running, a timer's interrupt arrives sooner than this. */
 #define LATE_NANOSECONDS 30000
 /* Steal time that differs from the missing ticks by more than this many periods is forgotten. */
 #define MAX_BALANCE_PERIODS 8
@@ -32,7 +32,7 @@ static inline bool tick_was_stolen(struct steal_state *steal, uint64_t total, ui
 {
 	long limit = (long)period * MAX_BALANCE_PERIODS;
 
-	/* What was stolen before the first tick is no concern of ours. */
+	/* Steal time from before the first tick is ignored. */
 	if (!steal->has_ticked)
 		*steal = (struct steal_state){ .total = total, .has_ticked = true };
 	/* Until the scheduler's sum has caught up, the balance may be low by a whole pause. */

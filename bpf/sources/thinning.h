@@ -2,9 +2,10 @@
  * Picks the samples among the hits of a software event, such as page faults.
  *
  * The kernel's own choice of every Nth hit can fall into step with the program, and its period for
- * a given rate follows the hits of all tasks. So we see every hit, cut those of the target into
- * blocks, and pick one hit of each block at random. The sample weighs the size of its block. That
- * size is fixed before the block begins, so sums are unbiased however the sizes vary.
+ * a given rate follows the hits of all tasks. So the program runs for every hit, cuts those of the
+ * target into blocks, and picks one hit of each block at random. The weight of the sample is the
+ * size of its block. That size is fixed before the block begins, so sums are unbiased however the
+ * sizes vary.
  */
 #pragma once
 
@@ -26,8 +27,8 @@ struct {
 } thinnings SEC(".maps");
 
 /*
- * For a given rate, a block is that part of the recent hits. A burst is sampled densely at first,
- * and no one sample can outweigh what came before it.
+ * With -F, the size of a block is the number of recent hits divided by the rate. A burst is thus
+ * sampled densely at first, and no single sample can outweigh what came before it.
  */
 static inline void recent_hits_count(struct thinning *thinning)
 {
@@ -42,8 +43,8 @@ static inline void recent_hits_count(struct thinning *thinning)
 }
 
 /*
- * Returns the weight of the sample to take of this hit, or 0. Blocks have the given @size, or with
- * 0 the one that gives the rate.
+ * Returns the weight of the sample to take of this hit, or 0. Blocks have the given @size. If that
+ * is 0, their size follows from the rate.
  */
 static inline uint64_t hit_weight(uint64_t size)
 {

@@ -3,10 +3,12 @@
  *
  * NUMA balancing, which is on wherever there are two nodes, takes all rights from a page to see who
  * touches it next. A thread may not return to its outer frames for hours. An Arm CPU older than
- * v8.1 also faults on every page that a child has not touched since fork(). We may not handle a
- * fault, so we find the page in the task's tables, and read it through the kernel's direct map.
+ * v8.1 also faults on every page that a child has not touched since fork(). BPF may not handle a
+ * fault, so it finds the page in the task's page tables, and reads it through the kernel's own
+ * mapping of all physical memory, the direct map.
  *
- * No lock is held: another CPU can free the page as we copy, so its entry is read again afterwards.
+ * No lock is held: another CPU can free the page during the copy, so its entry is read again
+ * afterwards.
  */
 #pragma once
 
@@ -26,7 +28,10 @@ static inline uint64_t direct_address(uint64_t physical)
 	return (physical + bpf_config.paging.direct_offset) | bpf_config.paging.direct_bits;
 }
 
-/* Apart, so that nothing is spilled: older verifiers would forget the bounds that we check. */
+/*
+ * This is a function of its own so that no register is spilled: older verifiers would forget the
+ * bounds that it checks.
+ */
 __noinline int slot_fill(uint64_t offset, uint64_t size, uint64_t kernel_address)
 {
 	struct slot *slot = slot_of_this_cpu();
@@ -51,7 +56,7 @@ __noinline int hidden_page_read(uint64_t offset, uint64_t size, uint64_t address
 	struct entry entry = { ENTRY_TABLE };
 	bool is_last = false;
 
-	/* As a loop, it has Linux 7.3 verify the whole program three times. */
+	/* Left as a loop, this makes Linux 7.3 verify the whole program three times. */
 #pragma unroll
 	for (int level = MAX_PAGING_LEVELS - 1; level >= 0; level--) {
 		if (level >= paging->levels || entry.kind != ENTRY_TABLE)
@@ -75,7 +80,7 @@ __noinline int hidden_page_read(uint64_t offset, uint64_t size, uint64_t address
 	return entry.kind == ENTRY_PAGE && (entry.physical & ~within) == page;
 }
 
-/* As bpf_probe_read_user(), for less than a page. It uses the free part of the slot. */
+/* Reads less than a page of hidden user memory, by way of the free part of the slot. */
 static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 {
 	struct slot *slot = slot_of_this_cpu();

@@ -4,14 +4,14 @@
 #include "bpf/kernel.h"
 
 enum entry_kind {
-	ENTRY_EMPTY, /* or that of a page in swap or in mid-move */
+	ENTRY_EMPTY, /* also a page that is swapped out or being migrated */
 	ENTRY_TABLE,
 	ENTRY_PAGE, /* in memory, whether or not the CPU may reach it */
 };
 
 struct entry {
 	enum entry_kind kind;
-	uint64_t physical; /* a page's may have flags in the bits below its size */
+	uint64_t physical; /* for a page, the bits below its size may hold flags */
 };
 
 #define LOW_BITS(count) ((1ul << (count)) - 1)
@@ -21,12 +21,17 @@ struct entry {
 	({                                                                                         \
 		char name_[] = name;                                                               \
 		uint64_t address_ = 0;                                                             \
+		long r_ = bpf_kallsyms_lookup_name(name_, sizeof(name_), 0, &address_);            \
                                                                                                    \
-		bpf_kallsyms_lookup_name(name_, sizeof(name_), 0, &address_)                       \
-			?: bpf_probe_read_kernel(value, sizeof(*(value)), (void *)address_);       \
+		if (!r_)                                                                           \
+			r_ = bpf_probe_read_kernel(value, sizeof(*(value)), (void *)address_);     \
+		r_;                                                                                \
 	})
 
-/* For tables that each fill a page, but for the root, which takes the bits that are left. */
+/*
+ * Sets the levels of a layout in which each table fills one page, except that the root takes the
+ * address bits that are left.
+ */
 static inline void paging_levels_set(struct paging *paging, uint32_t address_bits)
 {
 	uint32_t shift = paging->shifts[0], level = 0;

@@ -1,32 +1,32 @@
-/* A table of distinct sites (struct frame) that holds a reference to the image of each. */
+/* A table of distinct frames that holds a reference to the image of each. */
 #pragma once
 
 #include <assert.h>
 
 #include "daemon/base/intern.h"
 #include "daemon/binary/image.h"
-#include "unwind/unwind.h"
+#include "unwind/frame.h"
 
-static inline uint32_t frame_table_add(struct intern *sites, const struct frame *site)
+static inline uint32_t frame_table_add(struct intern *frames, const struct frame *frame)
 {
-	size_t known = intern_count(sites);
-	uint32_t id = intern_add(sites, site, sizeof(*site));
+	size_t known = intern_count(frames);
+	uint32_t id = intern_add(frames, frame, sizeof(*frame));
 
-	if (id == known && site->owner)
-		image_ref(site->owner);
+	if (id == known && frame->owner)
+		image_ref(frame->owner);
 	return id;
 }
 
-/* All of them, by id. Their size is a multiple of 8, so the table keeps them as an array. */
-static inline const struct frame *frame_table_array(const struct intern *sites)
+/* All frames, by id. Their size is a multiple of 8, so the table stores them as an array. */
+static inline const struct frame *frame_table_array(const struct intern *frames)
 {
 	static_assert(sizeof(struct frame) % sizeof(uint64_t) == 0, "keys are not padded");
-	return (const struct frame *)sites->words.items;
+	return (const struct frame *)frames->words.items;
 }
 
-static inline void frame_table_release(struct intern *sites)
+static inline void frame_table_release(struct intern *frames)
 {
-	for (size_t i = 0; i < intern_count(sites); i++)
-		image_unref(frame_table_array(sites)[i].owner);
-	intern_deinit(sites);
+	for (size_t i = 0; i < intern_count(frames); i++)
+		image_unref(frame_table_array(frames)[i].owner);
+	intern_deinit(frames);
 }

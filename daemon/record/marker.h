@@ -1,7 +1,10 @@
 /* Markers are frames that stand for no code. Each says what is missing from a stack, and why. */
 #pragma once
 
-#include "unwind/unwind.h"
+#include <stdbool.h>
+
+#include "unwind/frame.h"
+#include "unwind/status.h"
 
 static inline bool frame_is_marker(const struct frame *frame)
 {

@@ -49,9 +49,12 @@ struct source_ops {
 
 	/* Optional. Without it, the profile has no account of samples taken and lost. */
 	struct capture_counts (*count)(const struct source *source);
-	/* "function" or "function [module]"; NULL if @address has no name. */
+	/*
+	 * These two are optional: without them, whoever makes the profile supplies the kernel's
+	 * names. The first returns "function" or "function [module]", or NULL if @address has no
+	 * name. The second fills in the kernel text that holds @address, if that is known.
+	 */
 	const char *(*kernel_name)(struct source *source, uint64_t address);
-	/* Fills in the kernel text that holds @address, if that is known. */
 	void (*kernel_text)(struct source *source, uint64_t address, struct kernel_text *text);
 	/*
 	 * Optional, for labels whose value is only known at the end. It is called for each packed

@@ -6,7 +6,7 @@ static int watch_by_id(const struct capture_options *options, struct live_proces
 	scoped_free struct pid_list ids = { 0 };
 	int r = 0;
 
-	/* First, so that BPF follows the children that start while we search for the others. */
+	/* The given ids go first, so that BPF follows children that start during the search. */
 	array_for_each(id, &options->ids) {
 		if (add && r == 0)
 			r = add(context, *id);

@@ -1,4 +1,4 @@
-"""Overload costs counted samples, never a wrong stack, and every place gives the same account."""
+"""Under overload, lost samples are counted and no stack is wrong. All outputs agree on counts."""
 
 import os
 import signal
@@ -86,7 +86,7 @@ def overload(lab, kind, flags, command, steps_before):
     account, result = profiler.stop()
     seconds = sum(float(line.split()[2]) for line in target.lines_read.splitlines()
                   if line.startswith("work "))
-    # The workload's own clock vouches for the number taken.
+    # The workload's own CPU clock gives a lower bound for the number of samples taken.
     assert account.taken >= (1 - COUNT_TOLERANCE) * seconds * RATE
     return account, spinning(result)
 
@@ -106,7 +106,7 @@ def test_tiny_ring_and_stopped_profiler(lab, kind):
 @pytest.mark.parametrize("kind", [Recorder, Service])
 @pytest.mark.floods
 def test_lost_mapping_records(lab, kind, ring):
-    """The lost records tell of another library at the same address."""
+    """The lost records are those that map another library at the same address."""
     storm = scenario("loader", "storm", twin_library("alpha"), twin_library("omega"))
     account, stacks = overload(lab, kind, ring, storm, 1)
     assert account.mapping_records_lost > 0

@@ -1,4 +1,4 @@
-"""Shares and sums are right at every rate and period, whatever the program's own rhythm."""
+"""Proportions and sums are right at every rate and period, whatever the program's own rhythm."""
 
 import math
 
@@ -43,7 +43,7 @@ def test_a_burst_of_page_faults_at_the_default_rate(lab):
 
 @pytest.mark.parametrize("rate, seconds", [(999, 1.5), (9999, 0.5)])
 def test_cpu_time_is_that_of_the_tasks_own_clock(lab, rate, seconds):
-    """That clock leaves out steal time."""
+    """A task's own CPU clock leaves out steal time, so the samples must too."""
     recording = lab.record("--", workload("chain"), seconds, rate=rate)
     assert weight(recording.working) == recording.working.samples * recording.profile.period
     assert_samples_are_due(recording)

@@ -52,7 +52,7 @@ def test_kernel_frames_of_different_files_merge(lab):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_bpf_programs_that_replace_each_other(lab, threads):
-    """Each is unloaded before the next, which often gets its address."""
+    """Each program is unloaded before the next is loaded, often at the same address."""
     if Path("/proc/sys/net/core/bpf_jit_kallsyms").read_text() != "1\n":
         pytest.skip("the kernel names no BPF programs, as net.core.bpf_jit_kallsyms is not 1")
     recording = lab.record("--threads", threads, "--", "sh", "-c",

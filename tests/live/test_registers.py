@@ -4,6 +4,7 @@ import os
 import re
 import stat
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,7 @@ def test_parts_of_registers(lab, kind, wanted):
 
 
 @needs("avx2")
-def test_a_task_that_outranks_our_threads_gets_no_stale_values(lab):
+def test_a_task_that_outranks_the_real_time_threads_gets_no_stale_values(lab):
     recording = lab.record("--regs", "r15,ymm0-15", *SAMPLES, "--", "chrt", "--fifo", 99,
                            *lanes(0.05, "ymm", 1), rate=999)
     check_lanes(recording, "ymm")
@@ -122,6 +123,24 @@ def test_lines_agree_with_the_profile(lab):
     assert sorted((line["pid"], line["tid"], line["function"]) for line in lines) == sorted(
         (stack.labels["pid"], stack.labels["tid"], stack.frames[-1].name)
         for stack in recording.profile.stacks for _ in range(stack.count))
+
+
+@pytest.mark.parametrize("options, program, part", [
+    ([], ["split", 0.2], ["spin", "seventy", "main"]),
+    ([], ["syscall", 0.2], ["vfs_read"]),
+    (["--no-kernel"], ["syscall", 0.2], ["main"]),
+    (["--max-stack", 256], ["recursion", 0.2, 400], ["descend", "[truncated: stack-limit]"]),
+    pytest.param(["--regs", "xmm0"], ["split", 0.2], ["spin", "seventy", "main"],
+                 marks=needs("sse2")),
+], ids=["user", "kernel", "no-kernel", "truncated", "held-for-vectors"])
+def test_lines_have_the_stacks_of_the_profile(lab, options, program, part):
+    """`part` is a run of frames, leaf first, that the workload is known to have."""
+    recording = lab.record(*options, *SAMPLES, "--no-lines", "--", workload(program[0]),
+                           *program[1:])
+    stacks = Counter((line["tid"], *line["stack"]) for line in sample_lines(recording))
+    assert stacks == recording.profile.stacks.tally(
+        lambda stack: (stack.labels["tid"], *reversed(stack.names)))
+    assert any(list(stack[i:i + len(part)]) == part for stack in stacks for i in range(len(stack)))
 
 
 def test_a_hostile_name_stays_text(lab, tmp_path):

@@ -2,7 +2,8 @@
  * load_with_paging LEVELS: exits with 0 if the kernel accepts the sampler that reads page tables.
  *
  * A kernel that does not name its variables is otherwise never shown that program. The linker sends
- * the product's questions here. The layout is made up, so nothing that uses it is run.
+ * the product's calls of paging_learn() and paging_try() here. The layout is made up, so nothing
+ * that uses it is run.
  */
 #include <stdlib.h>
 

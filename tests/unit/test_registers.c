@@ -1,4 +1,4 @@
-/* What no one machine can show: both XSAVE formats, and every architecture's names. */
+/* Both XSAVE formats and every architecture's register names, which no single machine has. */
 #include <string.h>
 
 #include "daemon/sources/registers/snapshot.h"

@@ -1,3 +1,4 @@
+/* When samples are taken: steal time, and the periods of timers and counters. */
 #include "bpf/sources/steal_time.h"
 #include "daemon/base/clock.h"
 #include "daemon/sources/perf_event/periods.h"
@@ -18,7 +19,10 @@ static uint64_t random_time(unsigned short seed[3], uint64_t mean)
 	return 1 + (uint64_t)(erand48(seed) * 2 * (double)mean);
 }
 
-/* The ticks that are kept, and all that arrive, as parts of those that the CPU time is due. */
+/*
+ * Stores how many ticks are kept and how many arrive, each as a fraction of the number that the CPU
+ * time should give.
+ */
 static void host_simulate(const struct host *host, double *kept, double *arrived)
 {
 	unsigned short seed[3] = { 1, 2, 3 };
@@ -91,7 +95,7 @@ static void steal_time_from_before_the_recording_drops_nothing(UNUSED_STATE)
 		assert_false(tick_was_stolen(&steal, 60 * SECOND, MILLISECOND, 10 * MILLISECOND));
 }
 
-static void timers_give_the_rate_and_meet_every_part_of_a_loop(UNUSED_STATE)
+static void timers_give_the_rate_and_reach_every_part_of_a_loop(UNUSED_STATE)
 {
 	const uint64_t period = 10 * MILLISECOND, loops[] = { period / 2, period, 2 * period };
 
@@ -138,7 +142,7 @@ int main(void)
 		cmocka_unit_test(steal_time_gives_no_samples),
 		cmocka_unit_test(ticks_that_waited_for_interrupts_are_samples),
 		cmocka_unit_test(steal_time_from_before_the_recording_drops_nothing),
-		cmocka_unit_test(timers_give_the_rate_and_meet_every_part_of_a_loop),
+		cmocka_unit_test(timers_give_the_rate_and_reach_every_part_of_a_loop),
 		cmocka_unit_test(a_counters_period_shares_no_factor_with_a_loop),
 	};
 

@@ -9,7 +9,7 @@
 #include "daemon/base/intern.h"
 #include "daemon/binary/image.h"
 
-/* Less than the data that lies between the kernel's text and any other code. */
+/* A step cannot skip the data between the kernel's text and other code, which is larger. */
 #define SEARCH_STEP (1 << 20)
 #define MAX_TEXT_SIZE (1 << 30)
 #define FUNCTION_CACHE_BITS 14
@@ -18,7 +18,7 @@
 
 struct named_address {
 	uint64_t address;
-	uint64_t time, last_module_load; /* when it was last named */
+	uint64_t time, last_module_load; /* as of the last name that BPF sent for it */
 	struct image *function;
 	UT_hash_handle hh;
 };

@@ -1,4 +1,4 @@
-/* Faults of some kernels that our programs can trigger, and that no probe can find safely. */
+/* Faults of some kernels that the sampler can trigger, and that no probe can find safely. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,5 +10,5 @@
  */
 bool kernel_can_deadlock_on_user_reads(const struct utsname *kernel);
 
-/* Fails, and logs why, if sampling could hang the running kernel. */
+/* Fails if sampling could hang the running kernel. */
 int kernel_hazards_check(void);

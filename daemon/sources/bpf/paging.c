@@ -12,7 +12,9 @@
 static int program_run(int program, struct bpf_test_run_opts *run)
 {
 	run->sz = sizeof(*run);
-	return bpf_prog_test_run_opts(program, run) ?: (int)run->retval;
+	if (bpf_prog_test_run_opts(program, run) < 0)
+		return -errno;
+	return (int)run->retval;
 }
 
 int paging_learn(struct paging *paging)
@@ -43,7 +45,7 @@ int paging_try(int program)
 
 	uint64_t arguments[] = { (uintptr_t)word, *word };
 
-	/* The kernel makes the same entry for this as for NUMA balancing. */
+	/* The kernel makes the same page table entry for this as for NUMA balancing. */
 	mprotect(word, sizeof(*word), PROT_NONE);
 
 	int r = program_run(program,

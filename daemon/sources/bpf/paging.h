@@ -5,12 +5,12 @@
 
 #include "bpf/abi.h"
 
-/* No message, as most machines can do without: the errors are for paging_obstacle(). */
+/* These two leave no message, since most machines need neither. See paging_obstacle(). */
 int paging_learn(struct paging *paging);
-/* Has @program, the sampler's try_paging, read a hidden page of ours. */
+/* Makes @program, the sampler's try_paging, read a hidden page of this process. */
 int paging_try(int program);
 
-/* The cause of an error of those two, then its cure. */
+/* Describes an error of paging_learn() or paging_try(): the cause, and then the cure. */
 const char *paging_obstacle(int error);
 
 bool numa_balancing_is_on(void);

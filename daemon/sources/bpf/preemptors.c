@@ -12,7 +12,7 @@
 #define THREAD_STACK_SIZE (256 << 10)
 
 struct preemptor {
-	struct perf_buffer *bell; /* NULL if there is no thread */
+	struct perf_buffer *wakeup; /* NULL if there is no thread */
 	pthread_t thread;
 	int stop; /* borrowed */
 };
@@ -27,25 +27,27 @@ static void *preemptor_run(void *argument)
 {
 	const struct preemptor *self = argument;
 	struct pollfd sources[] = {
-		{ .fd = perf_buffer__buffer_fd(self->bell, 0), .events = POLLIN },
+		{ .fd = perf_buffer__buffer_fd(self->wakeup, 0), .events = POLLIN },
 		{ .fd = self->stop, .events = POLLIN },
 	};
 
 	pthread_setname_np(pthread_self(), "unspool-preempt");
-	/* Any other outcome would repeat at once, and at this priority take the whole CPU. */
+	/* Any other result would repeat at once, and at this priority the loop would take the CPU.
+	 */
 	while (poll(sources, 2, -1) == 1 && sources[0].revents == POLLIN)
-		perf_buffer__consume(self->bell);
+		perf_buffer__consume(self->wakeup);
 	return NULL;
 }
 
-static enum bpf_perf_event_ret ring_ignore(void *context __attribute__((unused)),
-					   int cpu __attribute__((unused)),
-					   struct perf_event_header *event __attribute__((unused)))
+static enum bpf_perf_event_ret record_ignore(void *context __attribute__((unused)),
+					     int cpu __attribute__((unused)),
+					     struct perf_event_header *event
+					     __attribute__((unused)))
 {
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-static struct perf_buffer *bell_open(int bells, int cpu)
+static struct perf_buffer *wakeup_open(int wakeups, int cpu)
 {
 	struct perf_buffer_raw_opts options = {
 		.sz = sizeof(options), .cpu_cnt = 1, .cpus = &cpu, .map_keys = &cpu
@@ -59,7 +61,7 @@ static struct perf_buffer *bell_open(int bells, int cpu)
 		.wakeup_events = 1,
 	};
 
-	return perf_buffer__new_raw(bells, 1, &attribute, ring_ignore, NULL, &options);
+	return perf_buffer__new_raw(wakeups, 1, &attribute, record_ignore, NULL, &options);
 }
 
 static int thread_start(struct preemptor *preemptor, int cpu)
@@ -83,19 +85,19 @@ static int thread_start(struct preemptor *preemptor, int cpu)
 	return -error;
 }
 
-static int preemptor_start(struct preemptor *preemptor, int bells, int cpu)
+static int preemptor_start(struct preemptor *preemptor, int wakeups, int cpu)
 {
-	preemptor->bell = bell_open(bells, cpu);
+	preemptor->wakeup = wakeup_open(wakeups, cpu);
 
-	int r = preemptor->bell ? thread_start(preemptor, cpu) : -errno;
+	int r = preemptor->wakeup ? thread_start(preemptor, cpu) : -errno;
 
 	if (r < 0)
-		perf_buffer__free(take(preemptor->bell));
-	/* The CPU is offline, or outside our cpuset: its samples get no values. */
+		perf_buffer__free(take(preemptor->wakeup));
+	/* The CPU is offline, or outside this process's cpuset: its samples get no values. */
 	return r == -ENODEV || r == -EINVAL ? 0 : r;
 }
 
-int preemptors_start(int bells, struct preemptors **result)
+int preemptors_start(int wakeups, struct preemptors **result)
 {
 	int count = libbpf_num_possible_cpus();
 	struct preemptors *all = allocated(calloc(1, sizeof(*all) + count * sizeof(all->each[0])));
@@ -106,7 +108,7 @@ int preemptors_start(int bells, struct preemptors **result)
 
 	for (; !r && all->count < count; all->count++) {
 		all->each[all->count].stop = all->stop;
-		r = preemptor_start(&all->each[all->count], bells, all->count);
+		r = preemptor_start(&all->each[all->count], wakeups, all->count);
 	}
 	if (r < 0) {
 		preemptors_stop(all);
@@ -124,9 +126,9 @@ void preemptors_stop(struct preemptors *all)
 		return;
 	eventfd_write(all->stop, 1);
 	for (int i = 0; i < all->count; i++) {
-		if (all->each[i].bell)
+		if (all->each[i].wakeup)
 			pthread_join(all->each[i].thread, NULL);
-		perf_buffer__free(all->each[i].bell);
+		perf_buffer__free(all->each[i].wakeup);
 	}
 	fd_drop(&all->stop);
 	free(all);

@@ -50,7 +50,10 @@ bool sample_ring_take(struct sample_ring *ring, uint64_t end, struct span *recor
 	const uint8_t *header = ring->data + (ring->next & (ring->size - 1));
 	uint32_t size;
 
-	/* Another CPU is still copying it, which takes microseconds. We never discard a record. */
+	/*
+	 * Another CPU may still be copying the record, which takes microseconds. The programs never
+	 * discard a record, so the other flag cannot be set.
+	 */
 	while ((size = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE)) &
 	       BPF_RINGBUF_BUSY_BIT)
 		sched_yield();

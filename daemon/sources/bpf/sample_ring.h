@@ -1,8 +1,8 @@
 /*
  * Reads the BPF ring buffer in place (the kernel's Documentation/bpf/ringbuf.rst).
  *
- * libbpf's reader cannot stop at a position noted earlier, which the order of samples and mappings
- * depends on.
+ * libbpf's reader cannot stop at a position noted earlier, and the order of samples and mappings
+ * depends on that.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ void sample_ring_unmap(struct sample_ring *ring);
 /* The position after the last record that has been started. */
 uint64_t sample_ring_end(const struct sample_ring *ring);
 
-/* Gives the next record, unless that lies at @end. It stays valid until the next release. */
+/* Gives the next record, or returns false at @end. The record is valid until the next release. */
 bool sample_ring_take(struct sample_ring *ring, uint64_t end, struct span *record);
 
 /* Gives the kernel back the room of all records that were taken. */

@@ -19,7 +19,10 @@
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define MAX_STACK_PATH "/proc/sys/kernel/perf_event_max_stack"
 
-/* By default the ring holds this long a pause of ours, with stacks as large as clang's. */
+/*
+ * By default, the ring holds the samples that arrive while its reader pauses for this long, if
+ * their stacks are as large as clang's.
+ */
 #define RING_SECONDS 0.1
 #define RING_BYTES_PER_SAMPLE (32 << 10)
 #define MIN_DEFAULT_RING_SIZE (4 << 20)
@@ -89,10 +92,12 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
 	bpf_map__set_autocreate(bpf->maps.vector_tail_call,
 				bpf->rodata->bpf_config.has_vector_tail_call);
-	return bpf_map__set_max_entries(bpf->maps.samples, ring_size) ?:
-	       bpf_map__set_max_entries(bpf->maps.slots, cpu_count) ?:
-	       bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) ?:
-	       bpf_map__set_max_entries(bpf->maps.targets, has_targets ? MAX_TARGETS : 1);
+	if (bpf_map__set_max_entries(bpf->maps.samples, ring_size) < 0 ||
+	    bpf_map__set_max_entries(bpf->maps.slots, cpu_count) < 0 ||
+	    bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) < 0 ||
+	    bpf_map__set_max_entries(bpf->maps.targets, has_targets ? MAX_TARGETS : 1) < 0)
+		return -errno;
+	return 0;
 }
 
 static int load_error(int error)
@@ -126,10 +131,15 @@ static int programs_load(struct sampler *sampler, const struct capture_options *
 	sampler->bpf = sampler_bpf__open();
 	if (!sampler->bpf)
 		return -errno;
-	return configure(sampler->bpf, options, paging) ?: sampler_bpf__load(sampler->bpf);
+
+	int r = configure(sampler->bpf, options, paging);
+
+	if (r < 0)
+		return r;
+	return sampler_bpf__load(sampler->bpf);
 }
 
-/* A wrong idea of the page tables would give wrong bytes, so it is kept only once it has worked. */
+/* A wrong layout of the page tables would give wrong bytes, so it is kept only if a trial works. */
 static int programs_load_with_paging(struct sampler *sampler, const struct capture_options *options)
 {
 	struct paging paging;
@@ -164,10 +174,11 @@ int sampler_open(const struct capture_options *options, struct sampler **result)
 
 	r = sampler->paging_error ? programs_load(sampler, options, (struct paging){ 0 }) : 0;
 
-	r = r ?: sampler_bpf__attach(sampler->bpf) ?:
-		       sample_ring_map(&sampler->ring, sampler_ring_fd(sampler),
-				       bpf_map__max_entries(sampler->bpf->maps.samples));
-
+	if (r == 0)
+		r = sampler_bpf__attach(sampler->bpf);
+	if (r == 0)
+		r = sample_ring_map(&sampler->ring, sampler_ring_fd(sampler),
+				    bpf_map__max_entries(sampler->bpf->maps.samples));
 	if (r < 0) {
 		sampler_close(sampler);
 		return load_error(r);
@@ -292,7 +303,9 @@ void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 					 .ctx_size_in = sizeof(address) };
 	int program = bpf_program__fd(sampler->bpf->progs.name_kernel_address);
 
-	/* All forks share the program's one buffer. The lock ends with the process that holds it.
+	/*
+	 * All forked processes share the program's one buffer. This kind of lock is released if its
+	 * holder is killed.
 	 */
 	*name = (struct kernel_name){ 0 };
 	if (TEMP_FAILURE_RETRY(lockf(sampler->name_lock, F_LOCK, 0)) < 0)

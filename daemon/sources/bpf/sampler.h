@@ -13,7 +13,7 @@ int sampler_btf_check(void);
 int sampler_open(const struct capture_options *options, struct sampler **result);
 void sampler_close(struct sampler *sampler);
 
-/* 0 if it reads hidden pages, or else an error for paging_obstacle(). */
+/* Returns 0 if the sampler can read hidden pages, or else an error for paging_obstacle(). */
 int sampler_paging_error(const struct sampler *sampler);
 
 /* The program to run on a perf event, and the descriptor that signals when to read the ring. */
@@ -21,14 +21,16 @@ int sampler_program_fd(const struct sampler *sampler);
 int sampler_ring_fd(const struct sampler *sampler);
 struct sample_ring *sampler_ring(struct sampler *sampler);
 
-/* Has @program go on after each sample of user mode, which it finds in the map of slots. No
- * message. */
+/*
+ * Makes @program run after each sample of user mode, which it finds in the map of slots. On failure
+ * it leaves no message.
+ */
 int sampler_set_vector_tail_call(struct sampler *sampler, int program);
 int sampler_slots_fd(const struct sampler *sampler);
 
 /* Samples @pid from its next exec on, and all that descends from it. */
 int sampler_follow_command(struct sampler *sampler, pid_t pid);
-/* Adds a process or a thread, as the scope has it. */
+/* Adds a process or a thread, according to the scope. */
 int sampler_add_target(struct sampler *sampler, pid_t id);
 int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd);
 
@@ -40,7 +42,8 @@ void sampler_set_kernel_text(struct sampler *sampler, uint64_t start, uint64_t s
 
 /*
  * The text is "function" or "function [module]"; without a symbol it is the address, as "0x...".
- * An @address of 0 stands for some function of the kernel proper. Forks may call this at once.
+ * An @address of 0 stands for some function of the kernel proper. Forked processes may call this at
+ * the same time.
  */
 void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 				 struct kernel_name *name);

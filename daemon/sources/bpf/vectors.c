@@ -10,14 +10,14 @@
 #include "vectors.skel.h"
 
 #define KERNEL_FUNCTION "bpf_x86_read_vector_regs"
-/* Of the sampler's ring, which allows ten times a record's size for each sample. */
+/* The sampler's ring allows ten times a vector record for each sample, so this one is smaller. */
 #define RING_FRACTION 4
 #define MIN_RING_SIZE (256 << 10)
 
 struct vectors {
 	struct vectors_bpf *bpf;
 	struct sample_ring ring;
-	struct preemptors *preemptors; /* NULL if the kernel reads them for us */
+	struct preemptors *preemptors; /* NULL if the kernel reads them directly */
 	struct xsave_layout layout;
 	struct vector_shape shape;
 	uint8_t values[MAX_VECTOR_COUNT * MAX_VECTOR_SIZE + MASK_COUNT * MASK_SIZE];
@@ -56,8 +56,9 @@ static int configure(struct vectors *vectors, struct sampler *sampler, bool dire
 	bpf_program__set_autoload(bpf->progs.read_vectors, direct);
 	bpf_program__set_autoload(bpf->progs.force_switch, !direct);
 	bpf_program__set_autoload(bpf->progs.follow_switch, !direct);
-	return bpf_map__set_max_entries(bpf->maps.vectors, ring_size)
-		       ?: bpf_map__reuse_fd(bpf->maps.slots, sampler_slots_fd(sampler));
+	if (bpf_map__set_max_entries(bpf->maps.vectors, ring_size) < 0)
+		return -errno;
+	return bpf_map__reuse_fd(bpf->maps.slots, sampler_slots_fd(sampler));
 }
 
 static int programs_start(struct vectors *vectors, struct sampler *sampler, bool direct)
@@ -66,11 +67,22 @@ static int programs_start(struct vectors *vectors, struct sampler *sampler, bool
 
 	if (!bpf)
 		return -errno;
-	return configure(vectors, sampler, direct) ?: vectors_bpf__load(bpf) ?: vectors_bpf__attach(bpf) ?:
-	       sample_ring_map(&vectors->ring, vectors_fd(vectors),
-			       bpf_map__max_entries(bpf->maps.vectors)) ?:
-	       sampler_set_vector_tail_call(sampler, bpf_program__fd(direct ? bpf->progs.read_vectors
-								  : bpf->progs.force_switch));
+
+	int r = configure(vectors, sampler, direct);
+
+	if (r == 0)
+		r = vectors_bpf__load(bpf);
+	if (r == 0)
+		r = vectors_bpf__attach(bpf);
+	if (r == 0)
+		r = sample_ring_map(&vectors->ring, vectors_fd(vectors),
+				    bpf_map__max_entries(bpf->maps.vectors));
+	if (r < 0)
+		return r;
+
+	struct bpf_program *program = direct ? bpf->progs.read_vectors : bpf->progs.force_switch;
+
+	return sampler_set_vector_tail_call(sampler, bpf_program__fd(program));
 }
 
 int vectors_open(struct sampler *sampler, struct vector_shape shape, bool direct,
@@ -121,7 +133,7 @@ static bool values_read(struct vectors *vectors, const struct span *payload)
 {
 	if (vectors->preemptors)
 		return xsave_extract(&vectors->layout, payload, vectors->shape, vectors->values);
-	if (payload->size != vector_bytes(vectors->shape) + mask_bytes(vectors->shape))
+	if (payload->size != vector_shape_bytes(vectors->shape))
 		return false;
 	memcpy(vectors->values, payload->data, payload->size);
 	return true;

@@ -6,9 +6,9 @@
 
 struct vectors;
 
-/* Whether the kernel has our patch, with which BPF reads them at once. */
+/* Whether the kernel has the patch that lets BPF read vector registers directly. */
 bool vectors_are_direct(void);
-/* In words: "by ...". */
+/* Says how they are read, in words that follow "read". */
 const char *vectors_means(bool direct);
 
 /* From now on, @sampler's samples of user mode are followed by these registers' values. */
@@ -16,7 +16,7 @@ int vectors_open(struct sampler *sampler, struct vector_shape shape, bool direct
 		 struct vectors **result);
 void vectors_close(struct vectors *vectors);
 
-/* Signals when to read. */
+/* It becomes readable when the ring should be read. */
 int vectors_fd(const struct vectors *vectors);
 
 /* Every record before this position is of a sample that is in the sampler's ring by now. */

@@ -31,7 +31,7 @@ struct cpu_events {
 	enum trigger trigger;
 	int program, epoll; /* borrowed */
 	bool enabled;
-	int hotplug; /* the kernel's announcements of devices */
+	int hotplug; /* a socket that receives the kernel's uevents */
 	uint64_t hotplug_checked;
 	int cpu_count;
 	struct cpu cpus[];
@@ -81,8 +81,8 @@ static int open_error(int error, const struct event_choice *event)
 }
 
 /*
- * Changes each time that the CPU comes online, since drivers/base/topology.c then makes this folder
- * anew. A read of its event would tell as much, but interrupts that CPU and spins until it answers.
+ * drivers/base/topology.c makes this folder anew each time that the CPU comes online. Reading one
+ * of the CPU's events would tell the same, but that interrupts the CPU and spins until it answers.
  */
 ino_t cpu_incarnation(int cpu)
 {
@@ -206,7 +206,7 @@ static int cpu_attach(struct cpu_events *events, int number)
 	if (r < 0)
 		return r;
 	cpu_enable(cpu, false);
-	/* A trigger writes nothing but its throttling. */
+	/* The only records that a trigger writes are those of throttling. */
 	for (int i = 0; i < cpu->trigger_count; i++) {
 		if (ioctl(cpu->triggers[i], PERF_EVENT_IOC_SET_BPF, events->program) < 0 ||
 		    ioctl(cpu->triggers[i], PERF_EVENT_IOC_SET_OUTPUT, cpu->sideband.fd) < 0)
@@ -254,8 +254,10 @@ static void cpu_reopen(struct cpu_events *events, int number)
 {
 	cpu_close(&events->cpus[number]);
 
-	int r = triggers_open(events, number) ?: cpu_attach(events, number);
+	int r = triggers_open(events, number);
 
+	if (r == 0)
+		r = cpu_attach(events, number);
 	if (r == 0 && events->enabled)
 		cpu_enable(&events->cpus[number], true);
 	if (r < 0)
@@ -264,8 +266,8 @@ static void cpu_reopen(struct cpu_events *events, int number)
 		log_message(r, "warning: CPU %d came online, but cannot be sampled: %m", number);
 }
 
-/* To suspend, the kernel takes all CPUs but the first offline, and announces nothing. */
-static bool last_cpu_has_died(struct cpu_events *events)
+/* To suspend, the kernel takes all CPUs but the first offline, and sends no uevent. */
+static bool last_cpu_has_restarted(struct cpu_events *events)
 {
 	for (int i = events->cpu_count - 1; i > 0; i--) {
 		if (events->cpus[i].sideband.ring)
@@ -274,14 +276,13 @@ static bool last_cpu_has_died(struct cpu_events *events)
 	return false;
 }
 
-/* Those from @first to @last. */
 static void cpus_reopen(struct cpu_events *events, int first, int last, uint64_t since,
 			struct event_queue *queue, struct capture_counts *counts)
 {
 	cpu_events_read(events, queue, counts);
 	for (int i = first; i <= last; i++)
 		cpu_reopen(events, i);
-	/* Processes have run there unobserved. */
+	/* Processes may have run on those CPUs without their events being reported. */
 	event_queue_add_loss(queue, since);
 }
 
@@ -300,7 +301,7 @@ void cpu_events_follow_hotplug(struct cpu_events *events, struct event_queue *qu
 			cpus_reopen(events, (int)number, (int)number, since, queue, counts);
 	}
 
-	/* A flood of devices makes the socket drop announcements. */
-	if ((size < 0 && errno == ENOBUFS) || last_cpu_has_died(events))
+	/* A flood of devices makes the socket drop uevents. */
+	if ((size < 0 && errno == ENOBUFS) || last_cpu_has_restarted(events))
 		cpus_reopen(events, 0, events->cpu_count - 1, since, queue, counts);
 }

@@ -11,11 +11,13 @@
 
 struct cpu_events;
 
-/* Opens the triggers. Done first, as this finds most reasons why we cannot run. */
+/* Opens the triggers. Call it first, since it finds most reasons why sampling cannot work. */
 int cpu_events_open(const struct capture_options *options, struct cpu_events **result);
 void cpu_events_close(struct cpu_events *events);
 
-/* Has the triggers run BPF @program, starts the reports, and has @epoll signal when to read them.
+/*
+ * Makes the triggers run the BPF @program, and starts the reports on processes. @epoll becomes
+ * readable when those should be read.
  */
 int cpu_events_attach(struct cpu_events *events, int program, int epoll);
 void cpu_events_enable(struct cpu_events *events, bool enabled);
@@ -24,7 +26,7 @@ void cpu_events_enable(struct cpu_events *events, bool enabled);
 void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
 		     struct capture_counts *counts);
 
-/* A CPU's events die when it goes offline. Opens new ones for each CPU that has come online. */
+/* Opens new events for each CPU that has come online: the old ones ended when it went offline. */
 void cpu_events_follow_hotplug(struct cpu_events *events, struct event_queue *queue,
 			       struct capture_counts *counts);
 

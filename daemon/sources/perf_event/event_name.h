@@ -1,4 +1,10 @@
-/* perf's names for the events that can trigger a sample. */
+/*
+ * perf's names for the events that can trigger a sample.
+ *
+ * libpfm4 cannot replace this table. Version 4.13 lacks alignment-faults and emulation-faults,
+ * refuses the modifier ":uk", and does not give perf's name of an event, which is the name of the
+ * sample type.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -21,6 +27,8 @@ bool event_is_clock(const struct event_choice *event);
 
 enum trigger event_trigger(const struct event_choice *event);
 
-/* The scheduler's events come from no interrupt, and make up their registers but for the address.
+/*
+ * False for the scheduler's events. They come from no interrupt, so the kernel fills in only the
+ * address and the mode.
  */
 bool event_has_registers(const struct event_choice *event);

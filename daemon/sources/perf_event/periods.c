@@ -3,10 +3,10 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-/* The slower timer's share of the rate. */
-#define MIN_SHARE 0.3
-#define MAX_SHARE 0.48
-/* Loading the BPF programs takes several of these, which makes the first tick's time random. */
+/* The bounds of the slower timer's fraction of the rate. */
+#define MIN_FRACTION 0.3
+#define MAX_FRACTION 0.48
+/* Loading the BPF programs takes several such periods, which makes the first tick's time random. */
 #define MAX_TICK_PERIOD (20 * MILLISECOND)
 #define CHECKED_DENOMINATOR 200
 #define MAX_PARTIAL_QUOTIENT 5
@@ -44,14 +44,14 @@ static bool spreads_evenly(double ratio)
 /* Programs and users both like round rates, so the periods avoid simple multiples of @period. */
 void timer_periods_choose(uint64_t period, uint64_t periods[TIMERS_PER_CPU])
 {
-	double share;
+	double fraction;
 
 	do
-		share = MIN_SHARE + (MAX_SHARE - MIN_SHARE) * arc4random() / UINT32_MAX;
-	while (!spreads_evenly(1 / share) || !spreads_evenly(1 / (1 - share)));
+		fraction = MIN_FRACTION + (MAX_FRACTION - MIN_FRACTION) * arc4random() / UINT32_MAX;
+	while (!spreads_evenly(1 / fraction) || !spreads_evenly(1 / (1 - fraction)));
 
-	periods[0] = (uint64_t)((double)period / (1 - share));
-	periods[1] = (uint64_t)((double)period / share);
+	periods[0] = (uint64_t)((double)period / (1 - fraction));
+	periods[1] = (uint64_t)((double)period / fraction);
 }
 
 static bool has_small_factor(uint64_t number)

@@ -1,9 +1,9 @@
 /*
  * Chooses the periods of perf events so that samples cannot fall into step with a program.
  *
- * One timer at 100 Hz meets a loop of 100 Hz at the same place every time. BPF cannot vary a timer,
- * and each change from user space interrupts the CPU and starts the period anew. So each CPU has
- * two timers, whose rates add up to the one that was asked for and are drawn at random.
+ * One timer at 100 Hz interrupts a loop of 100 Hz at the same place every time. BPF cannot vary a
+ * timer, and each change from user space interrupts the CPU and starts the period anew. So each CPU
+ * has two timers, whose rates add up to the one that was asked for and are drawn at random.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ uint64_t ticks_per_sample(const struct capture_options *options);
 void timer_periods_choose(uint64_t period, uint64_t periods[TIMERS_PER_CPU]);
 
 /*
- * A hardware counter is too scarce to take two. Returns a random number near @period that has no
- * small factor, and so shares none with the length of a loop.
+ * Hardware counters are too scarce to use two for each CPU. Returns a random number near @period
+ * that has no small factor, and so has none in common with the length of a loop.
  */
 uint64_t counter_period_choose(uint64_t period);

@@ -9,9 +9,9 @@
 #include "daemon/base/clock.h"
 
 #define RING_SIZE (512 << 10)
-/* The queue gives back the room that a storm took. */
+/* After a burst of events, a queue that has grown past this is freed once it is empty. */
 #define MAX_KEPT_EVENTS 4096
-/* An MMAP2 record with the longest path. */
+/* The size of an MMAP2 record with the longest path. */
 #define MAX_RECORD_SIZE (PATH_MAX + 128)
 
 void sideband_attribute_init(struct perf_event_attr *attribute)
@@ -147,8 +147,8 @@ bool sideband_visit(struct sideband *sideband,
 
 	/*
 	 * The kernel reports a loss only with the next record that fits, which may come after the
-	 * samples that the loss would mislead. So take a ring that was nearly full to have lost
-	 * some, at any time from its last record until now.
+	 * samples that the loss would mislead. So a ring that was nearly full is assumed to have
+	 * lost records, at any time from its last record until now.
 	 */
 	return __atomic_load_n(&ring->data_head, __ATOMIC_SEQ_CST) - first >
 	       RING_SIZE - MAX_RECORD_SIZE;
@@ -170,7 +170,7 @@ static void record_queue(void *context, const struct perf_event_header *header, 
 		to->counts->mapping_records_lost += cursor_uint(&body, 8);
 	}
 	to->counts->throttles += header->type == PERF_RECORD_THROTTLE;
-	/* A process outside our pid namespace has no pid. */
+	/* A process outside the reader's pid namespace has no pid. */
 	if (sideband_record_parse(header, &body, &event) && event.pid > 0)
 		array_append(&to->queue->events, event);
 	else

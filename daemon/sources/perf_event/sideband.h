@@ -1,6 +1,6 @@
 /*
- * Reads perf's records of mappings, forks, execs and exits from one CPU's ring, into a queue that
- * all CPUs share.
+ * Reads perf's side-band records, those of mappings, forks, execs and exits, from one CPU's ring
+ * into a queue that all CPUs share.
  */
 #pragma once
 
@@ -22,12 +22,12 @@ struct sideband {
 	uint64_t last_time;
 };
 
-/* What every event that writes to the ring must have. */
+/* Sets the attributes that all events which write to one ring must have in common. */
 void sideband_attribute_init(struct perf_event_attr *attribute);
 
 /* Returns a negative errno, without a message. */
 int sideband_open(struct sideband *sideband, int cpu);
-/* The same for the ring of another event, whose records must end with their time. Takes @fd. */
+/* Maps the ring of an event that is open already. Its records must end with a time. Takes @fd. */
 int sideband_map(struct sideband *sideband, int fd);
 void sideband_close(struct sideband *sideband);
 void sideband_read(struct sideband *sideband, struct event_queue *queue,
@@ -42,7 +42,7 @@ bool sideband_visit(struct sideband *sideband,
 				  struct cursor body, uint64_t time),
 		    void *context);
 
-/* False for a record that means nothing to a process. In either case, free event->path. */
+/* Returns false for a record that changes no process. In either case, free event->path. */
 bool sideband_record_parse(const struct perf_event_header *header, struct cursor *c,
 			   struct process_event *event);
 

@@ -5,7 +5,6 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
-#include "unwind/cursor.h"
 
 #define SEPARATORS ", \t\r\n"
 
@@ -16,8 +15,8 @@ struct family {
 	uint8_t size;
 	uint8_t kind;
 	uint8_t first, count; /* a count of 0: the name has no number */
-	bool is_alias;	      /* another name for what a group has already */
-	bool descends;	      /* in pt_regs */
+	bool is_alias;	      /* a second name of a register, which groups leave out */
+	bool descends;	      /* pt_regs holds the run in reverse order */
 };
 
 /* A register of both modes, by its 64-bit name, its 32-bit one and perf's. */
@@ -229,7 +228,7 @@ static int name_add(struct register_list *list, const char *name,
 	return refuse(name, "is not a register of this machine", machine);
 }
 
-/* Such as "zmm0-31" or "zmm0-zmm31". */
+/* Adds a range such as "zmm0-31" or "zmm0-zmm31". */
 static int range_add(struct register_list *list, const char *word, const char *dash,
 		     const struct register_machine *machine)
 {
@@ -249,7 +248,7 @@ static int range_add(struct register_list *list, const char *word, const char *d
 	return r;
 }
 
-/* `gpr`, `all`, or the stem of some numbered registers. False if @word is none of these. */
+/* Adds `gpr`, `all`, or all registers with one stem. Returns false for any other @word. */
 static bool group_add(struct register_list *list, const char *word,
 		      const struct register_machine *machine)
 {

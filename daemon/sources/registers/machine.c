@@ -1,4 +1,4 @@
-/* Asks the CPU that we run on what it has. Nothing else about registers depends on the host. */
+/* Asks this CPU which registers it has. No other code for registers depends on the host. */
 #include <sys/auxv.h>
 
 #include "daemon/sources/registers/catalog.h"
@@ -43,7 +43,7 @@ struct register_machine register_machine_probe(void)
 #elif defined(__powerpc64__)
 	return (struct register_machine){ ABI_PPC64LE, 0, false };
 #else
-#error "this architecture has no ABI here; see docs/porting.md"
+#error "this architecture has no ABI here; see docs/development/porting.md"
 #endif
 }
 #endif

@@ -9,8 +9,8 @@
 struct snapshot {
 	enum sample_abi kernel_abi;
 	uint64_t words[MACHINE_REGISTER_COUNT]; /* the interrupted pt_regs */
-	bool has_words;				/* without it, just the address and the mode */
-	uint16_t vector_granules;		/* 0 if there is none */
+	bool has_words;		  /* if not, only the address and the mode are valid */
+	uint16_t vector_granules; /* 0 if there is none */
 	struct vector_shape shape;
 	const uint8_t *vectors; /* as xsave_extract() stores them; NULL if there are none */
 };
@@ -18,9 +18,12 @@ struct snapshot {
 bool snapshot_is_user_mode(const struct snapshot *snapshot);
 uint64_t snapshot_ip(const struct snapshot *snapshot);
 
-/* One number, "0x...", with lane 0 lowest. False if the register has no value at that instant. */
+/*
+ * Writes the value as one number, "0x...", with lane 0 lowest. Returns false if the register has no
+ * value at that instant.
+ */
 bool snapshot_text(const struct snapshot *snapshot, const struct named_register *wanted,
 		   char text[REGISTER_TEXT_SIZE]);
 
-/* The least that holds the vector and mask registers in @list. */
+/* The smallest shape that holds the vector and mask registers in @list. */
 struct vector_shape vector_shape_of(const struct register_list *list);

@@ -30,7 +30,7 @@ struct vector_shape {
 
 struct xsave_layout xsave_layout_probe(void);
 
-/* 16, 32 or 64. */
+/* The size of the widest vector register: 16, 32 or 64 bytes. */
 uint8_t xsave_vector_size(const struct xsave_layout *layout);
 
 /* How much of an area, in either format, holds those registers. */
