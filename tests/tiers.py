@@ -21,7 +21,7 @@ RULES = [
     ("vm/*", "*", "guests"),
 
     # These need a browser, Go, perf or gperftools.
-    ("report/test_page.py", "*", "host"),
+    ("report/test_flamegraph.py", "*", "host"),
     ("report/test_against_pprof.py", "*", "host"),
     ("*", "*go_tool_pprof*", "host"),
     ("*", "test_pprof_and_perf_see_the_same_totals", "host"),

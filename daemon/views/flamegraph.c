@@ -1,6 +1,7 @@
 /*
- * The data is JSON, as page/profile.js describes it. Its two long lists of numbers are strings: six
- * bits to a character, of which the highest says that more follow.
+ * The profile is embedded as JSON, which assets/profile.js describes and reads. Its two long lists
+ * of numbers are encoded as strings in base 64. Each character holds five bits of a number, lowest
+ * first, and a sixth bit that says whether more follow.
  */
 #include "daemon/views/flamegraph.h"
 
@@ -16,7 +17,7 @@
 #include "daemon/views/flamegraph_assets.h"
 #include "daemon/views/stack_names.h"
 
-/* A browser holds four bytes for each frame, and a string of at most 512 MiB. */
+/* A browser needs four bytes for each frame, and cannot hold a string of over 512 MiB. */
 enum {
 	MAX_FRAMES = 100000000,
 	MAX_VALUES = 20000000,
@@ -31,42 +32,45 @@ enum {
 	LABEL_COUNT = ARRAY_SIZE(flamegraph_label_keys) - 1
 };
 
+/* A group is a set of the labels that the menus filter by. */
 struct group {
 	uint32_t texts[LABEL_COUNT];
 	uint32_t is_base;
 };
 
-struct page {
+struct flamegraph {
 	const struct profile *profile;
-	struct named_stacks frames;
+	struct named_stacks named;
 	struct intern texts;	  /* files, modules and labels; 0 is the empty one */
-	uint32_t *text_of_string; /* 0 until it is needed */
+	uint32_t *text_of_string; /* a cache; 0 until the string is needed */
 	struct intern groups;
-	struct intern stacks;  /* frames, then the group, then whether the values are negative */
+	/* Each key is the frames, then the group, then whether the values are negative. */
+	struct intern stacks;
 	ARRAY(int64_t) values; /* for each stack, one of each type */
 	size_t frame_count;
 };
 
 enum {
+	/* The number of items that follow the frames in a key of `stacks`. */
 	STACK_TRAILER = 2
 };
 
-static uint32_t text_add(struct page *page, const char *text)
+static uint32_t text_add(struct flamegraph *graph, const char *text)
 {
-	return intern_add(&page->texts, text, strlen(text) + 1);
+	return intern_add(&graph->texts, text, strlen(text) + 1);
 }
 
-static uint32_t string_add(struct page *page, string_id id)
+static uint32_t string_add(struct flamegraph *graph, string_id id)
 {
-	uint32_t *text = &page->text_of_string[id];
+	uint32_t *text = &graph->text_of_string[id];
 
-	return *text = *text ?: text_add(page, profile_string(page->profile, id));
+	return *text = *text ?: text_add(graph, profile_string(graph->profile, id));
 }
 
-/* The group of each label set. */
-static uint32_t *groups_add(struct page *page)
+/* Returns the group of each label set. The caller frees the array. */
+static uint32_t *groups_add(struct flamegraph *graph)
 {
-	const struct profile *profile = page->profile;
+	const struct profile *profile = graph->profile;
 	scoped_free bool *is_base = profile_find_base(profile);
 	uint32_t *groups = new_array(uint32_t, intern_count(&profile->label_sets));
 	char number[PROFILE_NUMBER_SIZE];
@@ -79,43 +83,44 @@ static uint32_t *groups_add(struct page *page)
 				profile_find_label(profile, set, flamegraph_label_keys[i]);
 
 			if (label && label->text)
-				group.texts[i] = string_add(page, label->text);
+				group.texts[i] = string_add(graph, label->text);
 			else if (label)
 				group.texts[i] =
-					text_add(page, profile_label_text(profile, label, number));
+					text_add(graph, profile_label_text(profile, label, number));
 		}
-		groups[set] = intern_add(&page->groups, &group, sizeof(group));
+		groups[set] = intern_add(&graph->groups, &group, sizeof(group));
 	}
 	return groups;
 }
 
-static int stacks_add(struct page *page)
+static int stacks_add(struct flamegraph *graph)
 {
-	const struct profile *profile = page->profile;
-	scoped_free uint32_t *groups = groups_add(page);
+	const struct profile *profile = graph->profile;
+	scoped_free uint32_t *groups = groups_add(graph);
 	size_t width = profile->sample_types.count, type = profile_default_type(profile);
-	typeof(page->frames.stack) *key = &page->frames.stack;
+	typeof(graph->named.stack) *key = &graph->named.stack;
 
 	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
 		const int64_t *values = profile_values(profile, id);
-		size_t known = intern_count(&page->stacks);
+		size_t known = intern_count(&graph->stacks);
 
-		named_stacks_expand(&page->frames, id);
+		named_stacks_expand(&graph->named, id);
 		array_append(key, groups[profile_sample(profile, id)->label_set]);
 		array_append(key, values[type] < 0);
 
-		size_t stack = intern_add(&page->stacks, key->items, key->count * sizeof(uint32_t));
+		size_t stack =
+			intern_add(&graph->stacks, key->items, key->count * sizeof(uint32_t));
 
 		if (stack == known) {
-			memset(array_extend(&page->values, width), 0, width * sizeof(*values));
-			page->frame_count += key->count - STACK_TRAILER;
+			memset(array_extend(&graph->values, width), 0, width * sizeof(*values));
+			graph->frame_count += key->count - STACK_TRAILER;
 		}
-		if (page->frame_count > MAX_FRAMES || page->values.count > MAX_VALUES)
+		if (graph->frame_count > MAX_FRAMES || graph->values.count > MAX_VALUES)
 			return error_set(E2BIG,
 					 "a page holds at most %d frames and %d values; "
 					 "select less time, or fewer processes",
 					 MAX_FRAMES, MAX_VALUES);
-		for (int64_t *sum = page->values.items + stack * width, i = 0; i < (int64_t)width;
+		for (int64_t *sum = graph->values.items + stack * width, i = 0; i < (int64_t)width;
 		     i++)
 			sum[i] = value_add(sum[i], values[i]);
 	}
@@ -132,13 +137,13 @@ static void number_write(FILE *file, uint64_t number)
 	putc_unlocked(digits[number], file);
 }
 
-static const uint32_t *stack_get(const struct page *page, uint32_t id, size_t *depth)
+static const uint32_t *stack_get(const struct flamegraph *graph, uint32_t id, size_t *depth)
 {
-	*depth = intern_size(&page->stacks, id) / sizeof(uint32_t) - STACK_TRAILER;
-	return intern_key(&page->stacks, id);
+	*depth = intern_size(&graph->stacks, id) / sizeof(uint32_t) - STACK_TRAILER;
+	return intern_key(&graph->stacks, id);
 }
 
-/* Any order will do that brings stacks with the same root together. */
+/* Any order that brings stacks with the same root together will do. */
 static int stack_compare(const void *left, const void *right, void *stacks)
 {
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
@@ -149,21 +154,21 @@ static int stack_compare(const void *left, const void *right, void *stacks)
 		       ?: COMPARE(size_a, size_b);
 }
 
-static void stacks_write(struct page *page, FILE *file)
+static void stacks_write(struct flamegraph *graph, FILE *file)
 {
-	size_t count = intern_count(&page->stacks), width = page->profile->sample_types.count;
+	size_t count = intern_count(&graph->stacks), width = graph->profile->sample_types.count;
 	scoped_free uint32_t *order = new_array(uint32_t, count);
 	const uint32_t *previous = NULL;
 	size_t previous_depth = 0;
 
 	for (size_t i = 0; i < count; i++)
 		order[i] = i;
-	qsort_r(order, count, sizeof(*order), stack_compare, &page->stacks);
+	qsort_r(order, count, sizeof(*order), stack_compare, &graph->stacks);
 	fprintf(file, ",\n\"stackCount\":%zu,\"frameCount\":%zu,\"stacks\":\"", count,
-		page->frame_count);
+		graph->frame_count);
 	for (size_t i = 0; i < count; i++) {
 		size_t depth, shared = 0;
-		const uint32_t *stack = stack_get(page, order[i], &depth);
+		const uint32_t *stack = stack_get(graph, order[i], &depth);
 
 		while (shared < depth && shared < previous_depth &&
 		       stack[shared] == previous[shared])
@@ -173,7 +178,7 @@ static void stacks_write(struct page *page, FILE *file)
 		for (size_t at = shared; at <= depth; at++)
 			number_write(file, stack[at]);
 		for (size_t type = 0; type < width; type++) {
-			int64_t value = page->values.items[order[i] * width + type];
+			int64_t value = graph->values.items[order[i] * width + type];
 
 			number_write(file, value < 0);
 			number_write(file, value_size(value));
@@ -184,15 +189,15 @@ static void stacks_write(struct page *page, FILE *file)
 	putc('"', file);
 }
 
-static void frames_write(struct page *page, FILE *file)
+static void frames_write(struct flamegraph *graph, FILE *file)
 {
-	fprintf(file, ",\n\"placeCount\":%zu,\"places\":\"", intern_count(&page->frames.frames));
-	for (size_t id = 0; id < intern_count(&page->frames.frames); id++) {
-		const struct named_frame *frame = named_stacks_frame(&page->frames, id);
+	fprintf(file, ",\n\"placeCount\":%zu,\"places\":\"", intern_count(&graph->named.frames));
+	for (size_t id = 0; id < intern_count(&graph->named.frames); id++) {
+		const struct named_frame *frame = named_stacks_frame(&graph->named, id);
 
 		number_write(file, frame->name);
-		number_write(file, string_add(page, frame->file));
-		number_write(file, string_add(page, frame->module));
+		number_write(file, string_add(graph, frame->file));
+		number_write(file, string_add(graph, frame->module));
 		number_write(file, frame->line);
 		number_write(file, frame->flags);
 	}
@@ -209,14 +214,14 @@ static void list_write(FILE *file, const char *key, const struct intern *texts)
 	putc(']', file);
 }
 
-static void groups_write(const struct page *page, FILE *file)
+static void groups_write(const struct flamegraph *graph, FILE *file)
 {
 	fputs(",\n\"labelKeys\":[", file);
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		fprintf(file, "%s\"%s\"", i ? "," : "", flamegraph_label_keys[i]);
 	fputs("],\"groups\":[", file);
-	for (size_t id = 0; id < intern_count(&page->groups); id++) {
-		const struct group *group = intern_key(&page->groups, id);
+	for (size_t id = 0; id < intern_count(&graph->groups); id++) {
+		const struct group *group = intern_key(&graph->groups, id);
 
 		fputs(id ? ",[" : "[", file);
 		for (size_t i = 0; i < LABEL_COUNT; i++)
@@ -234,7 +239,10 @@ static void text_write(FILE *file, const char *before, const char *text)
 	json_string_write(file, valid);
 }
 
-/* One side of a difference, or the whole of another profile. Other producers state no losses. */
+/*
+ * Describes one side of a difference, or all of any other profile. The lost share is null if the
+ * producer does not state it.
+ */
 static void side_write(FILE *file, const char *key, struct account account)
 {
 	fprintf(file,
@@ -282,7 +290,10 @@ static void header_write(const struct profile *profile, const struct flamegraph_
 			range->first / MILLISECOND, range->last / MILLISECOND);
 }
 
-/* With no "<" at all in the data, nothing that scans or mails the page can take it for markup. */
+/*
+ * Every "<" in the data is escaped. So a name cannot end the script element, and no program that
+ * scans or mails the file can take a name for markup.
+ */
 static ssize_t escaped_write(void *file, const char *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++) {
@@ -294,44 +305,45 @@ static ssize_t escaped_write(void *file, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
-static void data_write(struct page *page, const struct flamegraph_options *options, FILE *html)
+static void data_write(struct flamegraph *graph, const struct flamegraph_options *options,
+		       FILE *html)
 {
 	scoped(file_drop) FILE *file = allocated(
 		fopencookie(html, "w", (cookie_io_functions_t){ .write = escaped_write }));
 
 	putc('{', file);
-	header_write(page->profile, options, file);
-	groups_write(page, file);
-	frames_write(page, file);
-	stacks_write(page, file);
-	list_write(file, "names", &page->frames.names);
-	list_write(file, "texts", &page->texts);
+	header_write(graph->profile, options, file);
+	groups_write(graph, file);
+	frames_write(graph, file);
+	stacks_write(graph, file);
+	list_write(file, "names", &graph->named.names);
+	list_write(file, "texts", &graph->texts);
 	putc('}', file);
 }
 
-static void page_deinit(struct page *page)
+static void flamegraph_deinit(struct flamegraph *graph)
 {
-	named_stacks_deinit(&page->frames);
-	intern_deinit(&page->texts);
-	intern_deinit(&page->groups);
-	intern_deinit(&page->stacks);
-	free(page->text_of_string);
-	free(page->values.items);
+	named_stacks_deinit(&graph->named);
+	intern_deinit(&graph->texts);
+	intern_deinit(&graph->groups);
+	intern_deinit(&graph->stacks);
+	free(graph->text_of_string);
+	free(graph->values.items);
 }
 
 int flamegraph_write(const struct profile *profile, const struct flamegraph_options *options,
 		     FILE *file)
 {
-	scoped(page_deinit) struct page page = {
+	scoped(flamegraph_deinit) struct flamegraph graph = {
 		.profile = profile,
-		.frames = named_stacks_make(profile),
+		.named = named_stacks_make(profile),
 		.text_of_string = new_array(uint32_t, intern_count(&profile->strings)),
 	};
 	const char *end_of_body = strstr(flamegraph_markup, "</body>");
 
-	text_add(&page, "");
+	text_add(&graph, "");
 
-	int r = stacks_add(&page);
+	int r = stacks_add(&graph);
 
 	if (r < 0)
 		return r;
@@ -341,7 +353,7 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 	fprintf(file, "%.*s<style>\n%s</style>\n%.*s<script type=\"application/json\" id=\"data\">",
 		(int)(end_of_head - flamegraph_markup), flamegraph_markup, flamegraph_style,
 		(int)(end_of_body - end_of_head), end_of_head);
-	data_write(&page, options, file);
+	data_write(&graph, options, file);
 	fprintf(file, "</script>\n<script>\n%s</script>\n%s", flamegraph_script, end_of_body);
 	return 0;
 }

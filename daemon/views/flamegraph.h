@@ -1,24 +1,28 @@
-/* Writes a profile as a flame graph: one HTML file that makes no request. Its code is in page/. */
+/*
+ * Writes a profile as a flame graph: one HTML file that makes no request. Its markup and scripts
+ * are in assets/.
+ */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
 /*
- * For a page that a server makes. The reader picks two times, and the page loads its own URL again
- * with `since` and `until` in the query set to them, as in 2026-03-14T03:12:00.123Z, or with only
- * `since` set to a duration. It shows all other parameters as filters that the reader can remove.
- * All times here are nanoseconds since 1970.
+ * A flame graph that the daemon serves has a picker for its time range. When the reader picks two
+ * times, the page loads its own URL again with `since` and `until` in the query, as in
+ * 2026-03-14T03:12:00.123Z, or with only `since` set to a duration. It shows all other parameters
+ * as filters that the reader can remove.
+ *
+ * The times in this struct are nanoseconds since 1970.
  */
 struct flamegraph_range {
-	uint64_t since, until; /* what this page shows */
-	uint64_t first, last;  /* what there is to pick from; both 0 for nothing */
+	uint64_t since, until; /* the range that is shown */
+	uint64_t first, last;  /* the range that is stored; both 0 if nothing is */
 };
 
-/* The labels that the page filters by, up to a NULL. It also reads the mark of a difference's base.
- */
+/* The keys of the labels that the menus filter by, ended by NULL. */
 extern const char *const flamegraph_label_keys[];
 
-/* Zeros are the defaults. */
+/* Zeroed options are the defaults. */
 struct flamegraph_options {
 	const char *title; /* any bytes */
 	const char *note;  /* one line under the title, such as the selection */
@@ -27,11 +31,12 @@ struct flamegraph_options {
 };
 
 /*
- * The page opens with the profile's default sample type. It carries its own content security
- * policy; a header must allow inline scripts and styles, and images from data: URLs.
+ * The flame graph opens with the profile's default sample type. It carries its own content security
+ * policy. A policy in an HTTP header must allow inline scripts and styles, and images from data:
+ * URLs.
  *
- * Fails before it writes, with a message to be freed, if the profile is too large for a browser.
- * The caller checks @file for errors.
+ * Fails, before it writes anything, if the profile is too large for a browser. The caller checks
+ * @file for errors.
  */
 int flamegraph_write(const struct profile *profile, const struct flamegraph_options *options,
 		     FILE *file);

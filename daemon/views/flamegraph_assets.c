@@ -1,13 +1,13 @@
 #include "daemon/views/flamegraph_assets.h"
 
-/* The compiler does not list these files among this one's dependencies, so the Makefile does. */
+/* The compiler does not track files that .incbin reads, so the Makefile lists them. */
 #define SOURCE(name) ".incbin \"daemon/views/assets/" name "\"\n"
 #define EMBED(symbol, sources)                                                                     \
 	__asm__(".pushsection .rodata\n.balign 8\n.global " #symbol "\n" #symbol ":\n" sources     \
 		".byte 0\n.popsection")
 
-EMBED(flamegraph_markup, SOURCE("page.html"));
-EMBED(flamegraph_style, SOURCE("page.css"));
+EMBED(flamegraph_markup, SOURCE("flamegraph.html"));
+EMBED(flamegraph_style, SOURCE("flamegraph.css"));
 /* clang-format off */
 EMBED(flamegraph_script,
       SOURCE("text.js")

@@ -17,21 +17,23 @@ enum {
 };
 
 struct row_key {
-	uint32_t name; /* plus one; 0 for a row that stands for a file */
+	/* The name's id plus one, or 0 for a row that stands for a file. */
+	uint32_t name;
 	string_id file, module;
 	uint32_t line;
 };
 
 struct row {
 	int64_t self, total;
-	size_t last_sample; /* plus one: recursion counts once */
+	/* The id, plus one, of the last sample that was added, so that recursion counts once. */
+	size_t last_sample;
 	struct row_key key;
 };
 
 struct table {
 	const struct profile *profile;
 	const struct top_options *options;
-	struct named_stacks frames;
+	struct named_stacks stacks;
 	size_t type;
 	const char *unit;
 	ARRAY(struct row) rows;
@@ -42,7 +44,7 @@ struct table {
 	bool has_base, is_signed;
 };
 
-/* A number in a unit that suits its size. */
+/* Formats @value in a unit that suits its size. */
 static const char *value_format(const struct table *table, int64_t value, bool with_sign,
 				char text[CELL_SIZE])
 {
@@ -114,22 +116,22 @@ static char *row_label(const struct table *table, struct row_key key)
 			       ? string_format("%s", *file ? file : module)
 			       : string_format("[%s]", *module ? module : "unknown");
 
-	const char *name = named_stacks_name(&table->frames, key.name - 1);
+	const char *name = named_stacks_name(&table->stacks, key.name - 1);
 
 	return key.line ? string_format("%s %s:%" PRIu32, name, file, key.line)
 			: string_format("%s%s%s", name, *file ? " " : "", file);
 }
 
-/* The row of each frame. */
+/* Makes the rows, and returns the index of each frame's row. The caller frees the array. */
 static uint32_t *rows_make(struct table *table)
 {
-	size_t count = intern_count(&table->frames.frames);
+	size_t count = intern_count(&table->stacks.frames);
 	uint32_t *rows = new_array(uint32_t, count);
 	scoped(intern_deinit) struct intern keys = { 0 };
 
 	for (size_t id = 0; id < count; id++) {
 		struct row_key key =
-			row_key(named_stacks_frame(&table->frames, id), table->options->grain);
+			row_key(named_stacks_frame(&table->stacks, id), table->options->grain);
 
 		rows[id] = intern_add(&keys, &key, sizeof(key));
 		if (rows[id] == table->rows.count)
@@ -150,10 +152,10 @@ static void samples_add(struct table *table)
 		struct row *row = NULL;
 		uint32_t flags = 0;
 
-		named_stacks_expand(&table->frames, id);
-		array_for_each(frame, &table->frames.stack) {
+		named_stacks_expand(&table->stacks, id);
+		array_for_each(frame, &table->stacks.stack) {
 			row = &table->rows.items[rows[*frame]];
-			flags |= named_stacks_frame(&table->frames, *frame)->flags;
+			flags |= named_stacks_frame(&table->stacks, *frame)->flags;
 			if (take_replacing(row->last_sample, id + 1) != id + 1)
 				row->total = value_add(row->total, value);
 		}
@@ -183,7 +185,7 @@ static int row_compare(const void *left, const void *right, void *context)
 		       ?: memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
-/* Frees @line. */
+/* Writes @line, shortened to the table's width, and frees it. */
 static void heading_line_write(const struct table *table, char *line, FILE *file)
 {
 	scoped_free char *fitted = text_shortened(line, table->options->columns ?: SIZE_MAX);
@@ -192,7 +194,7 @@ static void heading_line_write(const struct table *table, char *line, FILE *file
 	free(line);
 }
 
-/* Such as "; 37.0% lost", if the profile says how many samples were taken. */
+/* Returns a text such as "; 37.0% lost", or "" if the profile does not state its losses. */
 static char *loss_describe(const struct account *account)
 {
 	if (!account->has_samples && !account->lost_before)
@@ -200,7 +202,7 @@ static char *loss_describe(const struct account *account)
 	return string_format("; %.1f%% lost", percent_rounded_up(account_lost_share(account)));
 }
 
-/* The change is a share of the base that this line gives, which is the selected part of it. */
+/* The change is a share of the selected part of the base, which is the amount on this line. */
 static void change_write(const struct table *table, FILE *file)
 {
 	double base = table->shown.base, change = table->shown.current - base;
@@ -243,7 +245,7 @@ static void amount_write(const struct table *table, FILE *file)
 			table->has_base ? "the rows' " : "");
 }
 
-/* The time of a merge may have gaps, and profiles that overlap, so its duration is a sum. */
+/* The profiles of a merge may have gaps and overlaps, so its duration is not that of its span. */
 static void times_write(const struct profile *profile, FILE *file)
 {
 	struct account account = profile_account(profile);
@@ -278,7 +280,7 @@ static void comments_write(const struct table *table, FILE *file)
 		if (!comment_is_notice(profile_string(profile, *id)))
 			array_append(&comments, profile_string(profile, *id));
 	}
-	/* Of many merged files' comments, the first few would pass for the whole. */
+	/* If a merge has many comments, none is shown, since the first few would mislead. */
 	for (size_t i = 0; i < comments.count && comments.count <= MAX_COMMENTS; i++)
 		heading_line_write(table, string_format("%s", comments.items[i]), file);
 }
@@ -294,7 +296,7 @@ static void heading_write(const struct table *table, FILE *file)
 	if (table->options->note)
 		heading_line_write(table, string_format("%s", table->options->note), file);
 	comments_write(table, file);
-	/* These are never shortened: a terminal wraps them. */
+	/* Notices are never shortened. A terminal wraps them. */
 	fputs(notices, file);
 	if (profile->account.shortest_period != profile->account.longest_period &&
 	    table->type == profile_find_type(profile, "samples"))
@@ -334,7 +336,7 @@ void top_write(const struct profile *profile, const struct top_options *options,
 	struct table table = {
 		.profile = profile,
 		.options = options,
-		.frames = named_stacks_make(profile),
+		.stacks = named_stacks_make(profile),
 		.type = profile_default_type(profile),
 	};
 	size_t count = 0;
@@ -365,6 +367,6 @@ void top_write(const struct profile *profile, const struct top_options *options,
 		fputs(table.is_signed ? "No change.\n" : "No samples.\n", file);
 	if (shown < count)
 		fprintf(file, "%zu more; -n 0 shows all\n", count - shown);
-	named_stacks_deinit(&table.frames);
+	named_stacks_deinit(&table.stacks);
 	free(table.rows.items);
 }

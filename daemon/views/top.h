@@ -1,4 +1,7 @@
-/* The table of what took most, or of what changed most, in the default sample type. */
+/*
+ * Writes the top table: the functions, lines or files that took the most, or that changed the most,
+ * in the profile's default sample type.
+ */
 #pragma once
 
 #include "daemon/profile/difference.h"
@@ -9,13 +12,16 @@ enum top_grain {
 	TOP_BY_FILE
 };
 
-/* Zeros are the defaults. */
+/* Zeroed options are the defaults. */
 struct top_options {
 	enum top_grain grain;
-	bool by_total;	      /* the order, in place of self */
+	bool by_total;	      /* sort by total instead of by self */
 	size_t rows, columns; /* 0: no limit */
 	const char *note;     /* a line for the heading */
-	/* For each sample type, what shares are taken of, if the profile is a selection from it. */
+	/*
+	 * If the profile is a selection, the totals of each sample type before the selection.
+	 * Percentages then refer to these.
+	 */
 	const struct totals *unselected;
 };
 

@@ -114,7 +114,7 @@ def visit(browser, path):
     # The thread's time can be read only once its process is there, so the page is loaded again.
     before = thread_time(browser)
     browser.driver.refresh()
-    browser.settle()
+    browser.wait_for_redraw()
     first, zooms = (drawn, thread_time(browser) - before), []
     # In at several places, and out again by the top row.
     for x, y in [(x, y) for x in (50, 400, 700, 1000) for y in (150, 250, 250, 10)]:

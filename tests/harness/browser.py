@@ -37,8 +37,8 @@ const read = () => document.querySelector("[aria-busy]") ? requestAnimationFrame
 read();
 """
 
-# What a reader sees of each element: the label of a shortened name, or else the characters that
-# lie inside the element's content box.
+# Returns what a reader sees of each element: the label of a shortened name, or else the characters
+# that lie inside the element's content box.
 READ_SHOWN = """
 return [...document.querySelectorAll(arguments[0])].map((element) => {
   const shortened = element.querySelector("[data-label]");
@@ -78,11 +78,11 @@ class Page:
             "features": [{"name": "prefers-color-scheme", "value": scheme}]})
 
     def errors(self):
-        """What the console got since the last call."""
+        """Returns the errors that the console has logged since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser")]
 
     def requests(self):
-        """The URLs asked for since the last call, but for the icons of Chromium's own controls."""
+        """Returns the URLs requested since the last call, except Chromium's own icons."""
         events = [json.loads(entry["message"])["message"]
                   for entry in self.driver.get_log("performance")]
         urls = [event["params"]["request"]["url"] for event in events
@@ -92,8 +92,8 @@ class Page:
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
 
-    def settle(self):
-        """Waits for what follows a scroll, a resize or a step in the history."""
+    def wait_for_redraw(self):
+        """Waits until the page has been drawn after a scroll, a resize or a history step."""
         self.driver.execute_async_script(
             "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
@@ -109,11 +109,11 @@ class Page:
     def shown(self, selector):
         """Like texts(), but without what is hidden or cut off."""
         self.texts(selector)
-        self.settle()
+        self.wait_for_redraw()
         return self.run(READ_SHOWN, selector)
 
     def table(self):
-        """The rows of the table of functions, as lists of cells."""
+        """Returns the rows of the table of functions, as lists of cells."""
         cells = self.texts("#rows td")
         return [cells[at:at + 4] for at in range(0, len(cells), 4)]
 
@@ -129,11 +129,11 @@ class Page:
         self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
 
     def labels(self):
-        """What is written on the graph, as dictionaries of text, x, y and font."""
+        """Returns the texts drawn on the graph, as dictionaries of text, x, y and font."""
         return self.run("return window.drawn")
 
     def rows(self):
-        """The names on the graph: a list for each row, from the top."""
+        """Returns the names on the graph: a list for each row, from the top."""
         rows = {}
         for label in self.labels():
             if not label["text"].endswith("%"):
@@ -141,7 +141,7 @@ class Page:
         return list(rows.values())
 
     def position(self, name):
-        """Of the first frame with that label, in the window."""
+        """Returns the window coordinates of the first frame with that label."""
         label = next(label for label in self.labels() if label["text"] == name)
         corner = self.run("return document.getElementById('canvas').getBoundingClientRect()")
         return corner["left"] + label["x"] + 2, corner["top"] + label["y"] - 4
@@ -153,17 +153,17 @@ class Page:
     def hover(self, name):
         """Returns the tooltip's facts."""
         self.mouse("mouseMoved", *self.position(name))
-        self.settle()
+        self.wait_for_redraw()
         return dict(zip(self.texts("#tooltip dt"), self.texts("#tooltip dd")))
 
     def click(self, name):
         position = self.position(name)
         for kind in "mousePressed", "mouseReleased":
             self.mouse(kind, *position, button="left", clickCount=1)
-        self.settle()
+        self.wait_for_redraw()
 
     def colour(self, name, below_baseline=-12):
-        """Red, green and blue of the frame with that label; by default at its top edge."""
+        """Returns red, green and blue of the frame with that label, by default at its top edge."""
         label = next(label for label in self.labels() if label["text"] == name)
         return self.run("return [...document.getElementById('canvas').getContext('2d')"
                         ".getImageData(arguments[0], arguments[1], 1, 1).data].slice(0, 3)",
@@ -174,7 +174,7 @@ class Page:
 def chromium(watch_canvas=True):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    # As root it does not start with its sandbox.
+    # As root, Chromium does not start with its sandbox.
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE", "performance": "ALL"})

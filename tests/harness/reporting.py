@@ -21,14 +21,14 @@ def run_report(*arguments, stdin=b"", env=(), under=(), program=UNSPOOL, **optio
 
 
 def report(*arguments, **options):
-    """What a run prints that must succeed without a warning."""
+    """Runs `report`, which must succeed without a warning, and returns its output."""
     result = run_report(*arguments, **options)
     assert (result.returncode, result.stderr) == (0, b"")
     return result.stdout.decode()
 
 
 def refusal(*arguments, **options):
-    """The one line of a run that must fail."""
+    """Runs `report`, which must fail with a message of one line, and returns that line."""
     result = run_report(*arguments, **options)
     assert (result.returncode, result.stdout) == (125, b""), result.stderr
     assert re.fullmatch(r"unspool: [^\x00-\x1f]*\n", result.stderr.decode())
@@ -36,7 +36,7 @@ def refusal(*arguments, **options):
 
 
 def warned(*arguments, **options):
-    """What a run prints that must succeed with warnings, and those."""
+    """Runs `report`, which must succeed with a warning, and returns its stdout and stderr."""
     result = run_report(*arguments, **options)
     assert result.returncode == 0 and result.stderr.startswith(b"unspool: warning: "), result.stderr
     return result.stdout.decode(), result.stderr.decode()
@@ -61,7 +61,7 @@ class Row(NamedTuple):
 
 
 def top_rows(text):
-    """By name, in their order."""
+    """Returns the rows of a top table by their names, in the order of the table."""
     found = re.findall(r"^ *(\S+) +(\S+)% +(\S+) +(\S+)%  (.*)", text.partition("total%")[2], re.M)
     return {name: Row(own, float(own_share), total, float(total_share))
             for own, own_share, total, total_share, name in found}
@@ -72,7 +72,7 @@ def store_name(start, seconds=60):
 
 
 class Builder:
-    """A pprof file.
+    """Builds a pprof file.
 
     A stack is a list of locations, root first. A location is "NAME" or "NAME@FILE:LINE", or a tuple
     of those, outermost first, for inlined calls. A name that starts with "sys_" is in the kernel.

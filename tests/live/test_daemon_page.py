@@ -86,7 +86,7 @@ def test_the_picker_and_the_graph_show_one_range(daemon, page):
     assert page.text("#matched") == "Matched 100.00% in 1 function"
     page.driver.back()
     wait_until(lambda: "in 1 samples" in page.text("#summary"), "the earlier page")
-    page.settle()
+    page.wait_for_redraw()
     assert picked(page) == ["02:00", "02:01"]
     loading(page, page.find("#later").click)
     assert "in 10 samples" in page.text("#summary")

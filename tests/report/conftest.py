@@ -1,3 +1,5 @@
+"""Profiles that several tests of `report` share."""
+
 import os
 
 import pytest
@@ -10,7 +12,7 @@ from harness.reporting import Builder
 
 @pytest.fixture(scope="session")
 def go_profiles(tmp_path_factory):
-    """Two runs' profiles from Go's runtime, by kind."""
+    """Two CPU profiles and two heap profiles, which Go's runtime has written."""
     folder = tmp_path_factory.mktemp("go")
     for run, rounds in enumerate([8, 5]):
         output_of(go_program("profiled", ["report/profiled.go"]),

@@ -1,4 +1,4 @@
-"""The numbers of `go tool pprof`, for our profiles and for those of Go's runtime."""
+"""Compares `report` with `go tool pprof`, on profiles from unspool and from Go's runtime."""
 
 import collections
 import gzip
@@ -7,7 +7,7 @@ import re
 import pytest
 
 from harness.build import output_of
-from harness.profile import Profile, message_class
+from harness.profile import KERNEL, Profile, message_class
 from harness.reporting import Builder, folded, report, top_rows
 
 PPROF_ROW = re.compile(r"^ *(-?\d+) +(\S+)% +\S+% +(-?\d+) +(\S+)%  (.*?)(?: \(\S*inline\))?$",
@@ -27,7 +27,11 @@ def pprof_rows(*arguments, sample_type="samples"):
 
 
 def assert_same(ours, theirs, sample_type="samples"):
-    """pprof gives shares no sign, two digits below 1%, and calls 99.95% and more 100%."""
+    """Compares the tables that the two tools print for these arguments.
+
+    pprof prints shares without a sign and with only two digits below 1%, and rounds 99.95% up to
+    100%. So shares are compared within a margin.
+    """
     expected = pprof_rows(*theirs, sample_type=sample_type)
     rows = top_rows(report("--sample-type", sample_type, *ours))
     assert expected
@@ -48,7 +52,7 @@ def assert_same(ours, theirs, sample_type="samples"):
 
 @pytest.fixture(params=["own", "go"])
 def real(request):
-    """Two profiles; a pattern for a part of each; a label that some samples have."""
+    """Two profiles, a pattern that selects a part of each, and a label that some samples have."""
     if request.param == "own":
         return *request.getfixturevalue("own_profiles"), "(?i)^_?pyobject|libc", "comm=python3"
     return *request.getfixturevalue("go_profiles")["cpu"], r"sort\.\w+|proc\.go", "phase=sort"
@@ -88,7 +92,7 @@ def test_pprof_reads_our_difference_as_its_own(real, tmp_path):
 
 
 def test_normalized_base(real):
-    """In nanoseconds, where pprof's rounding of each sample does not show."""
+    """Values are compared in nanoseconds, where pprof's rounding of each sample does not show."""
     text = output_of("go", "tool", "pprof", "-top", "-symbolize=none", "-nodefraction=0",
                      "-unit=ns", "-normalize", "-diff_base", *real[:2])
     theirs = re.findall(r"^ *(-?\d+)(?:ns)? .*%  (.*?)(?: \(\S*inline\))?$", text, re.M)
@@ -136,7 +140,7 @@ def test_frames_that_the_producer_drops(tmp_path):
 
 
 def content(path):
-    """Every field of a file, with each id and index replaced by what it stands for."""
+    """Returns every field of a file, with each id and index replaced by what it stands for."""
     profile = message_class().FromString(gzip.decompress(path.read_bytes()))
     tables = {f"{name}_id": {entry.id: entry for entry in getattr(profile, name)}
               for name in ("mapping", "location", "function")}
@@ -201,3 +205,33 @@ def test_merging_moves_a_program_to_one_address(tmp_path):
     merged = Profile(tmp_path / "sum.pb.gz")
     assert [stack.count for stack in merged.stacks] == [9]
     assert (len(merged.mappings), merged.start, merged.duration) == (2, 498, 180)
+
+
+def merged_by_both(files, folder):
+    """Returns the merge that `report` writes, and the one that pprof writes."""
+    report(*files, "-o", folder / "ours.pb.gz")
+    output_of("go", "tool", "pprof", "-symbolize=none", "-proto", "-output",
+              folder / "theirs.pb.gz", *files)
+    return Profile(folder / "ours.pb.gz"), Profile(folder / "theirs.pb.gz")
+
+
+def test_a_mapping_of_another_size_is_not_moved(tmp_path):
+    """Without a build id, only its size tells that a mapping holds another build."""
+    runs = []
+    for run, more in enumerate([0, 1 << 20, 0, 1 << 20]):
+        builder = Builder(load_address=0x4000000 << run).add(["main", "work"], 1 << run)
+        builder.message.mapping[0].memory_limit += more
+        runs.append(builder.save(tmp_path / f"{run}.pb.gz"))
+    ours, theirs = ({stack.frames[-1].address: stack.count for stack in merged.stacks}
+                    for merged in merged_by_both(runs, tmp_path))
+    assert ours == theirs == {0x4000010: 1 + 4, 0x8000010: 2 + 8}
+
+
+def test_real_recordings_merge_to_one_location_for_each_kernel_address(lab):
+    """The runs sample different kernel addresses, which must not give them different mappings."""
+    runs = [lab.record("-o", f"{run}.pb.gz", "--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=4k",
+                       f"count={5000 << run}", output=f"{run}.pb.gz").path for run in range(3)]
+    ours, theirs = ({frame for stack in merged.stacks for frame in stack.frames
+                     if frame.path == KERNEL} for merged in merged_by_both(runs, lab.folder))
+    assert ours == theirs
+    assert len(ours) == len({(frame.address, frame.name) for frame in ours}) > 0

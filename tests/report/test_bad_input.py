@@ -1,4 +1,4 @@
-"""Files that are damaged, hostile, of another kind, or saved in another way."""
+"""Tests inputs that are damaged, hostile, of another kind, or saved in another way."""
 
 import gzip
 import io
@@ -19,7 +19,7 @@ def small():
 
 
 def field(number, content):
-    """A field of a protocol buffer, of any length."""
+    """Encodes a length-delimited field of a protocol buffer."""
     size, head = len(content), bytearray([number << 3 | 2])
     while size > 127:
         head.append(size & 127 | 128)

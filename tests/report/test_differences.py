@@ -14,7 +14,7 @@ NOON = 1_773_489_600  # 2026-03-14 12:00 UTC
 
 
 def changes(text):
-    """The rows whose own samples have changed."""
+    """Returns the change of each row whose own samples have changed."""
     return {name: int(row.self) for name, row in top_rows(text).items() if row.self != "0"}
 
 
@@ -169,7 +169,10 @@ int main(void) { work(); return sink == 1; }
 
 @pytest.fixture(scope="module")
 def two_builds(tmp_path_factory):
-    """Recordings of one program, by kind. Its second build has another folder and more code."""
+    """Recordings of two builds of a program, both with lines and stripped.
+
+    The second build is made in another folder, and has more code above the hot function.
+    """
     if os.geteuid():
         pytest.skip("loading BPF programs needs root; run `sudo make test`")
     lab, files = Lab(tmp_path_factory.mktemp("builds")), {"lines": [], "stripped": []}

@@ -1,4 +1,4 @@
-"""Selecting, comparing and the formats, on profiles whose numbers are known."""
+"""Tests selection, differences and the output formats, on profiles whose numbers are known."""
 
 import fcntl
 import os
@@ -179,7 +179,7 @@ def test_the_extension_chooses_the_format(shop, tmp_path, name, start):
 
 
 def hours(folder, name):
-    """A minute at the start of each of four hours, with a function named for the hour."""
+    """Saves the first minute of each of four hours, with a function that is named for the hour."""
     for hour in range(4):
         start = NOON + 3600 * hour
         Builder(start=start).add([f"h{12 + hour}"], 1 + hour).save(folder / name(start))
@@ -256,7 +256,7 @@ def test_needs_no_root(shop, publish):
 
 
 def test_gperftools_profile(tmp_path):
-    """Written by the real library, and named by us."""
+    """The real library writes the profile, and `report` names its addresses."""
     path = tmp_path / "cpu.prof"
     run = subprocess.run([workload("recursion", "-g"), "0.3", "5"], capture_output=True, check=True,
                          env={"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": path})
@@ -288,7 +288,8 @@ def test_gperftools_profile_is_not_named_from_another_build(tmp_path):
     os.utime(program, (0, 0))
     assert_nameless("has other code")
 
-    # The right code in another file. Only some file systems let its inode prove the replacement.
+    # This is the right code in another file. Only on some file systems does the inode show that
+    # the file was replaced.
     os.rename(shutil.copy2(workload("recursion"), tmp_path / "next"), program)
     assert re.search(b"has been replaced|may not be the file", run_report(path).stderr)
 

@@ -1,4 +1,4 @@
-"""Which entries of a profile are one function, in files that say no more than pprof's fields do."""
+"""Tests which entries of a profile share a row, in files that have only pprof's own fields."""
 
 import re
 
@@ -29,7 +29,7 @@ class Functions(Builder):
 
 
 def changes(old, new):
-    """For each row, its change in percent of the base."""
+    """Returns, for each row, its change in percent of the base."""
     return {name: row.self_share for name, row in top_rows(report("--base", old, new)).items()}
 
 
@@ -95,7 +95,7 @@ def test_programs_and_their_versions():
                 "inflate": 3, "mmap": 2, "read [app]": 1, "read [kernel]": 2, "[unknown]": 3}
 
 
-def namesakes(root, counts, **when):
+def programs_of_one_name(root, counts, **when):
     """`counts` has the samples of the a.out in each folder."""
     profile = Functions(**when)
     for folder, count in counts.items():
@@ -105,13 +105,13 @@ def namesakes(root, counts, **when):
 
 
 def test_programs_of_one_name_show_as_much_of_their_paths_as_differs():
-    assert namesakes("/s", {"a": 1, "b/bin": 2, "c/bin": 4}).rows() == {
+    assert programs_of_one_name("/s", {"a": 1, "b/bin": 2, "c/bin": 4}).rows() == {
         "process [a/a.out]": 1, "process [b/bin/a.out]": 2, "process [c/bin/a.out]": 4}
 
 
 def test_programs_of_one_name_pair_with_their_other_builds(tmp_path):
-    old = namesakes("/old", {"a": 40, "b": 60}, start=1000).save(tmp_path / "old.pb.gz")
-    new = namesakes("/new", {"a": 50, "b": 40}, start=2000).save(tmp_path / "new.pb.gz")
+    old = programs_of_one_name("/old", {"a": 40, "b": 60}, start=1000).save(tmp_path / "old.pb.gz")
+    new = programs_of_one_name("/new", {"a": 50, "b": 40}, start=2000).save(tmp_path / "new.pb.gz")
     assert changes(old, new) == {"process [a/a.out]": 10, "process [b/a.out]": -20}
 
 
@@ -119,8 +119,9 @@ def test_programs_of_one_name_pair_with_their_other_builds(tmp_path):
     (1060, {"process [a/a.out]": 1, "process [b/a.out]": 2}), (2000, {"process": 3}),
 ], ids=["intervals of one recording", "two recordings"])
 def test_programs_of_one_name_in_a_merge(tmp_path, start, expected):
-    assert folded(namesakes("/s", {"a": 1}, start=1000).save(tmp_path / "a.pb.gz"),
-                  namesakes("/s", {"b": 2}, start=start).save(tmp_path / "b.pb.gz")) == expected
+    first = programs_of_one_name("/s", {"a": 1}, start=1000).save(tmp_path / "a.pb.gz")
+    second = programs_of_one_name("/s", {"b": 2}, start=start).save(tmp_path / "b.pb.gz")
+    assert folded(first, second) == expected
 
 
 def closures(counts, build, profile=None):
@@ -169,7 +170,7 @@ def test_a_name_in_brackets_is_no_class_of_characters(name):
     ({"file": "/s/u.rs", "start": 3}, {"file": "/s/u.rs", "start": 30}),
     ({"symbol": "_Z4spini"}, {"symbol": "_Z4spinPKc"}),
     ({"symbol": "_Z4spinv"}, {"symbol": "_Z4spini"})])
-def test_a_pasted_row_is_found_after_its_namesake_is_filtered_out(first, second):
+def test_a_pasted_row_is_found_after_the_other_of_its_name_is_filtered_out(first, second):
     profile = Functions().entry("spin", 5, **first).entry("spin", 7, **second).entry("main", 1)
     for sample, comm in zip(profile.message.sample, "aba"):
         sample.label.add(key=profile.string("comm"), str=profile.string(comm))

@@ -1,4 +1,4 @@
-"""What a merge must keep, what it must say is missing, and what it must not give away."""
+"""Tests that a merge keeps its counts, reports what is missing, and hides kernel addresses."""
 
 import gzip
 import os
@@ -16,7 +16,7 @@ NOON = 1_773_489_600  # 2026-03-14 12:00 UTC
 
 
 def minute(number, written, lost=0):
-    """With the comment of the daemon's own files."""
+    """Returns a profile of one minute, with the comment in which the daemon counts samples."""
     counts = f"samples: {written + lost} taken, {written} written, {lost} lost (ring-full)"
     return (Builder(start=NOON + 60 * number).add(["main", "work"], written - 1, comm="app")
             .add(["main", "idle"], 1, comm="other").comment(counts))
@@ -30,7 +30,7 @@ def store(folder, *minutes):
 
 @pytest.fixture
 def lossy(tmp_path):
-    """370 of 1,000 samples are lost. Four of its five files have the same comment."""
+    """A store that lost 370 of 1,000 samples. Four of its five files have the same comment."""
     store(tmp_path / "store", *(minute(number, 100, 90) for number in range(4)), minute(4, 230, 10))
     return tmp_path / "store"
 
@@ -146,7 +146,7 @@ def test_folded_text_has_the_weights_of_a_merge_of_two_rates(tmp_path):
 
 
 def with_sampled_bounds(addresses):
-    """A file whose mappings reach from the lowest address to the highest, as stored ones may."""
+    """Returns a profile whose mappings span just the sampled addresses, as in version 0.1.0."""
     builder = Builder()
     del builder.message.mapping[1]
     for number, (path, functions) in enumerate(addresses.items(), 2):

@@ -3,7 +3,7 @@
 /* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
 "use strict";
 
-/* From the widest to the narrowest. A choice is "LABEL:TEXT", of the name or of the number. */
+/* The menus go from the widest to the narrowest. A choice is "LABEL:TEXT", for the label of a name or of a number. */
 const FILTERS = [
   { id: "unit", name: "unit", all: "All units" },
   { id: "cgroup", name: "cgroup", all: "All cgroups" },
@@ -11,9 +11,9 @@ const FILTERS = [
   { id: "thread", name: "thread", number: "tid", all: "All threads" },
 ];
 
-/* The value of the last entry of a menu that does not list all choices. */
+/* This is the value of the last entry in a menu that does not list all choices. */
 const MORE_CHOICES = "more";
-/* A browser takes seconds to fill a menu with all processes of a build host's day. */
+/* Menus start short, because a browser takes seconds to fill one with all processes of a build host's day. */
 const listLengths = new Map(FILTERS.map(({ id }) => [id, 500]));
 
 function listMoreChoices(id) {
@@ -33,14 +33,14 @@ function groupFilter(state, filters) {
 
 const heaviestFirst = (weights) => [...weights].sort((a, b) => b[1] - a[1]).map(([key]) => key);
 
-/* A task changes its name when it runs exec, and may do so at any time. The name with most samples leads. */
+/* A task may have several names, since it can run exec or rename itself. The name with most samples comes first. */
 function numberedText(number, names) {
   const [main, ...others] = heaviestFirst(names).filter(Boolean);
   const more = others.length > 2 ? ` and ${others.length - 2} more` : "";
   return (main ? `${main} ${number}` : number) + (others.length ? ` (also ${others.slice(0, 2).join(", ")}${more})` : "");
 }
 
-/* Each number is a choice. So is each name, unless it stands for the same samples as one number. */
+/* Each pid or tid is a choice. So is each name, unless it stands for the same samples as one number. */
 function choicesOf(filter, groups) {
   const byName = new Map();
   const byNumber = new Map();
@@ -81,7 +81,7 @@ function showMenu(filter, groups, chosen, isDifference) {
   for (const { text, value, weight, change } of listed) {
     options.append(new Option(`${text} \xb7 ${formatShare(isDifference ? change : weight, whole, isDifference)}`, value));
   }
-  /* A link may choose what this profile lacks. */
+  /* A link may choose a value that this profile lacks. */
   if (chosen && !listed.some(({ value }) => value === chosen)) options.append(new Option(visible(chosen), chosen));
   if (listed.length < choices.length) {
     options.append(new Option(`${formatValue(choices.length - listed.length)} more \u2026`, MORE_CHOICES));
@@ -94,7 +94,7 @@ function showMenu(filter, groups, chosen, isDifference) {
   select.hidden = !chosen && choices.length < (filter.number ? 1 : 2);
 }
 
-/* Each menu lists what the wider ones leave. */
+/* Each menu lists only the choices that the wider menus leave. */
 function showFilters(selection, state) {
   const { profile, values } = selection;
   const groups = profile.groups.map((group) => ({ group, weight: 0, change: 0 }));

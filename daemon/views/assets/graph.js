@@ -1,4 +1,6 @@
-/* The flame graph. The canvas is only as tall as its window, and is drawn again as that scrolls. */
+/*
+ * Shows the flame graph and handles its input. The canvas is only as tall as its window, and is redrawn on scrolling.
+ */
 /* global KERNEL, INLINED, TRUNCATED, ROW_HEIGHT, Layout, byId, element, formatValue, formatShare */
 /* exported Graph */
 "use strict";
@@ -47,7 +49,7 @@ class Graph {
       this.hover(null);
       /* What was clicked stays under the pointer, unless that leaves too little room for its callees. */
       this.scrollTo(scene.zoom.depth, 0.35);
-      if (!scene.zoom.parent) this.skipTrunk();
+      if (!scene.zoom.parent) this.skipSharedFrames();
     }
     this.draw();
     this.showStatus();
@@ -57,7 +59,7 @@ class Graph {
     return Math.ceil(this.window.clientHeight / ROW_HEIGHT) + 1;
   }
 
-  /* There is room to scroll until the zoomed frame is at the top. */
+  /* Lays out @rowCount rows, and leaves enough room to scroll the zoomed frame to the top. */
   extend(rowCount) {
     this.layout.grow(rowCount, 4);
     const height = Math.max(this.layout.rowCount * ROW_HEIGHT + 2 * GRAPH_MARGIN,
@@ -74,8 +76,8 @@ class Graph {
     this.window.scrollTop = Math.min(Math.max(scrollTop, top - lowest), Math.max(0, top - 2 * ROW_HEIGHT));
   }
 
-  /* Many programs start with a screenful of frames that all stacks share, which say little. */
-  skipTrunk() {
+  /* Many programs start with a screenful of frames that all stacks share. The first view scrolls past those. */
+  skipSharedFrames() {
     this.extend(2 * this.visibleRows);
     const fork = this.layout.firstFork();
     if (fork < this.visibleRows / 2 || this.layout.rowCount < this.visibleRows) return;
@@ -118,7 +120,7 @@ class Graph {
     return row.find((box) => x >= box.x && x < box.x + box.width) || null;
   }
 
-  /* @node, or else the nearest of its callers that is drawn. */
+  /* Returns @node if it is drawn, or else the nearest of its callers that is. */
   drawnAtOrAbove(node) {
     while (node.parent && !this.boxOf(node)) node = node.parent;
     return node;

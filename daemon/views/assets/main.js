@@ -1,7 +1,7 @@
-/* Everything on the page follows from one state, a few strings that the URL's fragment holds. */
+/* Connects the parts. All that is shown follows from one state, which is a few strings in the URL's fragment. */
 /* global byId, readProfile, NameShortener, StackSelection, foldRecursion, matchFunctions, Tree, Painter, Graph */
 /* global FunctionTable, showDetails, FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
-/* global showSummary, showEmptiness, setUpRange */
+/* global showSummary, showWhyEmpty, setUpRange */
 "use strict";
 
 const profile = readProfile(JSON.parse(byId("data").textContent));
@@ -9,7 +9,7 @@ const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 const DEFAULT_STATE = {
   view: "top-down",
-  /* Deeper than this, a stack is nearly always recursion, and unfolded it fills many screens. */
+  /* A deeper stack nearly always comes from recursion, and would fill many screens if it were not folded. */
   fold: profile.deepest > 400 ? "on" : "off",
   type: profile.types.length ? profile.types[profile.defaultType].name : "",
   unit: "",
@@ -28,8 +28,8 @@ const DEFAULT_STATE = {
 
 let state = null;
 
-/* Runs @compute again only if its arguments differ from the last time. */
-function remembering(compute) {
+/* Returns a function that runs @compute again only if its arguments differ from the last call's. */
+function memoized(compute) {
   let last = null;
   let result;
   return (...inputs) => {
@@ -45,22 +45,22 @@ const graph = new Graph(painter, (node) =>
   update({ zoom: graph.scene.tree.pathOf(node), select: node.fn < 0 ? "" : profile.keyOf(node.fn) }, true));
 const table = new FunctionTable(shortener, selectFunction, (sort) => update({ sort }));
 
-const selectionOf = remembering((typeName) => {
+const selectionOf = memoized((typeName) => {
   const type = profile.types.findIndex(({ name }) => name === typeName);
   const selection = new StackSelection(profile, type < 0 ? profile.defaultType : type, groupFilter(state, FILTERS));
   showSummary(selection);
   showFilters(selection, state);
   return selection;
 });
-const foldedStacks = remembering(() => foldRecursion(profile));
-const treeOf = remembering((...inputs) => new Tree(...inputs));
-const functionsMatching = remembering((query, mode) => matchFunctions(profile.names, query, mode));
-const matchesOf = remembering((selection, found) => found && selection.search(found));
-const renderTable = remembering((...inputs) => table.show(...inputs));
+const foldedStacks = memoized(() => foldRecursion(profile));
+const treeOf = memoized((...inputs) => new Tree(...inputs));
+const functionsMatching = memoized((query, mode) => matchFunctions(profile.names, query, mode));
+const matchesOf = memoized((selection, found) => found && selection.search(found));
+const renderTable = memoized((...inputs) => table.show(...inputs));
 
 /* The details take a pass over every stack, so they wait until the graph is on the screen. */
 let pendingDetails = 0;
-const renderDetails = remembering((selection, fn) => {
+const renderDetails = memoized((selection, fn) => {
   byId("details").setAttribute("aria-busy", "true");
   cancelAnimationFrame(pendingDetails);
   pendingDetails = requestAnimationFrame(() => {
@@ -71,8 +71,8 @@ const renderDetails = remembering((selection, fn) => {
   });
 });
 
-/* The legend's pixels are the screen's, so it follows the browser's zoom too. */
-const renderTheme = remembering((theme, selection) => {
+/* The legend is drawn in device pixels, so it is also redrawn when the browser's zoom changes. */
+const renderTheme = memoized((theme, selection) => {
   document.documentElement.dataset.theme = theme;
   painter.setTheme(theme);
   byId("legend").replaceChildren(...painter.legend(selection));
@@ -85,7 +85,7 @@ function describeMatches(selection, matches) {
   return count ? `Matched ${selection.share(matches.sum)} in ${count} function${count > 1 ? "s" : ""}` : "No match";
 }
 
-const renderMatched = remembering((selection, matches) => {
+const renderMatched = memoized((selection, matches) => {
   byId("matched").value = matches ? describeMatches(selection, matches) : "";
 });
 
@@ -98,13 +98,13 @@ function isDark() {
   return state.theme ? state.theme === "dark" : prefersDark.matches;
 }
 
-/* The function that the reader selected, unless it has no samples here. */
+/* Returns the function that the reader selected, or -1 if it has no samples here. */
 function selectedFunction() {
   const fn = profile.functionOf(state.select);
   return table.selection.functions.includes(fn) ? fn : -1;
 }
 
-/* The function whose whole name was searched for, or else the table's first. */
+/* Returns the function whose whole name was searched for, or else the first in the table. */
 function firstFunction() {
   const found = functionsMatching(state.search, state.regex);
   return found && table.functions.includes(found.exact) ? found.exact : table.functions.length ? table.functions[0] : -1;
@@ -141,7 +141,7 @@ function render() {
   renderTheme(isDark() ? "dark" : "light", selection, window.devicePixelRatio);
   renderMatched(selection, matches);
   renderDetails(selection, detailedFunction());
-  showEmptiness(tree, state, update);
+  showWhyEmpty(tree, state, update);
   table.mark(selected);
   graph.show({ tree, zoom, matches, selected });
 }
@@ -168,7 +168,7 @@ function selectFunction(fn) {
   graph.reveal(fn);
 }
 
-/* A new search or filter ends the selection, so that the details are of what the table now lists. */
+/* A new search or filter clears the selected function, so that the details follow what the table now lists. */
 function search(changes) {
   if (!("search" in changes) || changes.search.trim()) update({ ...changes, select: "" });
   else update({ ...changes, regex: "" });

@@ -12,7 +12,7 @@
 
 /* This stands for a character that the outline omits. visible() has escaped it in every name. */
 const OMITTED = "\0";
-/* What remains of a long form when its middle is cut out, in characters. */
+/* This many characters remain of a long form when its middle is cut out. */
 const HEAD_LENGTH = 4;
 const TAIL_LENGTH = 8;
 
@@ -28,7 +28,10 @@ function outlineOf(name) {
     if (token.startsWith("operator")) {
       operatorEnd = index + token.length;
     } else if (token === "<" || token === "(") {
-      /* Go's pkg.(*T).method, Java's T.<init>, Python's py::<module> and Rust's <T as Trait> have no arguments there. */
+      /*
+       * These brackets hold no arguments: Go's pkg.(*T).method, Java's T.<init>, Python's py::<module> and Rust's <T as
+       * Trait>.
+       */
       const isRustArguments = name.startsWith("::<", index - 2) && !name.startsWith("py::");
       if (!depth && index !== operatorEnd && !isRustArguments && (!index || /[ .:]/.test(name[index - 1]))) continue;
       if (!depth++) outline += name.slice(outline.length, index);
@@ -44,7 +47,7 @@ function outlineOf(name) {
     .replace(/^<([^ ]+)( as [^>]+>)/, (all, type, trait) => OMITTED + type + omit(trait));
 }
 
-/* The offsets in @outline at which its short forms start, the longest form first. */
+/* Returns the offsets in @outline at which its short forms start, the longest form first. */
 function formStarts(outline) {
   const after = (separator, end) => {
     const at = end < 0 ? -1 : outline.lastIndexOf(separator, end);
@@ -53,12 +56,12 @@ function formStarts(outline) {
   if (outline.startsWith("[")) return [0];
   if (outline.includes("::")) {
     const last = after("::", Infinity);
-    /* Alone, "run" or "get" says less than the start of its class. */
+    /* A short method name, such as "run" or "get", says too little without its class. */
     return [0, after("::", last - 4), ...(formAt(outline, last).length > 6 ? [last] : [])];
   }
   if (/\+0x\w+\0*$/.test(outline)) return [0, outline.lastIndexOf("+")];
   if (/[ +]/.test(outline)) return [0];
-  /* Go's and Java's packages can go, but GCC's name.part.0 has none. */
+  /* The package of a Go or Java name can be dropped, but the dots in GCC's name.part.0 mark no package. */
   if (!/\.(?:[A-Z]\w+|\w{5,})\0*$/.test(outline)) return [0, after("/", Infinity)];
   const last = after(".", Infinity);
   return [0, Math.max(after("/", last), after(".", last - 2)), last];
@@ -75,16 +78,16 @@ function withoutMiddle(text, length, tailLength = Math.floor(length / 2)) {
   return `${head}\u2026${text.slice(characterStart(text, text.length - tailLength))}`;
 }
 
-/* A method's name outlasts that of its class. Of a name with little room, the start says most. */
+/* Cuts @form to @length characters. The class is cut before the method, and with little room only the start is kept. */
 function cutForm(form, length) {
   const method = form.split("::").pop();
   if (method === form || form.length <= length) return withoutMiddle(form, length, length < 10 ? 0 : undefined);
   return length > method.length + 4 ? withoutMiddle(form, length, method.length + 2) : cutForm(method, length);
 }
 
-const mostCut = (form) => withoutMiddle(form, HEAD_LENGTH + 1 + TAIL_LENGTH, TAIL_LENGTH);
+const shortestCut = (form) => withoutMiddle(form, HEAD_LENGTH + 1 + TAIL_LENGTH, TAIL_LENGTH);
 
-/* The first index in [low, high) at which @isPast holds, given that it holds from there on. */
+/* Returns the first index in [low, high) at which @isPast holds. It must hold for all later indexes too. */
 function bisect(low, high, isPast) {
   while (low < high) {
     const middle = (low + high) >> 1;
@@ -94,8 +97,11 @@ function bisect(low, high, isPast) {
   return low;
 }
 
-/* The offsets at which @name departs from the others in @sorted. The last tells it from the most similar. */
-function departures(name, sorted) {
+/*
+ * Returns the offsets at which @name differs from the other names in @sorted. The last offset tells it from the most
+ * similar name.
+ */
+function differingOffsets(name, sorted) {
   const offsets = [];
   for (let low = 0, high = sorted.length, at = 0; sorted[low] !== sorted[high - 1];) {
     while (sorted[low][at] === sorted[high - 1][at]) at++;
@@ -106,7 +112,7 @@ function departures(name, sorted) {
   return offsets;
 }
 
-/* The word of @name around the offset @at, as {from, at, to}. A capital or "_" also starts a word. */
+/* Returns the word of @name around the offset @at, as {from, at, to}. A capital or "_" also starts a word. */
 function wordAround(name, at) {
   if (at > 0 && name.startsWith("()", at - 1)) return { from: at - 1, at, to: at + 1 };
   const continues = !/[A-Z]/.test(name.charAt(at)) || /[A-Z]/.test(name.charAt(at - 1));
@@ -115,27 +121,27 @@ function wordAround(name, at) {
   return { from: characterStart(name, at - before.length), at, to: at + after.length };
 }
 
-/* Writes marks without the punctuation around them, unless that is all they have. */
+/* Appends marks to @text, without the punctuation around each, unless a mark is only punctuation. */
 function withMarks(text, words) {
   const bare = words.map((word) => word.replace(/^[ ,<([]+|[ >)\]]+$/g, "") || word);
   return words.length ? `${text} \u2039${bare.join(" \u2026 ")}\u203a` : text;
 }
 
-/* The distinct short forms of @name, the longest first. */
+/* Returns the distinct short forms of @name, the longest first. */
 function shortForms(name) {
   const outline = outlineOf(name);
   const forms = [...new Set(formStarts(outline))].map((start) => formAt(outline, start)).filter(Boolean);
   return forms.length ? forms : [name];
 }
 
-/* A label of at most @length characters, for where even the shortest form does not fit with its marks. */
+/* Returns a label of at most @length characters, for when even the shortest form does not fit with its marks. */
 function cutLabel({ name, form, mark: formMark, middleMark }, length) {
   const QUOTES_LENGTH = 3;
   if (length < 4) return "";
   const plain = cutForm(form, length);
   const mark = formMark || (middleMark && !plain.includes(name.slice(middleMark.from, middleMark.to)) && middleMark);
   if (!mark) return plain;
-  /* The form gets at least about half of the label, and the mark what that leaves. */
+  /* The form gets at least about half of the label, and the mark gets the rest. */
   const room = length - cutForm(form, Math.max(4, Math.floor(length / 2) - 1)).length - QUOTES_LENGTH;
   if (room < Math.min(mark.to - mark.from, 3)) {
     /* The ellipsis shows that the label does not tell which function this is. */
@@ -159,13 +165,13 @@ class NameShortener {
     this.functionOfElement = new WeakMap();
   }
 
-  /* The sorted names that can be shortened to @text. The first call takes a pass over all names. */
+  /* Returns the sorted names that can be shortened to @text. The first call takes a pass over all names. */
   namesLike(text) {
     if (!this.namesOfForm) {
       this.namesOfForm = new Map();
       for (const name of this.names) {
         const forms = shortForms(name);
-        for (const form of new Set([...forms, mostCut(forms[forms.length - 1])])) {
+        for (const form of new Set([...forms, shortestCut(forms[forms.length - 1])])) {
           if (this.namesOfForm.has(form)) this.namesOfForm.get(form).push(name);
           else this.namesOfForm.set(form, [name]);
         }
@@ -176,18 +182,18 @@ class NameShortener {
     return this.namesOfForm.get(text);
   }
 
-  /* The last few words that tell @name from the other names that can be shortened to @text. */
+  /* Returns the last few words that tell @name from the other names that can be shortened to @text. */
   marksOf(name, text) {
     const MOST_MARKS = 3;
-    const words = departures(name, this.namesLike(text)).map((at) => wordAround(name, at));
+    const words = differingOffsets(name, this.namesLike(text)).map((at) => wordAround(name, at));
     return words.filter((word, i) => word.to > word.from && !(words[i + 1] && words[i + 1].from < word.to))
       .slice(-MOST_MARKS);
   }
 
   /*
-   * What the labels of @fn are made of: `labels` are its short forms with their marks, and `form` is
-   * the shortest. `mark` tells that form from other functions, and `middleMark` from those whose form
-   * differs only in its middle.
+   * Returns the parts of the labels of @fn. `labels` are its short forms with their marks, and `form` is the shortest
+   * form. `mark` tells that form from other functions, and `middleMark` tells it from those whose form differs only in
+   * its middle.
    */
   partsOf(fn) {
     if (this.parts.has(fn)) return this.parts.get(fn);
@@ -196,14 +202,14 @@ class NameShortener {
     const form = forms[forms.length - 1];
     const marks = forms.map((text) => (text === name ? [] : this.marksOf(name, text)));
     const labels = forms.map((text, i) => withMarks(text, marks[i].map(({ from, to }) => name.slice(from, to))));
-    const middleMark = this.marksOf(name, mostCut(form)).pop();
+    const middleMark = this.marksOf(name, shortestCut(form)).pop();
     /* One word of a name in camel case is enough. */
     if (middleMark) middleMark.to -= /^.?[A-Z]*[^A-Z]*(.*)/u.exec(name.slice(middleMark.at, middleMark.to))[1].length;
     this.parts.set(fn, { name, labels, form, mark: marks.pop().pop(), middleMark });
     return this.parts.get(fn);
   }
 
-  /* The most telling label of @fn that takes at most @room pixels in the font of the canvas @context. */
+  /* Returns the longest label of @fn that takes at most @room pixels in the font of the canvas @context. */
   fit(context, fn, room) {
     /* Measuring is slow, and no font that the page uses averages under three pixels a character. */
     const longest = Math.floor(room / 3);
@@ -217,13 +223,13 @@ class NameShortener {
     return cutLabel(parts, length);
   }
 
-  /* The name as a text of a few lines at most. */
+  /* Returns the name, cut to at most a few lines. */
   brief(fn) {
     const name = this.names[fn];
     return name.length <= 600 ? name : `${withoutMiddle(name, 500)}\n${withoutMiddle(this.partsOf(fn).labels[0], 300)}`;
   }
 
-  /* A line that holds the whole name for screen readers, and shows as much as its width allows. */
+  /* Makes an element that holds the whole name for screen readers, and shows as much as its width allows. */
   element(fn) {
     const made = element("span", "function", element("span", "", withoutMiddle(this.names[fn], 4000)));
     made.title = this.brief(fn);

@@ -1,6 +1,6 @@
 /*
- * What a frame looks like. No kind is told by colour alone: the kernel's frames are underlined,
- * inlined ones are in italics, truncated ones are hatched, and a change is written with its sign.
+ * Draws frames. No kind of frame is marked by colour alone: the kernel's frames are underlined, inlined ones are in
+ * italics, truncated ones are hatched, and a change is written with its sign.
  */
 /* global KERNEL, INLINED, TRUNCATED, element */
 /* exported ROW_HEIGHT, Painter */
@@ -77,12 +77,12 @@ class Painter {
 
   shade(hue, flags, jitter = 0) {
     const { saturation, lightness, inlined } = this.theme;
-    /* At the same saturation, greens and reds would shout down the oranges. */
+    /* At the same saturation, greens and reds would look much stronger than the oranges. */
     const vividness = hue > 60 && hue < 180 ? 0.5 : hue < 20 || hue > 300 ? 0.85 : 1;
     return `hsl(${hue},${saturation * vividness}%,${lightness + jitter + (flags & INLINED ? inlined : 0)}%)`;
   }
 
-  /* @change is from -1 to 1. Times the width, it is the change itself, so ink follows what matters. */
+  /* @change is a share of the frame's width, from -1 to 1. So the amount of colour grows with the absolute change. */
   changeShade(change) {
     const { plain, unchanged, changed } = this.theme;
     if (Math.abs(change) < 0.01) return plain;
@@ -134,7 +134,7 @@ class Painter {
     return this.labels.get(fn).text;
   }
 
-  /* @suffix follows the name. @aside goes at the right end, if there is room. */
+  /* Draws the name of @fn and then @suffix. @aside goes at the right end, if there is room. */
   label(context, x, y, width, fn, suffix, aside) {
     const baseline = y + 13;
     const suffixWidth = suffix ? context.measureText(suffix).width : 0;
@@ -168,7 +168,7 @@ class Painter {
     this.bar(context, x, y, width, fill, flags);
     context.globalAlpha = 1;
     if (scene.matches && !isMatch) {
-      /* Matches are often too deep or too narrow to see. This shows the way to them. */
+      /* Matches are often too deep or too narrow to see. A line on their callers shows the way to them. */
       context.fillStyle = this.theme.outline;
       context.fillRect(x, y + ROW_HEIGHT - 3, width * scene.tree.partMatching(node, scene.matches), 2);
     }
@@ -195,7 +195,7 @@ class Painter {
     return fitCanvas(canvas, width, height);
   }
 
-  /* A sample of each kind of frame that @selection has. */
+  /* Returns an example of each kind of frame that @selection has. */
   legend(selection) {
     const usual = (hue, flags) => (selection.signed ? this.theme.plain : this.shade(hue, flags));
     const entries = [

@@ -46,7 +46,7 @@ class FunctionTable {
     return sorts[(sorts.indexOf(this.sort) + 1) % sorts.length];
   }
 
-  /* @sort is a column. After "+" or "-", amounts go by their signed values; "-" also reverses text. */
+  /* @sort names a column. With the prefix "+" or "-", amounts are sorted by signed value; "-" also reverses text. */
   show(selection, matches, sort) {
     const { names } = selection.profile;
     const [, sign, column] = /^([+-]?)(.*)$/s.exec(sort);
@@ -133,7 +133,7 @@ function showDetails(selection, shortener, fn, onSelect) {
     });
     return button;
   };
-  /* The folder goes last, where a narrow window cuts it off. */
+  /* The folder goes last, so that a narrow window cuts it off rather than the file's name. */
   const line = ([place, value]) => {
     const path = texts[places.file[place]];
     const made = entry("div", value, element("span", "source", nameElement("span", "name", baseName(path)),

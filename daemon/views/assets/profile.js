@@ -1,9 +1,9 @@
 /*
- * The profile, unpacked from what page.c writes.
+ * Unpacks the profile that flamegraph.c embeds.
  *
- * A function is an index into `names`. A place is a function with a file, module, line and flags. A
- * group is a set of labels. Stacks lie end to end in `frames`, as places, root first. `current` and
- * `base` describe the two sides of a difference; any other profile has only the first.
+ * A function is an index into `names`. A place is a function with a file, module, line and flags. A group is a set of
+ * labels. The stacks lie end to end in `frames`, as places, root first. `current` and `base` describe the two sides of
+ * a difference; any other profile has only `current`.
  */
 /* global visible, hashOf */
 /* exported KERNEL, INLINED, TRUNCATED, readProfile */
@@ -38,7 +38,10 @@ function readPlaces(data) {
   return { fn, file, module, line, flags };
 }
 
-/* Each: how many frames it shares with the one before, how many follow, those, its group, its values. */
+/*
+ * A stack is encoded as the number of frames that it shares with the previous stack, the number of further frames,
+ * those frames, its group, and the sign and size of each value.
+ */
 function readStacks(data) {
   const next = numberReader(data.stacks);
   const count = data.stackCount;
@@ -63,7 +66,7 @@ function readStacks(data) {
   return { count, frames, starts, groupOf, values, deepest };
 }
 
-/* Short keys for the URL. They come from the names, so a link also fits a newer profile. */
+/* Makes short keys for functions in the URL. They are hashes of the names, so a link also fits a newer profile. */
 function functionKeys(names) {
   const functionOfKey = new Map();
   const keys = names.map((name, fn) => {

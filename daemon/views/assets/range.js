@@ -1,16 +1,16 @@
-/* The daemon's page: the picker of a time range, and the filters in the query of its address. */
+/* Controls for a flame graph that the daemon serves: the picker of a time range, and the filters in the URL's query. */
 /* global byId, element, visible, localTime, formatTime */
 /* exported addressFilters, loadWithout, loadRange, setUpRange */
 "use strict";
 
 const isTimeParameter = (key) => key === "since" || key === "until";
 
-/* As [key, value]. The server has applied them, so removing one takes a new page. */
+/* Returns the filters as [key, value]. The server has applied them, so removing one needs a new request. */
 function addressFilters() {
   return [...new URLSearchParams(location.search)].filter(([key]) => key && !isTimeParameter(key));
 }
 
-/* A query string with its "?". Its colons stay readable. */
+/* Returns a query string with its "?". Colons are not escaped, so that times stay readable. */
 function queryOf(filters, times) {
   return `?${new URLSearchParams([...filters, ...Object.entries(times)])}`.replace(/%3A/g, ":");
 }
@@ -21,8 +21,8 @@ function rangeParameters(since, until) {
 }
 
 /*
- * The fragment stays, so the view does too. Browsers load nothing for an address that has a fragment
- * and is otherwise the present one.
+ * Loads @query and keeps the fragment, which holds the view. Browsers make no request for a URL with a fragment if the
+ * rest of it is unchanged, so that case needs a reload.
  */
 function load(query) {
   if (query === location.search) location.reload();
@@ -45,9 +45,8 @@ function loadLatest(duration) {
 }
 
 /*
- * A field shows whole seconds of local time, and the hour in which summer time ends occurs twice. So
- * a field that has not been edited means @shown exactly, and an edited one stays in the same offset
- * from UTC if it can.
+ * A field shows whole seconds of local time, and the hour in which summer time ends occurs twice. So a field that has
+ * not been edited means exactly @shown, and an edited one keeps its offset from UTC if it can.
  */
 function pickedTime(field, shown) {
   const change = Date.parse(`${field.value}Z`) - Date.parse(`${localTime(shown)}Z`);

@@ -9,12 +9,15 @@
 /* exported matchFunctions */
 "use strict";
 
-/* Anchors, escapes, alternatives, repetitions and ranges. Plain ( ) [ ] * + and . are common in names. */
+/*
+ * Anchors, escapes, alternatives, repetitions and ranges mark an expression. Plain ( ) [ ] * + and . do not, because
+ * they are common in names.
+ */
 const EXPRESSION_SYNTAX = /^\^|\$$|\\|\||[.\])][*+?]|\(\?|\w\?|\{\d+(?:,\d*)?\}|\[\^|\[[^\]]*(?:\d-\d|a-[fz]|A-[FZ])/;
 /* C++ has the same characters in the names of operators, and in pointers to templates and functions. */
 const OPERATOR_SYNTAX = /operator ?[|^]+|\)\*/g;
 
-/* Without the parameters and the [program, file] that tell functions of one name apart. */
+/* Removes the parameters and the [program, file] that tell functions of one name apart. */
 const bareName = (name) => name.replace(/ \[[^[\]]*\]$/, "").replace(/\([^()]*\)(?: const)?$/, "");
 
 /*

@@ -1,4 +1,7 @@
-/* Sums over the stacks that the filters leave. However often a stack has a thing, it counts once. */
+/*
+ * Computes sums over the stacks that the filters leave. A function or line counts once for each stack, however often
+ * the stack has it.
+ */
 /* global TRUNCATED, baseName, formatValue, formatShare */
 /* exported StackSelection, foldRecursion */
 "use strict";
@@ -65,7 +68,7 @@ class StackSelection {
     });
   }
 
-  /* The file names of the modules that @fn has samples in. */
+  /* Returns the file names of the modules in which @fn has samples. */
   moduleNames(fn) {
     const paths = [...this.modules[fn] || []].map((module) => this.profile.texts[module]);
     return [...new Set(paths.map(baseName))].sort().join(", ");
@@ -89,7 +92,10 @@ class StackSelection {
     return { ...found, stacks, sum };
   }
 
-  /* Lists of [function or line, sum], largest first. Like pprof, it leaves out calls to itself. */
+  /*
+   * Returns the callers, callees and lines of @fn, each as a list of [function or place, sum], largest first. Like
+   * pprof, it leaves out the calls of @fn to itself.
+   */
   neighbours(fn) {
     const { frames, starts, places, names } = this.profile;
     const functionOf = places.fn;
@@ -147,7 +153,7 @@ class Tally {
   }
 }
 
-/* For each place in @fn, the first with the same file and line. */
+/* Returns, for each place in @fn, the first place with the same file and line. */
 function linesOf(places, fn) {
   const lineOf = new Int32Array(places.fn.length);
   const firsts = new Map();
@@ -161,8 +167,8 @@ function linesOf(places, fn) {
 }
 
 /*
- * The stacks with each run of a repeated cycle, such as a b a b a b, cut to its last round. Every
- * function keeps its total and its self time. `repeats` has the rounds, at the cycle's frames.
+ * Returns the stacks with each run of a repeated cycle, such as a b a b a b, cut to its last round. Every function
+ * keeps its total and its self time. For each frame, `repeats` has the number of rounds that it stands for.
  */
 function foldRecursion(profile) {
   const LONGEST_CYCLE = 12;

@@ -1,6 +1,6 @@
-/* What the page says about its samples: how many there are, which are missing, and why there are none. */
+/* Describes the samples: how many there are, which are missing, or why there are none. */
 /* global byId, element, visible, formatValue, formatTime, FILTERS, addressFilters, loadWithout, loadRange */
-/* exported showSummary, showEmptiness */
+/* exported showSummary, showWhyEmpty */
 "use strict";
 
 function describeAmount(selection) {
@@ -35,7 +35,7 @@ function selectionNotices({ profile, before, after }) {
 function showSummary(selection) {
   const { profile, before, after, truncatedBefore, truncatedAfter } = selection;
   const { current, base, isDifference } = profile;
-  /* Rounded up, so that 0.0% means none. */
+  /* Percentages are rounded up, so that 0.0% means none. */
   const percent = (part, whole) => Math.ceil(1000 * part / (whole || 1)) / 10;
   const bothSides = (...percents) =>
     percents.slice(isDifference ? 0 : 1).map((value) => (value === null ? "?" : `${value.toFixed(1)}%`)).join(" \u2192 ");
@@ -55,8 +55,8 @@ function showSummary(selection) {
   byId("notices").hidden = !notices.length;
 }
 
-/* Why the page has no samples at all, as [reason, the text of a button that helps, its action]. */
-function profileEmptiness({ range, note, current }) {
+/* Explains why the profile has no samples, as [reason, the text of a button that helps, its action]. */
+function whyProfileIsEmpty({ range, note, current }) {
   if (range && !range.last) return ["Nothing is stored yet. The first profile comes when the daemon's interval ends."];
   if (current.filesLeftOut && !current.start) return ["None of the files could be read."];
   if (range && !current.start) {
@@ -73,12 +73,15 @@ function profileEmptiness({ range, note, current }) {
   return ["The profile is empty. A program that sleeps or ends at once may never be sampled."];
 }
 
-/* The same for a graph that is empty. The widest cause comes first, since curing a narrower one would not help. */
-function emptiness(tree, state, update) {
+/*
+ * Explains, in the same form, why the graph is empty. The widest cause is tested first, since curing a narrower one
+ * would not help.
+ */
+function whyGraphIsEmpty(tree, state, update) {
   const { selection } = tree;
   const { profile } = selection;
   const filters = FILTERS.filter(({ id }) => state[id]);
-  if (!profile.values.some((values) => values.some(Boolean))) return profileEmptiness(profile);
+  if (!profile.values.some((values) => values.some(Boolean))) return whyProfileIsEmpty(profile);
   if (!selection.values.some(Boolean)) return [`Every value of ${selection.type.name} is zero; choose another type.`];
   if (!selection.ids.length) {
     return [`No sample matches ${filters.map(({ id }) => visible(state[id].replace(":", "="))).join(", ")}.`,
@@ -88,10 +91,10 @@ function emptiness(tree, state, update) {
     () => update({ from: "", zoom: "" }, true)];
 }
 
-function showEmptiness(tree, state, update) {
+function showWhyEmpty(tree, state, update) {
   byId("empty").hidden = tree.root.weight > 0;
   if (tree.root.weight > 0) return;
-  const [reason, label, action] = emptiness(tree, state, update);
+  const [reason, label, action] = whyGraphIsEmpty(tree, state, update);
   byId("empty-reason").textContent = reason;
   byId("empty-action").hidden = !action;
   byId("empty-action").textContent = label || "";

@@ -1,4 +1,4 @@
-/* Numbers, times and text as the page shows them. Names reach the page only as text nodes. */
+/* Formats numbers, times and text. Names reach the document only as text nodes, never as markup. */
 /* exported byId, element, visible, baseName, hashOf, formatValue, formatShare, localTime, formatTime */
 "use strict";
 
@@ -11,7 +11,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-/* Controls and zero-width spaces would vanish, and bidirectional controls would reorder the text around them. */
+/* Escapes control characters and zero-width spaces, which would be invisible or would reorder the text around them. */
 function visible(text) {
   return text.replace(/[\p{Control}\p{Bidi_Control}\u200b\u2028\u2029\u2060\ufeff]/gu, (character) => {
     const code = character.charCodeAt(0);
@@ -21,7 +21,7 @@ function visible(text) {
 
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
-/* FNV-1a. */
+/* Returns the FNV-1a hash of @text. */
 function hashOf(text) {
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
@@ -59,7 +59,7 @@ function formatShare(value, whole, signed) {
   return `${signOf(value, signed)}${percent.toFixed(2)}%`;
 }
 
-/* As an input of type datetime-local has it. */
+/* Formats a time as the value of an input of type datetime-local. */
 function localTime(milliseconds) {
   return new Date(milliseconds - new Date(milliseconds).getTimezoneOffset() * 60e3).toISOString().slice(0, 19);
 }

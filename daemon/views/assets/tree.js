@@ -1,9 +1,9 @@
 /*
- * The call tree, and its layout in rows. Both grow only as far as they are looked at: the whole tree
- * of a large profile has millions of nodes, and nearly all are narrower than a pixel.
+ * The call tree, and its layout in rows. Both are built only as far as they are shown, because the whole tree of a
+ * large profile has millions of nodes, and nearly all are narrower than a pixel.
  *
- * A node owns a range of `order`: the stacks that pass through it. Finding its children sorts that
- * range by the next function.
+ * A node owns a range of `order`, which holds the stacks that pass through it. Finding its children sorts that range by
+ * the next function.
  */
 /* global INLINED */
 /* exported Tree, Layout */
@@ -20,7 +20,7 @@ class TreeNode {
     this.isInlined = parent !== null;
     this.repeats = 1;
     this.children = null;
-    this.search = null; /* the last that partMatching() was asked about, and the answer */
+    this.search = null; /* partMatching() caches its last search in these two */
     this.matching = 0;
   }
 
@@ -40,7 +40,7 @@ class TreeNode {
 }
 
 class Tree {
-  /* With a function for @origin, each stack starts at the first frame of it that it meets. */
+  /* If @origin is a function, and not -1, each stack starts at its first frame of that function. */
   constructor(selection, stacks, inverted, origin) {
     const { count, places, names } = selection.profile;
     const { frames, starts } = stacks;
@@ -67,7 +67,7 @@ class Tree {
     }
   }
 
-  /* The largest first, or in a difference the largest change. */
+  /* Returns the children, the largest first. In a difference, the largest change comes first. */
   childrenOf(node) {
     if (node.children) return node.children;
     const { order, first, lengths, step, childOf, childIndexes } = this;
@@ -100,7 +100,7 @@ class Tree {
     return children;
   }
 
-  /* Gives each child its range, whose size is in `to`. Stacks that end at @node go last. */
+  /* Gives each child its range. On entry, a child's `to` holds the size. Stacks that end at @node go last. */
   distribute(node, children) {
     const { order, spare, childIndexes } = this;
     let next = node.from;
@@ -139,8 +139,8 @@ class Tree {
   }
 
   /*
-   * The heaviest node of @fn at or under @top, however narrow, or null. No node under a child can
-   * outweigh those of the child's stacks that have @fn, so most children need no visit.
+   * Returns the heaviest node of @fn at or under @top, however narrow, or null. The weight of a child's stacks that
+   * have @fn bounds every such node under it, so most children need no visit.
    */
   heaviestOf(fn, top) {
     const { order, first, lengths, step } = this;
@@ -168,7 +168,7 @@ class Tree {
     return heaviest;
   }
 
-  /* The places that @node stands for, as [place, weight], the heaviest first. */
+  /* Returns the places that @node stands for, as [place, weight], the heaviest first. */
   placesOf(node) {
     const weights = new Map();
     for (let i = node.from; i < node.to; i++) {
@@ -179,7 +179,7 @@ class Tree {
     return [...weights].sort((a, b) => b[1] - a[1]);
   }
 
-  /* For the URL: the keys of the functions on the way to @node, with runs written as KEY*COUNT. */
+  /* Returns the path to @node for the URL: the keys of its functions, with runs written as KEY*COUNT. */
   pathOf(node) {
     const runs = [];
     for (; node.parent; node = node.parent) {
@@ -190,7 +190,10 @@ class Tree {
     return runs.reverse().map(({ fn, count }) => keyOf(fn) + (count > 1 ? `*${count}` : "")).join(".");
   }
 
-  /* Follows @path as far as this tree has it. A run may be longer, if it was taken before folding. */
+  /*
+   * Follows @path as far as this tree has it. A run in the path may be longer than in the tree, if recursion was folded
+   * after the path was made.
+   */
   nodeAt(path) {
     let node = this.root;
     for (const run of path.split(".")) {
@@ -207,7 +210,7 @@ class Tree {
   }
 }
 
-/* A box is {node, x, width}. One that gathers children too narrow to draw has their `count`. */
+/* A box is {node, x, width}. A box that stands for children too narrow to draw has their number in `count`. */
 class Layout {
   constructor(tree, zoom, width) {
     this.tree = tree;
@@ -223,7 +226,7 @@ class Layout {
     return this.isComplete ? this.rows.length : this.deepest + 1;
   }
 
-  /* To @rowCount rows, and on for @milliseconds, to learn where the graph ends. */
+  /* Lays out at least @rowCount rows, and continues for up to @milliseconds to learn where the graph ends. */
   grow(rowCount, milliseconds) {
     const deadline = performance.now() + milliseconds;
     while (!this.isComplete && (this.rows.length < rowCount || performance.now() < deadline)) {
@@ -236,7 +239,7 @@ class Layout {
     }
   }
 
-  /* The first row that one frame does not nearly fill. */
+  /* Returns the first row that is not nearly filled by one frame. */
   firstFork() {
     let depth = 0;
     const width = this.rows[0].length ? this.rows[0][0].width : 0;

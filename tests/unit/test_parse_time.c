@@ -1,4 +1,4 @@
-/* daemon/base/moment: times and ranges as people type them. */
+/* daemon/base/parse_time: times and ranges as people type them. */
 #include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 #include "daemon/base/parse_time.h"
@@ -16,7 +16,7 @@ static uint64_t local_time(const char *text)
 	return mktime(&fields) * SECOND;
 }
 
-static void moments(UNUSED_STATE)
+static void points_in_time(UNUSED_STATE)
 {
 	const struct {
 		const char *text, *local; /* NULL if it is refused */
@@ -139,7 +139,7 @@ static void bad_ranges_say_why(UNUSED_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(moments),
+		cmocka_unit_test(points_in_time),
 		cmocka_unit_test(an_end_without_a_day_takes_it_from_the_other),
 		cmocka_unit_test(bad_ranges_say_why),
 	};

@@ -1,4 +1,4 @@
-"""The flame graph in real Chromium. Every test ends with no error and no request."""
+"""Tests the flame graph in Chromium. Every test must end without a script error or a request."""
 
 import json
 import re
@@ -55,7 +55,7 @@ def test_zoom_and_back(show, shop):
     assert page.text("#status") == "600 ms (60.00%)  serve"
     assert page.hover("render")["Of the zoom"] == "33.33%"
     page.driver.back()
-    page.settle()
+    page.wait_for_redraw()
     assert len(page.rows()[2]) == 4
 
 
@@ -315,7 +315,7 @@ def test_light_and_dark(show, shop):
     page = show(shop)
     light = page.colour("main")
     page.emulate(scheme="dark")
-    page.settle()
+    page.wait_for_redraw()
     assert sum(page.colour("main")) < 400 < sum(light)
     assert page.find("body").value_of_css_property("background-color") == "rgba(20, 23, 28, 1)"
 
@@ -329,7 +329,7 @@ def test_difference(show, tmp_path):
     assert page.hover("less") == {"Change": "−25 (−50.00%)", "Self": "−25 (−50.00%)",
                                   "Before": "30", "After": "5 (−83.33%)"}
     assert [row[2] for row in page.table()] == ["new", "less", "gone", "main", "same"]
-    # Red against blue, which needs no cone for green.
+    # The colours differ in red and blue, so that they are distinct in red-green colour blindness.
     warmth = {name: page.colour(name)[0] - page.colour(name)[2] for name in page.rows()[2]}
     assert warmth["new"] > 100 and warmth["gone"] < warmth["less"] < -100 < warmth["same"] < 0
 
@@ -379,12 +379,12 @@ def test_a_stack_4000_deep(show):
     assert page.run("return document.getElementById('graph').scrollTop") > 3950 * 19
 
 
-def test_a_long_trunk_is_scrolled_past(show):
-    trunk, branch = (";".join(f"{name}{row}" for row in range(40)) for name in "tb")
-    page = show("-", stdin=f"{trunk};{branch} 1\n{trunk};other 1".encode())
+def test_many_shared_root_frames_are_scrolled_past(show):
+    shared, branch = (";".join(f"{name}{row}" for row in range(40)) for name in "tb")
+    page = show("-", stdin=f"{shared};{branch} 1\n{shared};other 1".encode())
     assert ["b0", "other"] in page.rows()
     page.find("#above").click()
-    page.settle()
+    page.wait_for_redraw()
     assert page.rows()[0] == ["all"]
 
 
