@@ -13,6 +13,8 @@ typedef unsigned long uint64_t;
 #include <stdint.h>
 #endif
 
+#include "bpf/runtimes/sections.h"
+
 /* Which tasks are sampled. */
 enum scope {
 	SCOPE_COMMAND,	 /* a marked task, and what descends from it */
@@ -87,7 +89,7 @@ struct task_state {
 	struct alternate_stack {
 		uint64_t start, end, interrupted_sp;
 	} alternates[2];
-	uint64_t go_thread; /* its runtime.m, once found */
+	uint64_t runtime_thread; /* a language runtime's object for the thread, once it is found */
 	uint8_t followed;
 	uint8_t follow_after_exec;
 	uint8_t on_first_stack;
@@ -118,25 +120,10 @@ enum sample_abi {
 	ABI_COUNT,
 };
 
-/* What a section of a sample record holds. A language runtime that needs data adds a tag here. */
-enum section_tag {
-	SECTION_STACK, /* a run of stack bytes; the only tag that a record may have several times */
-	SECTION_GO,    /* struct go_record */
-	SECTION_COUNT,
-};
-
 struct section_header {
 	uint64_t address; /* of stack bytes, in the sampled process; otherwise 0 */
 	uint32_t size;	  /* of the data that follows, a multiple of 8 */
 	uint32_t tag;
-};
-
-/* A slot has this much room for the sections other than the stack, with their headers. */
-#define MAX_RUNTIME_SECTION_BYTES 64
-
-/* The stacks of a Go thread. The fields are those of the unwinder's struct go_stacks. */
-struct go_record {
-	uint64_t start, end, sp, pc, link, system_sp;
 };
 
 /*

@@ -15,14 +15,14 @@ static inline uint64_t lookup_address(const struct arch *arch, uint64_t pc, bool
 	return (pc & ~(uint64_t)arch->mode_bits) - !interrupted;
 }
 
-static inline uint64_t location_address(const struct code_location *site)
+static inline uint64_t location_address(const struct code_location *location)
 {
-	return lookup_address(site->module->arch, site->pc, site->interrupted);
+	return lookup_address(location->module->arch, location->pc, location->interrupted);
 }
 
-static inline bool location_follows_call(const struct code_location *site)
+static inline bool location_follows_call(const struct code_location *location)
 {
-	struct span code = module_segment(site->module, location_address(site));
+	struct span code = module_segment(location->module, location_address(location));
 
-	return site->module->arch->instructions->follows_call(&code, site->pc);
+	return location->module->arch->instructions->follows_call(&code, location->pc);
 }

@@ -1,11 +1,41 @@
 #include "unwind/module.h"
 
-#include "unwind/tables/ehabi/table.h"
+#include <errno.h>
+#include <stdlib.h>
 
 void module_deinit(struct module *module)
 {
-	cfi_table_deinit(&module->eh_frame);
-	cfi_table_deinit(&module->debug_frame);
+	while (module->source_count) {
+		struct module_source *last = &module->sources[--module->source_count];
+
+		if (last->source->deinit)
+			last->source->deinit(last->table);
+		free(last->table);
+	}
+}
+
+int module_add_source(struct module *module, const struct row_source *source, const void *table,
+		      size_t table_size)
+{
+	void *copy = NULL;
+
+	if (table_size) {
+		copy = malloc(table_size);
+		if (!copy)
+			return -ENOMEM;
+		memcpy(copy, table, table_size);
+	}
+	module->sources[module->source_count++] = (struct module_source){ source, copy };
+	return 0;
+}
+
+void *module_table(const struct module *module, const struct row_source *source)
+{
+	for (size_t i = 0; i < module->source_count; i++) {
+		if (module->sources[i].source == source)
+			return module->sources[i].table;
+	}
+	return NULL;
 }
 
 struct span module_segment(const struct module *module, uint64_t address)
@@ -17,42 +47,17 @@ struct span module_segment(const struct module *module, uint64_t address)
 	return (struct span){ 0 };
 }
 
-static enum unwind_status table_search(struct module *module, struct cfi_table *table,
-				       uint64_t address, struct fde *fde)
-{
-	pthread_mutex_lock(&module->lock);
-	if (table == &module->debug_frame && module->load_debug_frame) {
-		table->frames = module->load_debug_frame(module);
-		table->is_debug_frame = true;
-		module->load_debug_frame = NULL;
-	}
-	cfi_table_prepare(table, module);
-	pthread_mutex_unlock(&module->lock);
-	return cfi_table_find(table, module, address, fde);
-}
-
-enum unwind_status module_find_fde(struct module *module, uint64_t address, struct fde *fde)
-{
-	enum unwind_status status = table_search(module, &module->eh_frame, address, fde);
-
-	if (status == UNWIND_OK)
-		return status;
-
-	enum unwind_status second = table_search(module, &module->debug_frame, address, fde);
-
-	return second == UNWIND_NO_INFO ? status : second;
-}
-
 bool module_function_start(struct module *module, uint64_t address, uint64_t *start)
 {
-	struct fde fde;
-	struct ehabi_entry entry;
+	for (size_t i = 0; i < module->source_count; i++) {
+		const struct module_source *each = &module->sources[i];
+		struct table_entry entry;
 
-	if (module_find_fde(module, address, &fde) == UNWIND_OK)
-		*start = fde.start;
-	else if (ehabi_find(module, address, &entry) == UNWIND_OK)
-		*start = entry.start;
-	else
-		return false;
-	return true;
+		if (each->source->find_entry &&
+		    each->source->find_entry(each->table, module, address, &entry) == UNWIND_OK) {
+			*start = entry.start;
+			return true;
+		}
+	}
+	return false;
 }

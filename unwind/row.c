@@ -2,6 +2,18 @@
 
 #include "unwind/tables/dwarf/expression.h"
 
+void inferred_row_init(struct row *row, const struct arch *arch)
+{
+	*row = (struct row){
+		.return_slot = !arch_has_link_register(arch) ? SLOT_PC : arch->link,
+		.inferred = true,
+	};
+	for (unsigned int slot = 0; slot < arch->general_count; slot++) {
+		if (slot != arch->sp && slot != arch->fp && slot != arch->other_fp)
+			row->rules[slot].kind = RULE_UNDEFINED;
+	}
+}
+
 /* @cfa is NULL while the CFA itself is being computed. */
 static enum unwind_status rule_evaluate(const struct rule *rule, const struct frame_state *frame,
 					const uint64_t *cfa, uint64_t *result)

@@ -1,12 +1,12 @@
 /*
- * A row says how to find the caller's registers from one address (DWARF 5, 6.4.1). Every source of
- * unwind information produces this one format, so there is one stepper and one cache.
+ * A row says how to find the caller's registers from one address (DWARF 5, 6.4.1). Every row source
+ * produces this one format, so there is one function that steps and one cache.
  *
- * Expressions point into the module's bytes: a row lives no longer than its module.
+ * Expressions point into the module's bytes, so a row must not outlive its module.
  */
 #pragma once
 
-#include "unwind/arch/arch.h"
+#include "unwind/frame_state.h"
 #include "unwind/status.h"
 
 enum rule_kind {
@@ -30,43 +30,42 @@ struct rule {
 	const uint8_t *expression;
 };
 
-/* Functions of Go's runtime that move to another stack; see go_switch_step(). */
-enum go_switch {
-	GO_SWITCH_NONE,
-	GO_SWITCH_TO_SYSTEM,
-	GO_SWITCH_TO_GROW,
-	GO_SWITCH_TO_SCHEDULER,
-	GO_SWITCH_TO_GOROUTINE,
-};
-
 struct row {
 	struct rule cfa;
 	struct rule rules[SLOT_COUNT];
-	uint8_t return_slot; /* its value in the caller is the caller's pc */
+	uint8_t return_slot; /* the caller's value of this slot is the caller's pc */
 	bool interrupts;     /* the caller made no call: its pc is the next instruction to run */
-	bool planted;	     /* entered by a return that no call matches, so its own pc is exact */
-	bool inferred;	     /* no table vouches for it, so the return address must be checked */
+	/* This code is entered by a return that matches no call, so its own pc is exact. */
+	bool has_synthetic_return;
+	bool inferred; /* the row comes from no exact table, so the return address must be checked
+			*/
 	bool cfa_is_lower_bound; /* the caller's stack pointer may lie higher */
-	uint8_t go_switch;
-	/* If not 0, one of these slots must have been saved, and point into the frame. */
+	/*
+	 * If not 0, only the language runtime can step out of this frame; see struct runtime_hook.
+	 * The row source and the runtime agree on what the number means.
+	 */
+	uint8_t runtime_action;
+	/* If not 0, one of these slots must have been saved, and must point into the frame. */
 	uint64_t required_frame_pointers;
-	/* If not 0, that is required only of a frame in which one of these has that role. */
+	/* If not 0, that requirement holds only if one of these slots acts as a frame pointer. */
 	uint64_t rival_frame_pointers;
 };
 
-/* What rules are evaluated against. */
-struct frame_state {
-	const struct arch *arch;
-	const struct stack *stack;
-	const struct registers *registers;
-	uint64_t bias; /* run-time less link-time addresses */
-};
+/* Starts a row that recovers the stack pointer, the frame pointers and the pc, and nothing else. */
+void inferred_row_init(struct row *row, const struct arch *arch);
+
+/* Whether the function has neither moved the stack pointer nor saved its return address. */
+static inline bool row_has_no_frame(const struct arch *arch, const struct row *row)
+{
+	return row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == arch->sp && !row->cfa.offset &&
+	       row->rules[row->return_slot].kind == RULE_SAME;
+}
 
 enum unwind_status row_cfa(const struct row *row, const struct frame_state *frame, uint64_t *cfa);
 
 /*
- * Computes the caller's registers. One that cannot be recovered is left unknown; only the loss of
- * the CFA, the stack pointer or the return address fails the step.
+ * Computes the caller's registers. A register that cannot be recovered is left unknown. The step
+ * fails only if the CFA, the stack pointer or the return address is lost.
  */
 enum unwind_status row_step(const struct row *row, const struct frame_state *frame,
 			    struct registers *caller);

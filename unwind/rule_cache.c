@@ -17,11 +17,11 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 		.inferred = row->inferred,
 		.requires_frame_pointer = row->required_frame_pointers,
 	};
-	bool usual_return = arch->link == SLOT_NONE
+	bool usual_return = !arch_has_link_register(arch)
 				    ? row->return_slot == SLOT_PC && return_rule->kind != RULE_SAME
 				    : row->return_slot == arch->link;
 
-	if (!usual_return || row->interrupts || row->planted || row->go_switch ||
+	if (!usual_return || row->interrupts || row->has_synthetic_return || row->runtime_action ||
 	    row->cfa_is_lower_bound || row->rival_frame_pointers ||
 	    row_may_install_handler(arch, row) ||
 	    (row->required_frame_pointers & ~SLOT_BIT(arch->fp)) ||
@@ -37,33 +37,34 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 	return rule;
 }
 
-const struct short_rule *rule_cache_fill(struct rule_cache *cache, const struct code_location *site)
+const struct short_rule *rule_cache_fill(struct rule_cache *cache,
+					 const struct code_location *location)
 {
-	struct location_key key = location_key(site);
+	struct location_key key = location_key(location);
 	struct rule_cache_entry *set = cache->sets[location_key_hash(key, RULE_CACHE_SET_BITS)];
 	struct row row;
-	enum unwind_status status = location_find_row(&cache->sources, site, &row);
+	enum unwind_status status = location_find_row(&cache->finder, location, &row);
 
-	cache->slow_answers++;
+	cache->slow_lookups++;
 	set[1] = set[0];
 	set[0].key = key;
 	if (status == UNWIND_OK)
-		set[0].rule = row_shorten(&row, site->module->arch);
+		set[0].rule = row_shorten(&row, location->module->arch);
 	else
 		set[0].rule = (struct short_rule){ .kind = SHORT_RULE_ENDS_WALK, .status = status };
 	return &set[0].rule;
 }
 
-enum unwind_status rule_cache_row(struct rule_cache *cache, const struct code_location *site,
+enum unwind_status rule_cache_row(struct rule_cache *cache, const struct code_location *location,
 				  const struct row **row)
 {
-	struct location_key key = location_key(site);
+	struct location_key key = location_key(location);
 	struct row_cache_entry *entry = &cache->rows[location_key_hash(key, ROW_CACHE_BITS)];
 
-	cache->slow_answers++;
+	cache->slow_lookups++;
 	if (!location_key_equal(entry->key, key)) {
 		entry->key = key;
-		entry->status = location_find_row(&cache->sources, site, &entry->row);
+		entry->status = location_find_row(&cache->finder, location, &entry->row);
 	}
 	*row = &entry->row;
 	return entry->status;

@@ -1,5 +1,5 @@
 /*
- * Rule cache: how to leave a site that we have seen before.
+ * Rule cache: how to leave a location that we have seen before.
  *
  * Finding a row costs a search and a run of bytecode, and samples repeat the same few return
  * addresses. Keys are (module, link-time address), so every process shares a file's rules and none
@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "unwind/row_source.h"
+#include "unwind/row_finder.h"
 
 #define RULE_CACHE_SET_BITS 14
 #define ROW_CACHE_BITS 12
@@ -50,14 +50,14 @@ struct rule_cache {
 		enum unwind_status status;
 		struct row row;
 	} rows[1 << ROW_CACHE_BITS];
-	struct row_sources sources;
-	uint64_t slow_answers; /* all but short rules that were at hand */
+	struct row_finder finder;
+	uint64_t slow_lookups; /* all but short rules that were at hand */
 };
 
-static inline struct location_key location_key(const struct code_location *site)
+static inline struct location_key location_key(const struct code_location *location)
 {
-	return (struct location_key){ site->pc,
-				      (uint64_t)site->module->id << 1 | site->interrupted };
+	return (struct location_key){ location->pc,
+				      (uint64_t)location->module->id << 1 | location->interrupted };
 }
 
 static inline bool location_key_equal(struct location_key a, struct location_key b)
@@ -72,21 +72,21 @@ static inline size_t location_key_hash(struct location_key key, unsigned int bit
 }
 
 const struct short_rule *rule_cache_fill(struct rule_cache *cache,
-					 const struct code_location *site);
+					 const struct code_location *location);
 
 /* Results are valid until the next call on @cache, which starts as zeros. */
 static inline const struct short_rule *rule_cache_short_rule(struct rule_cache *cache,
-							     const struct code_location *site)
+							     const struct code_location *location)
 {
-	struct location_key key = location_key(site);
+	struct location_key key = location_key(location);
 	struct rule_cache_entry *set = cache->sets[location_key_hash(key, RULE_CACHE_SET_BITS)];
 
 	if (location_key_equal(set[0].key, key))
 		return &set[0].rule;
 	if (location_key_equal(set[1].key, key))
 		return &set[1].rule;
-	return rule_cache_fill(cache, site);
+	return rule_cache_fill(cache, location);
 }
 
-enum unwind_status rule_cache_row(struct rule_cache *cache, const struct code_location *site,
+enum unwind_status rule_cache_row(struct rule_cache *cache, const struct code_location *location,
 				  const struct row **row);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/runtimes/go_stacks.h"
+#include "bpf/runtimes/runtimes.h"
 #include "bpf/stack/bounds.h"
 
 static inline uint64_t alternate_stack_start(struct task_struct *task)
@@ -52,15 +52,7 @@ static inline void copy_live_stacks(struct slot *slot, struct task_struct *task,
 		copy_whole_own_stack(task, record, tls_base);
 		return;
 	}
-
-	/* Go gives each of its threads an alternate stack, so most other programs skip the search.
-	 */
-	const struct go_thread *go =
-		task->sas_ss_size ? go_thread_find(state, record, tls_base) : NULL;
-
-	if (go && copy_go_stacks(
-			  slot, go, sp,
-			  own_stack_top(task, state, record, go->system.stack_end - RED_ZONE_SIZE)))
+	if (runtimes_copy_stacks(slot, task, state, sp, tls_base))
 		return;
 	copy_stack(sp, own_stack_top(task, state, record, sp));
 }

@@ -8,7 +8,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/binary/debug_file.h"
-#include "daemon/binary/image_module.h"
+#include "daemon/binary/elf_module.h"
 #include "daemon/binary/jit_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/user_file.h"
@@ -45,6 +45,16 @@ void image_pin(struct image *image, int fd)
 	user_file_status(fd, &image->status);
 }
 
+struct image *image_from_code(const char *name, const struct arch *arch, const void *bytes,
+			      size_t size)
+{
+	struct image *image = image_new(IMAGE_FILE, name);
+
+	image->bare_code = memcpy(new_array(uint8_t, size), bytes, size);
+	elf_module_init_from_code(&image->module, arch, (struct span){ image->bare_code, size, 0 });
+	return image;
+}
+
 struct image *image_from_file(const char *path)
 {
 	struct stat status;
@@ -69,8 +79,7 @@ void image_unref(struct image *image)
 		--*image->open_files;
 	total_bytes -= malloc_usable_size(image) + malloc_usable_size(image->path);
 	image_unref(image->placeholder);
-	module_deinit(&image->module);
-	free(image->functions.items);
+	elf_module_deinit(&image->module);
 	free(image->bare_code);
 	elf_file_close(image->elf);
 	elf_file_close(image->debug);
@@ -180,7 +189,7 @@ bool image_load_for(struct image *image, struct io_client task)
 	image->elf = elf_file_open(contents);
 	if (!image->elf)
 		return false;
-	image_module_init(image);
+	elf_module_init(&image->module, image->elf, &image->debug);
 	/* Now, because a container's files are out of reach once its processes have ended. */
 	image->debug = debug_file_find(image->elf, image->path, &image->status, task.tid);
 	if (task.tid && refers_to_other_files(image_dwarf_file(image)))

@@ -40,8 +40,6 @@ struct image {
 	struct elf_file *debug;
 	uint8_t *bare_code;   /* see image_from_code() */
 	struct module module; /* module.arch is NULL if we do not unwind this architecture */
-	ARRAY(struct function_range) functions; /* sorted, once the unwinder has asked for one */
-	bool functions_indexed;
 	int root; /* of the first process, if the DWARF may refer to files in it; else -1 */
 
 	/* Set while addresses are named. */
@@ -65,6 +63,10 @@ size_t images_bytes(void);
 
 /* Opens and pins one of our own files. NULL, with errno set, on failure. */
 struct image *image_from_file(const char *path);
+
+/* An image of instructions alone, with no ELF file around them. Its addresses start at 0. */
+struct image *image_from_code(const char *name, const struct arch *arch, const void *bytes,
+			      size_t size);
 
 static inline struct image *image_ref(struct image *image)
 {

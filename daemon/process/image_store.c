@@ -10,7 +10,6 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
-#include "daemon/binary/image_module.h"
 #include "daemon/os/privileges.h"
 #include "daemon/os/procfs.h"
 #include "daemon/os/user_file.h"

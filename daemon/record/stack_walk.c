@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "daemon/runtimes/runtime.h"
+
 /* A stack has a marker for cut kernel frames, and one at its root. */
 #define MAX_MARKERS 2
 #define CACHE_LINE_SIZE 64
@@ -39,15 +41,6 @@ static void stack_prefetch(const struct stack *stack)
 	}
 }
 
-static struct go_stacks go_stacks_read(const struct span *section)
-{
-	const struct go_record *go = (const struct go_record *)section->data;
-
-	if (section->size != sizeof(*go))
-		return (struct go_stacks){ 0 };
-	return (struct go_stacks){ go->start, go->end, go->sp, go->pc, go->link, go->system_sp };
-}
-
 static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 					     const struct user_state *user,
 					     struct process_view *view, struct frame *frames,
@@ -55,7 +48,7 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 {
 	stack_prefetch(&user->stack);
 
-	const struct unwind_input input = {
+	struct unwind_input input = {
 		.arch = user->arch,
 		.registers = user->registers,
 		.streaming_granules = user->streaming_granules,
@@ -65,7 +58,6 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 		.thread_origin = user->thread_origin,
 		.thread_origin_pc = user->thread_origin_pc,
 		.code = user->code,
-		.go = go_stacks_read(&user->sections[SECTION_GO]),
 		.find_region = process_find_region,
 		.is_code = process_is_code,
 		.read_code = process_read_code,
@@ -73,6 +65,7 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 		.context = view,
 	};
 
+	runtimes_prepare_walk(user->sections, &input);
 	return unwind(walker->unwinder, &input, frames, walker->user_capacity, depth);
 }
 

@@ -65,7 +65,7 @@ void go_frames_find(const struct go_table *table, uint64_t address, bool lines,
 {
 	struct go_function function;
 
-	if (!go_table_find(table, address, &function))
+	if (!table || !go_table_find(table, address, &function))
 		return;
 	lines = lines && inlined_frames_add(table, &function, &address, frames);
 

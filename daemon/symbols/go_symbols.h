@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/base/memory.h"
-#include "unwind/tables/go/table.h"
+#include "unwind/tables/go/source.h"
 
 /* Far more than the compiler's budget for inlining allows. */
 #define GO_MAX_INLINE_DEPTH 64

@@ -1,5 +1,6 @@
 /* EHABI, and whole walks. Parts: code, .ARM.exidx, .ARM.extab, stack. */
 #include "tests/fuzz/fuzz.h"
+#include "unwind/tables/ehabi/source.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -8,7 +9,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	parts_init(&parts, data, size);
 	module->arch = &arch_arm;
-	module->arm_exidx = parts_next(&parts);
+
+	const struct span index = parts_next(&parts);
+
+	parts_add_source(&parts, &ehabi_source, &index, sizeof(index));
 	module->segments[module->segment_count++] = parts_next(&parts);
 	parts_walk(&parts);
 	return 0;

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "unwind/code/source.h"
+
 #define STACK_ADDRESS 0x7000000
 #define WALKS 7
 #define MAX_FRAMES 256
@@ -111,10 +113,19 @@ void parts_deinit(struct parts *parts)
 	free(parts->blocks.items);
 }
 
+void parts_add_source(struct parts *parts, const struct row_source *source, const void *table,
+		      size_t size)
+{
+	if (module_add_source(&parts->module, source, table, size) < 0)
+		abort();
+}
+
 void parts_walk(struct parts *parts)
 {
 	const struct span code = parts->module.segments[0], stack = parts_next(parts);
 
+	if (instructions_attach(&parts->module) < 0)
+		abort();
 	for (size_t at = 0; at < code.size; at += code.size / WALKS | 1)
 		fuzz_walk(&parts->module, &parts->policy, code.address + at, stack);
 }

@@ -1,4 +1,7 @@
-/* What the fuzzers share. Each *_fuzz.c is one libFuzzer program; docs/security.md lists them. */
+/*
+ * Code that the fuzzers share. Each *_fuzz.c is one libFuzzer program, and
+ * docs/development/fuzzing.md lists them.
+ */
 #pragma once
 
 #include "daemon/base/memory.h"
@@ -6,7 +9,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A descriptor of a file that holds those bytes. */
+/* Returns the descriptor of a file that holds @data. */
 int fuzz_file(const uint8_t *data, size_t size);
 FILE *fuzz_sink(void);
 
@@ -32,8 +35,15 @@ struct parts {
 void parts_init(struct parts *parts, const uint8_t *data, size_t size);
 void parts_deinit(struct parts *parts);
 
-/* In a block of its own, so that the address sanitizer sees a read past its end. */
+/* Copies the next part to its own block, so that the address sanitizer sees any overrun. */
 struct span parts_next(struct parts *parts);
 
-/* Takes a last part as the stack, and walks from several addresses in the first segment. */
+/* module_add_source() for the module of @parts. */
+void parts_add_source(struct parts *parts, const struct row_source *source, const void *table,
+		      size_t size);
+
+/*
+ * Adds the instructions as the last row source, takes the last part as the stack, and walks from
+ * several addresses in the first segment.
+ */
 void parts_walk(struct parts *parts);

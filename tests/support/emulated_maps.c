@@ -1,6 +1,6 @@
 #include "tests/support/emulated_maps.h"
 
-#include "daemon/binary/image_module.h"
+#include "daemon/binary/image.h"
 
 #define PAGE_SIZE 4096
 

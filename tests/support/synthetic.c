@@ -1,8 +1,11 @@
 #include "tests/support/synthetic.h"
 
 #include <dwarf.h>
+#include <elf.h>
 
+#include "tests/support/fde_lookup.h"
 #include "tests/support/row_text.h"
+#include "unwind/source_list.h"
 #include "unwind/tables/dwarf/program.h"
 
 #define X86_NOP 0x90
@@ -149,27 +152,46 @@ static struct span section_finish(byte_list *list, uint64_t address)
 	return (struct span){ list->items, list->count, address };
 }
 
-static struct span debug_frame_load(struct module *module)
+static struct span section_find(const struct module *module, const char *name)
 {
-	const struct synthetic *s = (const struct synthetic *)module;
+	const struct synthetic *s = module->file;
 
+	return !s->is_debug_frame && !strcmp(name, ".eh_frame") ? module->segments[1]
+								: (struct span){ 0 };
+}
+
+static struct span segment_find(const struct module *module, uint32_t type)
+{
+	struct synthetic *s = module->file;
+
+	return !s->is_debug_frame && type == PT_GNU_EH_FRAME
+		       ? section_finish(&s->header, SYNTHETIC_HEADER)
+		       : (struct span){ 0 };
+}
+
+static struct span debug_section_load(struct module *module, const char *name)
+{
+	const struct synthetic *s = module->file;
+
+	if (!s->is_debug_frame || strcmp(name, ".debug_frame") != 0)
+		return (struct span){ 0 };
 	return (struct span){ s->frames.items, s->frames.count, 0 };
 }
 
 struct module *synthetic_finish(struct synthetic *s)
 {
 	struct module *module = &s->module;
-	struct span frames = section_finish(&s->frames, SYNTHETIC_FRAMES);
 
+	module_deinit(module);
 	module->segments[0] = (struct span){ s->code, SYNTHETIC_CODE_SIZE, SYNTHETIC_CODE };
-	module->segments[1] = frames;
+	module->segments[1] = section_finish(&s->frames, SYNTHETIC_FRAMES);
 	module->segment_count = 2;
-	if (s->is_debug_frame)
-		module->load_debug_frame = debug_frame_load;
-	else if (s->header.count)
-		module->eh_frame.header = section_finish(&s->header, SYNTHETIC_HEADER);
-	else
-		module->eh_frame.frames = frames;
+	module->find_section = section_find;
+	module->find_segment = segment_find;
+	module->load_debug_section = debug_section_load;
+	module->file = s;
+	if (module_attach_sources(module) < 0)
+		abort();
 	return module;
 }
 

@@ -2,7 +2,7 @@
 
 #include "tests/support/unit.h"
 
-void walk_plant_call(struct synthetic *s, uint64_t address)
+void walk_write_call(struct synthetic *s, uint64_t address)
 {
 	s->code[address - SYNTHETIC_CODE - 5] = 0xe8;
 }

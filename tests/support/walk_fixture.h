@@ -18,7 +18,7 @@ struct walk {
 };
 
 /* A call that ends at link-time @address. */
-void walk_plant_call(struct synthetic *s, uint64_t address);
+void walk_write_call(struct synthetic *s, uint64_t address);
 
 /* Input with the stack pointer at WALK_STACK, and the pc at run-time @pc. */
 struct unwind_input walk_input(struct synthetic *s, uint64_t pc);

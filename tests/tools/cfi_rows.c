@@ -12,21 +12,24 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/binary/image.h"
+#include "tests/support/fde_lookup.h"
 #include "tests/support/row_text.h"
 #include "unwind/tables/dwarf/program.h"
 #include "unwind/tables/ehabi/program.h"
+#include "unwind/tables/ehabi/source.h"
 
 static void row_print(struct module *module, uint64_t address)
 {
 	struct fde fde;
 	struct row row;
 	enum unwind_status status = module_find_fde(module, address, &fde);
+	const struct span *index = module_table(module, &ehabi_source);
 	struct ehabi_entry entry;
 
 	if (status == UNWIND_OK) {
 		status = fde_row(&fde, address, &row);
-	} else if (status == UNWIND_NO_INFO &&
-		   (status = ehabi_find(module, address, &entry)) == UNWIND_OK) {
+	} else if (status == UNWIND_NO_INFO && index &&
+		   (status = ehabi_find(index, module, address, &entry)) == UNWIND_OK) {
 		status = ehabi_row(&entry, &row);
 		fde = (struct fde){ .start = entry.start, .end = entry.end };
 	}

@@ -1,8 +1,8 @@
 /*
- * inferred_rows FILE < SITES
+ * inferred_rows FILE < LOCATIONS
  *
- * A site is a hexadecimal address with its mode bits, and then "r" if it is a return address. For
- * each, prints row_text() of what the analysis of instructions finds there, or an empty line.
+ * A location is a hexadecimal address with its mode bits, and then "r" if it is a return address.
+ * For each, prints row_text() of what the analysis of instructions finds there, or an empty line.
  */
 #include <err.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ int main(int argc, char **argv)
 	static struct analysis analysis;
 
 	if (argc != 2)
-		errx(2, "usage: FILE < SITES");
+		errx(2, "usage: FILE < LOCATIONS");
 
 	struct image *image = image_from_file(argv[1]);
 
@@ -26,10 +26,10 @@ int main(int argc, char **argv)
 		errx(2, "%s is no ELF file that we can unwind", argv[1]);
 	for (char line[32], *end; fgets(line, sizeof(line), stdin);) {
 		uint64_t pc = strtoull(line, &end, 16);
-		struct code_location site = { &image->module, pc, *end != 'r' };
+		struct code_location location = { &image->module, pc, *end != 'r' };
 		struct row row;
 		scoped_free char *text =
-			analysis_find_row(&analysis, &site, NULL, &row) == UNWIND_OK
+			analysis_find_row(&analysis, &location, NULL, &row) == UNWIND_OK
 				? row_text(image->module.arch, &row)
 				: NULL;
 

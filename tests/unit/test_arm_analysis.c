@@ -42,7 +42,7 @@ enum {
 	IN_ARM = 2,
 };
 
-/* The site lies between the two runs of code. */
+/* The location lies between the two runs of code. */
 struct code_case {
 	struct span before, after;
 	int flags;
@@ -72,13 +72,14 @@ static void cases_check(const struct code_case *cases, size_t count)
 		memcpy(s.code, c->before.data, c->before.size);
 		memcpy(s.code + c->before.size, c->after.data, c->after.size);
 
-		struct code_location site = { synthetic_finish(&s),
-					      SYNTHETIC_CODE + c->before.size +
-						      !(c->flags & IN_ARM),
-					      !(c->flags & RETURNED_TO) };
-		scoped_free char *text = analysis_find_row(analysis, &site, NULL, &row) == UNWIND_OK
-						 ? row_describe(&row)
-						 : string_format("none");
+		struct code_location location = { synthetic_finish(&s),
+						  SYNTHETIC_CODE + c->before.size +
+							  !(c->flags & IN_ARM),
+						  !(c->flags & RETURNED_TO) };
+		scoped_free char *text =
+			analysis_find_row(analysis, &location, NULL, &row) == UNWIND_OK
+				? row_describe(&row)
+				: string_format("none");
 
 		check_text(cases, c, text, c->row);
 	}
@@ -170,10 +171,10 @@ static void arbitrary_code(UNUSED_STATE)
 		struct module *module = synthetic_finish(&s);
 
 		for (uint64_t pc = round % 8; pc < SYNTHETIC_CODE_SIZE; pc += 61) {
-			struct code_location site = { module, SYNTHETIC_CODE + pc, round % 3 };
+			struct code_location location = { module, SYNTHETIC_CODE + pc, round % 3 };
 			struct row row;
 
-			rows += analysis_find_row(analysis, &site, NULL, &row) == UNWIND_OK;
+			rows += analysis_find_row(analysis, &location, NULL, &row) == UNWIND_OK;
 		}
 	}
 	assert_true(rows > 20);

@@ -1,8 +1,10 @@
 /* Encoded pointers, CIEs, FDEs, and the search for them. */
 #include <dwarf.h>
 
+#include "tests/support/fde_lookup.h"
 #include "tests/support/synthetic.h"
 #include "tests/support/unit.h"
+#include "unwind/tables/dwarf/table.h"
 
 #define BAD "bad-unwind-info"
 #define NONE "no-unwind-info"
@@ -181,7 +183,10 @@ static void search_finds_every_address(UNUSED_STATE)
 			if (covered)
 				check_number(cases, c, fde.start, address & ~15);
 		}
-		check_number(cases, c, s.module.eh_frame.index != NULL, c->indexed);
+
+		const struct cfi_table *eh_frame = module_table(&s.module, &cfi_source);
+
+		check_number(cases, c, eh_frame->index != NULL, c->indexed);
 	}
 }
 

@@ -158,13 +158,13 @@ static struct span span_copy(struct span bytes, uint64_t address)
 static char *lookup_text(struct span index, struct span extab, uint64_t address)
 {
 	struct module module = { .arch = &arch_arm,
-				 .arm_exidx = span_copy(index, INDEX),
 				 .segments = { span_copy(extab, EXTAB) },
 				 .segment_count = 1 };
+	struct span exidx = span_copy(index, INDEX);
 	struct ehabi_entry entry;
-	char *text = entry_text(ehabi_find(&module, address, &entry), &entry);
+	char *text = entry_text(ehabi_find(&exidx, &module, address, &entry), &entry);
 
-	free((void *)module.arm_exidx.data);
+	free((void *)exidx.data);
 	free((void *)module.segments[0].data);
 	return text;
 }

@@ -60,7 +60,7 @@ static void module_invent(struct synthetic *s, uint64_t *seed)
 		for (size_t offset = 0; offset < FUNCTION_SIZE; offset++)
 			s->code[i * FUNCTION_SIZE + offset] = random_next(seed);
 		for (uint64_t call = 8; call <= FUNCTION_SIZE; call += 8)
-			walk_plant_call(s, start + call);
+			walk_write_call(s, start + call);
 	}
 	if (!s->is_debug_frame && style & 16)
 		synthetic_header(s, DW_EH_PE_datarel | DW_EH_PE_sdata4);

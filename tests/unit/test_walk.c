@@ -70,8 +70,8 @@ static void module_build(struct synthetic *s)
 	synthetic_cie(s, (struct cie_spec){ 0 });
 	for_each_case(function, functions) synthetic_fde(s, function->start, SIZE, function->cfi);
 	for (uint64_t start = LEAF; start <= ENTRY; start += 0x100)
-		walk_plant_call(s, start + CALL);
-	walk_plant_call(s, NORETURN + SIZE);
+		walk_write_call(s, start + CALL);
+	walk_write_call(s, NORETURN + SIZE);
 	memcpy(s->code + TRAMPOLINE - SYNTHETIC_CODE, sigreturn, sizeof(sigreturn));
 	synthetic_header(s, DW_EH_PE_datarel | DW_EH_PE_sdata4);
 	synthetic_finish(s)->entry = ENTRY;
@@ -394,7 +394,7 @@ static void a_link_register_holds_only_in_the_leaf(UNUSED_STATE)
 	synthetic_fde(&s, FRAMED, SIZE, BYTES(DW_CFA_def_cfa_offset, 8, DW_CFA_offset | 3, 1));
 	synthetic_fde(&s, ROOT, SIZE, BYTES(DW_CFA_undefined, 3));
 	for (uint64_t start = LEAF; start <= ROOT; start += 0x100)
-		walk_plant_call(&s, start + CALL);
+		walk_write_call(&s, start + CALL);
 	synthetic_finish(&s);
 	for_each_case(c, cases)
 	{
@@ -424,7 +424,7 @@ static void a_push_that_the_cfi_omits_gives_no_false_caller(UNUSED_STATE)
 	synthetic_fde(&s, FRAMED, SIZE, BYTES(DW_CFA_nop));
 	synthetic_fde(&s, ROOT, SIZE, BYTES(DW_CFA_undefined, 8));
 	memcpy(s.code + LEAF - SYNTHETIC_CODE, pop_and_return, sizeof(pop_and_return));
-	walk_plant_call(&s, ROOT + CALL);
+	walk_write_call(&s, ROOT + CALL);
 	synthetic_finish(&s);
 	walk_run(fresh, walk_input(&s, AT(LEAF)), stack, ARRAY_SIZE(stack), &walk);
 	assert_int_equal(walk.status, UNWIND_COMPLETE);

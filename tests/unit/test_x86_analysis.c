@@ -36,7 +36,7 @@ enum {
 	HAS_SYMBOL = 2,
 };
 
-/* The site lies between the two runs of code. */
+/* The location lies between the two runs of code. */
 struct code_case {
 	struct span before, after;
 	int flags;
@@ -73,10 +73,10 @@ static char *file_row(struct analysis *analysis, const struct code_case *c)
 	memcpy(s.code, c->before.data, c->before.size);
 	memcpy(s.code + c->before.size, c->after.data, c->after.size);
 
-	struct code_location site = { synthetic_finish(&s), SYNTHETIC_CODE + c->before.size,
-				      !(c->flags & RETURNED_TO) };
-	enum unwind_status status =
-		analysis_find_row(analysis, &site, c->flags & HAS_SYMBOL ? &function : NULL, &row);
+	struct code_location location = { synthetic_finish(&s), SYNTHETIC_CODE + c->before.size,
+					  !(c->flags & RETURNED_TO) };
+	enum unwind_status status = analysis_find_row(
+		analysis, &location, c->flags & HAS_SYMBOL ? &function : NULL, &row);
 
 	synthetic_deinit(&s);
 	return status == UNWIND_OK ? row_describe(&row) : string_format("none");

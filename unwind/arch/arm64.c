@@ -3,6 +3,8 @@
 #include <elf.h>
 
 #include "unwind/arch/arch.h"
+#include "unwind/code_location.h"
+#include "unwind/tables/dwarf/program.h"
 
 #define COLUMN_PC 32
 #define COLUMN_VG 46
@@ -39,6 +41,26 @@ static const struct signal_trampoline trampolines[] = { {
 	.computed = { SLOT_EXTRA, sizeof(interrupted_vg), interrupted_vg },
 } };
 
+/*
+ * The PLT pushes two words for the lazy resolver, and glibc's CFI counts them as part of the
+ * caller's frame. The sign of this is a return address that lies above the CFA.
+ */
+static bool cfi_omits_push(const struct code_location *location, const struct fde *fde,
+			   const struct row *row)
+{
+	const struct arch *arch = location->module->arch;
+	struct row second;
+
+	if (row->interrupts)
+		return false;
+	/* The resolver's first row does not mention the return address yet. */
+	if (location->interrupted && location->pc == fde->start &&
+	    fde_row(fde, fde->start + arch->instructions->alignment, &second) == UNWIND_OK)
+		row = &second;
+	return row->rules[arch->link].kind == RULE_AT_CFA &&
+	       row->rules[arch->link].offset == arch->word_size;
+}
+
 const struct arch arch_arm64 = {
 	.name = "arm64",
 	.elf_machine = EM_AARCH64,
@@ -55,9 +77,10 @@ const struct arch arch_arm64 = {
 	.signs_return_addresses = true,
 	.frame_chain = FRAME_CHAIN_RECORDS,
 	.cfi_accuracy = CFI_MAY_LAG,
-	.go_injected_frame_size = 16,
 	.call_clobbered = (SLOT_BIT(19) - 1) | SLOT_BIT(30),
 	.instructions = &instructions_arm64,
 	.trampolines = trampolines,
 	.trampoline_count = ARRAY_SIZE(trampolines),
+	.libgcc = { .register_words = 98, .return_column = 30, .exception_slot = 0 },
+	.cfi_omits_push = cfi_omits_push,
 };

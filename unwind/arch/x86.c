@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "unwind/arch/arch.h"
+#include "unwind/arch/x86_cfi.h"
 
 /* struct sigcontext, in the kernel's asm/sigcontext.h */
 static const uint8_t context_64[] = {
@@ -69,6 +70,8 @@ const struct arch arch_x86_64 = {
 	.call_clobbered = 0x0f37, /* rax, rdx, rcx, rsi, rdi, r8 to r11 */
 	.instructions = &instructions_x86_64,
 	.thread_start = { musl_clone_64, sizeof(musl_clone_64) },
+	.libgcc = { .register_words = 18, .return_column = 16, .exception_slot = 0 },
+	.correct_interrupted_cfi = x86_64_correct_cfi,
 };
 
 const struct arch arch_i386 = {
@@ -87,4 +90,6 @@ const struct arch arch_i386 = {
 	.frame_chain = FRAME_CHAIN_RECORDS,
 	.call_clobbered = 0x7, /* eax, ecx, edx */
 	.instructions = &instructions_i386,
+	.libgcc = { .register_words = 18, .return_column = 8, .exception_slot = 0 },
+	.correct_interrupted_cfi = i386_correct_cfi,
 };

@@ -2,20 +2,7 @@
 
 #include "unwind/code/exit.h"
 
-#define ENTRY_CODE_MAX_INSTRUCTIONS 64
 #define MAX_ENTRY_GUESSES 4
-
-void inferred_row_init(struct row *row, const struct arch *arch)
-{
-	*row = (struct row){
-		.return_slot = arch->link == SLOT_NONE ? SLOT_PC : arch->link,
-		.inferred = true,
-	};
-	for (unsigned int slot = 0; slot < arch->general_count; slot++) {
-		if (slot != arch->sp && slot != arch->fp && slot != arch->other_fp)
-			row->rules[slot].kind = RULE_UNDEFINED;
-	}
-}
 
 /*
  * Whether @slot serves as the frame pointer on a path from the entry. The epilogue is known to
@@ -61,7 +48,7 @@ static struct rule rule_from_entry(const struct arch *arch, const struct path *p
 static bool row_from_path(const struct arch *arch, const struct path *path,
 			  unsigned int epilogue_base, struct row *row)
 {
-	int32_t pushed = arch->link == SLOT_NONE ? arch->word_size : 0;
+	int32_t pushed = !arch_has_link_register(arch) ? arch->word_size : 0;
 	/* Prefer a frame pointer: another path may have moved the stack pointer by alloca(). */
 	unsigned int base = is_frame_pointer(arch, path, arch->fp, epilogue_base) ? arch->fp
 			    : is_frame_pointer(arch, path, arch->other_fp, epilogue_base)
@@ -86,11 +73,8 @@ static bool row_from_path(const struct arch *arch, const struct path *path,
 /* However far alloca() has moved the stack pointer, it has moved the back chain with it. */
 static bool row_past_alloca(const struct arch *arch, const struct path *path, struct row *row)
 {
-	if (arch->frame_chain != FRAME_CHAIN_BACK ||
-	    path->registers[arch->sp].kind != VALUE_UNKNOWN)
-		return false;
-	/* longjmp loses it too, but saves no register to keep its old value in: r31, or r30. */
-	if (!path_find_saved(path, arch->fp) && !path_find_saved(path, arch->fp - 1))
+	if (!arch->keeps_back_chain || path->registers[arch->sp].kind != VALUE_UNKNOWN ||
+	    !arch->keeps_back_chain(path))
 		return false;
 	inferred_row_init(row, arch);
 	row->cfa = (struct rule){ .kind = RULE_AT_REGISTER, .slot = arch->sp };
@@ -113,14 +97,14 @@ enum arrival {
 };
 
 /*
- * Runs from the entry to the site. If only a computed jump can lead there, the site has the frame
- * that such a jump has, unless it is in an epilogue.
+ * Runs from the entry to the location. If only a computed jump can lead there, the location has the
+ * frame that such a jump has, unless it is in an epilogue.
  */
-static enum arrival path_from_entry(struct search *search, const struct code_location *site,
+static enum arrival path_from_entry(struct search *search, const struct code_location *location,
 				    const struct span *code, const struct function_range *function,
 				    struct path *path)
 {
-	const struct arch *arch = site->module->arch;
+	const struct arch *arch = location->module->arch;
 	enum arrival arrival = NOT_REACHED;
 
 	path_init(path, function->start);
@@ -128,11 +112,12 @@ static enum arrival path_from_entry(struct search *search, const struct code_loc
 	while (search_next(search)) {
 		const struct path *at = &search->path;
 		const struct instruction *instruction = &search->instruction;
-		bool is_site = site->interrupted ? at->address == site->pc
-						 : at->address + instruction->size == site->pc &&
-							   instruction->flow == FLOW_CALL;
+		bool is_location = location->interrupted
+					   ? at->address == location->pc
+					   : at->address + instruction->size == location->pc &&
+						     instruction->flow == FLOW_CALL;
 
-		if (is_site) {
+		if (is_location) {
 			*path = *at;
 			return REACHED;
 		}
@@ -148,110 +133,118 @@ static enum arrival path_from_entry(struct search *search, const struct code_loc
 	return arrival;
 }
 
-bool analysis_row_from_entry(struct analysis *analysis, const struct code_location *site,
+bool analysis_row_from_entry(struct analysis *analysis, const struct code_location *location,
 			     const struct function_range *function, struct row *row)
 {
-	struct span code = module_segment(site->module, location_address(site));
+	struct span code = module_segment(location->module, location_address(location));
 	struct path path;
 
-	return path_from_entry(&analysis->search, site, &code, function, &path) == REACHED &&
-	       row_from_path(site->module->arch, &path, SLOT_NONE, row);
+	return path_from_entry(&analysis->search, location, &code, function, &path) == REACHED &&
+	       row_from_path(location->module->arch, &path, SLOT_NONE, row);
 }
 
 /*
  * A push after a call can be the next call's argument, or a new function's start. The stack is
  * aligned at both calls, so only a new function makes a frame whose size is aligned too.
  */
-static bool starts_with_arguments(const struct code_location *site, const struct span *code,
+static bool starts_with_arguments(const struct code_location *location, const struct span *code,
 				  uint64_t start, const struct row *row)
 {
-	const struct arch *arch = site->module->arch;
+	const struct arch *arch = location->module->arch;
 
-	return arch->link == SLOT_NONE && row->cfa.slot == arch->sp && row->cfa.offset % 16 &&
+	return !arch_has_link_register(arch) && row->cfa.slot == arch->sp && row->cfa.offset % 16 &&
 	       arch->instructions->follows_call(code, start);
 }
 
 /* For a function that has neither a symbol nor a return, such as the one that calls main(). */
-static bool row_from_guessed_entry(struct analysis *analysis, const struct code_location *site,
+static bool row_from_guessed_entry(struct analysis *analysis, const struct code_location *location,
 				   const struct span *code, struct row *row)
 {
-	const struct arch *arch = site->module->arch;
+	const struct arch *arch = location->module->arch;
 	const struct instruction_set *instructions = arch->instructions;
 	unsigned int guesses = 0;
 
-	if (!instructions->looks_like_entry || (site->interrupted && arch->link == SLOT_NONE))
+	if (!instructions->looks_like_entry ||
+	    (location->interrupted && !arch_has_link_register(arch)))
 		return false;
-	for (uint64_t distance = site->interrupted ? 0 : instructions->alignment;
+	for (uint64_t distance = location->interrupted ? 0 : instructions->alignment;
 	     distance <= ANALYSIS_MAX_ENTRY_DISTANCE && guesses < MAX_ENTRY_GUESSES;
 	     distance += instructions->alignment) {
-		struct function_range function = { site->pc - distance,
-						   site->pc + ANALYSIS_MAX_ENTRY_DISTANCE, false };
+		struct function_range function = { location->pc - distance,
+						   location->pc + ANALYSIS_MAX_ENTRY_DISTANCE,
+						   false };
 		struct path path;
 
 		if (!instructions->looks_like_entry(code, function.start) ||
 		    instruction_is_data(arch->instructions, code, function.start & ~UINT64_C(2)))
 			continue;
 		guesses++;
-		if (path_from_entry(&analysis->search, site, code, &function, &path) != REACHED ||
+		if (path_from_entry(&analysis->search, location, code, &function, &path) !=
+			    REACHED ||
 		    !row_from_path(arch, &path, SLOT_NONE, row) ||
-		    starts_with_arguments(site, code, function.start, row))
+		    starts_with_arguments(location, code, function.start, row))
 			continue;
 		/* A leaf has no prologue to be found, and may follow a call that does not return.
 		 */
-		return !site->interrupted || !path.crossed_call ||
-		       analysis_frame_is_whole(analysis, site, row->cfa.slot);
+		return !location->interrupted || !path.crossed_call ||
+		       analysis_frame_is_complete(analysis, location, row->cfa.slot);
 	}
 	return false;
 }
 
-static bool frame_is_conditional(const struct code_location *site, const struct span *code)
+static bool frame_is_conditional(const struct code_location *location, const struct span *code)
 {
-	const struct instruction_set *instructions = site->module->arch->instructions;
+	const struct instruction_set *instructions = location->module->arch->instructions;
 
-	return site->interrupted && instructions->frame_is_conditional &&
-	       instructions->frame_is_conditional(code, site->pc);
+	return location->interrupted && instructions->frame_is_conditional &&
+	       instructions->frame_is_conditional(code, location->pc);
 }
 
-enum unwind_status analysis_find_row(struct analysis *analysis, const struct code_location *site,
+enum unwind_status analysis_find_row(struct analysis *analysis,
+				     const struct code_location *location,
 				     const struct function_range *known, struct row *row)
 {
-	struct module *module = site->module;
+	struct module *module = location->module;
 	const struct arch *arch = module->arch;
-	struct span code = module_segment(module, location_address(site));
+	struct span code = module_segment(module, location_address(location));
 	struct function_range function;
 	struct path path;
 
-	if (frame_is_conditional(site, &code))
+	if (frame_is_conditional(location, &code))
 		return UNWIND_NO_INFO;
 
-	path_at_site(site, &code, &path);
+	path_at_location(location, &code, &path);
 
-	bool crossed_call, exits = (site->interrupted ||
-				    !instruction_is_data(arch->instructions, &code, site->pc)) &&
-				   row_from_exit(analysis, arch, &code, &path, row, &crossed_call);
+	bool crossed_call,
+		exits = (location->interrupted ||
+			 !instruction_is_data(arch->instructions, &code, location->pc)) &&
+			row_from_exit(analysis, arch, &code, &path, row, &crossed_call);
 
 	if (exits && !crossed_call)
 		return UNWIND_OK;
 
-	bool may_be_epilogue = !exits && path_rewind(site, &code, &path) && site->interrupted;
+	bool may_be_epilogue =
+		!exits && path_rewind(location, &code, &path) && location->interrupted;
 
-	if (!exits && (path.address != site->pc || path.releasing))
+	if (!exits && (path.address != location->pc || path.releasing))
 		exits = row_from_exit(analysis, arch, &code, &path, row, &crossed_call);
 
 	if (known)
 		function = *known;
 	else if (!module->find_function ||
-		 !module->find_function(module, location_address(site), &function))
-		return exits || row_from_guessed_entry(analysis, site, &code, row) ? UNWIND_OK
-										   : UNWIND_NO_INFO;
+		 !module->find_function(module, location_address(location), &function))
+		return exits || row_from_guessed_entry(analysis, location, &code, row)
+			       ? UNWIND_OK
+			       : UNWIND_NO_INFO;
 
 	/* V8 jumps to builtins that take down a frame which they did not build. */
-	if (exits && module->arch->link == SLOT_NONE && row->cfa.slot == module->arch->fp &&
+	if (exits && !arch_has_link_register(module->arch) && row->cfa.slot == module->arch->fp &&
 	    analysis->search.path.address - function.start < function.end - function.start &&
 	    function.has_size)
 		return UNWIND_OK;
 
-	enum arrival arrival = path_from_entry(&analysis->search, site, &code, &function, &path);
+	enum arrival arrival =
+		path_from_entry(&analysis->search, location, &code, &function, &path);
 	struct row from_entry;
 
 	if ((arrival == REACHED ||
@@ -265,17 +258,17 @@ enum unwind_status analysis_find_row(struct analysis *analysis, const struct cod
 	return exits ? UNWIND_OK : UNWIND_NO_INFO;
 }
 
-bool analysis_frame_is_whole(struct analysis *analysis, const struct code_location *site,
-			     unsigned int cfa_base)
+bool analysis_frame_is_complete(struct analysis *analysis, const struct code_location *location,
+				unsigned int cfa_base)
 {
-	const struct arch *arch = site->module->arch;
-	struct span code = module_segment(site->module, location_address(site));
+	const struct arch *arch = location->module->arch;
+	struct span code = module_segment(location->module, location_address(location));
 	struct search *search = &analysis->search;
 	struct path start;
 
-	if (frame_is_conditional(site, &code))
+	if (frame_is_conditional(location, &code))
 		return false;
-	path_init(&start, site->pc);
+	path_init(&start, location->pc);
 	search_start(search, arch, &code, &start);
 	while (search_next(search)) {
 		if (search->instruction.flow == FLOW_CALL)
@@ -285,66 +278,4 @@ bool analysis_frame_is_whole(struct analysis *analysis, const struct code_locati
 			search_abandon(search);
 	}
 	return false;
-}
-
-/*
- * @instruction follows a call in entry code. On the architectures with a link register, glibc ends
- * that code by calling abort(), in case main's caller returns.
- */
-static bool is_call_of_abort(const struct module *module, const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_CALL && module->arch->link != SLOT_NONE;
-}
-
-bool location_is_entry_code(const struct code_location *site)
-{
-	const struct module *module = site->module;
-	struct span code = module_segment(module, module->entry);
-	uint64_t address = module->entry, next_function = UINT64_MAX;
-	bool follows_call = false;
-
-	for (int i = 0; i < ENTRY_CODE_MAX_INSTRUCTIONS && address && address <= site->pc &&
-			address < next_function;
-	     i++) {
-		struct instruction instruction;
-
-		module->arch->instructions->decode(&code, address, &instruction);
-		if (site->interrupted && address == site->pc)
-			return true;
-		address += instruction.size;
-		if (instruction.flow == FLOW_CALL && !site->interrupted && address == site->pc)
-			return true;
-		if (follows_call && is_call_of_abort(module, &instruction))
-			break;
-		follows_call = instruction.flow == FLOW_CALL;
-		/* musl's calls the function that follows it, and does not expect it back. */
-		if (instruction.flow == FLOW_CALL && instruction.target >= address &&
-		    instruction.target < next_function)
-			next_function = instruction.target;
-		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL &&
-		    !instruction.conditional)
-			break;
-	}
-	return false;
-}
-
-uint64_t entry_code_end(const struct module *module)
-{
-	struct span code = module_segment(module, module->entry);
-	uint64_t address = module->entry;
-	bool follows_call = false;
-
-	for (int i = 0; i < ENTRY_CODE_MAX_INSTRUCTIONS; i++) {
-		struct instruction instruction;
-
-		module->arch->instructions->decode(&code, address, &instruction);
-		address += instruction.size;
-		if (follows_call &&
-		    (instruction.flow == FLOW_STOP || is_call_of_abort(module, &instruction)))
-			return address;
-		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
-			break;
-		follows_call = instruction.flow == FLOW_CALL;
-	}
-	return 0;
 }

@@ -4,7 +4,9 @@
  * Two things set it apart. Constants lie among the instructions, often right after a call that does
  * not return. And any instruction may be conditional, those of an epilogue too.
  */
-#include "unwind/code/arm.h"
+#include "unwind/code/arm_a32.h"
+#include "unwind/code/arm_effects.h"
+#include "unwind/code/arm_t32.h"
 
 #define LITERAL_REACH 4096
 #define MAX_PADDING 3

@@ -1,5 +1,7 @@
 /* What ARM instructions do to the stack and to the flow of control (ARMv7-A ARM, A5). */
-#include "unwind/code/arm.h"
+#include "unwind/code/arm_a32.h"
+
+#include "unwind/code/arm_effects.h"
 
 #define ALWAYS 14
 #define UNCONDITIONAL 15

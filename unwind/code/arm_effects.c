@@ -1,5 +1,5 @@
 /* The operations of 32-bit Arm, whichever instruction set encodes them. */
-#include "unwind/code/arm.h"
+#include "unwind/code/arm_effects.h"
 
 /* We do not follow the pc as a value. */
 static unsigned int source_slot(unsigned int number)

@@ -1,5 +1,7 @@
 /* What Thumb instructions do to the stack and to the flow of control (ARMv7-A ARM, A6). */
-#include "unwind/code/arm.h"
+#include "unwind/code/arm_t32.h"
+
+#include "unwind/code/arm_effects.h"
 
 /* LDM and STM as arm_transfer_multiple() takes them. */
 #define PUSH 0x012d0000

@@ -26,7 +26,7 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 	struct value sp = path->registers[arch->sp], pc = path->registers[SLOT_PC];
 
 	/* V8 leaves some records by the stack pointer, which callees have moved by popping. */
-	if (arch->link == SLOT_NONE && sp.kind == VALUE_SUM && sp.base == arch->sp &&
+	if (!arch_has_link_register(arch) && sp.kind == VALUE_SUM && sp.base == arch->sp &&
 	    value_equal(path->registers[arch->fp], (struct value){ VALUE_LOADED, arch->fp, 0 })) {
 		sp = value_sum(arch->fp, 2 * arch->word_size);
 		pc = (struct value){ VALUE_LOADED, arch->fp, arch->word_size };
@@ -37,17 +37,17 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 
 	/* That is a saved register, of a function that we fell into from a call that never returns.
 	 */
-	if (is_live && path->crossed_call && arch->link == SLOT_NONE)
+	if (is_live && path->crossed_call && !arch_has_link_register(arch))
 		return false;
 
 	if (!is_saved && !is_live)
 		return false;
 	/* V8 drops a computed number of arguments, which are the caller's, before it returns. */
-	if (sp.kind != VALUE_SUM && is_saved && arch->link == SLOT_NONE &&
+	if (sp.kind != VALUE_SUM && is_saved && !arch_has_link_register(arch) &&
 	    pc.offset < INT32_MAX / 2)
 		sp = value_sum(pc.base, pc.offset + arch->word_size);
 	/* An APCS frame holds its caller's stack pointer, in the word below the return address. */
-	bool is_apcs = sp.kind == VALUE_LOADED && is_saved && arch->mode_bits &&
+	bool is_apcs = sp.kind == VALUE_LOADED && is_saved && arch->has_apcs_frames &&
 		       sp.base == pc.base && sp.offset + (int64_t)arch->word_size == pc.offset;
 
 	if ((sp.kind != VALUE_SUM && !is_apcs) || sp.base == SLOT_NONE ||
@@ -59,10 +59,12 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 				  .offset = sp.offset };
 	row->rules[row->return_slot] = rule_from_value(row, row->return_slot, pc);
 	row->rules[arch->fp] = rule_from_value(row, arch->fp, path->registers[arch->fp]);
-	/* POWER's save routines get their caller's return address in r0, and leave it there. */
-	if (arch->frame_chain == FRAME_CHAIN_BACK &&
-	    value_equal(path->registers[0], value_sum(0, 0)))
-		row->rules[0].kind = RULE_SAME;
+	for (uint64_t slots = arch->link_copies; slots; slots &= slots - 1) {
+		unsigned int slot = __builtin_ctzll(slots);
+
+		if (value_equal(path->registers[slot], value_sum(slot, 0)))
+			row->rules[slot].kind = RULE_SAME;
+	}
 	if (arch->other_fp != SLOT_NONE)
 		row->rules[arch->other_fp] =
 			rule_from_value(row, arch->other_fp, path->registers[arch->other_fp]);
@@ -89,7 +91,7 @@ static bool surely_returns(struct search *search, const struct arch *arch, const
 static bool forgets_saved_link(const struct arch *arch, const struct path *path)
 {
 	const struct value *saved =
-		arch->link == SLOT_NONE ? NULL : path_find_saved(path, arch->link);
+		!arch_has_link_register(arch) ? NULL : path_find_saved(path, arch->link);
 
 	return saved && saved->base == arch->sp && saved->offset < 0 &&
 	       !value_equal(path->registers[SLOT_PC], value_sum(arch->link, 0));
@@ -112,34 +114,36 @@ static struct value value_unmarked(const struct path *path, struct value value)
 		       : value;
 }
 
-void path_at_site(const struct code_location *site, const struct span *code, struct path *path)
+void path_at_location(const struct code_location *location, const struct span *code,
+		      struct path *path)
 {
-	const struct arch *arch = site->module->arch;
+	const struct arch *arch = location->module->arch;
 	struct instruction call;
 
-	path_init(path, site->pc);
-	if (site->interrupted)
+	path_init(path, location->pc);
+	if (location->interrupted)
 		return;
 	/* Only x86 needs the callee, and there a direct call takes five bytes. */
-	arch->instructions->decode(code, site->pc - 5, &call);
+	arch->instructions->decode(code, location->pc - 5, &call);
 	path_call(path, arch,
-		  arch->link == SLOT_NONE && call.flow == FLOW_CALL && call.size == 5 && call.target
+		  !arch_has_link_register(arch) && call.flow == FLOW_CALL && call.size == 5 &&
+				  call.target
 			  ? (int32_t)(call.target - code->address)
 			  : -1);
 }
 
-bool path_rewind(const struct code_location *site, const struct span *code, struct path *path)
+bool path_rewind(const struct code_location *location, const struct span *code, struct path *path)
 {
-	const struct arch *arch = site->module->arch;
+	const struct arch *arch = location->module->arch;
 
-	for (int i = 0; i < MAX_REWIND && arch->link != SLOT_NONE; i++) {
+	for (int i = 0; i < MAX_REWIND && arch_has_link_register(arch); i++) {
 		uint64_t address = instruction_previous(arch->instructions, code, path->address);
 		struct instruction instruction;
 
 		arch->instructions->decode(code, address, &instruction);
 
 		bool runs_on = instruction.flow == FLOW_NEXT || instruction.conditional ||
-			       (!i && !site->interrupted);
+			       (!i && !location->interrupted);
 
 		if (!runs_on || address + instruction.size != path->address ||
 		    instruction_is_data(arch->instructions, code, (address & ~UINT64_C(2))))
@@ -149,7 +153,7 @@ bool path_rewind(const struct code_location *site, const struct span *code, stru
 
 			path_init(&alone, address);
 			path_apply(&alone, arch, &instruction);
-			path->releasing = site->interrupted && !instruction.conditional &&
+			path->releasing = location->interrupted && !instruction.conditional &&
 					  alone.releasing &&
 					  alone.registers[arch->sp].base == arch->sp;
 			return true;

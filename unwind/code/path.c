@@ -41,8 +41,8 @@ static bool is_stack_address(const struct path *path, const struct arch *arch, s
 {
 	struct value sp = path->registers[arch->sp];
 	/* Arm's epilogues may compute the stack pointer in any register. */
-	bool sets_sp = arch->link != SLOT_NONE && sp.kind == VALUE_SUM && sp.base != SLOT_NONE &&
-		       address.base == sp.base;
+	bool sets_sp = arch_has_link_register(arch) && sp.kind == VALUE_SUM &&
+		       sp.base != SLOT_NONE && address.base == sp.base;
 
 	return address.kind == VALUE_SUM && address.base != SLOT_NONE &&
 	       (address.base == arch->sp || address.base == arch->fp ||
@@ -138,7 +138,8 @@ void path_apply(struct path *path, const struct arch *arch, const struct instruc
 			path->registers[effect->slot] = effect_result(path, arch, effect);
 	}
 
-	if (path->has_just_pushed && instruction->flow == FLOW_RETURN && arch->link == SLOT_NONE)
+	if (path->has_just_pushed && instruction->flow == FLOW_RETURN &&
+	    !arch_has_link_register(arch))
 		return_to_pushed(path, arch, old_sp);
 	path->has_just_pushed = instruction->effect_count == 2 &&
 				instruction->effects[0].kind == EFFECT_STORE &&
@@ -167,7 +168,7 @@ void path_call(struct path *path, const struct arch *arch, int32_t callee)
 
 	/* A register that was saved there is more worth knowing, and is no return address either.
 	 */
-	if (arch->link == SLOT_NONE &&
+	if (!arch_has_link_register(arch) &&
 	    (i == path->store_count || path->stores[i].value.kind != VALUE_SUM))
 		store(path, arch, sp, (struct value){ VALUE_UNDER_CALL, SLOT_NONE, callee });
 }

@@ -27,6 +27,11 @@ struct search {
 	uint32_t visited[2 * SEARCH_MAX_INSTRUCTIONS];
 };
 
+/* The working memory of the analysis, which is too large for a stack. Needs no initialisation. */
+struct analysis {
+	struct search search, callee_search;
+};
+
 void search_start(struct search *search, const struct arch *arch, const struct span *code,
 		  const struct path *path);
 

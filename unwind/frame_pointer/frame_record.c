@@ -1,6 +1,6 @@
 #include "unwind/frame_pointer/frame_record.h"
 
-#include "unwind/code/analysis.h"
+#include "unwind/code/exit.h"
 
 #define MAX_INSTRUCTIONS 24
 
@@ -14,7 +14,7 @@ static void record_row(const struct arch *arch, unsigned int base, int32_t offse
 	row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = -2 * word };
 	row->rules[row->return_slot] = (struct rule){ RULE_AT_CFA, .offset = -word };
 	/* Only a push makes the record the top of its frame. */
-	row->cfa_is_lower_bound = arch->link != SLOT_NONE;
+	row->cfa_is_lower_bound = arch_has_link_register(arch);
 }
 
 /* @path has just pointed the frame pointer at a new record, which it may also have filled. */
@@ -25,7 +25,7 @@ static void prologue_row(const struct arch *arch, const struct path *path, struc
 	record_row(arch, record.base, record.offset, row);
 	if (path_find_saved(path, arch->fp))
 		row->rules[arch->fp] = (struct rule){ .kind = RULE_SAME };
-	if (arch->link != SLOT_NONE && path_find_saved(path, arch->link))
+	if (arch_has_link_register(arch) && path_find_saved(path, arch->link))
 		row->rules[arch->link] = (struct rule){ .kind = RULE_SAME };
 }
 
@@ -35,21 +35,6 @@ static void back_chain_row(const struct arch *arch, struct row *row)
 	row->cfa = (struct rule){ .kind = RULE_AT_REGISTER, .slot = arch->sp };
 	row->rules[arch->link] = (struct rule){ RULE_AT_CFA, .offset = 2 * arch->word_size };
 	row->rules[arch->fp].kind = RULE_UNDEFINED;
-}
-
-void back_chain_row_after_call(const struct arch *arch, const struct span *code, uint64_t pc,
-			       struct row *row)
-{
-	struct instruction call;
-
-	arch->instructions->decode(code, pc - arch->instructions->alignment, &call);
-	back_chain_row(arch, row);
-	/* The callee is a part of the prologue, and may not yet have done what it is there for. */
-	if (call.flow == FLOW_NEXT && call.effect_count && call.effects[0].kind == EFFECT_STORE) {
-		row->cfa = (struct rule){ .kind = RULE_IS_REGISTER, .slot = arch->sp };
-		row->rules[arch->link] =
-			(struct rule){ .kind = RULE_IS_REGISTER, .slot = call.effects[0].slot };
-	}
 }
 
 bool frame_edge_row(const struct arch *arch, const struct span *code, uint64_t pc, struct row *row)

@@ -11,7 +11,3 @@ void frame_record_row(const struct arch *arch, struct row *row);
  * built or taken down. The frame pointer is then still, or again, the caller's.
  */
 bool frame_edge_row(const struct arch *arch, const struct span *code, uint64_t pc, struct row *row);
-
-/* For FRAME_CHAIN_BACK. The ABI makes it right for every frame whose call returns to @pc. */
-void back_chain_row_after_call(const struct arch *arch, const struct span *code, uint64_t pc,
-			       struct row *row);

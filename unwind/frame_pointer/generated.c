@@ -12,7 +12,8 @@
 /* Returns whether the entry is new, and so has no value yet. */
 static bool verdict_take(struct verdict *cache, uint64_t owner, uint64_t pc, struct verdict **entry)
 {
-	*entry = &cache[location_key_hash((struct location_key){ pc, owner }, VERDICT_CACHE_BITS)];
+	*entry =
+		&cache[location_key_hash((struct location_key){ pc, owner }, GENERATED_CACHE_BITS)];
 	if ((*entry)->owner == owner && (*entry)->pc == pc)
 		return false;
 	**entry = (struct verdict){ owner, pc, false };
@@ -28,8 +29,8 @@ static int32_t frameless_size(const struct arch *arch, const struct span *code)
 	struct row row;
 
 	path_init(&path, code->address);
-	/* With a link register, a trampoline has to save it, and so makes a record anyway. */
-	for (int i = 0; arch->link == SLOT_NONE && i < MAX_TRAMPOLINE_INSTRUCTIONS; i++) {
+	/* With a link register, a trampoline has to save it, and so makes a record anyepilogue. */
+	for (int i = 0; !arch_has_link_register(arch) && i < MAX_TRAMPOLINE_INSTRUCTIONS; i++) {
 		arch->instructions->decode(code, path.address, &instruction);
 		/* Past a call that never returns lies another function, which pushes or returns. */
 		if (instruction.flow == FLOW_RETURN && must_release && !path.releasing)
@@ -51,11 +52,11 @@ static int32_t frameless_size(const struct arch *arch, const struct span *code)
 	return 0;
 }
 
-struct generated_exit *generated_exit_take(struct generated_verdicts *verdicts, uint64_t owner,
+struct generated_exit *generated_exit_take(struct generated_cache *cache, uint64_t owner,
 					   uint64_t pc)
 {
-	struct generated_exit *entry = &verdicts->exits[location_key_hash(
-		(struct location_key){ pc, owner }, VERDICT_CACHE_BITS)];
+	struct generated_exit *entry = &cache->exits[location_key_hash(
+		(struct location_key){ pc, owner }, GENERATED_CACHE_BITS)];
 
 	if (entry->owner != owner || entry->pc != pc)
 		*entry = (struct generated_exit){ .owner = owner, .pc = pc };
@@ -68,13 +69,13 @@ static bool offset_of_rule(const struct rule *rule, int32_t *offset)
 	return rule->kind == RULE_SAME || rule->kind == RULE_AT_CFA;
 }
 
-/* Leaves @way as it is if @row has none of the forms that it can hold. */
+/* Leaves @epilogue as it is if @row has none of the forms that it can hold. */
 static void exit_from_row(const struct arch *arch, const struct row *row,
-			  struct generated_exit *way)
+			  struct generated_exit *epilogue)
 {
 	struct generated_exit found = {
-		.owner = way->owner,
-		.pc = way->pc,
+		.owner = epilogue->owner,
+		.pc = epilogue->pc,
 		.size = row->cfa.offset,
 		.keeps_other_fp =
 			arch->other_fp != SLOT_NONE && row->rules[arch->other_fp].kind == RULE_SAME,
@@ -98,34 +99,35 @@ static void exit_from_row(const struct arch *arch, const struct row *row,
 		found.kind = EXIT_BY_RECORD;
 	else
 		return;
-	*way = found;
+	*epilogue = found;
 }
 
-void generated_exit_row(const struct arch *arch, const struct generated_exit *way, struct row *row)
+void generated_exit_row(const struct arch *arch, const struct generated_exit *epilogue,
+			struct row *row)
 {
 	inferred_row_init(row, arch);
-	row->cfa =
-		(struct rule){ RULE_IS_REGISTER, way->kind == EXIT_LEAF_BY_FP ? arch->fp : arch->sp,
-			       .offset = way->size };
+	row->cfa = (struct rule){ RULE_IS_REGISTER,
+				  epilogue->kind == EXIT_LEAF_BY_FP ? arch->fp : arch->sp,
+				  .offset = epilogue->size };
 	row->rules[row->return_slot] =
-		way->return_offset == EXIT_UNSAVED
+		epilogue->return_offset == EXIT_UNSAVED
 			? (struct rule){ .kind = RULE_SAME }
-			: (struct rule){ RULE_AT_CFA, .offset = way->return_offset };
-	if (way->fp_offset != EXIT_UNSAVED)
-		row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = way->fp_offset };
-	if (arch->other_fp != SLOT_NONE && !way->keeps_other_fp)
+			: (struct rule){ RULE_AT_CFA, .offset = epilogue->return_offset };
+	if (epilogue->fp_offset != EXIT_UNSAVED)
+		row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = epilogue->fp_offset };
+	if (arch->other_fp != SLOT_NONE && !epilogue->keeps_other_fp)
 		row->rules[arch->other_fp].kind = RULE_UNDEFINED;
 }
 
 bool generated_frameless_row(const struct arch *arch, const struct span *code, struct row *row)
 {
-	struct generated_exit way = { .size = frameless_size(arch, code),
-				      .return_offset = -arch->word_size,
-				      .fp_offset = EXIT_UNSAVED };
+	struct generated_exit epilogue = { .size = frameless_size(arch, code),
+					   .return_offset = -arch->word_size,
+					   .fp_offset = EXIT_UNSAVED };
 
-	if (way.size)
-		generated_exit_row(arch, &way, row);
-	return way.size;
+	if (epilogue.size)
+		generated_exit_row(arch, &epilogue, row);
+	return epilogue.size;
 }
 
 /*
@@ -165,11 +167,11 @@ static uint16_t return_registers_find(struct search *search, const struct arch *
  * gives up at one that saves the frame pointer, as that starts another function.
  */
 static void unreached_exit_find(const struct arch *arch, const struct span *code,
-				struct generated_exit *way)
+				struct generated_exit *epilogue)
 {
 	int32_t released = 0; /* by the instruction before */
 
-	for (uint64_t address = way->pc; span_contains(code, address, 1);) {
+	for (uint64_t address = epilogue->pc; span_contains(code, address, 1);) {
 		struct instruction instruction;
 		int32_t moved = 0;
 
@@ -190,10 +192,10 @@ static void unreached_exit_find(const struct arch *arch, const struct span *code
 			if (effect->slot != arch->fp)
 				continue;
 			if (effect->kind == EFFECT_LOAD) {
-				way->kind = EXIT_UNREACHED;
-				way->size = (int32_t)offset + 2 * arch->word_size;
-				way->fp_offset = -2 * arch->word_size;
-				way->return_offset = -arch->word_size;
+				epilogue->kind = EXIT_UNREACHED;
+				epilogue->size = (int32_t)offset + 2 * arch->word_size;
+				epilogue->fp_offset = -2 * arch->word_size;
+				epilogue->return_offset = -arch->word_size;
 			}
 			return;
 		}
@@ -202,21 +204,21 @@ static void unreached_exit_find(const struct arch *arch, const struct span *code
 }
 
 void generated_exit_find(struct analysis *analysis, const struct arch *arch,
-			 const struct span *code, bool interrupted, struct generated_exit *way)
+			 const struct span *code, bool interrupted, struct generated_exit *epilogue)
 {
-	struct span from_pc = span_from(code, way->pc);
+	struct span from_pc = span_from(code, epilogue->pc);
 	bool crossed_call;
 	struct path start;
 	struct row row;
 
-	way->kind = EXIT_NOT_FOUND;
+	epilogue->kind = EXIT_NOT_FOUND;
 	if (!code->size)
 		return;
 	if (generated_frameless_row(arch, &from_pc, &row)) {
-		exit_from_row(arch, &row, way);
+		exit_from_row(arch, &row, epilogue);
 		return;
 	}
-	path_init(&start, way->pc);
+	path_init(&start, epilogue->pc);
 	if (!interrupted)
 		path_call(&start, arch, -1);
 	search_start(&analysis->search, arch, code, &start);
@@ -231,16 +233,16 @@ void generated_exit_find(struct analysis *analysis, const struct arch *arch,
 		 * Data may follow a call that never returns, and may read as a bare return. So that
 		 * is believed only if no other path restores the frame pointer.
 		 */
-		if (restores_fp || way->kind == EXIT_NOT_FOUND)
-			exit_from_row(arch, &row, way);
-		if (way->kind != EXIT_NOT_FOUND && (restores_fp || !crossed_call))
+		if (restores_fp || epilogue->kind == EXIT_NOT_FOUND)
+			exit_from_row(arch, &row, epilogue);
+		if (epilogue->kind != EXIT_NOT_FOUND && (restores_fp || !crossed_call))
 			return;
 	}
-	if (way->kind == EXIT_NOT_FOUND && arch->frame_chain == FRAME_CHAIN_RECORDS)
-		unreached_exit_find(arch, code, way);
-	if (interrupted && arch->link == SLOT_NONE)
-		way->return_registers =
-			return_registers_find(&analysis->search, arch, code, way->pc);
+	if (epilogue->kind == EXIT_NOT_FOUND && arch->frame_chain == FRAME_CHAIN_RECORDS)
+		unreached_exit_find(arch, code, epilogue);
+	if (interrupted && !arch_has_link_register(arch))
+		epilogue->return_registers =
+			return_registers_find(&analysis->search, arch, code, epilogue->pc);
 }
 
 /* The target of the call that ends at @pc; 0 if the bytes there can be read as a computed one. */
@@ -287,18 +289,18 @@ static bool only_returns(struct search *search, const struct arch *arch, const s
 	return returns;
 }
 
-bool location_may_call_generated_code(struct generated_verdicts *verdicts,
-				      struct analysis *analysis, const struct code_location *site)
+bool location_may_call_generated_code(struct generated_cache *cache, struct analysis *analysis,
+				      const struct code_location *location)
 {
-	const struct arch *arch = site->module->arch;
+	const struct arch *arch = location->module->arch;
 	struct verdict *verdict;
 
 	/* With a link register, a return and a jump can be one instruction. */
-	if (arch->link != SLOT_NONE)
+	if (arch_has_link_register(arch))
 		return true;
-	if (verdict_take(verdicts->callers, site->module->id, site->pc, &verdict)) {
-		struct span code = module_segment(site->module, location_address(site));
-		uint64_t callee = direct_callee(arch, &code, site->pc);
+	if (verdict_take(cache->callers, location->module->id, location->pc, &verdict)) {
+		struct span code = module_segment(location->module, location_address(location));
+		uint64_t callee = direct_callee(arch, &code, location->pc);
 
 		verdict->value = !callee || !only_returns(&analysis->search, arch, &code, callee);
 	}

@@ -4,9 +4,11 @@
  */
 #pragma once
 
-#include "unwind/code/analysis.h"
+#include "unwind/code/search.h"
+#include "unwind/code_location.h"
+#include "unwind/row.h"
 
-#define VERDICT_CACHE_BITS 12
+#define GENERATED_CACHE_BITS 12
 /* The most of a process's code is read to find one function's return. */
 #define GENERATED_CODE_SIZE (64 << 10)
 #define EXIT_UNSAVED INT32_MAX
@@ -35,25 +37,28 @@ struct generated_exit {
 };
 
 /* Starts as zeros. */
-struct generated_verdicts {
-	struct generated_exit exits[1 << VERDICT_CACHE_BITS];
+struct generated_cache {
+	struct generated_exit exits[1 << GENERATED_CACHE_BITS];
 	struct verdict {
 		uint64_t owner, pc;
 		bool value;
-	} callers[1 << VERDICT_CACHE_BITS];
+	} callers[1 << GENERATED_CACHE_BITS];
 	uint8_t code[GENERATED_CODE_SIZE]; /* working memory */
 };
 
 /* The cache's entry for @pc, valid until the next call. @owner differs between address spaces. */
-struct generated_exit *generated_exit_take(struct generated_verdicts *verdicts, uint64_t owner,
+struct generated_exit *generated_exit_take(struct generated_cache *cache, uint64_t owner,
 					   uint64_t pc);
 
-/* Fills in @way from @code, which may be empty. Unless @interrupted, its pc is a return address. */
+/* Fills in @epilogue from @code, which may be empty. Unless @interrupted, its pc is a return
+ * address. */
 void generated_exit_find(struct analysis *analysis, const struct arch *arch,
-			 const struct span *code, bool interrupted, struct generated_exit *way);
+			 const struct span *code, bool interrupted,
+			 struct generated_exit *epilogue);
 
 /* For EXIT_LEAF_BY_FP and EXIT_BY_SP. */
-void generated_exit_row(const struct arch *arch, const struct generated_exit *way, struct row *row);
+void generated_exit_row(const struct arch *arch, const struct generated_exit *epilogue,
+			struct row *row);
 
 /*
  * The row at the start of @code, if that goes straight on to a return and leaves the frame pointer
@@ -61,6 +66,6 @@ void generated_exit_row(const struct arch *arch, const struct generated_exit *wa
  */
 bool generated_frameless_row(const struct arch *arch, const struct span *code, struct row *row);
 
-/* False if the call before @site is to a function in its file that jumps nowhere else. */
-bool location_may_call_generated_code(struct generated_verdicts *verdicts,
-				      struct analysis *analysis, const struct code_location *site);
+/* False if the call before @location is to a function in its file that jumps nowhere else. */
+bool location_may_call_generated_code(struct generated_cache *cache, struct analysis *analysis,
+				      const struct code_location *location);

@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "unwind/row_source.h"
+#include "unwind/signal_frame.h"
 
-#define LEAST_PAGE_SIZE 4096
+#define MIN_PAGE_SIZE 4096
 
 static bool is_return_address(const struct generated_frame *frame, uint64_t word)
 {
@@ -16,17 +16,17 @@ static bool is_return_address(const struct generated_frame *frame, uint64_t word
 	/* A JVM's interpreter pushes return addresses that follow no call. */
 	if (address - frame->region->start < frame->region->end - frame->region->start)
 		return true;
-	if (pc < LEAST_PAGE_SIZE || (input->is_code && !input->is_code(input->context, address)) ||
+	if (pc < MIN_PAGE_SIZE || (input->is_code && !input->is_code(input->context, address)) ||
 	    !input->find_region(input->context, address, &region))
 		return false;
 	if (!region.module || region.module->arch != input->arch)
 		return true;
 
-	struct code_location site = { region.module, pc - region.bias, false };
+	struct code_location location = { region.module, pc - region.bias, false };
 
-	return location_follows_call(&site)
-		       ? location_may_call_generated_code(frame->verdicts, frame->analysis, &site)
-		       : location_is_trampoline(&site);
+	return location_follows_call(&location)
+		       ? location_may_call_generated_code(frame->cache, frame->analysis, &location)
+		       : location_is_trampoline(&location);
 }
 
 static bool word_read(const struct generated_frame *frame, uint64_t address, uint64_t *word)
@@ -75,17 +75,17 @@ static struct span code_read(const struct generated_frame *frame, uint64_t pc, s
 {
 	const struct unwind_input *input = frame->input;
 	const struct code_region *region = frame->region;
-	uint8_t *bytes = frame->verdicts->code;
+	uint8_t *bytes = frame->cache->code;
 	uint64_t start = pc - MIN(pc - region->start, size / 2);
-	uint64_t page = pc & -(uint64_t)LEAST_PAGE_SIZE;
+	uint64_t page = pc & -(uint64_t)MIN_PAGE_SIZE;
 
 	if (!input->read_code || pc < region->start || pc >= region->end)
 		return (struct span){ 0 };
 	size = MIN(region->end - start, size);
 	if (input->read_code(input->context, start, bytes, size))
 		return (struct span){ bytes, size, start };
-	if (input->read_code(input->context, page, bytes, LEAST_PAGE_SIZE))
-		return (struct span){ bytes, LEAST_PAGE_SIZE, page };
+	if (input->read_code(input->context, page, bytes, MIN_PAGE_SIZE))
+		return (struct span){ bytes, MIN_PAGE_SIZE, page };
 	return (struct span){ 0 };
 }
 
@@ -99,17 +99,17 @@ static struct generated_exit *exit_take(const struct generated_frame *frame, uin
 	/* The sampled bytes tell code from what a JIT had at that address before. */
 	for (struct cursor c = cursor_at(sampled_code, 0); cursor_left(&c) >= sizeof(owner);)
 		owner = (owner ^ owner >> 32) * UINT64_C(0x9e3779b97f4a7c15) + cursor_uint(&c, 8);
-	return generated_exit_take(frame->verdicts, owner ^ interrupted, pc);
+	return generated_exit_take(frame->cache, owner ^ interrupted, pc);
 }
 
 static void exit_learn(const struct generated_frame *frame, bool interrupted,
-		       const struct span *sampled_code, struct generated_exit *way)
+		       const struct span *sampled_code, struct generated_exit *epilogue)
 {
 	/* Most functions are small, so the first try reads little. */
-	const size_t sizes[] = { LEAST_PAGE_SIZE, GENERATED_CODE_SIZE };
+	const size_t sizes[] = { MIN_PAGE_SIZE, GENERATED_CODE_SIZE };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		struct span code = code_read(frame, way->pc, sizes[i]);
+		struct span code = code_read(frame, epilogue->pc, sizes[i]);
 		struct span now = span_from(&code, sampled_code->address);
 
 		/* The process has ended, or has changed this code since the sample. */
@@ -117,39 +117,39 @@ static void exit_learn(const struct generated_frame *frame, bool interrupted,
 		    (!now.data ||
 		     memcmp(now.data, sampled_code->data, MIN(now.size, sampled_code->size)) != 0))
 			code = *sampled_code;
-		generated_exit_find(frame->analysis, frame->arch, &code, interrupted, way);
-		if (way->kind > EXIT_UNREACHED || code.size < sizes[i] / 2)
+		generated_exit_find(frame->analysis, frame->arch, &code, interrupted, epilogue);
+		if (epilogue->kind > EXIT_UNREACHED || code.size < sizes[i] / 2)
 			return;
 	}
 }
 
 /* Whether the function, with the stack pointer @sp, saves the frame pointer where that points. */
 static bool exit_passes_record(const struct generated_frame *frame,
-			       const struct generated_exit *way, uint64_t sp)
+			       const struct generated_exit *epilogue, uint64_t sp)
 {
 	uint64_t record;
 
-	return (way->kind == EXIT_BY_SP || way->kind == EXIT_UNREACHED) &&
-	       way->fp_offset != EXIT_UNSAVED &&
+	return (epilogue->kind == EXIT_BY_SP || epilogue->kind == EXIT_UNREACHED) &&
+	       epilogue->fp_offset != EXIT_UNSAVED &&
 	       registers_get(frame->registers, frame->arch->fp, &record) &&
-	       arch_data_address(frame->arch, record) == sp + way->size + way->fp_offset;
+	       arch_data_address(frame->arch, record) == sp + epilogue->size + epilogue->fp_offset;
 }
 
-/* Whether leaving by @way would give a return address, and the frame pointer as it is now. */
+/* Whether leaving by @epilogue would give a return address, and the frame pointer as it is now. */
 static bool exit_keeps_frame_pointer(const struct generated_frame *frame,
-				     const struct generated_exit *way)
+				     const struct generated_exit *epilogue)
 {
 	const struct arch *arch = frame->arch;
 	const struct registers *registers = frame->registers;
-	uint64_t cfa = registers->value[arch->sp] + way->size, pc, fp, saved_fp;
+	uint64_t cfa = registers->value[arch->sp] + epilogue->size, pc, fp, saved_fp;
 
-	if (way->fp_offset != EXIT_UNSAVED && arch->frame_chain == FRAME_CHAIN_RECORDS &&
+	if (epilogue->fp_offset != EXIT_UNSAVED && arch->frame_chain == FRAME_CHAIN_RECORDS &&
 	    !(registers_get(registers, arch->fp, &fp) &&
-	      word_read(frame, cfa + way->fp_offset, &saved_fp) && fp == saved_fp))
+	      word_read(frame, cfa + epilogue->fp_offset, &saved_fp) && fp == saved_fp))
 		return false;
-	return (way->return_offset == EXIT_UNSAVED
+	return (epilogue->return_offset == EXIT_UNSAVED
 			? registers_get(registers, arch->link, &pc)
-			: word_read(frame, cfa + way->return_offset, &pc)) &&
+			: word_read(frame, cfa + epilogue->return_offset, &pc)) &&
 	       is_return_address(frame, pc);
 }
 
@@ -166,7 +166,7 @@ static bool is_called_stub(const struct generated_frame *frame, struct row *row)
 	struct generated_frame above = *frame;
 	struct code_region region;
 
-	if (!frame->interrupted || arch->link != SLOT_NONE || !word_read(frame, sp, &pc) ||
+	if (!frame->interrupted || arch_has_link_register(arch) || !word_read(frame, sp, &pc) ||
 	    !is_return_address(frame, pc) || !input->find_region(input->context, pc, &region) ||
 	    region.module)
 		return false;
@@ -186,33 +186,33 @@ static bool is_called_stub(const struct generated_frame *frame, struct row *row)
 	return true;
 }
 
-/* Returns RECORD_IN_DOUBT if @way does not settle it. */
+/* Returns RECORD_IN_DOUBT if @epilogue does not settle it. */
 static enum record_owner exit_judge(const struct generated_frame *frame,
-				    const struct generated_exit *way, struct row *row)
+				    const struct generated_exit *epilogue, struct row *row)
 {
 	const struct arch *arch = frame->arch;
 
-	if (way->kind == EXIT_LEAF_BY_FP) {
-		generated_exit_row(arch, way, row);
+	if (epilogue->kind == EXIT_LEAF_BY_FP) {
+		generated_exit_row(arch, epilogue, row);
 		return RECORD_IS_OLDER;
 	}
-	if (way->kind == EXIT_BY_RECORD || way->kind == EXIT_NOT_FOUND)
-		return way->kind == EXIT_BY_RECORD ? RECORD_IS_OWN : RECORD_IN_DOUBT;
+	if (epilogue->kind == EXIT_BY_RECORD || epilogue->kind == EXIT_NOT_FOUND)
+		return epilogue->kind == EXIT_BY_RECORD ? RECORD_IS_OWN : RECORD_IN_DOUBT;
 	if (arch->frame_chain == FRAME_CHAIN_BACK
-		    ? way->size && way->return_offset != EXIT_UNSAVED
-		    : exit_passes_record(frame, way, frame->registers->value[arch->sp]))
+		    ? epilogue->size && epilogue->return_offset != EXIT_UNSAVED
+		    : exit_passes_record(frame, epilogue, frame->registers->value[arch->sp]))
 		return RECORD_IS_OWN;
 
-	bool keeps_fp = exit_keeps_frame_pointer(frame, way);
+	bool keeps_fp = exit_keeps_frame_pointer(frame, epilogue);
 
 	/* The offsets may then miss the record, and find stale words. */
-	if (frame->sp_is_uncertain && way->fp_offset != EXIT_UNSAVED)
+	if (frame->sp_is_uncertain && epilogue->fp_offset != EXIT_UNSAVED)
 		return keeps_fp ? RECORD_IN_DOUBT : RECORD_IS_OWN;
 	/* With a link register, a callee's record gives only a lower bound of the stack pointer. */
-	if (!keeps_fp || way->kind == EXIT_UNREACHED ||
-	    (frame->sp_is_uncertain && arch->link != SLOT_NONE))
+	if (!keeps_fp || epilogue->kind == EXIT_UNREACHED ||
+	    (frame->sp_is_uncertain && arch_has_link_register(arch)))
 		return RECORD_IN_DOUBT;
-	generated_exit_row(arch, way, row);
+	generated_exit_row(arch, epilogue, row);
 	return RECORD_IS_OLDER;
 }
 

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "unwind/frame_pointer/generated.h"
-#include "unwind/unwind.h"
+#include "unwind/input.h"
 
 /* A frame of generated code, as the walk knows it. */
 struct generated_frame {
@@ -24,7 +24,7 @@ struct generated_frame {
 	/* Its callee was generated code, which may move its caller's stack pointer, as a JVM's
 	 * does. */
 	bool sp_is_uncertain;
-	struct generated_verdicts *verdicts;
+	struct generated_cache *cache;
 	struct analysis *analysis;
 };
 

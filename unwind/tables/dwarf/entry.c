@@ -88,19 +88,19 @@ struct entry_header {
 	uint64_t cie_offset;
 };
 
-static enum unwind_status header_parse(const struct cfi_table *table, uint64_t offset,
+static enum unwind_status header_parse(const struct cfi_section *section, uint64_t offset,
 				       struct entry_header *header)
 {
-	struct cursor c = cursor_at(&table->frames, offset);
+	struct cursor c = cursor_at(&section->bytes, offset);
 	uint64_t length = cursor_uint(&c, 4);
 	size_t id_size = 4;
 
 	if (length == UINT32_MAX) {
 		length = cursor_uint(&c, 8);
-		id_size = table->is_debug_frame ? 8 : 4;
+		id_size = section->is_debug_frame ? 8 : 4;
 	}
 	cursor_limit(&c, length);
-	header->next = c.failed ? table->frames.size : c.size;
+	header->next = c.failed ? section->bytes.size : c.size;
 	if (c.failed || length > CFI_MAX_ENTRY_SIZE)
 		return UNWIND_BAD_INFO;
 	if (!length)
@@ -108,7 +108,7 @@ static enum unwind_status header_parse(const struct cfi_table *table, uint64_t o
 
 	uint64_t id_offset = c.pos, id = cursor_uint(&c, id_size);
 
-	if (table->is_debug_frame) {
+	if (section->is_debug_frame) {
 		header->is_fde = sign_extend(id, 8 * id_size) != -1;
 		header->cie_offset = id;
 	} else {
@@ -152,14 +152,14 @@ static bool augmentation_parse(struct cursor data, const char *letters,
 	return !data.failed;
 }
 
-static bool cie_parse(const struct cfi_table *table, uint64_t offset,
+static bool cie_parse(const struct cfi_section *section, uint64_t offset,
 		      const struct pointer_bases *bases, struct cie *cie)
 {
 	size_t word_size = bases->module->arch->word_size;
 	char augmentation[MAX_AUGMENTATION_LENGTH + 1] = "";
 	struct entry_header header;
 
-	if (header_parse(table, offset, &header) != UNWIND_OK || header.is_fde)
+	if (header_parse(section, offset, &header) != UNWIND_OK || header.is_fde)
 		return false;
 
 	struct cursor *c = &header.body;
@@ -204,11 +204,11 @@ static bool cie_parse(const struct cfi_table *table, uint64_t offset,
 	return augmentation_parse(data, letters, bases, cie) && !c->failed;
 }
 
-enum unwind_status fde_parse(const struct cfi_table *table, const struct module *module,
+enum unwind_status fde_parse(const struct cfi_section *section, const struct module *module,
 			     uint64_t *offset, struct fde *fde)
 {
 	struct entry_header header;
-	enum unwind_status status = header_parse(table, *offset, &header);
+	enum unwind_status status = header_parse(section, *offset, &header);
 
 	*offset = header.next;
 	if (status != UNWIND_OK)
@@ -218,10 +218,10 @@ enum unwind_status fde_parse(const struct cfi_table *table, const struct module 
 
 	fde->bases = (struct pointer_bases){
 		.module = module,
-		.section = table->frames.address,
+		.section = section->bytes.address,
 		.data = module->data_base,
 	};
-	if (!cie_parse(table, header.cie_offset, &fde->bases, &fde->cie))
+	if (!cie_parse(section, header.cie_offset, &fde->bases, &fde->cie))
 		return UNWIND_BAD_INFO;
 
 	struct cursor *c = &header.body;

@@ -7,11 +7,16 @@
 #include "unwind/cursor.h"
 #include "unwind/status.h"
 
-struct cfi_table;
 struct module;
 
 /* Bounds the work of one lookup. The largest FDEs that compilers emit have tens of kilobytes. */
 #define CFI_MAX_ENTRY_SIZE (1 << 20)
+
+/* .eh_frame or .debug_frame */
+struct cfi_section {
+	struct span bytes;
+	bool is_debug_frame;
+};
 
 /* What the relative pointer encodings are relative to. */
 struct pointer_bases {
@@ -48,5 +53,5 @@ size_t pointer_size(uint8_t encoding, const struct module *module);
  * Parses the entry at *@offset, which it moves to the next one, or to the section's end if there
  * is no telling where that is. UNWIND_NO_INFO means a CIE or a terminator.
  */
-enum unwind_status fde_parse(const struct cfi_table *table, const struct module *module,
+enum unwind_status fde_parse(const struct cfi_section *section, const struct module *module,
 			     uint64_t *offset, struct fde *fde);

@@ -1,7 +1,5 @@
 #include "unwind/tables/dwarf/exception.h"
 
-#include <elf.h>
-
 #include "unwind/tables/dwarf/program.h"
 
 /* Those frames hold two contexts, and some a frame state: 5 KB on POWER with gcc 12. */
@@ -18,19 +16,8 @@ enum {
 	FIELD_FUNCTION = 5
 };
 
-/* The number of registers differs between versions: POWER has had 146. The table has gcc 12's. */
+/* The number of registers differs between versions of libgcc. POWER has had 146. */
 #define MAX_REGISTER_WORDS 255
-
-static const struct context_layout {
-	uint16_t elf_machine;
-	uint8_t register_words, return_column;
-	uint8_t exception_slot; /* carries the exception to the handler */
-} layouts[] = {
-	{ EM_X86_64, 18, 16, 0 },
-	{ EM_386, 18, 8, 0 },
-	{ EM_AARCH64, 98, 30, 0 },
-	{ EM_PPC64, 112, 65, 3 },
-};
 
 /* libgcc's record of one frame. */
 struct context {
@@ -38,24 +25,16 @@ struct context {
 	uint64_t return_place, fp_place;
 };
 
-static const struct context_layout *layout_of(const struct arch *arch)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
-		if (layouts[i].elf_machine == arch->elf_machine)
-			return &layouts[i];
-	}
-	return NULL;
-}
-
 /* No other function saves the exception's register, and has a frame pointer or such a frame. */
 bool row_may_install_handler(const struct arch *arch, const struct row *row)
 {
-	const struct context_layout *layout = layout_of(arch);
+	const struct libgcc_layout *layout = &arch->libgcc;
 
-	if (!layout || row->interrupts || row->rules[layout->exception_slot].kind != RULE_AT_CFA ||
+	if (!layout->register_words || row->interrupts ||
+	    row->rules[layout->exception_slot].kind != RULE_AT_CFA ||
 	    row->cfa.kind != RULE_IS_REGISTER)
 		return false;
-	return arch->link == SLOT_NONE
+	return !arch_has_link_register(arch)
 		       ? row->cfa.slot == arch->fp
 		       : row->cfa.offset > 2 * layout->register_words * arch->word_size;
 }
@@ -66,14 +45,14 @@ bool row_may_jump_to_handler(const struct arch *arch, const struct fde *fde, uin
 	uint64_t tail_size = (uint64_t)MAX_TAIL * arch->instructions->alignment;
 	struct row before;
 
-	return arch->link != SLOT_NONE && layout_of(arch) && row->cfa.kind == RULE_IS_REGISTER &&
-	       row->cfa.slot == arch->sp && !row->cfa.offset && pc - fde->start > tail_size &&
-	       fde_row(fde, pc - tail_size, &before) == UNWIND_OK &&
+	return arch_has_link_register(arch) && arch->libgcc.register_words &&
+	       row->cfa.kind == RULE_IS_REGISTER && row->cfa.slot == arch->sp && !row->cfa.offset &&
+	       pc - fde->start > tail_size && fde_row(fde, pc - tail_size, &before) == UNWIND_OK &&
 	       row_may_install_handler(arch, &before);
 }
 
 /* Whether a context lies at @at, and is that of the frame at @least_sp or of one above. */
-static bool context_read(const struct frame_state *frame, const struct context_layout *layout,
+static bool context_read(const struct frame_state *frame, const struct libgcc_layout *layout,
 			 uint64_t at, uint64_t least_sp, struct context *context)
 {
 	const struct arch *arch = frame->arch;
@@ -86,7 +65,7 @@ static bool context_read(const struct frame_state *frame, const struct context_l
 		return false;
 
 	/* POWER keeps a return address two words into the frame that it returns to. */
-	bool is_plausible = arch->link == SLOT_NONE
+	bool is_plausible = !arch_has_link_register(arch)
 				    ? context->return_place == context->sp - size
 				    : context->return_place >= frame->registers->value[arch->sp] &&
 					      context->return_place <= context->sp + 2 * size;
@@ -110,7 +89,7 @@ static bool word_is(const struct frame_state *frame, uint64_t place, uint64_t va
  * field. A context that is partly overwritten can mislead, so the usual number is preferred.
  */
 static void layout_measure(const struct frame_state *frame, const struct row *row, uint64_t cfa,
-			   struct context_layout *layout)
+			   struct libgcc_layout *layout)
 {
 	const struct rule *return_rule = &row->rules[row->return_slot];
 	uint64_t size = frame->arch->word_size, sp = frame->registers->value[frame->arch->sp];
@@ -142,7 +121,7 @@ bool exception_caller_restore(const struct frame_state *frame, const struct row 
 			      uint64_t code_address_mask, struct registers *caller)
 {
 	const struct arch *arch = frame->arch;
-	struct context_layout layout = *layout_of(arch);
+	struct libgcc_layout layout = arch->libgcc;
 	uint64_t sp = frame->registers->value[arch->sp], cfa = caller->value[arch->sp];
 
 	if (cfa - sp > MAX_FRAME_SIZE)
@@ -151,7 +130,7 @@ bool exception_caller_restore(const struct frame_state *frame, const struct row 
 
 	uint64_t pc = caller->value[SLOT_PC] & code_address_mask, true_pc = 0;
 	uint64_t size = arch->word_size, registers_size = layout.register_words * size;
-	bool has_link = arch->link != SLOT_NONE, intact = false, replaced = false;
+	bool has_link = arch_has_link_register(arch), intact = false, replaced = false;
 	struct context context, handler = { 0 };
 	uint64_t known = caller->known;
 	size_t callers = 0;

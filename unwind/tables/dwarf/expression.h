@@ -1,7 +1,8 @@
 /* DWARF expressions (DWARF 5, 2.5), as far as CFI may use them (6.4.2). */
 #pragma once
 
-#include "unwind/row.h"
+#include "unwind/frame_state.h"
+#include "unwind/status.h"
 
 #define EXPRESSION_MAX_DEPTH 64
 /* Expressions can branch backwards, so their length does not bound their work. */

@@ -38,13 +38,13 @@ static bool header_parse(struct cfi_table *table, const struct module *module)
 	uint64_t count = pointer_read(&c, count_encoding, &bases);
 
 	if (c.failed || version != 1) {
-		table->damaged = table->header.size && !table->frames.size;
+		table->damaged = table->header.size && !table->section.bytes.size;
 		return false;
 	}
-	if (!table->frames.size) {
+	if (!table->section.bytes.size) {
 		struct span segment = module_segment(module, frames);
 
-		table->frames = span_from(&segment, frames);
+		table->section.bytes = span_from(&segment, frames);
 	}
 
 	size_t pair_size = 2 * pointer_size(search_encoding, module);
@@ -82,14 +82,15 @@ static void index_build(struct cfi_table *table, const struct module *module)
 {
 	size_t capacity = 0;
 
-	for (uint64_t next = 0; next < table->frames.size;) {
+	for (uint64_t next = 0; next < table->section.bytes.size;) {
 		uint64_t offset = next;
 		struct fde fde;
-		enum unwind_status status = fde_parse(table, module, &next, &fde);
+		enum unwind_status status = fde_parse(&table->section, module, &next, &fde);
 
 		table->damaged |= status == UNWIND_BAD_INFO;
 		/* A length of zero ends .eh_frame; what follows in the segment is other data. */
-		if (status == UNWIND_NO_INFO && next == offset + 4 && !table->is_debug_frame)
+		if (status == UNWIND_NO_INFO && next == offset + 4 &&
+		    !table->section.is_debug_frame)
 			break;
 		/* Linkers leave the FDEs of discarded functions in .debug_frame, at address 0. */
 		if (status != UNWIND_OK || !fde.start || fde.start == fde.end)
@@ -123,7 +124,7 @@ static struct fde_position position_at(const struct cfi_table *table, const stru
 		start = pointer_read(&c, table->search_encoding, &bases);
 		fde = pointer_read(&c, table->search_encoding, &bases);
 	}
-	return (struct fde_position){ start, fde - table->frames.address };
+	return (struct fde_position){ start, fde - table->section.bytes.address };
 }
 
 void cfi_table_prepare(struct cfi_table *table, const struct module *module)
@@ -154,7 +155,7 @@ enum unwind_status cfi_table_find(const struct cfi_table *table, const struct mo
 	for (int tries = 0; low > 0 && tries < 8; low--, tries++) {
 		struct fde_position position = position_at(table, module, low - 1);
 
-		if (fde_parse(table, module, &position.offset, fde) != UNWIND_OK ||
+		if (fde_parse(&table->section, module, &position.offset, fde) != UNWIND_OK ||
 		    fde->start != position.start)
 			return UNWIND_BAD_INFO;
 		if (fde->start != fde->end)

@@ -13,9 +13,8 @@
 #define CFI_MAX_INDEXED_FDES (1 << 22)
 
 struct cfi_table {
-	struct span frames; /* the section; may be left empty if `header` points to it */
-	struct span header; /* .eh_frame_hdr, or empty */
-	bool is_debug_frame;
+	struct cfi_section section; /* its bytes may be left empty if `header` points to them */
+	struct span header;	    /* .eh_frame_hdr, or empty */
 
 	/* Private. */
 	bool prepared;

@@ -50,10 +50,9 @@ static enum unwind_status opcodes_read(struct cursor *c, struct ehabi_entry *ent
 	return c->failed ? UNWIND_BAD_INFO : UNWIND_OK;
 }
 
-enum unwind_status ehabi_find(const struct module *module, uint64_t address,
-			      struct ehabi_entry *entry)
+enum unwind_status ehabi_find(const struct span *index, const struct module *module,
+			      uint64_t address, struct ehabi_entry *entry)
 {
-	const struct span *index = &module->arm_exidx;
 	size_t count = index->size / ENTRY_SIZE, low = 0, high = count;
 
 	while (low < high) {

@@ -21,5 +21,5 @@ struct ehabi_entry {
 };
 
 /* UNWIND_OK, UNWIND_NO_INFO, UNWIND_CANNOT_UNWIND or UNWIND_BAD_INFO. */
-enum unwind_status ehabi_find(const struct module *module, uint64_t address,
-			      struct ehabi_entry *entry);
+enum unwind_status ehabi_find(const struct span *index, const struct module *module,
+			      uint64_t address, struct ehabi_entry *entry);

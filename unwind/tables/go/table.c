@@ -26,7 +26,7 @@ bool go_table_init(struct go_table *table, const struct span *bytes)
 		return false;
 	parsed.instruction_quantum = cursor_uint(&c, 1);
 
-	size_t word_size = cursor_uint(&c, 1);
+	size_t word_size = parsed.word_size = cursor_uint(&c, 1);
 	uint64_t count = cursor_uint(&c, word_size);
 	struct span *parts[] = { &parsed.names, &parsed.units, &parsed.files, &parsed.values,
 				 &parsed.functions };

@@ -10,7 +10,7 @@
 struct go_table {
 	uint64_t text_start;
 	uint32_t count;
-	uint8_t instruction_quantum;
+	uint8_t instruction_quantum, word_size;
 	bool since_1_20;
 	struct span names, units, files, values, functions;
 	struct span function_data; /* go:func.*, which lies outside the table; may be empty */

@@ -1,4 +1,4 @@
-#include "unwind/vector_length.h"
+#include "unwind/walk/vector_length.h"
 
 /* gcc keeps the return address below the vectors, so a wrong size shows only in a later frame. */
 #define MAX_FRAMES_BEFORE_FAILURE 2

@@ -44,9 +44,6 @@ static inline struct arm_address arm_address_of(uint32_t word, int32_t distance)
 				     bits(word, 24, 24), bits(word, 21, 21) };
 }
 
-void a32_decode(const struct span *code, uint64_t address, struct instruction *out);
-void t32_decode(const struct span *code, uint64_t address, struct instruction *out);
-
 /* A write of something that we do not follow. To the pc, it is a switch. */
 void arm_write(struct instruction *out, unsigned int number);
 /* For a field in which 15 means no register. */

@@ -1,8 +1,6 @@
-#include "unwind/tables/ehabi/exception.h"
+#include "unwind/arch/arm_libgcc.h"
 
 #include <dwarf.h>
-
-#include "unwind/code/analysis.h"
 
 #define FRAME_SIZE 72
 
@@ -45,11 +43,11 @@ static bool is_after_call(const struct span *code, uint64_t pc)
 	return false;
 }
 
-bool ehabi_exception_row(const struct code_location *site, const struct span *code, struct row *row)
+bool arm_libgcc_row(const struct code_location *location, const struct span *code, struct row *row)
 {
-	const struct arch *arch = site->module->arch;
+	const struct arch *arch = location->module->arch;
 
-	if (arch != &arch_arm || !is_after_call(code, site->pc))
+	if (!is_after_call(code, location->pc))
 		return false;
 	/* The frame pointers are still in their registers. */
 	inferred_row_init(row, arch);

@@ -1,0 +1,14 @@
+/* The list of language runtimes that take part in the capture of a sample. */
+#pragma once
+
+#include "bpf/runtimes/go.h"
+
+/*
+ * If the thread belongs to a runtime that has stacks of its own, appends that runtime's section,
+ * copies all of the thread's live stacks, and returns true. @state may be NULL.
+ */
+static inline bool runtimes_copy_stacks(struct slot *slot, struct task_struct *task,
+					struct task_state *state, uint64_t sp, uint64_t tls_base)
+{
+	return go_copy_stacks(slot, task, state, sp, tls_base);
+}

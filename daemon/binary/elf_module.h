@@ -1,0 +1,17 @@
+/* Presents an ELF file to the unwinder as a module, and answers its questions about the file. */
+#pragma once
+
+#include "daemon/binary/elf_file.h"
+#include "unwind/module.h"
+
+/*
+ * @elf must outlive @module. So must @debug, where the owner stores the separate debug file if it
+ * finds one. module->arch is NULL if the unwinder does not support the file's architecture.
+ */
+void elf_module_init(struct module *module, struct elf_file *elf, struct elf_file *const *debug);
+
+/* Makes a module of instructions alone, with no ELF file around them. */
+void elf_module_init_from_code(struct module *module, const struct arch *arch, struct span code);
+
+/* Also accepts a module that is all zeros. */
+void elf_module_deinit(struct module *module);

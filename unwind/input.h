@@ -1,0 +1,68 @@
+/* The input of one walk: a thread's registers and stack, and callbacks that look up its code. */
+#pragma once
+
+#include "unwind/module.h"
+#include "unwind/row.h"
+
+/* One executable mapping. */
+struct code_region {
+	uint64_t start, end;
+	uint64_t bias;	       /* run-time address minus link-time address */
+	struct module *module; /* NULL if the code is in no file that can be read */
+	/* The reason if `module` is NULL. UNWIND_NO_INFO means generated code, such as a JIT's. */
+	enum unwind_status why_none;
+	void *owner; /* the caller's object for this code, which is copied into frames */
+};
+
+/* What a language runtime knows about the thread. Only that runtime interprets the words. */
+struct runtime_state {
+	uint64_t words[6];
+};
+
+/* Lets a language runtime step out of the frames that no row can describe on its own. */
+struct runtime_hook {
+	/*
+	 * Replaces row_step() for a row that has a `runtime_action`, and may update @state for the
+	 * frames further out. If it is NULL, such a row ends the walk.
+	 */
+	enum unwind_status (*step)(struct runtime_state *state, const struct row *row,
+				   const struct frame_state *frame, struct registers *caller);
+	/* The state at the sampled frame. A stack may be walked twice, so each walk copies it. */
+	struct runtime_state state;
+};
+
+struct unwind_input {
+	const struct arch
+		*arch; /* NULL for an unsupported architecture; then only the pc is used */
+	struct registers registers;
+	/* VG in SME's streaming mode, or 0 if the thread has not used SME. */
+	uint16_t streaming_granules;
+	struct stack stack;
+	bool stack_cut; /* the copy stopped at a size limit */
+	/* The stack pointers that the kernel gave the process and this thread; 0 if unknown. */
+	uint64_t process_origin, thread_origin;
+	uint64_t thread_origin_pc;
+	/* A few bytes from the pc onwards, for code that is in no file. May be empty. */
+	struct span code;
+	struct runtime_hook runtime;
+
+	/* Called only when the walk leaves the region that it was in. */
+	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
+	/*
+	 * Optional. Whether find_region() would find @address without a slow search. It filters the
+	 * words of the stack, most of which are data, before find_region() is asked about them.
+	 */
+	bool (*is_code)(void *context, uint64_t address);
+	/* Optional. Reads code that is in no file. */
+	bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
+	/*
+	 * Optional. Called after each step that may have been slow; false ends the walk. Each step
+	 * is bounded, but a stack can have 100,000 of the slowest kind. A walk that never calls it
+	 * has taken only microseconds.
+	 */
+	bool (*has_time)(void *context);
+	void *context;
+
+	/* Recovers every register in every frame. Tests check that this finds the same frames. */
+	bool general_only;
+};

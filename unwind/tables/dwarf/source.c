@@ -1,0 +1,74 @@
+#include "unwind/tables/dwarf/source.h"
+
+#include <elf.h>
+
+#include "unwind/row_finder.h"
+#include "unwind/tables/dwarf/corrections.h"
+#include "unwind/tables/dwarf/table.h"
+
+static enum unwind_status entry_find(void *context, struct module *module, uint64_t address,
+				     struct table_entry *entry)
+{
+	struct cfi_table *table = context;
+	struct fde fde;
+
+	_Static_assert(sizeof(fde) <= sizeof(entry->parsed), "an entry must hold an FDE");
+
+	pthread_mutex_lock(&module->lock);
+	if (!table->prepared && table->section.is_debug_frame && module->load_debug_section)
+		table->section.bytes = module->load_debug_section(module, ".debug_frame");
+	cfi_table_prepare(table, module);
+	pthread_mutex_unlock(&module->lock);
+
+	enum unwind_status status = cfi_table_find(table, module, address, &fde);
+
+	if (status != UNWIND_OK)
+		return status;
+	entry->start = fde.start;
+	entry->end = fde.end;
+	entry->may_lack_call = fde.cie.signal_frame;
+	memcpy(entry->parsed, &fde, sizeof(fde));
+	return UNWIND_OK;
+}
+
+static enum unwind_status row_find(void *table, struct row_finder *finder,
+				   const struct code_location *location,
+				   const struct table_entry *entry, struct row *row)
+{
+	struct fde fde;
+
+	(void)table;
+	memcpy(&fde, entry->parsed, sizeof(fde));
+	return cfi_corrected_row(&finder->analysis, location, &fde, row);
+}
+
+static void table_deinit(void *table)
+{
+	cfi_table_deinit(table);
+}
+
+const struct row_source cfi_source = {
+	.is_exact = true,
+	.is_ignored_for_frame_pointers = true,
+	.find_entry = entry_find,
+	.find_row = row_find,
+	.deinit = table_deinit,
+};
+
+int eh_frame_attach(struct module *module)
+{
+	/* Prefer the segment, since a program runs just as well with wrong section headers. */
+	struct cfi_table table = { .header = module->find_segment(module, PT_GNU_EH_FRAME) };
+
+	if (!table.header.size)
+		table.section.bytes = module->find_section(module, ".eh_frame");
+	return module_add_source(module, &cfi_source, &table, sizeof(table));
+}
+
+/* The section is loaded for the first address that no earlier source covers. */
+int debug_frame_attach(struct module *module)
+{
+	struct cfi_table table = { .section.is_debug_frame = true };
+
+	return module_add_source(module, &cfi_source, &table, sizeof(table));
+}

@@ -1,0 +1,10 @@
+/* The row sources for DWARF call frame information (CFI): .eh_frame and .debug_frame. */
+#pragma once
+
+#include "unwind/module.h"
+
+/* Its table is a struct cfi_table, and each entry holds a struct fde. */
+extern const struct row_source cfi_source;
+
+int eh_frame_attach(struct module *module);
+int debug_frame_attach(struct module *module);

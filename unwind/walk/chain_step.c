@@ -1,0 +1,73 @@
+#include "unwind/walk/chain_step.h"
+
+#include "unwind/frame_pointer/frame_record.h"
+#include "unwind/frame_pointer/hidden_caller.h"
+#include "unwind/walk/general_step.h"
+
+/* @row comes from frame_record.h, and follows the frame pointer of @convention. */
+static enum unwind_status step_by_frame_record(struct walk *walk, const struct arch *convention,
+					       const struct row *row)
+{
+	enum unwind_status status = general_step(walk, row);
+
+	walk->record_pointer = convention->fp;
+	return status == UNWIND_STACK_NOT_CAPTURED && !walk->input->stack_cut
+		       ? UNWIND_NO_FRAME_POINTER
+		       : status;
+}
+
+enum unwind_status step_without_frame_pointer(struct walk *walk)
+{
+	struct row row;
+
+	if (walk_policy(walk)->method == UNWIND_TABLES)
+		return UNWIND_NO_INFO;
+	walk->arch->row_without_frame_pointer(walk->arch, &row);
+	return step_by_frame_record(walk, walk->arch, &row);
+}
+
+enum unwind_status step_from_generated_code(struct walk *walk)
+{
+	const struct unwind_policy *policy = walk_policy(walk);
+	uint64_t pc = walk->registers.value[SLOT_PC];
+	struct generated_frame frame = {
+		.input = walk->input,
+		.arch = walk->arch->generated_code_convention
+				? walk->arch->generated_code_convention(policy, pc)
+				: walk->arch,
+		.region = &walk->region,
+		.registers = &walk->registers,
+		.sampled_code = walk->count == 1 ? walk->input->code : (struct span){ 0 },
+		.code_address_mask = walk->code_address_mask,
+		.interrupted = walk->interrupted,
+		.sp_is_uncertain = !walk->interrupted && walk->last_record + 1 == walk->count,
+		.cache = walk->generated,
+		.analysis = &walk->cache->finder.analysis,
+	};
+	struct row row;
+
+	walk->last_generated = walk->count;
+	if (policy->method == UNWIND_TABLES || !frame.arch)
+		return UNWIND_NO_INFO;
+	if (frame.sampled_code.size &&
+	    generated_frameless_row(frame.arch, &frame.sampled_code, &row))
+		return general_step(walk, &row);
+	if (frame.sampled_code.size && frame_edge_row(frame.arch, &frame.sampled_code, pc, &row))
+		return step_by_frame_record(walk, frame.arch, &row);
+
+	enum record_owner owner = generated_record_check(&frame, &row);
+
+	if (owner == RECORD_IS_OLDER && (policy->method == UNWIND_AUTO || walk->interrupted))
+		return general_step(walk, &row);
+	frame_record_row(frame.arch, &row);
+	walk->last_record = walk->count;
+	if (owner == RECORD_IS_OWN)
+		return step_by_frame_record(walk, frame.arch, &row);
+
+	/* If the record lies beyond the copy of the stack, report that as the reason. */
+	struct walk trial = *walk;
+
+	return step_by_frame_record(&trial, frame.arch, &row) == UNWIND_STACK_NOT_CAPTURED
+		       ? UNWIND_STACK_NOT_CAPTURED
+		       : UNWIND_NO_FRAME_POINTER;
+}
