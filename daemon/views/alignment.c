@@ -141,7 +141,7 @@ static bool may_have_moved(const struct group *group)
 	       totals_sides(group->all) == ON_BOTH_SIDES;
 }
 
-/* Text that is added above a function moves its first line as far as all the others. */
+/* Lines added above a function shift all of its lines by as much as its first line. */
 static void line_renumber(struct alignment *alignment, struct member *member)
 {
 	const struct group *group = &alignment->groups[member->group];

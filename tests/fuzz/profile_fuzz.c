@@ -1,11 +1,11 @@
-/* pprof, gperftools' format and folded text; and every format that is written from them. */
+/* Fuzzes the readers of pprof, gperftools' format and folded text, and every output format. */
 #include "daemon/cli/output/output_format.h"
 #include "daemon/formats/profile_read.h"
 #include "daemon/profile/merge.h"
 #include "daemon/views/alignment.h"
 #include "tests/fuzz/fuzz.h"
 
-/* Its odd samples become the base of its even ones, so that the two sides differ. */
+/* Compares the even samples of @profile with its odd ones, so that the two sides differ. */
 static void halves_compare(const struct profile *profile)
 {
 	scoped(copier_deinit) struct copier newer = copier_make_new(profile);
@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (const struct output_format *format = output_formats; format->name; format++) {
 		struct output output = { .profile = profile, .format = format };
 
-		/* Embedding the page's sources would take most of the time. */
+		/* Writing the flame graph's scripts for every input would take most of the time. */
 		if (format != output_format_named("html") || size % 8 == 0)
 			output_write(&output, fileno(fuzz_sink()));
 	}

@@ -1,4 +1,4 @@
-/* daemon/base: arrays, interning, numbers as people type them, and users' text. */
+/* Tests daemon/base: arrays, interning, the parsers of numbers, and the escaping of text. */
 #include "daemon/base/clock.h"
 #include "daemon/base/intern.h"
 #include "daemon/base/parse.h"
@@ -35,7 +35,7 @@ static void intern_gives_dense_stable_ids(UNUSED_STATE)
 
 	for (int round = 0; round < 2; round++) {
 		for (uint32_t id = 0; id < 20000; id++) {
-			/* Neighbours differ only in how many zeros they end with. */
+			/* Consecutive keys differ only in how many zeros they end with. */
 			uint32_t key[5] = { id / 16 };
 			size_t size = 4 + id % 16;
 
@@ -200,7 +200,8 @@ static void retention_needs_a_clear_unit(UNUSED_STATE)
 static void text_is_escaped(UNUSED_STATE)
 {
 	const struct {
-		const char *text, *valid, *printable; /* NULL: the same as the one before */
+		/* NULL means the same as the previous field. */
+		const char *text, *valid, *printable;
 	} cases[] = {
 		{ "", NULL, NULL },
 		{ "a b\xc2\xa0\xe2\x82\xac\xf0\x9f\x90\x9b\xf4\x8f\xbf\xbf", NULL, NULL },
@@ -229,6 +230,30 @@ static void text_is_escaped(UNUSED_STATE)
 
 		check_text(cases, c, valid, c->valid ?: c->text);
 		check_text(cases, c, printable, c->printable ?: valid);
+	}
+}
+
+/* This program never calls setlocale(), so the widths do not come from a UTF-8 locale. */
+static void shortened_text_fits_its_columns(UNUSED_STATE)
+{
+	const struct {
+		const char *text;
+		size_t width;
+		const char *shortened;
+	} cases[] = {
+		{ "abcdefgh", 8, "abcdefgh" },
+		{ "abcdefghi", 8, "ab...ghi" },
+		{ "\u6f22\u5b57\u6f22\u5b57", 8, "\u6f22\u5b57\u6f22\u5b57" },
+		{ "\u6f22\u5b57\u6f22\u5b57\u6f22", 8, "\u6f22...\u6f22" },
+		{ "e\u0301e\u0301", 2, "e\u0301e\u0301" }, /* a combining accent takes no column */
+		{ "a\xff", 5, "a\\xff" },
+	};
+
+	for_each_case(c, cases)
+	{
+		scoped_free char *shortened = text_shortened(c->text, c->width);
+
+		check_text(cases, c, shortened, c->shortened);
 	}
 }
 
@@ -261,6 +286,7 @@ int main(void)
 		cmocka_unit_test(durations),
 		cmocka_unit_test(retention_needs_a_clear_unit),
 		cmocka_unit_test(text_is_escaped),
+		cmocka_unit_test(shortened_text_fits_its_columns),
 		cmocka_unit_test(shell_words),
 	};
 

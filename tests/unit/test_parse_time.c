@@ -1,4 +1,4 @@
-/* daemon/base/parse_time: times and ranges as people type them. */
+/* Tests the parser of times and ranges of time, with the forms that people type. */
 #include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 #include "daemon/base/parse_time.h"

@@ -1,4 +1,4 @@
-/* Damaged profiles through every reader and writer, under the sanitizers. */
+/* Passes damaged profiles through every reader and writer, under the sanitizers. */
 #include <sys/mman.h>
 
 #include "daemon/base/error.h"

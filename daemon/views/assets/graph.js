@@ -259,7 +259,7 @@ class Graph {
     };
     if (!actions[event.key] || event.ctrlKey || event.altKey || event.metaKey) return;
     event.preventDefault();
-    /* A move starts from a frame that the reader can see. */
+    /* A key moves the cursor from a frame that the reader can see. */
     if (event.key !== "Enter" && !(this.cursor && this.boxOf(this.cursor))) {
       this.cursor = this.drawnAtOrAbove(this.cursor || this.scene.zoom);
       if (event.key.startsWith("Arrow")) actions[event.key] = () => this.moveTo(this.cursor);

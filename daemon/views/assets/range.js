@@ -33,7 +33,7 @@ function loadRange(since, until) {
   load(queryOf(addressFilters(), rangeParameters(since, until)));
 }
 
-/* Loads the same time without the filters whose index @isRemoved accepts. */
+/* Loads the same time range without the filters whose index @isRemoved accepts. */
 function loadWithout(isRemoved) {
   const times = [...new URLSearchParams(location.search)].filter(([key]) => isTimeParameter(key));
   load(queryOf(addressFilters().filter((filter, index) => !isRemoved(index)), Object.fromEntries(times)));
@@ -69,8 +69,8 @@ function showAddressFilters() {
 /* @hasProfiles says whether any stored profile lies in @range. */
 function setUpRange(range, hasProfiles) {
   /*
-   * A link must show its reader the same data. So the address gets absolute times, and ends before the
-   * profiles that are yet to be stored. An empty page keeps its address, so that a reload can fill it.
+   * A link must show the same data to whoever opens it. So the URL gets absolute times, and ends before the profiles
+   * that are yet to be stored. An empty page keeps its URL, so that a reload can fill it.
    */
   const { since } = range;
   const until = hasProfiles ? Math.max(since, Math.min(range.until, range.last)) : range.until;

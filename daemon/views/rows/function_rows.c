@@ -113,7 +113,7 @@ static char *qualified_name(const struct rows *rows, text_id name, struct qualif
 {
 	const char *parameters = text_of(rows, by.parameters);
 	bool is_cut = intern_bytes(rows->names, 0) > MAX_NAMES_SIZE;
-	/* Where the parameters could not be demangled, the symbol stands for them. */
+	/* If the parameters could not be demangled, the symbol is shown as a qualifier instead. */
 	const char *parts[] = { *parameters == '(' ? "" : parameters, text_of(rows, by.program),
 				text_of(rows, by.file) };
 	char *text = NULL;
@@ -193,10 +193,12 @@ static struct build_lines build_lines_find(struct group members, uint64_t *lines
 }
 
 /*
- * Replaces each of @build's lines by that of the same function in @model. Equal lines are one
- * function. Edits shift the others but seldom change their order, so those between two equal lines
- * pair up in order. A profile lists only the functions that have samples, so if the two builds have
- * different numbers of them there, the order proves nothing and they keep their own lines.
+ * Replaces each of @build's lines by the line of the same function in @model.
+ *
+ * Functions at equal lines are the same. Edits shift the other functions but seldom change their
+ * order, so those between two equal lines pair up in order. But a profile lists only functions that
+ * have samples. If the two builds have different numbers of functions in such a gap, the order
+ * proves nothing, and the functions keep their own lines.
  */
 static void lines_match(struct build_lines *build, const struct build_lines *model)
 {
@@ -317,7 +319,10 @@ static bool a_side_has_two_files(const struct group *group)
 	return false;
 }
 
-/* Divides by the last @parts parts of the paths, and by more only where one build needs more. */
+/*
+ * Divides by the last @parts parts of the paths, and then by more parts if one build still has two
+ * files in a group.
+ */
 static void divide_by_file(struct rows *rows, struct group group, struct qualifiers by,
 			   unsigned int parts)
 {
