@@ -5,24 +5,36 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
-# What is installed. It must run here, as the manuals come from its --help.
+# The binary that is installed.
 UNSPOOL_BINARY ?= $(BUILD)/unspool
 
 MANUALS := $(BUILD)/manuals
 CONFIG := $(SYSCONFDIR)/unspool/unspool.conf
 CONFIG_FLAG := $(if $(filter /etc,$(SYSCONFDIR)),, --config $(CONFIG))
-# The unit needs its group. Only an installation that systemd will find creates it.
+# The unit needs its user and group. They are created only if systemd will find the installation.
 CREATES_USER := $(and $(if $(DESTDIR),,yes),$(filter /usr /usr/local,$(PREFIX)), \
 	$(wildcard /run/systemd/system))
 DEB_SOURCE := $(BUILD)/deb/unspool-$(VERSION)
 
 .PHONY: manuals install uninstall deb
 
-manuals: $(UNSPOOL_BINARY)
-	$(RM) -r $(MANUALS)
-	scripts/manuals $(UNSPOOL_BINARY) $(MANUALS)
+# The manuals come from the binary's tables of options, which are the same on every architecture.
+# A cross-built binary cannot run here to print them, so a native one is built for that.
+ifeq ($(ARCH),$(HOST_ARCH))
+NATIVE_BINARY := $(UNSPOOL_BINARY)
+else
+NATIVE_BINARY := $(dir $(BUILD))unspool
 
-install: manuals
+.PHONY: $(NATIVE_BINARY)
+$(NATIVE_BINARY):
+	MAKEFLAGS= $(MAKE) -j$$(nproc) BUILD=$(@D) all
+endif
+
+manuals: $(NATIVE_BINARY)
+	$(RM) -r $(MANUALS)
+	scripts/manuals $(NATIVE_BINARY) $(MANUALS)
+
+install: manuals $(UNSPOOL_BINARY)
 	install -D -m 755 $(UNSPOOL_BINARY) "$(DESTDIR)$(PREFIX)/bin/unspool"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(MANUALS)/*.1
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man8" $(MANUALS)/*.8
@@ -39,7 +51,7 @@ install: manuals
 	$(if $(CREATES_USER),systemd-sysusers "$(SYSUSERSDIR)/unspool.conf")
 	test -e "$(DESTDIR)$(CONFIG)" || install -D -m 644 systemd/unspool.conf "$(DESTDIR)$(CONFIG)"
 
-# Leaves the settings, the store and the user.
+# This leaves the settings, the store and the user in place.
 uninstall:
 	$(RM) -r "$(DESTDIR)$(PREFIX)"/bin/unspool "$(DESTDIR)$(PREFIX)"/share/doc/unspool \
 		"$(DESTDIR)$(PREFIX)"/share/man/man1/unspool.1 \
@@ -48,8 +60,13 @@ uninstall:
 		"$(DESTDIR)$(ZSHDIR)"/_unspool "$(DESTDIR)$(UNITDIR)"/unspool.service \
 		"$(DESTDIR)$(SYSUSERSDIR)"/unspool.conf
 
-# Packages the binary that the tests ran. dpkg-buildpackage writes beside its source, so it gets a copy.
+# The package holds the same binary that the tests run. dpkg-buildpackage writes beside its source,
+# so it works on a copy.
 deb:
+ifneq ($(ARCH),$(HOST_ARCH))
+	$(error a package's dependencies come from the libraries that dpkg has installed, so it \
+		cannot be cross-built; run `make deb` on $(ARCH), or `make ARCH=$(ARCH) install DESTDIR=DIR`)
+endif
 	scripts/install-packages build deb
 	$(MAKE) -j$$(nproc) $(UNSPOOL_BINARY)
 	$(RM) -r $(BUILD)/deb

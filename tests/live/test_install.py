@@ -1,4 +1,4 @@
-"""`make install`: the files, the manuals and completions that come from --help, and a real run."""
+"""`make install`: the files, the manuals and the completion, and a real run."""
 
 import os
 import re
@@ -50,6 +50,19 @@ def test_settings_outlast_another_install_and_uninstall(tmp_path):
     assert config.read_text() == "lines = yes\n"
 
 
+def test_every_page_of_the_docs_is_installed(prefix):
+    installed = prefix / "share/doc/unspool"
+    pages = [*(ROOT / "docs").rglob("*.*"), ROOT / "README.md", ROOT / "kernel-patches/README.md"]
+    assert [page for page in pages if not (installed / page.relative_to(ROOT)).exists()] == []
+
+
+def test_a_package_for_another_architecture_is_refused(tmp_path):
+    other = "ppc64le" if os.uname().machine != "ppc64le" else "arm64"
+    result = subprocess.run(["make", "-C", ROOT, f"BUILD={tmp_path}", f"ARCH={other}", "deb"],
+                            capture_output=True, text=True, env=os.environ | {"MAKEFLAGS": ""})
+    assert result.returncode and f"run `make deb` on {other}" in result.stderr
+
+
 def test_a_build_made_under_sudo_goes_to_the_checkouts_owner(lab):
     (lab.folder / "scripts").mkdir()
     script = shutil.copy(ROOT / "scripts/return-build", lab.folder / "scripts")
@@ -86,6 +99,8 @@ def test_bash_completes_commands_and_options(prefix):
     assert bash_offers(prefix, "unspool ") == {command.split()[0] for command in COMMANDS}
     assert bash_offers(prefix, "unspool spe c") == {"convert"}
     assert bash_offers(prefix, "unspool report --u") == {"--until", "--unit"}
+    assert bash_offers(prefix, "unspool report --format ") == {"top", "folded", "html", "pprof"}
+    assert bash_offers(prefix, "unspool record -F ") == set()
     assert "bash" in bash_offers(prefix, "unspool record -F 9 -- bas")
     for command in COMMANDS:
         assert flags_of(command) <= bash_offers(prefix, f"unspool {command} --")
@@ -93,7 +108,8 @@ def test_bash_completes_commands_and_options(prefix):
 
 @pytest.mark.parametrize("typed, completed", [
     ("dae", "daemon"), ("daemon --no-li", "--no-lines"), ("spe dump --head", "--headings"),
-    ("record --max-s", "--max-stack"), ("report --norm", "--normalize")])
+    ("record --max-s", "--max-stack"), ("report --norm", "--normalize"),
+    ("record --unwind dw", "dwarf")])
 def test_zsh_completes_on_a_real_terminal(prefix, tmp_path, typed, completed):
     """The line is completed, and then run by a function that echoes it."""
     script = """zmodload zsh/zpty; zpty shell zsh -f
@@ -106,8 +122,8 @@ def test_zsh_completes_on_a_real_terminal(prefix, tmp_path, typed, completed):
     assert re.search(rf"ran:[^$]*{completed}:2", screen), screen
 
 
-def test_a_root_without_the_security_archive_is_told_the_cure(lab):
-    """debootstrap leaves it out, and Linux 6.12 is nowhere else."""
+def test_a_system_without_the_security_archive_is_told_to_add_it(lab):
+    """debootstrap leaves that archive out, and only that archive has Linux 6.12."""
     for name, script in ("dpkg-query", "exit 0"), ("apt-get", "exit 100"):
         (lab.folder / name).write_text(f"#!/bin/sh\n{script}\n")
         (lab.folder / name).chmod(0o755)
