@@ -256,7 +256,7 @@ const struct command daemon_command = {
 	.description =
 		"Samples continuously, stores a profile of each interval, serves profiles over HTTP, and pushes them to Pyroscope. SIGHUP reloads the settings. SIGTERM writes the current interval and stops the daemon.",
 	.epilogue =
-		"Every option from the target on is also a key in the file of settings, as in `max-age = 30d` or `lines = yes`. Options override the file.",
+		"Each option below the heading Target is also a key in the configuration file, as in `max-age = 30d` or `lines = yes`. Options override the file.",
 	.options = option_table,
 	.add_options = setting_options_add,
 	.run = daemon_main,

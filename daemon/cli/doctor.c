@@ -1,4 +1,4 @@
-/* `unspool doctor`: what this machine lets unspool do, and the cure for what it does not. */
+/* `unspool doctor`: checks what this machine lets unspool do, and says how to fix each problem. */
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <linux/capability.h>
@@ -34,22 +34,19 @@ enum verdict {
 
 struct finding {
 	enum verdict verdict;
-	char *text; /* unless it is ok: the cause, then the cure */
+	char *text; /* for any verdict but OK, it gives the cause and then the cure */
 };
 
 #define FINDING(verdict, ...) ((struct finding){ verdict, string_format(__VA_ARGS__) })
 
-/* The last message of the code that `record` itself uses, which knows the cure. */
-static char complaint[1024];
-
-static void complaint_keep(const char *line, bool is_error)
+/* Many checks call the code that `record` uses, whose message has the cause and the cure. */
+static struct finding finding_of_error(enum verdict verdict, int error)
 {
-	(void)is_error;
-	snprintf(complaint, sizeof(complaint), "%s", line);
+	return FINDING(verdict, "%s", error_message(error));
 }
 
-/* The first line, or an empty one. */
-static char *line_of(const char *path)
+/* Returns an empty text if the file cannot be read. */
+static char *first_line_read(const char *path)
 {
 	scoped(file_drop) FILE *file = fopen(path, "re");
 	char line[128];
@@ -79,7 +76,7 @@ static struct finding privileges_check(void)
 		{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "cgroups have no names" },
 		{ CAP_SETUID, "CAP_SETUID", "there are no lines and no demangled names" },
 		{ CAP_SETGID, "CAP_SETGID", "there are no lines and no demangled names" },
-		{ CAP_KILL, "CAP_KILL", "a reader of debug data that hangs cannot be ended" },
+		{ CAP_KILL, "CAP_KILL", "a hung process that reads debug data cannot be killed" },
 		{ CAP_SYSLOG, "CAP_SYSLOG", "NUMA balancing truncates stacks" },
 	};
 
@@ -100,7 +97,7 @@ static struct finding kernel_check(void)
 	struct utsname kernel;
 
 	uname(&kernel);
-	/* Until then, its BPF compiler could not follow pointers into the kernel. */
+	/* Before 5.17, POWER's BPF compiler could not follow pointers into the kernel. */
 	const char *oldest = strcmp(kernel.machine, "ppc64le") ? "5.15" : "5.17";
 
 	if (strverscmp(kernel.release, oldest) < 0)
@@ -108,38 +105,41 @@ static struct finding kernel_check(void)
 			WARNING,
 			"Linux %s is older than %s, and works only with that version's BPF backported; update it",
 			kernel.release, oldest);
-	if (log_failure(kernel_hazards_check()) < 0)
-		return FINDING(FAILED, "%s", complaint);
+
+	int r = kernel_hazards_check();
+
+	if (r < 0)
+		return finding_of_error(FAILED, r);
 	return FINDING(OK, "Linux %s on %s, with no known hazard", kernel.release, kernel.machine);
 }
 
 static struct finding btf_check(void)
 {
-	return log_failure(sampler_btf_check()) < 0 ? FINDING(FAILED, "%s", complaint)
-						    : FINDING(OK, "the kernel describes its types");
+	int r = sampler_btf_check();
+
+	return r < 0 ? finding_of_error(FAILED, r) : FINDING(OK, "the kernel describes its types");
 }
 
 static struct finding lockdown_check(void)
 {
-	scoped_free char *modes = line_of("/sys/kernel/security/lockdown");
+	scoped_free char *modes = first_line_read("/sys/kernel/security/lockdown");
 
 	if (strstr(modes, "[confidentiality]"))
 		return FINDING(
 			FAILED,
 			"lockdown keeps BPF from reading the kernel; boot with lockdown=integrity");
-	return FINDING(OK, "no sign that BPF may not read the kernel");
+	return FINDING(OK, "no lockdown is seen that keeps BPF from reading the kernel");
 }
 
 static struct finding sysctls_check(void)
 {
-	scoped_free char *paranoid = line_of(SYSCTL("perf_event_paranoid"));
-	scoped_free char *rate = line_of(SYSCTL("perf_event_max_sample_rate"));
+	scoped_free char *paranoid = first_line_read(SYSCTL("perf_event_paranoid"));
+	scoped_free char *rate = first_line_read(SYSCTL("perf_event_max_sample_rate"));
 
 	if (!*paranoid)
 		return FINDING(
 			FAILED,
-			"there is no " SYSCTL(
-				"perf_event_paranoid") "; mount /proc, and use a kernel built with CONFIG_PERF_EVENTS");
+			"there is no /proc/sys/kernel/perf_event_paranoid; mount /proc, and use a kernel built with CONFIG_PERF_EVENTS");
 	if (strtol(paranoid, NULL, 10) > 2 && !is_capable(CAP_SYS_ADMIN))
 		return FINDING(
 			WARNING,
@@ -158,8 +158,8 @@ static struct finding namespace_check(void)
 	if (own_pid_namespace())
 		return FINDING(
 			WARNING,
-			"processes outside this pid namespace are out of sight; to profile the host from a container, start it with --pid=host");
-	return FINDING(OK, "every process is in sight");
+			"processes outside this pid namespace are not visible; to profile the host from a container, start it with --pid=host");
+	return FINDING(OK, "every process is visible");
 }
 
 static struct finding cgroups_check(void)
@@ -187,9 +187,10 @@ static struct finding numa_check(void)
 {
 	struct capture_options options = default_options();
 	struct sampler *sampler;
+	int r = sampler_open(&options, &sampler);
 
-	if (log_failure(sampler_open(&options, &sampler)) < 0)
-		return FINDING(ABSENT, "cannot be tried: %s", complaint);
+	if (r < 0)
+		return FINDING(ABSENT, "cannot be tried: %s", error_message(r));
 
 	int error = sampler_paging_error(sampler);
 
@@ -197,7 +198,10 @@ static struct finding numa_check(void)
 	if (!error)
 		return FINDING(OK, "stack pages that NUMA balancing hides can be read");
 	if (numa_balancing_is_on())
-		return FINDING(WARNING, "%s", complaint + strlen("warning: "));
+		return FINDING(
+			WARNING,
+			"NUMA balancing will truncate stacks, because %s, or set the sysctl kernel.numa_balancing to 0",
+			paging_obstacle(error));
 	return FINDING(ABSENT, "NUMA balancing is off, but would truncate stacks, because %s",
 		       paging_obstacle(error));
 }
@@ -208,8 +212,11 @@ static struct finding pmu_check(void)
 	struct cpu_events *events = NULL;
 
 	event_parse("cycles", &options.event);
-	if (log_failure(cpu_events_open(&options, &events)) < 0)
-		return FINDING(ABSENT, "%s", complaint);
+
+	int r = cpu_events_open(&options, &events);
+
+	if (r < 0)
+		return finding_of_error(ABSENT, r);
 	cpu_events_close(events);
 	return FINDING(OK, "hardware events such as cycles can be opened");
 }
@@ -219,7 +226,7 @@ static struct finding avx512_check(void)
 	if (register_machine_probe().vector_size < 64)
 		return FINDING(
 			ABSENT,
-			"no zmm or mask registers for --regs; they take an x86 CPU with AVX-512");
+			"no zmm or mask registers for --regs; they need an x86 CPU with AVX-512");
 	return FINDING(OK, "--regs can read zmm0-31 and k0-7");
 }
 
@@ -227,7 +234,7 @@ static struct finding sve_check(void)
 {
 	if (!register_machine_probe().has_vg)
 		return FINDING(ABSENT,
-			       "no vector length to sample; that takes an arm64 CPU with SVE");
+			       "no vector length to sample; that needs an arm64 CPU with SVE");
 	return FINDING(OK, "frames that depend on the vector length are unwound");
 }
 
@@ -238,13 +245,16 @@ static struct finding spe_check(void)
 	if (register_machine_probe().abi != ABI_ARM64)
 		return FINDING(
 			ABSENT,
-			"`spe record` takes an arm64 CPU; `spe dump` and `spe convert` work here");
-	if (log_failure(spe_pmus_read(&pmus, PMU_FOLDER, &(struct spe_settings){ 0 })) < 0)
-		return FINDING(ABSENT, "%s", complaint);
+			"`spe record` needs an arm64 CPU; `spe dump` and `spe convert` work here");
+
+	int r = spe_pmus_read(&pmus, PMU_FOLDER, &(struct spe_settings){ 0 });
+
+	if (r < 0)
+		return finding_of_error(ABSENT, r);
 	return FINDING(OK, "`spe record` has a PMU");
 }
 
-/* A stock kernel samples this register on hardware events alone. */
+/* A kernel without the patch samples the register VG only on hardware events. */
 static struct finding vg_patch_check(void)
 {
 	struct perf_event_attr attribute = {
@@ -285,19 +295,33 @@ static struct finding patches_check(void)
 		       vectors_means(false));
 }
 
+/* Takes the same steps as `record`. */
+static int trial_pipeline_open(struct capture_options *options, struct pipeline **pipeline)
+{
+	struct source *source;
+	int r = sampling_process_prepare();
+
+	if (r < 0)
+		return r;
+	r = bpf_source_open(options, &source);
+	if (r < 0)
+		return r;
+	return pipeline_open(source, &(struct pipeline_options){ 0 }, pipeline);
+}
+
 static struct finding sample_check(void)
 {
 	struct capture_options options = default_options();
 	scoped(pipeline_drop) struct pipeline *pipeline = NULL;
-	struct source *source;
 	pid_t self = getpid();
 
 	options.scope = SCOPE_PROCESSES;
 	options.ids = (struct pid_list){ &self, 1, 1 };
-	if (log_failure(sampling_process_prepare()) < 0 ||
-	    log_failure(bpf_source_open(&options, &source)) < 0 ||
-	    log_failure(pipeline_open(source, &(struct pipeline_options){ 0 }, &pipeline)) < 0)
-		return FINDING(FAILED, "%s", complaint);
+
+	int r = trial_pipeline_open(&options, &pipeline);
+
+	if (r < 0)
+		return finding_of_error(FAILED, r);
 
 	scoped(window_deinit) struct window window;
 	uint64_t end = clock_now(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_TIME;
@@ -313,7 +337,7 @@ static struct finding sample_check(void)
 	struct window_totals totals = window_totals(&window);
 
 	if (totals.by_status[UNWIND_COMPLETE])
-		return FINDING(OK, "took one of this process, and unwound it to its root");
+		return FINDING(OK, "took a sample of this process, and unwound it to its root");
 	for (int status = 0; status < UNWIND_STATUS_COUNT; status++) {
 		if (totals.by_status[status])
 			return FINDING(
@@ -346,6 +370,12 @@ static const struct {
 	{ "sample", sample_check },
 };
 
+static void message_discard(const char *line, bool has_errno)
+{
+	(void)line;
+	(void)has_errno;
+}
+
 static int doctor_main(int argc, char **argv)
 {
 	static const char *const verdicts[] = { "ok", "absent", "warning", "FAILED" };
@@ -356,9 +386,10 @@ static int doctor_main(int argc, char **argv)
 		return command_exit_status(first_operand);
 	if (first_operand < argc)
 		return command_exit_status(error_set(
-			EINVAL, "the doctor takes no argument, but got \"%s\"; leave it out",
+			EINVAL, "`unspool doctor` takes no argument, but got \"%s\"; leave it out",
 			argv[first_operand]));
-	log_redirect(complaint_keep);
+	/* The findings say all that the checked code would warn of. */
+	log_redirect(message_discard);
 	libbpf_set_print(NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		struct finding finding = checks[i].run();
@@ -368,7 +399,7 @@ static int doctor_main(int argc, char **argv)
 		failed |= finding.verdict == FAILED;
 		free(finding.text);
 	}
-	puts(failed ? "\n`unspool record` cannot work here; mend what FAILED."
+	puts(failed ? "\n`unspool record` cannot work here; fix what FAILED."
 		    : "\n`unspool record` works here.");
 	return failed;
 }

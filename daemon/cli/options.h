@@ -23,19 +23,23 @@ struct option_use {
 
 /* A row has a name, a heading or an include. A row with none of them ends the table. */
 struct option_spec {
+	/* Tables give these first members by position. */
 	const char *name;
-	char letter; /* 0 if there is no short form */
-	/* Shells complete FILE, DIR and PID. An option with choices needs no name for its value. */
-	const char *value_name;
+	char letter;		/* 0 if there is no short form */
+	const char *value_name; /* NULL if there is no value, or if it has choices */
 	const char *help;
 	const char *default_text; /* only shown in the help; the command sets its own defaults */
-	bool is_negatable;	  /* --no-NAME exists too */
 
 	int (*parse)(const struct option_use *use);
 	size_t offset;	      /* of the field; left at 0, it gives @parse the whole structure */
 	const char *accepted; /* completes the message `FLAG cannot be "VALUE"; give ...` */
 	uint64_t min, max;
-	/* The possible values: a list that ends with NULL, or a function that gives them in turn.
+	bool is_negatable; /* --no-NAME exists too */
+
+	/*
+	 * The shells complete a value if its name is FILE, DIR or PID[,PID], or if it has choices.
+	 * Those are a list that ends with NULL, or come from a function that returns NULL at the
+	 * end.
 	 */
 	const char *const *choices;
 	const char *(*choice_name)(size_t index);
@@ -44,38 +48,41 @@ struct option_spec {
 	const struct option_spec *include; /* shared rows, whose offsets count from @offset */
 };
 
+/* clang-format off */
+
 /* Like offsetof(), but it does not compile unless the member has the given type. */
-#define OFFSET_OF_TYPE(owner, member, type)                                                        \
-	_Generic(((owner *)0)->member, type : offsetof(owner, member))
+#define OFFSET_OF_TYPE(owner, member, type) \
+	_Generic(((owner *)0)->member, type: offsetof(owner, member))
 
 /*
- * These fill in a row's parser and field. The file that holds the table defines OPTIONS_TYPE as the
- * structure that has the members.
+ * These macros fill in a row's parser and field. The file that holds the table defines OPTIONS_TYPE
+ * as the structure that has the members.
  */
-#define OPTION_FIELD(parser, member, type)                                                         \
+#define OPTION_FIELD(parser, member, type) \
 	.parse = (parser), .offset = OFFSET_OF_TYPE(OPTIONS_TYPE, member, type)
 #define SETS_TRUE(member) OPTION_FIELD(option_set_true, member, bool)
 #define SETS_FALSE(member) OPTION_FIELD(option_set_false, member, bool)
 #define SETS_TEXT(member) OPTION_FIELD(option_set_text, member, const char *)
-#define SETS_FILE(member)                                                                          \
-	OPTION_FIELD(option_set_text, member, const char *), .min = 1,                             \
-							     .accepted = "the name of a file"
-#define SETS_NUMBER(member, low, high)                                                             \
+#define SETS_FILE(member) SETS_TEXT(member), .min = 1, .accepted = "the name of a file"
+#define SETS_NUMBER(member, low, high) \
 	OPTION_FIELD(option_set_number, member, uint64_t), .min = (low), .max = (high)
-#define SETS_SIZE(member, low, high)                                                               \
+#define SETS_SIZE(member, low, high) \
 	OPTION_FIELD(option_set_size, member, uint64_t), .min = (low), .max = (high)
 #define SETS_DURATION(member, low) OPTION_FIELD(option_set_duration, member, uint64_t), .min = (low)
-/* The member is an enum whose constants are in the order of the words. */
-#define SETS_CHOICE(member, ...)                                                                   \
-	OPTION_FIELD(option_set_choice, member, unsigned int), .choices = (const char *const[])    \
-	{                                                                                          \
-		__VA_ARGS__, NULL                                                                  \
-	}
+
+/* The member is an enum whose constants are in the same order as the words. */
+#define SETS_CHOICE(member, ...) \
+	OPTION_FIELD(option_set_choice, member, unsigned int), \
+	.choices = (const char *const[]){ __VA_ARGS__, NULL }
+
 /* The member is an ARRAY(const char *), and the option may be repeated. */
 #define APPENDS_TEXT(member) OPTION_FIELD(option_append_text, member.items, const char **)
-/* The row stands for the rows of a shared @table, which fill the member. */
-#define INCLUDES(table, member, type)                                                              \
+
+/* The row stands for all the rows of a shared @table, which fill the member. */
+#define INCLUDES(table, member, type) \
 	.include = (table), .offset = OFFSET_OF_TYPE(OPTIONS_TYPE, member, type)
+
+/* clang-format on */
 
 int option_set_true(const struct option_use *use);
 int option_set_false(const struct option_use *use);
@@ -101,4 +108,5 @@ struct option_list {
 	size_t count, capacity;
 };
 
+/* Appends the rows of @table, which may be NULL, and adds @offset to their offsets. */
 void option_list_add(struct option_list *list, const struct option_spec *table, size_t offset);

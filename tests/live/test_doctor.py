@@ -1,4 +1,4 @@
-"""`unspool doctor` agrees with `record` on whether it can work, and says what to do if not."""
+"""`unspool doctor` agrees with `record` on whether sampling works, and names each fault."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ CHECKS = ["privileges", "kernel", "BTF", "lockdown", "sysctls", "namespace", "cg
           "PMU", "AVX-512", "SVE", "SPE", "patches", "sample"]
 
 
-def examine(lab, under=()):
+def run_doctor(lab, under=()):
     status, stdout, stderr = lab.spawn(*under, UNSPOOL, "doctor").finish()
     rows = re.findall(r"^(ok|absent|warning|FAILED) +(\S+) +(.+)$", stdout, re.M)
     assert [name for _, name, _ in rows] == CHECKS and stderr == ""
@@ -21,7 +21,7 @@ def examine(lab, under=()):
 
 
 def test_this_machine_passes(lab):
-    status, verdicts = examine(lab)
+    status, verdicts = run_doctor(lab)
     assert (status, verdicts["sample"], verdicts["privileges"]) == (0, "ok", "ok")
     assert (verdicts["AVX-512"] == "ok") == (" avx512f " in Path("/proc/cpuinfo").read_text())
 
@@ -36,7 +36,7 @@ def test_this_machine_passes(lab):
     (["unshare", "--pid", "--fork"], "namespace", "warning"),
 ], ids=["no-capabilities", "no-ptrace", "no-btf", "low-rate", "container"])
 def test_a_fault_is_named(lab, under, check, verdict):
-    status, verdicts = examine(lab, under)
+    status, verdicts = run_doctor(lab, under)
     assert verdicts[check] == verdict
     assert status == (verdict == "FAILED")
     lab.record("--", "true", rate=None, under=under, status=125 * status)

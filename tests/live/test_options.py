@@ -1,4 +1,4 @@
-"""The flags of `record` that shape a run, and what the command inherits."""
+"""What each option of `record` does, and what the profiled command inherits from unspool."""
 
 import pwd
 import re

@@ -1,4 +1,4 @@
-"""`record` replaces its own earlier output, and loses nothing else to -o or --samples."""
+"""`record` replaces its own earlier output, but -o and --samples destroy no other file."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def access(path):
     return stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid
 
 
-def assert_spared(lab, name, cause, *arguments, **options):
+def assert_file_kept(lab, name, cause, *arguments, **options):
     before = (lab.folder / name).read_bytes()
     assert_refused(lab.record(*arguments, status=None, **options), cause)
     assert (lab.folder / name).read_bytes() == before
@@ -64,8 +64,8 @@ def test_name_of_another_format_is_refused(lab, flag, name, advice):
 def test_the_program_is_not_replaced(lab, flag):
     shutil.copy(workload("chain"), lab.folder / "app")
     (lab.folder / "link").symlink_to("app")
-    assert_spared(lab, "app", "program", flag, "app", "--", "./app", 0.01)
-    assert_spared(lab, "app", "program", flag, "link", "--", "sh", "-c", "./a?p 0.01")
+    assert_file_kept(lab, "app", "program", flag, "app", "--", "./app", 0.01)
+    assert_file_kept(lab, "app", "program", flag, "link", "--", "sh", "-c", "./a?p 0.01")
 
 
 @pytest.mark.parametrize("command", [
@@ -73,15 +73,15 @@ def test_the_program_is_not_replaced(lab, flag):
 def test_what_the_command_names_is_not_replaced(lab, command):
     (lab.folder / "job").write_text("exit 0\n")
     (lab.folder / "job").chmod(0o755)
-    assert_spared(lab, "job", "uses it", "-o", "job", "--", *command,
-                  under=["env", f"PATH={lab.folder}:{os.environ['PATH']}"])
+    assert_file_kept(lab, "job", "uses it", "-o", "job", "--", *command,
+                     under=["env", f"PATH={lab.folder}:{os.environ['PATH']}"])
 
 
 def test_the_script_of_a_running_process_is_not_replaced(lab):
     (lab.folder / "job").write_text("echo ready; read line\n")
     target = lab.spawn("sh", "job")
     target.read_line()
-    assert_spared(lab, "job", "uses it", "-o", "job", "-d", 0.1, "-p", target.pid)
+    assert_file_kept(lab, "job", "uses it", "-o", "job", "-d", 0.1, "-p", target.pid)
 
 
 def test_earlier_outputs_that_the_command_happens_to_name_are_replaced(lab):
@@ -95,7 +95,7 @@ def test_earlier_outputs_that_the_command_happens_to_name_are_replaced(lab):
 def test_read_only_file_is_not_replaced(lab):
     (lab.folder / "kept.pb.gz").write_text("earlier")
     (lab.folder / "kept.pb.gz").chmod(0o444)
-    assert_spared(lab, "kept.pb.gz", "read-only", "-o", "kept.pb.gz", *work())
+    assert_file_kept(lab, "kept.pb.gz", "read-only", "-o", "kept.pb.gz", *work())
 
 
 def test_mistyped_command_keeps_the_earlier_files(lab):

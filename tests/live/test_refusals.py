@@ -1,4 +1,4 @@
-"""What `record` cannot do gets one line with the cause and the cure, before any work is lost."""
+"""When `record` cannot do something, it says why and what to do, in one line and before it runs."""
 
 import glob
 import os
@@ -12,7 +12,7 @@ from harness.checks import CHAIN, assert_chain, assert_refused
 from harness.paths import UNSPOOL
 from harness.recording import Recording, in_private_mounts
 
-# Would print if it ran, which assert_refused does not allow.
+# If this command ran, it would print, and assert_refused allows no output.
 COMMAND = ["--", "echo", "the command ran"]
 NO_SUCH_PID = int(Path("/proc/sys/kernel/pid_max").read_text())
 HAS_COUNTERS = bool(glob.glob("/sys/bus/event_source/devices/*/events/cpu[-_]cycles"))

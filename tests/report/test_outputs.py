@@ -43,7 +43,7 @@ def test_name_of_another_format_is_refused(shop, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["cpu.out", "run.2", "app.v2", "tmp.XqdKaLwPzr", ".csv", "a.b/c"])
-def test_name_that_promises_no_format_gets_the_default(shop, tmp_path, name):
+def test_name_that_suggests_no_format_gets_the_default(shop, tmp_path, name):
     (tmp_path / "a.b").mkdir()
     report(shop, "-o", tmp_path / name)
     assert (tmp_path / name).read_text() == report(shop)
@@ -79,7 +79,7 @@ def test_replacement_is_private_while_it_is_written(shop, tmp_path):
 
 
 @needs_root
-def test_a_strangers_file_in_a_shared_folder_does_not_make_them_the_owner(shop, tmp_path):
+def test_another_users_file_in_a_shared_folder_does_not_pass_on_its_owner(shop, tmp_path):
     tmp_path.chmod(0o1777)
     path = earlier(tmp_path / "top.txt", 0o666, (111, 222))
     report(shop, "-o", path)

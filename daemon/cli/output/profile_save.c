@@ -21,16 +21,15 @@ int profile_save(const struct output_file *output, const char *path, const struc
 	if (r == 0)
 		return 0;
 
+	/* The rescue may leave a message of its own, so the cause is copied first. */
+	scoped_free char *cause = string_format("%s", error_message(r));
 	scoped_free char *rescued = profile_rescue(profile);
 
-	if (rescued && error_has_message(r))
-		return error_set(r, "cannot write %s: %s; the profile is in %s", path,
-				 error_message(r), rescued);
 	if (rescued)
-		return error_set(r, "cannot write %s: %m; the profile is in %s instead", path,
-				 rescued);
-	return error_set(r, "cannot write %s: %m; free some space, or choose another file with -o",
-			 path);
+		return error_set(r, "cannot write %s: %s; the profile is in %s instead", path,
+				 cause, rescued);
+	return error_set(r, "cannot write %s: %s; free some space, or choose another file with -o",
+			 path, cause);
 }
 
 struct profile *earlier_profile_read(const struct output_file *output)
@@ -63,12 +62,12 @@ int earlier_file_rescue(const struct output_file *output)
 		return 0;
 
 	const char *extension = strchrnul(output->name, '.');
+
+	if (strlen(extension) > MAX_EXTENSION_LENGTH)
+		extension = "";
+
 	scoped_fd fd = output_file_read_earlier(output);
-	scoped_free char *copy =
-		fd < 0 ? NULL
-		       : output_file_rescue(strlen(extension) > MAX_EXTENSION_LENGTH ? ""
-										     : extension,
-					    bytes_copy, &fd);
+	scoped_free char *copy = fd < 0 ? NULL : output_file_rescue(extension, bytes_copy, &fd);
 
 	if (!copy)
 		return error_set(

@@ -1,4 +1,4 @@
-/* `record --regs help`: what this machine offers, and by which means. */
+/* `record --regs help`: lists the registers of this machine, and how each of them is read. */
 #pragma once
 
 void register_help_print(void);

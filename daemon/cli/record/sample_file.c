@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/memory.h"
 #include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/output_format.h"
@@ -62,7 +62,8 @@ int sample_file_start(struct sample_file *file)
 
 void sample_file_publish(struct sample_file *file)
 {
-	file->error = file->error ?: output_file_publish(&file->output, &file->temporary);
+	if (!file->publish_error)
+		file->publish_error = output_file_publish(&file->output, &file->temporary);
 }
 
 int sample_file_finish(struct sample_file *file, bool keep_earlier)
@@ -70,10 +71,10 @@ int sample_file_finish(struct sample_file *file, bool keep_earlier)
 	if (!file->stream || (keep_earlier && file->temporary))
 		return 0;
 	sample_file_publish(file);
-	if (file->error) {
+	if (file->publish_error) {
 		scoped_free char *temporary = take(file->temporary);
 
-		return error_set(file->error,
+		return error_set(file->publish_error,
 				 "cannot replace %s: %m; the samples are beside it, in %s",
 				 file->path, temporary);
 	}

@@ -16,12 +16,11 @@
 #include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
 
-/* The heading, the line that counts what is left out, and the prompt. */
-enum {
-	LINES_BESIDE_ROWS = 10,
-	MIN_ROWS = 10
-};
+/* On a terminal, the table leaves room for its heading, its last line and the shell's prompt. */
+#define LINES_BESIDE_ROWS 10
+#define MIN_ROWS 10
 
+/* Applies --relative and --normalize. */
 static void totals_apply(struct report_input *input, const struct report_options *options)
 {
 	if (options->relative) {
@@ -37,8 +36,8 @@ static void totals_apply(struct report_input *input, const struct report_options
 	}
 }
 
-/* What the heading of the table would say of the range of time and of the unit. */
-static void folded_remark(const struct profile *profile, const struct report_options *options)
+/* Logs the range of time and the unit, which the other formats show in their headings. */
+static void folded_remarks_log(const struct profile *profile, const struct report_options *options)
 {
 	struct account account = profile_account(profile);
 	scoped_free char *span = span_describe(account.start, account.end);
@@ -52,7 +51,10 @@ static void folded_remark(const struct profile *profile, const struct report_opt
 			    profile_string(profile, profile->sample_types.items[type].unit));
 }
 
-/* Every format but folded text holds the notices itself. A damaged file needs attention anyway. */
+/*
+ * Logs the profile's notices if the format has no place for them. A notice of files that could not
+ * be read is logged with every format, because a damaged file needs attention.
+ */
 static void notices_log(const struct profile *profile, const struct report_options *options)
 {
 	bool is_folded = !options->format->has_notices;
@@ -62,10 +64,10 @@ static void notices_log(const struct profile *profile, const struct report_optio
 	for (char *rest = text, *line; (line = strtok_r(rest, "\n", &rest));)
 		log_warning("%c%s", tolower((unsigned char)*line), line + 1);
 	if (is_folded && report_shows_remarks(options))
-		folded_remark(profile, options);
+		folded_remarks_log(profile, options);
 }
 
-/* As ls does: COLUMNS counts wherever the output goes. */
+/* Fits the table to the terminal. As with ls, COLUMNS applies to a pipe too. */
 static void terminal_fit(struct top_options *top, const struct report_options *options,
 			 const struct output_file *output)
 {
@@ -114,7 +116,7 @@ static int report_write(const struct report_input *input, const struct report_op
 			const struct output_file *output)
 {
 	scoped_free char *title = title_make(options);
-	struct output document = {
+	struct output content = {
 		.profile = input->profile,
 		.format = options->format,
 		.top = options->top,
@@ -123,12 +125,12 @@ static int report_write(const struct report_input *input, const struct report_op
 			  .has_base = options->base.paths.count > 0 },
 	};
 
-	document.top.note = options->note;
-	document.top.unselected = input->totals.items;
-	terminal_fit(&document.top, options, output);
+	content.top.note = options->note;
+	content.top.unselected = input->totals.items;
+	terminal_fit(&content.top, options, output);
 
 	const char *name = strcmp(options->output, "-") ? options->output : "the report";
-	int r = output_file_write(output, output_write, &document);
+	int r = output_file_write(output, output_write, &content);
 
 	if (error_has_message(r))
 		return error_set(r, "cannot write %s: %s", name, error_message(r));
@@ -141,27 +143,50 @@ static int report_write(const struct report_input *input, const struct report_op
 
 static int inputs_check(const struct output_file *output, const struct report_sources *sources)
 {
-	int r = 0;
+	array_for_each(path, &sources->paths) {
+		int r = output_check_input(output, *path);
 
-	array_for_each(path, &sources->paths)
-		r = r ?: output_check_input(output, *path);
-	return r;
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int output_open(struct output_file *output, const struct report_options *options)
+{
+	int r = output_file_open(output, options->output, "-o");
+
+	if (r < 0)
+		return r;
+	r = inputs_check(output, &options->current);
+	return r < 0 ? r : inputs_check(output, &options->base);
+}
+
+/* Reads and merges the inputs, subtracts the base, and selects the samples. */
+static int input_prepare(struct report_input *input, const struct report_options *options)
+{
+	int r = report_input_load(input, &options->current, options);
+
+	if (r < 0)
+		return r;
+	if (options->base.paths.count) {
+		r = report_base_subtract(input, options);
+		if (r < 0)
+			return r;
+	}
+	return patterns_may_name_rows(options) ? rows_select(&input->profile, options) : 0;
 }
 
 static int report_make(const struct report_options *options)
 {
 	scoped(output_file_close) struct output_file output = { .folder = -1, .stream = -1 };
 	scoped(report_input_deinit) struct report_input input = { 0 };
-	int r = output_file_open(&output, options->output, "-o")
-			?: inputs_check(&output, &options->current)
-			?: inputs_check(&output, &options->base)
-			?: report_input_load(&input, &options->current, options);
+	int r = output_open(&output, options);
 
-	if (r == 0 && options->base.paths.count)
-		r = report_base_subtract(&input, options);
-	if (r == 0 && patterns_may_name_rows(options))
-		r = rows_select(&input.profile, options);
-	if (r != 0)
+	if (r < 0)
+		return r;
+	r = input_prepare(&input, options);
+	if (r < 0)
 		return r;
 	totals_apply(&input, options);
 	notices_log(input.profile, options);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/profile/notices.h"
 #include "daemon/views/alignment.h"
 
@@ -12,8 +12,8 @@ static bool lacks_period(const struct profile *profile)
 	       profile_default_type(profile) == profile_find_type(profile, "samples");
 }
 
-static void comparison_explain(struct report_input *input, const struct report_input *base,
-			       const struct report_options *options)
+static void comparison_notices_add(struct report_input *input, const struct report_input *base,
+				   const struct report_options *options)
 {
 	struct profile *profile = input->profile;
 	scoped_free char *span = span_describe(input->neither_start, input->neither_end);
@@ -63,7 +63,7 @@ int report_base_subtract(struct report_input *input, const struct report_options
 			array_append(&input->totals, (struct totals){ 0 });
 		input->totals.items[type].base = base.totals.items[type].current;
 	}
-	comparison_explain(input, &base, options);
+	comparison_notices_add(input, &base, options);
 	r = profile_subtract(input->profile, base.profile);
 	if (r < 0)
 		return error_set(

@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/views/pasted_row.h"
 #include "daemon/views/stack_names.h"
 
-/* A text that a row has in another report, and that a pattern gives. */
+/* A pattern gave @text, which is how another report shows the row that is @name in this one. */
 struct alias {
 	uint32_t name;
 	const char *text;
@@ -37,7 +37,7 @@ bool patterns_may_name_rows(const struct report_options *options)
 	return any_has_brackets(&options->focus) || any_has_brackets(&options->ignore);
 }
 
-/* PCRE2 takes any ASCII punctuation after a backslash for itself. */
+/* Prints a pattern that matches only @text. In PCRE2, a backslash quotes any ASCII punctuation. */
 static void literal_print(const char *text, FILE *out)
 {
 	putc('^', out);
@@ -46,7 +46,7 @@ static void literal_print(const char *text, FILE *out)
 	putc('$', out);
 }
 
-/* Such as [unknown] or [truncated: no-rule], and unlike [a-z] or [^x]. */
+/* Tells a name such as [unknown] or [truncated: no-rule] from a class such as [a-z] or [^x]. */
 static bool is_bracketed_name(const char *text)
 {
 	return text[0] == '[' && isalpha((unsigned char)text[1]) &&
@@ -54,7 +54,10 @@ static bool is_bracketed_name(const char *text)
 	       !strcmp(text + 1 + strcspn(text + 1, "[]\\"), "]");
 }
 
-/* Whether @text is a row and no regular expression. Notes the rows that now have another text. */
+/*
+ * Tells whether @text is a row, and so not a regular expression. If this report shows that row with
+ * another text, it is added to @aliases.
+ */
 static bool row_resolve(const char *text, const struct named_stacks *stacks,
 			struct aliases *aliases)
 {
@@ -96,7 +99,7 @@ static int alternatives_compile(const struct pattern_texts *texts,
 	return pattern_compile(allocated(joined), pattern);
 }
 
-/* For each location, what the filter makes of the names that it is shown by. */
+/* Returns, for each location, which of the filter's patterns match the names of its frames. */
 static uint8_t *locations_match(const struct named_stacks *stacks, const struct aliases *aliases,
 				const struct filter *filter)
 {
@@ -122,10 +125,10 @@ int rows_select(struct profile **profile, const struct report_options *options)
 	scoped(named_stacks_deinit) struct named_stacks stacks = named_stacks_make(*profile);
 	scoped(filter_deinit) struct filter filter = { 0 };
 	scoped_free struct aliases aliases = { 0 };
-	int r = alternatives_compile(&options->focus, &stacks, &aliases, &filter.focus)
-			?: alternatives_compile(&options->ignore, &stacks, &aliases,
-						&filter.ignore);
+	int r = alternatives_compile(&options->focus, &stacks, &aliases, &filter.focus);
 
+	if (r == 0)
+		r = alternatives_compile(&options->ignore, &stacks, &aliases, &filter.ignore);
 	if (r == 0) {
 		scoped_free uint8_t *matches = locations_match(&stacks, &aliases, &filter);
 

@@ -1,17 +1,18 @@
 /*
  * People paste a row of a report, such as `convert(int)` or `helper [other.c]`, into --focus and
- * --ignore. What a row adds to a function's name depends on which other functions the report has,
- * so such a pattern can only be applied once all files are merged.
+ * --ignore. The text that a row adds to a function's name depends on which other functions the
+ * report has, so such a pattern can be applied only after all files are merged.
  */
 #pragma once
 
 #include "daemon/cli/report/report_options.h"
 
-/* Whether any pattern may stand for such a row. */
+/* Tells whether any pattern may be such a row. */
 bool patterns_may_name_rows(const struct report_options *options);
 
 /*
- * Applies --focus and --ignore to the names as they will be shown too. One that has brackets and
- * is a row, of this report or of one that selects more, stands for that row alone.
+ * Applies --focus and --ignore, and also matches them against the names as the report shows them. A
+ * pattern that has brackets and is a row's text selects that row alone. The row may come from this
+ * report, or from one that selects more samples.
  */
 int rows_select(struct profile **profile, const struct report_options *options);

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/record/sample_lines.h"
 
-/* What ends a file's name within an argument, as in `--input=FILE` and `sh -c 'prog <FILE'`. */
+/* These delimit a file's name within an argument, as in `--input=FILE` and `sh -c 'prog <FILE'`. */
 #define SEPARATORS " \t\n=<>;|&()'\""
 
 static bool argument_names(const char *argument, int folder, const struct stat *file)
@@ -25,7 +25,7 @@ static bool argument_names(const char *argument, int folder, const struct stat *
 
 static bool command_uses(char **command, const struct output_file *output, const struct stat *file)
 {
-	/* It may be found in PATH, and execvp() runs a script even without "#!". */
+	/* The command may be this file, found through PATH. execvp() runs it even without "#!". */
 	if ((file->st_mode & S_IXUSR) && !strcmp(*command, output->name))
 		return true;
 	for (char **argument = command; *argument; argument++) {
@@ -49,7 +49,7 @@ static bool process_uses(pid_t pid, const struct stat *file)
 	return false;
 }
 
-/* A word may name it by chance, as in `record -o test -- make test`. */
+/* An argument may name an earlier output by chance, as in `record -o test -- make test`. */
 static bool is_earlier_recording(const struct output_file *output)
 {
 	scoped_fd fd = output_file_read_earlier(output);
@@ -60,7 +60,7 @@ static bool is_earlier_recording(const struct output_file *output)
 
 	scoped(profile_drop) struct profile *profile = earlier_profile_read(output);
 
-	/* Any text whose lines end in numbers reads as a profile, but one without a time. */
+	/* Any text whose lines end in numbers reads as folded stacks, but has no start time. */
 	return profile && profile->time;
 }
 

@@ -14,8 +14,8 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/parse.h"
 
-/* What the child sends if it cannot become the command. */
-struct failure {
+/* The child sends this to its parent if it cannot execute the command. */
+struct exec_failure {
 	int exit_status, error;
 };
 
@@ -37,12 +37,12 @@ static bool user_become(const struct passwd *user)
 __attribute__((noreturn)) static void child_run(int channel, char **command,
 						const struct passwd *user)
 {
-	struct failure failure = { .exit_status = EXIT_OWN_FAILURE };
-	bool redirects;
+	struct exec_failure failure = { .exit_status = EXIT_OWN_FAILURE };
+	bool prints_to_stderr;
 
-	if (read(channel, &redirects, 1) != 1)
+	if (read(channel, &prints_to_stderr, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
-	if (redirects && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+	if (prints_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
 		close(STDOUT_FILENO);
 	if (!user || user_become(user)) {
 		execvp(command[0], command);
@@ -66,28 +66,29 @@ int workload_prepare(struct workload *workload, char **command, const char *user
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channels) < 0)
 		return error_set(errno, "cannot start the command: %m; raise `ulimit -n`");
 
-	scoped_fd ours = channels[0];
-	scoped_fd theirs = channels[1];
+	scoped_fd parent_end = channels[0];
+	scoped_fd child_end = channels[1];
 	pid_t pid = fork();
 
 	if (pid < 0)
 		return error_set(errno, "cannot start the command: %m; raise `ulimit -u`");
 	if (pid == 0) {
-		close(ours);
-		child_run(theirs, command, user);
+		close(parent_end);
+		child_run(child_end, command, user);
 	}
-	/* If our parent ignored it, the kernel would throw the command's status away. */
+	/* If SIGCHLD was inherited as ignored, the kernel would discard the command's status. */
 	signal(SIGCHLD, SIG_DFL);
-	*workload = (struct workload){ .pid = pid, .channel = take_fd(ours), .name = command[0] };
+	*workload =
+		(struct workload){ .pid = pid, .channel = take_fd(parent_end), .name = command[0] };
 	return 0;
 }
 
 int workload_release(struct workload *workload)
 {
 	scoped_fd channel = take_fd(workload->channel);
-	struct failure failure;
+	struct exec_failure failure;
 
-	/* A successful exec closes the other end. */
+	/* A successful exec closes the child's end, so that nothing is received. */
 	if (send(channel, &workload->prints_to_stderr, 1, MSG_NOSIGNAL) != 1 ||
 	    recv(channel, &failure, sizeof(failure), 0) != sizeof(failure))
 		return 0;
