@@ -26,7 +26,8 @@ static inline uint64_t user_sp(struct task_struct *task)
 	return arch_sp(registers);
 }
 
-SEC("tp_btf/sched_process_fork")
+/* The section stands for tp_btf; daemon/sources/bpf/kernel_types.h gives the reason. */
+SEC("typed_tp/sched_process_fork")
 int follow_fork(uint64_t *arguments)
 {
 	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];

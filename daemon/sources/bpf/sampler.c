@@ -10,13 +10,13 @@
 #include "daemon/base/log.h"
 #include "daemon/os/sysctl.h"
 #include "daemon/sources/bpf/kernel_hazards.h"
+#include "daemon/sources/bpf/kernel_types.h"
 #include "daemon/sources/bpf/paging.h"
 #include "daemon/sources/perf_event/periods.h"
 #include "daemon/sources/registers/snapshot.h"
 
 #include "sampler.skel.h"
 
-#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define MAX_STACK_PATH "/proc/sys/kernel/perf_event_max_stack"
 
 /*
@@ -127,16 +127,19 @@ int sampler_btf_check(void)
 static int programs_load(struct sampler *sampler, const struct capture_options *options,
 			 struct paging paging)
 {
-	sampler_bpf__destroy(sampler->bpf);
-	sampler->bpf = sampler_bpf__open();
-	if (!sampler->bpf)
-		return -errno;
-
-	int r = configure(sampler->bpf, options, paging);
+	scoped(kernel_types_deinit) struct kernel_types types;
+	int r = kernel_types_init(&types);
 
 	if (r < 0)
 		return r;
-	return sampler_bpf__load(sampler->bpf);
+	sampler_bpf__destroy(sampler->bpf);
+	sampler->bpf = sampler_bpf__open_opts(&types.open_options);
+	if (!sampler->bpf)
+		return -errno;
+	r = configure(sampler->bpf, options, paging);
+	if (r < 0)
+		return r;
+	return kernel_types_load(&types, sampler->bpf->skeleton);
 }
 
 /* A wrong layout of the page tables would give wrong bytes, so it is kept only if a trial works. */

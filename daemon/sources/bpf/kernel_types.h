@@ -1,0 +1,27 @@
+/*
+ * Loads a BPF object against only those of the kernel's types that it uses.
+ *
+ * For each struct that an object relocates, libbpf searches all the types of the kernel's BTF, of
+ * which there are over 100,000. Those searches would be the largest part of unspool's start-up. So
+ * this file picks the types out in one pass, and gives libbpf that subset as the kernel's BTF.
+ *
+ * A program of the section "tp_btf/NAME" would make libbpf read the whole BTF a second time. An
+ * object that is loaded here has the section "typed_tp/NAME" instead, which means the same.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
+struct kernel_types {
+	int file; /* The subset is written here. */
+	char path[32];
+	struct bpf_object_open_opts open_options; /* The object must be opened with these. */
+};
+
+int kernel_types_init(struct kernel_types *types);
+void kernel_types_deinit(struct kernel_types *types);
+
+/* Stands in for bpf_object__load_skeleton(). Only one thread may call it at a time. */
+int kernel_types_load(const struct kernel_types *types, struct bpf_object_skeleton *skeleton);
