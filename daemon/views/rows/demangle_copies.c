@@ -38,7 +38,7 @@ static text_id *symbols_convert(struct function_copies *copies, struct dwarf_wor
 		if (!text)
 			break;
 		answers[*(const text_id *)intern_key(&asked, i)] =
-			function_copies_add_text(copies, text, SIZE_MAX);
+			function_copies_add_string(copies, text);
 		next += strlen(text) + 1;
 	}
 	return answers;

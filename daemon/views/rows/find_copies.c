@@ -173,8 +173,8 @@ static text_id name_add(struct finder *finder, string_id id, const struct mappin
 	if (length && (module->has_symbols || is_surely_clone))
 		return function_copies_add_text(finder->copies, name, length);
 	if (!finder->whole_texts[id])
-		finder->whole_texts[id] = function_copies_add_text(
-			finder->copies, profile_string(finder->profile, id), SIZE_MAX);
+		finder->whole_texts[id] = function_copies_add_string(
+			finder->copies, profile_string(finder->profile, id));
 	return finder->whole_texts[id];
 }
 

@@ -41,11 +41,16 @@ text_id function_copies_add_text(struct function_copies *copies, const char *tex
 	return intern_add(&copies->texts, cut, strlen(cut) + 1);
 }
 
+text_id function_copies_add_string(struct function_copies *copies, const char *text)
+{
+	return function_copies_add_text(copies, text, strlen(text));
+}
+
 text_id function_copies_path_end(struct function_copies *copies, text_id path, unsigned int parts)
 {
 	const char *text = function_copies_text(copies, path), *start = strchr(text, '\0');
 
 	while (start > text && (start[-1] != '/' || --parts))
 		start--;
-	return function_copies_add_text(copies, start, SIZE_MAX);
+	return function_copies_add_string(copies, start);
 }

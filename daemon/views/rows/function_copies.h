@@ -63,8 +63,9 @@ struct function_copy *function_copies_add(struct function_copies *copies, uint32
 bool function_copy_id(const struct function_copies *copies, uint32_t function, uint32_t mapping,
 		      uint32_t *id);
 
-/* Adds @text, cut to at most @length bytes. */
+/* These add the first @length bytes of @text, or all of it. */
 text_id function_copies_add_text(struct function_copies *copies, const char *text, size_t length);
+text_id function_copies_add_string(struct function_copies *copies, const char *text);
 
 /* Adds a text that has the last @parts parts of @path. */
 text_id function_copies_path_end(struct function_copies *copies, text_id path, unsigned int parts);

@@ -46,7 +46,7 @@ static text_id unscoped_name(struct function_copies *copies, text_id name)
 
 	for (const char *scope; (scope = strstr(text, "::"));)
 		text = scope + 2;
-	return function_copies_add_text(copies, *text == '{' ? "{" : text, SIZE_MAX);
+	return function_copies_add_string(copies, *text == '{' ? "{" : text);
 }
 
 /*
