@@ -26,8 +26,7 @@ static const struct command *const commands[] = {
 	INTERNAL_COMMAND(DWARF_WORKER_COMMAND, dwarf_worker_main),
 	INTERNAL_COMMAND(SERVER_COMMAND, server_main),
 
-	/* scripts/manuals makes the manual pages and the shells' completion from this one's output.
-	 */
+	/* This prints the tables from which scripts/manuals makes man pages and completion. */
 	INTERNAL_COMMAND("describe-commands", describe_main),
 	NULL,
 };

@@ -121,8 +121,7 @@ int command_parse(const struct command *command, int argc, char **argv, void *op
 	while (r >= 0) {
 		int next = optind;
 
-		/* Messages need the word that getopt_long() reads next, and it steps over operands.
-		 */
+		/* Messages quote the word that getopt_long() reads next. It skips operands. */
 		while (next < argc - 1 && (argv[next][0] != '-' || !argv[next][1]))
 			next++;
 

@@ -227,8 +227,7 @@ static int daemon_loop(struct daemon_state *state)
 
 static int daemon_main(int argc, char **argv)
 {
-	/* If stderr were closed, the next file to be opened would take its number and get the log.
-	 */
+	/* With stderr closed, the next file opened would take its number and get the log. */
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
 			return EXIT_OWN_FAILURE;
@@ -256,7 +255,7 @@ const struct command daemon_command = {
 	.description =
 		"Samples continuously, stores a profile of each interval, serves profiles over HTTP, and pushes them to Pyroscope. SIGHUP reloads the settings. SIGTERM writes the current interval and stops the daemon.",
 	.epilogue =
-		"Each option below the heading Target is also a key in the configuration file, as in `max-age = 30d` or `lines = yes`. Options override the file.",
+		"Every option outside the section Configuration is also a key in the configuration file, as in `max-age = 30d` or `lines = yes`. Options override the file.",
 	.options = option_table,
 	.add_options = setting_options_add,
 	.run = daemon_main,

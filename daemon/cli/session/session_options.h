@@ -27,6 +27,5 @@ extern const struct option_spec session_output_options[];
 void session_options_init(struct session_options *options);
 void session_options_deinit(struct session_options *options);
 
-/* Takes the @operands that follow the options as the command, and checks that there is one target.
- */
+/* Takes the @operands as the command to run, and checks that there is exactly one target. */
 int session_options_finish(struct session_options *options, char **operands);
