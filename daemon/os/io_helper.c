@@ -222,12 +222,11 @@ static bool answer_await(const struct helper *helper)
 	return is_readable(helper->socket);
 }
 
-static bool answer_receive(const struct helper *helper, struct io_answer *answer)
+static int answer_receive(const struct helper *helper, struct io_answer *answer)
 {
 	enum message_kind kind;
 
-	return channel_receive(helper->socket, &kind, &answer->bytes, &answer->fd, NO_DEADLINE) ==
-	       0;
+	return channel_receive(helper->socket, &kind, &answer->bytes, &answer->fd, NO_DEADLINE);
 }
 
 static void helper_abandon(struct helper *helper, const struct io_request *request)
@@ -258,7 +257,7 @@ static bool helper_ask(struct helper *helper, const struct io_request *request,
 
 	if (sent && !answer_await(helper))
 		helper_abandon(helper, request);
-	else if (sent && answer_receive(helper, answer))
+	else if (sent && answer_receive(helper, answer) == 0)
 		return true;
 	else
 		helper_kill(helper);
@@ -283,7 +282,7 @@ static bool request_forward(const struct io_request *request, struct io_answer *
 		return false;
 
 	late->is_answer_taken = true;
-	return answer_receive(late, answer);
+	return answer_receive(late, answer) == 0;
 }
 
 bool io_request_run(const struct io_request *request, struct io_answer *answer)

@@ -37,10 +37,10 @@ typedef _Atomic uint64_t shared_u64;
 struct status {
 	shared_u64 heartbeat; /* CLOCK_MONOTONIC of capture's last drain */
 	shared_u64 start_date;
-	shared_u64 children_cpu;   /* CPU time of the children that have ended */
-	shared_u64 cpu_reported;   /* the highest total that /metrics has given */
-	shared_u64 io_helper;	   /* its pid, or 0 */
-	shared_u64 broker;	   /* its pid */
+	shared_u64 children_cpu; /* CPU time of the children that have ended */
+	shared_u64 cpu_reported; /* the highest total that /metrics has given */
+	shared_u64 io_helper_pid;
+	shared_u64 broker_pid;
 	shared_u64 resident_bytes; /* of root's processes, which hidepid can hide */
 
 	shared_u64 taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT];

@@ -24,12 +24,12 @@ class Answer(NamedTuple):
 
 
 def held(lab, *command):
-    """A process that becomes `command` once its stdin is closed: call finish()."""
+    """Starts a process that runs `command` only once its stdin is closed, as finish() does."""
     return lab.spawn("sh", "-c", 'read -r _; exec "$@"', "sh", *command)
 
 
 def certificate(folder, name="localhost"):
-    """The paths of a self-signed certificate and of its key."""
+    """Returns the paths of a self-signed certificate and of its key."""
     paths = [folder / f"{name}-{next(NUMBERS)}.{kind}" for kind in ("pem", "key")]
     output_of("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
               "-nodes", "-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}",
@@ -82,9 +82,9 @@ class Daemon:
         self.wait_for_log(outcome, before + 1)
 
     def finish(self):
-        """Waits for it to end by itself. Returns its account: samples taken, written and lost.
+        """Waits for the daemon to end. Returns its counts of samples taken, written and lost.
 
-        Those that the kernel skipped are left out: any other tracer on this host can cause them.
+        Samples that the kernel skipped are left out, as any other tracer here can cause those.
         """
         assert self.process.wait(PATIENCE) == 0, self.log
         taken, written, lost, skipped = map(int, re.search(
@@ -106,7 +106,7 @@ class Daemon:
                 pass
 
     def descriptors(self):
-        """What each that the capturing process has leads to."""
+        """Maps each descriptor of the collector to the file that it refers to."""
         links = {}
         for link in Path(f"/proc/{self.process.pid}/fd").iterdir():
             try:

@@ -1,4 +1,4 @@
-"""A stand-in for Pyroscope's /ingest, with its default limits and its answers.
+"""A mock of Pyroscope's /ingest, with its default limits and its answers.
 
 It follows Pyroscope 2.2: pkg/ingester/pyroscope/ingest_handler.go for the statuses,
 pkg/validation for the limits, pkg/model/pprofsplit for the series, and
@@ -39,7 +39,7 @@ class Refusal(Exception):
 
 
 class Blameless(Refusal):
-    """One that does not show a fault of the client."""
+    """A refusal that does not mean that the client has broken a rule."""
 
 
 def series_of(push, stack):
@@ -88,7 +88,7 @@ class Pyroscope(http.server.ThreadingHTTPServer):
         self.folder, self.script, self.outage, self.authorization = folder, [], None, None
         self.pushes, self.arrivals, self.violations, self.series = [], [], [], set()
         self.checks_dates = True
-        self.allowance, self.allowance_time = BURST_SIZE, time.monotonic()
+        self.bucket, self.bucket_time = BURST_SIZE, time.monotonic()
         self.awake = threading.Event()
         self.awake.set()
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -142,15 +142,14 @@ class Pyroscope(http.server.ThreadingHTTPServer):
             raise
 
     def accept(self, service, labels, headers, body):
-        """Also stands for the route on which Alloy forwards a scrape."""
+        """Tests also call this directly, for the route on which Alloy forwards a scrape."""
         content = gzip.decompress(body)
         require(len(content) <= MAX_SIZE, 422, INVALID + "exceeds the size limit")
         now = time.monotonic()
-        self.allowance = min(BURST_SIZE,
-                             self.allowance + (now - self.allowance_time) * BYTES_PER_SECOND)
-        self.allowance_time = now
-        require(len(content) <= self.allowance, 429, "resource_exhausted: push rate limit exceeded")
-        self.allowance -= len(content)
+        self.bucket = min(BURST_SIZE, self.bucket + (now - self.bucket_time) * BYTES_PER_SECOND)
+        self.bucket_time = now
+        require(len(content) <= self.bucket, 429, "resource_exhausted: push rate limit exceeded")
+        self.bucket -= len(content)
 
         message = message_class().FromString(content)  # It raises on invalid UTF-8.
         if self.checks_dates and not -3600 < message.time_nanos / 1e9 - time.time() < 600:

@@ -12,7 +12,7 @@ def name_at(seconds_ago, length=1):
 
 
 def plant_filler(lab, seconds_ago, size=1):
-    """A file that only retention looks at."""
+    """Puts a file in the store that has a profile's name and no content, to test retention."""
     file = lab.folder / "store" / name_at(seconds_ago)
     file.parent.mkdir(exist_ok=True)
     with open(file, "wb") as sparse:

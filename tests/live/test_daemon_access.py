@@ -12,7 +12,7 @@ import pytest
 from harness.daemon import Daemon
 from harness.recording import in_private_mounts, wait_until
 
-OWNER, MEMBER, STRANGER, GROUP = 61001, 61002, 61003, 61010
+OWNER, MEMBER, OTHER, GROUP = 61001, 61002, 61003, 61010
 PRIVATE = ["/", "/profile", "/debug/pprof/profile?seconds=1"]
 CLIENT = """
 import socket, sys
@@ -61,18 +61,18 @@ def test_by_default_only_root_gets_profiles_and_anyone_gets_counters(lab, idle):
     wait_until(daemon.files, "a profile")
     for path in PRIVATE:
         assert ask(lab, daemon, [], path)[0] == 200
-        for uid in STRANGER, 65534:
+        for uid in OTHER, 65534:
             status, body = ask(lab, daemon, user(uid), path)
             assert status == 403 and re.fullmatch(r"user \w+ may not read .*; .*chgrp.*\n", body)
     for path in "/metrics", "/healthz":
-        assert ask(lab, daemon, user(STRANGER), path)[0] == 200
+        assert ask(lab, daemon, user(OTHER), path)[0] == 200
 
 
 @pytest.mark.parametrize("mode", [0o750, 0o755, 0o700, 0o740, 0o705], ids=oct)
 def test_the_port_admits_those_whom_the_kernel_lets_read_the_store(lab, idle, mode):
     daemon = started(lab, idle, OWNER, mode=mode)
     clients = [user(OWNER), user(MEMBER, GROUP), user(MEMBER, groups=f"5,{GROUP}"), user(MEMBER),
-               user(STRANGER, 0), user(GROUP, STRANGER)]
+               user(OTHER, 0), user(GROUP, OTHER)]
     readers = []
     for who in clients:
         reader = lab.spawn("env", "-C", daemon.store, *who, "sh", "-c", "cat *.pb.gz")
@@ -99,7 +99,7 @@ def test_the_folders_above_the_store_count_too(lab, idle):
 def test_a_change_of_mode_or_acl_applies_at_once_and_refusals_name_the_cure(lab, idle):
     daemon = started(lab, idle)
     assert ask(lab, daemon, user(MEMBER, GROUP))[0] == 200
-    assert f"usermod -aG {GROUP} {STRANGER}" in ask(lab, daemon, user(STRANGER))[1]
+    assert f"usermod -aG {GROUP} {OTHER}" in ask(lab, daemon, user(OTHER))[1]
     daemon.store.chmod(0o700)
     assert "chmod g+rx" in ask(lab, daemon, user(MEMBER, GROUP))[1]
 
@@ -112,19 +112,19 @@ def test_a_change_of_mode_or_acl_applies_at_once_and_refusals_name_the_cure(lab,
 
 
 def test_a_member_by_the_user_database_need_not_log_in_again(lab, idle):
-    (lab.folder / "passwd").write_text(f"ann:x:{MEMBER}:{MEMBER}::/:\nbob:x:{STRANGER}:9::/:\n")
+    (lab.folder / "passwd").write_text(f"ann:x:{MEMBER}:{MEMBER}::/:\nbob:x:{OTHER}:9::/:\n")
     (lab.folder / "group").write_text(f"profiles:x:{GROUP}:ann\n")
     daemon = started(lab, idle, under=in_private_mounts(
         'mount --bind passwd /etc/passwd; mount --bind group /etc/group; exec "$@"'))
     assert ask(lab, daemon, user(MEMBER))[0] == 200
-    assert "usermod -aG profiles bob" in ask(lab, daemon, user(STRANGER))[1]
+    assert "usermod -aG profiles bob" in ask(lab, daemon, user(OTHER))[1]
 
 
 def test_the_groups_of_other_processes_and_of_setgid_programs_do_not_count(lab, idle):
     daemon = started(lab, idle)
-    lab.spawn(*user(STRANGER, groups=GROUP), "sh", "-c", "echo; exec cat").read_line()
-    assert ask(lab, daemon, user(STRANGER))[0] == 403
-    as_setgid = ["setpriv", f"--reuid={STRANGER}", f"--rgid={STRANGER}", f"--egid={GROUP}",
+    lab.spawn(*user(OTHER, groups=GROUP), "sh", "-c", "echo; exec cat").read_line()
+    assert ask(lab, daemon, user(OTHER))[0] == 403
+    as_setgid = ["setpriv", f"--reuid={OTHER}", f"--rgid={OTHER}", f"--egid={GROUP}",
                  "--clear-groups"]
     assert ask(lab, daemon, as_setgid)[0] == 403
 
@@ -136,23 +136,23 @@ def test_every_kind_of_loopback_address(lab, idle, listen, host):
         pytest.skip("this machine has no IPv6 on its loopback interface")
     daemon = started(lab, idle, listen=f"{listen}:0")
     assert [ask(lab, daemon, who, host=host)[0]
-            for who in ([], user(MEMBER, GROUP), user(STRANGER))] == [200, 200, 403]
+            for who in ([], user(MEMBER, GROUP), user(OTHER))] == [200, 200, 403]
 
 
 def test_a_client_that_has_stopped_sending_keeps_its_identity(lab, idle):
     daemon = started(lab, idle)
-    assert "may not read" in ask(lab, daemon, user(STRANGER), ending="half-closed")[1]
+    assert "may not read" in ask(lab, daemon, user(OTHER), ending="half-closed")[1]
     assert ask(lab, daemon, [], "/?until=1h", ending="half-closed")[0] == 200
 
 
 def test_anonymous_access_must_be_asked_for_and_a_token_replaces_the_check(lab, idle):
     daemon = started(lab, idle, allow_anonymous="yes")
-    assert ask(lab, daemon, user(STRANGER))[0] == 200
+    assert ask(lab, daemon, user(OTHER))[0] == 200
     (lab.folder / "token").write_text("s3cret")
     daemon.reload(token_file=lab.folder / "token")
-    assert [ask(lab, daemon, who)[0] for who in ([], user(STRANGER))] == [401, 401]
+    assert [ask(lab, daemon, who)[0] for who in ([], user(OTHER))] == [401, 401]
     daemon.reload(allow_anonymous="no")
-    assert ask(lab, daemon, user(STRANGER), header="Authorization: Bearer s3cret")[0] == 200
+    assert ask(lab, daemon, user(OTHER), header="Authorization: Bearer s3cret")[0] == 200
 
 
 def test_another_sites_page_cannot_use_a_permitted_users_browser(lab, idle):

@@ -23,6 +23,7 @@ from harness.paths import ROOT
 from harness.processes import proc_text
 from harness.profile import Profile
 from harness.recording import PATIENCE, in_private_mounts, wait_until
+from harness.steering import Steering
 
 SCRAPE = "/debug/pprof/profile?seconds="
 
@@ -34,7 +35,7 @@ def connect(daemon, request=""):
 
 
 def sockets(daemon):
-    """A running scrape is one more."""
+    """Counts the sockets of the collector, which has one more for each running scrape."""
     return sum(to.startswith("socket:") for to in daemon.descriptors().values())
 
 
@@ -146,18 +147,18 @@ def test_resident_memory_is_that_of_every_lasting_process_even_under_hidepid(lab
 
 
 def test_health_fails_while_capture_stalls_and_slow_clients_are_cut_off(lab, idle):
-    daemon = Daemon(lab, idle)
+    """Both limits are five seconds, which pass here by steps of the daemon's clock."""
+    steering = Steering(lab)
+    daemon = Daemon(lab, idle, under=steering.under)
     silent, dripping = connect(daemon), connect(daemon, "GET /metrics HTTP/1.1\r\nX: ")
     assert daemon.get("/healthz").status == 200
     daemon.process.send_signal(signal.SIGSTOP)
-
-    def failing():
+    os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+    for seconds in range(1, 7):
         with contextlib.suppress(OSError):
             dripping.send(b"x")
-        time.sleep(0.2)
-        return daemon.get("/healthz").status == 503
-
-    wait_until(failing, "the stall to show")
+        steering.set(monotonic=seconds)
+    assert daemon.get("/healthz").status == 503
     daemon.process.send_signal(signal.SIGCONT)
     wait_until(lambda: daemon.get("/healthz").status == 200, "health to return")
     assert silent.recv(99).startswith(b"HTTP/1.1 408") and silent.recv(99) == b""
@@ -276,11 +277,11 @@ def test_the_server_is_never_root_and_has_no_stack_bytes(lab, idle, owner, accou
     assert (daemon.store.stat().st_uid, daemon.store.stat().st_gid) == owner
 
 
-@pytest.mark.parametrize("victim", ["server", "broker"])
-def test_the_server_and_its_broker_are_replaced_if_either_dies(lab, idle, victim):
+@pytest.mark.parametrize("killed", ["server", "broker"])
+def test_the_server_and_its_broker_are_replaced_if_either_dies(lab, idle, killed):
     daemon = Daemon(lab, idle, interval=0.1)
     old = {"server": daemon.child("unspool-server"), "broker": broker_of(daemon)}
-    os.kill(old[victim], signal.SIGKILL)
+    os.kill(old[killed], signal.SIGKILL)
     daemon.wait_for_log("the server has died")
     daemon.wait_for_more("store_writes_total")
     assert daemon.get("/profile").status == 200

@@ -1,4 +1,4 @@
-"""Push, against the stand-in of harness/pyroscope.py, or the server in UNSPOOL_PYROSCOPE."""
+"""Push, against the mock in harness/pyroscope.py, or the server in UNSPOOL_PYROSCOPE."""
 
 import base64
 import os

@@ -84,7 +84,7 @@ def deep_profile(start, pids):
     return profile
 
 
-def server_figure(daemon, file, pattern):
+def server_statistic(daemon, file, pattern):
     text = Path(f"/proc/{daemon.child('unspool-server')}/{file}").read_text()
     return int(re.search(pattern, text)[1])
 
@@ -98,8 +98,8 @@ def test_a_query_of_a_week_does_not_hold_up_another(lab, idle, store):
     daemon = serving(lab, idle)
     with socket.create_connection(("127.0.0.1", daemon.port), PATIENCE) as week:
         week.sendall(b"GET /profile?since=7d HTTP/1.0\r\n\r\n")
-        wait_until(lambda: server_figure(daemon, "io", r"rchar: (\d+)") > 20 * model.stat().st_size,
-                   "the merge to be under way")
+        wait_until(lambda: server_statistic(daemon, "io", r"rchar: (\d+)")
+                   > 20 * model.stat().st_size, "the merge to be under way")
         assert daemon.profile("/profile").stacks.samples == 7
         assert not select.select([week], [], [], 0)[0]
 
@@ -122,6 +122,6 @@ def test_ranges_with_too_many_pids_lose_only_those_and_share_a_bound_on_memory(l
     assert any(line.startswith(note) for line in profile.comments)
     (stack,) = profile.stacks
     assert (stack.count, stack.labels) == (files * pids, {"comm": "cc1"})
-    peak = server_figure(daemon, "status", r"VmHWM:\s*(\d+)") >> 10
+    peak = server_statistic(daemon, "status", r"VmHWM:\s*(\d+)") >> 10
     figure(f"two ranges beyond the limit at once: the server peaks at {peak} MB")
     assert peak < 192 + 48 + 80

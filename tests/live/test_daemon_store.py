@@ -16,9 +16,10 @@ from harness.build import output_of, workload
 from harness.cases import twin_library
 from harness.checks import CHAIN, assert_count, assert_share, has_chain
 from harness.daemon import Daemon, held
+from harness.processes import proc_text
 from harness.profile import Profile
 from harness.recording import PATIENCE, RATE, in_private_mounts, wait_until
-from harness.steering import Steering
+from harness.steering import AFTER_RENAME, BEFORE_RENAME, NOWHERE, Steering
 from harness.stores import name_at, plant, plant_filler
 
 ACCOUNT = re.compile(r"samples: (\d+) taken, (\d+) written, (\d+) lost \(ring-full\)"
@@ -31,7 +32,7 @@ def busy(lab):
 
 
 def work(target):
-    """Lets a held workload run, and returns how many samples it is due."""
+    """Lets a held workload run, and returns how many samples its CPU time should give."""
     return float(target.finish()[1].split()[2]) * RATE
 
 
@@ -79,14 +80,14 @@ def test_samples_that_the_ring_lost_are_accounted_for(lab):
 
 
 def test_a_writer_that_hangs_stalls_nothing(lab):
-    target = held(lab, workload("chain"), 1.5)  # Far more than the ring holds.
-    steering = Steering(lab, holds_writes=True)
+    target = held(lab, workload("chain"), 1.5)  # Its samples would overflow the ring.
+    steering = Steering(lab, holds_writer=BEFORE_RENAME)
     daemon = Daemon(lab, [f"--pid={target.pid},{held(lab, 'true').pid}"], interval=0.1,
                     under=steering.under)
     due = work(target)
     assert daemon.child("unspool-writer") and not daemon.files()
     assert daemon.profile("/debug/pprof/profile?seconds=1").duration >= 1
-    steering.set(holds_writes=False)
+    steering.set(holds_writer=NOWHERE)
     assert daemon.stop()[2] == 0
     assert_count(daemon.stored().labelled(thread="working"), due)
 
@@ -150,13 +151,13 @@ def test_the_newest_profile_stays_whatever_its_size(lab, idle):
 
 
 def test_a_reload_during_a_write_mixes_no_rates(lab, busy):
-    steering = Steering(lab, holds_writes=True)
+    steering = Steering(lab, holds_writer=BEFORE_RENAME)
     daemon = Daemon(lab, busy, interval=0.1, frequency=499, under=steering.under)
     wait_until(lambda: daemon.child("unspool-writer"), "a writer")
     daemon.wait_for_more("samples_total", 20)
     daemon.reload(frequency=1999)
     daemon.wait_for_more("samples_total", 20)
-    steering.set(holds_writes=False)
+    steering.set(holds_writer=NOWHERE)
     daemon.wait_for_more("store_writes_total", 4)
     assert daemon.stop()[2] == 0
     profiles = [profile for profile in map(Profile, daemon.files()) if profile.stacks]
@@ -277,26 +278,53 @@ def test_under_systemd_it_exits_when_only_a_restart_makes_the_path_writable(lab,
     assert "for systemd to start the daemon again" in daemon.log and daemon.stored().samples > 0
 
 
-def test_a_hundred_kills_leave_no_damaged_file(lab, busy):
-    """Most fall within a few milliseconds of a writer's start."""
-    chance, seen, port = random.Random(7), set(), 0
-    for kill in range(100):
-        daemon = Daemon(lab, busy, interval=0.1, frequency=999,
-                        listen=port if kill % 10 < 2 else "off")
-        port = port or daemon.port
-        if kill % 4:
-            deadline = time.monotonic() + 1
-            while not daemon.child("unspool-writer") and time.monotonic() < deadline:
-                time.sleep(0.0005)
-        time.sleep(chance.uniform(0, 0.008 if kill % 4 else 0.12))
-        (os.killpg if kill % 3 else os.kill)(daemon.process.pid, signal.SIGKILL)
+def assert_store_is_whole(daemon):
+    assert daemon.stored().samples > 0  # This reads every file.
+    others = set(daemon.store.iterdir()) - set(daemon.files())
+    assert {file.name for file in others} == {".journal", ".push-position"}
+    journal = (daemon.store / ".journal").read_text()
+    assert all(file.name in journal for file in daemon.files())
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["alone", "with the writer"])
+@pytest.mark.parametrize("step", [BEFORE_RENAME, AFTER_RENAME], ids=["unnamed", "not in journal"])
+def test_a_kill_during_a_write_leaves_no_damaged_file(lab, busy, step, kill):
+    """A writer that outlives its daemon must also leave the lock and the port to the next one."""
+    earlier = plant(lab, [("a", ["f"])])
+    steering = Steering(lab, holds_writer=step)
+    killed = Daemon(lab, busy, interval=0.1, frequency=999, under=steering.under)
+    if step == BEFORE_RENAME:
+        wait_until(lambda: any(killed.store.glob(".unspool-*")), "the temporary file")
+    else:
+        wait_until(lambda: len(killed.files()) == 2, "the new profile")
+    writer = killed.child("unspool-writer")
+    kill(killed.process.pid, signal.SIGKILL)
+    killed.process.wait()
+    left = set(killed.files())
+    assert writer and (left == {earlier}) == (step == BEFORE_RENAME)
+
+    daemon = Daemon(lab, busy, listen=killed.port)
+    assert kill == os.killpg or proc_text(writer, "cmdline")
+    steering.set(holds_writer=NOWHERE)
+    wait_until(lambda: not proc_text(writer, "cmdline"), "the writer to end")
+    daemon.stop()
+    assert left < set(daemon.files())
+    assert_store_is_whole(daemon)
+
+
+def test_kills_at_any_time_lose_no_file(lab, busy):
+    chance, seen = random.Random(7), {plant(lab, [("a", ["f"])])}
+    for _ in range(8):
+        daemon = Daemon(lab, busy, interval=0.1, frequency=999, listen="off")
+        time.sleep(chance.uniform(0, 0.25))
+        os.killpg(daemon.process.pid, signal.SIGKILL)
         daemon.process.wait()
         assert seen <= set(daemon.files())
         seen = set(daemon.files())
-    Daemon(lab, busy).stop()
-    assert daemon.stored().samples > 0  # It has read them all.
-    assert len(daemon.files()) > 1
-    assert set(daemon.store.iterdir()) == {*daemon.files(), daemon.store / ".journal"}
+    daemon = Daemon(lab, busy)
+    daemon.stop()
+    assert seen < set(daemon.files())
+    assert_store_is_whole(daemon)
 
 
 def test_churn_leaves_no_file_or_mount_open(lab):
@@ -309,7 +337,8 @@ def test_churn_leaves_no_file_or_mount_open(lab):
     daemon = Daemon(lab, target, interval=0.2, frequency=999)
     before = len(daemon.descriptors())
     target.stdin.write(b"\n")
-    wait_until(lambda: any("volume/kept" in to for to in daemon.descriptors().values()), "the pin")
+    wait_until(lambda: any("volume/kept" in to for to in daemon.descriptors().values()),
+               "the file to be opened")
     wait_until(lambda: not any(re.search("/gone|/volume/|unspool-image", to)
                                for to in daemon.descriptors().values()), "files to be closed")
     assert target.read_line().startswith("work") and target.read_line() == "unmounted\n"
@@ -321,7 +350,10 @@ def test_churn_leaves_no_file_or_mount_open(lab):
 
 
 def test_a_library_that_is_unloaded_is_closed_and_one_in_use_keeps_its_names(lab):
-    """The kernel reports no munmap. By the time that the first is closed, both were let go."""
+    """The kernel does not report munmap(), so the daemon closes both libraries once they are idle.
+
+    It must then open the one that is still mapped again, when that gets a sample.
+    """
     script = """import ctypes, _ctypes, os, shutil, sys
 def load(name):
     library = ctypes.CDLL(shutil.copy(sys.argv[1], f"./{name}"))
@@ -343,7 +375,7 @@ input()"""
 
     for name in "kept", "unloaded":
         target.stdin.write(b"\n")
-        wait_until(lambda: holds(name), "the pin")
+        wait_until(lambda: holds(name), "the file to be opened")
     target.stdin.write(b"\n")
     wait_until(lambda: not holds("unloaded") and not holds("kept"), "the files to be closed")
     target.stdin.write(b"\n")

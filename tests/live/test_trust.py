@@ -19,7 +19,7 @@ WORD = int.from_bytes(SECRET, "little")
 
 
 def assert_no_secret(data):
-    """As bytes, or as an address in any usual form. An address may have lost its low bits."""
+    """Looks for the secret as bytes, and as an address that may have lost its low bits."""
     data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     varint = bytes(WORD >> shift & 0x7f | 0x80 for shift in range(7, 49, 7))
     for form in SECRET[1:], varint, f"{WORD:x}"[:-2].encode(), str(WORD)[:-3].encode():
@@ -32,7 +32,8 @@ def test_record_writes_no_secret(lab, output):
                            lines=True, under=["env", "UNSPOOL_DEBUG=1"])
     for data in recording.stderr.encode(), *(path.read_bytes() for path in lab.folder.iterdir()):
         assert_no_secret(data)
-    assert re.search(r"truncated: \d{3} bad-return-address", recording.stderr)
+    # The secret was taken for a return address in half of the run, so it had a chance to leak.
+    assert int(re.search(r"(\d+) bad-return-address", recording.stderr)[1]) >= 100
 
 
 def test_the_daemon_stores_and_serves_no_secret(lab):
@@ -67,7 +68,7 @@ def test_record_cannot_dump_core(lab):
 
 
 def test_the_io_helper_runs_only_the_functions_in_its_table(lab):
-    """A message is a kind, a size and a body, which starts with the index of its work."""
+    """A message is a kind, a size and a body, which starts with the index of a function."""
     kinds = re.findall(r"^\tMESSAGE_(\w+),", (ROOT / "daemon/os/channel.h").read_text(), re.M)
 
     def outcome(body):

@@ -1,4 +1,4 @@
-/* Who owns the other end of a connection, above all when it only seems to be root. */
+/* Finding the owner of a connection's other end, above all where it only seems to be root. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <net/if.h>
@@ -17,7 +17,7 @@
 
 static bool has_own_network, lacks_sock_diag;
 
-/* Takes the place of the C library's, to act as a kernel without sock_diag. */
+/* Replaces the C library's socket(), to imitate a kernel without sock_diag. */
 int socket(int domain, int type, int protocol)
 {
 	if (domain == AF_NETLINK && lacks_sock_diag) {
@@ -61,7 +61,7 @@ static struct connection connection_open(const char *listen_on, const char *conn
 	return (struct connection){ client, accept(listener, NULL, NULL) };
 }
 
-/* Each holds both with sock_diag and without. */
+/* This check and the next are made both with sock_diag and without it. */
 static void assert_owner_found(struct connection connection)
 {
 	struct stat client;

@@ -1,10 +1,14 @@
+/* Small parts of the daemon, of its store and of os/. */
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <zlib.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/error.h"
 #include "daemon/formats/pprof_write.h"
+#include "daemon/os/input_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/profile/cgroup_owner.h"
 #include "daemon/service/server/push_parts.h"
@@ -165,11 +169,35 @@ static void opening_as_another_user_leaves_out_our_groups(UNUSED_STATE)
 
 	assert_int_equal(fchown(file, 0, ours) | fchmod(file, 0640), 0);
 
-	scoped_fd stranger = regular_file_open_as(folder, basename(path), 65534, 65534, &status);
+	scoped_fd other = regular_file_open_as(folder, basename(path), 65534, 65534, &status);
 	scoped_fd member = regular_file_open_as(folder, basename(path), 65534, ours, &status);
 
 	unlink(path);
-	assert_true(stranger < 0 && member >= 0 && group_member(ours));
+	assert_true(other < 0 && member >= 0 && group_member(ours));
+}
+
+/*
+ * The content is stored uncompressed, so that some cut falls just where the reader's buffer ends.
+ */
+static void a_gzip_file_is_refused_wherever_it_is_cut(UNUSED_STATE)
+{
+	static const uint8_t zeros[(64 << 10) + 100];
+	scoped_fd file = memfd_create("input", MFD_CLOEXEC);
+	gzFile packer = gzdopen(dup(file), "wb0");
+
+	assert_int_equal(gzwrite(packer, zeros, sizeof(zeros)), sizeof(zeros));
+	assert_int_equal(gzclose(packer), Z_OK);
+
+	off_t size = lseek(file, 0, SEEK_END);
+
+	for (off_t cut = 0; cut < 200; cut++) {
+		scoped_free byte_array content = { 0 };
+
+		assert_int_equal(ftruncate(file, size - cut) | lseek(file, 0, SEEK_SET), 0);
+		assert_int_equal(input_file_read(file, &content), cut ? -EBADMSG : 0);
+		assert_true(cut ? !!strstr(error_message(-EBADMSG), "cut off")
+				: content.count == sizeof(zeros));
+	}
 }
 
 int main(void)
@@ -180,6 +208,7 @@ int main(void)
 		cmocka_unit_test(a_profile_for_one_request_fits_and_keeps_its_total),
 		cmocka_unit_test(opening_as_another_user_leaves_core_dumps_as_they_were),
 		cmocka_unit_test(opening_as_another_user_leaves_out_our_groups),
+		cmocka_unit_test(a_gzip_file_is_refused_wherever_it_is_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

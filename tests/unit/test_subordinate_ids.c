@@ -1,4 +1,4 @@
-/* A user who has subordinate ids gets one more share of what is rationed, not one for each id. */
+/* A user's range of subordinate ids has one budget, and not one for each id. */
 #include <sched.h>
 #include <sys/mount.h>
 
@@ -9,7 +9,7 @@
 
 #define NOW (1000 * SECOND)
 
-/* In a mount namespace of our own. */
+/* The file is replaced only in a private mount namespace. */
 static bool subuid_replace(const char *text)
 {
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||

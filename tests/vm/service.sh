@@ -1,5 +1,6 @@
 #!/bin/sh
-# An operator's day with the package, in a guest with systemd. test_service.py judges the results.
+# Installs, reloads, crashes, upgrades and purges the package, in a guest with systemd.
+# test_service.py checks what this leaves in results/.
 set -eux
 mkdir results
 trap 'journalctl -u unspool -u tenant --no-pager >&2' EXIT
@@ -101,13 +102,13 @@ systemctl stop tenant
 unspool record -o results/record.pb.gz -- ./chain 0.3
 unspool doctor >results/doctor
 for mode in 4755 2755; do
-	install -m $mode /usr/bin/unspool /srv/lent
+	install -m $mode /usr/bin/unspool /srv/privileged
 	for command in 'record -o /dev/null -- id' io-helper open-store; do
 		# shellcheck disable=SC2086 # It has several words.
-		as stranger /srv/lent $command 2>&1 3</dev/null || echo "status $?"
+		as stranger /srv/privileged $command 2>&1 3</dev/null || echo "status $?"
 	done
 done >results/setuid
-rm /srv/lent
+rm /srv/privileged
 dpkg --purge unspool
 ls -d /var/lib/unspool /var/cache/unspool /etc/unspool /usr/bin/unspool >results/left 2>/dev/null || true
 

@@ -41,8 +41,8 @@ def results(package, tmp_path_factory):
                             released_package(), workload("chain", "-g"), workload("unreachable"))
 
 
-def unit(results, moment):
-    return dict(line.split("=", 1) for line in (results / moment).read_text().splitlines())
+def unit(results, stage):
+    return dict(line.split("=", 1) for line in (results / stage).read_text().splitlines())
 
 
 def assert_whole(stacks):
@@ -124,16 +124,16 @@ def test_upgrade_restarts_it_and_keeps_the_store_and_the_settings(results):
     assert unit(results, "stopped")["Result"] == "success"
 
 
-@pytest.mark.parametrize("moment", ["installed", "after-release", "after-move"])
-def test_the_server_is_the_packages_user_and_serves_only_its_group(results, moment):
-    _, _, user, group, *_ = (results / f"user-{moment}").read_text().split(":")
-    status = (results / f"server-{moment}").read_text()
+@pytest.mark.parametrize("stage", ["installed", "after-release", "after-move"])
+def test_the_server_is_the_packages_user_and_serves_only_its_group(results, stage):
+    _, _, user, group, *_ = (results / f"user-{stage}").read_text().split(":")
+    status = (results / f"server-{stage}").read_text()
     assert 0 < int(user) < 1000 and 0 < int(group) < 1000
     assert re.search(rf"Uid:(\t{user}){{4}}\nGid:(\t{group}){{4}}\n", status)
     assert re.search(r"Groups:\s*\n", status) and re.search(r"CapPrm:\s0+\n", status)
-    folder, *files = (results / f"owners-{moment}").read_text().splitlines()
+    folder, *files = (results / f"owners-{stage}").read_text().splitlines()
     assert (folder, set(files)) == ("root unspool 750", {"root unspool 640"})
-    assert (results / f"access-{moment}").read_text().splitlines() == [
+    assert (results / f"access-{stage}").read_text().splitlines() == [
         "200 200 200 200 reads", "403 403 403 200 cannot"]
 
 

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,8 +18,10 @@
 #define SECOND 1000000000
 
 static const volatile struct steering {
-	int64_t date, uptime; /* nanoseconds to add to CLOCK_REALTIME and to CLOCK_BOOTTIME */
-	int64_t holds_writes;
+	/* Nanoseconds to add to CLOCK_REALTIME, CLOCK_BOOTTIME and CLOCK_MONOTONIC. */
+	int64_t date, uptime, monotonic;
+	/* A writer's fsync() waits while this is the type of its file: S_IFREG or S_IFDIR. */
+	int64_t held_sync;
 } * steering;
 static int (*next_clock_gettime)(clockid_t clock, struct timespec *now);
 
@@ -40,10 +43,13 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 		steering_map();
 
 	int result = next_clock_gettime(clock_id, tp);
+	int64_t offset = clock_id == CLOCK_REALTIME    ? steering->date
+			 : clock_id == CLOCK_BOOTTIME  ? steering->uptime
+			 : clock_id == CLOCK_MONOTONIC ? steering->monotonic
+						       : 0;
 
-	if (result == 0 && (clock_id == CLOCK_REALTIME || clock_id == CLOCK_BOOTTIME)) {
-		int64_t time = tp->tv_sec * SECOND + tp->tv_nsec +
-			       (clock_id == CLOCK_REALTIME ? steering->date : steering->uptime);
+	if (result == 0) {
+		int64_t time = tp->tv_sec * SECOND + tp->tv_nsec + offset;
 
 		*tp = (struct timespec){ time / SECOND, time % SECOND };
 	}
@@ -53,9 +59,11 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 int fsync(int fd)
 {
 	char name[16] = "";
+	struct stat status = { 0 };
 
 	prctl(PR_GET_NAME, name);
-	while (steering->holds_writes && !strcmp(name, "unspool-writer"))
+	fstat(fd, &status);
+	while (steering->held_sync == (status.st_mode & S_IFMT) && !strcmp(name, "unspool-writer"))
 		usleep(1000);
 	return (int)syscall(SYS_fsync, fd);
 }

@@ -267,10 +267,10 @@ static void housekeeping_run(struct service *service)
 	service->status->children_cpu =
 		(children.ru_utime.tv_sec + children.ru_stime.tv_sec) * SECOND +
 		(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000;
-	service->status->io_helper = io_helper_pid();
-	service->status->resident_bytes = process_resident_bytes(getpid()) +
-					  process_resident_bytes(io_helper_pid()) +
-					  process_resident_bytes((pid_t)service->status->broker);
+	service->status->io_helper_pid = io_helper_pid();
+	service->status->resident_bytes =
+		process_resident_bytes(getpid()) + process_resident_bytes(io_helper_pid()) +
+		process_resident_bytes((pid_t)service->status->broker_pid);
 	if (!service->server.pid)
 		parts_renew(service);
 	if (!service->collector.store_writer.pid && !service->store_is_unusable &&

@@ -119,7 +119,7 @@ static uint64_t cpu_time(pid_t pid)
 static uint64_t cpu_total(struct status *status)
 {
 	uint64_t total = status->children_cpu + cpu_time(getppid()) + cpu_time(getpid()) +
-			 cpu_time((pid_t)status->io_helper) + cpu_time(broker_pid());
+			 cpu_time((pid_t)status->io_helper_pid) + cpu_time(broker_pid());
 	uint64_t reported = status->cpu_reported;
 
 	while (total > reported &&

@@ -68,7 +68,7 @@ static int socket_find(const union address *from, const union address *to, struc
 	    recv(fd, &answer, sizeof(answer), MSG_DONTWAIT) < 0)
 		return -errno;
 	if (answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
-		return answer.failure.error ?: -EBADMSG;
+		return answer.failure.error < 0 ? answer.failure.error : -EBADMSG;
 	/*
 	 * If no connection matches, the kernel gives the socket that listens on the same port, if
 	 * any. A client elsewhere could thus pass for the owner of sshd by sending from port 22.
@@ -137,11 +137,13 @@ bool peer_find(int connection, struct peer *peer)
 	 * the kernel. Without it the kernel also says ENOENT, but then it cannot find our own end
 	 * either.
 	 */
-	if (r < 0 && socket_find(&ours, &theirs, &(struct peer){ 0 }) < 0)
-		r = socket_find_in_table(&theirs, &ours, false, &found) &&
-		    socket_find_in_table(&theirs, &ours, true, &found);
+	if (r < 0 && socket_find(&ours, &theirs, &(struct peer){ 0 }) < 0) {
+		r = socket_find_in_table(&theirs, &ours, false, &found);
+		if (r < 0)
+			r = socket_find_in_table(&theirs, &ours, true, &found);
+	}
 	/* A socket that was closed, or is in TIME_WAIT, has no inode and reads as root's. */
-	if (r || !found.inode)
+	if (r < 0 || !found.inode)
 		return false;
 	*peer = found;
 	return true;

@@ -128,11 +128,10 @@ int server_main(int argc, char **argv)
 	int r = services_start(&server, folder, listener, &pusher);
 	const char *failure = r < 0 ? error_message(r) : "";
 
-	if (channel_send(CHANNEL_FD, MESSAGE_SERVICE, failure, strlen(failure), -1, NO_DEADLINE) <
-		    0 ||
-	    r < 0)
+	channel_send(CHANNEL_FD, MESSAGE_SERVICE, failure, strlen(failure), -1, NO_DEADLINE);
+	if (r < 0)
 		_exit(EXIT_OWN_FAILURE);
-	server.status->broker = broker_pid();
+	server.status->broker_pid = broker_pid();
 	push_loop(folder < 0 ? NULL : pusher);
 	_exit(0);
 }
