@@ -1,4 +1,4 @@
-/* A frame's place in its code. */
+/* The position of a frame in its module's code. */
 #pragma once
 
 #include "unwind/module.h"
@@ -9,7 +9,10 @@ struct code_location {
 	bool interrupted; /* otherwise pc is a return address */
 };
 
-/* A call can be the last instruction of its function, so a return address may lie in the next. */
+/*
+ * Returns the address by which to look up a frame. A call can be the last instruction of its
+ * function, so the return address itself may lie in the next function.
+ */
 static inline uint64_t lookup_address(const struct arch *arch, uint64_t pc, bool interrupted)
 {
 	return (pc & ~(uint64_t)arch->mode_bits) - !interrupted;

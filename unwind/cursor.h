@@ -1,8 +1,8 @@
 /*
  * Bounded reads of untrusted little-endian bytes.
  *
- * Failure sticks and every later read yields zero, so a parser reads a whole structure and checks
- * `failed` once, before it acts on the values.
+ * After one read has failed, every later read fails too and yields zero. So a parser can read a
+ * whole structure, and check `failed` once before it acts on the values.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "hosts and targets are
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #endif
 
-/* Bytes that someone else owns, and the address that the first of them has in the target. */
+/* A range of borrowed bytes, with the address that the first of them has in the target. */
 struct span {
 	const uint8_t *data;
 	size_t size;
@@ -37,7 +37,7 @@ static inline bool span_contains(const struct span *span, uint64_t address, uint
 	return offset <= span->size && size <= span->size - offset;
 }
 
-/* The part of @span from @address on; empty if @address lies outside it. */
+/* Returns the part of @span from @address onwards, or an empty span if @address is outside. */
 static inline struct span span_from(const struct span *span, uint64_t address)
 {
 	uint64_t offset = address - span->address;
@@ -59,7 +59,7 @@ static inline size_t cursor_left(const struct cursor *c)
 	return c->failed ? 0 : c->size - c->pos;
 }
 
-/* Steps over @size bytes. Returns the first of them, or NULL. */
+/* Advances by @size bytes. Returns a pointer to the first of them, or NULL on failure. */
 static inline const uint8_t *cursor_take(struct cursor *c, uint64_t size)
 {
 	if (c->failed || !c->data || size > c->size - c->pos) {

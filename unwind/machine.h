@@ -1,8 +1,8 @@
 /*
- * What a walk knows of the sampled thread: one frame's registers, and copies of its stack.
+ * The state of the sampled thread: one frame's registers, and copies of its stack.
  *
- * Registers live in slots. A general register's slot is its DWARF number; the few others that
- * unwinding needs have slots of their own (see arch_slot()).
+ * Registers are stored in numbered slots. A general register's slot is its DWARF number. The few
+ * other registers that unwinding needs have slots of their own; see arch_slot().
  */
 #pragma once
 
@@ -12,13 +12,13 @@ enum {
 	SLOT_EXTRA = 32, /* the architecture's one special register */
 	SLOT_PC,
 	SLOT_COUNT,
-	SLOT_NONE = 63, /* never known, so it needs no test of its own */
+	SLOT_NONE = 63, /* never marked as known, so reading it needs no special case */
 };
 
 #define SLOT_BIT(slot) (UINT64_C(1) << (slot))
 
 struct registers {
-	uint64_t known; /* SLOT_BIT() of each value that holds */
+	uint64_t known; /* SLOT_BIT() of each valid entry in `value` */
 	uint64_t value[SLOT_COUNT];
 };
 
@@ -37,7 +37,10 @@ static inline void registers_set(struct registers *registers, unsigned int slot,
 	registers->known |= SLOT_BIT(slot);
 }
 
-/* Untouched pages leave holes in a stack, and a signal or a runtime adds a second range. */
+/*
+ * The copy of a stack can have several segments. Untouched pages leave holes, and a signal handler
+ * or a runtime adds a second stack.
+ */
 struct stack {
 	const struct span *segments;
 	size_t count;

@@ -1,11 +1,11 @@
-/* The user's say in how stacks are unwound. All zeros is the default. */
+/* The user's options for unwinding. All zeros is the default. */
 #pragma once
 
 enum unwind_method {
-	UNWIND_AUTO,	       /* for each frame, the best that there is */
-	UNWIND_TABLES,	       /* never read instructions or follow a frame pointer */
-	UNWIND_FRAME_POINTERS, /* ignore DWARF and EHABI, and stop at a caller that keeps no frame
-				  pointer */
+	UNWIND_AUTO,   /* use the best source for each frame */
+	UNWIND_TABLES, /* never read instructions or follow a frame pointer */
+	/* Ignore DWARF and EHABI, and stop at a caller that keeps no frame pointer. */
+	UNWIND_FRAME_POINTERS,
 };
 
 /* The frame pointer of Thumb code that has no unwind table. */

@@ -44,7 +44,7 @@ static enum unwind_status rule_evaluate(const struct rule *rule, const struct fr
 			return UNWIND_BAD_INFO;
 		status = expression_evaluate(rule->expression, rule->expression_size, frame, NULL,
 					     &value);
-		/* It now misses the CFA by as much as the stack pointer has moved since. */
+		/* The expression now misses the CFA by as much as the stack pointer has moved. */
 		value = frame->registers->value[frame->arch->sp] - (value - *cfa) + rule->offset;
 		break;
 	default:
@@ -103,7 +103,7 @@ enum unwind_status row_step(const struct row *row, const struct frame_state *fra
 
 	if (!registers_get(caller, row->return_slot, &value))
 		return UNWIND_REGISTER_UNKNOWN;
-	/* The call overwrote the link register; what the caller had in it is gone. */
+	/* The call overwrote the link register, so the caller's earlier value is lost. */
 	if (!row->interrupts)
 		caller->known &= ~SLOT_BIT(arch->link);
 	registers_set(caller, SLOT_PC, value);

@@ -37,8 +37,8 @@ struct row {
 	bool interrupts;     /* the caller made no call: its pc is the next instruction to run */
 	/* This code is entered by a return that matches no call, so its own pc is exact. */
 	bool has_synthetic_return;
-	bool inferred; /* the row comes from no exact table, so the return address must be checked
-			*/
+	/* The row comes from no exact table, so the return address must be checked. */
+	bool inferred;
 	bool cfa_is_lower_bound; /* the caller's stack pointer may lie higher */
 	/*
 	 * If not 0, only the language runtime can step out of this frame; see struct runtime_hook.

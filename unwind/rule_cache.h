@@ -1,12 +1,12 @@
 /*
- * Rule cache: how to leave a location that we have seen before.
+ * The rule cache remembers how to find the caller from a location that has been seen before.
  *
  * Finding a row costs a search and a run of bytecode, and samples repeat the same few return
- * addresses. Keys are (module, link-time address), so every process shares a file's rules and none
- * goes stale on munmap. Nearly all rows reduce to three offsets, which the large table holds; a
- * small one keeps whole rows for the rest.
+ * addresses. Keys are (module, link-time address), so all processes share a file's rules, and no
+ * rule goes stale on munmap. Nearly all rows reduce to a short rule of three offsets, which the
+ * large table holds. A small table keeps whole rows for the rest.
  *
- * Fixed size; a collision evicts. Lookups never allocate.
+ * Both tables have a fixed size, and a collision evicts the older entry. Lookups never allocate.
  */
 #pragma once
 
@@ -25,7 +25,10 @@ enum short_rule_kind {
 /* An offset for a register that has not been saved. */
 #define SHORT_RULE_UNSAVED INT32_MAX
 
-/* Recovers the pc and the stack and frame pointers, keeps VG, and forgets every other register. */
+/*
+ * A short rule recovers the pc, the stack pointer and the frame pointer. It keeps arm64's vector
+ * length (VG), and forgets every other register.
+ */
 struct short_rule {
 	int32_t cfa_offset;
 	int32_t return_offset, fp_offset; /* from the CFA */
@@ -40,7 +43,7 @@ struct location_key {
 };
 
 struct rule_cache {
-	/* Two ways, the newer first: one cache line. */
+	/* Each set fills one cache line with two entries, the newer one first. */
 	struct rule_cache_entry {
 		struct location_key key;
 		struct short_rule rule;
@@ -51,7 +54,7 @@ struct rule_cache {
 		struct row row;
 	} rows[1 << ROW_CACHE_BITS];
 	struct row_finder finder;
-	uint64_t slow_lookups; /* all but short rules that were at hand */
+	uint64_t slow_lookups; /* counts all lookups except hits on short rules */
 };
 
 static inline struct location_key location_key(const struct code_location *location)
@@ -74,7 +77,7 @@ static inline size_t location_key_hash(struct location_key key, unsigned int bit
 const struct short_rule *rule_cache_fill(struct rule_cache *cache,
 					 const struct code_location *location);
 
-/* Results are valid until the next call on @cache, which starts as zeros. */
+/* @cache starts as zeros. The result is valid until the next call on it. */
 static inline const struct short_rule *rule_cache_short_rule(struct rule_cache *cache,
 							     const struct code_location *location)
 {

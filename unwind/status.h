@@ -1,4 +1,4 @@
-/* How a step or a walk ended. The names are what users see in labels and metrics. */
+/* How a step or a walk ended. Users see the names in labels and metrics. */
 #pragma once
 
 enum unwind_status {
@@ -19,11 +19,11 @@ enum unwind_status {
 	UNWIND_BAD_VECTOR_LENGTH,
 	UNWIND_NO_PROGRESS,
 	UNWIND_FIBER_START,
-	UNWIND_MAPPINGS_LOST,
+	UNWIND_MAPPINGS_LOST, /* set by the recorder, never by the unwinder */
 	UNWIND_UNSUPPORTED_ARCH,
-	UNWIND_OVER_BUDGET,
-	UNWIND_MEMORY_LIMIT,
-	UNWIND_KERNEL_STACK,
+	UNWIND_OVER_BUDGET,  /* also when unwind_input.has_time() returns false */
+	UNWIND_MEMORY_LIMIT, /* set by the recorder */
+	UNWIND_KERNEL_STACK, /* set by the recorder */
 	UNWIND_STATUS_COUNT,
 };
 

@@ -1,6 +1,4 @@
-/*
- * Names, files, lines and inlined functions from Go's own table, which stripping leaves in place.
- */
+/* Reads names, files, lines and inlined functions from Go's table, which survives stripping. */
 #pragma once
 
 #include "daemon/base/memory.h"
@@ -22,8 +20,9 @@ struct go_frames {
 void go_frames_deinit(struct go_frames *frames);
 
 /*
- * The functions at @address, innermost first; none if it is not Go's. Without @lines, or if the
- * table's account of inlining cannot be followed, only the outermost, with no file.
+ * Finds the functions at @address, innermost first. There are none if @table is NULL or does not
+ * cover the address. Without @lines, or if the table's inlining data is invalid, only the outermost
+ * function is found, with no file.
  */
 void go_frames_find(const struct go_table *table, uint64_t address, bool lines,
 		    struct go_frames *frames);

@@ -75,7 +75,9 @@ struct arch {
 	uint64_t call_clobbered; /* SLOT_BIT() of each register that a callee need not preserve */
 	/* SLOT_BIT() of each general register in which a helper may get its caller's link value. */
 	uint64_t link_copies;
-	/* A function may save its return address in its caller's frame, and call without its own.
+	/*
+	 * A function may save its return address in its caller's frame, and then make a call
+	 * without having a frame of its own.
 	 */
 	bool can_call_without_frame;
 	/* A frame may hold its caller's stack pointer, in the word below the return address. */

@@ -8,13 +8,13 @@
 
 #define SIGRETURN 119
 #define RT_SIGRETURN 173
-/* Of arm_r0: in struct ucontext, and in the frame that has a siginfo before that. */
+/* The offset of arm_r0 in the signal frame, which starts with a siginfo for rt_sigreturn. */
 #define CONTEXT_OFFSET(number) ((number) == SIGRETURN ? 32 : 128 + 32)
 
 /* struct sigcontext, from arm_r0 on; arm_pc and arm_cpsr follow. */
 static const uint8_t context[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14 };
 
-/* arm_pc, with the T bit of arm_cpsr as its bit 0 */
+/* Computes arm_pc, with the T bit of arm_cpsr as its bit 0. */
 // clang-format off
 static const uint8_t interrupted_pc[] = {
 	DW_OP_dup, DW_OP_plus_uconst, 60, DW_OP_deref,
@@ -32,8 +32,8 @@ static const uint8_t interrupted_pc[] = {
 	}
 
 /*
- * `mov r7, #number; svc`. C libraries have `svc #0`, in ARM or in Thumb with either form of the
- * move. The kernel's [sigpage] repeats the number in the svc.
+ * Every trampoline is `mov r7, #number; svc`. C libraries use `svc #0`, in ARM code or in Thumb
+ * code with either form of the move. The kernel's [sigpage] repeats the number in the svc.
  */
 #define TRAMPOLINES(number)                                                                        \
 	TRAMPOLINE(number, 4, number, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef),                            \

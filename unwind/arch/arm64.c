@@ -15,9 +15,10 @@ static const uint8_t context[] = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
 				   22, 23, 24, 25, 26, 27, 28, 29, 30, 31, SLOT_PC };
 
 /*
- * A handler may change the vector length, so take the interrupted one from the frame. The records
- * start 280 bytes past regs[0]: fpsimd_context (528 bytes), perhaps esr_context (16), and then, if
- * there is SVE, sve_context, with the length in bytes at offset 8. See asm/sigcontext.h.
+ * A handler may change the vector length, so this expression reads the interrupted length from the
+ * signal frame. The frame's records start 280 bytes past regs[0]: fpsimd_context (528 bytes),
+ * perhaps esr_context (16), and then, if there is SVE, sve_context, with the length in bytes at
+ * offset 8. See asm/sigcontext.h.
  */
 // clang-format off
 static const uint8_t interrupted_vg[] = {

@@ -17,8 +17,9 @@ static const struct pattern {
 };
 
 /*
- * The frame ends with sp, lr and pc, which start as the CFA and twice the return address. While
- * that holds, this gives lr; after that, 0.
+ * The frame ends with copies of sp, lr and pc. At first they hold the CFA, the return address and
+ * the return address again. The expression gives lr as long as that is so, and 0 once libgcc has
+ * begun to overwrite them.
  */
 // clang-format off
 static const uint8_t return_address[] = {

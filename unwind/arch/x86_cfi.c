@@ -49,7 +49,9 @@ static void realigned_epilogue_correct(const struct code_location *location, str
 	const struct arch *arch = location->module->arch;
 	const struct rule *fp = &row->rules[arch->fp];
 
-	/* The frame pointer's own rule is "saved where it points". */
+	/*
+	 * In such a function, the rule for the frame pointer says that it is saved where it points.
+	 */
 	if (row->cfa.kind != RULE_IS_REGISTER || !is_saved_by_frame_pointer(arch, fp) ||
 	    fp->expression_size != 2 || fp->expression[1] ||
 	    (row->cfa.slot != arch->sp && !has_restored_frame_pointer(location, row->cfa.slot)))

@@ -16,11 +16,13 @@ static bool is_frame_pointer(const struct arch *arch, const struct path *path, u
 	if (!saved || path->registers[slot].kind != VALUE_SUM ||
 	    path->registers[slot].base != arch->sp)
 		return false;
-	/* A pointer to a local could be overwritten unnoticed; one to its own saved value is not.
+	/*
+	 * A register that points to its own saved value is surely a frame pointer. One that points
+	 * to a local could be overwritten without the decoder noticing.
 	 */
 	if (value_equal(*saved, path->registers[slot]))
 		return true;
-	/* It could also walk along an array, so it needs some other sign of its role. */
+	/* The register could also be stepping through an array, so more evidence is needed. */
 	return arch->instructions->reports_all_writes &&
 	       (slot == epilogue_base || path->registers[arch->sp].kind != VALUE_SUM);
 }
@@ -44,7 +46,7 @@ static struct rule rule_from_entry(const struct arch *arch, const struct path *p
 	return (struct rule){ .kind = intact ? RULE_SAME : RULE_UNDEFINED };
 }
 
-/* The row where @path, which started at the function's entry, stands. */
+/* Gives the row at the current address of @path, which started at the function's entry. */
 static bool row_from_path(const struct arch *arch, const struct path *path,
 			  unsigned int epilogue_base, struct row *row)
 {
@@ -70,7 +72,7 @@ static bool row_from_path(const struct arch *arch, const struct path *path,
 	return row->rules[row->return_slot].kind != RULE_UNDEFINED;
 }
 
-/* However far alloca() has moved the stack pointer, it has moved the back chain with it. */
+/* alloca() moves the back chain along with the stack pointer, so the chain gives the CFA. */
 static bool row_past_alloca(const struct arch *arch, const struct path *path, struct row *row)
 {
 	if (!arch->keeps_back_chain || path->registers[arch->sp].kind != VALUE_UNKNOWN ||
@@ -97,8 +99,8 @@ enum arrival {
 };
 
 /*
- * Runs from the entry to the location. If only a computed jump can lead there, the location has the
- * frame that such a jump has, unless it is in an epilogue.
+ * Runs from the function's entry to @location. If only a computed jump can lead there, the location
+ * has the same frame as that jump, unless it is in an epilogue.
  */
 static enum arrival path_from_entry(struct search *search, const struct code_location *location,
 				    const struct span *code, const struct function_range *function,
@@ -144,8 +146,8 @@ bool analysis_row_from_entry(struct analysis *analysis, const struct code_locati
 }
 
 /*
- * A push after a call can be the next call's argument, or a new function's start. The stack is
- * aligned at both calls, so only a new function makes a frame whose size is aligned too.
+ * A push after a call can be an argument of the next call, or the start of a new function. The
+ * stack is aligned at every call, so only a new function gives a frame whose size is aligned.
  */
 static bool starts_with_arguments(const struct code_location *location, const struct span *code,
 				  uint64_t start, const struct row *row)
@@ -156,7 +158,7 @@ static bool starts_with_arguments(const struct code_location *location, const st
 	       arch->instructions->follows_call(code, start);
 }
 
-/* For a function that has neither a symbol nor a return, such as the one that calls main(). */
+/* Handles a function that has no symbol and never returns, such as the caller of main(). */
 static bool row_from_guessed_entry(struct analysis *analysis, const struct code_location *location,
 				   const struct span *code, struct row *row)
 {
@@ -184,7 +186,9 @@ static bool row_from_guessed_entry(struct analysis *analysis, const struct code_
 		    !row_from_path(arch, &path, SLOT_NONE, row) ||
 		    starts_with_arguments(location, code, function.start, row))
 			continue;
-		/* A leaf has no prologue to be found, and may follow a call that does not return.
+		/*
+		 * A leaf function has no prologue to find. If it follows a call that never returns,
+		 * the guessed entry is that of the previous function.
 		 */
 		return !location->interrupted || !path.crossed_call ||
 		       analysis_frame_is_complete(analysis, location, row->cfa.slot);

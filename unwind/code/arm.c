@@ -1,8 +1,9 @@
 /*
- * 32-bit Arm code as a whole. Bit 0 of an address chooses between ARM and Thumb.
+ * The instruction set of 32-bit Arm. Bit 0 of an address selects the ARM or the Thumb decoder.
  *
- * Two things set it apart. Constants lie among the instructions, often right after a call that does
- * not return. And any instruction may be conditional, those of an epilogue too.
+ * Two things set it apart from the others. Constants lie among the instructions, often right after
+ * a call that does not return. And any instruction may be conditional, including those of an
+ * epilogue.
  */
 #include "unwind/code/arm_a32.h"
 #include "unwind/code/arm_effects.h"
@@ -12,7 +13,7 @@
 #define MAX_PADDING 3
 #define MAX_WIDE_RUN 64
 #define MAX_IT_LENGTH 4
-/* Instructions that a scheduler may put between the first two steps of a prologue. */
+/* How many instructions a compiler may schedule between the first two steps of a prologue. */
 #define MAX_PROLOGUE_GAP 6
 #define MAX_SPLIT_ARGUMENTS_SIZE 16
 
@@ -26,8 +27,8 @@ static void decode(const struct span *code, uint64_t address, struct instruction
 }
 
 /*
- * A halfword that cannot start a wide instruction ends one, or is a narrow one. From there on, the
- * others pair up.
+ * Searches backwards for a halfword that cannot start a wide instruction, and so must end an
+ * instruction. The halfwords between that one and @address form pairs.
  */
 static bool thumb_starts_instruction(const struct span *code, uint64_t address)
 {
@@ -60,7 +61,7 @@ static bool follows_call(const struct span *code, uint64_t address)
 	return false;
 }
 
-/* The address of the constant that the instruction at @address loads or points to; else 0. */
+/* Returns the address of the constant that the instruction at @address refers to, or 0. */
 static uint64_t literal_of(const uint8_t *bytes, uint64_t address, bool is_thumb)
 {
 	uint32_t first = bytes[0] | bytes[1] << 8, second = bytes[2] | bytes[3] << 8;
@@ -101,7 +102,10 @@ static unsigned int padding_size(const struct span *code, uint64_t address)
 	return half == 0xbf00 || half == 0x46c0 ? 2 : word == 0x8000f3af ? 4 : 0;
 }
 
-/* Stripped files have no mapping symbols, but some instruction nearby refers to every constant. */
+/*
+ * Stripped files have no mapping symbols to mark constants, but every constant has a nearby
+ * instruction that refers to it.
+ */
 static bool is_data(const struct span *code, uint64_t address)
 {
 	bool is_thumb = address & THUMB_BIT;
@@ -123,13 +127,13 @@ static bool is_data(const struct span *code, uint64_t address)
 	return false;
 }
 
-/* Its entries are multiples of `scale`, added to `base`. */
+/* The address of a case is `base` plus `scale` times its entry. */
 struct switch_table {
 	uint64_t address, base;
 	unsigned int entry_size, scale;
 };
 
-/* The forms of gcc's Thumb code, at @address after the guard. */
+/* Recognises the table jumps that gcc emits for Thumb. @address is just after the guard. */
 static bool thumb_table_find(const struct span *code, uint64_t address, struct switch_table *table)
 {
 	struct span bytes = span_from(code, address & ~THUMB_BIT);
@@ -141,7 +145,9 @@ static bool thumb_table_find(const struct span *code, uint64_t address, struct s
 		return true;
 	}
 
-	/* adr, and then `ldr rN, [table, index, lsl #2]`: of an offset, or of an address to the pc
+	/*
+	 * The other form is adr followed by `ldr rN, [table, index, lsl #2]`. It loads an offset,
+	 * or an address if rN is the pc.
 	 */
 	uint64_t start = bytes.size >= 4 ? literal_of(bytes.data, bytes.address, true) : 0;
 	uint32_t load =
@@ -170,7 +176,9 @@ static size_t switch_cases(const struct span *code, uint64_t address, uint64_t *
 							   : comparison >> 8 != 0x0f)
 			return 0;
 	} else {
-		/* addls or ldrls pc, [pc, index, lsl #2]; then the default's branch, and the table
+		/*
+		 * The guard is `addls` or `ldrls pc, [pc, index, lsl #2]`. The branch to the
+		 * default follows it, and then the table.
 		 */
 		comparison = instruction_word(code, address - 4);
 		is_branches = guard >> 4 == 0x908ff10;
@@ -191,7 +199,7 @@ static size_t switch_cases(const struct span *code, uint64_t address, uint64_t *
 	return entries.failed ? 0 : count;
 }
 
-/* Between `addeq sp, #8` and `popeq {pc}`, only the flags know how large the frame is. */
+/* Between `addeq sp, #8` and `popeq {pc}`, the size of the frame depends on the flags. */
 static bool frame_is_conditional(const struct span *code, uint64_t address)
 {
 	bool moved = false;
@@ -241,7 +249,7 @@ static enum prologue_step prologue_step(const struct instruction *instruction)
 									  : STEP_OTHER;
 }
 
-/* The nearest step of a prologue before or after the instruction at @address. */
+/* Finds the nearest step of a prologue before or after the instruction at @address. */
 static enum prologue_step step_beside(const struct span *code, uint64_t address, bool before)
 {
 	enum prologue_step step = STEP_NONE;
@@ -258,7 +266,7 @@ static enum prologue_step step_beside(const struct span *code, uint64_t address,
 	return step;
 }
 
-/* The push of the link register, or the first of what may come before that. */
+/* An entry is the push of the link register, or the first prelude step before that push. */
 static bool looks_like_entry(const struct span *code, uint64_t address)
 {
 	struct instruction instruction;

@@ -10,7 +10,7 @@ enum {
 
 #define STP_X16_LR_PUSH 0xa9bf7bf0
 
-/* Where 31 means the zero register. */
+/* For a field in which 31 means the zero register. */
 static unsigned int unless_zero(unsigned int number)
 {
 	return number == 31 ? SLOT_NONE : number;
@@ -31,7 +31,7 @@ static void register_branch_decode(const struct span *code, uint64_t address, ui
 		RETURN
 	};
 	unsigned int kind = bits(word, 23, 21), target = bits(word, 9, 5);
-	/* Linkers' stubs and tail calls keep to these two registers, and switches avoid them. */
+	/* Linkers' stubs and tail calls jump through these two registers, and switches do not. */
 	bool leaves = target == X16 || target == X17;
 
 	if (kind == CALL) {
@@ -94,14 +94,15 @@ static void register_decode(uint32_t word, struct instruction *out)
 
 	if ((word & 0xffe0ffe0) == 0xaa0003e0 && other != 31) /* mov */
 		instruction_add(out, EFFECT_SET, unless_zero(destination), other, 0);
-	else if ((word & 0xbfe0fc00) ==
-		 0x8b206000) /* add or sub of a whole register; may name sp */
+	else if ((word & 0xbfe0fc00) == 0x8b206000) /* add or sub of a 64-bit register */
 		instruction_add_register(out, destination, bits(word, 9, 5), unless_zero(other),
 					 bits(word, 30, 30) ? -1 : 1);
 	else if ((word & 0x3fe00000) == 0x0b200000) /* the same, extended or shifted */
 		instruction_clobber(out, destination);
 	else if ((word & 0xffff0000) != 0xdac10000 && bits(word, 28, 21) != 0xd2)
-		/* Signing leaves an address what it was, to us; ccmp has flags for a destination.
+		/*
+		 * The tests exclude pointer signing, which does not change the address for the
+		 * analysis, and ccmp, which writes only flags.
 		 */
 		instruction_clobber(out, unless_zero(destination));
 }
@@ -176,8 +177,7 @@ static void decode(const struct span *code, uint64_t address, struct instruction
 		pair_decode(word, out);
 	else if ((word & 0x3a000000) == 0x38000000)
 		single_decode(word, out);
-	else if ((word & 0xffa0f000) ==
-		 0x04205000) /* addvl and addpl: only CFI knows by how much */
+	else if ((word & 0xffa0f000) == 0x04205000) /* addvl and addpl, by an unknown amount */
 		instruction_clobber(out, bits(word, 4, 0));
 }
 
@@ -189,7 +189,7 @@ static bool follows_call(const struct span *code, uint64_t address)
 	return before.flow == FLOW_CALL;
 }
 
-/* The first instruction to lower the stack pointer, if the one before it does not. */
+/* An entry lowers the stack pointer, and the instruction before it does not. */
 static bool looks_like_entry(const struct span *code, uint64_t address)
 {
 	bool lowers[2] = { false, false };

@@ -46,7 +46,7 @@ static bool is_veneer(const struct span *code, uint64_t address)
 	       (before & 0xfff0f000) == 0xe340c000 || (before & 0xfffff000) == 0xe59fc000;
 }
 
-/* Where a comparison that sets no flags would be. */
+/* Decodes the instructions that use the encodings of comparisons which set no flags. */
 static void miscellaneous_decode(const struct span *code, uint64_t address, uint32_t word,
 				 struct instruction *out)
 {
@@ -84,7 +84,7 @@ static struct arm_address address_decode(uint32_t word, bool is_immediate, uint3
 	return (struct arm_address){ .base = SLOT_NONE };
 }
 
-/* Bits 7 and 4 are set. */
+/* Decodes the instructions with bits 7 and 4 set: multiplications, extra loads and stores. */
 static void extra_decode(uint32_t word, struct instruction *out)
 {
 	enum {
@@ -133,8 +133,7 @@ static void single_decode(const struct span *code, uint64_t at, uint32_t word,
 
 static void media_decode(uint32_t word, struct instruction *out)
 {
-	/* Multiplications, divisions and usad8 have their destination where others have a source.
-	 */
+	/* Multiplications, divisions and usad8 have their destination in bits 19 to 16. */
 	bool multiplies = bits(word, 24, 23) == 2 || bits(word, 24, 20) == 0x18;
 
 	if ((word & 0x01f000e0) == 0x01f000e0) /* udf */
@@ -195,7 +194,10 @@ void a32_decode(const struct span *code, uint64_t address, struct instruction *o
 	else
 		conditional_decode(code, address, word, out);
 
-	/* How ARMv4 calls through a register, and clang a function that does not return. */
+	/*
+	 * `mov lr, pc` before a jump makes it a call. ARMv4 code calls through a register in this
+	 * way, and clang uses it for functions that do not return.
+	 */
 	if (out->flow != FLOW_NEXT && out->flow != FLOW_STOP &&
 	    instruction_word(code, address - 4) == (condition << 28 | MOV_LR_PC)) {
 		out->flow = FLOW_CALL;
@@ -203,7 +205,7 @@ void a32_decode(const struct span *code, uint64_t address, struct instruction *o
 	}
 
 	out->conditional = condition < ALWAYS && out->flow != FLOW_STOP;
-	/* The rest of a conditional epilogue shares its fate, as if an IT stood before it. */
+	/* The rest of a conditional epilogue has the same condition, like an IT block in Thumb. */
 	if (out->conditional && out->flow == FLOW_NEXT && instruction_writes(out, ARM_SP)) {
 		while (out->conditional_run < MAX_CONDITIONAL_RUN &&
 		       instruction_word(code, address + 4 + 4 * (uint64_t)out->conditional_run) >>

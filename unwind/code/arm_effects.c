@@ -1,7 +1,7 @@
 /* The operations of 32-bit Arm, whichever instruction set encodes them. */
 #include "unwind/code/arm_effects.h"
 
-/* We do not follow the pc as a value. */
+/* The analysis does not track the pc as a value. */
 static unsigned int source_slot(unsigned int number)
 {
 	return number == ARM_PC ? SLOT_NONE : number;
@@ -45,7 +45,7 @@ void arm_add_register(struct instruction *out, unsigned int number, unsigned int
 		instruction_add_register(out, number, source_slot(base), source_slot(index), sign);
 }
 
-/* The size of a large frame may be one. */
+/* Literals are tracked because the size of a large frame may be loaded from one. */
 void arm_load_literal(struct instruction *out, unsigned int number, const struct span *code,
 		      uint64_t address)
 {
@@ -72,7 +72,7 @@ static void word_transfer(struct instruction *out, bool loads, unsigned int numb
 			source_slot(base), offset);
 }
 
-/* From base + @offset on. */
+/* Transfers consecutive words, starting at base + @offset. */
 static void words_transfer(struct instruction *out, bool loads, const uint8_t *numbers,
 			   size_t count, unsigned int base, int32_t offset)
 {

@@ -1,8 +1,8 @@
 /*
- * What the decoders of A32 and T32 share. The two sets encode much the same operations.
+ * The operations that the decoders of A32 and T32 share. The two sets encode much the same ones.
  *
- * Both report every write to a core register: gcc's Thumb frame pointer points to no record, and
- * can be trusted only if nothing has changed it.
+ * Both decoders report every write to a core register. gcc's Thumb frame pointer points to no frame
+ * record, so it can be trusted only if nothing has changed it.
  */
 #pragma once
 
@@ -17,14 +17,14 @@ enum {
 
 #define THUMB_BIT UINT64_C(1)
 
-/* Where a load or a store goes: to base + offset if it indexes first, otherwise to base. */
+/* A load or a store accesses base + offset if it indexes first, and otherwise base. */
 struct arm_address {
 	unsigned int base;
 	int32_t offset;
 	bool indexes_first, writes_back;
 };
 
-/* Zero, which no compiler emits as an instruction, where there is no code. */
+/* Returns zero where there is no code. No compiler emits zero as an instruction. */
 static inline uint32_t arm_halfword(const struct span *code, uint64_t address)
 {
 	struct cursor c = cursor_at(code, (address & ~THUMB_BIT) - code->address);
@@ -44,9 +44,9 @@ static inline struct arm_address arm_address_of(uint32_t word, int32_t distance)
 				     bits(word, 24, 24), bits(word, 21, 21) };
 }
 
-/* A write of something that we do not follow. To the pc, it is a switch. */
+/* Writes an unknown value to a register. A write to the pc is a computed jump. */
 void arm_write(struct instruction *out, unsigned int number);
-/* For a field in which 15 means no register. */
+/* Like arm_write(), for a field in which 15 means no register. */
 void arm_write_unless_pc(struct instruction *out, unsigned int number);
 void arm_add(struct instruction *out, unsigned int number, unsigned int base, int32_t offset);
 void arm_add_register(struct instruction *out, unsigned int number, unsigned int base,
@@ -54,13 +54,13 @@ void arm_add_register(struct instruction *out, unsigned int number, unsigned int
 void arm_load_literal(struct instruction *out, unsigned int number, const struct span *code,
 		      uint64_t address);
 
-/* A jump to the address in a register; @leaves if that is known to be a tail call. */
+/* Jumps to the address in a register. @leaves means that this is known to be a tail call. */
 void arm_jump(struct instruction *out, unsigned int number, bool leaves);
 
 /* Moves the registers @numbers to or from consecutive words. */
 void arm_transfer(struct instruction *out, bool loads, const uint8_t *numbers, size_t count,
 		  struct arm_address address);
-/* A byte or a halfword. */
+/* Loads or stores a byte or a halfword. */
 void arm_transfer_narrow(struct instruction *out, bool loads, unsigned int number,
 			 struct arm_address address);
 /* LDM and STM, from the fields of their A32 encoding. */

@@ -10,7 +10,7 @@
 #define WRITE_BACK 0x00200000
 #define LOAD 0x00100000
 
-/* What the pc is to a literal's address. */
+/* The value of the pc in the calculation of a literal's address. */
 static uint64_t aligned_pc(uint64_t address)
 {
 	return (address + 4) & ~UINT64_C(3);
@@ -59,7 +59,8 @@ static void high_register_decode(const struct span *code, uint64_t address, uint
 		arm_add(out, destination, source, 0);
 	} else if (bits(half, 7, 7)) {
 		out->flow = FLOW_CALL;
-	} else if (source == ARM_PC) { /* into ARM code: how a PLT entry starts for Thumb callers */
+		/* A switch to ARM state, which starts a PLT entry for Thumb callers. */
+	} else if (source == ARM_PC) {
 		out->flow = FLOW_JUMP;
 		out->target = aligned_pc(address);
 	} else if (source == ARM_LR && (arm_halfword(code, address - 2) & 0xff87) == 0x4486) {
@@ -101,7 +102,7 @@ static void narrow_decode(const struct span *code, uint64_t address, uint32_t ha
 	bool loads = bits(half, 11, 11);
 
 	switch (half >> 11) {
-	case 0 ... 2: /* shifts; by nothing, a move */
+	case 0 ... 2: /* shifts; a shift by 0 is a move */
 		if (half >> 6)
 			arm_write(out, low);
 		else

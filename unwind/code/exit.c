@@ -25,7 +25,10 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 {
 	struct value sp = path->registers[arch->sp], pc = path->registers[SLOT_PC];
 
-	/* V8 leaves some records by the stack pointer, which callees have moved by popping. */
+	/*
+	 * V8 takes down some frame records by the stack pointer, which its callees have moved by
+	 * popping their arguments. The frame pointer is the reliable base there.
+	 */
 	if (!arch_has_link_register(arch) && sp.kind == VALUE_SUM && sp.base == arch->sp &&
 	    value_equal(path->registers[arch->fp], (struct value){ VALUE_LOADED, arch->fp, 0 })) {
 		sp = value_sum(arch->fp, 2 * arch->word_size);
@@ -35,7 +38,9 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 	bool is_saved = pc.kind == VALUE_LOADED && (pc.base != arch->sp || pc.offset >= 0);
 	bool is_live = pc.kind == VALUE_SUM && !pc.offset && pc.base < SLOT_PC;
 
-	/* That is a saved register, of a function that we fell into from a call that never returns.
+	/*
+	 * The path has run past a call that never returns, into another function. The supposed
+	 * return address is a register that this other function saved.
 	 */
 	if (is_live && path->crossed_call && !arch_has_link_register(arch))
 		return false;
@@ -71,7 +76,7 @@ bool row_from_return(const struct arch *arch, const struct path *path, struct ro
 	return true;
 }
 
-/* Whether some path from @address comes to a plain return, with no call on the way. */
+/* Whether some path from @address reaches a plain return without making a call. */
 static bool surely_returns(struct search *search, const struct arch *arch, const struct span *code,
 			   uint64_t address)
 {
@@ -80,14 +85,14 @@ static bool surely_returns(struct search *search, const struct arch *arch, const
 	path_init(&start, address);
 	search_start(search, arch, code, &start);
 	while (search_next(search) && !search->path.crossed_call) {
-		/* Longer ones are jumps through the GOT, to who knows what. */
+		/* A longer FLOW_RETURN is a jump through the GOT, to unknown code. */
 		if (search->instruction.flow == FLOW_RETURN && search->instruction.size <= 3)
 			return true;
 	}
 	return false;
 }
 
-/* A path that has run a prologue must return to where that prologue's link register pointed. */
+/* A path that has run a prologue must return to the address that the prologue saved. */
 static bool forgets_saved_link(const struct arch *arch, const struct path *path)
 {
 	const struct value *saved =
@@ -97,7 +102,10 @@ static bool forgets_saved_link(const struct arch *arch, const struct path *path)
 	       !value_equal(path->registers[SLOT_PC], value_sum(arch->link, 0));
 }
 
-/* Only a return address is in doubt under a call. A saved register there is as good as any. */
+/*
+ * Removes the mark of path_call() from @value. The mark only rules out return addresses: a saved
+ * register in that word is as valid as any other.
+ */
 static struct value value_unmarked(const struct path *path, struct value value)
 {
 	struct value place = value;
@@ -187,7 +195,10 @@ bool row_from_next_exit(struct analysis *analysis, struct row *row, bool *crosse
 
 		struct value *pc = &path.registers[SLOT_PC], sp = path.registers[arch->sp];
 
-		/* gcc calls a leaf that it knows without aligning the stack, so without a frame. */
+		/*
+		 * gcc may call a known leaf without aligning the stack, and so without a frame. The
+		 * marked word is then the true return address.
+		 */
 		if (pc->kind == VALUE_UNDER_CALL && pc->offset >= 0 &&
 		    proofs++ < MAX_CALLEE_PROOFS &&
 		    surely_returns(&analysis->callee_search, arch, code,

@@ -1,6 +1,6 @@
 /*
- * A machine instruction, reduced to what it does to the stack and to the flow of control. Each
- * instruction set has a decoder to this one form, and one analysis serves them all.
+ * A machine instruction, reduced to its effects on the stack and on the flow of control. Each
+ * instruction set has a decoder that produces this form, so one analysis serves them all.
  */
 #pragma once
 
@@ -11,7 +11,7 @@ enum effect_kind {
 	EFFECT_ADD,	/* slot = base + offset * index, where offset is 1 or -1 */
 	EFFECT_LOAD,	/* slot = the word at base + offset */
 	EFFECT_STORE,	/* the word at base + offset = slot, which may be SLOT_NONE */
-	EFFECT_CLOBBER, /* slot = something that we do not follow */
+	EFFECT_CLOBBER, /* slot = an unknown value */
 };
 
 struct effect {
@@ -23,7 +23,7 @@ enum flow {
 	FLOW_NEXT,
 	FLOW_CALL,   /* to `target`, or 0 if that is computed */
 	FLOW_JUMP,   /* to `target` */
-	FLOW_RETURN, /* to what the effects have put in SLOT_PC; so is a certain tail call */
+	FLOW_RETURN, /* to the value that the effects put in SLOT_PC; also a sure tail call */
 	/* A computed jump: a switch, or a tail call. The decoder adds the effects of a return. */
 	FLOW_COMPUTED,
 	FLOW_STOP, /* a trap, or no instruction at all */
@@ -34,32 +34,33 @@ enum flow {
 struct instruction {
 	uint8_t size;
 	uint8_t flow;
-	bool conditional; /* it may also do nothing */
+	bool conditional; /* the instruction may also be skipped */
 	/* How many of the instructions that follow are conditional too: Thumb's IT. */
 	uint8_t conditional_run;
 	uint8_t effect_count;
-	uint16_t jump_register; /* x86: SLOT_BIT() of the register that FLOW_COMPUTED jumps to, if
-				   any */
+	/* On x86, SLOT_BIT() of the register that FLOW_COMPUTED jumps to, if there is one. */
+	uint16_t jump_register;
 	uint64_t target;
 	struct effect effects[INSTRUCTION_MAX_EFFECTS]; /* in order */
 };
 
 /* Addresses here carry the architecture's mode bits. */
 struct instruction_set {
-	/* Always fills in @instruction: with FLOW_STOP, if it cannot read or decode one. */
+	/* Always fills in @instruction. Its flow is FLOW_STOP if nothing can be decoded. */
 	void (*decode)(const struct span *code, uint64_t address, struct instruction *instruction);
 	/* Whether the instruction that ends at @address can be a call. */
 	bool (*follows_call)(const struct span *code, uint64_t address);
 	/* Optional. Whether the code at @address, and before it, looks like a function's start. */
 	bool (*looks_like_entry)(const struct span *code, uint64_t address);
-	/* Optional. Where the instruction before @address starts; else, `alignment` bytes back. */
+	/*
+	 * Optional. Finds the instruction before @address. The default is `alignment` bytes back.
+	 */
 	uint64_t (*previous)(const struct span *code, uint64_t address);
 	/* Optional. Whether constants lie at @address, which follows a call. Slow. */
 	bool (*is_data)(const struct span *code, uint64_t address);
 	/*
-	 * Optional. If the conditional branch at @address guards a switch's table, stores where up
-	 * to
-	 * @room of its cases lie, and returns how many.
+	 * Optional. If the conditional branch at @address guards the table of a switch, stores the
+	 * addresses of up to @room cases, and returns their number.
 	 */
 	size_t (*switch_cases)(const struct span *code, uint64_t address, uint64_t *cases,
 			       size_t room);
@@ -117,7 +118,7 @@ static inline bool instruction_writes(const struct instruction *instruction, uns
 	return false;
 }
 
-/* Leaves the effects, which are most of its size, as they are. */
+/* Clears everything but the array of effects, which is large and is read only up to its count. */
 static inline void instruction_reset(struct instruction *instruction)
 {
 	memset(instruction, 0, offsetof(struct instruction, effects));
@@ -129,7 +130,7 @@ static inline uint32_t bits(uint32_t word, unsigned int high, unsigned int low)
 	return word >> low & (UINT32_MAX >> (31 - high + low));
 }
 
-/* Zero, which is no instruction in those sets, where there is no code. */
+/* Returns zero where there is no code. No fixed-width set uses zero as an instruction. */
 static inline uint32_t instruction_word(const struct span *code, uint64_t address)
 {
 	struct cursor c = cursor_at(code, address - code->address);

@@ -55,7 +55,10 @@ static void store(struct path *path, const struct arch *arch, struct value addre
 	size_t i = store_find(path, address);
 
 	path->stored_elsewhere |= !is_stack_address(path, arch, address);
-	/* Spills would fill the table, and no function stores garbage over what it has saved. */
+	/*
+	 * Unknown values are not recorded at new addresses, because spills would fill the table.
+	 * That is safe, as no function overwrites the registers that it has saved.
+	 */
 	if (!is_stack_address(path, arch, address) || i == PATH_MAX_STORES ||
 	    (i == path->store_count && value.kind == VALUE_UNKNOWN))
 		return;
@@ -69,13 +72,14 @@ static struct value load(const struct path *path, const struct arch *arch, struc
 
 	if (i < path->store_count)
 		return path->stores[i].value;
-	/* Below the first stack pointer, only the red zone can hold anything of ours. */
+	/* Below the initial stack pointer, only the red zone can hold the function's data. */
 	if (!is_stack_address(path, arch, address) ||
 	    (address.base == arch->sp && address.offset < -arch->red_zone_size))
 		return unknown;
 	/*
-	 * A register that has become the stack pointer on the way may point to what such a store
-	 * wrote. libgcc for 32-bit Arm enters an exception handler so.
+	 * A register that became the stack pointer on this path may point to memory that an
+	 * untracked store has written. libgcc for 32-bit Arm enters an exception handler in this
+	 * way.
 	 */
 	if (path->stored_elsewhere && address.base != arch->sp && address.base != arch->fp &&
 	    address.base != arch->other_fp)
@@ -110,12 +114,12 @@ static void return_to_pushed(struct path *path, const struct arch *arch, struct 
 {
 	struct value *sp = &path->registers[arch->sp], *pc = &path->registers[SLOT_PC];
 
-	/* It pops its return address, drops its arguments, and pushes it back. */
+	/* V8 pops the return address, drops its arguments, and pushes the address back. */
 	if (old_sp.kind == VALUE_UNKNOWN) {
 		*pc = path->just_pushed;
 		return;
 	}
-	/* And it jumps so: a tail call, if the frame has been left. */
+	/* V8 also jumps by pushing a target. After an epilogue, that is a tail call. */
 	if (path->just_pushed.kind == VALUE_UNKNOWN) {
 		*pc = path->registers[arch->fp].kind == VALUE_LOADED ? load(path, arch, *sp)
 								     : unknown;
@@ -166,7 +170,9 @@ void path_call(struct path *path, const struct arch *arch, int32_t callee)
 	struct value sp = path->registers[arch->sp];
 	size_t i = store_find(path, sp);
 
-	/* A register that was saved there is more worth knowing, and is no return address either.
+	/*
+	 * If a register was saved in that word, keep that knowledge. Such a word cannot be taken
+	 * for a return address either.
 	 */
 	if (!arch_has_link_register(arch) &&
 	    (i == path->store_count || path->stores[i].value.kind != VALUE_SUM))

@@ -1,6 +1,6 @@
 /*
- * One path through code, run symbolically: each register and each word stored on the stack is
- * known, if at all, in terms of the registers and the memory at the path's start.
+ * The symbolic execution of one path through code. Each register, and each word stored on the
+ * stack, is either unknown or expressed in terms of the registers and memory at the path's start.
  */
 #pragma once
 
@@ -8,8 +8,8 @@
 
 enum value_kind {
 	VALUE_UNKNOWN,
-	VALUE_SUM,    /* the first value of `base`, plus `offset`; with SLOT_NONE, a constant */
-	VALUE_LOADED, /* what was first in memory at that sum */
+	VALUE_SUM,    /* the initial value of `base` plus `offset`; a constant if SLOT_NONE */
+	VALUE_LOADED, /* the initial contents of memory at that sum */
 	/* See path_call(). `offset` is the callee's address in the code, or -1. */
 	VALUE_UNDER_CALL,
 };
@@ -33,7 +33,7 @@ struct path {
 	bool stored_elsewhere; /* through a pointer that was not known to be into the stack */
 	uint8_t store_count;
 	uint8_t conditional_run;   /* as in struct instruction */
-	bool takes_run, skips_run; /* if its condition has been settled */
+	bool takes_run, skips_run; /* once the condition of the run has been chosen */
 	bool crossed_call;
 	bool releasing; /* the last change of the stack pointer raised it */
 };
@@ -52,15 +52,15 @@ void path_init(struct path *path, uint64_t address);
 
 void path_forget(struct path *path, unsigned int slot);
 
-/* Applies the effects; moving on is the caller's part. */
+/* Applies the instruction's effects. The caller has to advance path->address. */
 void path_apply(struct path *path, const struct arch *arch, const struct instruction *instruction);
 
 /*
- * Goes past a call. The callee may never return, and then what follows is some other function. If
- * we ran through that one, it would return to garbage: by a link register that the call has
- * overwritten, or by the word that is now on top of the stack. So we mark both.
+ * Steps over a call. The callee may never return, and then the next instruction belongs to another
+ * function. A path through that function would return either by the link register, which the call
+ * has overwritten, or by the word that is now on top of the stack. Both are marked as invalid.
  */
 void path_call(struct path *path, const struct arch *arch, int32_t callee);
 
-/* Where the first value of @slot has been stored; NULL if it has not. */
+/* Returns the address where the initial value of @slot has been stored, or NULL. */
 const struct value *path_find_saved(const struct path *path, unsigned int slot);

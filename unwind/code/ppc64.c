@@ -6,7 +6,7 @@ enum {
 };
 
 #define MTCTR_R12 0x7d8903a6
-#define BCL_FOR_ADDRESS 0x429f0001 /* bcl 20,31: no call, but how code finds its own address */
+#define BCL_FOR_ADDRESS 0x429f0001 /* bcl 20,31, by which code reads its own address */
 #define STD_R0_AS_LINK 0xf8010010
 #define BLR 0x4e800020
 #define TRAP 0x7fe00008
@@ -18,7 +18,7 @@ static bool is_conditional(uint32_t word)
 	return (bits(word, 25, 21) & 0x14) != 0x14;
 }
 
-/* The callee's global entry point wants its own address in r12. A switch has no use for that. */
+/* A callee's global entry point expects its own address in r12. A switch does not use r12. */
 static bool is_tail_call(const struct span *code, uint64_t address)
 {
 	return instruction_word(code, address - 4) == MTCTR_R12 ||
@@ -198,11 +198,11 @@ static bool follows_call(const struct span *code, uint64_t address)
 	struct instruction before;
 
 	decode(code, address - 4, &before);
-	/* Only the call of a save routine has a target and yet goes on. */
+	/* Only the call of a save routine is decoded as FLOW_NEXT with a target. */
 	return before.flow == FLOW_CALL || (before.flow == FLOW_NEXT && before.target);
 }
 
-/* A frame that has made a call is on the back chain, so no entry is ever sought. */
+/* There is no looks_like_entry(), as the back chain describes every frame that has made a call. */
 const struct instruction_set instructions_ppc64le = {
 	.decode = decode,
 	.follows_call = follows_call,

@@ -32,15 +32,16 @@ void search_start(struct search *search, const struct arch *arch, const struct s
 {
 	search->arch = arch;
 	search->code = *code;
-	search->stands = false;
+	search->has_instruction = false;
 	search->steps = search->first_pending = search->pending_count = 0;
 	memset(search->visited, 0, sizeof(search->visited));
 	pending_add(search, path, true);
 }
 
 /*
- * A place counts as new when it is reached with another stack, since the first arrival may be a
- * false one. But only a few times, as a loop that pushes would bring a new stack for ever.
+ * Marks the current address as visited, and returns whether it was new. An address counts as new
+ * when it is reached with a different stack, since the first path to it may be a false one. That is
+ * allowed only a few times, because a loop that pushes has a different stack on every pass.
  */
 static bool visit(struct search *search)
 {
@@ -63,8 +64,8 @@ static bool visit(struct search *search)
 }
 
 /*
- * Goes into a switch's cases first. If its default cannot be reached, gcc aims that anywhere, even
- * at the next function: so that way deserves no more trust than the one past a call.
+ * Queues the cases of a switch ahead of its default. gcc points an unreachable default anywhere,
+ * even at the next function, so that path is trusted as little as one that crosses a call.
  */
 static bool switch_enter(struct search *search)
 {
@@ -95,7 +96,7 @@ static bool switch_enter(struct search *search)
 	return true;
 }
 
-/* Returns whether the path goes on at once. */
+/* Runs the current instruction. Returns whether the same path continues next. */
 static bool instruction_run(struct search *search)
 {
 	const struct instruction *instruction = &search->instruction;
@@ -105,7 +106,9 @@ static bool instruction_run(struct search *search)
 	path->address += instruction->size;
 	path->conditional_run =
 		path->conditional_run ? path->conditional_run - 1 : instruction->conditional_run;
-	/* A conditional instruction that only writes registers would double the paths for nothing.
+	/*
+	 * A conditional instruction forks the path only if it moves the stack pointer. Forking at
+	 * every write of a register would double the paths for nothing.
 	 */
 	if (instruction->conditional && instruction->flow == FLOW_NEXT) {
 		struct path skipped = *path;
@@ -113,8 +116,7 @@ static bool instruction_run(struct search *search)
 		path_apply(path, search->arch, instruction);
 		if (!value_equal(path->registers[search->arch->sp],
 				 skipped.registers[search->arch->sp])) {
-			/* The start of a conditional epilogue: the rest of it runs too, or none
-			 * does. */
+			/* A conditional epilogue starts here. It runs completely or not at all. */
 			skipped.skips_run = skipped.conditional_run;
 			path->takes_run = path->conditional_run;
 			pending_add(search, &skipped, true);
@@ -151,7 +153,10 @@ static bool instruction_run(struct search *search)
 	}
 }
 
-/* Only a prologue pushes the link register. If a call has spoilt it, that call did not return. */
+/*
+ * Only a prologue pushes the link register. If a call on this path has overwritten that register,
+ * the call never returns, and the path has run into the next function.
+ */
 static bool has_left_its_function(const struct search *search)
 {
 	const struct instruction *instruction = &search->instruction;
@@ -172,9 +177,9 @@ bool search_next(struct search *search)
 {
 	struct path *path = &search->path;
 	struct instruction *instruction = &search->instruction;
-	bool goes_on = search->stands && instruction_run(search);
+	bool goes_on = search->has_instruction && instruction_run(search);
 
-	search->stands = false;
+	search->has_instruction = false;
 	if (search->steps++ >= SEARCH_MAX_INSTRUCTIONS)
 		return false;
 	while (!goes_on || !visit(search)) {
@@ -194,6 +199,6 @@ bool search_next(struct search *search)
 	}
 	if (has_left_its_function(search))
 		search_abandon(search);
-	search->stands = true;
+	search->has_instruction = true;
 	return true;
 }

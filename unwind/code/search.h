@@ -1,8 +1,8 @@
 /*
  * Explores the paths from one address, following branches and stepping over calls.
  *
- * Paths that cross fewer calls come first, as each call might be one that never returns. The work
- * and the memory are fixed, whatever the code.
+ * Paths that cross fewer calls come first, since any call might never return. The work and the
+ * memory are bounded, whatever the code.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct search {
 	struct instruction instruction;
 
 	/* Private. */
-	bool stands; /* `instruction` has been shown, and not yet run */
+	bool has_instruction; /* `instruction` has been decoded, but not yet run */
 	size_t steps;
 	size_t first_pending, pending_count;
 	struct path pending[SEARCH_MAX_PENDING];
@@ -35,7 +35,7 @@ struct analysis {
 void search_start(struct search *search, const struct arch *arch, const struct span *code,
 		  const struct path *path);
 
-/* Moves to the next instruction of some path. False when none is left, or the work is spent. */
+/* Moves to the next instruction of some path. Returns false at the end or at the limit. */
 bool search_next(struct search *search);
 
 /* Gives up the current path. */

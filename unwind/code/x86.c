@@ -103,7 +103,10 @@ static void immediate_arithmetic_decode(struct decoder *d)
 		rm_clobber(d);
 }
 
-/* The PLT's header pushes GOT[1] and jumps through GOT[2]. The resolver pops that, and an index. */
+/*
+ * The PLT's header pushes GOT[1] and jumps through GOT[2]. The resolver pops that word, and the
+ * index that the PLT entry pushed.
+ */
 static bool is_jump_to_resolver(const struct decoder *d)
 {
 	enum {
@@ -172,7 +175,7 @@ static bool flow_decode(struct decoder *d)
 	case 0xe8:
 		if (d->fields.immediate || is_64(d))
 			transfer(d, FLOW_CALL);
-		else /* i386 finds its own address so */
+		else /* by which i386 code reads its own address */
 			push(d, SLOT_NONE);
 		return true;
 	case 0xc2: /* the arguments that it pops belong to the caller's frame */
@@ -295,7 +298,10 @@ static bool follows(const struct arch *arch, const struct span *code, uint64_t a
 	return false;
 }
 
-/* A push of a register, or a cut from the stack pointer, where no code need run into it. */
+/*
+ * An entry pushes a register or subtracts from the stack pointer, at an address that the previous
+ * instruction need not fall through to.
+ */
 static bool looks_like_entry(const struct arch *arch, const struct span *code, uint64_t address)
 {
 	struct x86_fields f;
@@ -313,7 +319,7 @@ static bool looks_like_entry(const struct arch *arch, const struct span *code, u
 	if (!(saves || allocates) || !span_contains(code, address - 1, 1))
 		return false;
 
-	/* The padding before an aligned function ends in one of these. */
+	/* The padding before an aligned function ends in one of the bytes below. */
 	uint8_t before = code->data[address - 1 - code->address];
 
 	return (address % 16 == 0 && (before == 0x00 || before == 0x90 || before == 0xcc)) ||

@@ -43,104 +43,104 @@ static const char two_byte_map[] = "mmmmx.....x.xm.B"
 				   "mmmmmmmmmmmmmmmm"
 				   "mmmmmmmmmmmmmmmm";
 
-struct reader {
+struct decoding {
 	struct cursor c;
 	bool is_64;
 	bool other_address_size, has_segment;
 	uint8_t rex;
 };
 
-static uint8_t prefixes_read(struct reader *r, struct x86_fields *fields)
+static uint8_t prefixes_read(struct decoding *d, struct x86_fields *fields)
 {
 	for (;;) {
-		uint8_t byte = cursor_uint(&r->c, 1);
+		uint8_t byte = cursor_uint(&d->c, 1);
 
-		if (r->is_64 && (byte & 0xf0) == 0x40) {
-			r->rex = byte;
+		if (d->is_64 && (byte & 0xf0) == 0x40) {
+			d->rex = byte;
 			continue;
 		}
 		if (one_byte_map[byte] != 'p')
 			return byte;
-		r->rex = 0; /* it counts only just before the opcode */
-		r->other_address_size |= byte == 0x67;
-		r->has_segment |= byte == 0x64 || byte == 0x65;
+		d->rex = 0; /* REX counts only directly before the opcode */
+		d->other_address_size |= byte == 0x67;
+		d->has_segment |= byte == 0x64 || byte == 0x65;
 		fields->short_operand |= byte == 0x66;
 	}
 }
 
-/* VEX, EVEX and XOP reuse opcodes, in forms that those cannot have. */
-static bool is_vector_prefix(const struct reader *r, uint8_t opcode)
+/* VEX, EVEX and XOP reuse older opcodes, with a next byte that is invalid for those opcodes. */
+static bool is_vector_prefix(const struct decoding *d, uint8_t opcode)
 {
-	struct cursor ahead = r->c;
+	struct cursor ahead = d->c;
 	uint8_t next = cursor_uint(&ahead, 1);
 
 	if (opcode == 0x8f)
 		return (next & 0x1f) >= 8;
-	return (opcode == 0xc4 || opcode == 0xc5 || opcode == 0x62) && (r->is_64 || next >= 0xc0);
+	return (opcode == 0xc4 || opcode == 0xc5 || opcode == 0x62) && (d->is_64 || next >= 0xc0);
 }
 
-static char vector_format_read(struct reader *r, uint8_t prefix)
+static char vector_format_read(struct decoding *d, uint8_t prefix)
 {
 	size_t size = prefix == 0xc5 ? 1 : prefix == 0x62 ? 3 : 2;
-	uint64_t payload = cursor_uint(&r->c, size);
+	uint64_t payload = cursor_uint(&d->c, size);
 	unsigned int map = prefix == 0xc5 ? 1 : payload & (prefix == 0x62 ? 7 : 0x1f);
-	uint8_t opcode = cursor_uint(&r->c, 1);
+	uint8_t opcode = cursor_uint(&d->c, 1);
 
 	if (map == 1)
 		return two_byte_map[opcode];
 	return map == 3 || map == 8 ? 'B' : map == 10 ? 'Z' : 'm';
 }
 
-static char opcode_read(struct reader *r, struct x86_fields *fields)
+static char opcode_read(struct decoding *d, struct x86_fields *fields)
 {
-	uint8_t opcode = prefixes_read(r, fields);
+	uint8_t opcode = prefixes_read(d, fields);
 
 	fields->opcode = OTHER_OPCODE;
-	if (is_vector_prefix(r, opcode))
-		return vector_format_read(r, opcode);
+	if (is_vector_prefix(d, opcode))
+		return vector_format_read(d, opcode);
 	if (opcode != 0x0f) {
 		fields->opcode = opcode;
 		return one_byte_map[opcode];
 	}
-	opcode = cursor_uint(&r->c, 1);
+	opcode = cursor_uint(&d->c, 1);
 	if (opcode == 0x38 || opcode == 0x3a)
-		cursor_take(&r->c, 1);
+		cursor_take(&d->c, 1);
 	else
 		fields->opcode = 0x0f00 | opcode;
 	return two_byte_map[opcode];
 }
 
-static void modrm_read(struct reader *r, struct x86_fields *fields)
+static void modrm_read(struct decoding *d, struct x86_fields *fields)
 {
-	unsigned int modrm = cursor_uint(&r->c, 1), mod = modrm >> 6, base = modrm & 7;
+	unsigned int modrm = cursor_uint(&d->c, 1), mod = modrm >> 6, base = modrm & 7;
 	size_t displacement_size = mod == 1 ? 1 : mod == 2 ? 4 : 0;
 	bool has_sib = mod != 3 && base == 4;
 
-	fields->reg = (int8_t)((modrm >> 3 & 7) | (r->rex & 4) << 1);
+	fields->reg = (int8_t)((modrm >> 3 & 7) | (d->rex & 4) << 1);
 	fields->has_memory = mod != 3;
-	fields->plain_memory = mod != 3 && !r->other_address_size && !r->has_segment;
-	if (fields->has_memory && r->other_address_size && !r->is_64) {
-		cursor_take(&r->c, mod == 0 && base == 6 ? 2 : mod);
+	fields->plain_memory = mod != 3 && !d->other_address_size && !d->has_segment;
+	if (fields->has_memory && d->other_address_size && !d->is_64) {
+		cursor_take(&d->c, mod == 0 && base == 6 ? 2 : mod);
 		return;
 	}
 	if (has_sib) {
-		unsigned int sib = cursor_uint(&r->c, 1);
+		unsigned int sib = cursor_uint(&d->c, 1);
 
 		base = sib & 7;
-		fields->plain_memory &= (sib >> 3 & 7) == 4 && !(r->rex & 2);
+		fields->plain_memory &= (sib >> 3 & 7) == 4 && !(d->rex & 2);
 	}
-	fields->rm = (int8_t)(base | (r->rex & 1) << 3);
+	fields->rm = (int8_t)(base | (d->rex & 1) << 3);
 	if (mod == 0 && base == 5) {
-		fields->rm = r->is_64 && !has_sib ? X86_RIP : X86_NO_REGISTER;
+		fields->rm = d->is_64 && !has_sib ? X86_RIP : X86_NO_REGISTER;
 		displacement_size = 4;
 	}
 	if (displacement_size)
-		fields->displacement = cursor_sint(&r->c, displacement_size);
+		fields->displacement = cursor_sint(&d->c, displacement_size);
 }
 
-static size_t immediate_size(const struct reader *r, const struct x86_fields *fields, char format)
+static size_t immediate_size(const struct decoding *d, const struct x86_fields *fields, char format)
 {
-	size_t operand = fields->short_operand && !(r->rex & 8) ? 2 : 4;
+	size_t operand = fields->short_operand && !(d->rex & 8) ? 2 : 4;
 
 	switch (format) {
 	case 'b':
@@ -154,9 +154,9 @@ static size_t immediate_size(const struct reader *r, const struct x86_fields *fi
 	case 'Z':
 		return operand;
 	case 'v':
-		return r->rex & 8 ? 8 : operand;
+		return d->rex & 8 ? 8 : operand;
 	case 'o':
-		return (r->is_64 ? 8 : 4) >> r->other_address_size;
+		return (d->is_64 ? 8 : 4) >> d->other_address_size;
 	case 'f':
 		return operand + 2;
 	case 'g':
@@ -174,21 +174,21 @@ bool x86_fields_read(const struct span *code, uint64_t address, bool is_64,
 	if (bytes.size > MAX_INSTRUCTION_SIZE)
 		bytes.size = MAX_INSTRUCTION_SIZE;
 
-	struct reader r = { .c = cursor_at(&bytes, 0), .is_64 = is_64 };
+	struct decoding d = { .c = cursor_at(&bytes, 0), .is_64 = is_64 };
 
 	*fields = (struct x86_fields){ .reg = X86_NO_REGISTER, .rm = X86_NO_REGISTER };
 
-	char format = opcode_read(&r, fields);
+	char format = opcode_read(&d, fields);
 
-	fields->whole_word = is_64 ? r.rex & 8 : !fields->short_operand;
-	fields->opcode_register = (int8_t)((fields->opcode & 7) | (r.rex & 1) << 3);
+	fields->whole_word = is_64 ? d.rex & 8 : !fields->short_operand;
+	fields->opcode_register = (int8_t)((fields->opcode & 7) | (d.rex & 1) << 3);
 	if (format == 'm' || format == 'B' || format == 'Z' || format == 'g')
-		modrm_read(&r, fields);
+		modrm_read(&d, fields);
 
-	size_t size = immediate_size(&r, fields, format);
+	size_t size = immediate_size(&d, fields, format);
 
 	if (size)
-		fields->immediate = cursor_sint(&r.c, size);
-	fields->size = r.c.pos;
-	return !r.c.failed && format != 'x';
+		fields->immediate = cursor_sint(&d.c, size);
+	fields->size = d.c.pos;
+	return !d.c.failed && format != 'x';
 }

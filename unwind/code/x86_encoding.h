@@ -10,7 +10,9 @@ enum {
 
 struct x86_fields {
 	uint8_t size;
-	/* 0x0fNN for the two-byte map; 0xffff for the others, VEX and EVEX, which only have a size.
+	/*
+	 * Opcodes of the two-byte map are 0x0fNN. The other maps, VEX and EVEX all give 0xffff, and
+	 * only their size is decoded.
 	 */
 	uint16_t opcode;
 	bool whole_word; /* the operand is as wide as an address */
@@ -23,6 +25,6 @@ struct x86_fields {
 	int64_t displacement, immediate;
 };
 
-/* False if there is no valid instruction at @address. */
+/* Returns false if there is no valid instruction at @address. */
 bool x86_fields_read(const struct span *code, uint64_t address, bool is_64,
 		     struct x86_fields *fields);

@@ -13,7 +13,10 @@ static void record_row(const struct arch *arch, unsigned int base, int32_t offse
 	row->cfa = (struct rule){ RULE_IS_REGISTER, base, .offset = offset + 2 * word };
 	row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = -2 * word };
 	row->rules[row->return_slot] = (struct rule){ RULE_AT_CFA, .offset = -word };
-	/* Only a push makes the record the top of its frame. */
+	/*
+	 * The record is sure to be at the top of its frame only if a call pushes the return
+	 * address.
+	 */
 	row->cfa_is_lower_bound = arch_has_link_register(arch);
 }
 
@@ -41,7 +44,7 @@ bool frame_edge_row(const struct arch *arch, const struct span *code, uint64_t p
 {
 	struct path path;
 
-	/* One straight run, past conditional branches: those in a prologue lead to slow paths. */
+	/* Follow one straight run. Conditional branches in a prologue only lead to slow paths. */
 	path_init(&path, pc);
 	for (int i = 0; i < MAX_INSTRUCTIONS && code->size; i++) {
 		struct value old_fp = path.registers[arch->fp];

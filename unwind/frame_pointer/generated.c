@@ -10,17 +10,18 @@
 #define MAX_PLAIN_RETURN_SIZE 3
 
 /* Returns whether the entry is new, and so has no value yet. */
-static bool verdict_take(struct verdict *cache, uint64_t owner, uint64_t pc, struct verdict **entry)
+static bool cached_call_lookup(struct cached_call *cache, uint64_t owner, uint64_t pc,
+			       struct cached_call **entry)
 {
 	*entry =
 		&cache[location_key_hash((struct location_key){ pc, owner }, GENERATED_CACHE_BITS)];
 	if ((*entry)->owner == owner && (*entry)->pc == pc)
 		return false;
-	**entry = (struct verdict){ owner, pc, false };
+	**entry = (struct cached_call){ owner, pc, false };
 	return true;
 }
 
-/* The distance from the stack pointer to the CFA; 0 if the code is no trampoline's. */
+/* Returns the distance from the stack pointer to the CFA, or 0 if @code is no trampoline. */
 static int32_t frameless_size(const struct arch *arch, const struct span *code)
 {
 	struct instruction instruction;
@@ -29,10 +30,13 @@ static int32_t frameless_size(const struct arch *arch, const struct span *code)
 	struct row row;
 
 	path_init(&path, code->address);
-	/* With a link register, a trampoline has to save it, and so makes a record anyepilogue. */
+	/* With a link register, a trampoline has to save that register, and so builds a record. */
 	for (int i = 0; !arch_has_link_register(arch) && i < MAX_TRAMPOLINE_INSTRUCTIONS; i++) {
 		arch->instructions->decode(code, path.address, &instruction);
-		/* Past a call that never returns lies another function, which pushes or returns. */
+		/*
+		 * If a call never returns, another function follows it. That one gives itself away
+		 * by a push, or by a return that releases no frame.
+		 */
 		if (instruction.flow == FLOW_RETURN && must_release && !path.releasing)
 			return 0;
 		path.address += instruction.size;
@@ -52,8 +56,8 @@ static int32_t frameless_size(const struct arch *arch, const struct span *code)
 	return 0;
 }
 
-struct generated_exit *generated_exit_take(struct generated_cache *cache, uint64_t owner,
-					   uint64_t pc)
+struct generated_exit *generated_exit_lookup(struct generated_cache *cache, uint64_t owner,
+					     uint64_t pc)
 {
 	struct generated_exit *entry = &cache->exits[location_key_hash(
 		(struct location_key){ pc, owner }, GENERATED_CACHE_BITS)];
@@ -181,7 +185,9 @@ static void unreached_exit_find(const struct arch *arch, const struct span *code
 			const struct effect *effect = &instruction.effects[i];
 			int64_t offset = (int64_t)released + moved + effect->offset;
 
-			/* The load after this one is from the record, wherever that lies. */
+			/*
+			 * The epilogue finds its record by the frame pointer, which shows no size.
+			 */
 			if (effect->slot == arch->sp && effect->base == arch->fp)
 				return;
 			if (effect->base != arch->sp || offset < -INT32_MAX / 2 ||
@@ -225,13 +231,15 @@ void generated_exit_find(struct analysis *analysis, const struct arch *arch,
 	for (int i = 0; i < MAX_EXITS && row_from_next_exit(analysis, &row, &crossed_call); i++) {
 		bool restores_fp = row.rules[arch->fp].kind != RULE_SAME;
 
-		/* An interpreter pops an operand and jumps to its next handler: that is no tail
-		 * call. */
+		/*
+		 * An interpreter pops an operand and jumps to its next handler. That is not a tail
+		 * call.
+		 */
 		if (!restores_fp && analysis->search.instruction.flow == FLOW_COMPUTED)
 			continue;
 		/*
-		 * Data may follow a call that never returns, and may read as a bare return. So that
-		 * is believed only if no other path restores the frame pointer.
+		 * Data may follow a call that never returns, and may decode as a bare return. So
+		 * such a return is believed only if no other path restores the frame pointer.
 		 */
 		if (restores_fp || epilogue->kind == EXIT_NOT_FOUND)
 			exit_from_row(arch, &row, epilogue);
@@ -245,7 +253,7 @@ void generated_exit_find(struct analysis *analysis, const struct arch *arch,
 			return_registers_find(&analysis->search, arch, code, epilogue->pc);
 }
 
-/* The target of the call that ends at @pc; 0 if the bytes there can be read as a computed one. */
+/* Returns the target of the call that ends at @pc, or 0 if it may be an indirect call. */
 static uint64_t direct_callee(const struct arch *arch, const struct span *code, uint64_t pc)
 {
 	unsigned int step = arch->instructions->alignment;
@@ -264,7 +272,7 @@ static uint64_t direct_callee(const struct arch *arch, const struct span *code, 
 	return callee;
 }
 
-/* Whether we could follow every path from @entry, and each ended in a trap or a plain return. */
+/* Whether every path from @entry can be followed, and ends in a trap or a plain return. */
 static bool only_returns(struct search *search, const struct arch *arch, const struct span *code,
 			 uint64_t entry)
 {
@@ -277,7 +285,7 @@ static bool only_returns(struct search *search, const struct arch *arch, const s
 		const struct instruction *instruction = &search->instruction;
 
 		forks += instruction->conditional;
-		/* Longer returns are jumps through the GOT. */
+		/* A longer FLOW_RETURN is a jump through the GOT. */
 		if (++steps == SEARCH_MAX_INSTRUCTIONS || forks == SEARCH_MAX_PENDING ||
 		    instruction->flow == FLOW_COMPUTED ||
 		    !span_contains(code, search->path.address, 1) ||
@@ -293,16 +301,17 @@ bool location_may_call_generated_code(struct generated_cache *cache, struct anal
 				      const struct code_location *location)
 {
 	const struct arch *arch = location->module->arch;
-	struct verdict *verdict;
+	struct cached_call *cached;
 
 	/* With a link register, a return and a jump can be one instruction. */
 	if (arch_has_link_register(arch))
 		return true;
-	if (verdict_take(cache->callers, location->module->id, location->pc, &verdict)) {
+	if (cached_call_lookup(cache->callers, location->module->id, location->pc, &cached)) {
 		struct span code = module_segment(location->module, location_address(location));
 		uint64_t callee = direct_callee(arch, &code, location->pc);
 
-		verdict->value = !callee || !only_returns(&analysis->search, arch, &code, callee);
+		cached->may_reach_generated_code =
+			!callee || !only_returns(&analysis->search, arch, &code, callee);
 	}
-	return verdict->value;
+	return cached->may_reach_generated_code;
 }

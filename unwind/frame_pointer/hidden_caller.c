@@ -35,8 +35,8 @@ static bool word_read(const struct generated_frame *frame, uint64_t address, uin
 }
 
 /*
- * False only if every word that could hold a skipped return address is known, and holds none. Of an
- * interrupted function's registers, those in @slots count.
+ * Returns false only if every word that could hold a skipped return address is known, and none of
+ * them holds one. For an interrupted function, that includes the registers in @slots.
  */
 static bool may_skip_a_caller(const struct generated_frame *frame, uint64_t slots)
 {
@@ -69,7 +69,9 @@ static bool may_skip_a_caller(const struct generated_frame *frame, uint64_t slot
 	return false;
 }
 
-/* Reads up to @size bytes around @pc, or failing that its page alone: the region may have shrunk.
+/*
+ * Reads up to @size bytes around @pc. The region may have shrunk since the sample, so on failure
+ * this reads only the page of @pc.
  */
 static struct span code_read(const struct generated_frame *frame, uint64_t pc, size_t size)
 {
@@ -89,21 +91,21 @@ static struct span code_read(const struct generated_frame *frame, uint64_t pc, s
 	return (struct span){ 0 };
 }
 
-/* Returns the cache's entry for the code at @pc. It is new, or has been seen before. */
-static struct generated_exit *exit_take(const struct generated_frame *frame, uint64_t pc,
-					bool interrupted, const struct span *sampled_code)
+/* Returns the cache's entry for the code at @pc, which may be new. */
+static struct generated_exit *exit_lookup(const struct generated_frame *frame, uint64_t pc,
+					  bool interrupted, const struct span *sampled_code)
 {
-	/* Each program that a process runs gets its stack at a random place. */
+	/* The origin of the stack is random, so it tells the programs of one process apart. */
 	uint64_t owner = (uintptr_t)frame->region->owner ^ frame->input->process_origin;
 
-	/* The sampled bytes tell code from what a JIT had at that address before. */
+	/* The sampled bytes tell this code from any that a JIT had at the address before. */
 	for (struct cursor c = cursor_at(sampled_code, 0); cursor_left(&c) >= sizeof(owner);)
 		owner = (owner ^ owner >> 32) * UINT64_C(0x9e3779b97f4a7c15) + cursor_uint(&c, 8);
-	return generated_exit_take(frame->cache, owner ^ interrupted, pc);
+	return generated_exit_lookup(frame->cache, owner ^ interrupted, pc);
 }
 
-static void exit_learn(const struct generated_frame *frame, bool interrupted,
-		       const struct span *sampled_code, struct generated_exit *epilogue)
+static void exit_analyse(const struct generated_frame *frame, bool interrupted,
+			 const struct span *sampled_code, struct generated_exit *epilogue)
 {
 	/* Most functions are small, so the first try reads little. */
 	const size_t sizes[] = { MIN_PAGE_SIZE, GENERATED_CODE_SIZE };
@@ -123,7 +125,10 @@ static void exit_learn(const struct generated_frame *frame, bool interrupted,
 	}
 }
 
-/* Whether the function, with the stack pointer @sp, saves the frame pointer where that points. */
+/*
+ * Whether the function, at the stack pointer @sp, has saved the frame pointer at the address that
+ * the frame pointer now holds.
+ */
 static bool exit_passes_record(const struct generated_frame *frame,
 			       const struct generated_exit *epilogue, uint64_t sp)
 {
@@ -172,10 +177,10 @@ static bool is_called_stub(const struct generated_frame *frame, struct row *row)
 		return false;
 	above.region = &region;
 
-	struct generated_exit *caller = exit_take(&above, pc, false, &none);
+	struct generated_exit *caller = exit_lookup(&above, pc, false, &none);
 
 	if (caller->kind < EXIT_NOT_FOUND)
-		exit_learn(&above, false, &none, caller);
+		exit_analyse(&above, false, &none, caller);
 	if (!exit_passes_record(frame, caller, sp + arch->word_size))
 		return false;
 	generated_exit_row(arch,
@@ -186,9 +191,10 @@ static bool is_called_stub(const struct generated_frame *frame, struct row *row)
 	return true;
 }
 
-/* Returns RECORD_IN_DOUBT if @epilogue does not settle it. */
-static enum record_owner exit_judge(const struct generated_frame *frame,
-				    const struct generated_exit *epilogue, struct row *row)
+/* Returns RECORD_UNKNOWN if @epilogue does not decide the question. */
+static enum record_owner record_owner_by_exit(const struct generated_frame *frame,
+					      const struct generated_exit *epilogue,
+					      struct row *row)
 {
 	const struct arch *arch = frame->arch;
 
@@ -197,7 +203,7 @@ static enum record_owner exit_judge(const struct generated_frame *frame,
 		return RECORD_IS_OLDER;
 	}
 	if (epilogue->kind == EXIT_BY_RECORD || epilogue->kind == EXIT_NOT_FOUND)
-		return epilogue->kind == EXIT_BY_RECORD ? RECORD_IS_OWN : RECORD_IN_DOUBT;
+		return epilogue->kind == EXIT_BY_RECORD ? RECORD_IS_OWN : RECORD_UNKNOWN;
 	if (arch->frame_chain == FRAME_CHAIN_BACK
 		    ? epilogue->size && epilogue->return_offset != EXIT_UNSAVED
 		    : exit_passes_record(frame, epilogue, frame->registers->value[arch->sp]))
@@ -205,13 +211,13 @@ static enum record_owner exit_judge(const struct generated_frame *frame,
 
 	bool keeps_fp = exit_keeps_frame_pointer(frame, epilogue);
 
-	/* The offsets may then miss the record, and find stale words. */
+	/* With an uncertain stack pointer, the offsets may miss the record and find stale words. */
 	if (frame->sp_is_uncertain && epilogue->fp_offset != EXIT_UNSAVED)
-		return keeps_fp ? RECORD_IN_DOUBT : RECORD_IS_OWN;
+		return keeps_fp ? RECORD_UNKNOWN : RECORD_IS_OWN;
 	/* With a link register, a callee's record gives only a lower bound of the stack pointer. */
 	if (!keeps_fp || epilogue->kind == EXIT_UNREACHED ||
 	    (frame->sp_is_uncertain && arch_has_link_register(arch)))
-		return RECORD_IN_DOUBT;
+		return RECORD_UNKNOWN;
 	generated_exit_row(arch, epilogue, row);
 	return RECORD_IS_OLDER;
 }
@@ -223,23 +229,23 @@ enum record_owner generated_record_check(const struct generated_frame *frame, st
 
 	uint64_t pc = frame->registers->value[SLOT_PC] & frame->code_address_mask;
 	struct generated_exit *cached =
-		exit_take(frame, pc, frame->interrupted, &frame->sampled_code);
-	/* Reading code is slow, and pays for a return address that keeps coming back. */
+		exit_lookup(frame, pc, frame->interrupted, &frame->sampled_code);
+	/* Reading code is slow, but it is worth it for a return address that recurs. */
 	bool is_worth_reading = cached->kind == EXIT_SEEN && !frame->interrupted;
 
 	if (cached->kind < EXIT_NOT_FOUND) {
 		cached->kind = EXIT_SEEN;
 		if (!is_worth_reading && !may_skip_a_caller(frame, UINT64_MAX))
 			return RECORD_IS_OWN;
-		exit_learn(frame, frame->interrupted, &frame->sampled_code, cached);
+		exit_analyse(frame, frame->interrupted, &frame->sampled_code, cached);
 	}
 
-	enum record_owner owner = exit_judge(frame, cached, row);
+	enum record_owner owner = record_owner_by_exit(frame, cached, row);
 
-	if (owner != RECORD_IN_DOUBT)
+	if (owner != RECORD_UNKNOWN)
 		return owner;
 	if (!may_skip_a_caller(frame, SLOT_BIT(frame->arch->link) | cached->return_registers))
 		return RECORD_IS_OWN;
 	return cached->kind <= EXIT_UNREACHED && is_called_stub(frame, row) ? RECORD_IS_OLDER
-									    : RECORD_IN_DOUBT;
+									    : RECORD_UNKNOWN;
 }

@@ -1,11 +1,11 @@
 /*
- * Checks that the frame record which a generated function's frame pointer leads to is its own.
+ * Checks that the frame pointer of a generated function points to that function's own record.
  *
- * A function that makes no record leaves its caller's in the register, so following that would skip
- * the caller. The skipped return address must then be somewhere: on the stack below the record, or
- * in a register of an interrupted function. If no word there could be one, the record is right.
- * Otherwise the word may only be stale, and the function's code has to show how it returns. Where
- * it does not, the walk ends.
+ * A function that builds no record leaves its caller's frame pointer in the register, so following
+ * the register would skip the caller. The skipped return address must then be on the stack below
+ * the record, or in a register of an interrupted function. If no word there could be a return
+ * address, the record is the function's own. If one could, it may only be stale, so the function's
+ * code is read to see how it returns. If that shows nothing, the walk ends.
  */
 #pragma once
 
@@ -21,8 +21,10 @@ struct generated_frame {
 	struct span sampled_code; /* from the pc on; empty unless this is the sampled frame */
 	uint64_t code_address_mask;
 	bool interrupted;
-	/* Its callee was generated code, which may move its caller's stack pointer, as a JVM's
-	 * does. */
+	/*
+	 * The callee was generated code, which may move its caller's stack pointer, as a JVM's code
+	 * does.
+	 */
 	bool sp_is_uncertain;
 	struct generated_cache *cache;
 	struct analysis *analysis;
@@ -31,7 +33,7 @@ struct generated_frame {
 enum record_owner {
 	RECORD_IS_OWN,
 	RECORD_IS_OLDER, /* the function has none, and the row says how to leave it */
-	RECORD_IN_DOUBT,
+	RECORD_UNKNOWN,
 };
 
 /* Fills in @row only for RECORD_IS_OLDER. */

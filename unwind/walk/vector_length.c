@@ -48,15 +48,20 @@ bool vector_choices_refuted(const struct vector_choices *choices, const struct s
 	if (!choices->count ||
 	    depth > choices->depths[choices->count - 1] + MAX_FRAMES_BEFORE_FAILURE)
 		return false;
-	/* A word that is missing further down may be in a hidden page, which proves nothing. */
+	/*
+	 * A word that is missing within the stack proves nothing, as its page may have been
+	 * unreadable.
+	 */
 	return status == UNWIND_BAD_RETURN_ADDRESS || status == UNWIND_NO_PROGRESS ||
 	       (status == UNWIND_STACK_NOT_CAPTURED && is_above_stack(stack, choices->last_cfa));
 }
 
 bool vector_choices_advance(struct vector_choices *choices)
 {
-	/* Depth first: the last choice that has kept its length switches, and later ones start
-	 * anew. */
+	/*
+	 * The order is depth first. The last choice that has not switched yet switches, and all
+	 * later choices are reset.
+	 */
 	for (unsigned int i = choices->count; i--;) {
 		uint64_t bit = UINT64_C(1) << i;
 

@@ -1,11 +1,11 @@
 /*
- * Chooses the vector length of each scalable frame, in a thread that uses SME.
+ * Chooses the vector length of each scalable frame, in an arm64 thread that uses SME.
  *
- * Such a thread has two lengths: the streaming one and the ordinary one. BPF cannot see which mode
- * the thread is in, a system call leaves streaming mode, and not all code that changes the mode
- * says so in its CFI. So the stack is walked with each length in each frame whose size depends on
- * it. The true walk is among those. A wrong length nearly always fails at once, and if the walks
- * that are left disagree, the stack is cut where they part.
+ * Such a thread has two vector lengths: the streaming one and the ordinary one. BPF cannot see
+ * which mode the thread is in, a system call leaves streaming mode, and not all code that changes
+ * the mode says so in its CFI. So the stack is walked with both lengths for each frame whose size
+ * depends on the length. One of those walks is the true one. A wrong length nearly always fails at
+ * once. If the remaining walks disagree, the stack is cut where they first differ.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 
 #define MAX_VECTOR_CHOICES 64
 
-/* The choices of one walk. Starts as zeros, but for the lengths. */
+/* The choices of one walk. All fields but the two lengths start as zeros. */
 struct vector_choices {
 	uint64_t ordinary, streaming; /* as values of VG; `ordinary` is 0 on a CPU without SVE */
 	uint64_t switches;	      /* bit N: the Nth choice takes the other length */
@@ -30,7 +30,7 @@ bool vector_length_choose(struct vector_choices *choices, const struct row *row,
 			  const struct frame_state *frame, struct registers *registers,
 			  size_t depth);
 
-/* Whether a walk that has ended so, with @depth frames, shows that one of its choices was wrong. */
+/* Whether a walk that ended with @status and @depth frames must have made a wrong choice. */
 bool vector_choices_refuted(const struct vector_choices *choices, const struct stack *stack,
 			    enum unwind_status status, size_t depth);
 

@@ -119,7 +119,10 @@ static enum unwind_status header_parse(const struct cfi_section *section, uint64
 	return c.failed ? UNWIND_BAD_INFO : UNWIND_OK;
 }
 
-/* @letters follow the 'z', which gave the data's length: so an unknown letter can be skipped. */
+/*
+ * @letters are those after the 'z'. The length of @data is known, so unknown letters can be ignored
+ * unless an 'R' follows them.
+ */
 static bool augmentation_parse(struct cursor data, const char *letters,
 			       const struct pointer_bases *bases, struct cie *cie)
 {

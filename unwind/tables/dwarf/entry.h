@@ -46,12 +46,12 @@ struct fde {
 /* Reads a DW_EH_PE_* pointer. An encoding that does not exist fails the cursor. */
 uint64_t pointer_read(struct cursor *c, uint8_t encoding, const struct pointer_bases *bases);
 
-/* Bytes that a pointer of @encoding takes; 0 if that depends on its value or its place. */
+/* Returns the size of a pointer of @encoding, or 0 if that depends on its value or position. */
 size_t pointer_size(uint8_t encoding, const struct module *module);
 
 /*
- * Parses the entry at *@offset, which it moves to the next one, or to the section's end if there
- * is no telling where that is. UNWIND_NO_INFO means a CIE or a terminator.
+ * Parses the entry at *@offset. Advances *@offset to the next entry, or to the end of the section
+ * if the length is invalid. Returns UNWIND_NO_INFO for a CIE or a terminator.
  */
 enum unwind_status fde_parse(const struct cfi_section *section, const struct module *module,
 			     uint64_t *offset, struct fde *fde);

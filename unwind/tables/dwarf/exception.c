@@ -2,13 +2,16 @@
 
 #include "unwind/tables/dwarf/program.h"
 
-/* Those frames hold two contexts, and some a frame state: 5 KB on POWER with gcc 12. */
+/* libgcc's frames hold two contexts, and some also a frame state: 5 KB on POWER with gcc 12. */
 #define MAX_FRAME_SIZE 16384
 /* The most instructions between the release of such a frame and the jump to the handler. */
 #define MAX_TAIL 6
 #define MAX_FUNCTION_SIZE (16 << 20)
 
-/* struct _Unwind_Context (unwind-dw2.c): where each register was saved, then these words. */
+/*
+ * struct _Unwind_Context (unwind-dw2.c) has the saved address of each register, and then these
+ * words.
+ */
 enum {
 	FIELD_CFA,
 	FIELD_RA,
@@ -22,10 +25,13 @@ enum {
 /* libgcc's record of one frame. */
 struct context {
 	uint64_t sp, pc, lsda, function;
-	uint64_t return_place, fp_place;
+	uint64_t return_address_at, fp_at;
 };
 
-/* No other function saves the exception's register, and has a frame pointer or such a frame. */
+/*
+ * No other function both saves the exception's register and has a frame pointer (on x86) or a frame
+ * that is large enough for two contexts.
+ */
 bool row_may_install_handler(const struct arch *arch, const struct row *row)
 {
 	const struct libgcc_layout *layout = &arch->libgcc;
@@ -51,7 +57,7 @@ bool row_may_jump_to_handler(const struct arch *arch, const struct fde *fde, uin
 	       row_may_install_handler(arch, &before);
 }
 
-/* Whether a context lies at @at, and is that of the frame at @least_sp or of one above. */
+/* Reads the context at @at, if there is one for a frame at or above @least_sp. */
 static bool context_read(const struct frame_state *frame, const struct libgcc_layout *layout,
 			 uint64_t at, uint64_t least_sp, struct context *context)
 {
@@ -61,32 +67,35 @@ static bool context_read(const struct frame_state *frame, const struct libgcc_la
 
 	if (!stack_read(stack, fields + FIELD_CFA * size, size, &context->sp) ||
 	    context->sp < least_sp ||
-	    !stack_read(stack, at + layout->return_column * size, size, &context->return_place))
+	    !stack_read(stack, at + layout->return_column * size, size,
+			&context->return_address_at))
 		return false;
 
 	/* POWER keeps a return address two words into the frame that it returns to. */
-	bool is_plausible = !arch_has_link_register(arch)
-				    ? context->return_place == context->sp - size
-				    : context->return_place >= frame->registers->value[arch->sp] &&
-					      context->return_place <= context->sp + 2 * size;
+	bool is_plausible =
+		!arch_has_link_register(arch)
+			? context->return_address_at == context->sp - size
+			: context->return_address_at >= frame->registers->value[arch->sp] &&
+				  context->return_address_at <= context->sp + 2 * size;
 
 	return is_plausible && stack_read(stack, fields + FIELD_RA * size, size, &context->pc) &&
 	       stack_read(stack, fields + FIELD_LSDA * size, size, &context->lsda) &&
 	       stack_read(stack, fields + FIELD_FUNCTION * size, size, &context->function) &&
-	       stack_read(stack, at + arch->fp * size, size, &context->fp_place);
+	       stack_read(stack, at + arch->fp * size, size, &context->fp_at);
 }
 
-static bool word_is(const struct frame_state *frame, uint64_t place, uint64_t value)
+static bool word_is(const struct frame_state *frame, uint64_t address, uint64_t value)
 {
 	uint64_t word;
 
-	return stack_read(frame->stack, place, frame->arch->word_size, &word) && word == value;
+	return stack_read(frame->stack, address, frame->arch->word_size, &word) && word == value;
 }
 
 /*
- * Finds how many registers this libgcc's contexts have. The caller's context says where @row says
- * that the return address was saved, and the first word after that which equals @cfa is its CFA
- * field. A context that is partly overwritten can mislead, so the usual number is preferred.
+ * Finds how many registers the contexts of this libgcc have. The caller's context holds the address
+ * where @row says that the return address is saved. The first word after that which equals @cfa is
+ * the context's CFA field. A partly overwritten context can mislead, so the usual number is
+ * preferred.
  */
 static void layout_measure(const struct frame_state *frame, const struct row *row, uint64_t cfa,
 			   struct libgcc_layout *layout)
@@ -111,11 +120,11 @@ static void layout_measure(const struct frame_state *frame, const struct row *ro
 }
 
 /*
- * The frame holds two contexts: the caller's, and the handler's. libgcc copies each register from
- * the place that the second gives to the place that the first gives, and the return address last.
- * Then it stores the handler's own address: over the saved return address, or on x86 over the word
- * that was copied. Contexts may also be left from an earlier exception, so the caller's is believed
- * only once the handler's explains what has been saved.
+ * The frame holds two contexts: the caller's and the handler's. libgcc copies each register from
+ * its address in the handler's context to its address in the caller's, and copies the return
+ * address last. Then it stores the address of the handler itself: over the saved return address, or
+ * on x86 over the word that it copied from. Contexts may also be left over from an earlier
+ * exception, so the caller's context is believed only if the handler's explains the saved values.
  */
 bool exception_caller_restore(const struct frame_state *frame, const struct row *row,
 			      uint64_t code_address_mask, struct registers *caller)
@@ -138,9 +147,11 @@ bool exception_caller_restore(const struct frame_state *frame, const struct row 
 	for (uint64_t at = sp; at + registers_size < cfa; at += size) {
 		if (!context_read(frame, &layout, at, cfa, &context))
 			continue;
-		/* The handler may be in the caller too. Only its context has an LSDA. */
+		/*
+		 * The handler may be in the caller itself. Only the handler's context has an LSDA.
+		 */
 		if (context.sp == cfa && !(has_link && context.lsda)) {
-			/* While it is being filled in, it has this frame's own address. */
+			/* While the context is being filled in, it holds this frame's own pc. */
 			intact |= context.pc == pc ||
 				  context.pc ==
 					  (frame->registers->value[SLOT_PC] & code_address_mask);
@@ -148,23 +159,30 @@ bool exception_caller_restore(const struct frame_state *frame, const struct row 
 			callers++;
 			continue;
 		}
-		/* An old frame record has a stack address and a return address side by side, too.
+		/*
+		 * An old frame record also has a stack address next to a return address, so the
+		 * LSDA and the function's start must fit too.
 		 */
 		replaced |= has_link && context.pc == pc && context.lsda &&
 			    pc - context.function < MAX_FUNCTION_SIZE;
-		if (context.sp == cfa || context.return_place < cfa)
+		if (context.sp == cfa || context.return_address_at < cfa)
 			continue;
-		replaced |= word_is(frame, context.return_place, caller->value[SLOT_PC]);
-		if (!has_link && word_is(frame, context.return_place, context.pc))
+		replaced |= word_is(frame, context.return_address_at, caller->value[SLOT_PC]);
+		if (!has_link && word_is(frame, context.return_address_at, context.pc))
 			handler = context;
-		/* If that is no copy, the frame that saved it there gives it back to us. */
-		if (context.fp_place >= cfa &&
-		    word_is(frame, context.fp_place, caller->value[arch->fp]))
+		/*
+		 * The frame pointer may already be the handler's. If it is not, the frame that
+		 * saved it there will restore it.
+		 */
+		if (context.fp_at >= cfa && word_is(frame, context.fp_at, caller->value[arch->fp]))
 			caller->known &= ~SLOT_BIT(arch->fp);
 	}
 	if (!callers || intact)
 		return false;
-	/* Nothing leads to the old callers now. The CFI of the next instructions says the same. */
+	/*
+	 * The old callers can no longer be found, so the handler's frame becomes the caller. The
+	 * CFI of the next instructions says the same.
+	 */
 	if (!replaced && handler.sp) {
 		registers_set(caller, arch->sp, handler.sp);
 		registers_set(caller, SLOT_PC, handler.pc);

@@ -1,6 +1,8 @@
 /*
- * libgcc's exception unwinder, on its way to a handler, overwrites the registers that it saved with
- * those of the handler's frame: its return address too. Its CFI does not say so.
+ * Recovers the true caller while libgcc is entering an exception handler.
+ *
+ * libgcc's unwinder overwrites the registers that it has saved, including its return address, with
+ * those of the handler's frame. Its CFI does not say so.
  */
 #pragma once
 
@@ -11,16 +13,18 @@
 bool row_may_install_handler(const struct arch *arch, const struct row *row);
 
 /*
- * Whether @row, at @pc, is in the last instructions of such a function, which has released its
- * frame. The link register may be the handler's by then, and the stack pointer not yet.
+ * Whether @pc is in the last instructions of such a function, after it has released its frame. By
+ * then the link register may be the handler's, while the stack pointer is not yet.
  */
 bool row_may_jump_to_handler(const struct arch *arch, const struct fde *fde, uint64_t pc,
 			     const struct row *row);
 
 /*
- * @caller is what such a @row gave for @frame. If its pc is already the handler's, puts the true
- * one back, or 0, forgets the other registers, and returns true. Forgets a frame pointer that may
- * be the handler's, too. In x86's last instructions before the jump, makes the handler's frame the
+ * Corrects @caller, which such a @row gave for @frame.
+ *
+ * If the caller's pc is already the handler's, this restores the true pc (or 0 if that is unknown),
+ * forgets the other registers, and returns true. It also forgets a frame pointer that may be the
+ * handler's. In the last instructions before the jump on x86, it makes the handler's frame the
  * caller.
  */
 bool exception_caller_restore(const struct frame_state *frame, const struct row *row,

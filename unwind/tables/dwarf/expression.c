@@ -5,7 +5,7 @@
 struct evaluator {
 	const struct frame_state *frame;
 	struct cursor code;
-	enum unwind_status status; /* the first failure sticks */
+	enum unwind_status status; /* the first failure, which later ones do not replace */
 	size_t depth;
 	uint64_t values[EXPRESSION_MAX_DEPTH];
 };
@@ -166,7 +166,9 @@ static void operation_run(struct evaluator *e, uint8_t opcode)
 	case DW_OP_consts:
 		push(e, cursor_leb128(code, opcode == DW_OP_consts));
 		break;
-	/* These name a place, not a value; libgcc pushes the register, and assembly relies on it.
+	/*
+	 * These operations name a location, not a value. But libgcc pushes the register's value,
+	 * and hand-written assembly relies on that.
 	 */
 	case DW_OP_reg0 ... DW_OP_reg31:
 		push(e, register_value(e, opcode - DW_OP_reg0));

@@ -5,7 +5,7 @@
 
 #include "unwind/module.h"
 
-/* aadwarf64, "Call frame instructions"; newer than our dwarf.h */
+/* aadwarf64, "Call frame instructions". Older versions of dwarf.h lack these. */
 #define DW_CFA_AARCH64_set_ra_state_ 0x2b
 #define DW_CFA_AARCH64_negate_ra_state_with_pc_ 0x2c
 
@@ -81,8 +81,8 @@ static bool has_scalable_cfa(const struct program *program)
 }
 
 /*
- * In a frame with SVE registers, gcc says that a register lies at sp + N, and does not take that
- * back when it goes on to move sp. So we tie the rule to the frame as it is now.
+ * In a frame with SVE registers, gcc says that a register is saved at sp + N, and keeps that rule
+ * when it moves sp later. So this ties the rule to the stack pointer as it is now.
  */
 static void scalable_rule_pin(const struct program *program, struct rule *rule)
 {
@@ -185,7 +185,7 @@ static void extended_instruction_run(struct program *program, uint8_t opcode)
 	case DW_CFA_MIPS_advance_loc8:
 		advance(program, cursor_uint(code, 8));
 		break;
-	/* The CFA is part of the state: gcc's epilogues count on that, and DWARF 6 says so. */
+	/* The CFA rule is part of the state. gcc's epilogues rely on that, and DWARF 6 says so. */
 	case DW_CFA_remember_state:
 		if (program->remembered_count == CFI_MAX_REMEMBERED_ROWS)
 			code->failed = true;

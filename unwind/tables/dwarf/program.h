@@ -8,8 +8,8 @@
 #define CFI_MAX_REMEMBERED_ROWS 16
 
 /*
- * The row of @fde that holds at @address. UNWIND_OK or UNWIND_BAD_INFO. Stores in @end the address
- * at which the next row starts, or the FDE's end.
+ * Computes the row of @fde at @address, and stores in @end where the next row starts or the FDE
+ * ends. Returns UNWIND_OK or UNWIND_BAD_INFO.
  */
 enum unwind_status fde_row_and_end(const struct fde *fde, uint64_t address, struct row *row,
 				   uint64_t *end);

@@ -25,7 +25,7 @@ static struct pointer_bases header_bases(const struct cfi_table *table, const st
 	};
 }
 
-/* LSB 5.0 Core, 10.6.2. False if the header has no table that can be searched. */
+/* LSB 5.0 Core, 10.6.2. Returns false if the header has no table that can be searched. */
 static bool header_parse(struct cfi_table *table, const struct module *module)
 {
 	struct pointer_bases bases = header_bases(table, module);
@@ -115,7 +115,8 @@ static struct fde_position position_at(const struct cfi_table *table, const stru
 	struct cursor c = cursor_at(&table->header, table->search_offset + i * 2 * size);
 	uint64_t start, fde;
 
-	if (table->search_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4)) { /* every linker's */
+	/* Every linker uses this encoding, so it has a fast path. */
+	if (table->search_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4)) {
 		start = arch_word(module->arch, table->header.address + cursor_sint(&c, 4));
 		fde = arch_word(module->arch, table->header.address + cursor_sint(&c, 4));
 	} else {

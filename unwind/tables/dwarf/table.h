@@ -18,7 +18,7 @@ struct cfi_table {
 
 	/* Private. */
 	bool prepared;
-	bool damaged; /* so a missing FDE is the table's fault */
+	bool damaged; /* then a missing FDE is reported as UNWIND_BAD_INFO */
 	size_t count;
 	struct fde_position *index; /* if NULL, the header's table is searched */
 	size_t search_offset;
@@ -27,9 +27,9 @@ struct cfi_table {
 
 void cfi_table_deinit(struct cfi_table *table);
 
-/* Before the first search. Later calls do nothing. */
+/* Must be called before the first search. Later calls do nothing. */
 void cfi_table_prepare(struct cfi_table *table, const struct module *module);
 
-/* UNWIND_OK, UNWIND_NO_INFO or UNWIND_BAD_INFO. */
+/* Returns UNWIND_OK, UNWIND_NO_INFO or UNWIND_BAD_INFO. */
 enum unwind_status cfi_table_find(const struct cfi_table *table, const struct module *module,
 				  uint64_t address, struct fde *fde);

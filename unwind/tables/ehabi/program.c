@@ -26,7 +26,7 @@ static enum unwind_status vsp_add(struct program *program, int64_t amount)
 	return UNWIND_OK;
 }
 
-/* To the value that @slot has by now. */
+/* Sets the virtual stack pointer to the value that @slot has at this point. */
 static enum unwind_status vsp_set(struct program *program, unsigned int slot)
 {
 	struct row *row = program->row;
@@ -57,7 +57,10 @@ static enum unwind_status pop(struct program *program, uint32_t mask)
 	return mask >> SP & 1 ? vsp_set(program, SP) : UNWIND_OK;
 }
 
-/* Of 8-byte registers that no caller's address depends on: "sssscccc" is s to s + c. */
+/*
+ * Skips 8-byte registers, on which no caller's address depends. @range has the bits "sssscccc", for
+ * the registers s to s + c.
+ */
 static enum unwind_status range_skip(struct program *program, uint8_t range, int extra)
 {
 	return vsp_add(program, 8 * ((range & 15) + 1) + extra);
@@ -97,7 +100,7 @@ static enum unwind_status opcode_run(struct program *program, uint8_t opcode)
 		return range_skip(program, cursor_uint(code, 1), 4);
 	case 0xb4: /* the return address's authentication code */
 		return vsp_add(program, 4);
-	case 0xb5: /* and its modifier */
+	case 0xb5: /* the modifier of that code */
 		return UNWIND_OK;
 	case 0xb8 ... 0xbf:
 		return range_skip(program, opcode & 7, 4);

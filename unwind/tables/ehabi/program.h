@@ -6,6 +6,6 @@
 
 /*
  * The row holds wherever the function has its whole frame: at calls, but not in a prologue or an
- * epilogue. UNWIND_OK, UNWIND_CANNOT_UNWIND, UNWIND_SPARE_OPCODE or UNWIND_BAD_INFO.
+ * epilogue. Returns UNWIND_OK, UNWIND_CANNOT_UNWIND, UNWIND_SPARE_OPCODE or UNWIND_BAD_INFO.
  */
 enum unwind_status ehabi_row(const struct ehabi_entry *entry, struct row *row);

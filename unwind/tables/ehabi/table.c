@@ -6,13 +6,13 @@
 #define EXIDX_CANTUNWIND 1
 #define COMPACT (UINT32_C(1) << 31)
 
-/* A 31-bit offset from the word's own address. */
+/* Resolves a 31-bit offset that is relative to the word's own @address. */
 static uint32_t prel31(uint32_t word, uint64_t address)
 {
 	return address + sign_extend(word, 31);
 }
 
-/* Without the Thumb bit, which some linkers leave in. */
+/* Returns the start of entry @i without the Thumb bit, which some linkers leave in. */
 static uint64_t start_at(const struct span *index, size_t i)
 {
 	struct cursor c = cursor_at(index, i * ENTRY_SIZE);
@@ -26,14 +26,17 @@ static void opcodes_add(struct ehabi_entry *entry, uint32_t word, unsigned int c
 		entry->opcodes[entry->opcode_count++] = word >> 8 * count;
 }
 
-/* @c ends where the entry must: after one word, if that is in the index itself. */
+/* @c must end where the entry does. An entry within the index itself has only one word. */
 static enum unwind_status opcodes_read(struct cursor *c, struct ehabi_entry *entry)
 {
 	uint32_t word = cursor_uint(c, 4), more_words = 0;
 
 	entry->opcode_count = 0;
 	if (!(word & COMPACT)) {
-		/* A personality routine. Its data is its own, but all in use start alike. */
+		/*
+		 * The word names a personality routine. The data after it is private to that
+		 * routine, but all routines in use start it with these opcodes.
+		 */
 		word = cursor_uint(c, 4);
 		more_words = word >> 24;
 		opcodes_add(entry, word, 3);

@@ -30,8 +30,7 @@ static void frame_row(const struct arch *arch, int32_t size, struct row *row)
 		if (size && word == 8)
 			row->rules[arch->fp] = (struct rule){ RULE_AT_CFA, .offset = -2 * word };
 	} else {
-		/* The instruction that builds the frame also saves the link register at its bottom.
-		 */
+		/* One instruction builds the frame and saves the link register at its bottom. */
 		row->cfa = (struct rule){ RULE_IS_REGISTER, arch->sp, .offset = size };
 		row->rules[arch->link] =
 			(struct rule){ size ? RULE_AT_CFA : RULE_SAME, .offset = -size };
@@ -87,8 +86,7 @@ static enum unwind_status row_find(void *table, struct row_finder *finder,
 	int32_t size;
 
 	memcpy(&function, entry->parsed, sizeof(function));
-	/* Go marks the first frame of a signal handler as outermost, but its caller can be found.
-	 */
+	/* Go marks a signal handler's first frame as outermost, but its caller can be found. */
 	if ((function.flags & GO_FUNCTION_TOP_FRAME) &&
 	    !go_function_is(table, &function, "runtime.sigtramp"))
 		return UNWIND_COMPLETE;

@@ -42,7 +42,10 @@ bool go_table_init(struct go_table *table, const struct span *bytes)
 	return true;
 }
 
-/* The index holds pairs: the offsets of a function's code and of its record. One more ends it. */
+/*
+ * Each entry of the index has the offsets of a function's code and of its record. One extra entry
+ * marks the end of the last function.
+ */
 static uint64_t index_start(const struct go_table *table, size_t i)
 {
 	struct cursor c = cursor_at(&table->functions, 8 * i);
@@ -50,7 +53,7 @@ static uint64_t index_start(const struct go_table *table, size_t i)
 	return table->text_start + cursor_uint(&c, 4);
 }
 
-/* Passes an array of @count offsets, and returns the one at @index or else @absent. */
+/* Skips an array of @count offsets. Returns the one at @index, or @absent if there is none. */
 static uint32_t offset_pick(struct cursor *c, uint32_t count, uint32_t index, uint32_t absent)
 {
 	const uint8_t *offsets = cursor_take(c, sizeof(uint32_t) * count);
@@ -108,7 +111,10 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 	return record_read(table, cursor_uint(&record, 4), function);
 }
 
-/* Pairs of varints: a zigzag change of the value, which starts at -1, and how far it holds. */
+/*
+ * A table is a list of pairs of varints. The first is a zigzag-encoded change to the value, which
+ * starts at -1. The second is the length of the code for which the new value holds.
+ */
 bool go_function_value(const struct go_table *table, const struct go_function *function,
 		       uint32_t values, uint64_t address, int32_t *result)
 {
@@ -169,7 +175,10 @@ bool go_function_inlined_call(const struct go_table *table, const struct go_func
 	call->address = function->start + cursor_uint(&c, 4);
 	call->start_line = table->since_1_20 ? cursor_uint(&c, 4) : 0;
 
-	/* A later Go may move the pointer to function_data: a true entry names a whole name. */
+	/*
+	 * A later Go may move the pointer to function_data. As a check against that, the offset of
+	 * the name must point to the start of a string.
+	 */
 	struct cursor before_name = cursor_at(&table->names, call->name - 1);
 
 	return !c.failed && function->inlined_calls != UINT32_MAX &&

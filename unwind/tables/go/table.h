@@ -1,6 +1,6 @@
 /*
- * Go's own table of functions (.gopclntab), as Go 1.18 and later write it; see runtime/symtab.go.
- * The runtime needs it, so it survives stripping. It is searched in place.
+ * Reads Go's table of functions (.gopclntab), as Go 1.18 and later write it; see runtime/symtab.go.
+ * Go's runtime needs the table, so it survives stripping. It is searched in place.
  */
 #pragma once
 
@@ -25,11 +25,10 @@ struct go_function {
 	uint64_t start, end;
 	uint8_t flags;
 	uint32_t name, start_line;
-	/* Offsets of its tables of values by address; 0 for none. */
+	/* The offsets of the function's tables that map addresses to values; 0 for none. */
 	uint32_t frame_sizes, files, lines, inline_indexes;
 	uint32_t unit;
-	uint32_t
-		inlined_calls; /* the offset of their array in function_data; UINT32_MAX for none */
+	uint32_t inlined_calls; /* an offset in function_data, or UINT32_MAX */
 };
 
 struct go_inlined_call {
@@ -41,21 +40,21 @@ struct go_inlined_call {
 bool go_table_has_header(const struct span *bytes);
 
 /*
- * Leaves function_data empty, and text_start 0 where the header has none: before relocation, and
- * from Go 1.26 on. Both are in runtime.moduledata.
+ * Leaves function_data empty. text_start is 0 if the header has none, as is the case before
+ * relocation and from Go 1.26 on. Both can be found in runtime.moduledata.
  */
 bool go_table_init(struct go_table *table, const struct span *bytes);
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
 
-/* The value at @address in one of @function's tables. */
+/* Looks up @address in one of @function's tables, whose offset is @values. */
 bool go_function_value(const struct go_table *table, const struct go_function *function,
 		       uint32_t values, uint64_t address, int32_t *value);
 
 bool go_function_is(const struct go_table *table, const struct go_function *function,
 		    const char *name);
 
-/* Where in table->files the name of @function's file @number is. */
+/* Finds the offset in table->files of the name of @function's file @number. */
 bool go_function_file(const struct go_table *table, const struct go_function *function,
 		      int32_t number, uint32_t *offset);
 
