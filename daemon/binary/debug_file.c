@@ -7,13 +7,13 @@
 #include "daemon/os/user_file.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-/* Capture waits while we compute a checksum. */
+/* Capture waits while a checksum is computed. */
 #define MAX_CHECKSUMMED_SIZE (256 << 20)
 
 struct search {
 	const struct stat *owner;
-	pid_t tid; /* whose mounts it goes through, if known */
-	/* What a candidate must have: the first of these three that is set. */
+	pid_t tid; /* the task whose mounts the search goes through, or 0 */
+	/* A candidate must have the first of these three that is set. */
 	const char *section;
 	const char *build_id;
 	uint32_t checksum;
@@ -45,7 +45,7 @@ static void link_read(struct search *search, const struct elf_file *file)
 		search->link = take(name);
 }
 
-static bool belongs(const struct search *search, const struct elf_file *candidate)
+static bool candidate_fits(const struct search *search, const struct elf_file *candidate)
 {
 	if (search->section)
 		return elf_file_section(candidate, search->section);
@@ -65,8 +65,8 @@ static struct elf_file *search_root(const struct search *search, int root)
 		scoped(elf_file_drop) struct elf_file *candidate =
 			fd < 0 ? NULL : elf_file_open(fd);
 
-		/* A link often has the name of the stripped file itself. */
-		if (candidate && belongs(search, candidate) &&
+		/* A link often names the stripped file itself, which must not be taken. */
+		if (candidate && candidate_fits(search, candidate) &&
 		    (status.st_ino != search->owner->st_ino ||
 		     status.st_dev != search->owner->st_dev))
 			return take(candidate);
@@ -78,8 +78,9 @@ static struct elf_file *search_root(const struct search *search, int root)
 static struct elf_file *search_run(const struct search *search, int root)
 {
 	scoped_fd own_root = root_open(0);
+	struct elf_file *found = search_root(search, root);
 
-	return search_root(search, root) ?: search_root(search, own_root);
+	return found ? found : search_root(search, own_root);
 }
 
 static void build_id_path_add(struct search *search)
@@ -90,7 +91,7 @@ static void build_id_path_add(struct search *search)
 				      search->build_id + 2);
 }
 
-/* Adds @path as it is meant when @neighbour gives it. */
+/* Adds @path. If it is relative, it counts from the folder of the file @neighbour. */
 static void relative_path_add(struct search *search, const char *neighbour, const char *path)
 {
 	int length = path[0] == '/' ? 0 : (int)(basename(neighbour) - neighbour);
@@ -150,30 +151,33 @@ struct elf_file *debug_file_find_shared(const struct image *image, const struct 
 	build_id[0] = '\0';
 	if (!path || !size || size > BUILD_ID_MAX_SIZE)
 		return NULL;
-	for (size_t i = 0; i < size; i++)
-		snprintf(build_id + 2 * i, sizeof("ff"), "%02x", (uint8_t)cursor_uint(&c, 1));
+	build_id_format(build_id, cursor_take(&c, size), size);
 	build_id_path_add(&search);
 	relative_path_add(&search, own_path ?: image->path, path);
 	return search_run(&search, image->root);
 }
 
-struct elf_file *debug_file_find_split(const struct image *image, const char *path)
+struct elf_file *debug_file_find_split(const struct image *image, const struct elf_file *file,
+				       const char *path)
 {
 	scoped(search_drop) struct search search = { .owner = &image->status,
 						     .section = ".debug_info.dwo" };
+	scoped_free char *debug_path = file == image->elf ? NULL : descriptor_path(file->fd);
 
 	if (strnlen(path, PATH_MAX) == PATH_MAX)
 		return NULL;
 	relative_path_add(&search, image->path, path);
 	relative_path_add(&search, image->path, basename(path));
+	if (debug_path)
+		relative_path_add(&search, debug_path, basename(path));
 	return search_run(&search, image->root);
 }
 
-struct elf_file *debug_file_find_package(const struct image *image)
+struct elf_file *debug_file_find_package(const struct image *image, const struct elf_file *file)
 {
 	scoped(search_drop) struct search search = { .owner = &image->status,
 						     .section = ".debug_cu_index" };
-	scoped_free char *debug_path = image->debug ? descriptor_path(image->debug->fd) : NULL;
+	scoped_free char *debug_path = file == image->elf ? NULL : descriptor_path(file->fd);
 	scoped_free char *name = string_format("%s.dwp", basename(image->path));
 
 	relative_path_add(&search, image->path, name);

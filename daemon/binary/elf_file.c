@@ -11,9 +11,9 @@
 
 #define MAX_SEGMENTS 256
 #define MAX_NOTES_SIZE (64 << 10)
-#define ELFCOMPRESS_ZSTD_ 2 /* newer than our elf.h */
+#define ELFCOMPRESS_ZSTD_ 2 /* glibc's elf.h has it from version 2.37 */
 
-/* Reading past the end of a file that has shrunk raises SIGBUS. Put zeros there, and read on. */
+/* A read past the end of a file that has shrunk raises SIGBUS. This maps zeros there instead. */
 static void on_bus_error(int signal_number, siginfo_t *info, void *context)
 {
 	uintptr_t page_size = getpagesize();
@@ -101,7 +101,22 @@ const GElf_Phdr *elf_file_segment_of_type(const struct elf_file *file, uint32_t 
 	return NULL;
 }
 
-/* @input stands at the compressed bytes. */
+bool elf_file_has(const struct elf_file *file, const char *section)
+{
+	return file && elf_section_bytes(file, elf_file_section(file, section)).size;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	return elf_file_has(file, ".debug_info") || elf_file_has(file, ".zdebug_info");
+}
+
+bool elf_file_has_symbol_table(const struct elf_file *file)
+{
+	return elf_file_has(file, ".symtab");
+}
+
+/* The rest of @input is the compressed data, and @size is what it should inflate to. */
 static struct span section_inflate(struct elf_file *file, struct cursor *input, uint64_t type,
 				   uint64_t size)
 {
@@ -132,19 +147,34 @@ struct span elf_debug_section(struct elf_file *file, const char *name)
 	struct span bytes = elf_section_bytes(file, section ?: elf_file_section(file, gnu_name));
 	struct cursor c = cursor_at(&bytes, 0);
 
-	if (!section) { /* "ZLIB", and the size, big-endian */
+	if (!section) {
+		/* GNU's older form starts with "ZLIB" and the size, which is big-endian. */
 		cursor_take(&c, 4);
 		return section_inflate(file, &c, ELFCOMPRESS_ZLIB, be64toh(cursor_uint(&c, 8)));
 	}
 	if (!(section->sh_flags & SHF_COMPRESSED))
 		return bytes;
 
-	/* Elf32_Chdr or Elf64_Chdr: three words */
+	/* Elf32_Chdr and Elf64_Chdr both take three words: the type, the size and the alignment. */
 	uint32_t type = cursor_uint(&c, file->word_size);
 	uint64_t size = cursor_uint(&c, file->word_size);
 
 	cursor_take(&c, file->word_size);
 	return section_inflate(file, &c, type, size);
+}
+
+void build_id_format(char text[BUILD_ID_TEXT_SIZE], const uint8_t *bytes, size_t size)
+{
+	text[0] = '\0';
+	for (size_t i = 0; i < size; i++)
+		snprintf(text + 2 * i, sizeof("ff"), "%02x", bytes[i]);
+}
+
+bool is_build_id(const char *text)
+{
+	size_t length = strspn(text, "0123456789abcdef");
+
+	return length && length % 2 == 0 && length < BUILD_ID_TEXT_SIZE && !text[length];
 }
 
 static void build_id_read(struct elf_file *file, Elf *elf, uint64_t offset, uint64_t size,
@@ -165,8 +195,7 @@ static void build_id_read(struct elf_file *file, Elf *elf, uint64_t offset, uint
 		    note.n_namesz != sizeof(ELF_NOTE_GNU) ||
 		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0)
 			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			snprintf(file->build_id + 2 * i, sizeof("ff"), "%02x", bytes[value + i]);
+		build_id_format(file->build_id, bytes + value, note.n_descsz);
 		return;
 	}
 }
@@ -188,7 +217,8 @@ static bool headers_read(struct elf_file *file, Elf *elf)
 		file->section_names =
 			elf_section_bytes(file, &file->sections.items[file->header.e_shstrndx]);
 
-	/* In a separate debug file, only the sections' offsets are right. */
+	/* In a separate debug file, the offsets of sections are right, but not those of segments.
+	 */
 	const GElf_Shdr *note = elf_file_section(file, ".note.gnu.build-id");
 
 	if (note)
@@ -202,7 +232,7 @@ static bool headers_read(struct elf_file *file, Elf *elf)
 
 /*
  * libelf allocates for every section at once, and extended numbering lets a sparse file claim
- * billions. No linked program needs it.
+ * billions of them. No linked program needs extended numbering, so such a file is refused.
  */
 static bool identity_check(struct elf_file *file)
 {
@@ -239,7 +269,7 @@ struct elf_file *elf_file_open(int fd)
 	if (!identity_check(file))
 		return NULL;
 
-	/* libelf gets copies, so nothing that it has checked can change under it. */
+	/* libelf reads copies, so that nothing can change after libelf has checked it. */
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	bool read = elf && headers_read(file, elf);
 

@@ -83,8 +83,6 @@ void image_unref(struct image *image)
 	free(image->bare_code);
 	elf_file_close(image->elf);
 	elf_file_close(image->debug);
-	elf_file_close(image->fetched);
-	elf_file_close(image->mini_debug);
 	jit_file_free(image->jit);
 	fd_drop(&image->root);
 	fd_drop(&image->fd);
@@ -132,33 +130,17 @@ static int contents_open(struct image *image, struct io_client task)
 	return take_fd(copy);
 }
 
-static bool has_contents(const struct elf_file *file, const char *section)
+const char *image_build_id(const struct image *image)
 {
-	return file && elf_section_bytes(file, elf_file_section(file, section)).size;
-}
-
-const struct elf_file *image_dwarf_file(const struct image *image)
-{
-	const struct elf_file *files[] = { image->debug, image->overwritten ? NULL : image->elf,
-					   image->fetched };
-
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		if (has_contents(files[i], ".debug_info") || has_contents(files[i], ".zdebug_info"))
-			return files[i];
-	}
-	return NULL;
-}
-
-bool image_has_symbol_table(const struct image *image)
-{
-	return has_contents(image->elf, ".symtab") || has_contents(image->debug, ".symtab") ||
-	       has_contents(image->fetched, ".symtab");
+	return image->elf ? image->elf->build_id : image->recorded_build_id ?: "";
 }
 
 /* Split DWARF keeps its addresses in .debug_addr. */
-static bool refers_to_other_files(const struct elf_file *file)
+static bool refers_to_other_files(const struct image *image)
 {
-	return has_contents(file, ".gnu_debugaltlink") || has_contents(file, ".debug_addr");
+	const struct elf_file *file = elf_file_has_dwarf(image->debug) ? image->debug : image->elf;
+
+	return elf_file_has(file, ".gnu_debugaltlink") || elf_file_has(file, ".debug_addr");
 }
 
 bool image_is_named_memory(const struct image *image)
@@ -192,9 +174,20 @@ bool image_load_for(struct image *image, struct io_client task)
 	elf_module_init(&image->module, image->elf, &image->debug);
 	/* Now, because a container's files are out of reach once its processes have ended. */
 	image->debug = debug_file_find(image->elf, image->path, &image->status, task.tid);
-	if (task.tid && refers_to_other_files(image_dwarf_file(image)))
+	if (task.tid && refers_to_other_files(image))
 		image->root = root_open(task.tid);
 	return true;
+}
+
+struct image *image_from_elf_file(struct elf_file *file, const char *path)
+{
+	struct image *image = image_new(IMAGE_FILE, path);
+
+	fstat(file->fd, &image->status);
+	image->elf = file;
+	image->loaded = true;
+	elf_module_init(&image->module, image->elf, &image->debug);
+	return image;
 }
 
 static bool is_code(const GElf_Phdr *segment)

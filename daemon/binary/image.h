@@ -42,11 +42,6 @@ struct image {
 	struct module module; /* module.arch is NULL if we do not unwind this architecture */
 	int root; /* of the first process, if the DWARF may refer to files in it; else -1 */
 
-	/* Set while addresses are named. */
-	bool overwritten;
-	struct elf_file *fetched, *mini_debug; /* from debuginfod, and from .gnu_debugdata */
-	unsigned int failed_questions;	       /* see dwarf_worker_ask() */
-
 	struct jit_file *jit; /* of an anonymous image; may be NULL */
 	/* Of a kernel image that is one function of a module or a BPF program; else NULL. */
 	struct kernel_function *kernel_function;
@@ -67,6 +62,9 @@ struct image *image_from_file(const char *path);
 /* An image of instructions alone, with no ELF file around them. Its addresses start at 0. */
 struct image *image_from_code(const char *name, const struct arch *arch, const void *bytes,
 			      size_t size);
+
+/* Makes a loaded image of a @file that is open already, and takes that file. */
+struct image *image_from_elf_file(struct elf_file *file, const char *path);
 
 static inline struct image *image_ref(struct image *image)
 {
@@ -94,9 +92,8 @@ bool image_is_overwritten(const struct image *image);
 /* Whether the loaded image is memory that has a name, such as a memfd, and holds no ELF file. */
 bool image_is_named_memory(const struct image *image);
 
-/* The best of its files that has DWARF, or NULL; and whether any has a full symbol table. */
-const struct elf_file *image_dwarf_file(const struct image *image);
-bool image_has_symbol_table(const struct image *image);
+/* The build id in hexadecimal, from the file or else from a recording; empty if it is unknown. */
+const char *image_build_id(const struct image *image);
 
 /* The executable segment that a mapping from @file_offset holds, or the one around @address. */
 const GElf_Phdr *image_segment_at_offset(const struct image *image, uint64_t file_offset);

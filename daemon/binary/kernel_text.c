@@ -22,8 +22,7 @@ static void build_id_read(const char *path, struct kernel_text *text)
 		if (c.failed || type != NT_GNU_BUILD_ID || name_size != sizeof(ELF_NOTE_GNU) ||
 		    memcmp(name, ELF_NOTE_GNU, name_size) != 0 || size > BUILD_ID_MAX_SIZE)
 			continue;
-		for (size_t i = 0; i < size; i++)
-			snprintf(text->build_id + 2 * i, sizeof("ff"), "%02x", value[i]);
+		build_id_format(text->build_id, value, size);
 		return;
 	}
 }
@@ -33,7 +32,7 @@ void kernel_build_id_read(struct kernel_text *text)
 	build_id_read("/sys/kernel/notes", text);
 }
 
-/* 0 if the module is gone, or the kernel hides the number from us. */
+/* Returns 0 if the module is gone, or if the kernel hides the number. */
 static uint64_t module_number_read(const char *module, const char *name)
 {
 	scoped_free char *path = string_format("/sys/module/%s/%s", module, name);

@@ -4,11 +4,11 @@
 #include "daemon/binary/elf_file.h"
 
 struct kernel_text {
-	uint64_t start, size;			  /* both 0 if they are not known */
-	char build_id[2 * BUILD_ID_MAX_SIZE + 1]; /* hexadecimal; empty if there is none */
+	uint64_t start, size;		   /* both 0 if they are not known */
+	char build_id[BUILD_ID_TEXT_SIZE]; /* hexadecimal; empty if there is none */
 };
 
-/* A function that the kernel can unload, as it was when a sample met it. */
+/* A function that the kernel can unload, as it was at the time of a sample. */
 struct kernel_function {
 	struct kernel_text text;
 	char name[]; /* "function" in a BPF program, or "function [module]" */
@@ -25,6 +25,10 @@ void kernel_build_id_read(struct kernel_text *text);
 /* Fills in what sysfs shows of a loaded module. */
 void module_text_read(const char *module, struct kernel_text *text);
 
-/* The 16 hexadecimal digits in bpf_prog_TAG_NAME, which hash its instructions; or NULL. */
 #define BPF_TAG_DIGITS 16
+
+/*
+ * The kernel calls a BPF program bpf_prog_TAG_NAME, where TAG is a hash of its instructions.
+ * Returns the tag within @name, or NULL if @name is not that of a BPF program.
+ */
 const char *bpf_program_tag(const char *name);

@@ -1,14 +1,18 @@
 /*
- * The CPU profile that gperftools' libprofiler writes, which is older than pprof's protocol buffer.
- * It holds only addresses and paths, so its names come from the files now at those paths,
- * unless those can be shown to have changed.
+ * Reads the CPU profile that gperftools' libprofiler writes, which is older than pprof's protocol
+ * buffer. It holds only addresses and paths, so the locations of the result have no names.
  */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
+/*
+ * The format has no build ids. It identifies a file by its device and inode, so the build id of a
+ * mapping is this prefix and then those two numbers, in decimal, with a space between them.
+ */
+#define GPERFTOOLS_FILE_ID "gperftools inode "
+
 bool gperftools_recognise(const uint8_t *bytes, size_t size);
 
-/* @written is the time of the profile's file, or 0 if there is none. Fails as pprof_parse() does.
- */
-int gperftools_parse(const uint8_t *bytes, size_t size, uint64_t written, struct profile **ret);
+/* The address of a caller is that of the last byte of its call. */
+int gperftools_parse(const uint8_t *bytes, size_t size, struct profile **ret);

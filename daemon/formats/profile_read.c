@@ -82,7 +82,7 @@ int profile_read(int fd, struct profile **ret)
 	if (r < 0)
 		return r;
 	if (gperftools_recognise(content.items, content.count))
-		return gperftools_parse(content.items, content.count, file_written(fd), ret);
+		return gperftools_parse(content.items, content.count, ret);
 	if (starts_with(content.items, content.count, "\xff\xfe") ||
 	    starts_with(content.items, content.count, "\xfe\xff"))
 		return utf16_parse(&content, ret);

@@ -4,30 +4,35 @@
 
 void frame_names_deinit(struct frame_names *names)
 {
-	frame_table_release(&names->sites);
+	frame_table_release(&names->frames);
 	free(names->locations.items);
 	profile_free(names->profile);
+	symbolizer_free(names->symbolizer);
 }
 
-uint32_t frame_names_add(struct frame_names *names, struct frame site)
+uint32_t frame_names_add(struct frame_names *names, struct frame frame)
 {
-	return frame_table_add(&names->sites, &site);
+	return frame_table_add(&names->frames, &frame);
 }
 
-static void new_sites_name(struct frame_names *names, const struct symbolize_options *options)
+static void new_frames_name(struct frame_names *names, const struct symbolize_options *options)
 {
-	size_t first = names->locations.count, count = intern_count(&names->sites) - first;
+	size_t first = names->locations.count, count = intern_count(&names->frames) - first;
 
-	names->profile = names->profile ?: profile_new();
-	symbolize(names->profile, frame_table_array(&names->sites) + first, count, options,
-		  array_extend(&names->locations, count));
+	if (!names->profile) {
+		names->profile = profile_new();
+		names->symbolizer = symbolizer_new(options);
+	}
+	frame_locations_add_with(names->symbolizer, names->profile,
+				 frame_table_array(&names->frames) + first, count,
+				 array_extend(&names->locations, count));
 }
 
 const char *frame_name(struct frame_names *names, uint32_t id,
 		       const struct symbolize_options *options)
 {
 	if (id >= names->locations.count)
-		new_sites_name(names, options);
+		new_frames_name(names, options);
 
 	const struct profile *profile = names->profile;
 	const struct profile_location *location =

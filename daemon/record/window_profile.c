@@ -1,6 +1,7 @@
 #include "daemon/record/window_profile.h"
 
 #include "daemon/profile/cgroup_owner.h"
+#include "daemon/record/frame_locations.h"
 
 /* The labels of one sample, as they are put together. */
 struct label_list {
@@ -117,7 +118,8 @@ static void stacks_add(struct profile *profile, const struct window *window,
 	scoped_free uint32_t *locations = new_array(uint32_t, intern_count(&code));
 	uint32_t *next = ids.items;
 
-	symbolize(profile, frame_table_array(&code), intern_count(&code), naming, locations);
+	frame_locations_add(profile, frame_table_array(&code), intern_count(&code), naming,
+			    locations);
 	for (size_t worker = 0; worker < MAX_THREADS; worker++) {
 		const struct stack_table *table = window->stacks[worker];
 
@@ -195,6 +197,8 @@ static void kernel_text(void *context, uint64_t address, struct kernel_text *tex
 
 struct symbolize_options naming_with_kernel(struct source *source, struct symbolize_options naming)
 {
+	if (!source->ops->kernel_name)
+		return naming;
 	naming.kernel_name = kernel_name;
 	naming.kernel_text = kernel_text;
 	naming.context = source;

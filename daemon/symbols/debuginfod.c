@@ -13,20 +13,28 @@
 #include "daemon/os/paths.h"
 
 #define DEBUGINFOD(function) LAZY(DEBUGINFOD_SONAME, debuginfod_##function)
-/* Seconds for all of a profile's downloads, and for which one may be slower than 100 KB/s. */
+/* The seconds that all of a profile's downloads may take together. */
 #define DEFAULT_TIME_LIMIT 120
+/* The seconds for which a download may be slower than 100 KB/s. */
 #define DEFAULT_SILENCE_LIMIT "10"
 
 static struct {
 	debuginfod_client *client;
 	uint64_t deadline;
 	bool given_up, warned;
-	/* The download at hand. */
+	/* These describe the current download. */
 	const char *name;
 	bool announced;
 } session;
 
-/* The signals that end a run are blocked, and wait to be read. */
+/* `record` blocks the signals that end a run, so there Ctrl-C only ends the downloads. */
+static bool interrupt_is_blocked(void)
+{
+	sigset_t blocked;
+
+	return !sigprocmask(SIG_BLOCK, NULL, &blocked) && sigismember(&blocked, SIGINT);
+}
+
 static bool is_interrupted(void)
 {
 	sigset_t pending;
@@ -37,7 +45,7 @@ static bool is_interrupted(void)
 
 static int progress_report(debuginfod_client *client, long done, long total)
 {
-	/* Without a URL, it is cleaning its cache. */
+	/* A call without a URL comes while the library cleans its cache. */
 	if (DEBUGINFOD(get_url)(client) && done > 0 && total > 0 &&
 	    !take_replacing(session.announced, true))
 		log_message(0, "downloading the debug file of %s (%.1f MB)", session.name,
@@ -45,8 +53,9 @@ static int progress_report(debuginfod_client *client, long done, long total)
 	if (isatty(STDERR_FILENO)) {
 		scoped_free char *name = text_printable(session.name);
 		scoped_free char *line =
-			string_format("debuginfod: %.0f%% of %s; Ctrl-C skips downloads",
-				      total > 0 ? 100 * (double)done / (double)total : 0, name);
+			string_format("debuginfod: %.0f%% of %s%s",
+				      total > 0 ? 100 * (double)done / (double)total : 0, name,
+				      interrupt_is_blocked() ? "; Ctrl-C skips downloads" : "");
 
 		log_progress(line);
 	}
@@ -55,7 +64,7 @@ static int progress_report(debuginfod_client *client, long done, long total)
 
 static bool session_begin(void)
 {
-	/* Read once, as we set the variable ourselves. */
+	/* The variable is read only once, because time_limit_pass() overwrites it. */
 	static uint64_t seconds;
 
 	if (!lazy_function_find(DEBUGINFOD_SONAME, "debuginfod_begin")) {
@@ -74,7 +83,10 @@ static bool session_begin(void)
 	return session.client;
 }
 
-/* The library must end a slow download itself: one that we cancel, it caches as a missing file. */
+/*
+ * Tells the library how much time is left, so that it ends a slow download itself. If a callback
+ * cancelled the download, the library would remember the file as missing.
+ */
 static void time_limit_pass(void)
 {
 	uint64_t now = monotonic_now();
@@ -85,8 +97,7 @@ static void time_limit_pass(void)
 	setenv(DEBUGINFOD_MAXTIME_ENV_VAR, seconds, true);
 }
 
-/* The folder that libdebuginfod's cache is, or is somewhere below; see debuginfod-client-config(7).
- */
+/* The folder that holds libdebuginfod's cache: see debuginfod-client-config(7). */
 static char *cache_place(void)
 {
 	const char *chosen = getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR), *home = getenv("HOME") ?: "";
@@ -101,7 +112,7 @@ static char *cache_place(void)
 	return string_format("%s/.cache/debuginfod_client", home);
 }
 
-/* Finds the innermost folder around the cache that is not root's. False if there is none. */
+/* Finds the innermost folder around the cache that is not root's, if there is one. */
 static bool cache_owner_find(struct stat *folder)
 {
 	scoped_free char *place = cache_place();
@@ -151,17 +162,22 @@ static void failure_note(int error)
 			"warning: debuginfod failed for %s: %m; check that %s belongs to the owner of the folders around it, and check DEBUGINFOD_URLS",
 			session.name, place);
 	} else if (error != -ENOENT && !take_replacing(session.warned, true)) {
-		/* We go on, as other files may be in the cache. */
+		/* Downloads are not given up, because other files may be in the cache. */
 		log_message(error, "warning: debuginfod failed for %s: %m; check DEBUGINFOD_URLS",
 			    session.name);
 	}
 }
 
-struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
+bool debuginfod_is_configured(void)
 {
 	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR) ?: "";
 
-	if (!*build_id || !urls[strspn(urls, " ")] || session.given_up)
+	return urls[strspn(urls, " ")];
+}
+
+struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
+{
+	if (!is_build_id(build_id) || !debuginfod_is_configured() || session.given_up)
 		return NULL;
 	if (!session.client && !session_begin()) {
 		session.given_up = true;

@@ -6,8 +6,11 @@
 
 #include "daemon/binary/elf_file.h"
 
-/* The debug file that has @build_id, which may be empty; or NULL. @path is for messages. */
+/* Whether DEBUGINFOD_URLS names a server. */
+bool debuginfod_is_configured(void);
+
+/* Returns the debug file that has @build_id, or NULL. @path is the sampled file, for messages. */
 struct elf_file *debuginfod_fetch(const char *build_id, const char *path);
 
-/* Ends the connections, and renews the time that downloads may take. */
+/* Closes the connections, and renews the time that downloads may take. */
 void debuginfod_finish(void);

@@ -1,100 +1,119 @@
 #include "daemon/symbols/dwarf_worker.h"
 
-#include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/binary/debug_file.h"
+#include "daemon/symbols/debug_dirs.h"
 #include "daemon/symbols/debuginfod.h"
 
-/* For one question. Honest work goes some twenty times as fast. */
+/* The time limit for one question. A well-formed file takes about a twentieth of it. */
 #define BASE_TIME_LIMIT (10 * SECOND)
 #define BYTES_PER_EXTRA_SECOND (2 << 20)
 #define MAX_TIME_LIMIT (120 * SECOND)
 
-static uint64_t deadline_within(const struct dwarf_worker *reader, uint64_t deadline)
+static uint64_t deadline_within(const struct dwarf_worker *worker, uint64_t deadline)
 {
-	return reader->deadline && reader->deadline < deadline ? reader->deadline : deadline;
+	return worker->deadline ? MIN(worker->deadline, deadline) : deadline;
 }
 
-static bool is_past_deadline(const struct dwarf_worker *reader)
+static bool is_past_deadline(const struct dwarf_worker *worker)
 {
-	return reader->deadline && monotonic_now() >= reader->deadline;
+	return worker->deadline && monotonic_now() >= worker->deadline;
 }
 
 /* Returns the child's wait status. */
-static int child_end(struct dwarf_worker *reader)
+static int child_end(struct dwarf_worker *worker)
 {
 	int status = 0;
 
-	kill(reader->pid, SIGKILL);
-	waitpid(take_replacing(reader->pid, 0), &status, 0);
-	fd_drop(&reader->socket);
+	kill(worker->pid, SIGKILL);
+	waitpid(take_replacing(worker->pid, 0), &status, 0);
+	fd_drop(&worker->socket);
 	return status;
 }
 
-void dwarf_worker_stop(struct dwarf_worker *reader)
+void dwarf_worker_stop(struct dwarf_worker *worker)
 {
-	if (reader->pid)
-		child_end(reader);
+	if (worker->pid)
+		child_end(worker);
 }
 
-/* The child first reports, as an errno, whether it could give up its privileges. */
-static bool child_start(struct dwarf_worker *reader)
+/* The child's first message is the result of giving up its privileges. */
+static int child_start(struct dwarf_worker *worker)
 {
 	scoped_free struct bytes report = { 0 };
 	enum message_kind kind;
-	int error = channel_spawn(DWARF_WORKER_COMMAND, true, &reader->pid, &reader->socket);
+	int r = channel_spawn(DWARF_WORKER_COMMAND, true, &worker->pid, &worker->socket);
 
-	if (!error)
-		error = channel_receive(reader->socket, &kind, &report, NULL,
-					deadline_within(reader, monotonic_now() + MAX_TIME_LIMIT));
-	if (!error && report.count == sizeof(error))
-		memcpy(&error, report.items, sizeof(error));
-	if (!error)
+	if (r < 0)
+		return r;
+	r = channel_receive(worker->socket, &kind, &report, NULL,
+			    deadline_within(worker, monotonic_now() + MAX_TIME_LIMIT));
+	if (r == 0 && report.count == sizeof(r))
+		memcpy(&r, report.items, sizeof(r));
+	return r;
+}
+
+/* Starts the child if there is none, and returns whether there is one now. */
+static bool child_ensure(struct dwarf_worker *worker)
+{
+	if (worker->pid || worker->unavailable)
+		return !worker->unavailable;
+
+	int r = child_start(worker);
+
+	if (r == 0)
 		return true;
-	dwarf_worker_stop(reader);
-	reader->unavailable = true;
-	if (is_past_deadline(reader))
-		return false;
-	log_message(
-		error,
-		"warning: cannot start a child as user nobody: %m; lines and demangled names need one, so allow CAP_SETUID and CAP_SETGID");
+	dwarf_worker_stop(worker);
+	worker->unavailable = true;
+	if (!is_past_deadline(worker))
+		log_message(
+			r,
+			"warning: cannot start a child as user nobody: %m; lines and demangled names need one, so allow CAP_SETUID and CAP_SETGID");
 	return false;
 }
 
-static struct elf_file *companion_find(struct image *image, const struct elf_file *file,
-				       enum message_kind kind, const char *path)
+/* Finds a file that the DWARF of @file refers to, and that the child has asked for. */
+static struct elf_file *companion_find(const struct symbol_files *files,
+				       const struct elf_file *file, enum message_kind kind,
+				       const char *path)
 {
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	if (kind == MESSAGE_OPEN_SPLIT)
-		return debug_file_find_split(image, path);
+		return debug_file_find_split(files->image, file, path);
 	if (kind == MESSAGE_OPEN_PACKAGE)
-		return debug_file_find_package(image);
-	return debug_file_find_shared(image, file, build_id)
-		       ?: debuginfod_fetch(build_id, image->path);
+		return debug_file_find_package(files->image, file);
+
+	struct elf_file *shared = debug_file_find_shared(files->image, file, build_id);
+
+	if (!shared)
+		shared = debug_dirs_find(files->options->debug_dirs, build_id, files->path);
+	if (!shared && !files->options->offline)
+		shared = debuginfod_fetch(build_id, files->path);
+	return shared;
 }
 
-static int converse(struct dwarf_worker *reader, struct image *image, enum message_kind kind,
-		    struct span question, const struct elf_file *file, struct bytes *answer)
+/* Sends a question, and serves the child's requests for files until the answer comes. */
+static int question_run(struct dwarf_worker *worker, const struct symbol_files *files,
+			enum message_kind kind, struct span question, const struct elf_file *file,
+			struct bytes *answer)
 {
 	uint64_t size = question.size + (file ? file->bytes.size : 0);
-	uint64_t seconds = size / BYTES_PER_EXTRA_SECOND;
-	uint64_t deadline = monotonic_now() + (seconds < (MAX_TIME_LIMIT - BASE_TIME_LIMIT) / SECOND
-						       ? BASE_TIME_LIMIT + seconds * SECOND
-						       : MAX_TIME_LIMIT);
-	bool shared_sought = false;
-
-	deadline = deadline_within(reader, deadline);
-
-	int r = channel_send(reader->socket, kind, question.data, question.size,
+	uint64_t extra_seconds =
+		MIN(size / BYTES_PER_EXTRA_SECOND, (MAX_TIME_LIMIT - BASE_TIME_LIMIT) / SECOND);
+	uint64_t deadline =
+		deadline_within(worker, monotonic_now() + BASE_TIME_LIMIT + extra_seconds * SECOND);
+	bool has_sought_shared = false;
+	int r = channel_send(worker->socket, kind, question.data, question.size,
 			     file ? file->fd : -1, deadline);
 
 	while (r == 0) {
-		r = channel_receive(reader->socket, &kind, answer, NULL, deadline);
+		r = channel_receive(worker->socket, &kind, answer, NULL, deadline);
 		if (r < 0 || kind == MESSAGE_ANSWER)
 			return r;
 		if (!file || kind < MESSAGE_OPEN_SHARED || kind > MESSAGE_OPEN_PACKAGE)
@@ -102,73 +121,79 @@ static int converse(struct dwarf_worker *reader, struct image *image, enum messa
 
 		uint64_t asked = monotonic_now();
 		scoped(elf_file_drop) struct elf_file *companion =
-			companion_find(image, file, kind, (const char *)answer->items);
+			companion_find(files, file, kind, (const char *)answer->items);
 
-		/* A download is not the child's time. */
-		if (kind == MESSAGE_OPEN_SHARED && !take_replacing(shared_sought, true))
+		/* The time of a download does not count against the child. */
+		if (kind == MESSAGE_OPEN_SHARED && !take_replacing(has_sought_shared, true))
 			deadline += monotonic_now() - asked;
-		r = channel_send(reader->socket, MESSAGE_ANSWER, NULL, 0,
+		r = channel_send(worker->socket, MESSAGE_ANSWER, NULL, 0,
 				 companion ? companion->fd : -1, deadline);
 	}
 	return r;
 }
 
-static const char *failure_describe(int error, int status)
+static const char *failure_describe(int result, int status)
 {
-	if (error == ETIMEDOUT)
+	if (result == -ETIMEDOUT)
 		return "took too long";
-	if (error != EPIPE)
+	if (result != -EPIPE)
 		return "gave an unusable answer";
 	if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_OWN_FAILURE)
 		return "ran out of memory, or lacks libdw or liblzma";
 	return "crashed";
 }
 
-bool dwarf_worker_ask(struct dwarf_worker *reader, struct image *image, enum message_kind kind,
-		      struct span question, const struct elf_file *file, struct bytes *answer)
+bool dwarf_worker_ask(struct dwarf_worker *worker, struct symbol_files *files,
+		      enum message_kind kind, struct span question, const struct elf_file *file,
+		      struct bytes *answer)
 {
 	static const char *const subjects[] = {
 		[MESSAGE_LINES] = "DWARF",
 		[MESSAGE_DEMANGLE] = "mangled names",
 		[MESSAGE_UNXZ] = "MiniDebugInfo",
 	};
+	uid_t owner = image_owner(files->image);
 
-	if (reader->unavailable || is_past_deadline(reader) ||
-	    (image->failed_questions & (1U << kind)))
+	if (is_past_deadline(worker) || (files->failed_questions & (1U << kind)))
 		return false;
-	if (reader->owner != image_owner(image))
-		dwarf_worker_stop(reader);
-	reader->owner = image_owner(image);
-	if (!reader->pid && !child_start(reader))
+	if (take_replacing(worker->owner, owner) != owner)
+		dwarf_worker_stop(worker);
+	if (!child_ensure(worker))
 		return false;
 
-	int error = -converse(reader, image, kind, question, file, answer);
+	int r = question_run(worker, files, kind, question, file, answer);
 
-	if (!error)
+	if (r == 0)
 		return true;
-	const char *failure = failure_describe(error, child_end(reader));
 
-	if (is_past_deadline(reader))
+	const char *failure = failure_describe(r, child_end(worker));
+
+	if (is_past_deadline(worker))
 		return false;
-	if (!image->failed_questions)
+	if (!files->failed_questions)
 		log_warning("the reader of the %s of %s %s; that file keeps its plain symbols",
-			    subjects[kind], image->path, failure);
-	image->failed_questions |= 1U << kind;
+			    subjects[kind], files->image->path, failure);
+	files->failed_questions |= 1U << kind;
 	return false;
 }
 
-bool dwarf_worker_ask_about_profile(struct dwarf_worker *reader, enum message_kind kind,
+bool dwarf_worker_has_answered(const struct dwarf_worker *worker, const struct symbol_files *files)
+{
+	return !files->failed_questions && !worker->unavailable && !is_past_deadline(worker);
+}
+
+bool dwarf_worker_ask_about_profile(struct dwarf_worker *worker, enum message_kind kind,
 				    struct span question, struct bytes *answer)
 {
-	if (reader->unavailable || (!reader->pid && !child_start(reader)))
+	if (!child_ensure(worker))
 		return false;
 
-	int error = -converse(reader, NULL, kind, question, NULL, answer);
+	int r = question_run(worker, NULL, kind, question, NULL, answer);
 
-	if (!error)
+	if (r == 0)
 		return true;
 	log_warning("the reader of the profile's mangled names %s; some of them stay mangled",
-		    failure_describe(error, child_end(reader)));
-	reader->unavailable = true;
+		    failure_describe(r, child_end(worker)));
+	worker->unavailable = true;
 	return false;
 }

@@ -6,19 +6,17 @@
 #include "daemon/binary/symbol_table.h"
 #include "daemon/profile/clone_suffix.h"
 
-/*
- * Real symbols hardly overlap. This many matches for each address is plenty, and bounds the work.
- */
+/* Real symbols hardly overlap, so this limit only bounds the work for a crafted file. */
 #define MATCHES_PER_ADDRESS 64
 #define VERSION_HIDDEN 0x8000
 
-/* The symbol at hand in a pass over a table. Starts as zeros. */
+/* The current symbol in a pass over a table. Starts as zeros. */
 struct symbol {
 	GElf_Sym entry;
 	uint32_t unit_name; /* of the last STT_FILE, which comes before a unit's local symbols */
 };
 
-/* Without the bit that marks Thumb code. */
+/* Returns false for a symbol that names no code. Clears the bit that marks Thumb code. */
 static bool symbol_read(const struct symbol_table *table, size_t index, struct symbol *symbol)
 {
 	if (!symbol_table_read(table, index, &symbol->entry)) {
@@ -119,7 +117,7 @@ size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address
 	return low;
 }
 
-/* Offers symbol @index to those of the addresses that lie below @end. Returns how many did. */
+/* Offers symbol @index to the addresses that lie below @end, and returns how many there are. */
 static size_t symbol_offer(const struct symbol_table *table, size_t index,
 			   const struct symbol *symbol, uint64_t end, const uint64_t *addresses,
 			   size_t count, struct symbol_match *matches)
@@ -173,8 +171,35 @@ static void unsized_symbols_match(const struct symbol_table *table, const uint64
 	}
 }
 
+/* Notes a place where matches may change. @next is the first address that is not below it. */
+static void boundary_note(struct address_range *ranges, size_t count, size_t next,
+			  uint64_t boundary)
+{
+	if (next < count)
+		ranges[next].first = MAX(ranges[next].first, boundary);
+	if (next > 0)
+		ranges[next - 1].last = MIN(ranges[next - 1].last, boundary - 1);
+}
+
+static void symbol_bounds_note(const struct symbol_table *table, const GElf_Sym *symbol,
+			       const uint64_t *addresses, size_t count, size_t first,
+			       struct address_range *ranges)
+{
+	uint64_t end = symbol->st_value + symbol->st_size;
+
+	if (!symbol->st_size) {
+		const GElf_Shdr *section = &table->file->sections.items[symbol->st_shndx];
+
+		end = section->sh_addr + section->sh_size;
+	}
+	boundary_note(ranges, count, first, symbol->st_value);
+	if (end > symbol->st_value)
+		boundary_note(ranges, count,
+			      first + first_not_below(addresses + first, count - first, end), end);
+}
+
 static void table_match(const struct symbol_table *table, const uint64_t *addresses, size_t count,
-			struct symbol_match *matches)
+			struct symbol_match *matches, struct address_range *ranges)
 {
 	scoped_free uint64_t *nearest = new_array(uint64_t, count);
 	size_t work = MATCHES_PER_ADDRESS * count + table->count;
@@ -187,6 +212,8 @@ static void table_match(const struct symbol_table *table, const uint64_t *addres
 
 		size_t first = first_not_below(addresses, count, symbol.entry.st_value);
 
+		if (ranges)
+			symbol_bounds_note(table, &symbol.entry, addresses, count, first, ranges);
 		if (first == count)
 			continue;
 		nearest[first] = MAX(nearest[first], symbol.entry.st_value);
@@ -202,12 +229,24 @@ static void table_match(const struct symbol_table *table, const uint64_t *addres
 		unsized_symbols_match(table, nearest, addresses, count, matches);
 }
 
-void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
-		       struct symbol_match *matches)
+void elf_symbols_match_ranges(const struct elf_file *file, const uint64_t *addresses, size_t count,
+			      struct symbol_match *matches, struct address_range *ranges)
 {
 	struct symbol_table full = symbol_table_open(file, SHT_SYMTAB),
 			    dynamic = symbol_table_open(file, SHT_DYNSYM);
 
-	table_match(&full, addresses, count, matches);
-	table_match(&dynamic, addresses, count, matches);
+	table_match(&full, addresses, count, matches, ranges);
+	table_match(&dynamic, addresses, count, matches, ranges);
+	/* Only the two addresses next to a boundary have noted it. */
+	for (size_t i = 1; ranges && i < count; i++) {
+		ranges[i].first = MAX(ranges[i].first, ranges[i - 1].first);
+		ranges[count - i - 1].last =
+			MIN(ranges[count - i - 1].last, ranges[count - i].last);
+	}
+}
+
+void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
+		       struct symbol_match *matches)
+{
+	elf_symbols_match_ranges(file, addresses, count, matches, NULL);
 }

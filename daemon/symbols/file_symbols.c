@@ -1,9 +1,8 @@
 #include "daemon/symbols/file_symbols.h"
 
-#include <inttypes.h>
-#include <sys/mman.h>
-
+#include "daemon/symbols/placeholder.h"
 #include "daemon/symbols/plt.h"
+#include "daemon/symbols/symbol_lookup.h"
 #include "unwind/code/instruction.h"
 
 #define MAX_VDSO_TEXT_SIZE (64 << 10)
@@ -12,60 +11,23 @@
 #define X86_JUMP 0xe9
 #define X86_JUMP_SIZE 5
 
-uint64_t file_offset(const struct image *image, uint64_t address)
+static bool function_start(const struct symbol_files *files, uint64_t address, uint64_t *start)
 {
-	const GElf_Phdr *segment = image->elf ? image_segment_at_address(image, address) : NULL;
+	struct module *module = &files->image->module;
 
-	return segment ? address - segment->p_vaddr + segment->p_offset : address;
+	return symbol_files_code(files) && module->arch &&
+	       module_function_start(module, address, start);
 }
 
-static bool function_start(struct image *image, uint64_t address, uint64_t *start)
+char *file_placeholder_name(const struct symbol_files *files, uint64_t address)
 {
-	return image->elf && !image->overwritten && image->module.arch &&
-	       module_function_start(&image->module, address, start);
-}
+	function_start(files, address, &address);
 
-char *file_offset_name(struct image *image, uint64_t address)
-{
-	uint64_t start = address;
+	const GElf_Phdr *segment =
+		files->image->elf ? image_segment_at_address(files->image, address) : NULL;
 
-	function_start(image, address, &start);
-	return string_format("%s+0x%" PRIx64, basename(image->path), file_offset(image, start));
-}
-
-/* MiniDebugInfo: an ELF file with the symbols that .dynsym lacks, compressed into a section. */
-static void mini_debug_load(struct dwarf_worker *reader, struct image *image)
-{
-	struct span packed =
-		elf_section_bytes(image->elf, elf_file_section(image->elf, ".gnu_debugdata"));
-	scoped_free struct bytes contents = { 0 };
-
-	if (!packed.size || image->mini_debug ||
-	    !dwarf_worker_ask(reader, image, MESSAGE_UNXZ, packed, NULL, &contents))
-		return;
-
-	scoped_fd fd = memfd_create("unspool-symbols", MFD_CLOEXEC);
-
-	if (fd < 0 || write(fd, contents.items, contents.count) != (ssize_t)contents.count)
-		return;
-
-	struct elf_file *file = elf_file_open(take_fd(fd));
-
-	if (file && file->build_id[0] && strcmp(file->build_id, image->elf->build_id) != 0)
-		elf_file_close(take(file));
-	image->mini_debug = file;
-}
-
-static void tables_match(const struct image *image, const uint64_t *addresses, size_t count,
-			 struct symbol_match *matches)
-{
-	const struct elf_file *files[] = { image->overwritten ? NULL : image->elf, image->debug,
-					   image->fetched, image->mini_debug };
-
-	for (size_t i = 0; count && i < ARRAY_SIZE(files); i++) {
-		if (files[i])
-			elf_symbols_match(files[i], addresses, count, matches);
-	}
+	return placeholder_name(files->path,
+				segment ? address - segment->p_vaddr + segment->p_offset : address);
 }
 
 static void match_replace(struct symbol_match *match, struct symbol_match better)
@@ -81,13 +43,16 @@ static int resolver_compare(const void *left, const void *right)
 	return COMPARE(a->resolver, b->resolver);
 }
 
-/* An indirect function's symbol has the address of its resolver. */
-static void stubs_name(const struct image *image, const uint64_t *addresses, size_t count,
-		       struct symbol_match *matches)
+/*
+ * Names PLT stubs. The relocation of an indirect function holds no name, only the address of its
+ * resolver, which is also the address of the function's symbol.
+ */
+static void stubs_name(struct dwarf_worker *worker, struct symbol_files *files,
+		       const uint64_t *addresses, size_t count, struct symbol_match *matches)
 {
 	scoped_free struct plt_stubs stubs = { 0 };
 
-	plt_stubs_find(image->elf, addresses, count, &stubs);
+	plt_stubs_find(files->image->elf, addresses, count, &stubs);
 	array_sort(&stubs, resolver_compare);
 
 	scoped_free uint64_t *resolvers = new_array(uint64_t, stubs.count);
@@ -98,13 +63,13 @@ static void stubs_name(const struct image *image, const uint64_t *addresses, siz
 
 	size_t direct = first_not_below(resolvers, stubs.count, 1);
 
-	tables_match(image, resolvers + direct, stubs.count - direct, targets + direct);
+	symbols_look_up(worker, files, resolvers + direct, stubs.count - direct, targets + direct);
 	for (size_t i = 0; i < stubs.count; i++) {
 		const struct plt_stub *stub = &stubs.items[i];
-		const char *name = stub->name
-					   ?: targets[i].start == stub->resolver ? targets[i].name
-										 : NULL;
+		const char *name = stub->name;
 
+		if (!name && targets[i].start == stub->resolver)
+			name = targets[i].name;
 		if (name)
 			match_replace(&matches[stub->address_index],
 				      (struct symbol_match){ .name = string_format("%s@plt", name),
@@ -115,7 +80,7 @@ static void stubs_name(const struct image *image, const uint64_t *addresses, siz
 	}
 }
 
-/* Where a short function that ends in a jump goes; 0 for any other. */
+/* Returns the target of a short function that ends in a jump, and 0 for any other function. */
 static uint64_t wrapper_target(const struct span *text, const struct symbol_match *symbol)
 {
 	uint64_t end = symbol->start + symbol->size;
@@ -128,9 +93,10 @@ static uint64_t wrapper_target(const struct span *text, const struct symbol_matc
 }
 
 /* The vDSO is stripped, and some of its exported functions only jump to a body without a name. */
-static void vdso_bodies_name(struct image *image, const uint64_t *addresses, size_t count,
-			     struct symbol_match *matches)
+static void vdso_bodies_name(const struct symbol_files *files, const uint64_t *addresses,
+			     size_t count, struct symbol_match *matches)
 {
+	const struct image *image = files->image;
 	struct span text = elf_section_bytes(image->elf, elf_file_section(image->elf, ".text"));
 	uint16_t machine = image->elf->header.e_machine;
 
@@ -150,7 +116,7 @@ static void vdso_bodies_name(struct image *image, const uint64_t *addresses, siz
 
 		for (size_t i = first_not_below(addresses, count, body);
 		     body && i < count && !matches[i].name &&
-		     function_start(image, addresses[i], &start) && start == body;
+		     function_start(files, addresses[i], &start) && start == body;
 		     i++)
 			matches[i] =
 				(struct symbol_match){ .name = allocated(strdup(symbols[n].name)),
@@ -160,7 +126,10 @@ static void vdso_bodies_name(struct image *image, const uint64_t *addresses, siz
 	}
 }
 
-/* x86's vDSO also exports its functions by the names of their callers in libc. Use the others. */
+/*
+ * x86's vDSO exports each function twice, as __vdso_NAME and as NAME. The first form is used, since
+ * the caller in libc is also called NAME.
+ */
 static void vdso_names_prefix(size_t count, struct symbol_match *matches)
 {
 	for (struct symbol_match *match = matches; match < matches + count; match++) {
@@ -169,7 +138,10 @@ static void vdso_names_prefix(size_t count, struct symbol_match *matches)
 	}
 }
 
-/* The end of the first return or jump that no branch leads past; UINT64_MAX if that is unclear. */
+/*
+ * Finds where the function at @start ends, which is after the first return or jump that no branch
+ * leads past. Returns UINT64_MAX if the instructions do not tell.
+ */
 static uint64_t code_end(const struct module *module, uint64_t start)
 {
 	struct span code = module_segment(module, start);
@@ -193,46 +165,42 @@ static uint64_t code_end(const struct module *module, uint64_t start)
 }
 
 /*
- * A symbol without a size does not reach into the next function, which in a stripped file may have
- * no symbol. The unwind tables say where that starts, or else the instructions do.
+ * A symbol without a size must not reach into the next function, which in a stripped file may have
+ * no symbol. The unwind tables say where that function starts, or else the instructions do.
  */
-static void unsized_matches_limit(struct image *image, const uint64_t *addresses, size_t count,
-				  struct symbol_match *matches)
+static void unsized_matches_limit(const struct symbol_files *files, const uint64_t *addresses,
+				  size_t count, struct symbol_match *matches)
 {
-	const struct arch *arch = image->module.arch;
+	const struct arch *arch = files->image->module.arch;
 	/* An address here does not say which of Arm's two instruction sets it has. */
-	bool sweeps = arch && !arch->mode_bits && !image_has_symbol_table(image);
+	bool sweeps = arch && !arch->mode_bits && !symbol_files_have_table(files);
 	uint64_t swept = 0, end = UINT64_MAX, start;
 
 	for (size_t i = 0; i < count; i++) {
 		if (!matches[i].name || matches[i].size)
 			continue;
 
-		bool has_table = function_start(image, addresses[i], &start);
+		bool has_table = function_start(files, addresses[i], &start);
 
 		if (!has_table && sweeps && swept != matches[i].start) {
 			swept = matches[i].start;
-			end = code_end(&image->module, swept);
+			end = code_end(&files->image->module, swept);
 		}
 		if (has_table ? start > matches[i].start : addresses[i] >= end)
 			match_replace(&matches[i], (struct symbol_match){ 0 });
 	}
 }
 
-void file_symbols_find(struct dwarf_worker *reader, struct image *image, const uint64_t *addresses,
-		       size_t count, struct symbol_match *matches)
+void file_symbols_find(struct dwarf_worker *worker, struct symbol_files *files,
+		       const uint64_t *addresses, size_t count, struct symbol_match *matches)
 {
-	bool readable = image->elf && !image->overwritten;
-
-	if (readable && !image_has_symbol_table(image))
-		mini_debug_load(reader, image);
-	tables_match(image, addresses, count, matches);
-	if (!readable)
+	symbols_look_up(worker, files, addresses, count, matches);
+	if (!symbol_files_code(files))
 		return;
-	stubs_name(image, addresses, count, matches);
-	unsized_matches_limit(image, addresses, count, matches);
-	if (!strcmp(image->path, "[vdso]")) {
-		vdso_bodies_name(image, addresses, count, matches);
+	stubs_name(worker, files, addresses, count, matches);
+	unsized_matches_limit(files, addresses, count, matches);
+	if (!strcmp(files->path, "[vdso]")) {
+		vdso_bodies_name(files, addresses, count, matches);
 		vdso_names_prefix(count, matches);
 	}
 }

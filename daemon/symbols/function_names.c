@@ -4,8 +4,8 @@
 #include "daemon/symbols/elf_symbols.h"
 
 /*
- * pprof takes a name that equals its system name, and looks like C++, for its own to shorten: it
- * cuts out all that is in <> and (). A JIT's "<anonymous>" would vanish.
+ * If a name equals its system name and looks like C++, pprof shortens it by cutting out all that is
+ * within <> and (). A JIT's "<anonymous>" would vanish, so such a name gets no system name.
  */
 static bool pprof_would_shorten(const char *name)
 {
@@ -13,8 +13,8 @@ static bool pprof_would_shorten(const char *name)
 	       (strchr(name, '(') && (strchr(name, '[') || strstr(name, "::")));
 }
 
-struct function_name *function_names_add(struct profile *profile, struct dwarf_worker *reader,
-					 struct image *image, const struct intern *raw_names)
+struct function_name *function_names_add(struct profile *profile, struct dwarf_worker *worker,
+					 struct symbol_files *files, const struct intern *raw_names)
 {
 	struct function_name *names = new_array(struct function_name, intern_count(raw_names));
 	scoped_free struct bytes mangled = { 0 };
@@ -25,7 +25,7 @@ struct function_name *function_names_add(struct profile *profile, struct dwarf_w
 			bytes_append(&mangled, intern_key(raw_names, i), intern_size(raw_names, i));
 	}
 	if (mangled.count &&
-	    !dwarf_worker_ask(reader, image, MESSAGE_DEMANGLE, bytes_span(&mangled), NULL, &answer))
+	    !dwarf_worker_ask(worker, files, MESSAGE_DEMANGLE, bytes_span(&mangled), NULL, &answer))
 		answer.count = 0;
 
 	struct span demangled = bytes_span(&answer);

@@ -1,6 +1,4 @@
-/*
- * Turns raw names into a profile's functions: gathers an image's names, and demangles them at once.
- */
+/* Demangles all the raw names of one image, with a single question to the DWARF worker. */
 #pragma once
 
 #include "daemon/profile/profile.h"
@@ -10,6 +8,7 @@ struct function_name {
 	string_id name, system_name;
 };
 
-/* The name of each of the strings in @raw_names, added to @profile. The caller frees the array. */
-struct function_name *function_names_add(struct profile *profile, struct dwarf_worker *reader,
-					 struct image *image, const struct intern *raw_names);
+/* Returns the names of each string in @raw_names, added to @profile. The caller frees the array. */
+struct function_name *function_names_add(struct profile *profile, struct dwarf_worker *worker,
+					 struct symbol_files *files,
+					 const struct intern *raw_names);

@@ -8,7 +8,7 @@
 #include "daemon/binary/jit_file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* Lines that repeat a name leave an address undecided. This bounds the work that they can cause. */
+/* Lines that repeat a name leave an address undecided, so their comparisons need a limit. */
 #define REPEATS_PER_ADDRESS 256
 
 /* The part of a line that is still to be read. */
@@ -24,7 +24,7 @@ static void line_trim(struct line *line)
 		line->end--;
 }
 
-/* A number, and the space that must follow it. */
+/* Reads a hexadecimal number, and the space that must follow it. */
 static bool number_take(struct line *line, uint64_t *number)
 {
 	if (line->end - line->at > 2 && line->at[0] == '0' && tolower(line->at[1]) == 'x')
@@ -46,11 +46,12 @@ struct matcher {
 	const uint64_t *addresses;
 	struct symbol_match *matches;
 	size_t count;
-	size_t *skip_to; /* past the addresses whose names no earlier line can change */
+	/* Leads from each address past those whose names no earlier line can change. */
+	size_t *skip_to;
 	size_t comparisons_left;
 };
 
-/* The first address from @index on that is undecided. Shortens the way for the next search. */
+/* Finds the first undecided address from @index on, and compresses the path as union-find does. */
 static size_t first_undecided(size_t *skip_to, size_t index)
 {
 	while (skip_to[index] != index)
@@ -87,7 +88,7 @@ static void line_apply(struct matcher *matcher, uint64_t start, uint64_t size, s
 	}
 }
 
-/* Backwards, so that an address is left alone once the lines that are later have decided it. */
+/* The map is read backwards, so that an address can be skipped once later lines have decided it. */
 size_t jit_map_match(struct span text, size_t old_size, const uint64_t *addresses, size_t count,
 		     struct symbol_match *matches)
 {
@@ -121,22 +122,23 @@ size_t jit_map_match(struct span text, size_t old_size, const uint64_t *addresse
 	return malformed;
 }
 
-void jit_symbols_find(struct image *image, uint64_t since, const uint64_t *addresses, size_t count,
-		      struct symbol_match *matches)
+bool jit_symbols_find(const struct image *image, uint64_t since, const uint64_t *addresses,
+		      size_t count, struct symbol_match *matches)
 {
 	int fd = image->jit ? jit_file_current(image->jit) : -1;
+	struct stat status;
 
-	if (fd < 0 || fstat(fd, &image->status) < 0)
-		return;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return false;
 
 	/* If the file shrinks meanwhile, the handler in elf_file.c puts zeros in its place. */
-	size_t size = image->status.st_size;
+	size_t size = status.st_size;
 	size_t skipped =
 		size > MAX_JIT_MAP_SIZE ? (size - MAX_JIT_MAP_SIZE) & -(size_t)getpagesize() : 0;
 	uint8_t *mapping = mmap(NULL, size - skipped, PROT_READ, MAP_PRIVATE, fd, (off_t)skipped);
 
 	if (mapping == MAP_FAILED)
-		return;
+		return false;
 
 	struct span text = { mapping, size - skipped, 0 };
 	const char *path = jit_file_path(image->jit);
@@ -158,4 +160,5 @@ void jit_symbols_find(struct image *image, uint64_t since, const uint64_t *addre
 			"skipped %zu malformed line%s of %s; each must be START SIZE NAME, in hexadecimal",
 			malformed, malformed == 1 ? "" : "s", path);
 	munmap(mapping, size - skipped);
+	return true;
 }

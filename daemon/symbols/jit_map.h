@@ -11,7 +11,7 @@
 #include "daemon/binary/image.h"
 #include "daemon/symbols/elf_symbols.h"
 
-/* Of a larger map, we read this much at the end. */
+/* Only this much is read of a larger map, at its end. */
 #define MAX_JIT_MAP_SIZE (512 << 20)
 
 #define AMBIGUOUS_NAME "[ambiguous]"
@@ -24,8 +24,8 @@ size_t jit_map_match(struct span text, size_t old_size, const uint64_t *addresse
 		     struct symbol_match *matches);
 
 /*
- * The same from the map of the anonymous @image, if it has one, with warnings. No sample is older
- * than @since, in CLOCK_REALTIME.
+ * Does the same with the map of the anonymous @image, and warns of its faults. No sample is older
+ * than @since, in CLOCK_REALTIME. Returns whether the image has a map.
  */
-void jit_symbols_find(struct image *image, uint64_t since, const uint64_t *addresses, size_t count,
-		      struct symbol_match *matches);
+bool jit_symbols_find(const struct image *image, uint64_t since, const uint64_t *addresses,
+		      size_t count, struct symbol_match *matches);

@@ -1,14 +1,16 @@
-/* Gives a kernel address its name, and its place in a profile: see profile/kernel_mapping.h. */
+/*
+ * Adds the locations of kernel code to a profile.
+ *
+ * Kernel frames are named as they enter a profile. The name tells which module an address belongs
+ * to, and the address itself must not be written: see profile/kernel_mapping.h.
+ */
 #pragma once
 
 #include "daemon/binary/image.h"
-#include "daemon/symbols/symbolize.h"
+#include "daemon/profile/profile.h"
+#include "daemon/symbols/symbolize_options.h"
 
-struct kernel_place {
-	uint32_t mapping;
-	uint64_t offset;
-};
-
-/* Returns the name, to be freed. Code without a symbol gets one that holds no address. */
-char *kernel_symbol_find(struct profile *profile, const struct image *image, uint64_t address,
-			 const struct symbolize_options *options, struct kernel_place *place);
+/* Adds a location for each of the @addresses in the kernel @image, and stores its id. */
+void kernel_locations_add(struct profile *profile, struct image *image, const uint64_t *addresses,
+			  size_t count, const struct symbolize_options *options,
+			  uint32_t *locations);

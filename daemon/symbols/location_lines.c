@@ -1,6 +1,5 @@
 #include "daemon/symbols/location_lines.h"
 
-#include <inttypes.h>
 #include <limits.h>
 
 #include "daemon/profile/clone_suffix.h"
@@ -17,21 +16,42 @@ struct draft {
 
 struct drafts {
 	struct profile *profile;
-	struct image *image;
+	const struct symbol_files *files;
 	const struct findings *findings;
-	const char **symbol_of_origin; /* that of its out-of-line copy, if that has a sample */
+	/* By `source_frame.origin`: the symbol of the out-of-line copy, if that has a sample. */
+	const char **symbol_of_origin;
 	ARRAY(struct draft) list;
 	struct intern names;
 };
 
-static char *fallback_name(struct image *image, uint64_t address)
+struct findings findings_make(const uint64_t *addresses, size_t count)
 {
-	if (!image)
-		return string_format("[unknown]+0x%" PRIx64, address);
-	/* Nothing tells where its functions start, and one for each address would bury the rest. */
-	if (image->kind == IMAGE_ANONYMOUS)
-		return allocated(strdup(image->path));
-	return file_offset_name(image, address);
+	return (struct findings){ .addresses = addresses,
+				  .count = count,
+				  .symbols = new_array(struct symbol_match, count),
+				  .runtime_frames = new_array(struct go_frames, count) };
+}
+
+void findings_deinit(struct findings *findings)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		free(findings->symbols[i].name);
+		go_frames_deinit(&findings->runtime_frames[i]);
+	}
+	free(findings->symbols);
+	free(findings->runtime_frames);
+	free(findings->lines.answer.items);
+}
+
+static char *fallback_name(const struct symbol_files *files, uint64_t address)
+{
+	/*
+	 * Nothing tells where the functions of generated code start, and a row for each address
+	 * would bury the other rows.
+	 */
+	if (files->image->kind == IMAGE_ANONYMOUS)
+		return allocated(strdup(files->path));
+	return file_placeholder_name(files, address);
 }
 
 static uint32_t name_add(struct drafts *drafts, const char *name)
@@ -39,21 +59,25 @@ static uint32_t name_add(struct drafts *drafts, const char *name)
 	return intern_add(&drafts->names, name, strlen(name) + 1);
 }
 
-/* Adds a function of the address at @index, whose name comes from @shown. */
+/*
+ * Adds a function to the address at @index. @raw becomes its system name. Its name is made from
+ * @shown, without the suffix of a compiler's clone.
+ */
 static void draft_add(struct drafts *drafts, size_t index, const char *raw, const char *shown,
 		      struct draft draft)
 {
-	bool is_go = drafts->image && drafts->findings->go[index].count;
-	bool is_generated = drafts->image && drafts->image->kind == IMAGE_ANONYMOUS;
-	size_t length =
-		is_go || is_generated || looks_mangled(shown) ? 0 : c_function_length(shown);
+	bool is_from_runtime = drafts->findings->runtime_frames[index].count;
+	bool is_generated = drafts->files->image->kind == IMAGE_ANONYMOUS;
+	size_t length = is_from_runtime || is_generated || looks_mangled(shown)
+				? 0
+				: c_function_length(shown);
 	scoped_free char *origin =
 		length && shown[length] ? allocated(strndup(shown, length)) : NULL;
 
-	/* Go's names include their packages, so a program has each once. */
-	if (is_go)
+	/* Go's names include their packages, so they are unique within a program. */
+	if (is_from_runtime)
 		draft.function.defined_in =
-			profile_add_string(drafts->profile, drafts->image->path);
+			profile_add_string(drafts->profile, drafts->files->path);
 	draft.raw_name = name_add(drafts, raw);
 	draft.shown_name =
 		origin || shown != raw ? name_add(drafts, origin ?: shown) : draft.raw_name;
@@ -77,7 +101,7 @@ static struct draft draft_of_frame(struct drafts *drafts, const struct source_fr
 	};
 }
 
-/* An inlined copy without a mangled name is called as its out-of-line copy is, to share its row. */
+/* An inlined copy without a mangled name takes that of its out-of-line copy, to share its row. */
 static void inlined_draft_add(struct drafts *drafts, const struct source_frame *frame)
 {
 	const char *strings = drafts->findings->lines.strings;
@@ -90,12 +114,12 @@ static void inlined_draft_add(struct drafts *drafts, const struct source_frame *
 	draft_add(drafts, frame->address_index, raw, shown, draft_of_frame(drafts, frame));
 }
 
-/* Adds the inlined functions, and returns the outermost's place. */
-static struct draft go_drafts_add(struct drafts *drafts, size_t index)
+/* Adds the inlined functions, and returns the file and line of the outermost one. */
+static struct draft runtime_drafts_add(struct drafts *drafts, size_t index)
 {
 	struct draft draft = { 0 };
 
-	array_for_each(frame, &drafts->findings->go[index]) {
+	array_for_each(frame, &drafts->findings->runtime_frames[index]) {
 		draft.function.file = profile_add_string(drafts->profile, frame->file);
 		draft.function.start_line = frame->file ? frame->start_line : 0;
 		draft.line.line = frame->line;
@@ -108,27 +132,28 @@ static struct draft go_drafts_add(struct drafts *drafts, size_t index)
 /* What the symbol table says of where @symbol is defined: see `profile_function.defined_in`. */
 static string_id symbol_file_add(struct drafts *drafts, const struct symbol_match *symbol)
 {
-	if (!symbol->name || !drafts->image->elf)
+	if (!symbol->name || !drafts->files->image->elf)
 		return 0;
 
 	scoped_free char *unit = elf_string(&symbol->unit, 0, PATH_MAX);
 
-	/* Rust's units are not files, and change with each build. */
+	/* Rust's compilation units are not files, and their names change with each build. */
 	return profile_add_string(drafts->profile, unit && *unit && !looks_like_rust(symbol->name)
 							   ? unit
-							   : drafts->image->path);
+							   : drafts->files->path);
 }
 
 /*
- * The outermost function is named by its symbol: DWARF has the name in the source, such as
- * __GI___libc_malloc, and a function should be called the same with lines and without.
+ * The outermost function is named by its symbol, so that it has the same name with lines and
+ * without. DWARF has the name in the source, which may be an alias such as __GI___libc_malloc.
  */
 static void outermost_draft_add(struct drafts *drafts, size_t index,
 				const struct source_frame *frame)
 {
 	const struct findings *findings = drafts->findings;
 	const struct symbol_match *symbol = &findings->symbols[index];
-	struct draft draft = frame ? draft_of_frame(drafts, frame) : go_drafts_add(drafts, index);
+	struct draft draft =
+		frame ? draft_of_frame(drafts, frame) : runtime_drafts_add(drafts, index);
 	const char *own = frame ? findings->lines.strings + frame->function : "";
 	const char *full = frame ? findings->lines.strings + frame->full_name : "";
 
@@ -138,7 +163,7 @@ static void outermost_draft_add(struct drafts *drafts, size_t index,
 	} else if (symbol->name && *symbol->name) {
 		draft_add(drafts, index, symbol->name, symbol->name, draft);
 	} else {
-		scoped_free char *name = fallback_name(drafts->image, findings->addresses[index]);
+		scoped_free char *name = fallback_name(drafts->files, findings->addresses[index]);
 
 		draft_add(drafts, index, name, name, draft);
 	}
@@ -173,20 +198,20 @@ static void drafts_fill(struct drafts *drafts, size_t *starts)
 	}
 }
 
-struct profile_line *location_lines_add(struct profile *profile, struct dwarf_worker *reader,
-					struct image *image, const struct findings *findings,
+struct profile_line *location_lines_add(struct profile *profile, struct dwarf_worker *worker,
+					struct symbol_files *files, const struct findings *findings,
 					size_t *starts)
 {
 	scoped_free const char **symbols = new_array(const char *, findings->lines.count + 1);
 	struct drafts drafts = { .profile = profile,
-				 .image = image,
+				 .files = files,
 				 .findings = findings,
 				 .symbol_of_origin = symbols };
 
 	drafts_fill(&drafts, starts);
 
 	scoped_free struct function_name *names =
-		function_names_add(profile, reader, image, &drafts.names);
+		function_names_add(profile, worker, files, &drafts.names);
 	struct profile_line *lines = new_array(struct profile_line, drafts.list.count);
 
 	for (size_t i = 0; i < drafts.list.count; i++) {

@@ -1,25 +1,29 @@
-/* Turns what symbols, DWARF and Go's table say of an image's addresses into a profile's lines. */
+/* Combines what symbols, DWARF and a runtime's table say of an image's addresses into lines. */
 #pragma once
 
 #include "daemon/profile/profile.h"
 #include "daemon/symbols/go_symbols.h"
 #include "daemon/symbols/source_lines.h"
 
-/* What is known of an image's addresses. */
+/* What each source of names has found for some addresses of one image. */
 struct findings {
+	const uint64_t *addresses; /* borrowed */
 	size_t count;
-	uint64_t *addresses;
-	struct symbol_match *symbols;
+	struct symbol_match *symbols; /* for each address */
 	struct source_lines lines;
-	struct go_frames *go; /* the outermost's name moves to `symbols` */
-	bool has_go_lines;
-	struct kernel_place *in_kernel; /* NULL for user space */
+	/* For each address. The name of the outermost frame has been moved to `symbols`. */
+	struct go_frames *runtime_frames;
 };
+
+/* Starts with nothing found. */
+struct findings findings_make(const uint64_t *addresses, size_t count);
+void findings_deinit(struct findings *findings);
 
 /*
  * Adds the functions to @profile, and returns the lines of each address in turn, innermost first.
- * Those of address i are from @starts[i] to @starts[i + 1]. @image may be NULL.
+ * Those of address i run from @starts[i] to @starts[i + 1], and there is at least one. The caller
+ * frees the array.
  */
-struct profile_line *location_lines_add(struct profile *profile, struct dwarf_worker *reader,
-					struct image *image, const struct findings *findings,
+struct profile_line *location_lines_add(struct profile *profile, struct dwarf_worker *worker,
+					struct symbol_files *files, const struct findings *findings,
 					size_t *starts);

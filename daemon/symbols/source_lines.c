@@ -61,16 +61,17 @@ static void question_write(const uint64_t *addresses, const struct symbol_match 
 	bytes_append(question, names.items, names.count);
 }
 
-void source_lines_find(struct source_lines *lines, struct dwarf_worker *reader, struct image *image,
-		       const uint64_t *addresses, const struct symbol_match *symbols, size_t count)
+void source_lines_find(struct source_lines *lines, struct dwarf_worker *worker,
+		       struct symbol_files *files, const uint64_t *addresses,
+		       const struct symbol_match *symbols, size_t count)
 {
-	const struct elf_file *file = image_dwarf_file(image);
+	const struct elf_file *file = symbol_files_dwarf(files);
 	scoped_free struct bytes question = { 0 };
 
 	if (!file)
 		return;
 	question_write(addresses, symbols, count, &question);
-	if (dwarf_worker_ask(reader, image, MESSAGE_LINES, bytes_span(&question), file,
+	if (dwarf_worker_ask(worker, files, MESSAGE_LINES, bytes_span(&question), file,
 			     &lines->answer))
 		source_lines_parse(lines, count);
 }

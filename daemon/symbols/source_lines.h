@@ -1,4 +1,4 @@
-/* The files, lines and inlined functions at an image's addresses, as the reader reports them. */
+/* The files, lines and inlined functions at an image's addresses, as the worker reports them. */
 #pragma once
 
 #include "daemon/symbols/dwarf_worker.h"
@@ -8,7 +8,7 @@
 
 /*
  * The question is a uint64_t count, that many of these in the order of their addresses, and
- * strings. The symbols let the reader tell the DWARF of the code from that of discarded or folded
+ * strings. The symbols let the worker tell the DWARF of the code from that of discarded or folded
  * code.
  */
 struct source_query {
@@ -18,7 +18,7 @@ struct source_query {
 };
 
 /*
- * The reader's answer is a uint32_t count, that many of these, and the strings. They are in the
+ * The worker's answer is a uint32_t count, that many of these, and the strings. They are in the
  * order of the addresses, and for each, innermost first.
  */
 struct source_frame {
@@ -41,8 +41,9 @@ struct source_lines {
 };
 
 /* Leaves @lines empty if there is no DWARF, or no good answer. @addresses ascend. */
-void source_lines_find(struct source_lines *lines, struct dwarf_worker *reader, struct image *image,
-		       const uint64_t *addresses, const struct symbol_match *symbols, size_t count);
+void source_lines_find(struct source_lines *lines, struct dwarf_worker *worker,
+		       struct symbol_files *files, const uint64_t *addresses,
+		       const struct symbol_match *symbols, size_t count);
 
 /*
  * Checks lines->answer, which has a zero byte after its end, and if it is good fills in the rest.

@@ -8,7 +8,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct image *image = image_new(IMAGE_FILE, "/nowhere/input");
-	struct dwarf_worker reader = { .unavailable = true };
+	struct dwarf_worker worker = { .unavailable = true };
+	const struct symbolize_options options = { .offline = true };
+	struct symbol_files files = { .image = image, .path = image->path, .options = &options };
 	struct symbol_match matches[ADDRESSES] = { 0 };
 	uint64_t addresses[ADDRESSES];
 
@@ -19,15 +21,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		for (size_t i = 0; i < ADDRESSES; i++)
 			addresses[i] = first + 13 * i;
-		file_symbols_find(&reader, image, addresses, ADDRESSES, matches);
+		file_symbols_find(&worker, &files, addresses, ADDRESSES, matches);
 		for (size_t i = 0; i < ADDRESSES; i++) {
 			free(matches[i].name);
-			free(file_offset_name(image, addresses[i]));
+			free(file_placeholder_name(&files, addresses[i]));
 			if (image->module.arch && i % 4 == 0)
 				fuzz_walk(&image->module, &(struct unwind_policy){ 0 },
 					  addresses[i], (struct span){ data, size, 0 });
 		}
 	}
+	symbol_files_deinit(&files);
 	image_unref(image);
 	return 0;
 }

@@ -8,8 +8,8 @@
 #include <err.h>
 #include <inttypes.h>
 
+#include "daemon/record/frame_locations.h"
 #include "daemon/symbols/dwarf_worker.h"
-#include "daemon/symbols/symbolize.h"
 
 static void location_print(const struct profile *profile, const struct profile_location *location)
 {
@@ -36,20 +36,20 @@ int main(int argc, char **argv)
 
 	struct symbolize_options options = { .lines = strcmp(argv[1], "--no-lines") != 0 };
 	struct image *image = image_from_file(argv[argc - 1]);
-	scoped_free ARRAY(struct frame) sites = { 0 };
+	scoped_free ARRAY(struct frame) frames = { 0 };
 	char line[32];
 
 	if (!image || !image_load(image))
 		errx(1, "%s is no ELF file that can be read", argv[argc - 1]);
 	while (fgets(line, sizeof(line), stdin))
-		array_append(&sites,
+		array_append(&frames,
 			     (struct frame){ strtoull(line, NULL, 16), image, FRAME_NATIVE });
 
 	scoped(profile_drop) struct profile *profile = profile_new();
-	scoped_free uint32_t *locations = new_array(uint32_t, sites.count);
+	scoped_free uint32_t *locations = new_array(uint32_t, frames.count);
 
-	symbolize(profile, sites.items, sites.count, &options, locations);
-	for (size_t i = 0; i < sites.count; i++)
+	frame_locations_add(profile, frames.items, frames.count, &options, locations);
+	for (size_t i = 0; i < frames.count; i++)
 		location_print(profile, profile_location(profile, locations[i]));
 	image_unref(image);
 	return 0;

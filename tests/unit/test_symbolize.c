@@ -1,5 +1,5 @@
+#include "daemon/record/frame_locations.h"
 #include "daemon/symbols/source_lines.h"
-#include "daemon/symbols/symbolize.h"
 #include "tests/support/unit.h"
 
 /* The address is the index. */
@@ -24,14 +24,15 @@ static void modules_and_bpf_programs_are_mappings(UNUSED_STATE)
 {
 	struct image *kernel = image_new(IMAGE_KERNEL, "[kernel.kallsyms]");
 	scoped(profile_drop) struct profile *profile = profile_new();
-	struct frame sites[ARRAY_SIZE(kernel_cases)];
-	uint32_t locations[ARRAY_SIZE(sites)];
+	struct frame frames[ARRAY_SIZE(kernel_cases)];
+	uint32_t locations[ARRAY_SIZE(frames)];
 
-	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
-		sites[i] = (struct frame){ i, kernel, FRAME_NATIVE };
-	symbolize(profile, sites, ARRAY_SIZE(sites),
-		  &(struct symbolize_options){ .lines = true, .kernel_name = kernel_name },
-		  locations);
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		frames[i] = (struct frame){ i, kernel, FRAME_NATIVE };
+	frame_locations_add(
+		profile, frames, ARRAY_SIZE(frames),
+		&(struct symbolize_options){ .lines = true, .kernel_name = kernel_name },
+		locations);
 	for_each_case(item, kernel_cases)
 	{
 		const struct profile_location *location =
@@ -49,10 +50,10 @@ static void modules_and_bpf_programs_are_mappings(UNUSED_STATE)
 
 static void a_user_whose_time_is_up_gets_no_more_names(UNUSED_STATE)
 {
-	/* The one with the most sites goes first. */
+	/* The one with the most frames goes first. */
 	const struct {
 		uid_t owner;
-		uint32_t sites;
+		uint32_t frames;
 		bool is_named;
 	} files[] = { { 1000, 5, true },
 		      { 1000, 4, false },
@@ -61,20 +62,20 @@ static void a_user_whose_time_is_up_gets_no_more_names(UNUSED_STATE)
 		      { 0, 1, true } };
 	scoped(profile_drop) struct profile *profile = profile_new();
 	struct image *images[ARRAY_SIZE(files)];
-	struct frame sites[15];
-	uint32_t locations[ARRAY_SIZE(sites)];
+	struct frame frames[15];
+	uint32_t locations[ARRAY_SIZE(frames)];
 	size_t count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		assert_true(image_load(images[i] = image_from_file("/proc/self/exe")));
 		images[i]->status.st_uid = files[i].owner;
-		for (size_t site = 0; site < files[i].sites; site++)
-			sites[count++] = (struct frame){ images[i]->module.entry + site, images[i],
-							 FRAME_NATIVE };
+		for (size_t frame = 0; frame < files[i].frames; frame++)
+			frames[count++] = (struct frame){ images[i]->module.entry + frame,
+							  images[i], FRAME_NATIVE };
 	}
-	symbolize(profile, sites, count,
-		  &(struct symbolize_options){ .offline = true, .time_for_each_user = 1 },
-		  locations);
+	frame_locations_add(profile, frames, count,
+			    &(struct symbolize_options){ .offline = true, .time_for_each_user = 1 },
+			    locations);
 	count = 0;
 	for_each_case(item, files)
 	{
@@ -85,11 +86,11 @@ static void a_user_whose_time_is_up_gets_no_more_names(UNUSED_STATE)
 		check_number(files, item, !strcmp(profile_string(profile, name), "_start"),
 			     item->is_named);
 		image_unref(images[item - files]);
-		count += item->sites;
+		count += item->frames;
 	}
 }
 
-static void readers_answer_is_checked(UNUSED_STATE)
+static void workers_answer_is_checked(UNUSED_STATE)
 {
 	static const char strings[] = "\0main";
 	static const struct {
@@ -132,7 +133,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(modules_and_bpf_programs_are_mappings),
 		cmocka_unit_test(a_user_whose_time_is_up_gets_no_more_names),
-		cmocka_unit_test(readers_answer_is_checked),
+		cmocka_unit_test(workers_answer_is_checked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 
 #include "daemon/base/log.h"
+#include "daemon/cli/report/report_names.h"
 #include "daemon/cli/report/report_rows.h"
 #include "daemon/formats/profile_read.h"
+#include "daemon/os/input_file.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/reshape.h"
@@ -173,11 +175,20 @@ static int profile_add_in_range(struct loader *loader, struct profile **profile,
 	return profile_add(loader, profile, name);
 }
 
+static int any_profile_read(int fd, struct profile **profile)
+{
+	int r = profile_read(fd, profile);
+
+	if (r == 0)
+		gperftools_profile_name(profile, file_written(fd));
+	return r;
+}
+
 /* A file that the user has named is not left out: that it cannot be read is an error. */
 static int file_load(struct loader *loader, int fd, const char *name)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
-	int r = profile_read(fd, &profile);
+	int r = any_profile_read(fd, &profile);
 
 	if (r < 0)
 		return error_set(r, "cannot read %s: %s", name, error_message(r));
@@ -204,7 +215,7 @@ static int entry_load(struct loader *loader, int folder, const char *path, const
 	else if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 	else
-		r = is_stored ? store_profile_read(fd, &profile) : profile_read(fd, &profile);
+		r = is_stored ? store_profile_read(fd, &profile) : any_profile_read(fd, &profile);
 	if (r == 0)
 		return is_stored ? profile_add(loader, &profile, whole)
 				 : profile_add_in_range(loader, &profile, whole);

@@ -1,0 +1,15 @@
+/* The comments that say where a profile comes from: host, command, kernel and unspool's version. */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+#define ORIGIN_HOST "host: "
+#define ORIGIN_COMMAND "command: "
+#define ORIGIN_KERNEL "kernel release: "
+#define ORIGIN_VERSION "unspool version: "
+
+/*
+ * Adds them for a profile that was recorded on this machine. @command ends with NULL. None of the
+ * comments holds a time or a count, so a merge of one host's profiles keeps each of them once.
+ */
+void profile_add_origin(struct profile *profile, char *const *command);

@@ -1,0 +1,271 @@
+#include "daemon/symbols/debug_dirs.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "daemon/base/intern.h"
+#include "daemon/base/log.h"
+
+/* The search of one folder stops after this many files and subfolders. */
+#define MAX_ENTRIES 1000000
+
+/* What a file holds. Of several files with one build id, the one with the highest sum is used. */
+enum {
+	HAS_BUILD_ID = 1,
+	HAS_CODE = 2,
+	HAS_SYMBOLS = 4,
+	HAS_DWARF = 8,
+};
+
+struct candidate {
+	char *path;
+	unsigned int contents;
+};
+
+struct debug_dir {
+	char *path;
+	bool is_indexed;
+	struct intern build_ids;
+	ARRAY(struct candidate) best; /* for each of `build_ids` */
+	unsigned int best_match;      /* the contents of the best file that was asked for */
+};
+
+struct debug_dirs {
+	ARRAY(struct debug_dir) list;
+	char *first_request; /* "PATH (build id ID)" */
+};
+
+/* A breadth-first search, so that the limit cuts off the deepest folders. */
+struct search {
+	struct debug_dir *dir;
+	ARRAY(char *) folders;
+	struct intern visited; /* the device and inode of each folder, as links may form cycles */
+	size_t entries;
+};
+
+int debug_dirs_add(struct debug_dirs **dirs, const char *path)
+{
+	scoped_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_set(
+			errno,
+			"cannot open --debug-dir %s: %m; name a folder of unstripped programs or debug files",
+			path);
+	if (!*dirs)
+		*dirs = new_object(struct debug_dirs);
+	array_append(&(*dirs)->list, (struct debug_dir){ .path = allocated(strdup(path)) });
+	return 0;
+}
+
+void debug_dirs_free(struct debug_dirs *dirs)
+{
+	if (!dirs)
+		return;
+	array_for_each(dir, &dirs->list) {
+		array_for_each(candidate, &dir->best)
+			free(candidate->path);
+		free(dir->best.items);
+		intern_deinit(&dir->build_ids);
+		free(dir->path);
+	}
+	free(dirs->list.items);
+	free(dirs->first_request);
+	free(dirs);
+}
+
+/* Opens only regular files, because opening a device can have effects. */
+static struct elf_file *elf_open_at(int folder, const char *path)
+{
+	struct stat status;
+	char magic[SELFMAG];
+
+	if (fstatat(folder, path, &status, 0) < 0 || !S_ISREG(status.st_mode) ||
+	    status.st_size < (off_t)sizeof(Elf64_Ehdr))
+		return NULL;
+
+	scoped_fd fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0 || pread(fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return NULL;
+	return elf_file_open(take_fd(fd));
+}
+
+static unsigned int contents_of(const struct elf_file *file)
+{
+	if (!file || !file->build_id[0])
+		return 0;
+
+	/* Go's own table names functions as well as a symbol table does. */
+	bool has_symbols = elf_file_has_symbol_table(file) || elf_file_has(file, ".gopclntab");
+
+	return HAS_BUILD_ID | (elf_file_has(file, ".text") ? HAS_CODE : 0) |
+	       (has_symbols ? HAS_SYMBOLS : 0) | (elf_file_has_dwarf(file) ? HAS_DWARF : 0);
+}
+
+static void file_index(struct debug_dir *dir, const struct elf_file *file, const char *path)
+{
+	unsigned int contents = contents_of(file);
+
+	if (!contents)
+		return;
+
+	uint32_t id = intern_add(&dir->build_ids, file->build_id, strlen(file->build_id));
+
+	if (id == dir->best.count)
+		array_append(&dir->best, (struct candidate){ 0 });
+
+	struct candidate *best = &dir->best.items[id];
+
+	if (contents > best->contents) {
+		free(best->path);
+		*best = (struct candidate){ allocated(strdup(path)), contents };
+	}
+}
+
+/* The kernel's own file systems hold no programs, and reading their files can have effects. */
+static bool folder_is_worth_reading(struct search *search, int folder)
+{
+	size_t known = intern_count(&search->visited);
+	struct statfs file_system;
+	struct stat status;
+
+	if (fstat(folder, &status) < 0 || fstatfs(folder, &file_system) < 0 ||
+	    file_system.f_type == PROC_SUPER_MAGIC || file_system.f_type == SYSFS_MAGIC)
+		return false;
+
+	const uint64_t identity[] = { status.st_dev, status.st_ino };
+
+	return intern_add(&search->visited, identity, sizeof(identity)) == known;
+}
+
+static bool is_folder(int parent, const struct dirent *entry)
+{
+	struct stat status;
+
+	if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_DIR;
+	return fstatat(parent, entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void folder_index(struct search *search, const char *path)
+{
+	scoped(dir_drop) DIR *folder = opendir(path);
+
+	if (!folder || !folder_is_worth_reading(search, dirfd(folder)))
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+			continue;
+		if (++search->entries > MAX_ENTRIES)
+			return;
+
+		scoped_free char *child = string_format("%s/%s", path, entry->d_name);
+
+		if (is_folder(dirfd(folder), entry)) {
+			array_append(&search->folders, take(child));
+		} else {
+			scoped(elf_file_drop) struct elf_file *file =
+				elf_open_at(dirfd(folder), entry->d_name);
+
+			file_index(search->dir, file, child);
+		}
+	}
+}
+
+static void dir_index(struct debug_dir *dir)
+{
+	scoped(elf_file_drop) struct elf_file *single = elf_open_at(AT_FDCWD, dir->path);
+	struct search search = { .dir = dir };
+
+	file_index(dir, single, dir->path);
+	folder_index(&search, dir->path);
+	for (size_t i = 0; i < search.folders.count; i++) {
+		scoped_free char *path = search.folders.items[i];
+
+		if (search.entries <= MAX_ENTRIES)
+			folder_index(&search, path);
+	}
+	if (search.entries > MAX_ENTRIES)
+		log_warning(
+			"--debug-dir %s holds more than %d files, and the rest were not searched; name a smaller folder",
+			dir->path, MAX_ENTRIES);
+	free(search.folders.items);
+	intern_deinit(&search.visited);
+}
+
+/* The build id is checked on every open, since a path says nothing certain about its file. */
+static struct elf_file *verified_open(const char *path, const char *build_id)
+{
+	scoped(elf_file_drop) struct elf_file *file = elf_open_at(AT_FDCWD, path);
+
+	return file && !strcmp(file->build_id, build_id) ? take(file) : NULL;
+}
+
+static struct elf_file *dir_find(struct debug_dir *dir, const char *build_id)
+{
+	static const char *const trees[] = { "/.build-id", "" };
+	uint32_t id;
+
+	for (size_t i = 0; i < ARRAY_SIZE(trees); i++) {
+		scoped_free char *path = string_format("%s%s/%.2s/%s.debug", dir->path, trees[i],
+						       build_id, build_id + 2);
+		scoped(elf_file_drop) struct elf_file *file = verified_open(path, build_id);
+
+		if (contents_of(file) & HAS_DWARF)
+			return take(file);
+	}
+	if (!take_replacing(dir->is_indexed, true))
+		dir_index(dir);
+	if (!intern_find(&dir->build_ids, build_id, strlen(build_id), &id))
+		return NULL;
+	return verified_open(dir->best.items[id].path, build_id);
+}
+
+struct elf_file *debug_dirs_find(struct debug_dirs *dirs, const char *build_id, const char *path)
+{
+	struct elf_file *best = NULL;
+
+	if (!dirs || !is_build_id(build_id))
+		return NULL;
+	if (!dirs->first_request)
+		dirs->first_request = string_format("%s (build id %s)", path, build_id);
+	array_for_each(dir, &dirs->list) {
+		scoped(elf_file_drop) struct elf_file *file = dir_find(dir, build_id);
+		unsigned int contents = contents_of(file);
+
+		if (contents > dir->best_match)
+			dir->best_match = contents;
+		if (contents > contents_of(best)) {
+			elf_file_close(best);
+			best = take(file);
+		}
+	}
+	return best;
+}
+
+void debug_dirs_warn_unused(const struct debug_dirs *dirs)
+{
+	if (!dirs)
+		return;
+	array_for_each(dir, &dirs->list) {
+		if (dir->best_match >= HAS_SYMBOLS)
+			continue;
+		if (!dirs->first_request)
+			log_warning(
+				"--debug-dir %s matched nothing, as no sampled file that lacks names or lines has a build id; link programs with -Wl,--build-id",
+				dir->path);
+		else if (dir->best_match)
+			log_warning(
+				"--debug-dir %s matched only stripped files; it needs the unstripped programs or their debug files",
+				dir->path);
+		else
+			log_warning(
+				"--debug-dir %s matched nothing: no file in it has the build id of a file that lacks names or lines, such as %s; it needs files of the very build that ran",
+				dir->path, dirs->first_request);
+	}
+}

@@ -1,0 +1,30 @@
+/* How much naming should find out, where it may look, and how long it may take. */
+#pragma once
+
+#include "daemon/binary/kernel_text.h"
+
+struct debug_dirs;
+struct name_cache;
+
+/* Zeros ask for function names from the sampled files, their debug files and debuginfod. */
+struct symbolize_options {
+	bool lines;   /* also find files, lines and inlined functions */
+	bool offline; /* download nothing, for a caller that cannot wait */
+	struct debug_dirs *debug_dirs;
+	struct name_cache *cache;
+
+	/* Returns "function" or "function [module]", or NULL if the address has no name. */
+	const char *(*kernel_name)(void *context, uint64_t address);
+	/* Fills in the text that holds a kernel address, if that is known. May be NULL. */
+	void (*kernel_text)(void *context, uint64_t address, struct kernel_text *text);
+	void *context;
+
+	/*
+	 * Once the files of a user other than root have taken this many nanoseconds, that user's
+	 * other files get no names. 0 sets no limit.
+	 */
+	uint64_t time_for_each_user;
+	/* Files that are not begun by this time of CLOCK_MONOTONIC get no names. 0 sets no limit.
+	 */
+	uint64_t deadline;
+};
