@@ -14,8 +14,9 @@
 #include "daemon/os/user_file.h"
 
 /*
- * Names are looked up at the end, and by then `cp` may have written another program into the same
- * inode. So we keep a copy of small files, except the system's: packages replace files by renaming.
+ * Names are looked up when the recording ends, and by then `cp` may have written another program
+ * into the same inode. So small files are copied. The system's files are not, because packages
+ * replace files by renaming.
  */
 #define MAX_COPIED_FILE_SIZE (4 << 20)
 #define MAX_COPIED_TOTAL_SIZE (24 << 20)
@@ -101,7 +102,7 @@ bool image_is_overwritten(const struct image *image)
 {
 	struct stat now;
 
-	/* Not the change time, which a rename or an unlink moves too. */
+	/* The change time is no use here, as a rename or an unlink also moves it. */
 	return image->fd >= 0 && !image->copied &&
 	       (!image->loaded || user_file_is_readable(image->fd)) &&
 	       user_file_status(image->fd, &now) &&
@@ -109,7 +110,10 @@ bool image_is_overwritten(const struct image *image)
 		nanoseconds(now.st_mtim) != nanoseconds(image->status.st_mtim));
 }
 
-/* A new descriptor of the image's bytes, as user_file_contents() gives; -1 if they are gone. */
+/*
+ * Returns a new descriptor of the image's bytes as user_file_contents() does, or -1 if the file has
+ * been overwritten.
+ */
 static int contents_open(struct image *image, struct io_client task)
 {
 	size_t size = image->status.st_size;
@@ -172,7 +176,7 @@ bool image_load_for(struct image *image, struct io_client task)
 	if (!image->elf)
 		return false;
 	elf_module_init(&image->module, image->elf, &image->debug);
-	/* Now, because a container's files are out of reach once its processes have ended. */
+	/* This cannot wait: a container's files are out of reach once its processes have ended. */
 	image->debug = debug_file_find(image->elf, image->path, &image->status, task.tid);
 	if (task.tid && refers_to_other_files(image))
 		image->root = root_open(task.tid);

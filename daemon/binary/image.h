@@ -23,27 +23,32 @@ enum image_kind {
 
 struct image {
 	enum image_kind kind;
-	_Atomic unsigned int references; /* any thread may take one; only the first drops them */
-	char *path;			 /* as the first process to map it saw it */
-	bool executed;			 /* some process's main program */
+	/* Any thread may take a reference, but only the main thread drops them. */
+	_Atomic unsigned int references;
+	char *path;    /* as the first process to map it saw it */
+	bool executed; /* it is the main program of some process */
 
-	int fd;			   /* -1 until pinned; see user_file.h */
-	struct stat status;	   /* at that time */
-	int *open_files;	   /* a counter of descriptors that includes this image, or NULL */
-	struct image *placeholder; /* for samples that came while it could not be loaded */
-	char *recorded_build_id;   /* in hexadecimal, as a recording gave it; NULL if none did */
+	int fd;		    /* -1 until pinned; see user_file.h */
+	struct stat status; /* when the file was pinned */
+	int *open_files;    /* a counter of descriptors that includes this image, or NULL */
+	/* Stands for this image in the samples that came while it could not be loaded. */
+	struct image *placeholder;
+	char *recorded_build_id; /* in hexadecimal, as a recording gave it; NULL if none did */
 
 	/* Set by image_load(). */
 	bool loaded;
-	bool copied;	      /* `elf` is a copy of our own */
+	bool copied;	      /* `elf` is a private copy of the file */
 	struct elf_file *elf; /* NULL if the file is not ELF */
 	struct elf_file *debug;
 	uint8_t *bare_code;   /* see image_from_code() */
-	struct module module; /* module.arch is NULL if we do not unwind this architecture */
-	int root; /* of the first process, if the DWARF may refer to files in it; else -1 */
+	struct module module; /* module.arch is NULL if the architecture is not unwound */
+	/*
+	 * The root folder of the first process, if the DWARF may refer to files in it, or else -1.
+	 */
+	int root;
 
 	struct jit_file *jit; /* of an anonymous image; may be NULL */
-	/* Of a kernel image that is one function of a module or a BPF program; else NULL. */
+	/* This is set if a kernel image is one function of a module or of a BPF program. */
 	struct kernel_function *kernel_function;
 };
 
@@ -53,13 +58,13 @@ struct image *image_new(enum image_kind kind, const char *path);
 /* Takes @fd. */
 void image_pin(struct image *image, int fd);
 
-/* The memory that all images take before they are loaded. */
+/* Returns the memory that all images take, without what loading them adds. */
 size_t images_bytes(void);
 
-/* Opens and pins one of our own files. NULL, with errno set, on failure. */
+/* Opens and pins a file with unspool's own rights. Returns NULL and sets errno on failure. */
 struct image *image_from_file(const char *path);
 
-/* An image of instructions alone, with no ELF file around them. Its addresses start at 0. */
+/* Makes an image of bare instructions, with no ELF file. Its addresses start at 0. */
 struct image *image_from_code(const char *name, const struct arch *arch, const void *bytes,
 			      size_t size);
 
@@ -74,19 +79,22 @@ static inline struct image *image_ref(struct image *image)
 
 void image_unref(struct image *image);
 
-/* Reads the headers, unless that is done or it is not pinned. Returns whether `elf` is there. */
+/* Reads the headers of a pinned file, once. Returns whether the image has an ELF file. */
 bool image_load(struct image *image);
 
 /*
- * The same for a task that maps it, whose root may hold the debug file. If the file does not
- * answer, the image stays not `loaded`.
+ * Does the same on behalf of a task that maps the image, whose root may hold the debug file. If the
+ * file system does not answer in time, `loaded` stays false and a later call tries again.
  */
 bool image_load_for(struct image *image, struct io_client task);
 
-/* The user who chose its names and debug data. What we hold of a JIT map may be our own copy. */
+/*
+ * Returns the user who controls the image's names and debug data. For a JIT map that is the user of
+ * the process, since the open file may be unspool's own copy.
+ */
 uid_t image_owner(const struct image *image);
 
-/* Whether the bytes that we have are no longer those that ran. */
+/* Whether the file has been written since it was pinned, so that it may hold other code. */
 bool image_is_overwritten(const struct image *image);
 
 /* Whether the loaded image is memory that has a name, such as a memfd, and holds no ELF file. */
@@ -95,6 +103,6 @@ bool image_is_named_memory(const struct image *image);
 /* The build id in hexadecimal, from the file or else from a recording; empty if it is unknown. */
 const char *image_build_id(const struct image *image);
 
-/* The executable segment that a mapping from @file_offset holds, or the one around @address. */
+/* These find the segment that a mapping from @file_offset holds, and the one around @address. */
 const GElf_Phdr *image_segment_at_offset(const struct image *image, uint64_t file_offset);
 const GElf_Phdr *image_segment_at_address(const struct image *image, uint64_t address);

@@ -13,9 +13,9 @@
 #include "daemon/os/user_file.h"
 
 #define POLL_INTERVAL (100 * MILLISECOND)
-/* For coarse file times, and corrections of the clock. */
+/* This allows for coarse file times, and for corrections of the clock. */
 #define CLOCK_SLACK (5 * SECOND)
-/* In /proc/PID/stat, counted from the one after the name. */
+/* The position in /proc/PID/stat, where the field after the name is the first. */
 #define START_TIME_FIELD 20
 #define MAX_SIZES 64
 /* A file's time lags by up to a tick of the kernel's clock. */
@@ -33,7 +33,7 @@ struct jit_file {
 	uint64_t started; /* CLOCK_REALTIME; 0 if unknown */
 	uint64_t last_poll;
 	bool warned;
-	ino_t inode;		      /* of the map that `sizes` are of */
+	ino_t inode;		      /* of the map whose `sizes` were noted */
 	ARRAY(struct map_size) sizes; /* ascending */
 };
 
@@ -44,7 +44,10 @@ static FILE *proc_open(pid_t tid, const char *name)
 	return fopen(path, "re");
 }
 
-/* The last number of each line is the innermost pid, and the ids that new files get. */
+/*
+ * Reads /proc/PID/status. The last number of NStgid is the pid in the innermost namespace, and
+ * those of Uid and Gid are the ids that new files get.
+ */
 static bool identity_read(struct jit_file *file, pid_t tid, long *inner_pid)
 {
 	scoped(file_drop) FILE *status = proc_open(tid, "status");
@@ -81,7 +84,9 @@ static uint64_t start_time(pid_t pid)
 	       strtoull(field, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
-/* The answer is the folder, and when the process started. */
+/*
+ * Runs in the I/O helper. The answer holds the folder, and the time at which the process started.
+ */
 static void folder_find(const void *pid, int root, struct io_answer *answer)
 {
 	uint64_t started = start_time(*(const pid_t *)pid);
@@ -102,7 +107,7 @@ struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent)
 	file->group = getegid();
 	file->root = root_open(tid);
 
-	/* A parent in another pid namespace does not tell us what the process's pid was there. */
+	/* If the parent is in another pid namespace, the process's pid there cannot be known. */
 	bool known = identity_read(file, tid, &inner_pid) || identity_read(file, pid, &inner_pid) ||
 		     !parent ||
 		     (identity_read(file, parent, &inner_parent) && inner_parent == parent);
@@ -188,7 +193,10 @@ static void size_note(struct jit_file *file)
 	if (file->map < 0 || !user_file_status(file->map, &status))
 		return;
 
-	/* What we see has been written by now, however fresh the file's time is. */
+	/*
+	 * The file's time is only approximate, but its present size has certainly been written by
+	 * now.
+	 */
 	uint64_t seen = clock_now(CLOCK_REALTIME);
 	struct map_size now = { MIN(nanoseconds(status.st_mtim) + FILE_TIME_LAG, seen),
 				status.st_size };
@@ -201,8 +209,8 @@ static void size_note(struct jit_file *file)
 	else if (count && now.size == sizes[count - 1].size)
 		return;
 	/*
-	 * We keep the first, for a long recording, and drop the one that lies closest to its
-	 * neighbours.
+	 * When the list is full, the entry that lies closest to its neighbours is dropped. The
+	 * first is always kept, for the sake of a long recording.
 	 */
 	if (file->sizes.count == MAX_SIZES) {
 		size_t densest = 1;

@@ -1,6 +1,7 @@
 /*
- * The way to a process's /tmp/perf-PID.map, where a JIT lists its code. Both /tmp and PID are as
- * the process sees them. The map may appear at any time, even at exit, so we hold on to the folder.
+ * Keeps access to a process's /tmp/perf-PID.map, where a JIT lists its code. Both /tmp and PID are
+ * as the process sees them. The map may appear at any time, even at exit, so the folder is held
+ * open.
  *
  * Anyone can write to /tmp. A map is used only if it is a regular file within the process's root,
  * belongs to the process's user, and was written since the process started.
@@ -11,22 +12,23 @@
 #include <sys/types.h>
 
 /*
- * For process @pid, through its thread @tid. If it has gone, we suppose that it lived where @parent
- * does, or where we do if that is 0. NULL if there is no such folder.
+ * Opens the folder of process @pid, through its thread @tid. A process that has gone is assumed to
+ * have had the root of @parent, or unspool's own root if @parent is 0. Returns NULL if there is no
+ * such folder.
  */
 struct jit_file *jit_file_new(pid_t pid, pid_t tid, pid_t parent);
 void jit_file_free(struct jit_file *file);
 
 /*
- * Opens the map if it has appeared, in case it is deleted later, and notes how it grows. Cheap
- * enough for every sample.
+ * Opens the map if it has appeared, in case it is deleted later, and notes how it grows. This is
+ * cheap enough to call for every sample.
  */
 void jit_file_poll(struct jit_file *file);
 
-/* A descriptor of the map, which @file owns; or -1, after a warning if the map is refused. */
+/* Returns a descriptor of the map, which @file owns, or -1. Warns once if the map is refused. */
 int jit_file_current(struct jit_file *file);
 
-/* How much of the current map is known to have been written before @time, in CLOCK_REALTIME. */
+/* Returns how much of the map is known to have been written before @time, in CLOCK_REALTIME. */
 size_t jit_file_size_at(const struct jit_file *file, uint64_t time);
 
 uid_t jit_file_user(const struct jit_file *file);

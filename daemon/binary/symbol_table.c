@@ -1,6 +1,6 @@
 #include "daemon/binary/symbol_table.h"
 
-/* Of the dynamic segment's entries, only so many are read. */
+/* Only this many entries of the dynamic segment are read. */
 #define MAX_DYNAMIC_ENTRIES 4096
 
 static size_t entry_size(const struct elf_file *file)
@@ -8,7 +8,7 @@ static size_t entry_size(const struct elf_file *file)
 	return file->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-/* The bytes from where the dynamic entry @tag points to the end of that segment. */
+/* Returns the bytes from the address in the dynamic entry @tag to the end of that segment. */
 static struct span dynamic_target(const struct elf_file *file, uint64_t tag)
 {
 	struct span entries = elf_segment_bytes(file, elf_file_segment_of_type(file, PT_DYNAMIC));
@@ -28,7 +28,10 @@ static struct span dynamic_target(const struct elf_file *file, uint64_t tag)
 	return (struct span){ 0 };
 }
 
-/* Only the hash tables tell it. GNU's ends with the chain of its highest bucket. */
+/*
+ * Only the hash tables tell how many dynamic symbols there are. In GNU's table, the last symbol
+ * ends the chain of the highest bucket.
+ */
 static size_t dynamic_symbol_count(const struct elf_file *file)
 {
 	struct span table = dynamic_target(file, DT_HASH);
@@ -54,7 +57,7 @@ static size_t dynamic_symbol_count(const struct elf_file *file)
 	return c.failed ? 0 : last + 1;
 }
 
-/* As the loader finds it, which needs no section headers: sstrip and packers remove them. */
+/* Finds the table as the loader does, without section headers, which sstrip and packers remove. */
 static struct symbol_table dynamic_table_open(const struct elf_file *file)
 {
 	struct symbol_table table = { file, dynamic_target(file, DT_SYMTAB),
@@ -103,7 +106,7 @@ bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym 
 
 	unsigned int type = GELF_ST_TYPE(symbol->st_info);
 
-	/* A symbol without a size reaches to the end of its section at most, so it needs one. */
+	/* A symbol without a size is bounded by its section, so without sections it is unusable. */
 	if (!file->sections.count)
 		return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_size &&
 		       symbol->st_shndx != SHN_UNDEF;

@@ -12,8 +12,8 @@ struct symbol_table {
 	size_t count;
 };
 
-/* @type is SHT_SYMTAB or SHT_DYNSYM. Empty if the file has none. */
+/* @type is SHT_SYMTAB or SHT_DYNSYM. The table is empty if the file has none of that type. */
 struct symbol_table symbol_table_open(const struct elf_file *file, uint32_t type);
 
-/* False for a symbol that names no code. */
+/* Returns false for a symbol that names no code. */
 bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol);

@@ -7,7 +7,10 @@
 #include "daemon/base/memory.h"
 #include "daemon/symbols/mangling.h"
 
-/* For a name with its parameters, which may be short although the name is very long. */
+/*
+ * This limits a name with its parameters. It is high, because a very long name may have short
+ * parameters.
+ */
 #define MAX_SIGNATURE_LENGTH (256 << 10)
 /* The recursion limit would refuse every name of over 1,024 bytes. */
 #define CXX_OPTIONS (DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
@@ -21,7 +24,10 @@ struct output {
 
 typedef int demangler(const char *name, int options, demangle_callbackref append, void *context);
 
-/* Back references let a short name stand for terabytes, so we leave as soon as we have enough. */
+/*
+ * Back references let a short symbol expand to terabytes, so this jumps out of the demangler as
+ * soon as the output is full.
+ */
 static void output_append(const char *text, size_t length, void *context)
 {
 	struct output *output = context;
@@ -62,7 +68,7 @@ char *demangle(const char *name)
 	scoped_free char *symbol = allocated(strndup(name, suffix - name));
 	scoped_free struct output output = { .limit = MAX_DEMANGLED_LENGTH };
 
-	/* Rust first: its legacy names are valid C++ too. */
+	/* Rust is tried first, because its legacy names are also valid C++. */
 	if (!output_fill(&output, rust_demangle_callback, symbol, DMGL_NO_OPTS) &&
 	    !output_fill_cxx(&output, symbol, CXX_OPTIONS))
 		return NULL;

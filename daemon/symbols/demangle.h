@@ -1,6 +1,6 @@
 /*
- * C++ and Rust names as people write them. libiberty recurses on its input, so only the reader may
- * call the functions that demangle.
+ * Demangles C++ and Rust names. libiberty recurses on its input, so only the DWARF worker may call
+ * demangle() and demangle_parameters().
  */
 #pragma once
 
@@ -27,10 +27,14 @@ static inline bool looks_like_rust(const char *name)
 }
 
 /*
- * With scopes and template arguments; without parameters, return type, Rust's hash or the
- * compiler's suffixes, such as ".cold". Keeps "@plt". NULL if @name is not mangled.
+ * Returns the name with its scopes and template arguments, or NULL if @name is not mangled. The
+ * parameters, the return type, Rust's hash and suffixes such as ".cold" are left out, but "@plt" is
+ * kept.
  */
 char *demangle(const char *name);
 
-/* What tells a C++ function from its overloads, such as "(int, char*) const". NULL if unknown. */
+/*
+ * Returns what tells a C++ function from its overloads, such as "(int, char*) const", or NULL if
+ * that is unknown.
+ */
 char *demangle_parameters(const char *name);

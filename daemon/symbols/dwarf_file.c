@@ -10,8 +10,9 @@
 
 /*
  * libdw opens .dwo files by their paths, and has no call that takes a descriptor. So this program
- * defines open(), which in the reader ignores the path and yields a copy of what has been put here.
- * It may be asked several times: newer versions first try whether the file is a package.
+ * defines open(). In the DWARF worker, open() ignores the path and returns a duplicate of
+ * `next_opened`. It may be called several times for one file, because newer versions of libdw first
+ * try whether the file is a package.
  */
 static bool paths_ignored;
 static int next_opened = -1;
@@ -78,8 +79,9 @@ static const char *section_name(const struct dwarf_file *file, Elf_Scn *section,
 }
 
 /*
- * libdw would inflate every section at once, and may know only zlib. So hide those that say nothing
- * of lines, and inflate the others for it. One that is too large for us is left to libdw.
+ * libdw would inflate every section at once, and may know only zlib. So this hides the sections
+ * that say nothing about lines, and inflates the others. A section that is too large for
+ * elf_debug_section() is left to libdw.
  */
 static void sections_prepare(struct dwarf_file *file)
 {
@@ -102,7 +104,7 @@ static void sections_prepare(struct dwarf_file *file)
 	}
 }
 
-/* The section .debug_@kind or .zdebug_@kind. By now either we or libdw have inflated it. */
+/* Returns the section .debug_@kind or .zdebug_@kind, which has been inflated by now. */
 static struct span section_contents(const struct dwarf_file *file, const char *kind)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -135,8 +137,9 @@ static struct dwarf_file *single_file_open(int fd)
 	if (file->elf) {
 		sections_prepare(file);
 		/*
-		 * The file is mapped by now. libdw seeks no .dwo with a relative path unless this
-		 * descriptor has a path that we can reach; /dev/null has.
+		 * The file is mapped by now, so its descriptor can be replaced. libdw looks for a
+		 * .dwo with a relative path only if this descriptor has a path that the worker can
+		 * reach. Standard input is /dev/null, which has one.
 		 */
 		dup2(STDIN_FILENO, fd);
 		file->dwarf = DW(begin_elf)(file->elf, DWARF_C_READ, NULL);
@@ -176,7 +179,10 @@ void dwarf_file_close(struct dwarf_file *file)
 	free(file);
 }
 
-/* Not die_string(): to follow a skeleton's attributes, libdw would seek its unit, and only once. */
+/*
+ * Unlike die_string(), this reads only the entry's own attributes. Following those of a skeleton
+ * would make libdw look for the split unit too early, and it tries only once.
+ */
 static const char *own_string(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;

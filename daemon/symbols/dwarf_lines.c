@@ -7,7 +7,10 @@
 
 #define MAX_BLOCK_DEPTH 64
 
-/* An address whose row we want: a member, or the start of a function whose line is estimated. */
+/*
+ * An address whose row of the line table is wanted. It is either one of the question's addresses,
+ * which has a `place`, or the start of a function whose line is being estimated.
+ */
 struct probe {
 	uint64_t address;
 	struct place *place;
@@ -32,7 +35,10 @@ static uint32_t string_add(struct dwarf_search *search, const char *text)
 	return search->strings.entries.items[id].offset * sizeof(*search->strings.words.items);
 }
 
-/* The line table of @unit, which may be in dwz's file. A split unit has its skeleton's. */
+/*
+ * Returns the line table of @unit, which may be in dwz's file. A split unit uses the table of its
+ * skeleton.
+ */
 static struct unit_table *table_of(struct dwarf_search *search, Dwarf_CU *unit)
 {
 	const struct dwarf_file *file = search->file;
@@ -73,7 +79,7 @@ static uint32_t path_add(struct dwarf_search *search, struct unit_table *table, 
 	return table->paths[index];
 }
 
-/* The path that @die's attribute @name gives the number of. */
+/* Adds the path of the file whose number is in the attribute @name of @die. */
 static uint32_t die_path_add(struct dwarf_search *search, Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -102,7 +108,7 @@ static uint32_t origin_add(struct dwarf_search *search, Dwarf_Die *die)
 
 	if (id < search->origin_of_declaration.count)
 		return search->origin_of_declaration.items[id];
-	/* gcc says where a lambda is only in its type. */
+	/* gcc gives the source position of a lambda only in the lambda's type. */
 	if (!die_number(die, DW_AT_decl_line) && DW(hasattr)(&declaration, DW_AT_artificial) &&
 	    dwarf_names_parent(&search->names, &declaration, &type))
 		die = &type;
@@ -134,7 +140,9 @@ static struct origin *origin_of(const struct dwarf_search *search, uint32_t scop
 	return &search->origins.items[search->scopes.items[scope].origin];
 }
 
-/* Tells an origin whose place is estimated of a line that it has. */
+/*
+ * If the position of @origin is estimated, lowers the estimate to a line that is known to be in it.
+ */
 static void estimate_improve(struct origin *origin, uint32_t file, uint32_t line)
 {
 	if (!origin->is_estimated || !file || !line || (origin->line && file != origin->file))
@@ -143,7 +151,10 @@ static void estimate_improve(struct origin *origin, uint32_t file, uint32_t line
 	origin->line = origin->line ? MIN(origin->line, line) : line;
 }
 
-/* Estimates from the calls that are inlined into @parent. Returns whether one covers @address. */
+/*
+ * Improves the estimate of @origin with the calls that are inlined into @parent. Returns whether
+ * one of those calls covers @address.
+ */
 static bool calls_examine(struct dwarf_search *search, Dwarf_Die *parent, struct origin *origin,
 			  uint64_t address, unsigned int depth)
 {
@@ -163,9 +174,9 @@ static bool calls_examine(struct dwarf_search *search, Dwarf_Die *parent, struct
 }
 
 /*
- * With only line tables, LLVM gives a function neither scopes nor a place, so that its lines are
- * all that tells it from another of its name. Its first instruction and its calls give an estimate
- * that does not depend on where the samples fell.
+ * With only line tables, LLVM gives a function neither scopes nor a source position, so only its
+ * lines tell it from another function of the same name. The lines of its first instruction and of
+ * its calls give an estimate that does not depend on where the samples fell.
  */
 static void estimate_begin(struct probes *probes, uint32_t scope)
 {
@@ -205,7 +216,10 @@ static void bare_functions_estimate(struct probes *probes)
 	}
 }
 
-/* How many lines after the start of @origin a row is; UINT32_MAX if it cannot be in it. */
+/*
+ * Returns how many lines after the start of @origin a row lies, or UINT32_MAX if the row cannot
+ * belong to @origin.
+ */
 static uint64_t row_distance(struct probes *probes, const struct line_row *row,
 			     const struct origin *origin)
 {
@@ -225,21 +239,21 @@ static void row_found(void *context, size_t index, const struct line_row *row,
 	uint32_t file = path_add(search, probes->table, row->file);
 
 	if (!place) {
-		/* Only once, since further sequences here are those of folded functions. */
+		/* Only the first sequence counts, since any others belong to folded functions. */
 		estimate_improve(&search->origins.items[take_replacing(probe->origin, 0)], file,
 				 row->line);
 		return;
 	}
 
-	/* The last row of the function before holds on through code that has no DWARF. */
+	/* The last row of the previous function extends over code that has no DWARF. */
 	const struct source_query *query = &search->queries[place - search->places];
 
 	if (!place->scope && query->symbol_size && row->address < query->symbol_start)
 		return;
 
 	/*
-	 * Folded functions each have a sequence here. The one that starts in our function is its
-	 * own.
+	 * Each of several folded functions has a sequence here. The right sequence is the one that
+	 * starts nearest to the source of the function that was found.
 	 */
 	const struct scope *function = dwarf_outermost(search, place->scope);
 	uint64_t distance = row_distance(probes, first, &search->origins.items[function->origin])
@@ -278,7 +292,7 @@ static void rows_find(struct probes *probes)
 						 search->code_end, row_found, probes });
 }
 
-/* Returns how many addresses the unit at hand has. */
+/* Searches the current unit, and returns how many of the addresses it holds. */
 static size_t unit_search(struct dwarf_search *search, uint8_t type)
 {
 	dwarf_members_find(search);
@@ -288,7 +302,10 @@ static size_t unit_search(struct dwarf_search *search, uint8_t type)
 	size_t first_scope = search->scopes.count, found = 0;
 	Dwarf_Die split, *top = &search->unit_die;
 
-	/* Without its .dwo, a skeleton still has the lines, and from clang perhaps the inlining. */
+	/*
+	 * Even without its .dwo, a skeleton has the lines, and from clang perhaps the inlined
+	 * calls.
+	 */
 	if (type == DW_UT_skeleton && dwarf_file_split_unit(search->file, top, &split))
 		top = &split;
 	dwarf_scopes_find(search, top);
@@ -300,7 +317,7 @@ static size_t unit_search(struct dwarf_search *search, uint8_t type)
 		scope_describe(search, &search->scopes.items[i]);
 		estimate_begin(&probes, i);
 	}
-	/* Without its .dwo, a unit has rows that are those of inlined functions. */
+	/* The rows of a skeleton may belong to inlined functions, and so give no estimate. */
 	if (type == DW_UT_compile)
 		bare_functions_estimate(&probes);
 	rows_find(&probes);
@@ -309,8 +326,8 @@ static size_t unit_search(struct dwarf_search *search, uint8_t type)
 
 		estimate_improve(origin_of(search, place->scope), place->file, place->line);
 		/*
-		 * The unit's range was that of discarded code, and another unit may have the
-		 * address.
+		 * If nothing was found, the unit's range was that of discarded code, and another
+		 * unit may hold the address.
 		 */
 		if (!place->scope && !place->file)
 			*place = (struct place){ 0 };
@@ -328,7 +345,7 @@ static uint32_t full_name_add(struct dwarf_search *search, struct scope *scope)
 	    !language_has_scopes(&scope->die))
 		return origin->full_name;
 
-	/* Where an entry has no place it has no scopes either, so the search for them is spared. */
+	/* An entry without a source position has no scopes either, so they are not sought. */
 	scoped_free char *name =
 		origin->is_estimated ? allocated(strdup(die_string(&scope->die, DW_AT_name) ?: ""))
 				     : dwarf_names_full(&search->names, &scope->die);
@@ -340,7 +357,10 @@ static uint32_t full_name_add(struct dwarf_search *search, struct scope *scope)
 	return origin->full_name = string_add(search, name);
 }
 
-/* Each function but the innermost is at the place where it calls the next. */
+/*
+ * Writes the frames of one address, and returns their number. Each function but the innermost gets
+ * the position of its call of the next.
+ */
 static uint32_t frames_write(struct dwarf_search *search, size_t index, struct bytes *answer)
 {
 	const struct place *place = &search->places[index];

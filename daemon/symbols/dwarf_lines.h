@@ -1,8 +1,9 @@
 /*
- * Finds the source lines and inlined functions at addresses. Runs in the reader.
+ * Finds the source lines and inlined functions at addresses. This runs in the DWARF worker.
  *
- * libdw's own look-ups need .debug_aranges, which clang leaves out, and walk a unit again for each
- * address. We pass once over the units' ranges, and once over each unit that has an address.
+ * libdw's own lookups need .debug_aranges, which clang leaves out, and walk a unit again for each
+ * address. This code passes once over the ranges of the units, and once over each unit that holds
+ * an address.
  */
 #pragma once
 

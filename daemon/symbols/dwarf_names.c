@@ -30,7 +30,10 @@ Dwarf_Die die_declaration(Dwarf_Die *die)
 	return found;
 }
 
-/* The child of @parent that is @die, or holds it: the last that does not start after it. */
+/*
+ * Finds the child of @parent that is @die or holds it, which is the last child that does not start
+ * after @die.
+ */
 static bool child_towards(struct dwarf_names *names, Dwarf_Die *parent, const Dwarf_Die *die,
 			  Dwarf_Die *child)
 {
@@ -75,7 +78,10 @@ bool dwarf_names_parent(struct dwarf_names *names, Dwarf_Die *die, Dwarf_Die *pa
 	return false;
 }
 
-/* The demangler's spelling, as far as DWARF has what goes into it. NULL for a block. */
+/*
+ * Spells the name of a scope as the demangler would, as far as DWARF allows. Returns NULL for a
+ * block.
+ */
 static const char *own_name(Dwarf_Die *die, const char *member)
 {
 	const char *name = die_string(die, DW_AT_name);
@@ -93,7 +99,9 @@ static const char *own_name(Dwarf_Die *die, const char *member)
 		       : "{unnamed type}";
 }
 
-/* A function that has a linkage name, as the demangler shows it before a local type. */
+/*
+ * If @die is a function with a linkage name, spells it as the demangler does before a local type.
+ */
 static char *enclosing_function(Dwarf_Die *die)
 {
 	const char *symbol = DW(tag)(die) == DW_TAG_subprogram ? die_linkage_name(die) : NULL;
@@ -115,7 +123,8 @@ char *dwarf_names_full(struct dwarf_names *names, Dwarf_Die *die)
 		const char *scope = function ?: own_name(&outer, full);
 
 		/*
-		 * A function in a namespace that is external and has no linkage name is extern "C".
+		 * An external function that is in a namespace and has no linkage name is extern
+		 * "C".
 		 */
 		if (!depth && DW(tag)(&outer) == DW_TAG_namespace &&
 		    DW(hasattr)(&inner, DW_AT_external) && !strchr(full, '<') && !strchr(full, '{'))

@@ -10,7 +10,8 @@
 #define WHOLE 0
 
 /*
- * What lines need. The numbers are the index's DW_SECT_ values; GNU's version 2 has no range lists.
+ * The sections that lines need. The column ids are the DW_SECT_ values of the index. GNU's version
+ * 2 of the index has no range lists.
  */
 static const struct {
 	const char *name;
@@ -66,7 +67,7 @@ static uint64_t index_number(const struct dwarf_package *package, uint64_t offse
 	return cursor_uint(&c, width);
 }
 
-/* Rows count from 1; 0 is none. */
+/* Looks @id up in the index's hash table. Returns its row, which counts from 1, or else 0. */
 static uint64_t row_find(const struct dwarf_package *package, uint64_t id)
 {
 	for (uint64_t probe = 0; probe < package->slots; probe++) {

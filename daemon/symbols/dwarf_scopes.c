@@ -6,7 +6,7 @@
 
 #define MAX_DIE_DEPTH 1024
 
-/* The walks over a unit, in order. Each runs only if those before it left an address over. */
+/* The walks over a unit, in order. Each runs only if an address still has no function. */
 enum walk {
 	/* Most functions stand in the unit or in a namespace. */
 	WALK_QUICK,
@@ -37,7 +37,8 @@ static bool coverage_next(const struct dwarf_search *search, struct coverage *co
 		if (coverage->next_range <= 0)
 			return false;
 		/*
-		 * Linkers leave the ranges of discarded code at 0, from where they reach live code.
+		 * Linkers move the ranges of discarded code to address 0, from where they can
+		 * overlap live code.
 		 */
 		coverage->index = coverage->start < search->code_start
 					  ? search->count
@@ -72,7 +73,10 @@ static bool range_fits_symbol(const struct dwarf_search *search, const struct co
 	return !query->symbol_size || equal_bounds >= (walk == WALK_LENIENT ? 1 : 2);
 }
 
-/* Makes @die the scope of those addresses of @outer that it covers. Returns it, or 0 for none. */
+/*
+ * Makes @die the scope of those addresses of @outer that it covers. Returns the new scope, or 0 if
+ * it covers none.
+ */
 static uint32_t scope_enter(struct dwarf_search *search, Dwarf_Die *die, uint32_t outer,
 			    enum walk walk)
 {
@@ -85,7 +89,7 @@ static uint32_t scope_enter(struct dwarf_search *search, Dwarf_Die *die, uint32_
 		if (place->unit != search->unit || place->scope != outer)
 			continue;
 		if (!outer && !range_fits_symbol(search, &at, walk)) {
-			search->has_misfit = true;
+			search->has_range_mismatch = true;
 			continue;
 		}
 		if (!scope) {
@@ -128,15 +132,15 @@ static void children_walk(struct dwarf_search *search, Dwarf_Die *parent, uint32
 void dwarf_scopes_find(struct dwarf_search *search, Dwarf_Die *top)
 {
 	search->without_function = search->members.count;
-	search->has_misfit = false;
+	search->has_range_mismatch = false;
 	children_walk(search, top, 0, WALK_QUICK, 0);
 	if (search->without_function)
 		children_walk(search, top, 0, WALK_THOROUGH, 0);
-	if (search->without_function && search->has_misfit)
+	if (search->without_function && search->has_range_mismatch)
 		children_walk(search, top, 0, WALK_LENIENT, 0);
 }
 
-/* Sets @is_defined for each of @names that some unit defines a function of. */
+/* Sets @is_defined for each of @names that is the name of a function in some unit. */
 static void definitions_find(const struct dwarf_search *search, const struct intern *names,
 			     bool *is_defined)
 {
@@ -145,7 +149,7 @@ static void definitions_find(const struct dwarf_search *search, const struct int
 	uint8_t type;
 
 	while (!DW(get_units)(search->file->dwarf, unit, &unit, NULL, &type, &top, NULL)) {
-		/* Opening every .dwo would be dear, and DWARF's name is never a false one. */
+		/* Opening every .dwo would be slow, so DWARF's name is used. It is never wrong. */
 		if (type == DW_UT_skeleton) {
 			memset(is_defined, true, intern_count(names));
 			return;
@@ -164,18 +168,20 @@ static void definitions_find(const struct dwarf_search *search, const struct int
 }
 
 /*
- * Where several symbols have one address, the best known of them names the code. That is right for
- * aliases. But if they are functions that were folded, the lines are those of just one, which must
- * then give its name too. A folded function has a definition of its own in DWARF, and an alias has
- * none. C++ and Rust have no aliases, and C libraries give theirs to names that start with "_".
+ * Where several symbols have one address, the best known of them names the code, which is right for
+ * aliases. If they are folded functions instead, the lines belong to just one of them, and that one
+ * must also give the name.
+ *
+ * A folded function has a definition of its own in DWARF, and an alias has none. C++ and Rust have
+ * no aliases. In a C library, a function whose own name starts with "_" is taken to have aliases.
  */
 void dwarf_folded_scopes_mark(struct dwarf_search *search)
 {
 	scoped(intern_deinit) struct intern names = { 0 };
-	scoped_free ARRAY(struct doubt {
+	scoped_free ARRAY(struct candidate {
 		struct scope *scope;
 		uint32_t name;
-	}) doubts = { 0 };
+	}) candidates = { 0 };
 
 	for (size_t i = 0; i < search->count; i++) {
 		const char *symbol = search->symbol_names + search->queries[i].shared_symbol;
@@ -191,16 +197,16 @@ void dwarf_folded_scopes_mark(struct dwarf_search *search)
 		if (looks_mangled(symbol))
 			scope->overrides_symbol = true;
 		else if (*own != '_' || looks_mangled(own))
-			array_append(&doubts,
-				     (struct doubt){ scope, intern_add(&names, symbol,
-								       strcspn(symbol, ".")) });
+			array_append(&candidates,
+				     (struct candidate){ scope, intern_add(&names, symbol,
+									   strcspn(symbol, ".")) });
 	}
-	if (!doubts.count)
+	if (!candidates.count)
 		return;
 
 	scoped_free bool *is_defined = new_array(bool, intern_count(&names));
 
 	definitions_find(search, &names, is_defined);
-	array_for_each(doubt, &doubts)
-		doubt->scope->overrides_symbol = is_defined[doubt->name];
+	array_for_each(candidate, &candidates)
+		candidate->scope->overrides_symbol = is_defined[candidate->name];
 }

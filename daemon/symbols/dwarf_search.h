@@ -1,4 +1,7 @@
-/* What the steps of dwarf_lines.h share. Strings are offsets in the answer, and 0 if unknown. */
+/*
+ * The state that dwarf_lines.c and dwarf_scopes.c share during one search. A string is given by its
+ * offset in the answer, which is 0 if the string is unknown.
+ */
 #pragma once
 
 #include "daemon/symbols/dwarf_names.h"
@@ -10,8 +13,9 @@ struct origin {
 	uint32_t full_name, file, line;
 	uint32_t number;    /* in the answer; 0 until it is needed */
 	bool shows_line;    /* false for an estimate in C, where a name and a file are enough */
-	bool has_full_name; /* it has been sought */
-	bool is_estimated;  /* DWARF does not say where it is, so `line` is the least that we saw */
+	bool has_full_name; /* `full_name` has been looked up */
+	/* DWARF gives no position, so `line` is the lowest that has been seen in the function. */
+	bool is_estimated;
 };
 
 /* A function, or an inlined instance of one, that holds some of the addresses. */
@@ -28,15 +32,19 @@ struct scope {
 struct place {
 	uint32_t unit;	 /* counted from 1 */
 	uint32_t scope;	 /* the innermost so far, or 0 */
-	uint32_t origin; /* of its function, if DWARF has no entry for that */
+	uint32_t origin; /* that of the function, if DWARF has no entry for it */
 	uint32_t file, line, column;
-	uint64_t distance; /* of that row from its function's source, if several rows claim it */
+	/*
+	 * How far the chosen row is from the function's source, in case several rows claim the
+	 * address.
+	 */
+	uint64_t distance;
 };
 
 struct unit_table {
 	struct line_table lines;
 	const char *folder;
-	uint32_t *paths; /* of the files that have been asked for */
+	uint32_t *paths; /* for each file, once it has been asked for */
 };
 
 struct dwarf_search {
@@ -48,8 +56,8 @@ struct dwarf_search {
 	struct place *places;
 	size_t count;
 
-	ARRAY(struct scope) scopes;   /* the first stands for none */
-	ARRAY(struct origin) origins; /* so does this one's */
+	ARRAY(struct scope) scopes;   /* index 0 means none */
+	ARRAY(struct origin) origins; /* index 0 means none */
 	struct intern declarations;   /* the addresses of their entries */
 	ARRAY(uint32_t) origin_of_declaration;
 	uint32_t numbered_origins;
@@ -58,15 +66,16 @@ struct dwarf_search {
 	struct dwarf_names names;
 	struct intern strings;
 
-	/* The unit at hand. */
+	/* The rest describes the current unit. */
 	uint32_t unit;
 	Dwarf_Die unit_die;
 	ARRAY(uint32_t) members; /* the indexes of its addresses */
 	size_t without_function;
-	bool has_misfit; /* a function was passed over, as its range is not that of its symbol */
+	/* A function was skipped, because its range is not that of its symbol. */
+	bool has_range_mismatch;
 };
 
-/* Makes those addresses the members of the unit at hand that it covers, and no other unit has. */
+/* Lists in `members` the addresses that the current unit covers and no earlier unit holds. */
 void dwarf_members_find(struct dwarf_search *search);
 
 /* Finds each member's scope among the entries below @top. */

@@ -1,4 +1,7 @@
-/* The reader's side of reader.h: gives up its privileges, then answers until the socket closes. */
+/*
+ * The child's side of dwarf_worker.h. It gives up its privileges, and then answers questions until
+ * the socket closes.
+ */
 #include <lzma.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,19 +26,19 @@ static int limit_set(int resource, rlim_t value)
 	return setrlimit(resource, &limit);
 }
 
-/* Returns 0 or an errno. */
+/* Leaves no message, since the child has no terminal to print it on. */
 static int confine(void)
 {
-	int error = privileges_drop(NOBODY, NOBODY);
+	int r = privileges_drop(NOBODY, NOBODY);
 
-	if (error)
-		return -error;
-	/* Without a terminal it cannot type into ours. */
+	if (r)
+		return r;
+	/* A new session has no terminal, so the child cannot type into the user's. */
 	if (setsid() < 0 || chdir("/") || limit_set(RLIMIT_CORE, 0) || limit_set(RLIMIT_NPROC, 0))
-		return errno;
-#ifndef __SANITIZE_ADDRESS__ /* its shadow memory is far larger */
+		return -errno;
+#ifndef __SANITIZE_ADDRESS__ /* the sanitizer's shadow memory is far larger */
 	if (limit_set(RLIMIT_DATA, MAX_MEMORY))
-		return errno;
+		return -errno;
 #endif
 	return 0;
 }
@@ -86,12 +89,11 @@ static bool question_answer(void)
 
 int dwarf_worker_main(int argc, char **argv)
 {
-	int error = confine();
+	int r = confine();
 
 	(void)argc;
 	prctl(PR_SET_NAME, "unspool-reader");
-	if (channel_send(CHANNEL_FD, MESSAGE_ANSWER, &error, sizeof(error), -1, NO_DEADLINE) < 0 ||
-	    error) {
+	if (channel_send(CHANNEL_FD, MESSAGE_ANSWER, &r, sizeof(r), -1, NO_DEADLINE) < 0 || r) {
 		log_message(0, "%s is for unspool's own use; `unspool --help` lists the commands",
 			    argv[0]);
 		return EXIT_OWN_FAILURE;

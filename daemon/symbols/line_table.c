@@ -27,7 +27,7 @@ static const char *string_at(const struct span *strings, uint64_t offset)
 	return string_take(&c);
 }
 
-/* One field of a folder's or a file's entry. It is either a string or a @number. */
+/* Reads one field of a folder's or a file's entry. Returns a string, or stores a @number. */
 static const char *field_read(const struct dwarf_file *file, struct cursor *c, uint64_t form,
 			      size_t offset_size, uint64_t *number)
 {
@@ -171,7 +171,7 @@ char *line_table_path(const struct line_table *table, uint64_t index, const char
 	return string_format("%s/%s", folder, path);
 }
 
-/* The state machine of 6.2.2, as far as lines need it. */
+/* The state machine of section 6.2.2, with only the registers that lines need. */
 struct machine {
 	const struct line_search *search;
 	struct line_row now, previous, first;

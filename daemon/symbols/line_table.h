@@ -1,11 +1,11 @@
 /*
- * Reads a unit's table in .debug_line, of DWARF 2 to 5 (DWARF 5, 6.2). Runs in the reader.
+ * Reads a unit's table in .debug_line, for DWARF 2 to 5 (DWARF 5, section 6.2). This runs in the
+ * DWARF worker.
  *
- * A table has one sequence of rows for each section of code. Linkers leave the sequence of a
- * discarded section at address 0, from where a long one reaches over live code, and they leave
- * those of folded functions on top of each other. libdw sorts the rows of all sequences into one
- * list, so that nothing says any longer which sequence a row came from. That is why we read the
- * table ourselves.
+ * A table has one sequence of rows for each section of code. Linkers move the sequence of a
+ * discarded section to address 0, from where a long one overlaps live code, and they leave the
+ * sequences of folded functions on top of each other. libdw cannot be used for this, because it
+ * sorts all rows into one list and forgets which sequence each came from.
  */
 #pragma once
 
@@ -33,7 +33,10 @@ struct line_row {
 struct line_table line_table_open(const struct dwarf_file *file, uint64_t offset);
 void line_table_deinit(struct line_table *table);
 
-/* The path of file @index, for a unit that was compiled in @folder, which may be NULL. Or NULL. */
+/*
+ * Returns the path of file @index, or NULL. @folder is where the unit was compiled, and may be
+ * NULL.
+ */
 char *line_table_path(const struct line_table *table, uint64_t index, const char *folder);
 
 struct line_search {
@@ -41,7 +44,8 @@ struct line_search {
 	size_t count;
 	uint64_t code_start, code_end; /* a sequence that starts elsewhere was discarded */
 	/*
-	 * Called for each sequence that covers address @index, with its @row there and its @first.
+	 * This is called for each sequence that covers address @index. @row is the sequence's row
+	 * at that address, and @first is its first row.
 	 */
 	void (*found)(void *context, size_t index, const struct line_row *row,
 		      const struct line_row *first);

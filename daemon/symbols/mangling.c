@@ -1,6 +1,6 @@
 /*
  * The functions follow the grammar in section 5.1 of the Itanium C++ ABI. Each copies one
- * production from the input to the output. Failure sticks: the input then reads as if it had ended.
+ * production from the input to the output. After a failure, the input reads as if it had ended.
  */
 #include "daemon/symbols/mangling.h"
 
@@ -10,14 +10,15 @@
 #include "daemon/os/channel.h"
 
 #define MAX_DEPTH 512
-/* For all that we write, including the parts that are dropped again. */
+/* This limits all output, including the parts that are dropped again. */
 #define MAX_WRITTEN (4 << 20)
 #define DIGITS "0123456789"
 
 /* What a back reference stands for (5.1.10). */
 struct substitution {
 	size_t offset, size; /* in `expansions` */
-	bool is_nested;	     /* a name of several parts, which as a type needs N and E around it */
+	/* It is a name of several parts, which needs N and E around it when used as a type. */
+	bool is_nested;
 };
 
 struct rewriter {
@@ -97,7 +98,7 @@ static void list(struct rewriter *r, void (*item)(struct rewriter *))
 		item(r);
 }
 
-/* Reads a production for its substitutions alone. */
+/* Parses a production only to record its substitutions, and drops its output. */
 static void drop(struct rewriter *r, void (*production)(struct rewriter *))
 {
 	size_t start = r->out.count;
@@ -174,7 +175,7 @@ static void source_name(struct rewriter *r)
 		fail(r);
 }
 
-/* An optional number, and the underscore after it. */
+/* Copies an optional number, and the underscore after it. */
 static void ordinal(struct rewriter *r)
 {
 	copy_all_of(r, "n" DIGITS);
@@ -184,7 +185,10 @@ static void ordinal(struct rewriter *r)
 static void template_parameter(struct rewriter *r)
 {
 	expect(r, "T");
-	/* libiberty knows no levels. Those in a name are a lambda's own, which it calls auto. */
+	/*
+	 * libiberty cannot read the level of a parameter. Only a lambda's own parameters have one
+	 * in a name, and libiberty prints those as auto.
+	 */
 	if (next_is(r, "L")) {
 		r->at++;
 		drop(r, ordinal);
@@ -346,7 +350,7 @@ static void decltype(struct rewriter * r)
 	expect(r, "E");
 }
 
-/* After the N. Every prefix is a substitution, and so is the whole name of a type. */
+/* Copies what follows the N. Every prefix is a substitution, and so is the whole name of a type. */
 static bool nested_name(struct rewriter *r, bool is_type)
 {
 	bool is_special = false, is_template = false;
@@ -391,7 +395,7 @@ static void discriminator(struct rewriter *r)
 	}
 }
 
-/* After the Z. */
+/* Copies what follows the Z. */
 static bool local_name(struct rewriter *r, bool is_type)
 {
 	size_t start = r->out.count - 1;
@@ -459,7 +463,7 @@ static bool next_is_function_type(const struct rewriter *r)
 	return r->at[0] == 'F' || (r->at[0] == 'D' && is_one_of(r->at[1], "oOwx"));
 }
 
-/* The size of an array, a vector or a _BitInt. */
+/* Copies the size of an array, a vector or a _BitInt. */
 static void dimension(struct rewriter *r)
 {
 	if (!is_one_of(*r->at, "_" DIGITS))
@@ -467,7 +471,7 @@ static void dimension(struct rewriter *r)
 	ordinal(r);
 }
 
-/* These are no substitutions. */
+/* Returns false if the type is not built in. Built-in types are not substitutions. */
 static bool builtin_type(struct rewriter *r)
 {
 	if (is_one_of(*r->at, "vwbcahstijlmxynofdegz")) {
@@ -578,7 +582,7 @@ static void base_unresolved_name(struct rewriter *r)
 	}
 }
 
-/* After the sr. */
+/* Copies what follows the sr. */
 static void qualified_unresolved_name(struct rewriter *r)
 {
 	if (copy_if(r, "N")) {
@@ -672,7 +676,10 @@ static void operation(struct rewriter *r)
 	}
 }
 
-/* After the so or mc. libiberty has neither, so a part at an offset becomes at(OBJECT, OFFSET). */
+/*
+ * Rewrites what follows an so or an mc. libiberty reads neither, so a subobject at an offset
+ * becomes the call at(OBJECT, OFFSET).
+ */
 static void subobject(struct rewriter *r)
 {
 	static const char call[] = "cl2at";

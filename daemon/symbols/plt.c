@@ -13,9 +13,12 @@ struct stub_code {
 };
 
 struct stub_form {
-	/* Its first bytes: "xx" stands for one of the operand, and ".." for any. */
+	/*
+	 * The stub's first bytes, in hexadecimal. "xx" is a byte of the operand, and ".." is any
+	 * byte.
+	 */
 	const char *pattern;
-	uint8_t size; /* stubs lie at multiples of it within their section */
+	uint8_t size; /* stubs start at multiples of this within their section */
 	uint64_t (*slot)(const struct stub_code *code);
 };
 
@@ -37,7 +40,7 @@ static struct relocations relocations_open(const struct elf_file *file, const GE
 				     (size_t)file->word_size * (2 + has_addends), has_addends };
 }
 
-/* All zeros past the end. */
+/* Returns zeros for an offset past the end of the table. */
 static struct relocation relocation_at(const struct elf_file *file, const struct relocations *table,
 				       uint64_t offset)
 {
@@ -102,7 +105,7 @@ static const struct stub_form x86_64_forms[] = {
 	{ "f2ff25xxxxxxxx90", 8, slot_pc_relative },	  /* MPX */
 	{ ENDBR64 "ff25xxxxxxxx", 16, slot_pc_relative }, /* .plt.sec */
 	{ ENDBR64 "f2ff25xxxxxxxx", 16, slot_pc_relative },
-	{ ENDBR64 "68xxxxxxxx", 16, slot_of_relocation_index },	      /* its lazy half, in .plt */
+	{ ENDBR64 "68xxxxxxxx", 16, slot_of_relocation_index },	      /* lazy, with .plt.sec */
 	{ ENDBR64 "41bb........ff25xxxxxxxx", 16, slot_pc_relative }, /* mold */
 	{ "41bb........ff25xxxxxxxx", 16, slot_pc_relative },
 	{ 0 },
@@ -239,7 +242,10 @@ static void targets_find(const struct elf_file *file, const struct plt_arch *arc
 	array_sort(stubs, slot_compare);
 	for (size_t i = 0; i < stubs->count; i++)
 		slots[i] = stubs->items[i].slot;
-	/* Backwards: the PLT's own relocations follow the others, which are far more. */
+	/*
+	 * The sections are read backwards, because the PLT's relocations follow the far more
+	 * numerous others.
+	 */
 	for (size_t n = file->sections.count; n--;) {
 		const GElf_Shdr *section = &file->sections.items[n];
 		struct relocations table = relocations_open(file, section);

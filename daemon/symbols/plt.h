@@ -1,6 +1,6 @@
 /*
  * Finds what PLT stubs call. A stub jumps through a slot of the GOT, and the relocation of that
- * slot has the symbol. The order of stubs says nothing: it differs from linker to linker.
+ * slot names the symbol. The order of the stubs cannot be used, as it differs between linkers.
  */
 #pragma once
 
@@ -11,8 +11,11 @@ struct plt_stub {
 	uint64_t start, size;
 	uint64_t slot;
 	char *name; /* owned; NULL if the relocation has no symbol */
-	uint64_t
-		resolver; /* then, for an IRELATIVE one, the function that picks the target; or 0 */
+	/*
+	 * For an IRELATIVE relocation, this is the function that picks the target. Otherwise it is
+	 * 0.
+	 */
+	uint64_t resolver;
 };
 
 struct plt_stubs {

@@ -5,11 +5,11 @@
 #define MAX_STUB_SIZE 24
 
 /* Reads a stub that starts at @at. Returns the address after it, or 0 if there is none. */
-typedef uint64_t stub_reader(const struct elf_file *file, const struct span *code, uint64_t at,
+typedef uint64_t stub_parser(const struct elf_file *file, const struct span *code, uint64_t at,
 			     uint64_t *slot);
 
-/* The earliest start wins, since a stub without its optional first instruction is one too. */
-static bool stub_around(stub_reader *read, const struct elf_file *file, const struct span *code,
+/* The earliest start wins, since a stub also parses without its optional first instruction. */
+static bool stub_around(stub_parser *read, const struct elf_file *file, const struct span *code,
 			uint64_t address, struct plt_stub *stub)
 {
 	for (int distance = MAX_STUB_SIZE - 4; distance >= 0; distance -= 4) {
@@ -25,7 +25,7 @@ static bool stub_around(stub_reader *read, const struct elf_file *file, const st
 	return false;
 }
 
-/* Steps over the next instruction if it is @wanted in the bits of @mask, and gives it in @word. */
+/* Steps over the next instruction if its bits in @mask equal @wanted, and stores it in @word. */
 static bool accept_masked(const struct span *code, uint64_t *at, uint32_t mask, uint32_t wanted,
 			  uint32_t *word)
 {
@@ -66,7 +66,7 @@ static uint64_t arm64_read(const struct elf_file *file, const struct span *code,
 	return accept_exact(code, &at, 0xd61f0220) ? at : 0;
 }
 
-/* A byte, rotated right by twice the four bits above it. */
+/* An immediate is a byte, rotated right by twice the value of the four bits above it. */
 static uint32_t arm_immediate(uint32_t word)
 {
 	uint32_t byte = bits(word, 7, 0), rotation = 2 * bits(word, 11, 8);
@@ -81,7 +81,7 @@ static uint64_t arm_read(const struct elf_file *file, const struct span *code, u
 	uint32_t word;
 
 	(void)file;
-	/* Thumb callers enter by `bx pc`, and a filler. */
+	/* Thumb callers enter through `bx pc`, which a filler instruction follows. */
 	accept_masked(code, &at, 0xffff, 0x4778, &word);
 
 	/* ldr ip, [pc, #4]; add ip, ip, pc; ldr pc, [ip]; the distance */
@@ -106,7 +106,10 @@ static uint64_t arm_read(const struct elf_file *file, const struct span *code, u
 	return at;
 }
 
-/* What r2 holds in the file's code: ELFv2, "Table of Contents". 0 if there is no one value. */
+/*
+ * Returns the value of r2 in the file's code (ELFv2 ABI, "Table of Contents"), or 0 if the file has
+ * several TOCs.
+ */
 static uint64_t toc_base(const struct elf_file *file)
 {
 	const GElf_Shdr *got = elf_file_section(file, ".got");

@@ -1,7 +1,7 @@
 /*
- * PLT stubs on the architectures whose instructions are words. Linkers vary a stub's length and
- * its place, so each of these looks around @address for the instructions that every stub has.
- * They fill in the start, the size and the slot.
+ * Decodes PLT stubs on the architectures whose instructions are 32-bit words. Linkers vary the
+ * length and the alignment of a stub, so each decoder looks around @address for the instructions
+ * that every stub has. It fills in the stub's start, size and slot.
  */
 #pragma once
 

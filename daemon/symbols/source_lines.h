@@ -1,4 +1,7 @@
-/* The files, lines and inlined functions at an image's addresses, as the worker reports them. */
+/*
+ * Asks the DWARF worker for the files, lines and inlined functions at an image's addresses, and
+ * checks its answer.
+ */
 #pragma once
 
 #include "daemon/symbols/dwarf_worker.h"
@@ -7,19 +10,20 @@
 #define MAX_INLINE_DEPTH 256
 
 /*
- * The question is a uint64_t count, that many of these in the order of their addresses, and
- * strings. The symbols let the worker tell the DWARF of the code from that of discarded or folded
+ * The question is a uint64_t count, that many of these in the order of their addresses, and then
+ * strings. The symbols let the worker tell the DWARF of live code from that of discarded or folded
  * code.
  */
 struct source_query {
 	uint64_t address;
 	uint64_t symbol_start, symbol_size; /* the size is 0 if it is unknown */
-	uint64_t shared_symbol; /* the offset of its name if others have its code; else of "" */
+	/* The offset of the symbol's name if other symbols have the same code, and else of "". */
+	uint64_t shared_symbol;
 };
 
 /*
- * The worker's answer is a uint32_t count, that many of these, and the strings. They are in the
- * order of the addresses, and for each, innermost first.
+ * The answer is a uint32_t count, that many of these, and then the strings. The frames are in the
+ * order of their addresses, and for each address the innermost comes first.
  */
 struct source_frame {
 	uint32_t address_index;
@@ -46,6 +50,7 @@ void source_lines_find(struct source_lines *lines, struct dwarf_worker *worker,
 		       const struct symbol_match *symbols, size_t count);
 
 /*
- * Checks lines->answer, which has a zero byte after its end, and if it is good fills in the rest.
+ * Checks lines->answer, which must have a zero byte after its end. Fills in the rest of @lines if
+ * the answer is well formed.
  */
 bool source_lines_parse(struct source_lines *lines, size_t address_count);
