@@ -22,6 +22,7 @@ struct option_use {
 };
 
 /* A row has a name, a heading or an include. A row with none of them ends the table. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the rows. */
 struct option_spec {
 	/* Tables give these first members by position. */
 	const char *name;
@@ -37,9 +38,8 @@ struct option_spec {
 	bool is_negatable; /* --no-NAME exists too */
 
 	/*
-	 * The shells complete a value if its name is FILE, DIR or PID[,PID], or if it has choices.
-	 * Those are a list that ends with NULL, or come from a function that returns NULL at the
-	 * end.
+	 * The shells complete a value whose name is FILE, DIR or PID[,PID], or which has choices.
+	 * Those come from a list or from a function, and in both cases NULL ends them.
 	 */
 	const char *const *choices;
 	const char *(*choice_name)(size_t index);
