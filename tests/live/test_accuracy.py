@@ -1,4 +1,4 @@
-"""Samples fall where the CPU time goes, and there are as many as it is due."""
+"""Samples fall where the CPU time goes, and their number matches that time."""
 
 import pytest
 
@@ -36,5 +36,5 @@ def test_debian_program_reaches_its_root(lab, name):
     ["[unknown]", "_PyEval_EvalFrameDefault"],
     ["entry_SYSCALL_64_after_hwframe", "do_syscall_64", "ksys_read"],
 ])
-def test_the_judge_rejects_a_stack_that_stops_short(names):
+def test_reaches_root_rejects_a_stack_that_stops_short(names):
     assert not reaches_root(names)

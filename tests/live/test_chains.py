@@ -1,4 +1,4 @@
-"""Known call chains, in programs without frame pointers: no frame missing and none extra."""
+"""In programs without frame pointers, known call chains have no missing and no extra frame."""
 
 import functools
 import re
@@ -34,7 +34,7 @@ def test_noreturn_call_that_ends_its_function(lab, build):
 
 
 def test_noreturn_workload_returns_into_its_neighbour():
-    """The test above proves little unless a return address really names the wrong function."""
+    """The test above proves little unless the return address really lies in the next function."""
     addresses = symbol_addresses(workload("noreturn", "-falign-functions=1"))
     assert 0 < addresses["innocent_neighbour"] - addresses["ends_in_a_call"] < 16
 

@@ -1,4 +1,7 @@
-"""Programs in their own roots and mounts, whose paths mean another file to us, or none."""
+"""Programs with their own root and mounts.
+
+For unspool, their paths lead to another file or to none.
+"""
 
 import re
 import shutil
@@ -17,7 +20,7 @@ ISOLATED = ["unshare", "--pid", "--fork", "--kill-child"]
 
 
 def make_root(folder, **programs):
-    """A root with copies of the programs, and of the libraries that they need."""
+    """Makes a root folder with copies of the programs, and of the libraries that they need."""
     folder.mkdir()
     for name, program in programs.items():
         shutil.copy(program, folder / name)
@@ -27,7 +30,7 @@ def make_root(folder, **programs):
     return folder
 
 
-def needs(file_system):
+def skip_without(file_system):
     if file_system not in Path("/proc/filesystems").read_text().split():
         pytest.skip(f"this kernel has not loaded {file_system}")
 
@@ -55,7 +58,7 @@ OVERLAY = """
 @pytest.mark.parametrize("options, change", [("", ""), (",xino=on", ""), ("", "touch merged/life")],
                          ids=["lower", "xino", "copied-up"])
 def test_container_on_overlayfs(lab, options, change, attach):
-    needs("overlay")
+    skip_without("overlay")
     make_root(lab.folder / "root", life=workload("life"))
     command = [*ISOLATED, *in_private_mounts(OVERLAY.format(options, change)), "/life", SECONDS,
                "fork_many", 1]
@@ -65,7 +68,7 @@ def test_container_on_overlayfs(lab, options, change, attach):
 
 def test_overlay_whose_layers_use_the_same_inode_numbers(lab):
     """Mappings then show two files with one device and inode, as they do in btrfs snapshots."""
-    needs("overlay")
+    skip_without("overlay")
     script = """
         mkdir one two merged; mount -t tmpfs none one; mount -t tmpfs none two
         cp "$1" one; cp "$2" two; mount -t overlay none -o lowerdir=one:two,xino=off merged
@@ -75,7 +78,10 @@ def test_overlay_whose_layers_use_the_same_inode_numbers(lab):
 
 
 def test_short_containers_whose_mounts_vanish(lab):
-    """Each has its own copy of every file, often with the device and inode of the last one's."""
+    """Each container has its own copy of every file.
+
+    A copy often has the same device and inode as one in the previous container.
+    """
     for name in "alpha", "omega":
         make_root(lab.folder / name, program=twin(name))
     (lab.folder / "root").mkdir()
@@ -92,8 +98,11 @@ def test_rootless_container(lab):
     assert_chain(lab.record("--", *command), CHAIN)
 
 
-def test_libraries_of_a_container_that_ended_before_we_looked(lab):
-    """Its first program gave us its root. The second comes and goes while we are held up."""
+def test_libraries_of_a_container_that_ended_before_its_events_were_read(lab):
+    """unspool learns the container's root from its first program.
+
+    The second program starts and ends while unspool is stopped.
+    """
     make_root(lab.folder / "image", life=workload("life"), chain=workload("chain"))
     (lab.folder / "root").mkdir()
     container = in_private_mounts(f"""

@@ -1,4 +1,4 @@
-"""A program that runs, though its tables are damaged, costs only its own stacks."""
+"""A program with damaged tables loses only its own stacks, and other programs keep theirs."""
 
 import random
 import re
@@ -10,14 +10,18 @@ from harness.checks import (CHAIN, MAIN, assert_share, assert_work_sampled, has_
                             is_truncated_part)
 from harness.elf import fde_span, section_span
 
-# In gcc's x86-64 FDEs: length, CIE pointer, start and size, then an empty augmentation.
+# An FDE from gcc for x86-64 starts with its length, CIE pointer, start and size, and an empty
+# augmentation.
 FDE_HEADER_SIZE = 17
-# In Elf64_Ehdr.
+# These are the offsets of fields in Elf64_Ehdr.
 E_SHOFF, E_SHNUM, E_SHSTRNDX = range(40, 48), range(60, 62), range(62, 64)
 
 
 def record_damaged(lab, span, filling):
-    """Runs chain.c with those bytes overwritten, then a sound program; returns chain's stacks."""
+    """Runs chain.c with the bytes in `span` overwritten, and then an intact program.
+
+    Returns the stacks of chain.c.
+    """
     contents = bytearray(workload("chain").read_bytes())
     contents[span.start:span.stop] = filling.ljust(len(span), filling[-1:])[:len(span)]
     program = lab.folder / "chain"
@@ -26,8 +30,8 @@ def record_damaged(lab, span, filling):
 
     recording = lab.record("--", "sh", "-ec", './chain 0.2; "$0" 0.2 1', workload("recursion"))
     assert_work_sampled(recording)
-    damaged, sound = (recording.working.labelled(pid=tid) for tid, _ in recording.work_reports)
-    assert_share(sound, lambda stack: has_chain(stack, [*MAIN, "descend", "spin"]))
+    damaged, intact = (recording.working.labelled(pid=tid) for tid, _ in recording.work_reports)
+    assert_share(intact, lambda stack: has_chain(stack, [*MAIN, "descend", "spin"]))
     return damaged
 
 
@@ -48,13 +52,14 @@ def test_bad_cfi_truncates_at_its_function(lab, instructions):
         is_truncated_part(stack, CHAIN) and stack.user_names[1:] == ["inner", "spin"]))
 
 
-def test_ruined_eh_frame_truncates_at_the_leaf(lab):
+def test_overwritten_eh_frame_truncates_at_the_leaf(lab):
     stacks = record_damaged(lab, section_span(workload("chain"), ".eh_frame"), b"\xff")
     assert_share(stacks, lambda stack: is_truncated_part(stack, ["spin"]))
 
 
-def test_ruined_search_table_gives_no_false_frame(lab):
-    # Its version and encodings stay, so that its counts and pointers are believed.
+def test_overwritten_search_table_gives_no_false_frame(lab):
+    # The version and the encodings stay intact, so that unspool goes on to read the counts and
+    # pointers.
     span = section_span(workload("chain"), ".eh_frame_hdr")[4:]
     assert_share(record_damaged(lab, span, b"\x7f"),
                  lambda stack: has_chain(stack, CHAIN) or is_truncated_part(stack, CHAIN))
@@ -63,7 +68,7 @@ def test_ruined_search_table_gives_no_false_frame(lab):
 @pytest.mark.parametrize("part", [E_SHOFF, E_SHNUM, E_SHSTRNDX, ".symtab", ".strtab"],
                          ids=["e_shoff", "e_shnum", "e_shstrndx", ".symtab", ".strtab"])
 def test_damaged_sections_cost_names_but_not_frames(lab, part):
-    """The unwind tables are found through the program headers, as the loader's are."""
+    """unspool finds the unwind tables through the program headers, without any section."""
     span = section_span(workload("chain"), part) if isinstance(part, str) else part
     chain = [name if name.startswith("__libc") else re.compile(rf"{name}|chain\+0x\w+")
              for name in CHAIN]

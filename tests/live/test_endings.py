@@ -31,7 +31,7 @@ class Terminal:
         self.keyboard, self.device = pty.openpty()
 
     def options(self):
-        """Makes it the process's controlling terminal, which a session leader's open does."""
+        """A session leader that opens the terminal makes it its controlling terminal."""
         script = f'exec "$@" <>{os.ttyname(self.device)} 2>&0'
         return {"under": ["sh", "-c", script, "sh"]}
 

@@ -22,19 +22,19 @@ def run_script(lab, script, *arguments, **options):
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["command", "attached"])
-@pytest.mark.parametrize("fate", ["deleted", "replaced", "renamed"])
-def test_program_that_loses_its_path_while_it_runs(lab, fate, attach):
+@pytest.mark.parametrize("change", ["deleted", "replaced", "renamed"])
+def test_program_that_loses_its_path_while_it_runs(lab, change, attach):
     program = lab.folder / "program"
     shutil.copy(workload("life"), program)
     command = [program, SECONDS, "fork_many", 1]
     session = None if attach else lab.start("--", *command)
     process = lab.spawn(*command) if attach else session.process
     read_until_ready(process)
-    if fate == "renamed":
+    if change == "renamed":
         program.rename(lab.folder / "elsewhere")
     else:
         program.unlink()
-    if fate != "deleted":
+    if change != "deleted":
         shutil.copy(twin("omega"), program)
     recording = record_running(lab, process) if attach else session.finish()
     assert_chain(recording, WAITING)
@@ -48,7 +48,7 @@ def test_program_that_loses_its_path_while_it_runs(lab, fate, attach):
                          ids=["overwritten", "overwritten-with-old-date", "inode-reused",
                               "renamed"])
 def test_one_path_for_two_programs_in_turns(lab, put):
-    """With one build id, too."""
+    """The two programs also have the same build id."""
     twins = [twin(name, "-Wl,--build-id=0x0123456789abcdef") for name in ("alpha", "omega")]
     recording = run_script(lab, f'for p in "$@" "$@"; do {put}; ./program 0.05; done', *twins)
     assert_chains_in_order(recording, [twin_chain("alpha"), twin_chain("omega")] * 2)
@@ -57,7 +57,7 @@ def test_one_path_for_two_programs_in_turns(lab, put):
 @pytest.mark.parametrize("put", ['cat "$2" > program; chmod 700 program',
                                  'rm program; cp -p "$2" program'],
                          ids=["overwritten", "inode-reused"])
-def test_file_that_changed_before_we_saw_it_lends_no_names(lab, put):
+def test_file_that_changed_before_it_was_opened_gives_no_names(lab, put):
     script = f"""cp "$1" program; echo ready; read word
                  ./program 0.1; {put}; echo ready; read word; ./program 0.15"""
     session = lab.start("--", "sh", "-ec", script, "sh", twin("alpha"), twin("omega"))
@@ -78,7 +78,7 @@ def test_file_that_changed_before_we_saw_it_lends_no_names(lab, put):
 
 
 def test_programs_that_are_deleted_as_soon_as_they_end(lab):
-    """As a configure script's are."""
+    """The test programs of a configure script are deleted in this way."""
     script = 'for i in 1 2 3 4 5; do for p; do cp "$p" test; ./test 0.03; rm test; done; done'
     recording = run_script(lab, script, twin("alpha"), twin("omega"))
     assert_chains_in_order(recording, [twin_chain("alpha"), twin_chain("omega")] * 5)
@@ -137,7 +137,9 @@ def test_two_libraries_at_one_address_in_turns(lab, case):
 @pytest.mark.parametrize("case", ["deleted", "from_memfd", "in_new_namespace", "then_chroot"])
 @pytest.mark.parametrize("layout", ["separate-code", "noseparate-code"])
 def test_library(lab, case, layout):
-    """Where code comes first, the loader maps the whole file as code, and then shrinks that."""
+    """If the code comes first in the file, the loader maps the whole file as code, and then shrinks
+    that mapping.
+    """
     recording = lab.record("--", *loader(case, f"-Wl,-z,{layout}"))
     assert_chain(recording, twin_chain("alpha", [*MAIN, case, "use_first"]))
 
@@ -149,7 +151,9 @@ def test_deleted_library_in_a_process_without_a_leader(lab):
 
 
 def test_text_that_is_moved_again_and_again(lab):
-    """No event tells of a move, so each place must last until unspool's next regular look."""
+    """No event reports an mremap(), so the code must stay at each address until unspool next reads
+    the mappings.
+    """
     recording = lab.record("--", *loader("moved", seconds=0.25))
     assert_chain(recording, twin_chain("alpha", [*MAIN, "moved", "use_first"]))
 

@@ -52,7 +52,8 @@ def test_without_exec(lab, case, chain):
 @pytest.mark.parametrize("case", ["spawn", "vfork_and_exec", "exec_from_thread",
                                   "exec_after_leader_exits", "exec_from_memfd"])
 def test_exec(lab, case):
-    # Both at fixed addresses, where a mapping that outlived the exec would mislead.
+    # Both programs have fixed addresses, so a mapping that outlived the exec would give wrong
+    # frames.
     command = scenario("life", case, workload("chain", "-no-pie"), SECONDS, flags=["-no-pie"])
     assert_chain(lab.record("--", *command), CHAIN)
 
@@ -97,8 +98,11 @@ def test_one_pid_for_two_programs_in_turns(lab):
     assert_share(recording.working, lambda stack: "omega" in stack.names, 0.4)
 
 
-def test_stranger_that_takes_the_pid_of_a_target_is_not_sampled(lab):
-    """-p 77,KEEPER: 77 works and ends, and a process that is no kin of either gets its pid."""
+def test_unrelated_process_that_reuses_the_pid_of_a_target_is_not_sampled(lab):
+    """Process 77 works and ends, and an unrelated process then gets its pid.
+
+    A second target keeps the recording going meanwhile.
+    """
     script = """
         mkfifo go end
         "$1" 0 spawn_as 77 /bin/sh -c 'read word < go; exec "$0" 0.15' "$2" & first=$!
@@ -136,7 +140,7 @@ def test_command_in_a_pid_namespace(lab, outer):
 
 @pytest.mark.parametrize("offset", [100000, -5])
 def test_unspool_in_a_time_namespace(lab, offset):
-    """Its own clock then differs from the one that stamps samples and mappings."""
+    """unspool's clock then differs from the one that gives samples and mappings their times."""
     if not os.path.exists("/proc/self/ns/time"):
         pytest.skip("this kernel has no time namespaces")
     command = scenario("life", "fork_many", 20, seconds=0.012)
@@ -145,7 +149,7 @@ def test_unspool_in_a_time_namespace(lab, offset):
 
 
 def resume(session):
-    """Lets a frozen unspool go on, and waits until it has caught up."""
+    """Lets a stopped unspool continue, and waits until it has caught up."""
     session.process.send_signal(signal.SIGCONT)
     session.wait_until_sampling()
 
@@ -180,7 +184,9 @@ def test_lost_mapping_records_truncate_stacks_until_proc_is_read(lab):
 @pytest.mark.parametrize("born", ["before", "during"])
 @pytest.mark.floods
 def test_short_children_are_whole_again_after_a_loss(lab, born):
-    """Their parent hardly runs, so no sample of its own leads us to read it again."""
+    """The children's parent hardly runs, so it has no sample that would make unspool read its
+    mappings again.
+    """
     server = shlex.join(map(str, scenario("life", "fork_many", 80, seconds=0.003)))
     flood = shlex.join(map(str, storm(seconds=0))) + " < /dev/null > /dev/null"
     script = {"before": f"(read word < go; {flood}; echo ready) & {server}",

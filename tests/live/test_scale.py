@@ -13,7 +13,7 @@ GENERATED = re.compile(r"blink::internal::GeneratedLayoutNode<\d+>::UpdateAfterS
 
 
 def record(lab, command, attach=False):
-    """With nothing lost, and whole stacks."""
+    """Records the command, and checks that no sample is lost and that the stacks are whole."""
     recording = record_attached(lab, command) if attach else lab.record("--", *command)
     written = recording.profile.stacks.samples
     assert f"{written} taken, {written} written, 0 lost" in " ".join(recording.profile.comments)
@@ -26,7 +26,8 @@ def assert_twins(recording, case):
         return any(has_chain(stack, twin_chain(name, [*MAIN, case, f"use_{name}"]))
                    for name in crowds.TWINS)
 
-    # Each piece of work lasts for five samples or more: too few to be counted to within 8%.
+    # Each piece of work gets five samples or a few more, which is too few to check the count to
+    # within 8%.
     assert recording.working.samples > 3 * len(recording.work_reports) > 0
     assert_share(spinning(recording), is_right)
 

@@ -1,4 +1,4 @@
-"""Which tasks are sampled: a command, -p, -t and --cgroup. All of them are the tests' own."""
+"""Which tasks are sampled for a command, -p, -t and --cgroup. The tests start all of them."""
 
 import re
 import signal
@@ -22,7 +22,7 @@ CHAINS = {
 
 
 class Family:
-    """A running family.c that waits for the word to work."""
+    """A running family.c, whose members wait until work() is called."""
 
     def __init__(self, lab, under=()):
         # Without inlining, each member's chain is the one in the source.
@@ -52,7 +52,7 @@ class Family:
 
 @pytest.fixture
 def bystander(lab):
-    """A busy process that no test asks for."""
+    """A busy process that is no test's target."""
     return lab.spawn(workload("split"), 600)
 
 
@@ -129,14 +129,15 @@ def test_cgroup_takes_a_running_process_that_is_moved_in(lab, cgroup):
 
 
 def test_waiting_for_samples_reads_no_event(lab):
-    """A read of a perf event interrupts its CPU, on which nothing of ours may be running."""
+    """Reading a perf event interrupts its CPU, even if no target runs there."""
     def counter(file, name):
         text = Path(f"/proc/{session.process.pid}/{file}").read_text()
         return int(re.search(rf"^{name}:\s+(\d+)", text, re.M)[1])
 
-    def reads_after(naps):
-        due = counter("status", "voluntary_ctxt_switches") + naps
-        wait_until(lambda: counter("status", "voluntary_ctxt_switches") >= due, "it to look again")
+    def reads_after(sleeps):
+        wanted = counter("status", "voluntary_ctxt_switches") + sleeps
+        wait_until(lambda: counter("status", "voluntary_ctxt_switches") >= wanted,
+                   "unspool to wake again")
         return counter("io", "syscr")
 
     if not Path("/proc/self/io").exists():

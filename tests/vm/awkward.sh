@@ -1,6 +1,6 @@
 #!/bin/sh
 # awkward.sh KIT SCRIPT: runs SCRIPT, which uses the functions here, as root in a guest.
-# test_awkward_user.py judges what it leaves in the working directory.
+# test_awkward_user.py checks the files that it leaves in the working directory.
 # shellcheck shell=dash disable=SC2317,SC3045 # SCRIPT calls the functions; busybox has read -t.
 set -eu
 kit=$1 results=$PWD groups=/sys/fs/cgroup
@@ -17,18 +17,19 @@ good_user=999 runs=0
 	echo +memory >$groups/cgroup.subtree_control
 }
 
-# To start a program takes an emulator long.
+# Starting a program takes long in an emulator, so this replaces sleep with a builtin.
 sleep() {
 	read -r -t "$1" _ <>/home/silence || true
 }
 
-# In a subshell: moves it to the cgroup $1, by which the test knows its samples.
+# Moves the calling subshell to the cgroup $1. The test tells samples apart by their cgroup.
 enter() {
 	[ -d "$groups/$1" ] || mkdir "$groups/$1"
 	echo 0 >"$groups/$1/cgroup.procs"
 }
 
-# Only the end of a file system's server frees those who wait for it.
+# A process that waits for a hung file system can go on only when that file system's server is
+# killed.
 clean_up() {
 	for group in "$groups"/*/; do
 		[ ! -d "$group" ] || echo 1 >"$group/cgroup.kill"
@@ -53,7 +54,7 @@ descriptors() {
 	echo $#
 }
 
-# In root's group, as under sudo.
+# The daemon runs in root's group, as it would under sudo.
 daemon_start() {
 	time_limit 20 "the start"
 	(
@@ -96,15 +97,16 @@ daemon_stop() {
 	cat $groups/daemon/memory.peak >memory
 }
 
-# A new file each time, which the profiler has yet to open.
+# Runs the well-behaved program. It is a new copy each time, so the profiler has to open it.
 good() {
 	program=/home/good/chain-$user-$((runs += 1))
 	cp "$kit/chain" "$program"
 	(enter "$1"; exec nsenter -S $good_user -G $good_user "$program" 0.1) >>"$1.out"
 }
 
-# act NAME REQUEST ACT [ARGUMENT]...: a new user does one of acts.sh, and another runs a good
-# program meanwhile and afterwards. Unless REQUEST is -, root first mounts stalling_fs for the act.
+# act NAME REQUEST ACT [ARGUMENT]...: a new user runs the function ACT of acts.sh. Another user runs
+# the well-behaved program during and after that. Unless REQUEST is -, root first mounts a
+# stalling_fs that never answers that kind of request.
 act() {
 	act=$1 request=$2
 	shift 2
@@ -131,6 +133,7 @@ act() {
 	echo "$now $act" >>progress
 }
 
+# Runs a command while the daemon is stopped, so that the daemon sees its events late.
 late() {
 	kill -STOP "$daemon"
 	"$@"

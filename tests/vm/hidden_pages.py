@@ -1,6 +1,7 @@
-"""Stack pages that fault when they are touched, for every form of page table. They need --icount.
+"""Stack pages that fault when they are touched, for every form of page table.
 
-A module adds cases(ARCH) to its guest's, and derives a test class, with a target, from Checks.
+The guest needs --icount. To use these cases, a test module adds cases(ARCH) to those of its guest,
+and derives a class from Checks that sets `target`.
 """
 
 from harness.cases import assert_truncated
@@ -13,7 +14,8 @@ from system import finished
 SECONDS = 0.08
 BALANCED_SECONDS = 0.2
 
-# As on a host with two nodes, but the kernel scans at once and often.
+# This turns on NUMA balancing, as on a host with two nodes, and makes the kernel scan early and
+# often.
 BALANCING = """trap 'echo 0 >/proc/sys/kernel/numa_balancing' EXIT
 mkdir debug; mount -t debugfs none debug
 echo 20 >debug/sched/numa_balancing/scan_delay_ms
@@ -29,7 +31,7 @@ mkswap /dev/ram0 >&2; swapon /dev/ram0
 trap 'swapoff /dev/ram0; rmmod brd' EXIT
 "$@\""""
 
-SECRETIVE = """trap 'echo 0 >/proc/sys/kernel/kptr_restrict' EXIT
+RESTRICTED_POINTERS = """trap 'echo 0 >/proc/sys/kernel/kptr_restrict' EXIT
 echo 2 >/proc/sys/kernel/kptr_restrict
 "$@\""""
 
@@ -52,7 +54,7 @@ def cases(target):
         "inaccessible": case(target, "inaccessible"),
         "huge": case(target, "huge", "--max-stack", "32K"),
         "balanced": balanced,
-        "balanced-secretive": within(SECRETIVE, balanced),
+        "balanced-restricted": within(RESTRICTED_POINTERS, balanced),
         "swapped": within(SWAP, case(target, "swapped")),
     }
 
@@ -65,10 +67,10 @@ def assert_true_parts(stacks, whole):
 class Checks:
     target = None
 
-    def test_page_without_rights(self, guest):
+    def test_page_without_access_rights(self, guest):
         assert_chain(finished(guest["inaccessible"]), chain(self.target, "inaccessible"))
 
-    def test_huge_page_without_rights(self, guest):
+    def test_huge_page_without_access_rights(self, guest):
         assert_truncated(finished(guest["huge"]), "fiber-start",
                          [FIBER_START, "fiber_main", "far_below", "spin"])
 
@@ -78,12 +80,12 @@ class Checks:
 
     def test_numa_balancing_without_the_page_tables(self, guest):
         """This also shows that the kernel does hide pages in the test above."""
-        recording = finished(guest["balanced-secretive"])
+        recording = finished(guest["balanced-restricted"])
         assert "warning: NUMA" in recording.stderr and "kptr_restrict" in recording.stderr
         assert_true_parts(
             spinning(recording).where(lambda stack: stack.labels["unwind"] != "complete"),
             chain(self.target, "balanced"))
 
-    def test_place_in_swap_is_not_taken_for_an_address(self, guest):
+    def test_swap_entry_is_not_taken_for_an_address(self, guest):
         assert_work_sampled(finished(guest["swapped"]))
         assert_true_parts(spinning(guest["swapped"]), chain(self.target, "swapped"))

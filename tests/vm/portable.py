@@ -1,6 +1,7 @@
-"""The cases that every architecture must pass, and their checks. They need --icount.
+"""The cases that every architecture must pass, and their checks.
 
-A module adds cases(ARCH) to its guest's, and derives a test class, with a target, from Checks.
+The guest needs --icount. To use these cases, a test module adds cases(ARCH) to those of its guest,
+and derives a class from Checks that sets `target`.
 """
 
 import re
@@ -32,7 +33,7 @@ HOLES = [*MAIN, "untouched_frame", "spin"]
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 FRAME_POINTERS = ["-fno-omit-frame-pointer"]
 
-# By the name of a case of shapes.c.
+# The expected chain for each case of shapes.c.
 SHAPES = {
     **{case: [*MAIN, case, *SIGNALLED, *WORK]
        for case in ["plain_signal", "signal_with_info", "alternate", "alternate_disarmed"]},
@@ -80,7 +81,8 @@ def is_true_call_chain(stack, main):
     if any(name.startswith("work_") for name in names[:len(main) + 2]):
         names = names[:len(main) + 1]
     if SAVE_ROUTINE.fullmatch(names[-1]) or RESTORE_ROUTINE.fullmatch(names[-1]):
-        # A function calls the one, and jumps to the other. Only these have enough to save.
+        # A function calls the save routine, and jumps to the restore routine. Only these functions
+        # have enough registers to save.
         savers = {"call_often", "with_many_registers", "with_alloca", "by_pointer"}
         if not (savers & {names[-2]} if "save" in names[-1] else
                 any(CALLERS.get(saver) == names[-2] for saver in savers)):
@@ -94,7 +96,7 @@ def is_true_call_chain(stack, main):
 
 
 def at_work(recording, caller):
-    """The working stacks, less the whole ones in which `caller` reads its clock."""
+    """Returns the working stacks, except the whole ones in which `caller` reads its clock."""
     assert_work_sampled(recording)
     stacks = recording.working.where(lambda stack: not (
         stack.labels["unwind"] == "complete" and f";{caller};work_" in ";".join(stack.names)))
@@ -129,7 +131,7 @@ def cases(target):
         **{f"calls-{name}": part(calls_program(target, *build), CALL_SECONDS)
            for name, build in BUILDS.items()},
         **{case: part(program("shapes"), SECONDS, case, 3000) for case in SHAPES},
-        # These copy much memory, which at the parts' rate would leave no time to work.
+        # These cases copy so much stack that the rate of part() would leave them no time to work.
         "fiber": record("--max-stack", "16K", "--", program("shapes"), 0.08, "fiber"),
         "holes": record("--", program("shapes"), 0.08, "untouched_frame"),
         "static": part(program("chain", "-static"), SECONDS),
@@ -178,7 +180,7 @@ class Checks:
     def test_prologues_leaves_and_stubs(self, guest, build):
         assert_calls_whole(guest[f"calls-{build}"], self.target)
 
-    def test_even_the_shortest_of_those_were_sampled(self, guest):
+    def test_even_the_shortest_functions_were_sampled(self, guest):
         assert set().union(*(leaves(guest[f"calls-{build}"]) for build in BUILDS)) == set(CALLERS)
 
     @pytest.mark.parametrize("case", SHAPES)
@@ -221,7 +223,8 @@ class Checks:
 
     @pytest.mark.parametrize("case", ["chain-loops", "chain-goes-back"])
     def test_broken_chain(self, guest, case):
-        """POWER needs the link to leave its frame; arm64 needs it one frame later."""
+        """POWER needs the broken link to leave its own frame, and arm64 needs it one frame later.
+        """
         leaf_ends = [["misled", "spin"], ["unsized", "misled", "spin"]]
         assert_work_sampled(guest[case])
         assert_share(spinning(guest[case]), lambda stack: stack.labels["unwind"] == "no-progress"

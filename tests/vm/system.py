@@ -1,6 +1,7 @@
-"""Whole-system cases, for every kernel: -a, --cgroup and modules. They need --icount.
+"""Whole-system cases for every kernel: -a, --cgroup and modules.
 
-A module adds cases(ARCH) to its guest's, and derives a test class, with a target, from Checks.
+The guest needs --icount. To use these cases, a test module adds cases(ARCH) to those of its guest,
+and derives a class from Checks that sets `target`.
 """
 
 import re
@@ -13,8 +14,8 @@ from portable import SECONDS, THREAD, rooted
 
 RATE = 4999
 
-# One process runs before the recorder does, and one starts later, as does the module, which is gone
-# before the end. Refreshing the statistics is work for a kernel thread.
+# One process starts before unspool does, and another starts later. The module is loaded later too,
+# and is unloaded before the end. Refreshing the statistics gives a kernel thread some work.
 ALL = """mkfifo go
 "$1" $3 thread_on_heap <go >early & early=$!
 exec 4>go
@@ -107,7 +108,7 @@ class Checks:
         assert max(mapping.limit for mapping in profile.mappings) < 1 << 57
 
     def test_a_kernel_stack_that_was_cut_is_marked(self, guest):
-        """The kernel gives three frames. On arm64 we may add the caller of a leaf."""
+        """The kernel gives three frames. On arm64, unspool may add the caller of a leaf."""
         cut = finished(guest["short-stacks"]).working.through("[truncated: kernel-stack]")
         assert cut.samples > guest["short-stacks"].working.samples / 2
         assert_share(cut, lambda stack: stack.labels["unwind"] == "kernel-stack"

@@ -59,7 +59,7 @@ def odd_frames(build="gcc-nothing"):
 
 
 def in_turn(options, commands):
-    """One recording of a dict of commands, as starting one takes longer than they do."""
+    """Records a dict of commands in one run, because starting unspool takes longer than they do."""
     words = [word for command in commands.values() for word in [*command, ";"]]
     return record(*options.split(), "--", "sh", "-c", 'eval "$@"', "sh", *words, rate=PART_RATE)
 
@@ -67,7 +67,10 @@ def in_turn(options, commands):
 class Turn(PartRecording):
     @property
     def working(self):
-        """Without spin()'s looks at the clock, as libc and the vDSO do not keep to the options."""
+        """Leaves out the samples in which spin() reads the clock.
+
+        libc and the vDSO are not built with the flags under test.
+        """
         return super().working.where(lambda stack: stack.user_names[-1] == "spin")
 
 
@@ -211,7 +214,7 @@ def test_libc_without_debug_files(guest):
 
 @pytest.mark.parametrize("name", ["python3", "xz"])
 def test_debians_programs_reach_their_root(guest, name, record_property):
-    """Neither has any unwind table."""
+    """Neither program has any unwind table."""
     stacks = guest[name].profile.stacks
     whole = stacks.where(lambda stack: stack.labels["unwind"] == "complete")
     record_property("figure", f"armhf {name}: {whole.samples} of {stacks.samples} stacks are whole")

@@ -135,8 +135,9 @@ def test_two_threads_have_different_vector_lengths(guest, build):
     assert_lengths(guest[f"two_threads-{build}"], THREAD, ["at_16", "at_256"])
 
 
-def test_a_constant_vg_fails_that_test(guest):
-    """It is right for one of the four lengths, so that quarter of the samples stays whole."""
+def test_a_constant_vg_fails_the_check_of_lengths(guest):
+    """The constant is right for one of the four lengths, so a quarter of the samples stays whole.
+    """
     recording = guest["fixed-vg"]
     with pytest.raises(AssertionError, match="not as expected"):
         assert_lengths(recording, [*MAIN, "switching"], LENGTHS)
@@ -157,7 +158,7 @@ def test_impossible_vg(guest):
 
 @pytest.mark.parametrize("key", ["a", "b"])
 def test_return_addresses_really_are_signed(guest, key):
-    """One signature in 128 is all zeros."""
+    """One signature in 128 is all zeros, so several runs are checked."""
     assert any(int(address, 16) >> 48 for address in guest[f"signatures-{key}"].stdout.split())
 
 

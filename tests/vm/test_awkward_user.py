@@ -1,7 +1,8 @@
-"""Users whose programs are awkward for the profiler cost only their own stacks.
+"""A user whose programs are hard on the profiler loses only that user's own stacks.
 
-One boot. awkward.sh runs the profiler and a good program, and workloads/awkward/acts.sh is what
-each user does. Under --icount, time limits hold whatever this machine's load.
+All cases run in one boot. awkward.sh runs the profiler and a well-behaved program. An act is what
+one user does, and is a function in workloads/awkward/acts.sh. Under --icount, the time limits hold
+whatever this machine's load is.
 """
 
 import gzip
@@ -24,7 +25,7 @@ from system import finished
 RATE, THROTTLED_RATE = 199, 1999
 INTERVAL = 4
 OPEN_FILES = 512
-# Of all the daemon's processes, with the kernel's buffers.
+# This limit is for all the daemon's processes together, with the kernel's buffers.
 MEMORY = 64 << 20
 # With fixed addresses, QEMU translates each program once, not at each start.
 OPTIONS = ["--icount", "2", "--append", "norandmaps"]
@@ -59,7 +60,7 @@ HANGS = {
        for request in ["getattr", "read", "flush"]},
     "overlay_on_tmp": "- own_overlay lookup /tmp generated_code",
 }
-# The daemon comes to these when nothing is left but a path.
+# The daemon is stopped during these acts, so afterwards it can find their files only by path.
 LATE = {"replaced_by_fifo"}
 ACTS = FILES | STORMS | HANGS
 RECORDED = {f"recorded_{name}": HANGS[name] for name in ["fuse_flush", "overlay_read"]}
@@ -70,7 +71,7 @@ read -r id <"$kit/claims_root.id"
 mkdir -p /usr/lib/debug/.build-id/${id%/*}
 ln /secret/linked.debug /usr/lib/debug/.build-id/$id.debug
 """
-# Through a pipe, which a child that is left behind must not keep open.
+# The summary goes through a pipe, which a helper that unspool leaves behind must not keep open.
 RECORD = """time_limit 20 "the start"
 mkfifo summary
 cat summary >&2 & reader=$!
@@ -88,7 +89,7 @@ daemon_stop"""
 
 
 def marked_files(folder, marker):
-    """Programs that do not hold `marker`, and the files that they point to, which do."""
+    """Builds programs that do not contain `marker`, and debug files for them that do."""
     def build(name, *flags):
         output_of("gcc", *NO_FRAME_POINTERS, "-g", f"-DMARKER={marker}", *flags,
                   f"-fdebug-prefix-map={folder}=.", "-c", WORKLOADS / "awkward/marked.c",
@@ -150,13 +151,13 @@ def guest(tmp_path_factory):
                                        acts=act_lines(RECORDED))}
     cases = {name: Case(("sh", ROOT / "tests/vm/awkward.sh", kit, script), RATE, seconds=240)
              for name, script in scripts.items()}
-    # It samples itself too, and would spend most of its time on its own DWARF.
+    # unspool samples itself too, and would spend most of its time on its own DWARF.
     output_of("objcopy", "--strip-debug", UNSPOOL, folder / "unspool")
     return run_cases("x86_64", cases, folder, *OPTIONS, "--unspool", folder / "unspool")
 
 
 class Run:
-    """What one of the scripts left."""
+    """The files and profiles that one of the scripts left."""
 
     def __init__(self, recording):
         self.recording, self.folder = finished(recording), recording.path.parent
@@ -171,11 +172,11 @@ class Run:
 
     def assert_good_program_unharmed(self, act):
         assert self.read(f"{act}.status") == "0\n", self.read(f"{act}.out")
-        # One on a file system that hangs may never get to its work.
+        # A program on a file system that hangs may never get to its work.
         assert self.stacks(act) or act in HANGS | RECORDED
         for time in f"{act}.during", f"{act}.after":
             seconds = sum(float(line.split()[2]) for line in self.read(f"{time}.out").splitlines())
-            # It shares the CPU, so its share of the samples is a matter of chance.
+            # The program shares the CPU, so the number of its samples varies by chance.
             assert self.stacks(time).samples >= seconds * RATE / 2
             assert_share(self.stacks(time), lambda stack: has_chain(stack, BARE_CHAIN), least=1)
 
@@ -231,13 +232,15 @@ def test_enormous_cfi_gives_no_wrong_stack(daemon):
                  or stack.user_names == ["[truncated: over-budget]"], least=1)
 
 
-def test_forged_build_id_lends_no_names(daemon):
+def test_forged_build_id_gives_no_other_programs_names(daemon):
     assert_share(daemon.stacks("forged_build_ids"),
                  lambda stack: has_chain(stack, twin_chain("omega", BARE_MAIN)), least=1)
 
 
 def test_paths_reveal_only_what_their_user_can_read(daemon):
-    """Each of four programs has its own way: a debug link, a .dwo, a dwz file and a JIT map."""
+    """Four programs each point to a file in another way: by a debug link, a .dwo, a dwz file or a
+    JIT map.
+    """
     def contents(file):
         return gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
 
@@ -259,7 +262,7 @@ def test_throttling_is_counted(guest):
     run = Run(guest["throttled"])
     stored = run.store.account(run.read("log"))
     served = metrics_account(parse_metrics(run.read("metrics")))
-    # The daemon goes on sampling after it was asked.
+    # The daemon goes on sampling after the metrics were fetched.
     assert 0 < served.throttles <= stored.throttles
     assert recording_account(run.recording).throttles > 0
     for stacks in run.working, spinning(run.recording):

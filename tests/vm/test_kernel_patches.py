@@ -1,4 +1,4 @@
-"""The series is what a kernel maintainer would expect to receive. The guests' tests boot it."""
+"""The patches follow the kernel's style. The other tests in this folder boot them."""
 
 import subprocess
 

@@ -1,4 +1,7 @@
-"""Eight CPUs and four threads that unwind. That rules out --icount, so no count is due."""
+"""Eight CPUs, and four threads that unwind.
+
+Several CPUs rule out --icount, so the numbers of samples are not checked.
+"""
 
 import re
 
@@ -15,7 +18,8 @@ CPUS = 8
 RATE = 999
 OPTIONS = "--threads 4 --ring-size 64M"
 
-# Both watch the one run. With -a each would unwind the other, which keeps an emulator busy.
+# `record` and the daemon watch the same run. With -a, each would unwind the other, which keeps an
+# emulator busy.
 BOTH = f"""group=/sys/fs/cgroup/watched
 mkdir $group
 unspool daemon --cgroup $group -F {RATE} {OPTIONS} --dir store --interval 2 2>log & daemon=$!
@@ -35,7 +39,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture(params=["record", "daemon"])
 def stacks(request, run):
-    """Those of the work, from a profiler whose account adds up."""
+    """Returns the workload's stacks, after checking that the profiler accounts for every sample."""
     if request.param == "record":
         recording_account(run)
         working = spinning(run)
@@ -57,7 +61,8 @@ def test_each_cpu_gives_its_own_chain(run, stacks):
 
 
 def test_libraries_in_turns_and_short_processes(run, stacks):
-    """The main thread and its children take turns, so the order of their reports tells which."""
+    """The main thread and its children take turns, so the order of their reports identifies them.
+    """
     pinned = set(map(int, re.findall(r"^cpu \d+ (\d+)$", run.stdout, re.M)))
     main, *children = dict.fromkeys(
         tid for tid, _ in run.work_reports if tid not in pinned)

@@ -37,7 +37,8 @@ def chain_cases(*producers):
 
 
 def perf_chain_cases(producer):
-    """The raw records: `perf script` adds a guess of its own, made by a 64-bit unwinder."""
+    """Prints the raw records, because `perf script` otherwise adds a guess from a 64-bit unwinder.
+    """
     script = 'perf record -BN -e cpu-clock:u -F 999 -g "$1" 0.5 >&2; perf script -D'
     return {("perf", producer): shell(script, chain_program(producer))}
 
@@ -75,7 +76,7 @@ def patched_cases():
 
 
 def r11_cases():
-    """Its CPU has no SVE."""
+    """This guest's CPU has no SVE."""
     return chain_cases("clang-thumb-r11", "clang-thumb-r7", "gcc-arm") | {
         "vg": record("--regs", "vg", *SAMPLES, "--", "echo", "ran"),
         "open-vg": Case((cross_workload("arm64", "registers/open_vg"),)),
@@ -139,13 +140,15 @@ def test_perf_gets_vg_on_a_clock_only_when_patched(stock, patched):
 def addresses_by(tool, text):
     if tool == "bpf":
         return [words.split() for words in re.findall(r"^chain (.*)", text, re.M)]
-    # The first entry only says that user mode's follow.
+    # The first entry is a marker, which says that user mode's addresses follow.
     return [re.findall(r": (\w+)", lines)[1:]
             for lines in re.findall(r"FP chain.*\n((?:\.{5} .*\n)+)", text)]
 
 
 def share_right(guest, tool, producer):
-    """Of the chains that start in the leaf, those with the true callers and each one's mode."""
+    """Returns the share of the chains from the leaf that have the true callers, each in its right
+    mode.
+    """
     recording = guest[tool, producer]
     assert recording.status == 0, recording.stderr
     symbols = sorted((address & ~1, name) for name, address
@@ -158,8 +161,8 @@ def share_right(guest, tool, producer):
               for words in addresses_by(tool, recording.stdout)]
     in_leaf = [chain for chain in chains if chain[0][0] == CHAIN[0]]
     assert len(in_leaf) > 30
-    due = [(name, "thumb" in producer) for name in CHAIN]
-    return sum(chain[:len(CHAIN)] == due for chain in in_leaf) / len(in_leaf)
+    expected = [(name, "thumb" in producer) for name in CHAIN]
+    return sum(chain[:len(CHAIN)] == expected for chain in in_leaf) / len(in_leaf)
 
 
 @pytest.mark.parametrize("kernel, tool, producer, share", [

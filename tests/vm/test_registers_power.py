@@ -5,9 +5,10 @@ import re
 from harness.guest import cross_workload, guest_fixture, record, shell
 from harness.registers import SAMPLES, assert_known, numbers, parked, sample_lines
 
-# perf's default list has more, which only the hardware's events offer. It has no `result`.
-PERFS = [*(f"r{number}" for number in range(32)),
-         *"nip msr orig_r3 ctr link xer ccr softe trap".split()]
+# perf's default list has more registers, which only hardware events offer. perf lacks the register
+# `result`.
+PERF_REGISTERS = [*(f"r{number}" for number in range(32)),
+                  *"nip msr orig_r3 ctr link xer ccr softe trap".split()]
 
 
 def cases():
@@ -15,7 +16,7 @@ def cases():
         "known": shell("""unspool record -F 499 --no-lines --regs all --samples samples.jsonl -- \\
                               perf record -B -N -e cpu-clock:u -F 499 --intr-regs="$2" "$1" 0.4
                           perf script -F sym,ip,iregs | grep parked""",
-                       cross_workload("ppc64le", "registers/known"), ",".join(PERFS)),
+                       cross_workload("ppc64le", "registers/known"), ",".join(PERF_REGISTERS)),
         "faults": shell("""unspool record -e page-faults -c 1 --no-lines \\
                                --regs trap,dar,dsisr,nip --samples samples.jsonl -- sleep 0"""),
         "help": record("--regs", "help"),
@@ -41,7 +42,7 @@ def test_they_agree_with_perf(guest):
     assert len(lines) > 50
     for line in lines:
         assert {name: int(text, 16) for name, text in re.findall(r"(\w+):(0x\w+)", line)} == {
-            name: ours[name] for name in PERFS}
+            name: ours[name] for name in PERF_REGISTERS}
 
 
 def test_a_page_fault_has_its_address(guest):

@@ -42,7 +42,7 @@ CASES = pytest.mark.parametrize("case, kind", [("ymm", "ymm"), ("initial", "xmm"
 @CASES
 @pytest.mark.parametrize("kernel", ["stock", "oldest"])
 def test_a_stock_kernel_gives_right_values(request, kernel, case, kind):
-    """How many it gives depends on how soon the emulator's host lets the switch happen."""
+    """The number of values depends on how soon the emulator's host lets the task switch happen."""
     recording = request.getfixturevalue(kernel)[case]
     assert len(check_lanes(recording, kind)) > 30
     assert "by a forced switch-out" in recording.stderr

@@ -1,4 +1,4 @@
-"""tests/vm/run itself."""
+"""Tests of tests/vm/run, the script that boots the guests."""
 
 import random
 import subprocess
@@ -45,7 +45,7 @@ def test_panic_is_a_failure_and_shows_the_console():
 
 @pytest.mark.parametrize("oops, boots", [("Oops: int3: 0000 [#1]", 2), ("Oops: 0000 [#1]", 1)],
                          ids=["emulators-fault", "kernels-fault"])
-def test_only_the_emulators_own_fault_earns_another_boot(tmp_path, recwarn, oops, boots):
+def test_a_guest_is_booted_again_only_after_a_fault_of_the_emulator(tmp_path, recwarn, oops, boots):
     crashes_once = tmp_path / "run"
     crashes_once.write_text(f"""#!/bin/sh
         echo >>"$0.boots"; [ -e "$0.crashed" ] && exit

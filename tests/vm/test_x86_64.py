@@ -21,10 +21,11 @@ CHAINS = {
                for name in portable.SHAPES["alternate_in_thread"]],
 }
 
-# The second CPU is offline at the start, and twice comes and goes. Then a trial of suspending takes
-# it down and up, unannounced. Last it comes while a flood of other announcements drowns its own.
-# The recorder learns of each within two of its turns, and reads /proc again within the next.
-# It then doubts the samples that it has yet to read, so each run waits until those are in.
+# The second CPU is offline at the start, and twice goes online and offline. Then a test of
+# suspending takes it down and up without a uevent. Last, it goes online while a flood of other
+# uevents makes its own get lost. unspool notices each change within two rounds of its loop, and
+# reads /proc again in the next. It distrusts the samples that it has not read by then, so each run
+# waits for those rounds.
 HOTPLUG = """online() { echo $1 >/sys/devices/system/cpu/cpu1/online; }
 sleeps() { grep ^voluntary /proc/$recorder/status; }
 await_turn() {
@@ -57,7 +58,7 @@ run
 kill $recorder; wait $recorder"""
 
 
-# The one has four levels of page tables, and the other five.
+# The first guest has four levels of page tables, and the second has five.
 KERNELS = {"6.1": ["--append", "no5lvl"], "stock": []}
 
 
@@ -91,7 +92,7 @@ def test_chain(guest, case):
     assert_chain(guest[case], CHAINS[case])
 
 
-def test_stack_pointer_cannot_lead_us_into_the_kernel(guest):
+def test_stack_pointer_into_the_kernel_copies_nothing(guest):
     """Had the kernel's bytes been copied, the reason would be a bad return address."""
     astray = system.finished(guest["in-kernel"]).working.where(
         lambda stack: stack.user_names[-1] == "astray")
@@ -105,7 +106,7 @@ def test_numa_balancing_hides_gos_own_records_in_a_long_call(guest):
 
 
 def test_cpu_that_comes_and_goes(tmp_path):
-    """Two CPUs rule out --icount, so no number of samples is due."""
+    """Two CPUs rule out --icount, so the number of samples is not checked."""
     cases = {"hotplug": shell(HOTPLUG, workload("chain"), rate=199)}
     recording = system.finished(run_cases("x86_64", cases, tmp_path, "--kernel", "6.1",
                                           "--package", "libc6-dbg")["hotplug"])

@@ -1,4 +1,4 @@
-"""What tests/vm/run is made of: the machines, their root file system, and QEMU."""
+"""The parts of tests/vm/run: the machines, their root file system, and QEMU."""
 
 
 class Failure(Exception):

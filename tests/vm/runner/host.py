@@ -14,7 +14,7 @@ from . import Failure
 
 
 def run(*command, **options):
-    """Returns a tool's stdout, which must never become ours."""
+    """Returns a tool's output. It must not reach stdout, which is for the guest's command."""
     result = subprocess.run(list(map(str, command)), stdin=subprocess.DEVNULL,
                             stdout=subprocess.PIPE, text=True, **options)
     if result.returncode:
@@ -46,7 +46,9 @@ class Kernel:
 
 
 def kernel(machine, choice):
-    """`choice` names a kernel of ours or Debian's, or is the path of an image without modules."""
+    """`choice` names a patched kernel or one of Debian's, or is the path of an image without
+    modules.
+    """
     if choice in machine.patched:
         image = run(ROOT / "kernel-patches/build", machine.name, *machine.patched[choice])
         return Kernel(Path(image.rstrip("\n")), [])
@@ -64,14 +66,14 @@ def make(architecture, name="unspool", makefiles=()):
     native = architecture == platform.machine().replace("aarch64", "arm64")
     folder = BUILD if native else BUILD / architecture
 
-    def for_make(path):  # It tells targets apart by their spelling.
+    def for_make(path):  # make tells targets apart by the spelling of their paths.
         return path.relative_to(ROOT) if path.is_relative_to(ROOT) else path
 
     install("build")
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        # An outer make's flags name a job server that we have no descriptors for.
+        # An outer make's flags name a job server whose descriptors this process does not have.
         run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={for_make(BUILD)}",
             *(f"--file={file}" for file in ["Makefile", *makefiles]),
             *[f"ARCH={architecture}"] * (not native), for_make(folder / name),

@@ -9,7 +9,7 @@ class Machine:
     debian: str
     compat: tuple[str, ...]  # Debian's architectures whose programs the kernel also runs
     kernels: dict[str, str]  # Debian's metapackages, by the name that --kernel takes
-    patched: dict[str, tuple[str, ...]]  # the same for arguments of kernel-patches/build
+    patched: dict[str, tuple[str, ...]]  # arguments of kernel-patches/build, by that name too
     qemu: tuple[str, ...]
     cpu: str
     console: str

@@ -6,13 +6,13 @@ import time
 
 from . import Failure
 
-# In the order of the job script's port numbers. They are files on our side: QEMU never has to hold
-# data back for a file, so nothing is still on its way when the guest powers off.
+# These are in the order of the job script's port numbers. On the host, each port is a file. QEMU
+# never has to hold data back for a file, so no data is lost when the guest powers off.
 PORTS = ["stdout", "stderr", "files", "status"]
 
 
 def command_line(machine, kernel, initramfs, options):
-    # An oops ends the guest like a panic: it must not pass for success.
+    # An oops ends the guest as a panic does, so that it cannot pass for success.
     arguments = [f"console={machine.console}", "quiet", "panic=-1", "oops=panic",
                  "mitigations=off", "cryptomgr.notests", *options.append]
     command = [*machine.qemu, "-accel", "tcg", "-cpu", options.cpu or machine.cpu,
@@ -25,7 +25,7 @@ def command_line(machine, kernel, initramfs, options):
     for number, name in enumerate(PORTS, 1):
         command += ["-chardev", f"file,id={name},path={name}",
                     "-device", f"virtserialport,chardev={name},nr={number}"]
-    # However we end, the guest goes with us.
+    # The kernel kills QEMU when this process ends, in whatever way that happens.
     return ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
 
 

@@ -1,7 +1,7 @@
 """A guest's root file system: an initramfs of cpio archives, each unpacked over those before.
 
-The system's layers come first. The job's layer depends on no one system: any root that has busybox
-and that runs /job/run as root, with /dev, /proc and /sys mounted, will do.
+The system's layers come first. The job's layer works on any system that has busybox, and that runs
+/job/run as root with /dev, /proc and /sys mounted.
 """
 
 import lzma
@@ -15,7 +15,7 @@ from harness.build import cached
 from . import Failure, host
 
 SCRIPTS = Path(__file__).parent
-# The kernel unpacks every byte at every boot, and character sets are most of libc's.
+# The kernel unpacks every byte at every boot, so libc's large character sets are left out.
 WITHOUT_UNUSED = ["-name", "gconv", "-prune", "-o"]
 HOSTS = "127.0.0.1 localhost\n::1 localhost\n"
 

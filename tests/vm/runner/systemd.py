@@ -7,9 +7,9 @@ from harness.build import cached
 
 from . import Failure, host, root
 
-# /lib is a link here, which a later layer's folder of that name would replace.
+# On this system /lib is a link, and a folder of that name in a later layer would replace it.
 MODULES = "usr/lib/modules"
-# A getty would hold the boot up, waiting for a device that no udev announces.
+# A getty would delay the boot, because it waits for a device and there is no udev to announce it.
 PARAMETERS = ["rdinit=/lib/systemd/systemd", "rw", "systemd.unit=job.service",
               "systemd.mask=serial-getty@ttyS0.service", "systemd.default_timeout_start_sec=900"]
 JOB_UNIT = """[Unit]
