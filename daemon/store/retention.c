@@ -47,11 +47,9 @@ static void deletion_note(struct deletions *deletions, const char *name, uint64_
 static char *duration_text(uint64_t duration)
 {
 	uint64_t unit = duration >= 2 * DAY ? DAY : duration >= 2 * HOUR ? HOUR : MINUTE;
+	const char *name = unit == DAY ? "day" : unit == HOUR ? "hour" : "minute";
 
-	return string_format("%" PRIu64 " %s%s", duration / unit,
-			     unit == DAY    ? "day"
-			     : unit == HOUR ? "hour"
-					    : "minute",
+	return string_format("%" PRIu64 " %s%s", duration / unit, name,
 			     duration / unit == 1 ? "" : "s");
 }
 

@@ -72,8 +72,11 @@ static char *url_make(CURL *curl, const struct push_config *config)
 
 	while (config->url[length - 1] == '/')
 		length--;
-	if (!strncmp(config->url + length - strlen("/ingest"), "/ingest", strlen("/ingest")) &&
-	    config->url[length - strlen("/ingest") - 1] != '/')
+
+	/* The setting may name the route too. A host that is called "ingest" is not that route. */
+	scoped_free char *base = allocated(strndup(config->url, length));
+
+	if (text_ends_with(base, "/ingest") && !text_ends_with(base, "//ingest"))
 		length -= strlen("/ingest");
 	return string_format("%.*s/ingest?name=%s&format=pprof&spyName=unspool", length,
 			     config->url, escaped);

@@ -13,12 +13,6 @@
 const char *const query_label_keys[] = { "pid",	 "tid",		 "comm",   "thread", "cgroup",
 					 "unit", "container_id", "unwind", NULL };
 
-struct parser {
-	struct query *query;
-	const char *since, *until; /* the request's own texts */
-	int error;
-};
-
 static int selector_parse(struct query *query, const char *key, const char *value)
 {
 	struct pattern **pattern = !strcmp(key, "focus")    ? &query->filter.focus
@@ -41,18 +35,6 @@ static int selector_parse(struct query *query, const char *key, const char *valu
 		key);
 }
 
-static void argument_parse(void *context, const char *key, const char *value)
-{
-	struct parser *parser = context;
-
-	if (!strcmp(key, "since"))
-		parser->since = value;
-	else if (!strcmp(key, "until"))
-		parser->until = value;
-	else if (*key && !parser->error)
-		parser->error = selector_parse(parser->query, key, value);
-}
-
 /* A query's "+" arrives as a space, also where it was typed as the sign of a zone. */
 static char *time_as_typed(const char *text, uint64_t now)
 {
@@ -70,12 +52,11 @@ static char *time_as_typed(const char *text, uint64_t now)
 	return copy;
 }
 
-static int times_parse(struct parser *parser)
+static int times_parse(struct query *query, const char *given_since, const char *given_until)
 {
-	struct query *query = parser->query;
 	uint64_t now = clock_now(CLOCK_REALTIME);
-	scoped_free char *since = time_as_typed(parser->since, now);
-	scoped_free char *until = time_as_typed(parser->until, now);
+	scoped_free char *since = time_as_typed(given_since, now);
+	scoped_free char *until = time_as_typed(given_until, now);
 	bool is_instant = since && until && !strcmp(since, until);
 	struct time_range_text text = { since, is_instant ? NULL : until, "" };
 
@@ -98,10 +79,19 @@ static int times_parse(struct parser *parser)
 
 int query_parse(struct query *query, const struct request *request)
 {
-	struct parser parser = { .query = query };
+	scoped_free argument_list arguments = request_arguments(request);
+	const char *since = NULL, *until = NULL;
+	int r = 0;
 
-	request_for_each_argument(request, argument_parse, &parser);
-	return parser.error ? parser.error : times_parse(&parser);
+	array_for_each(argument, &arguments) {
+		if (!strcmp(argument->key, "since"))
+			since = argument->value;
+		else if (!strcmp(argument->key, "until"))
+			until = argument->value;
+		else if (*argument->key && r == 0)
+			r = selector_parse(query, argument->key, argument->value);
+	}
+	return r < 0 ? r : times_parse(query, since, until);
 }
 
 void query_deinit(struct query *query)

@@ -20,28 +20,20 @@ struct reply reply_line(unsigned int code, const char *format, ...)
 			       -1 };
 }
 
-struct visitor {
-	void (*visit)(void *context, const char *key, const char *value);
-	void *context;
-};
-
-static enum MHD_Result argument_visit(void *context, enum MHD_ValueKind kind, const char *key,
-				      const char *value)
+static enum MHD_Result argument_add(void *list, enum MHD_ValueKind kind, const char *key,
+				    const char *value)
 {
-	const struct visitor *visitor = context;
-
 	(void)kind;
-	visitor->visit(visitor->context, key, value ?: "");
+	array_append((argument_list *)list, (struct argument){ key, value ?: "" });
 	return MHD_YES;
 }
 
-void request_for_each_argument(const struct request *request,
-			       void (*visit)(void *context, const char *key, const char *value),
-			       void *context)
+argument_list request_arguments(const struct request *request)
 {
-	MHD(get_connection_values)
-	(request->connection, MHD_GET_ARGUMENT_KIND, argument_visit,
-	 &(struct visitor){ visit, context });
+	argument_list list = { 0 };
+
+	MHD(get_connection_values)(request->connection, MHD_GET_ARGUMENT_KIND, argument_add, &list);
+	return list;
 }
 
 const char *request_header(const struct request *request, const char *name)

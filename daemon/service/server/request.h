@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/base/dlopen.h"
+#include "daemon/base/memory.h"
 #include "daemon/service/config.h"
 #include "daemon/service/status.h"
 
@@ -40,7 +41,12 @@ const char *request_header(const struct request *request, const char *name);
 /* Returns the password of Basic authentication, to be freed; or NULL if there is none. */
 char *request_password(const struct request *request);
 
-/* Passes each of the query's arguments to @visit, in order. One without "=" has the value "". */
-void request_for_each_argument(const struct request *request,
-			       void (*visit)(void *context, const char *key, const char *value),
-			       void *context);
+/* The texts belong to the request. An argument without "=" has the value "". */
+struct argument {
+	const char *key, *value;
+};
+
+typedef ARRAY(struct argument) argument_list;
+
+/* Returns the arguments of the query in order, as an array that the caller frees. */
+argument_list request_arguments(const struct request *request);

@@ -33,21 +33,7 @@ static const struct scraper {
 	{ "other", "", .naming_time = 0 },
 };
 
-struct arguments {
-	const char *seconds, *client;
-};
-
 static _Atomic int running;
-
-static void argument_note(void *context, const char *key, const char *value)
-{
-	struct arguments *arguments = context;
-
-	if (!strcmp(key, "seconds"))
-		arguments->seconds = value;
-	if (!strcmp(key, "client"))
-		arguments->client = value;
-}
 
 /* Returns NULL if @name is given and unknown. */
 static const struct scraper *scraper_find(const char *name, const char *agent)
@@ -110,24 +96,30 @@ static int profile_await(const struct request *request, struct scrape_request wa
 
 struct reply scrape_reply(const struct request *request)
 {
-	struct arguments arguments = { .seconds = DEFAULT_SECONDS };
+	scoped_free argument_list arguments = request_arguments(request);
+	const char *seconds = DEFAULT_SECONDS, *client = NULL;
 	uint64_t duration;
 
-	request_for_each_argument(request, argument_note, &arguments);
+	array_for_each(argument, &arguments) {
+		if (!strcmp(argument->key, "seconds"))
+			seconds = argument->value;
+		if (!strcmp(argument->key, "client"))
+			client = argument->value;
+	}
 
 	const struct scraper *scraper =
-		scraper_find(arguments.client, request_header(request, "User-Agent") ?: "");
+		scraper_find(client, request_header(request, "User-Agent") ?: "");
 
-	if (!parse_duration(arguments.seconds, &duration) || !duration || duration % SECOND ||
+	if (!parse_duration(seconds, &duration) || !duration || duration % SECOND ||
 	    duration > MAX_SCRAPE_SECONDS * SECOND)
 		return reply_line(
 			400,
 			"seconds cannot be \"%.40s\"; give a whole number of seconds from 1 to %d, such as 30 or 2min",
-			arguments.seconds, MAX_SCRAPE_SECONDS);
+			seconds, MAX_SCRAPE_SECONDS);
 	if (!scraper)
 		return reply_line(400,
 				  "client cannot be \"%.40s\"; give parca, alloy, pprof or other",
-				  arguments.client);
+				  client);
 
 	struct scrape_request wanted = { duration, scraper->naming_time };
 

@@ -25,10 +25,8 @@ static bool setup_receive(struct http_server *server, struct bytes *config, int 
 	scoped_free struct bytes nothing = { 0 };
 	scoped_fd status = -1;
 	enum message_kind kind;
-	int type;
 
-	if (getsockopt(CHANNEL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
-	    channel_receive(CHANNEL_FD, &kind, config, &status, NO_DEADLINE) < 0 ||
+	if (channel_receive(CHANNEL_FD, &kind, config, &status, NO_DEADLINE) < 0 ||
 	    config->count != sizeof(*server->config) ||
 	    channel_receive(CHANNEL_FD, &kind, &nothing, folder, NO_DEADLINE) < 0 ||
 	    channel_receive(CHANNEL_FD, &kind, &nothing, listener, NO_DEADLINE) < 0)

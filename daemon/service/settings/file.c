@@ -5,11 +5,10 @@
 #include "daemon/base/error.h"
 #include "daemon/base/text.h"
 #include "daemon/service/settings/table.h"
+#include "daemon/service/settings/trim.h"
 
 #define MAX_LINE_SIZE (2 * CONFIG_TEXT_SIZE)
 #define MAX_FILE_SIZE (1 << 20)
-#define BLANKS " \t\v\f"
-#define BYTE_ORDER_MARK u8"\uFEFF"
 #define NO_BREAK_SPACE u8"\u00A0"
 
 struct parser {
@@ -49,13 +48,6 @@ static int unknown_key_refuse(const char *place, const char *key)
 			 names);
 }
 
-static char *trimmed(char *text)
-{
-	for (size_t end = strlen(text); end && strchr(BLANKS, text[end - 1]);)
-		text[--end] = '\0';
-	return text + strspn(text, BLANKS);
-}
-
 /* Text that was copied from a web page has no-break spaces. A quoted value keeps them. */
 static void no_break_spaces_replace(char *line)
 {
@@ -69,7 +61,7 @@ static void no_break_spaces_replace(char *line)
 
 static bool is_empty_or_comment(const char *text)
 {
-	char first = text[strspn(text, BLANKS)];
+	char first = text[strspn(text, WHITE_SPACE)];
 
 	return !first || first == '#' || first == ';';
 }
@@ -90,8 +82,8 @@ static char *value_unwrap(char *text)
 	char *end = text;
 
 	while (!is_empty_or_comment(end)) {
-		end += strspn(end, BLANKS);
-		end += strcspn(end, BLANKS);
+		end += strspn(end, WHITE_SPACE);
+		end += strcspn(end, WHITE_SPACE);
 	}
 	*end = '\0';
 	return text;
@@ -169,7 +161,7 @@ int config_file_read(struct config *config, const char *path, bool may_be_missin
 		return error_set(EFBIG, "%s has too much text; keep the file under 1 MB", path);
 
 	struct parser parser = { .config = config };
-	char *line = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+	char *line = after_byte_order_mark(text);
 	int r = 0;
 
 	while (r == 0 && line < text + size) {

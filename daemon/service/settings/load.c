@@ -1,14 +1,12 @@
 #include "daemon/service/settings/load.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "daemon/base/error.h"
 #include "daemon/os/paths.h"
 #include "daemon/service/settings/file.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "daemon/service/settings/trim.h"
 
 /* Reads the file that the setting @name points to, if any, and trims the white space around it. */
 static int content_read(const char *name, const char *path, char *content, size_t size)
@@ -27,14 +25,10 @@ static int content_read(const char *name, const char *path, char *content, size_
 		return error_set(EINVAL, "the %s %s is not text of under %zu KB; check the path",
 				 name, path, size >> 10);
 
-	size_t read_length = length;
-	size_t start = strncmp(content, BYTE_ORDER_MARK, 3) ? 0 : 3;
+	scoped_free char *copy = allocated(strndup(content, length));
 
-	start += strspn(content + start, " \t\r\n");
-	while ((size_t)length > start && isspace((unsigned char)content[length - 1]))
-		length--;
-	memmove(content, content + start, length - start);
-	memset(content + length - start, 0, read_length - (length - start));
+	/* This also pads the content with zeros, as struct config requires. */
+	stpncpy(content, trimmed(after_byte_order_mark(copy)), length);
 	if (!*content)
 		return error_set(EINVAL, "the %s %s is empty; fill it, or take the setting out",
 				 name, path);

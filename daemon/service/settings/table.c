@@ -9,6 +9,7 @@
 #include "daemon/base/parse.h"
 #include "daemon/os/procfs.h"
 #include "daemon/record/sink.h"
+#include "daemon/service/settings/trim.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define NAME_CHARACTERS LETTERS "0123456789."
@@ -157,13 +158,6 @@ static bool url_parse(const struct setting *setting, const char *text, void *fie
 static bool service_parse(const struct setting *setting, const char *text, void *field)
 {
 	return !text[strspn(text, NAME_CHARACTERS "-/")] && text_parse(setting, text, field);
-}
-
-static char *trimmed(char *text)
-{
-	for (size_t end = strlen(text); end && isblank((unsigned char)text[end - 1]);)
-		text[--end] = '\0';
-	return text + strspn(text, " \t");
 }
 
 /*
