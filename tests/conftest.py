@@ -16,12 +16,15 @@ from harness.recording import Lab  # noqa: E402
 
 
 @pytest.fixture
-def turn(request, tmp_path_factory):
-    """The kernel's reports on mappings are the whole machine's, so a test that floods them runs
-    beside no other recording. The gate keeps those that come later from overtaking it."""
+def flood_lock(request, tmp_path_factory):
+    """Runs a test that is marked `floods` while no other test is recording.
+
+    The kernel reports the mappings of the whole machine, so a flood of them would disturb other
+    recordings. The gate keeps tests that start later from overtaking one that waits for the lock.
+    """
     shared = tmp_path_factory.getbasetemp().parent
     floods = request.node.get_closest_marker("floods")
-    with open(shared / "turn", "w") as lock:
+    with open(shared / "lock", "w") as lock:
         with open(shared / "gate", "w") as gate:
             fcntl.flock(gate, fcntl.LOCK_EX)
             fcntl.flock(lock, fcntl.LOCK_EX if floods else fcntl.LOCK_SH)
@@ -29,7 +32,7 @@ def turn(request, tmp_path_factory):
 
 
 @pytest.fixture
-def lab(tmp_path, turn):
+def lab(tmp_path, flood_lock):
     """Runs unspool and workloads in the test's own folder."""
     if os.geteuid():
         pytest.skip("loading BPF programs needs root; run `sudo make test`")
@@ -40,7 +43,7 @@ def lab(tmp_path, turn):
 
 @pytest.fixture
 def publish():
-    """Copies a file to where every user can run it; the checkout and the cache may be private."""
+    """Copies a file to where every user can run it, since the checkout may be private."""
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o1777)
         yield lambda path: Path(shutil.copy(path, folder))
@@ -62,7 +65,7 @@ def cgroup(lab):
 
 @pytest.fixture
 def figure(record_property):
-    """Notes what an oracle compared, to be printed after the tests."""
+    """Notes a line about what an oracle compared, which is printed after the tests."""
     return lambda line: record_property("figure", line)
 
 

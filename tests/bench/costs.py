@@ -1,4 +1,4 @@
-"""What a sample costs each profiler: with names alone, and with inlined functions."""
+"""Measures what a sample costs each profiler, with and without lines and inlined functions."""
 
 import collections
 import sys
@@ -31,7 +31,7 @@ def compare(title, profilers, programs, options):
         print(f"Measuring {program}", file=sys.stderr)
         baseline, runs = [], collections.defaultdict(list)
         measure.alone(command)  # Fills the page cache.
-        # In turns, so that a drift in the machine's speed falls on all alike.
+        # The profilers alternate, so that a drift in the machine's speed affects all alike.
         for _ in range(options.repeat):
             baseline.append(measure.alone(command))
             for profiler in profilers:
@@ -66,7 +66,7 @@ def without_lines(options, folder):
 
 
 def with_lines(options, folder):
-    """samply has one way to name frames, which the other section measures."""
+    """Leaves out samply, whose only way of naming frames without_lines() measures."""
     if profilers := [profiler(lines=True) for profiler in (Unspool, Perf)
                      if profiler.name in options.profilers]:
         compare("Cost with lines", profilers, commands(options, folder, PROGRAMS_WITH_LINES),

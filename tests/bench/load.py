@@ -1,4 +1,4 @@
-"""Whether unspool keeps up with large stacks from every CPU, and how many it could take."""
+"""Measures whether unspool keeps up with large stacks from every CPU, and its highest rate."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from section import print_table
 from stages import FILES, OBSERVER_RATE, RING, TALLY, UNWINDING, observe, stage_of
 
 RATE = 9999
-# Frames, and the bytes of each.
+# Each shape is a number of frames and the size of each frame in bytes.
 SHAPES = [(32, 64), (64, 1024), (512, 128)]
 
 
@@ -37,7 +37,10 @@ def row(command, threads):
 
 
 def division(command):
-    """The first thread unwinds too, so its time alone overstates what no other could do."""
+    """Splits the cost of a sample into what only the first thread can do, and the rest.
+
+    The first thread also unwinds, so its whole time would overstate the serial part.
+    """
     own, recorded = observe(command, RATE, "--threads", 2)
     capture = own.where(lambda stack: stage_of(stack) in (FILES, RING, UNWINDING, TALLY))
     first = capture.labelled(thread="unspool")

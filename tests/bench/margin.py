@@ -1,4 +1,4 @@
-"""What one more sample costs each profiler, and how long it holds up the workload."""
+"""Measures what one more sample costs each profiler, and how long it pauses the workload."""
 
 import collections
 from statistics import median
@@ -44,7 +44,7 @@ def one_more_sample(options, folder):
 
 
 def pause(options, folder):
-    """How long one sample keeps the workload off its CPU, and what registers add."""
+    """Measures how long a sample keeps the workload off its CPU, with and without registers."""
     lines = ["--samples", "samples.jsonl"]
     profilers = {"perf -g": PerfFramePointers(), "perf": Perf(), "unspool": Unspool(),
                  "unspool --regs gpr": Unspool(more=["--regs", "gpr", *lines]),

@@ -1,4 +1,4 @@
-"""One run of one profiler on one program. docs/benchmarks.md gives the method."""
+"""Measures one run of one profiler on one program. docs/benchmarks.md gives the method."""
 
 import collections
 import contextlib
@@ -15,7 +15,8 @@ from harness.recording import wait_until
 from harness.timing import Timer, Times
 
 ANONYMOUS = re.compile(r"^Rss(?:Anon|Shmem):\s+(\d+) kB", re.M)
-# The kernel counts the rings of BPF and of perf events among mapped files; we do not.
+# The kernel counts the rings of BPF and of perf events as mapped files. Here they count as the
+# profiler's own memory.
 RING = re.compile(r"^([0-9a-f]+)-.* anon_inode:.*\n(?:.*\n)*?Rss: +(\d+) kB", re.M)
 
 
@@ -49,7 +50,7 @@ def running(command, folder):
 
 
 def wait_until_sampling(wrapper):
-    """Until the unspool that `wrapper` runs has begun, or has failed."""
+    """Waits until the unspool that `wrapper` runs has started sampling, or has failed."""
     def has_begun():
         return any(proc_text(pid, "comm") == "unspool\n" and is_sampling(pid)
                    for pid in family(wrapper.pid)[1:])
@@ -70,7 +71,7 @@ def alone(command):
 
 
 def profiled(profiler, command, rate):
-    """The profiler's own CPU is that of its whole process tree, less the workload's."""
+    """Measures a run. The profiler's own CPU is that of its process tree, less the workload's."""
     with scratch() as folder:
         timer = Timer(folder / "workload.times")
         total = sum(timed(step, folder, profiler.prefix).cpu
@@ -79,15 +80,15 @@ def profiled(profiler, command, rate):
         return Run(total - workload.cpu, workload, profiler.stacks(folder))
 
 
-def resident_bytes(pid, spared):
-    """Of a process and its descendants, but for those from the program `spared` down."""
-    return 1024 * sum(int(size) for member in family(pid, spared)
+def resident_bytes(pid, excluded):
+    """Returns the memory of a process tree, less the subtrees that run the program `excluded`."""
+    return 1024 * sum(int(size) for member in family(pid, excluded)
                       for size in [*ANONYMOUS.findall(proc_text(member, "status")),
                                    *dict(RING.findall(proc_text(member, "smaps"))).values()])
 
 
 def peak_memory(profiler, command, rate):
-    """A run of its own, since watching a process slows it."""
+    """Returns the peak memory of a separate run, since polling a process slows it down."""
     peak = 0
     with scratch() as folder:
         workload = Timer(folder / "workload.times").around(*command)

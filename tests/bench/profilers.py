@@ -1,7 +1,8 @@
-"""The profilers that are compared: how each goes from a command to a named profile.
+"""The profilers that are compared, and how each gets from a command to a named profile.
 
-steps() gives the commands that are measured, run in turn in one folder. stacks() then reads what
-they left there, as counts of tuples of names from root to leaf; its time is not measured.
+steps() returns the commands that are measured, which run one after another in one folder. stacks()
+then reads what they left there, as counts of tuples of names from root to leaf. Its time is not
+measured.
 """
 
 import collections
@@ -67,7 +68,7 @@ class Perf:
 
 
 class PerfFramePointers(Perf):
-    """The price to match. Its stacks are wrong on programs without frame pointers."""
+    """The cost that unspool aims to match. Without frame pointers, its stacks are wrong."""
     name = "perf -g"
     method = "fp"
 
@@ -110,7 +111,7 @@ class Samply:
             for index, (prefix, frame) in enumerate(zip(table["prefix"], table["frame"])):
                 name = names.get(self.place(profile, thread, frame), "[unknown]")
                 stacks[index] = (*stacks[prefix], name)
-            # While a thread sleeps samply adds samples that it never took; they used no CPU.
+            # While a thread sleeps, samply adds samples that it never took. Those used no CPU.
             samples = thread["samples"]
             counter.update(stacks[index] for index, cpu
                            in zip(samples["stack"], samples["threadCPUDelta"]) if cpu)

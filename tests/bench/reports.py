@@ -1,4 +1,4 @@
-"""The speed of `unspool report` and of its page. docs/benchmarks.md gives the method."""
+"""Measures `unspool report` and the flame graph. docs/benchmarks.md gives the method."""
 
 import os
 import random
@@ -15,7 +15,7 @@ from section import print_table
 FILES_A_DAY = 1440
 PAGE_STACKS = 100_000
 
-# From the click to the end of the frame that shows its result.
+# This script returns the time from a click to the end of the frame that shows its result.
 TIMED_CLICK = """
 const [x, y, done] = arguments, canvas = document.getElementById("canvas"), before = location.hash;
 const {left, top} = canvas.getBoundingClientRect(), start = performance.now();
@@ -40,7 +40,7 @@ def store(folder, minutes, count):
 
 
 def usage(command, folder, repeat):
-    """The medians of seconds, CPU-seconds and peak resident MB."""
+    """Returns the medians of seconds, CPU-seconds and peak resident MB."""
     runs = []
     for _ in range(repeat):
         output_of("/usr/bin/time", "-f", "%e %U %S %M", "-o", folder / "usage", *command)
@@ -50,7 +50,7 @@ def usage(command, folder, repeat):
 
 
 def build_host(options, folder):
-    """A day in which every minute has the same 5,000 stacks, in 500 new processes."""
+    """Measures a day in which every minute has the same 5,000 stacks, in 500 new processes."""
     rng, builder, day = random.Random(1), Builder(), folder / "build-host"
     day.mkdir()
     for number in range(5000):
@@ -76,7 +76,7 @@ def merge(options, folder):
                   store(folder / "hours", minutes, FILES_A_DAY // 10), day):
         figures = usage([UNSPOOL, "report", "-o", ours, files], folder, options.repeat)
         rows.append(["unspool report", len(os.listdir(files)), len(Profile(ours).stacks), *figures])
-    # Once, as it takes minutes.
+    # pprof runs only once, since it takes minutes.
     figures = usage(["go", "tool", "pprof", "-symbolize=none", "-proto", "-output", theirs,
                      *sorted(day.iterdir())], folder, 1)
     rows.append(["go tool pprof", FILES_A_DAY, len(Profile(theirs).stacks), *figures])
@@ -91,7 +91,7 @@ def merge(options, folder):
 
 
 def many_stacks(real):
-    """Real stacks, each with up to eight more of the profile's functions at its leaf."""
+    """Returns folded text of real stacks, each with up to eight more functions at its leaf."""
     rng = random.Random(1)
     stacks, names = list(real), sorted({name for stack in real for name in stack.split(";")})
     made = set()
@@ -101,22 +101,22 @@ def many_stacks(real):
 
 
 def thread_time(browser):
-    """The milliseconds of CPU that the page's own thread has taken."""
+    """Returns the milliseconds of CPU that the page's main thread has taken."""
     metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
     return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
 
 
 def visit(browser, path):
-    """Milliseconds on the clock and of CPU: for the first draw, and for each zoom."""
+    """Returns the wall and CPU milliseconds of the first draw, and of each zoom."""
     browser.open(path.as_uri())
     drawn = browser.driver.execute_async_script(NEXT_FRAME)
     browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
-    # The thread's time can be read only once its process is there, so the page is loaded again.
+    # The thread's time can be read only once its process exists, so the page is loaded again.
     before = thread_time(browser)
     browser.driver.refresh()
     browser.wait_for_redraw()
     first, zooms = (drawn, thread_time(browser) - before), []
-    # In at several places, and out again by the top row.
+    # The clicks zoom in at several places, and out again at the top row.
     for x, y in [(x, y) for x in (50, 400, 700, 1000) for y in (150, 250, 250, 10)]:
         before = thread_time(browser)
         if elapsed := browser.driver.execute_async_script(TIMED_CLICK, x, y):

@@ -1,4 +1,4 @@
-"""Whether unspool's time and memory grow faster than the job, at ten times the usual size."""
+"""Measures whether unspool's time and memory grow faster than a job that grows tenfold."""
 
 import collections
 import gzip
@@ -21,9 +21,9 @@ from harness.timing import Timer
 from section import print_table
 
 RATE = 4999
-# So that a million samples take seconds.
+# At this rate, a million samples take only seconds.
 STACKS_RATE = 49999
-# The default for RATE. That for STACKS_RATE would hide all other memory.
+# This is the default ring size at RATE. The default at STACKS_RATE would hide all other memory.
 RING_SIZE = "32M"
 PAGE = """<script>
 for (let i = 0, start = Date.now(); Date.now() - start < 2000; i++) {
@@ -43,7 +43,10 @@ class Run(NamedTuple):
 
 
 def contents(path):
-    """The rest of a Run. It makes no object for each stack, as Profile would."""
+    """Returns the fields of a Run that the profile gives.
+
+    It does not use Profile, which would make an object for each of a million stacks.
+    """
     message = message_class().FromString(gzip.decompress(path.read_bytes()))
     text = list(message.string_table)
     functions = {function.id: text[function.name] for function in message.function}
@@ -57,11 +60,11 @@ def contents(path):
               for loss in ("lost", "mapping records lost"))]
 
 
-def peak_until_end(timer, spared=None):
+def peak_until_end(timer, excluded=None):
     peak = 0
     while timer.poll() is None:
         for child in proc_text(timer.pid, f"task/{timer.pid}/children").split():
-            peak = max(peak, measure.resident_bytes(int(child), spared))
+            peak = max(peak, measure.resident_bytes(int(child), excluded))
         time.sleep(0.01)
     return peak
 
@@ -82,7 +85,7 @@ def launched(command, rate, folder):
 
 
 def attached(command, rate, folder):
-    """Once the workload has set up, and before it works."""
+    """Attaches to the workload after it has set up, and before it works."""
     lab, output = Lab(folder), folder / "workload.out"
     try:
         with open(output, "w") as file:
@@ -100,7 +103,7 @@ def attached(command, rate, folder):
 
 
 def chromium(folder):
-    """In a namespace without a network."""
+    """Returns a command that runs Chromium in a namespace without a network."""
     (folder / "page.html").write_text(PAGE)
     return ["unshare", "--net", "chromium", "--headless", "--no-sandbox", "--disable-gpu",
             "--dump-dom", folder / "page.html"]

@@ -1,4 +1,4 @@
-"""What the sections of the benchmark share: their programs, and the way that tables are printed."""
+"""The programs and the printing of tables, which the sections of the benchmark share."""
 
 from harness.programs import MORE_PROGRAMS, PROGRAMS, reaches_root
 
@@ -6,12 +6,12 @@ ALL_PROGRAMS = PROGRAMS | MORE_PROGRAMS
 
 
 def commands(options, folder, default):
-    """Of the programs that --programs names, or else of those in `default`."""
+    """Returns the command of each program that --programs names, or else of each in `default`."""
     return {name: ALL_PROGRAMS[name](folder, options.size) for name in options.programs or default}
 
 
 def print_table(title, header, rows):
-    """As Markdown, to be pasted into the docs."""
+    """Prints a table as Markdown, to be pasted into the docs."""
     cells = [[str(cell) for cell in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*cells)]
     cells.insert(1, ["-" * width for width in widths])

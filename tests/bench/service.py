@@ -1,4 +1,4 @@
-"""What the daemon costs with its default settings. docs/benchmarks.md has the method."""
+"""Measures the daemon with its default settings. docs/benchmarks.md gives the method."""
 
 import os
 import re
@@ -10,18 +10,18 @@ from harness.processes import family, proc_text
 from harness.recording import Lab
 from section import ALL_PROGRAMS, print_table
 
-# One interval, and time for its writer to end and be counted.
+# This is one interval, plus time for its profile to be written and counted.
 SECONDS = 64
 CASES = [("python3", "no"), ("make", "no"), ("make", "yes")]
 
 
 def tree(pid, name):
-    """That file in /proc, of a process and of each of its descendants."""
+    """Returns the file `name` in /proc of a process and of each of its descendants."""
     return [proc_text(member, name) for member in family(pid)]
 
 
 def cpu_seconds(pid):
-    """User and system time, with that of the children which have ended."""
+    """Returns the user and system time of a process tree, including children that have ended."""
     return sum(int(ticks) for stat in tree(pid, "stat")
                for ticks in stat.rpartition(")")[2].split()[11:15]) / os.sysconf("SC_CLK_TCK")
 

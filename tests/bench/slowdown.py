@@ -1,6 +1,7 @@
-"""How much each profiler slows the workload, from rounds of slices too short for drift to part.
+"""Measures how much each profiler slows the workload.
 
-All the profilers watch one process: an interrupt's price drifts too, by more than they differ.
+The machine's speed and the cost of an interrupt drift by more than the profilers differ. So all
+profilers watch one process, and each is switched on for a few milliseconds in every round.
 """
 
 import collections
@@ -14,15 +15,16 @@ from profilers import Perf, PerfFramePointers, Unspool
 from section import print_table
 
 RATES = [999, 9999]
-# The works of slices.py, and the CPU-seconds of one run.
+# The kinds of work in slices.py, and the CPU-seconds of one run of each.
 SECONDS = {"compute": 20, "converse": 4}
-# From the innermost out, which is also the order in which they end.
+# The profilers are nested. They are listed from the innermost out, which is the order in which they
+# end.
 PROFILERS = [Unspool(), Perf(), PerfFramePointers()]
 NAMES = [profiler.name for profiler in PROFILERS]
 
 
 def estimate(values):
-    """The median, and its 95% interval by order statistics, which assumes no distribution."""
+    """Formats the median and its 95% interval, by order statistics, which fit any distribution."""
     values = sorted(values)
     rank = int(len(values) / 2 - 0.98 * math.sqrt(len(values)))
     return f"{median(values):+.2%} ({values[rank]:+.2%} to {values[-1 - rank]:+.2%})"
@@ -49,8 +51,11 @@ class Trial:
     def excess(self, name, other):
         return estimate(times[name] / times[other] - 1 for times in self.rounds)
 
-    def share_of_samples_due(self, name):
-        """One far from 100% would mean that switching failed, or that many were lost."""
+    def share_of_expected_samples(self, name):
+        """Returns the samples taken as a share of those expected.
+
+        A share far from 100% means that switching failed, or that many samples were lost.
+        """
         return self.samples[name] / (sum(times[name] for times in self.rounds) / 1e9 * self.rate)
 
     def rows(self):
@@ -59,7 +64,7 @@ class Trial:
         for name in NAMES:
             yield [*trial, name, self.excess(name, "off"),
                    "" if name == "unspool" else self.excess(name, "unspool"),
-                   f"{self.share_of_samples_due(name):.0%}"]
+                   f"{self.share_of_expected_samples(name):.0%}"]
 
 
 def paired(options, folder):

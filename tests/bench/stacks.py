@@ -1,4 +1,4 @@
-"""How many of unspool's stacks are whole, and why the rest are not."""
+"""Measures how many of unspool's stacks are whole, and why the rest are not."""
 
 import collections
 

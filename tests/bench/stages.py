@@ -1,4 +1,4 @@
-"""Where unspool's own CPU goes, as a second unspool sees it."""
+"""Measures where unspool's own CPU time goes, by profiling it with a second unspool."""
 
 import collections
 import contextlib
@@ -19,7 +19,8 @@ OBSERVER_RATE = 9973
 START, FILES, RING, UNWINDING, TALLY, NAMING, WRITING, TEARDOWN, OTHER = STAGES = [
     "Process start and BPF load", "Mappings and files", "Waking and ring", "Unwinding", "Tally",
     "Naming", "Writing", "Teardown", "Other"]
-# The first rule that fits any frame of a stack, by its function or its source file, claims it.
+# A stack belongs to the stage of the first rule that matches the function or the source file of any
+# of its frames.
 RULES = [(stage, re.compile(pattern)) for stage, pattern in [
     (TEARDOWN, r"do_exit|exit|pipeline_close|session_close|profile_free"),
     (WRITING, r"profile_save|summary_print"),
@@ -41,7 +42,11 @@ def stage_of(stack):
 
 
 def observe(command, rate, *flags):
-    """unspool's stacks, and the workload's. It attaches, so that the observer follows it alone."""
+    """Returns the stacks of unspool and those of the workload.
+
+    The observed unspool attaches to the workload, so that the observer does not follow the workload
+    too.
+    """
     with measure.scratch() as folder, contextlib.closing(Lab(folder)) as lab:
         target = held(lab, *command)
         observer = [UNSPOOL, "record", "-F", OBSERVER_RATE, "-o", "observed.pb.gz", "--",
@@ -53,7 +58,10 @@ def observe(command, rate, *flags):
 
 
 def column(command, rate, repeat):
-    """Being observed costs CPU, so the shares are applied to the cost of runs that are not."""
+    """Returns the cost of each stage.
+
+    Being observed costs CPU, so the observed shares are applied to the cost of unobserved runs.
+    """
     runs, seen = [], collections.Counter()
     for _ in range(repeat):
         runs.append(measure.profiled(Unspool(), command, rate))

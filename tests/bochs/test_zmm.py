@@ -1,4 +1,4 @@
-"""ZMM0-31 and the masks on the patched kernel, in Bochs, since QEMU emulates no AVX-512."""
+"""Tests ZMM0-31 and the masks on the patched kernel. It uses Bochs, as QEMU has no AVX-512."""
 
 import os
 import shutil
@@ -57,7 +57,7 @@ def disc_make(folder):
     shutil.copy("/usr/lib/ISOLINUX/isolinux.bin", disc)
     shutil.copy("/usr/lib/syslinux/modules/bios/ldlinux.c32", disc)
     root.write(folder / "serial/job/run", JOB, 0o755)
-    # glibc's lazy binding trusts those sizes too, and crashes.
+    # glibc's lazy binding also trusts the XSAVE sizes that Bochs reports, and would crash.
     lanes = workload("registers/lanes", "-D_GNU_SOURCE", "-Wl,-z,now")
     job = root.job_layer([], host.make("x86_64"), [lanes], [], [], folder)
     root.join([*root.busybox_system(machine, [], folder), job,
@@ -72,7 +72,7 @@ def results(tmp_path_factory):
     disc_make(folder)
     (folder / "machine").write_text(MACHINE)
     (folder / "debugger").write_text("c\n")
-    # It exits with 1 even after a clean power-off.
+    # Bochs exits with 1 even after a clean power-off.
     subprocess.run(["bochs", "-q", "-f", "machine", "-rc", "debugger"], cwd=folder, timeout=SECONDS,
                    env=os.environ | {"TERM": "xterm"}, stdin=subprocess.DEVNULL,
                    capture_output=True)
@@ -94,6 +94,6 @@ def test_every_sample_of_user_mode_has_right_values(results):
 
 
 def test_the_kernel_logs_no_warning(results):
-    """From init on. As it boots, Linux 6.12 warns of the topology in Bochs's CPUID."""
+    """Checks the log only from init on. Before that, Linux 6.12 warns of Bochs's CPU topology."""
     _, later = (results / "log").read_text().split("Run /init")
     assert not WARNING.search(later), later

@@ -1,4 +1,4 @@
-/* Stands in for libFuzzer: gives each file to a fuzzer that was built like the unit tests. */
+/* Replaces libFuzzer's main(): passes each file to a fuzzer that is built like the unit tests. */
 #include <fcntl.h>
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-"""Each fuzzer's first inputs, made from the test programs. fuzz.h describes the format of parts."""
+"""Makes each fuzzer's first inputs from the test programs. fuzz.h describes their format."""
 
 import gzip
 import re
@@ -18,7 +18,7 @@ GO_FUNCTIONS = 24
 
 
 def programs(*flags):
-    """Not position-independent, so that their addresses fit in a part's."""
+    """Builds a program for each architecture, at addresses that fit in a part's 32 bits."""
     flags = ["-no-pie", "-Wl,-z,noseparate-code,-z,max-page-size=4096", *flags]
     return [(X86_64, workload("callback", *flags)),
             (I386, workload("callback", "-m32", "-idirafter/usr/include/x86_64-linux-gnu", *flags)),
@@ -36,7 +36,7 @@ def section(path, name):
 
 
 def parts(architecture, code, *others):
-    """Ends with a stack of words that point into the code and into the stack."""
+    """Encodes an input. Its last part is a stack of words that point into the code and stack."""
     words = [STACK + 8 * i + 80 if i % 3 == 0 else code[0] + i * 52 % len(code[1])
              for i in range(48)]
     stack = struct.pack("<48I" if architecture in (I386, ARM) else "<48Q", *words)
@@ -51,7 +51,7 @@ def sections(names, *flags, only=None):
 
 
 def go():
-    """A real table, cut down to its first functions, whose data comes first in each part."""
+    """Cuts a real .gopclntab down to its first functions, whose data comes first in each part."""
     program = go_program("orders", ["programs/orders.go"])
     _, table = section(program, ".gopclntab")
     _, files, text, *offsets = struct.unpack_from("<8Q", table, 8)

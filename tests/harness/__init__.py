@@ -1,1 +1,1 @@
-"""What the live tests and the benchmark share. docs/development/testing.md is the guide."""
+"""Code that the tests and the benchmark share. docs/development/testing.md is the guide."""

@@ -1,4 +1,4 @@
-"""Reads the account of samples from each place that gives it, and checks that they agree."""
+"""Reads the counts of samples from each place that states them, and checks that they agree."""
 
 import re
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class Account(NamedTuple):
 
 
 def numbers(pattern, text):
-    """Those in the pattern's groups, or zeros if it is not there."""
+    """Returns the numbers in the pattern's groups, or zeros if the pattern does not match."""
     found = re.search(pattern, text)
     return [*map(int, found.groups())] if found else [0] * re.compile(pattern).groups
 
@@ -33,7 +33,7 @@ def profile_account(profile):
 
 
 def recording_account(recording):
-    """That of `record`, whose summary and profile must agree."""
+    """Returns the account of a `record` run, and checks that its summary and profile agree."""
     account, summary = profile_account(recording.profile), recording.stderr
     assert numbers(r"(\d+) samples in .* (\d+) lost", summary) == [
         account.written, account.lost + account.skipped]
@@ -45,7 +45,7 @@ def recording_account(recording):
 
 
 class Store:
-    """What a daemon has written. It stands in for a Recording in the checks of stacks."""
+    """The profiles that a daemon has written. The checks of stacks accept it as a Recording."""
 
     def __init__(self, folder):
         self.profiles = [Profile(file) for file in sorted(folder.glob("*.pb.gz"))]
@@ -53,7 +53,7 @@ class Store:
         self.working = self.stacks.labelled(thread="working")
 
     def account(self, log):
-        """That of a daemon that has stopped, whose log and profiles must agree."""
+        """Returns the account of a stopped daemon, and checks that its log and profiles agree."""
         account = Account(*map(sum, zip(*map(profile_account, self.profiles))))
         assert numbers(r"stopped: (\d+) samples taken, (\d+) written, (\d+) lost", log) == [
             account.taken, account.written, account.lost + account.skipped], log
@@ -61,7 +61,7 @@ class Store:
 
 
 def metrics_account(metrics):
-    """Samples that are yet to be written count as taken alone."""
+    """Returns the account in the metrics, where unwritten samples count only as taken."""
     return Account(*(int(metrics[name]) for name in [
         "samples_total", "samples_written_total", 'samples_lost_total{reason="ring-full"}',
         "throttles_total", "mapping_records_lost_total"]),

@@ -11,7 +11,7 @@ from pathlib import Path
 from .paths import CACHE, ROOT, WORKLOADS
 
 NO_FRAME_POINTERS = ("-O2", "-fomit-frame-pointer")
-# Debian's: one from rustup depends on whose home it runs in.
+# This is Debian's rustc. One from rustup would depend on the home folder of whoever runs the tests.
 RUSTC = "/usr/bin/rustc"
 
 
@@ -25,10 +25,11 @@ def output_of(*command, **options):
 
 
 def cached(inputs, fill):
-    """The folder that fill(folder) makes from `inputs`: strings, and paths whose contents count.
+    """Returns the folder that fill(folder) makes, which is cached by `inputs`.
 
-    The folder appears whole or not at all. It is shared, so copy a file before changing it.
-    Another checkout may have made it, and then debug information names that one's sources.
+    The inputs are strings, and paths whose contents count. The folder appears whole or not at all.
+    It is shared, so copy a file before changing it. Another checkout may have made it, and then
+    debug information names the sources of that checkout.
     """
     contents = [(str(item).removeprefix(f"{ROOT}/"), item.read_bytes()) if isinstance(item, Path)
                 else item for item in inputs]
@@ -50,7 +51,7 @@ def version_of(tool):
 
 
 def compile_sources(name, sources, compiler, flags, other_headers=()):
-    """The path of the program or library `name`, built from files under tests/workloads."""
+    """Builds the program or library `name` from files under tests/workloads. Returns its path."""
     paths = [WORKLOADS / source for source in sources]
     headers = sorted([*WORKLOADS.rglob("*.h"), *other_headers])
 
@@ -61,7 +62,7 @@ def compile_sources(name, sources, compiler, flags, other_headers=()):
 
 
 def workload(name, *flags, compiler="gcc"):
-    """Builds tests/workloads/NAME.c without frame pointers; `flags` come last, and so win."""
+    """Builds tests/workloads/NAME.c without frame pointers, unless `flags` override that."""
     return compile_sources(Path(name).name, [f"{name}.c", "workload.c"], compiler,
                            [*NO_FRAME_POINTERS, "-pthread", *flags])
 

@@ -1,4 +1,4 @@
-"""What the tests of hard cases share: programs that are easy to mistake, and checks by thread."""
+"""Programs that are easy to mistake for each other, and checks of stacks by thread."""
 
 import re
 import signal
@@ -9,7 +9,7 @@ from .checks import MAIN, assert_share, assert_work_sampled, has_chain, is_trunc
 from .recording import wait_until
 
 SECONDS = 0.15
-# The kernel's headers for -m32 come without gcc-multilib in this way.
+# With these flags, -m32 finds the kernel's headers without gcc-multilib.
 I386 = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
 # Debian has no symbols for the 32-bit shared libc's local functions; the static one has them all.
 I386_STATIC = [*I386, "-static"]
@@ -21,7 +21,7 @@ def twin_flags(name):
 
 
 def twin(name, *flags):
-    """One of two programs, alpha and omega, with different functions at the same addresses."""
+    """Builds alpha or omega, two programs with different functions at the same addresses."""
     return compile_sources(name, ["twin.c", "workload.c"], "gcc",
                            [*NO_FRAME_POINTERS, *twin_flags(name), *flags])
 
@@ -36,29 +36,29 @@ def twin_chain(name, callers=MAIN):
 
 
 def scenario(program, case, *arguments, seconds=SECONDS, flags=(), compiler="gcc"):
-    """The command for one case of a workload that uses scenario.h."""
+    """Returns the command for one case of a workload that uses scenario.h."""
     return [workload(program, *flags, compiler=compiler), seconds, case, *arguments]
 
 
 def workers(recording):
-    """The id of the thread that did each piece of work, in order."""
+    """Returns the id of the thread that did each piece of work, in order."""
     return [int(tid) for tid in re.findall(r"^work (\d+) ", recording.stdout, re.M)]
 
 
 def assert_chains(recording, choose):
-    """As assert_chain, where choose(stack) gives the chain that each stack must have."""
+    """Like assert_chain(), but choose(stack) gives the chain that each stack must have."""
     assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: has_chain(stack, choose(stack)))
 
 
 def assert_chains_in_order(recording, chains):
-    """Each process in turn shows its chain."""
+    """Asserts that the thread of the Nth piece of work shows the Nth chain."""
     by_tid = dict(zip(workers(recording), chains, strict=True))
     assert_chains(recording, lambda stack: by_tid[stack.labels["tid"]])
 
 
 def assert_truncated(recording, reason, chain):
-    """As assert_chain, for stacks that are exactly `chain` below a mark with that reason."""
+    """Like assert_chain(), for stacks that are exactly `chain` below [truncated: REASON]."""
     assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: is_truncated_part(stack, chain)
                  and stack.labels["unwind"] == reason and len(stack.user_names) == len(chain) + 1)
@@ -87,7 +87,7 @@ def read_until_ready(process):
 
 
 def freeze(process):
-    """Stops a process, as a busy machine might; SIGCONT lets it go on."""
+    """Stops a process, as a busy machine might. SIGCONT lets it go on."""
     process.send_signal(signal.SIGSTOP)
     status = Path(f"/proc/{process.pid}/status")
     wait_until(lambda: "State:\tT" in status.read_text(), "the process to stop")

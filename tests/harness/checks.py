@@ -12,14 +12,14 @@ COUNT_TOLERANCE = 0.08
 # glibc's frames below main and below a thread's function. libc6-dbg names the local ones.
 MAIN = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
 THREAD = ["clone3", "start_thread"]
-# Those of chain.c, the workload of every test that needs no special one.
+# These are the frames of chain.c, the workload of every test that needs no special one.
 CHAIN = [*MAIN, "outer", "inner", "spin"]
-# The same in a guest without libc6-dbg, which is quicker to boot and to name.
+# These are the same chains in a guest without libc6-dbg, which boots and names frames faster.
 IN_LIBC = re.compile(r"libc\.so\.6\+0x\w+")
 BARE_MAIN = ["_start", "__libc_start_main", IN_LIBC, "main"]
 BARE_THREAD = [IN_LIBC, IN_LIBC]
 BARE_CHAIN = [*BARE_MAIN, *CHAIN[len(MAIN):]]
-# What spin() itself calls, to read the clock and to name its thread.
+# spin() calls these functions to read the clock and to name its thread.
 BOOKKEEPING = re.compile(r"work_(begin|lasted|end)|thread_seconds|_*(clock_gettime|prctl)\S*")
 TRUNCATED = re.compile(r"\[truncated: (.+)\]")
 
@@ -50,7 +50,7 @@ def assert_count(stacks, due):
 
 
 def up_to_spin(names):
-    """Takes the calls that spin() makes as its own time. In a short run they are near 0.5%."""
+    """Removes the bookkeeping calls below spin(). In a short run they take nearly 0.5%."""
     for depth, (caller, callee) in enumerate(itertools.pairwise(names), 1):
         if caller == "spin" and BOOKKEEPING.fullmatch(callee):
             return names[:depth]
@@ -58,12 +58,15 @@ def up_to_spin(names):
 
 
 def has_chain(stack, chain):
-    """The user frames are exactly `chain`, and the stack is labelled complete."""
+    """Tells whether the user frames are exactly `chain`, and the stack is labelled complete."""
     return matches(up_to_spin(stack.user_names), chain) and stack.labels["unwind"] == "complete"
 
 
 def is_truncated_part(stack, chain):
-    """The user frames are the leaf end of `chain`, under a root that gives the label's reason."""
+    """Tells whether the user frames are the leaf end of `chain`, below [truncated: REASON].
+
+    The reason must be the one in the stack's label.
+    """
     root, *rest = up_to_spin(stack.user_names) or [""]
     marker = TRUNCATED.fullmatch(root)
     return bool(marker and marker[1] == stack.labels["unwind"]
@@ -71,30 +74,33 @@ def is_truncated_part(stack, chain):
 
 
 def assert_samples_are_due(recording):
-    """For a test that is about counts: the work has the samples that its CPU time is due."""
+    """Asserts that the number of samples fits the work's CPU time. Use it to test counts."""
     assert_count(recording.working, recording.seconds_worked() * recording.rate)
 
 
 def assert_work_sampled(recording):
-    """For a test of stacks: most of the work was sampled, so a share of the samples says much."""
+    """Asserts that most of the work was sampled, so that a share of the samples is meaningful."""
     samples, due = recording.working.samples, recording.seconds_worked() * recording.rate
     assert samples > due / 2 > 0, f"only {samples} samples where {due:.0f} are due"
 
 
 def spinning(recording):
-    """The working stacks, without the frames that up_to_spin() leaves out."""
+    """Returns the working stacks, without the frames that up_to_spin() removes."""
     return Stacks(dataclasses.replace(stack, frames=stack.frames[:len(up_to_spin(stack.names))])
                   for stack in recording.working)
 
 
 def assert_chain(recording, chain):
-    """The workload's work was sampled, and the samples show `chain`."""
+    """Asserts that the workload's work was sampled, and that the samples show `chain`."""
     assert_work_sampled(recording)
     assert_share(spinning(recording), lambda stack: has_chain(stack, chain))
 
 
 def assert_refused(recording, *words, status=125):
-    """One line, `unspool: cause; cure`, that holds each word; no profile, and no other output."""
+    """Asserts a refusal: one line, `unspool: cause; cure`, that holds each of the words.
+
+    There must be no profile and no other output.
+    """
     assert recording.status == status, f"status {recording.status}: {recording.stderr}"
     assert re.fullmatch(r"unspool: .+; .+\n", recording.stderr), recording.stderr
     for word in words:

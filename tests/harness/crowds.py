@@ -1,4 +1,4 @@
-"""The commands for workloads/scale/crowd.c, each of which works in proportion to its count."""
+"""Makes the commands for workloads/scale/crowd.c. Each works in proportion to its count."""
 
 import shutil
 
@@ -6,11 +6,11 @@ from .build import compile_sources
 from .cases import scenario, twin_library
 
 TWINS = ["alpha", "omega"]
-# Less than the shortest spin().
-A_MOMENT = 0.0001
+# This is less than the shortest time that spin() can take.
+LEAST_SECONDS = 0.0001
 
 
-def crowd(case, count, *arguments, seconds=A_MOMENT):
+def crowd(case, count, *arguments, seconds=LEAST_SECONDS):
     return scenario("scale/crowd", case, count, *arguments, seconds=seconds)
 
 

@@ -1,4 +1,4 @@
-"""Facts about ELF files, from binutils."""
+"""Reads facts about ELF files with binutils."""
 
 import re
 
@@ -15,14 +15,14 @@ def symbol_addresses(path):
 
 
 def section_span(path, name):
-    """The offsets in the file of a section's bytes."""
+    """Returns the range of file offsets of a section."""
     row = re.search(rf" {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", output_of("readelf", "-SW", path))
     offset, size = int(row[1], 16), int(row[2], 16)
     return range(offset, offset + size)
 
 
 def fde_span(path, function):
-    """The offsets in the file of the .eh_frame entry for a function, its length field included."""
+    """Returns the range of file offsets of a function's .eh_frame entry, with its length field."""
     address = symbol_addresses(path)[function]
     row = re.search(rf"^(\w+) (\w+) \w+ FDE .* pc=0*{address:x}\.\.",
                     output_of("readelf", "--debug-dump=frames", path), re.M)

@@ -22,10 +22,11 @@ RATE = 999
 PART_RATE = 9973
 BOOT_SECONDS = 1800
 BOOT_TRIES = 3
-# By the guest's clock, which under --icount is several times slower than ours.
+# These limits go by the guest's clock, which under --icount is several times slower than the
+# host's.
 CASE_SECONDS = 600
 COUNTED_CASE_SECONDS = 60
-# As Session.wait_until_sampling, in a shell.
+# This is the test of Session.wait_until_sampling(), for a shell.
 IS_SAMPLING = ("grep -q poll /proc/$recorder/wchan && "
                "grep -q '^[0-9]* [^ ]* 0x2 ' /proc/$recorder/syscall")
 TRIPLETS = {"x86_64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu",
@@ -34,14 +35,14 @@ TRIPLETS = {"x86_64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu",
 
 @dataclass(frozen=True)
 class Case:
-    """A command for a guest. Each Path among its words is a file of ours, and is copied there."""
+    """A command for a guest. Each Path among its words is a host file, and is copied there."""
     words: tuple
     rate: int = RATE
     seconds: int = 0  # in place of the usual time limit
 
 
 def record(*arguments, rate=RATE, lines=False, under=(), program="unspool"):
-    """As Lab.record."""
+    """Returns a case that runs `unspool record`, with the arguments of Lab.record()."""
     return Case((*under, program, "record", "-F", rate, *["--no-lines"] * (not lines), *arguments),
                 rate)
 
@@ -51,9 +52,10 @@ class Part(Case):
 
 
 def part(*command):
-    """A workload that needs no options. To save time, all of a boot's parts share one `record`.
+    """Returns a case for a workload that needs no options of `record`.
 
-    Its Recording has its own status and stdout, and `working` has its own threads alone.
+    To save time, all such parts of a boot share one `record`. The Recording of a part has its own
+    status and stdout, and its `working` has only its own threads.
     """
     return Part(command, PART_RATE)
 
@@ -76,9 +78,10 @@ def parts_profile(path):
 
 
 def shell(script, *arguments, rate=RATE):
-    """A script for `sh -e`, which gets `arguments` as $1 and on, and may leave a profile.pb.gz.
+    """Returns a case that runs a script with `sh -e`, with `arguments` as $1 and on.
 
-    In it, `start ARGUMENTS...` leaves `unspool record` running as $recorder, once it samples.
+    The script may leave a profile.pb.gz. In the script, `start ARGUMENTS...` starts `unspool
+    record`, waits until it samples, and leaves its pid in $recorder.
     """
     prelude = f"""start() {{
         unspool record -F {rate} --no-lines "$@" &
@@ -90,7 +93,7 @@ def shell(script, *arguments, rate=RATE):
 
 
 def cross_compiler(target, compiler="gcc"):
-    """The command and the flags that compile for a key of TRIPLETS."""
+    """Returns the command and the flags that compile for a key of TRIPLETS."""
     if target != "x86_64":
         output_of(ROOT / "scripts/install-packages", f"cross-{target}")
     triplet = TRIPLETS[target]
@@ -99,13 +102,16 @@ def cross_compiler(target, compiler="gcc"):
 
 
 def cross_workload(target, name, *flags, compiler="gcc"):
-    """As workload(), for a key of TRIPLETS."""
+    """Like workload(), but builds for a key of TRIPLETS."""
     command, target_flags = cross_compiler(target, compiler)
     return workload(name, *target_flags, *flags, compiler=command)
 
 
 def batch_write(cases, folder, seconds):
-    """Files get a folder each, so that programs keep their names and builds can share one."""
+    """Writes the scripts and the files that the guest needs.
+
+    Each file gets a folder of its own, so that it keeps its name even if another has the same.
+    """
     copies = {}
 
     def in_guest(word):
@@ -140,9 +146,10 @@ class Recordings(dict):
 
 
 def boot(*arguments, run=RUN):
-    """Runs tests/vm/run, and keeps its output. A guest that QEMU itself has crashed starts anew.
+    """Runs tests/vm/run and returns its result. Boots again if QEMU has crashed the guest.
 
-    While an x86 kernel patches its own code, another emulated CPU can run a stale int3.
+    That can happen while an x86 kernel patches its own code, because another emulated CPU may run a
+    stale int3.
     """
     for _ in range(BOOT_TRIES):
         result = subprocess.run([run, "--timeout", str(BOOT_SECONDS), *arguments],
@@ -154,9 +161,10 @@ def boot(*arguments, run=RUN):
 
 
 def run_cases(architecture, cases, folder, *options):
-    """Boots once, with those options of tests/vm/run, and runs a dict of cases: the parts first.
+    """Boots once, with those options of tests/vm/run, and runs a dict of cases.
 
-    Each case has a folder of its own. All that it leaves there is beside its Recording's `path`.
+    The parts run first. Each case has a folder of its own, and all that it leaves there is beside
+    its Recording's `path`.
     """
     cases = {name: case for name, case in cases.items()
              if re.search(os.environ.get("UNSPOOL_CASES", ""), str(name))}
@@ -184,7 +192,7 @@ def run_cases(architecture, cases, folder, *options):
 
 
 def guest_fixture(architecture, make_cases, *options):
-    """A fixture for a module: boots when a test first needs it, and maps names to Recordings."""
+    """Makes a module's fixture, which boots when first needed and maps names to Recordings."""
     @pytest.fixture(scope="module")
     def fixture(tmp_path_factory):
         return run_cases(architecture, make_cases(), tmp_path_factory.mktemp(architecture),

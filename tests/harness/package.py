@@ -12,7 +12,7 @@ from .release import NO_HISTORY, has_release, released_file
 
 def make(folder, *arguments):
     """Runs a target that installs or packages, and builds nothing."""
-    # An outer make's flags name a job server that we have no descriptors for.
+    # An outer make's flags name a job server whose descriptors this process does not have.
     return output_of("make", "-C", ROOT, f"BUILD={folder}", f"UNSPOOL_BINARY={UNSPOOL}", *arguments,
                      env=os.environ | {"MAKEFLAGS": ""})
 

@@ -1,4 +1,4 @@
-"""Where things are: the checkout, the build under test, and the cache outside the checkout."""
+"""The paths of the checkout, of the build under test, and of the cache outside the checkout."""
 
 import os
 from pathlib import Path

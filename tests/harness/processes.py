@@ -1,4 +1,4 @@
-"""What /proc says of a process and its descendants, any of which may end while it is read."""
+"""Reads /proc for a process and its descendants, any of which may end meanwhile."""
 
 import contextlib
 from pathlib import Path
@@ -20,16 +20,19 @@ def entries(pid, folder):
     return []
 
 
-def family(pid, spared=None):
-    """Its pid and its descendants', but for those from the program `spared` down."""
+def family(pid, excluded=None):
+    """Returns the pids of a process tree, less the subtrees that run the program `excluded`."""
     with unless_gone():
-        if spared and Path(f"/proc/{pid}/exe").readlink() == spared:
+        if excluded and Path(f"/proc/{pid}/exe").readlink() == excluded:
             return []
     return [pid, *(member for task in entries(pid, "task")
                    for child in proc_text(pid, f"task/{task.name}/children").split()
-                   for member in family(int(child), spared))]
+                   for member in family(int(child), excluded))]
 
 
 def is_sampling(pid):
-    """unspool polls two descriptors once its events are enabled, and one for an errand."""
+    """Tells whether unspool has enabled its events.
+
+    It then polls two descriptors. While it waits for the I/O helper, it polls only one.
+    """
     return "poll" in proc_text(pid, "wchan") and proc_text(pid, "syscall").split()[2:3] == ["0x2"]

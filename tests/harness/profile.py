@@ -1,4 +1,4 @@
-"""Reads a profile with code that is not ours: Google's protobuf library and pprof's own schema."""
+"""Reads a profile independently of unspool, with Google's protobuf library and pprof's schema."""
 
 import collections
 import functools

@@ -1,4 +1,4 @@
-"""Real programs at work, and the judge of their stacks.
+"""Commands that run real programs, and a test of whether their stacks are whole.
 
 Each entry of PROGRAMS takes a scratch folder and a size, which is roughly seconds of CPU, and
 returns a command to run in that folder.
@@ -32,7 +32,7 @@ def xz(folder, size):
 
 
 def openssl(folder, size):
-    """Four timed runs, of whole seconds: a hash, a cipher, signing and verifying."""
+    """Runs four tests, each for whole seconds: a hash, a cipher, signing and verifying."""
     return ["/usr/bin/openssl", "speed", "-seconds", str(max(1, size // 4)), "-bytes", "16384",
             "sha256", "aes-128-cbc", "rsa2048"]
 
@@ -46,7 +46,7 @@ def rust(folder, size):
 
 
 def parallel_build(folder, size):
-    """Of this project, whatever the size."""
+    """Builds this project, whatever the size."""
     return ["/usr/bin/make", "--always-make", f"--jobs={os.cpu_count()}", "-C", ROOT,
             f"BUILD={folder}/build", "CCACHE="]
 
@@ -61,23 +61,26 @@ PROGRAMS = {
     "go": go,
     "rust": rust,
 }
-# test_jits.py has its own test of node, and the build is too slow for one.
+# Only the benchmark runs these. test_jits.py has its own test of node, and the build is too slow
+# for a test.
 MORE_PROGRAMS = {"node": interpreter("/usr/bin/node", "script.js"), "make": parallel_build}
 
 # Profilers choose different aliases, and samply drops a leading underscore.
 ENTRY = re.compile(r"_*(start|dl_start_user|(GI_+)?clone3?)|EntryPoint")
 CALLED_BY_ENTRY = re.compile(r"_*(libc_start_main\w*|dl_start|dl_init|start_thread)(@.*)?")
-# A goroutine's start, a thread's, and the two that start afresh at the top of a system stack.
+# These are the roots of a goroutine and of a thread, and the two functions that start afresh at the
+# top of a system stack.
 GO_ENTRY = re.compile(r"runtime\.(goexit|rt0_go|mstart|clone|mcall|morestack)")
 KERNEL_ENTRY = re.compile(r"entry_SYSCALL\w*|asm_\w+|ret_from_fork\w*")
 WITHOUT_USER_STACK = {"do_exit", "bprm_execve"}
 
 
 def reaches_root(names):
-    """Judges a stack, given root first, by its names alone: the same test for every profiler.
+    """Tells whether a stack, given root first, is whole.
 
-    The root must be entry code. A stripped program's has no name, and is known by the function
-    that it calls. A task that is exiting, or in mid-exec, has only a kernel stack.
+    It goes by the names alone, so that the test is the same for every profiler. The root must be
+    entry code. In a stripped program that code has no name, and is known by the function that it
+    calls. A task that is exiting, or in the middle of an exec, has only a kernel stack.
     """
     if not names or names[0].startswith("[truncated"):
         return False

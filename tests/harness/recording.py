@@ -19,7 +19,7 @@ PATIENCE = 120
 
 @dataclass
 class Recording:
-    """Plain data, so that a run on another machine is checked like one on this."""
+    """The result of a run. It is plain data, so a run in a guest is checked like any other."""
     status: int
     stdout: str
     stderr: str
@@ -38,7 +38,7 @@ class Recording:
 
     @property
     def work_reports(self):
-        """For each piece of that work, in order: its tid, and its CPU time by its own clock."""
+        """The tid and the CPU time of each piece of work, in order, as the workload reports."""
         return [(int(tid), float(seconds))
                 for tid, seconds in re.findall(r"^work (\d+) (\S+)$", self.stdout, re.M)]
 
@@ -132,5 +132,5 @@ class Lab:
 
 
 def in_private_mounts(script):
-    """A prefix that runs a shell script in a mount namespace of its own; "$@" is the command."""
+    """Returns a prefix that runs a script in a new mount namespace, with the command in "$@"."""
     return ["unshare", "--mount", "--propagation=private", "sh", "-ec", script, "sh"]

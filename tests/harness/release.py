@@ -7,7 +7,7 @@ import subprocess
 from .build import cached, output_of
 from .paths import ROOT
 
-# Version 0.1.0, whose service has no user of its own and keeps a store that is root's.
+# This is version 0.1.0, whose service has no user of its own and keeps a store that root owns.
 RELEASE = "e1f633ffeaf342631d2864cafd0f3e7cb7c2e763"
 GIT = ["git", "-c", f"safe.directory={ROOT}", "-C", ROOT]
 NO_HISTORY = f"the release, commit {RELEASE[:7]}, needs git and a clone with history"

@@ -1,4 +1,4 @@
-"""A command's own time, apart from that of the profiler which runs it."""
+"""Measures a command's own time, apart from that of the profiler which runs it."""
 
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ class Timer:
         self.file = file
 
     def around(self, *command):
-        # Static and relocatable, so that no mapping of the timer's is left to confuse a profiler
-        # that does not forget them at exec.
+        # The timer is static and relocatable, so that it leaves no mapping to confuse a profiler
+        # that keeps mappings across an exec.
         timed = compile_sources("timed", ["timed.c"], "gcc", ["-O2", "-static-pie"])
         return [timed, self.file, *command]
 

@@ -15,7 +15,7 @@ from harness.checks import MAIN, THREAD
 
 SECONDS = 0.015
 TWINS = ["alpha", "omega"]
-# Maps outlive their processes by this many others, since nothing else removes them from /tmp.
+# This many JIT maps are kept after their processes end. Nothing else would remove them from /tmp.
 KEPT_MAPS = 10
 CONTAINER = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-ec",
              'cd "$0"; pivot_root . old; exec "$@"']
@@ -31,7 +31,7 @@ def inside(cgroup):
 
 @contextlib.contextmanager
 def mounted(point, kind, options="defaults"):
-    """Unmounted lazily, as a container's runtime does."""
+    """Mounts a file system, and later unmounts it lazily, as a container's runtime does."""
     point.mkdir()
     output_of("mount", "--no-mtab", "-t", kind, "-o", options, "none", point)
     try:
@@ -43,7 +43,7 @@ def mounted(point, kind, options="defaults"):
 
 
 class Churn:
-    """Each job is over when step() returns. `volume` is a file system that outlasts them all."""
+    """Runs one job to its end in each step(). `volume` is a file system that outlasts all jobs."""
 
     def __init__(self, lab, cgroup, volume, pins):
         self.folder, self.cgroup, self.volume, self.pins = lab.folder, cgroup, volume, pins
@@ -64,7 +64,7 @@ class Churn:
         return stack.labels["cgroup"].startswith("id:")
 
     def chain_of(self, stack):
-        """What a working thread's stack must be."""
+        """Returns the chain that the stack of a working thread must show."""
         if stack.labels["pid"] == self.resident.pid:
             library = "alpha" if {"use_alpha", "alpha"} & {*stack.names} else "omega"
             return twin_chain(library, [*THREAD, f"use_{library}"])
@@ -147,7 +147,7 @@ class Churn:
             self.contain(root, name)
 
     def overlay_container(self, name):
-        """The overlay holds the file system of its upper layer, so one watch does for both."""
+        """The overlay holds the file system of its upper layer, so one watch covers both."""
         with mounted(self.folder / self.fresh("layer"), "tmpfs") as layer:
             self.pins.watch(layer)
             for part in "upper", "work":

@@ -1,4 +1,4 @@
-"""What the daemon's processes hold together, and whether it grows."""
+"""Measures the resources that the daemon's processes hold, and whether those grow."""
 
 import os
 import re
@@ -6,9 +6,9 @@ from statistics import median
 
 from harness.processes import entries, family, proc_text, unless_gone
 
-# By how much the level of each may rise between the first and the last third after warm-up:
-# a share of it, and a constant. What is held for an interval's sake varies with that interval.
-SLACK = {
+# Each gauge may rise by a share and a constant between the first and the last third of the run
+# after warm-up. The gauges with the larger allowed rise vary with what each interval sampled.
+ALLOWED_RISE = {
     "Anonymous, KB": (0.05, 256),
     "Shared, KB": (0.15, 512),
     "BPF maps, KB": (0.01, 64),
@@ -28,7 +28,7 @@ def total(pattern, texts):
 def read(pid, cgroup, pins):
     pids = family(pid)
     statuses = [proc_text(member, "status") for member in pids]
-    return dict(zip(SLACK, [
+    return dict(zip(ALLOWED_RISE, [
         total(r"^(?:RssAnon|VmSwap):\s+(\d+)", statuses),
         total(r"^RssShmem:\s+(\d+)", statuses),
         total(r"^memlock:\s+(\d+)", (proc_text(pid, f"fdinfo/{link.name}")
@@ -43,22 +43,22 @@ def read(pid, cgroup, pins):
 
 
 def levels(readings):
-    """Writers and the threads for requests come and go, and these leave them out."""
-    return {name: round((median if any(slack) else min)(reading[name] for reading in readings))
-            for name, slack in SLACK.items()}
+    """Returns each gauge's usual level, without the short-lived writers and request threads."""
+    return {name: round((median if any(rise) else min)(reading[name] for reading in readings))
+            for name, rise in ALLOWED_RISE.items()}
 
 
 def growth(readings):
-    """A complaint for each gauge that is not flat."""
+    """Returns a message for each gauge that has risen too much."""
     third = len(readings) // 3
     early, late = levels(readings[:third]), levels(readings[-third:])
     return [f"{name} rose from {early[name]} to {late[name]}"
-            for name, (share, constant) in SLACK.items()
+            for name, (share, constant) in ALLOWED_RISE.items()
             if late[name] > early[name] * (1 + share) + constant]
 
 
 def leftovers(pid):
-    """The deleted files and the namespaces among its processes' descriptors and mappings."""
+    """Returns the deleted files and the namespaces that the process tree has open or mapped."""
     paths = set()
     for member in family(pid):
         for link in [*entries(member, "fd"), *entries(member, "map_files")]:

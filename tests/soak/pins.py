@@ -1,7 +1,8 @@
-"""Asks the kernel which discarded files and file systems are still held, by whatever means.
+"""Asks the kernel which deleted files and unmounted file systems are still held in any way.
 
-An inotify watch holds neither. The kernel ends it when the last user of a deleted file lets go, or
-when the file system is shut down: after its last mount, open file, mapping and namespace.
+An inotify watch does not hold either. The kernel ends the watch when the last user of a deleted
+file lets go, or when the file system is shut down, which happens after its last mount, open file,
+mapping and namespace are gone.
 """
 
 import ctypes
@@ -28,7 +29,7 @@ class Pins:
         self.longest = 0
 
     def watch(self, path):
-        """A file that is about to be deleted, or the root of what is about to be unmounted."""
+        """Watches a file that will be deleted, or the root of a mount that will be unmounted."""
         watch = checked(LIBC.inotify_add_watch(self.fd, bytes(path), IN_DELETE_SELF))
         self.watches[watch] = path, time.monotonic()
         self.total += 1

@@ -6,7 +6,7 @@
 
 #include "workload.h"
 
-/* Out of line, where no reading of misled()'s instructions can see it. */
+/* This is a separate function, so that no analysis of misled()'s instructions sees the store. */
 FRAME void *exchange(void **place, void *value)
 {
 	void *old = *place;

@@ -1,9 +1,11 @@
 /*
- * decoy SECONDS CASE BAIT: x86-64 code without tables that has %rbp in general use.
+ * decoy SECONDS CASE BAIT: x86-64 code without unwind tables that uses %rbp as a general register.
  *
- * It points at a BAIT that would mislead a walk by frame pointers: a `record` with a true return
- * address into stranger(), one with a `code` address that follows no call, one that is
- * `elsewhere` than on the stack, or a `number`.
+ * %rbp points at a BAIT that would mislead a walk by frame pointers:
+ * - `record`: a frame record with a true return address into non_caller();
+ * - `code`: a record with a code address that follows no call;
+ * - `elsewhere`: a record that is not on the stack;
+ * - `number`: no pointer at all.
  */
 #define _GNU_SOURCE
 #include <stdlib.h>
@@ -25,7 +27,7 @@ __asm__(".text\n"
 	"	pop %rbp\n"
 	"	ret\n"
 	"misled_end: .size misled, . - misled\n"
-	/* Python's for perf has this shape. */
+	/* Python's trampoline for perf has this shape. */
 	"trampoline: sub $8, %rsp\n"
 	"	call *%rdi\n"
 	"	add $8, %rsp\n"
@@ -53,7 +55,7 @@ FRAME void *return_address(void)
 	return __builtin_return_address(0);
 }
 
-FRAME void *stranger(void)
+FRAME void *non_caller(void)
 {
 	void *address = return_address();
 
@@ -64,7 +66,7 @@ FRAME void *stranger(void)
 FRAME void baited(misled_function *function)
 {
 	static void *elsewhere[2];
-	void *record[2] = { NULL, stranger() }, *bait = record;
+	void *record[2] = { NULL, non_caller() }, *bait = record;
 
 	if (!strcmp(arguments[0], "code"))
 		record[1] = (char *)misled + 1;
@@ -96,7 +98,10 @@ FRAME void generated(void)
 	no_tail_call();
 }
 
-/* %rbp is left as it is. The code is read from the process, so that lives on until it is told. */
+/*
+ * The trampoline leaves %rbp unchanged. The profiler reads the code from the process, so the
+ * process waits until the test lets it end.
+ */
 FRAME void frameless(void)
 {
 	baited(generate(trampoline, trampoline_end));

@@ -59,7 +59,7 @@ FRAME int cloned(void *unused)
 	return 0;
 }
 
-/* A process of its own, in our memory. */
+/* Starts a separate process that shares this one's memory. */
 FRAME void clone_vm(void)
 {
 	static char stack[STACK_SIZE] __attribute__((aligned(16)));
@@ -72,7 +72,7 @@ FRAME void daemonize(void)
 	if (fork())
 		_exit(0);
 	must(setsid() > 0 && !chdir("/"));
-	/* Far more often than a daemon does, to meet a watcher at the wrong moment. */
+	/* This forks far more often than a daemon does, to provoke a race with the profiler. */
 	for (int i = 0; i < 50; i++) {
 		if (fork())
 			_exit(0);
@@ -115,7 +115,7 @@ FRAME void relay(void)
 	pthread_exit(NULL);
 }
 
-/* COUNT: forks that many workers, one after another, once the test says so. */
+/* Forks COUNT workers, one after another, once the test says so. */
 FRAME void fork_many(void)
 {
 	pause_for_test();
@@ -123,7 +123,7 @@ FRAME void fork_many(void)
 		fork_only();
 }
 
-/* The rest run a COMMAND. */
+/* The following cases run a COMMAND. */
 
 static void *execute(void *unused)
 {
@@ -139,7 +139,7 @@ FRAME void spawn(void)
 	child_wait(pid);
 }
 
-/* COUNT COMMAND */
+/* Takes COUNT COMMAND, and runs the command that many times. */
 FRAME void spawn_many(void)
 {
 	for (long count = strtol(*arguments++, NULL, 10); count; count--)
@@ -182,7 +182,7 @@ FRAME void exec_from_memfd(void)
 	must(!fexecve(memory, arguments, environ));
 }
 
-/* PID COMMAND: runs it with that pid. */
+/* Takes PID COMMAND, and runs the command with that pid. */
 FRAME void spawn_as(void)
 {
 	pid_t wanted = (pid_t)strtol(*arguments++, NULL, 10);

@@ -48,7 +48,7 @@ static void file_copy(const char *path, int destination)
 	close(source);
 }
 
-/* As runtimes do with the native code in their archives. */
+/* Loads a copy and deletes it, as runtimes do with the native code in their archives. */
 static entry_function *load_temporary(const char *path)
 {
 	int copy = open("temporary.so", O_WRONLY | O_CREAT | O_EXCL, 0700);
@@ -163,7 +163,7 @@ static void anonymous_put(char *page, const char *bytes)
 	must(!mprotect(page, PAGE, PROT_READ | PROT_EXEC));
 }
 
-/* What programs do to get their text onto huge pages. */
+/* Replaces code by an anonymous copy, as programs do to get their text onto huge pages. */
 FRAME void copied_in_place(void)
 {
 	entry_function *enter = load(arguments[0]);
@@ -175,7 +175,7 @@ FRAME void copied_in_place(void)
 	no_tail_call();
 }
 
-/* Other code, of no file, takes the place of a library that was closed. */
+/* Anonymous code takes the place of a library that was closed. */
 FRAME void generated_in_place(void)
 {
 	char text[PAGE];

@@ -1,7 +1,7 @@
 /*
- * Programs whose rhythm can meet a sampler's.
+ * Periodic programs, with which a sampler can fall into step.
  *
- * rhythms loop HZ SECONDS: spends the first quarter of each turn of the wall clock in `first`.
+ * rhythms loop HZ SECONDS: spends the first quarter of each period of the wall clock in `first`.
  * rhythms faults TURNS: takes 25 page faults in `first` and 75 in `second`, in turn.
  * rhythms burst: takes 1,000 page faults slowly in `first`, and then 40,000 at once in `second`.
  */

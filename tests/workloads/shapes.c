@@ -118,7 +118,7 @@ static void handle(int number, void (*function)(int), int flags)
 			NULL));
 }
 
-/* By syscall(), because raise() has frames of its own that differ between versions of libc. */
+/* This uses syscall(), because raise() has frames that differ between versions of libc. */
 FRAME void send(int number)
 {
 	syscall(SYS_tgkill, getpid(), syscall(SYS_gettid), number);
@@ -303,7 +303,10 @@ FRAME void fiber_within_stack(void)
 
 static void *fiber_thread(void *unused)
 {
-	/* Far below the thread's own stack, but not so far as to be plainly another. */
+	/*
+	 * The fiber is far below the thread's own stack, but not so far that it is clearly
+	 * separate.
+	 */
 	char *pool = mmap(NULL, 16 << 20, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 

@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		errx(2, "usage: timed FILE COMMAND...");
 
-	/* What this process used before its exec was the profiler's doing. */
+	/* The time that this process used before its exec belongs to the profiler. */
 	double inherited = cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN);
 	double start = wall_seconds();
 	pid_t pid = fork();

@@ -71,7 +71,7 @@ static void *idle(void *unused)
 		no_tail_call();                                                                    \
 	}
 
-/* NUMA balancing passes over a process with one thread, if its memory is near. */
+/* NUMA balancing skips a process that has one thread and local memory, so this starts another. */
 MAIN_STACK_CASE(balanced, thread_start(idle, NULL), nothing)
 MAIN_STACK_CASE(inaccessible, , protect)
 MAIN_STACK_CASE(swapped, , swap_out)
@@ -83,7 +83,10 @@ FRAME void fiber_main(void)
 	no_tail_call();
 }
 
-/* A fiber's, since a thread keeps its own variables above its stack. */
+/*
+ * Puts outer frames on a huge page. It uses a fiber's stack, since a thread keeps its own variables
+ * above its stack.
+ */
 FRAME void huge(void)
 {
 	FILE *sizes = fopen("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "r");
@@ -141,7 +144,10 @@ FRAME void write_to_stack(void)
 		;
 }
 
-/* After each fork the kernel copies this thread's stack, and has no entry for it meanwhile. */
+/*
+ * After each fork the kernel copies this thread's stack pages on write, and briefly has no page
+ * table entry for them.
+ */
 FRAME void beside_forks(void)
 {
 	struct work work;

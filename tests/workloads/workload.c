@@ -41,7 +41,8 @@ FRAME void spin(double seconds)
 {
 	struct work work;
 	unsigned int state = 1;
-	/* Some ten milliseconds between looks at the clock, unless all the work is less than that.
+	/*
+	 * The clock is read about every ten milliseconds, or more often if all the work is shorter.
 	 */
 	int rounds = seconds < 0.01 ? 1 << 19 : 1 << 23;
 

@@ -1,12 +1,12 @@
 /*
- * What every workload shares: work that is measured in CPU time, so that load on the machine
- * changes no result.
+ * Work that is measured in CPU time, so that load on the machine changes no result. Every workload
+ * uses it.
  *
- * Between work_begin() and work_end() a thread is named "working". Tests pick the samples that
- * must show a known chain by that name, never by what the unwinder made of them. work_end()
- * prints "work TID SECONDS", from which a test knows how many samples are due.
+ * Between work_begin() and work_end() a thread is named "working". Tests use that name, and never
+ * the unwinder's result, to pick the samples that must show a known chain. work_end() prints "work
+ * TID SECONDS", from which a test knows how many samples to expect.
  *
- * Plain C with no assembly of any one architecture, for every compiler and target.
+ * This is plain C without any architecture's assembly, so that it builds for every target.
  */
 #pragma once
 
@@ -28,12 +28,14 @@ struct work {
 };
 
 void work_begin(struct work *work);
-/* A system call: leave some milliseconds between two, to keep it out of the samples. */
+/*
+ * This makes a system call. Leave some milliseconds between calls, to keep it out of the samples.
+ */
 bool work_lasted(const struct work *work, double seconds);
 void work_end(const struct work *work);
 
 /* Works for that much of this thread's CPU time, as a leaf. */
 void spin(double seconds);
 
-/* The number in argv[index]; exits if there is none. */
+/* Returns the number in argv[index], and exits if there is none. */
 double argument(char **argv, int index);

@@ -46,7 +46,7 @@ CALLER(ARM, mixed, thumb_outer)
 #define MODE ".arm\n"
 #endif
 
-/* No reading of these instructions can tell how far the stack pointer has moved. */
+/* No analysis of these instructions can tell how far the stack pointer has moved. */
 #define UNREADABLE_BODY                                                                            \
 	"push {r4, lr}\n and r4, r0, #8\n sub sp, sp, r4\n"                                        \
 	"bl work\n"                                                                                \
@@ -103,7 +103,9 @@ FRAME void generated(void)
 	memcpy(page, code, sizeof(code));
 	__builtin___clear_cache(page, page + sizeof(code));
 	((void (*)(void (*)(void)))(page + 1))(work);
-	/* The frame has stale return addresses, so the profiler must read the code while we live.
+	/*
+	 * The frame has stale return addresses, so the profiler has to read the code. It can do
+	 * that only while this process lives.
 	 */
 	usleep(300000);
 }

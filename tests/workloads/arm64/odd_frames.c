@@ -33,7 +33,7 @@ FUNCTION(tagging, "movk x30, 0x1100, lsl 48; str x30, [sp, 8]\n"
 		  "bl work\n"
 		  "and sp, x29, 0xffffffffffffff; .cfi_def_cfa_register sp");
 
-/* Otherwise system calls refuse pointers to the stack. */
+/* Without this, system calls refuse tagged pointers to the stack. */
 static void tags_allow(void)
 {
 	must(!prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0));
@@ -46,7 +46,7 @@ FRAME void tagged(void)
 	no_tail_call();
 }
 
-/* As from the allocator of a program under HWASan or memory tagging. */
+/* Returns a stack with a tag, as the allocator does under HWASan or memory tagging. */
 static void *tagged_stack_new(void)
 {
 	char *stack =

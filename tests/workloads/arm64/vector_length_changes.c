@@ -1,9 +1,9 @@
 /*
  * vector_length_changes prctl|ptrace ROUNDS: runs at each of four SVE vector lengths in turn.
  *
- * While a thread is in the function `holding`, x19 holds the VG that it should have. With prctl it
- * sets its own length, and takes x19 from the CPU. With ptrace its parent sets both, and x20 is
- * from the CPU, but for the first instruction after a change.
+ * While a thread is in the function `holding`, x19 holds the VG that it should have. With prctl,
+ * the thread sets its own length, and reads x19 from the CPU. With ptrace, its parent sets both the
+ * length and x19. x20 holds the CPU's VG, except at the first instruction after a change.
  */
 #include <elf.h>
 #include <err.h>
@@ -66,7 +66,7 @@ static void by_ptrace(pid_t child, int length)
 	struct user_pt_regs general;
 	struct iovec sve = { &header, sizeof(header) }, status = { &general, sizeof(general) };
 
-	/* Until it gets there from fork(), x19 is the C library's. */
+	/* Until the child gets from fork() to `holding`, x19 belongs to the C library. */
 	for (;;) {
 		if (ptrace(PTRACE_INTERRUPT, child, 0, 0) < 0 || waitpid(child, NULL, 0) < 0 ||
 		    ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &status) < 0)

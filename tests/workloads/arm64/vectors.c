@@ -98,7 +98,7 @@ FRAME void spin_below_vectors(void)
 	no_tail_call();
 }
 
-/* The frames above it were made at 32 bytes, and it must return at that length. */
+/* The callers' frames were made at a length of 32 bytes, so this must return at that length. */
 FRAME void work_wider(void)
 {
 	length_set(128);
@@ -146,7 +146,10 @@ FRAME void changed_in_fault_handler(void)
 	no_tail_call();
 }
 
-/* As compilers do around a change of streaming mode: says in its CFI where the caller's VG is. */
+/*
+ * These say in their CFI where the caller's VG is saved, as compilers do around a change of
+ * streaming mode.
+ */
 void saves_vg(void), saves_impossible_vg(void);
 
 #define SAVING_VG(name, value)                                                                      \

@@ -35,7 +35,7 @@ fifos_for_names() {
 	AT_EXIT='mkfifo /tmp/perf-$2.map; sleep 1' jit $work
 }
 
-# Programs and a library in the folder $1. They may have to wait for pages that the profiler asked
+# Runs programs and a library from the folder $1. They may block on pages that the profiler asked
 # for first, so nothing waits for them.
 run_from() {
 	"$1/linked" $work &
@@ -48,7 +48,7 @@ on_fuse() {
 	run_from "$1"
 }
 
-# All is well until the profiler has seen the files, and then nothing is answered.
+# The file system answers until the profiler has seen the files, and then stops answering.
 on_fuse_that_stops() {
 	run_from "$1"
 	"$1/linked" $work &
@@ -57,7 +57,8 @@ on_fuse_that_stops() {
 	sleep 1
 }
 
-# The server says that root owns it, and its build id leads to a debug file that only root may read.
+# The FUSE server says that root owns the program, whose build id leads to a debug file that only
+# root may read.
 claimed_owner() {
 	"$1/claims_root" $work
 }
@@ -97,13 +98,14 @@ storm() {
 	awkward $work "$@"
 }
 
-# The same ways do lead to names, in files of the user's own.
+# The same links do lead to names if the files are the user's own.
 own_links() {
 	cp -r "$kit/public" .
 	links "ln -s" "$PWD/public"
 }
 
-# Each way to name a file, by the command $1, for the files in the folder $2.
+# Uses the command $1 to link to the files in the folder $2, for each kind of file that can hold
+# names.
 links() {
 	cp "$2/linked" "$2/split" "$2/shared" .
 	for file in linked.debug marked.dwo common.debug; do

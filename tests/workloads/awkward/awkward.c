@@ -1,4 +1,4 @@
-/* awkward SECONDS CASE [ARGUMENT]...: what any user may do, and a profiler must live with. */
+/* awkward SECONDS CASE [ARGUMENT]...: things that any user may do, and a profiler must survive. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include "../scenario.h"
 
 #define PAGE 4096L
-/* Long enough for the profiler to have looked, and for another program to start meanwhile. */
+/* This is long enough for the profiler to look, and for another program to start meanwhile. */
 #define HOLD_SECONDS 2
 
 typedef void entry_function(void (*work)(double), double seconds);
@@ -42,7 +42,7 @@ static void children_wait(void)
 		must(status == 0);
 }
 
-/* LIBRARY FUNCTION... */
+/* Takes LIBRARY FUNCTION..., and works below each of the functions. */
 FRAME void through(void)
 {
 	for (char **name = arguments + 1; *name; name++)
@@ -50,7 +50,7 @@ FRAME void through(void)
 	sleep(1);
 }
 
-FRAME void vanish(double duration)
+FRAME void truncate_library(double duration)
 {
 	must(!truncate(arguments[0], 0));
 	spin(duration);
@@ -58,7 +58,10 @@ FRAME void vanish(double duration)
 	_exit(0); /* There is no code to return to. */
 }
 
-/* LIBRARY, of tables.s: loses all that follows its code once it is in use, and then that too. */
+/*
+ * Takes a LIBRARY built from tables.s. While it is in use, truncates it to its code, and then to
+ * nothing.
+ */
 FRAME void shrinking(void)
 {
 	entry_function *first = load(arguments[0], "plain");
@@ -71,10 +74,10 @@ FRAME void shrinking(void)
 	must(!truncate(arguments[0], ((char *)second - (char *)library.dli_fbase) | (PAGE - 1)));
 	second(spin, seconds);
 	sleep(1);
-	first(vanish, seconds);
+	first(truncate_library, seconds);
 }
 
-/* COUNT children, each of which maps code a hundred times. */
+/* Forks COUNT children, each of which maps code a hundred times. */
 FRAME void fork_storm(void)
 {
 	for (int i = 0; i < argument(arguments - 1, 1); i++) {
@@ -88,7 +91,10 @@ FRAME void fork_storm(void)
 	children_wait();
 }
 
-/* MAPPINGS CHILDREN: the kernel reports no munmap(), so each child seems to inherit them all. */
+/*
+ * Takes MAPPINGS CHILDREN. The kernel reports no munmap(), so each child seems to inherit all the
+ * mappings.
+ */
 FRAME void stale_mappings(void)
 {
 	long count = (long)argument(arguments - 1, 1);
@@ -108,7 +114,7 @@ FRAME void stale_mappings(void)
 	children_wait();
 }
 
-/* COUNT files, all mapped at once. */
+/* Maps COUNT files at once. */
 FRAME void many_files(void)
 {
 	for (int i = 0; i < argument(arguments - 1, 1); i++) {
@@ -143,7 +149,10 @@ static void *wait_to_write(void *unused)
 	return NULL;
 }
 
-/* LIBRARY FILE: runs code that only /proc/PID/maps tells of, while FILE blocks that. */
+/*
+ * Takes LIBRARY FILE. Runs code that only /proc/PID/maps shows, while a stalled read of FILE blocks
+ * /proc/PID/maps.
+ */
 FRAME void blocked_maps(void)
 {
 	entry_function *enter = load(arguments[0], "enter");

@@ -1,7 +1,7 @@
 /*
  * spread SECONDS LIBRARY LIBRARY PROGRAM: a thread on each CPU N works for SECONDS below N + 1
- * frames of descend(), and prints "cpu N TID". Meanwhile the main thread loads the libraries, which
- * are twin.c, in turns at one address, and runs PROGRAM for a moment on each CPU.
+ * frames of descend(), and prints "cpu N TID". Meanwhile the main thread alternately loads the two
+ * libraries, which are built from twin.c, at one address. It also runs PROGRAM briefly on each CPU.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -10,7 +10,7 @@
 
 #include "../scenario.h"
 
-#define MOMENT "0.009"
+#define PROGRAM_SECONDS "0.009"
 
 typedef void entry_function(void (*work)(double), double seconds);
 
@@ -72,10 +72,12 @@ int main(int argc, char **argv)
 		(cpu % 2 ? use_second : use_first)(dlsym(library, "enter"));
 		dlclose(library);
 
-		char *command[] = { argv[4], MOMENT, NULL };
+		char *command[] = { argv[4], PROGRAM_SECONDS, NULL };
 		pid_t child;
 
-		/* fork() would have the kernel copy the others' stacks: see unreachable.c. */
+		/*
+		 * fork() would make the kernel copy the other threads' stacks; see unreachable.c.
+		 */
 		must(!posix_spawn(&child, argv[4], NULL, NULL, command, environ));
 		pin(child, (cpu + 1) % count);
 		child_wait(child);

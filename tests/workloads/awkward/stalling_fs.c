@@ -1,10 +1,10 @@
 /*
- * stalling_fs FOLDER MOUNTPOINT REQUEST: shows FOLDER's files through FUSE, and goes on in the
- * background. For a guest only, since whatever waits for it cannot even be killed.
+ * stalling_fs FOLDER MOUNTPOINT REQUEST: serves FOLDER's files through FUSE, in the background. Run
+ * it only in a guest, since a process that waits for it cannot even be killed.
  *
- * It answers its own session. From any other process it reads each REQUEST (lookup, getattr, open,
- * read, flush, or none), prints "unanswered REQUEST", and never answers. A file named "void" is
- * never read for anyone. Looking up the name "stop" makes it read no request ever again.
+ * It answers the processes of its own session. If any other process sends REQUEST (lookup, getattr,
+ * open, read, flush, or none), it prints "unanswered REQUEST" and never answers. It answers no read
+ * of a file named "void". After a lookup of the name "stop", it reads no further request.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -45,7 +45,7 @@ static void answer(int error, const void *body, size_t size)
 		err(1, "writev");
 }
 
-/* No answer has a time for which it holds, so the kernel asks again and again. */
+/* The attributes have no period of validity, so the kernel asks for them every time. */
 static struct fuse_attr attributes(int fd)
 {
 	struct stat status;
@@ -97,7 +97,7 @@ static void serve(int node)
 	case FUSE_STATFS:
 		return answer(0, &(struct fuse_statfs_out){ .st.namelen = 255 },
 			      sizeof(struct fuse_statfs_out));
-	case FUSE_OPEN: /* Without FOPEN_KEEP_CACHE, so each reader must ask us. */
+	case FUSE_OPEN: /* without FOPEN_KEEP_CACHE, so each reader must ask */
 		return answer(0, &(struct fuse_open_out){ 0 }, sizeof(struct fuse_open_out));
 	case FUSE_READ:
 		size = pread(node, bytes, request.read.size, (off_t)request.read.offset);
@@ -135,9 +135,9 @@ int main(int argc, char **argv)
 		int node =
 			request.header.nodeid == FUSE_ROOT_ID ? folder : (int)request.header.nodeid;
 		const char *name = opcode <= FUSE_FLUSH ? request_names[opcode] : NULL;
-		bool stranger = getsid((pid_t)request.header.pid) != getsid(0);
+		bool is_other_session = getsid((pid_t)request.header.pid) != getsid(0);
 
-		if ((stranger && name && !strcmp(name, argv[3])) ||
+		if ((is_other_session && name && !strcmp(name, argv[3])) ||
 		    (opcode == FUSE_READ && node == void_node))
 			dprintf(STDOUT_FILENO, "unanswered %s\n", name);
 		else

@@ -1,6 +1,6 @@
 /*
- * A library for x86-64 whose functions run well, but have awkward CFI. As twin.c's enter(), each
- * takes a function and its argument, and calls it.
+ * A library for x86-64 whose functions run correctly, but have awkward CFI. Like enter() in twin.c,
+ * each takes a function and its argument, and calls it.
  */
 	.set DW_CFA_def_cfa_offset, 0x0e
 	.set DW_CFA_def_cfa_expression, 0x0f
@@ -73,7 +73,7 @@ begin oversized
 	frame
 end oversized
 
-/* Too large for unspool to keep a copy. */
+/* This section makes the file too large for unspool to keep a copy of it. */
 	.section .filling
 	.zero 3 << 20
 

@@ -55,8 +55,9 @@ func work(step func()) {
 	fmt.Printf("work %d %f\n", syscall.Gettid(), threadSeconds()-start)
 }
 
-// For steps that go through the scheduler. There, a locked thread would sleep until another woke it,
-// and no timer's samples of such a thread add up to its CPU time. The only running thread needs no lock.
+// workAlone is for steps that go through the scheduler. A locked thread would sleep there until
+// another woke it, and the samples of such a thread do not add up to its CPU time. With only one
+// running thread, no lock is needed.
 //
 //go:noinline
 func workAlone(step func()) {
@@ -178,7 +179,8 @@ func readZeros() {
 		syscall.Read(file, zeros[:])
 	}
 	syscall.Close(file)
-	// Or the runtime's monitor would wake every 20 µs, and be charged for time in which we are sampled.
+	// Without this, the runtime's monitor thread would wake every 20 µs, and be charged for
+	// time in which this thread is sampled.
 	runtime.Gosched()
 }
 

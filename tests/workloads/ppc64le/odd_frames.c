@@ -16,7 +16,10 @@ FUNCTION(in_red_zone, "mflr 0; std 0, -288(1); .cfi_offset 65, -288\n"
 FUNCTION(in_register, "mflr 11; .cfi_register 65, 11\n"
 		      "li 0, 0; mtlr 0\n" COUNT_DOWN "mtlr 11; .cfi_restore 65");
 
-/* Has a frame, but leaves its slot in the caller's as an earlier callee left it. */
+/*
+ * This has a frame, but never saves the link register. Its slot in the caller's frame holds what an
+ * earlier callee left there.
+ */
 FUNCTION(unsaved_link, "stdu 1, -64(1); .cfi_def_cfa_offset 64\n" COUNT_DOWN
 		       "addi 1, 1, 64; .cfi_def_cfa_offset 0");
 

@@ -1,4 +1,6 @@
-/* bpf_chain COMMAND...: prints bpf_get_stack()'s user chain at 100 instants of the command's life.
+/*
+ * bpf_chain COMMAND...: samples the command, and prints the user stack that bpf_get_stack() gives
+ * for each of the last 100 samples.
  */
 #include <err.h>
 #include <linux/bpf.h>
@@ -40,7 +42,10 @@ static int program_load(int queue)
 	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 }
 
-/* Its own event, not an inherited one: Debian's Linux 6.12 has crashed switching to such a task. */
+/*
+ * The command opens its own event. Debian's Linux 6.12 has crashed when it switched to a task with
+ * an inherited one.
+ */
 static void run_sampled(int queue, char **command)
 {
 	struct perf_event_attr clock = { .size = sizeof(clock),

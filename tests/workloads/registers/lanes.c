@@ -70,7 +70,9 @@ static void *run(void *unused)
 				first[i][j] = count * STEP(i, j);
 			}
 		}
-		/* The upper parts get leftovers in memory, and then go back to their initial state.
+		/*
+		 * This leaves stale upper halves in the saved state in memory, and then puts the
+		 * registers' upper halves back into their initial state.
 		 */
 		if (kind == kinds && __builtin_cpu_supports("avx")) {
 			turn_ymm(first, steps, 0, 1);

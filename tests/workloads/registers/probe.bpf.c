@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Calls the patched kernel's function wherever a sample lands, rightly and wrongly. */
+/* Calls the patched kernel's function in each sample, with valid and with invalid arguments. */
 #include "tests/workloads/registers/probe.h"
 #include "bpf/abi.h"
 #include "bpf/arch/x86_64.h"

@@ -38,7 +38,7 @@ FRAME void *member(void *unused)
 		pause();
 }
 
-/* All live until the end. They work one at a time, or nothing else on the machine would run. */
+/* All threads live until the end. They work one at a time, so as not to starve the machine. */
 FRAME void threads(void)
 {
 	pthread_attr_t attributes;
@@ -96,7 +96,7 @@ FRAME void libraries(void)
 	no_tail_call();
 }
 
-/* Executable mappings of two libraries, whose code lies in the file as it does in memory. */
+/* Maps two libraries many times. Their code must lie in the file as it does in memory. */
 FRAME void mappings(void)
 {
 	long total = count();
@@ -134,7 +134,7 @@ static uint64_t random_next(uint64_t *state)
 	return *state >> 32;
 }
 
-/* A few microseconds: less than the time between two samples. */
+/* Works for a few microseconds, which is less than the time between two samples. */
 FRAME void leaf(void)
 {
 	for (int i = 0; i < 4000; i++)

@@ -1,8 +1,8 @@
-"""slices.py WORK SECONDS COUNT: the same few milliseconds of WORK, under one profiler at a time.
+"""slices.py WORK SECONDS COUNT: repeats a short slice of WORK, under one profiler at a time.
 
-Its COUNT nearest ancestors are profilers, whose perf events it borrows to switch them on and off.
-Each line that it prints is a round of CPU times in nanoseconds: two without sampling, and then one
-under each profiler, the nearest first.
+The COUNT nearest ancestors are profilers. This program duplicates their perf events, to switch them
+on and off. Each line that it prints is a round of CPU times in nanoseconds: two without sampling,
+and then one under each profiler, the nearest first.
 """
 
 import contextlib
@@ -81,7 +81,7 @@ def timed(work, events):
 
 
 def clocks_of(pid):
-    """Other events count nothing: they report on processes, and stay on."""
+    """Returns the events that count. The others only report on processes, and stay on."""
     return [event for event in events_of(pid) if any(os.read(event, 64)[:8])]
 
 
@@ -96,7 +96,7 @@ def main():
     for events in turns:
         switch(events, DISABLE)
     while time.process_time() < float(sys.argv[2]):
-        # In random order, so that nothing periodic favours one of them.
+        # The order is random, so that nothing periodic favours one profiler.
         order = random.sample(range(len(turns)), len(turns))
         times = {turn: timed(work, turns[turn]) for turn in order}
         print(*(times[turn] for turn in sorted(times)))
