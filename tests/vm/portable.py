@@ -223,8 +223,7 @@ class Checks:
 
     @pytest.mark.parametrize("case", ["chain-loops", "chain-goes-back"])
     def test_broken_chain(self, guest, case):
-        """POWER needs the broken link to leave its own frame, and arm64 needs it one frame later.
-        """
+        """POWER needs the broken link to leave its own frame; arm64 needs it one frame later."""
         leaf_ends = [["misled", "spin"], ["unsized", "misled", "spin"]]
         assert_work_sampled(guest[case])
         assert_share(spinning(guest[case]), lambda stack: stack.labels["unwind"] == "no-progress"

@@ -136,8 +136,7 @@ def test_two_threads_have_different_vector_lengths(guest, build):
 
 
 def test_a_constant_vg_fails_the_check_of_lengths(guest):
-    """The constant is right for one of the four lengths, so a quarter of the samples stays whole.
-    """
+    """The constant is right for one of the four lengths, so a quarter of the stacks is whole."""
     recording = guest["fixed-vg"]
     with pytest.raises(AssertionError, match="not as expected"):
         assert_lengths(recording, [*MAIN, "switching"], LENGTHS)

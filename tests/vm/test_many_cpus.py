@@ -61,8 +61,7 @@ def test_each_cpu_gives_its_own_chain(run, stacks):
 
 
 def test_libraries_in_turns_and_short_processes(run, stacks):
-    """The main thread and its children take turns, so the order of their reports identifies them.
-    """
+    """The main thread and its children take turns, so the order of reports identifies them."""
     pinned = set(map(int, re.findall(r"^cpu \d+ (\d+)$", run.stdout, re.M)))
     main, *children = dict.fromkeys(
         tid for tid, _ in run.work_reports if tid not in pinned)

@@ -37,8 +37,7 @@ def chain_cases(*producers):
 
 
 def perf_chain_cases(producer):
-    """Prints the raw records, because `perf script` otherwise adds a guess from a 64-bit unwinder.
-    """
+    """Prints the raw records, as `perf script` otherwise adds a guess from a 64-bit unwinder."""
     script = 'perf record -BN -e cpu-clock:u -F 999 -g "$1" 0.5 >&2; perf script -D'
     return {("perf", producer): shell(script, chain_program(producer))}
 
