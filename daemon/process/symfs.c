@@ -244,12 +244,3 @@ void symfs_pin(struct symfs *symfs, struct image *image)
 	}
 	free(search.rejection);
 }
-
-bool symfs_is_unverified(const struct symfs *symfs, const struct image *image)
-{
-	uint32_t id;
-
-	return image && image->elf &&
-	       intern_find(&symfs->images, &image, sizeof(struct image *), &id) &&
-	       !*symfs->files.items[id].build_id.text;
-}

@@ -42,6 +42,3 @@ struct image *symfs_image(struct symfs *symfs, const struct process_event *mappi
  * Looks for the file of @image, unless it has done so before, and loads it. Warns if it is missing.
  */
 void symfs_pin(struct symfs *symfs, struct image *image);
-
-/* Whether @image was given a file with no build id to check it by. */
-bool symfs_is_unverified(const struct symfs *symfs, const struct image *image);

@@ -46,20 +46,3 @@ int targets_watch(const struct capture_options *options, struct live_processes *
 		live_processes_read(processes, *pid);
 	return 0;
 }
-
-size_t targets_count_running(struct live_processes *processes, void (*drain)(void *context),
-			     void *context)
-{
-	uint64_t known;
-
-	/* The last one may have forked just before it ended, as a daemon does. */
-	do {
-		size_t count = live_processes_count_running(processes);
-
-		if (count)
-			return count;
-		known = processes->table.added;
-		drain(context);
-	} while (processes->table.added != known);
-	return 0;
-}

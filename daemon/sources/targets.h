@@ -10,7 +10,3 @@
  */
 int targets_watch(const struct capture_options *options, struct live_processes *processes,
 		  int (*add)(void *context, pid_t id), void *context);
-
-/* How many of them still run. @drain must apply all the events that there are. */
-size_t targets_count_running(struct live_processes *processes, void (*drain)(void *context),
-			     void *context);

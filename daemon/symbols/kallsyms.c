@@ -2,30 +2,38 @@
 
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/profile/kernel_mapping.h"
 
 /* The kernel's limit on a name is 512 bytes. */
 #define MAX_LINE_SIZE 1024
-/* The list has no sizes. An address further than this from a symbol is in code that it lacks. */
+/*
+ * The list has no sizes. An address this far past the last symbol is in code that the list omits.
+ */
 #define MAX_FUNCTION_SIZE (256 << 10)
 #define NOT_CODE UINT32_MAX
 
 struct kernel_symbol {
 	uint64_t address;
 	uint32_t name;
-	uint32_t module; /* its id plus one; 0 in the kernel proper */
+	uint32_t module; /* 1 + its id in `module_names`; 0 in the kernel proper */
 };
 
 static int symbol_compare(const void *left, const void *right)
 {
 	const struct kernel_symbol *a = left, *b = right;
 
-	/* Of several at one address the last is used, so the first in the file goes last. */
+	/*
+	 * A lookup finds the last of several symbols at one address, so the first in the file sorts
+	 * last.
+	 */
 	return COMPARE(a->address, b->address) ?: COMPARE(b->name, a->name);
 }
 
-/* "ADDRESS TYPE NAME", and perhaps "[MODULE]". Returns the name; NULL for any other line. */
+/*
+ * Adds a line of the form "ADDRESS TYPE NAME", perhaps followed by "[MODULE]". Returns the name, or
+ * NULL for any other line.
+ */
 static const char *line_add(struct kallsyms *kallsyms, char *line)
 {
 	static const char blanks[] = " \t\r\n";
@@ -49,7 +57,7 @@ static const char *line_add(struct kallsyms *kallsyms, char *line)
 	return name;
 }
 
-/* The list has no sizes, so a module's text ends as far after its last function as any may. */
+/* The list has no sizes, so a module's last function is taken to have the largest size. */
 static void modules_measure(struct kallsyms *kallsyms)
 {
 	while (kallsyms->modules.count < intern_count(&kallsyms->module_names))
@@ -87,7 +95,7 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *ancho
 
 		if (anchor && address && !strcmp(name, anchor))
 			shift = address - place;
-		/* The same bounds as `record` finds: _end is listed with CONFIG_KALLSYMS_ALL. */
+		/* These are the bounds that `record` finds too. _end needs CONFIG_KALLSYMS_ALL. */
 		if (!strcmp(name, "_stext"))
 			start = place;
 		if (!strcmp(name, "_etext") || !strcmp(name, "_end"))
@@ -159,18 +167,9 @@ void kallsyms_text(void *context, uint64_t address, struct kernel_text *text)
 		*text = kallsyms->text;
 		return;
 	}
-	/* BPF programs share one name for their module, but each is placed by itself. */
+	/* All BPF programs list the same module, but each is loaded at an address of its own. */
 	if (!strcmp(intern_key(&kallsyms->module_names, symbol->module - 1), BPF_MAPPING_PATH))
 		*text = (struct kernel_text){ .start = symbol->address, .size = MAX_FUNCTION_SIZE };
 	else
 		*text = kallsyms->modules.items[symbol->module - 1];
-}
-
-bool running_kernel_has_build_id(const uint8_t *build_id, size_t size)
-{
-	scoped(file_drop) FILE *file = fopen("/sys/kernel/notes", "re");
-	uint8_t notes[4096];
-
-	return file && size >= 8 &&
-	       memmem(notes, fread(notes, 1, sizeof(notes), file), build_id, size);
 }

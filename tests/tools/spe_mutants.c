@@ -1,12 +1,10 @@
 /*
- * spe_mutants FILE SYMFS COUNT: dumps and tallies that many corrupt copies of a small file, and
+ * spe_mutants FILE SYMFS COUNT: dumps and replays that many corrupt copies of a small file, and
  * each of its prefixes, for the sanitizers to watch. Prints how many could be opened.
  */
 #include <sys/mman.h>
 
-#include "daemon/process/symfs.h"
-#include "daemon/sources/spe/dump.h"
-#include "daemon/sources/spe/replay.h"
+#include "tests/support/spe_exercise.h"
 #include "tests/support/unit.h"
 
 #define MAX_FILE_SIZE (64 << 10)
@@ -14,28 +12,13 @@
 static bool mutant_try(const uint8_t *bytes, size_t size, const char *folder, FILE *sink)
 {
 	scoped_fd fd = memfd_create("mutant", MFD_CLOEXEC);
-	scoped_free char *path = string_format("/proc/self/fd/%d", fd);
 
 	if (write(fd, bytes, size) != (ssize_t)size)
 		abort();
-
-	scoped(spe_file_close) struct spe_file file;
-
-	if (spe_file_open(&file, path) < 0)
-		return false;
-	spe_dump(&file, SPE_DUMP_TEXT, true, sink);
-	spe_dump(&file, SPE_DUMP_JSONL, false, sink);
-
-	scoped(symfs_close) struct symfs symfs;
-	scoped(spe_timeline_deinit) struct spe_timeline timeline;
-
-	symfs_open(&symfs, folder);
-	spe_timeline_init(&timeline, &symfs);
-	spe_replay(&file, &timeline);
-	return true;
+	return spe_exercise(fd, folder, sink);
 }
 
-/* Sizes and offsets are what is most worth breaking, so most changes are to whole fields. */
+/* Sizes and offsets are the likeliest causes of a fault, so each change replaces a whole field. */
 static void mutate(uint8_t *bytes, size_t size, uint64_t *seed)
 {
 	const uint64_t values[] = {

@@ -1,4 +1,6 @@
-/* However an SPE stream is cut into pieces, by reads or by a ring that wraps, it decodes the same.
+/*
+ * An SPE stream decodes the same however it is cut into pieces, whether by reads or by a ring that
+ * wraps around.
  */
 #include <sys/param.h>
 
@@ -41,7 +43,7 @@ struct decoding {
 
 static void decoding_begin(struct decoding *decoding, bool packets)
 {
-	/* From a count past those that get a message of their own. */
+	/* The count of bad bytes starts high, so that none of them gets a warning of its own. */
 	*decoding =
 		(struct decoding){ .faults.bad_bytes = 1000,
 				   .decoder = { &decoding->faults, 0, { .like_perf = packets } } };
@@ -116,7 +118,7 @@ static void test_ring_wraps_anywhere(UNUSED_STATE)
 	uint8_t bytes[STREAM_SIZE], data[RING_SIZE];
 
 	for (uint64_t seed = 0; seed < 4 * RING_SIZE; seed++) {
-		/* Far enough on for 32 bits not to hold the head. */
+		/* The head starts near 2^32, so it soon no longer fits in 32 bits. */
 		uint64_t start = (UINT64_C(1) << 32) - 100 + seed, random = seed;
 		struct perf_event_mmap_page page = { .aux_head = start, .aux_tail = start };
 		struct aux_ring ring = { .page = &page, .data = data, .size = RING_SIZE };
@@ -149,7 +151,7 @@ static void chunk_note(struct aux_ring *ring, struct spe_faults *faults, uint64_
 
 	aux_ring_note(ring, &(struct perf_event_header){ .type = PERF_RECORD_AUX },
 		      (struct cursor){ .data = (const uint8_t *)body, .size = sizeof(body) },
-		      faults);
+		      &faults->losses);
 }
 
 static void test_partial_record_does_not_run_into_the_next(UNUSED_STATE)
@@ -173,8 +175,8 @@ static void test_partial_record_does_not_run_into_the_next(UNUSED_STATE)
 	assert_memory_equal(text, "0,LD,", 5);
 	assert_non_null(strstr(text, "\n0,B,"));
 	assert_int_equal(decoding.faults.cut_records, 1);
-	assert_int_equal(decoding.faults.truncated_chunks, 2);
-	assert_int_equal(decoding.faults.collided_chunks, 1);
+	assert_int_equal(decoding.faults.losses.truncated_chunks, 2);
+	assert_int_equal(decoding.faults.losses.collided_chunks, 1);
 	free(ring.breaks.items);
 }
 

@@ -18,63 +18,31 @@ struct record_state {
 	struct record_options options;
 	struct session session;
 	struct sample_file samples;
-	struct pipeline *pipeline;
-	struct window window;
 	struct sink *sample_lines;
-	uint64_t started; /* 0 until sampling starts */
 };
 
 static void record_state_deinit(struct record_state *state)
 {
-	pipeline_close(state->pipeline);
-	window_deinit(&state->window);
+	session_close(&state->session);
 	sample_lines_free(state->sample_lines);
 	sample_file_close(&state->samples);
-	session_close(&state->session);
 	session_options_deinit(&state->options.session);
 }
 
-static void sampling_start(void *context)
+static void after_drain(void *context, uint64_t elapsed)
 {
 	struct record_state *state = context;
 
-	state->started = monotonic_now();
-	state->window.date = clock_now(CLOCK_REALTIME);
-	pipeline_add_window(state->pipeline, &state->window);
-	pipeline_start(state->pipeline);
-}
-
-static void samples_drain(void *context)
-{
-	struct record_state *state = context;
-
-	pipeline_drain(state->pipeline);
-	window_limit(&state->window, RECORDING_WINDOW_BYTES);
-	if (state->started && monotonic_now() - state->started > SAMPLES_PUBLISH_DELAY)
+	window_limit(&state->session.window, RECORDING_WINDOW_BYTES);
+	if (elapsed > SAMPLES_PUBLISH_DELAY)
 		sample_file_publish(&state->samples);
-}
-
-static void sampling_stop(void *context)
-{
-	struct record_state *state = context;
-
-	state->window.duration = state->started ? monotonic_now() - state->started : 0;
-	pipeline_stop(state->pipeline);
-	state->window.counts = pipeline_counts(state->pipeline);
-}
-
-static size_t running_count(void *context)
-{
-	struct record_state *state = context;
-
-	return pipeline_count_running(state->pipeline);
 }
 
 static void progress_update(void *context, uint64_t elapsed)
 {
-	struct record_state *state = context;
+	const struct session *session = &((struct record_state *)context)->session;
 
-	progress_show(&state->window, pipeline_counts(state->pipeline).ring_full, elapsed);
+	progress_show(&session->window, pipeline_counts(session->pipeline).ring_full, elapsed);
 }
 
 static int record_open(struct record_state *state, int argc, char **argv)
@@ -95,16 +63,15 @@ static int record_open(struct record_state *state, int argc, char **argv)
 	r = bpf_source_open(&options->session.capture, &source);
 	if (r < 0)
 		return r;
-	r = pipeline_open(source, &options->pipeline, &state->pipeline);
+	r = session_set_source(&state->session, source, &options->pipeline);
 	if (r < 0)
 		return r;
 	r = sample_file_start(&state->samples);
 	if (r < 0)
 		return r;
-	window_init(&state->window);
 	if (options->samples) {
 		state->sample_lines = sample_lines_new(state->samples.stream, source);
-		window_add_sink(&state->window, state->sample_lines);
+		window_add_sink(&state->session.window, state->sample_lines);
 	}
 	return 0;
 }
@@ -115,7 +82,7 @@ static int record_finish(struct record_state *state)
 	const struct session_options *options = &state->options.session;
 	struct symbolize_options naming = { .lines = options->lines };
 	scoped(profile_drop) struct profile *profile =
-		pipeline_window_profile(state->pipeline, &state->window, naming);
+		pipeline_window_profile(state->session.pipeline, &state->session.window, naming);
 	int saved = log_failure(session_save(&state->session, profile));
 	int samples_saved =
 		log_failure(sample_file_finish(&state->samples, saved == SESSION_KEPT_EARLIER));
@@ -126,7 +93,8 @@ static int record_finish(struct record_state *state)
 	if (saved < 0 || samples_saved < 0)
 		return EXIT_OWN_FAILURE;
 	if (saved != SESSION_KEPT_EARLIER)
-		summary_print(&state->window, state->pipeline, profile, options->output);
+		summary_print(&state->session.window, state->session.pipeline, profile,
+			      options->output);
 	return status;
 }
 
@@ -138,15 +106,7 @@ static int record_main(int argc, char **argv)
 	if (r < 0)
 		return command_exit_status(r);
 
-	struct session_hooks hooks = {
-		.context = &state,
-		.fd = pipeline_fd(state.pipeline),
-		.start = sampling_start,
-		.drain = samples_drain,
-		.stop = sampling_stop,
-		.count_running = running_count,
-		.show_progress = progress_update,
-	};
+	struct session_hooks hooks = { &state, after_drain, progress_update };
 
 	if (log_failure(session_run(&state.session, &hooks)) < 0)
 		return state.session.workload.exit_status;

@@ -14,7 +14,6 @@
 #include "daemon/cli/session/target_files.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/os/paths.h"
-#include "daemon/record/pipeline.h"
 
 #define PROGRESS_INTERVAL (SECOND / 4)
 /* After a signal, the command has this long to end. Then unspool exits and leaves it running. */
@@ -29,6 +28,8 @@
 
 void session_close(struct session *session)
 {
+	pipeline_close(session->pipeline);
+	window_deinit(&session->window);
 	fd_drop(&session->signals);
 	target_watch_deinit(&session->watch);
 	workload_deinit(&session->workload);
@@ -126,6 +127,28 @@ int session_open(struct session *session, struct session_options *options)
 	return 0;
 }
 
+int session_set_source(struct session *session, struct source *source,
+		       const struct pipeline_options *options)
+{
+	window_init(&session->window);
+	return pipeline_open(source, options, &session->pipeline);
+}
+
+static void sampling_start(struct session *session)
+{
+	session->started = monotonic_now();
+	session->window.date = clock_now(CLOCK_REALTIME);
+	pipeline_add_window(session->pipeline, &session->window);
+	pipeline_start(session->pipeline);
+}
+
+static void sampling_stop(struct session *session)
+{
+	session->window.duration = session->started ? monotonic_now() - session->started : 0;
+	pipeline_stop(session->pipeline);
+	session->window.counts = pipeline_counts(session->pipeline);
+}
+
 static void signals_read(struct session *session)
 {
 	struct signalfd_siginfo info;
@@ -143,7 +166,7 @@ static void signals_read(struct session *session)
 	}
 }
 
-static bool target_has_ended(struct session *session, const struct session_hooks *hooks)
+static bool target_has_ended(struct session *session)
 {
 	enum scope scope = session->options->capture.scope;
 
@@ -152,40 +175,39 @@ static bool target_has_ended(struct session *session, const struct session_hooks
 		return false;
 	/* With --duration, sampling goes on while the target has children, such as a daemon. */
 	return !session->options->duration || scope == SCOPE_THREADS ||
-	       !hooks->count_running(hooks->context);
+	       !pipeline_count_running(session->pipeline);
 }
 
 static void session_loop(struct session *session, const struct session_hooks *hooks)
 {
 	const struct session_options *options = session->options;
 	struct pollfd fds[] = {
-		{ .fd = hooks->fd, .events = POLLIN },
+		{ .fd = pipeline_fd(session->pipeline), .events = POLLIN },
 		{ .fd = session->signals, .events = POLLIN },
 	};
 	uint64_t now = monotonic_now(), start = now + options->delay;
 	uint64_t end = options->duration ? start + options->duration : UINT64_MAX;
 	uint64_t next_progress = isatty(STDERR_FILENO) ? start + PROGRESS_INTERVAL : UINT64_MAX;
-	bool started = !options->delay;
 
-	while (!session->stop_signal && !target_has_ended(session, hooks) && now < end) {
-		uint64_t wait = MIN(PIPELINE_TICK, (started ? end : start) - now);
+	while (!session->stop_signal && !target_has_ended(session) && now < end) {
+		uint64_t wait = MIN(PIPELINE_TICK, (session->started ? end : start) - now);
 
 		ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)wait }, NULL);
 		if (fds[1].revents)
 			signals_read(session);
-		hooks->drain(hooks->context);
+		pipeline_drain(session->pipeline);
 
 		now = monotonic_now();
-		if (!started && now >= start) {
-			hooks->start(hooks->context);
-			started = true;
-		}
+		if (session->started && hooks->after_drain)
+			hooks->after_drain(hooks->context, now - session->started);
+		if (!session->started && now >= start)
+			sampling_start(session);
 		if (now >= next_progress) {
 			hooks->show_progress(hooks->context, now - start);
 			next_progress = now + PROGRESS_INTERVAL;
 		}
 	}
-	hooks->stop(hooks->context);
+	sampling_stop(session);
 	log_progress(NULL);
 
 	session->time_is_up = session->workload.pid && !session->stop_signal;
@@ -198,7 +220,7 @@ int session_run(struct session *session, const struct session_hooks *hooks)
 	const struct session_options *options = session->options;
 
 	if (!options->delay)
-		hooks->start(hooks->context);
+		sampling_start(session);
 
 	int r = options->command ? workload_release(&session->workload) : 0;
 
@@ -206,7 +228,7 @@ int session_run(struct session *session, const struct session_hooks *hooks)
 		return r;
 	session_loop(session, hooks);
 	if (options->command && !session->workload.pid && !options->duration)
-		session->left_running = hooks->count_running(hooks->context);
+		session->left_running = pipeline_count_running(session->pipeline);
 	return 0;
 }
 

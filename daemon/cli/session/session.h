@@ -1,7 +1,7 @@
 /*
- * A session is one run of `record` or `spe record`. It starts the workload, samples until there is
- * a reason to stop, saves the profile, and works out the exit status. The command that owns the
- * session does the sampling itself, through hooks.
+ * A session is one run of `record` or `spe record`. It starts the workload, drains a source of
+ * samples into a window until there is a reason to stop, saves the profile, and works out the exit
+ * status.
  */
 #pragma once
 
@@ -10,14 +10,12 @@
 #include "daemon/cli/session/workload.h"
 #include "daemon/os/output_file.h"
 #include "daemon/profile/profile.h"
+#include "daemon/record/pipeline.h"
 
+/* The hooks are called only while sampling, and @elapsed counts from its start. */
 struct session_hooks {
 	void *context;
-	int fd; /* becomes readable when there are samples to drain */
-	void (*start)(void *context);
-	void (*drain)(void *context);
-	void (*stop)(void *context);
-	size_t (*count_running)(void *context); /* the target's processes that have not ended */
+	void (*after_drain)(void *context, uint64_t elapsed); /* may be NULL */
 	void (*show_progress)(void *context, uint64_t elapsed);
 };
 
@@ -26,6 +24,9 @@ struct session {
 	struct output_file output;
 	struct workload workload;
 	struct target_watch watch;
+	struct pipeline *pipeline;
+	struct window window;
+	uint64_t started; /* when sampling started; 0 until then */
 	int signals;
 	int stop_signal;     /* the signal that ended the session, or 0 */
 	bool time_is_up;     /* --duration ended the session while the command still ran */
@@ -46,6 +47,10 @@ int sampling_process_prepare(void);
  */
 int session_open(struct session *session, struct session_options *options);
 void session_close(struct session *session);
+
+/* Opens the session's pipeline and window. Takes @source, even if it fails. */
+int session_set_source(struct session *session, struct source *source,
+		       const struct pipeline_options *options);
 
 /*
  * Keeps the target away from one more @output. It refuses a file that the target uses. If @output

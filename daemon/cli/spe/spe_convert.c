@@ -9,6 +9,7 @@
 #include "daemon/cli/spe/spe_result.h"
 #include "daemon/os/paths.h"
 #include "daemon/process/symfs.h"
+#include "daemon/record/pipeline.h"
 #include "daemon/sources/spe/replay.h"
 
 struct convert_options {
@@ -33,83 +34,74 @@ static const struct option_spec option_table[] = {
 	{ 0 },
 };
 
-static const struct perf_build_id *kernel_build_id_find(const struct perf_header *header)
+static bool is_running_kernel(const struct kernel_text *recorded)
 {
-	array_for_each(id, &header->build_ids) {
-		if (!strcmp(id->path, KERNEL_IMAGE_NAME))
-			return id;
-	}
-	return NULL;
+	struct kernel_text running = { 0 };
+
+	kernel_build_id_read(&running);
+	return *recorded->build_id && !strcmp(recorded->build_id, running.build_id);
 }
 
 static int kernel_symbols_read(struct kallsyms *kallsyms, const char *path,
-			       const struct spe_file *file, const struct spe_timeline *timeline)
+			       const struct spe_replay *replay)
 {
-	const char *anchor = timeline->kernel_anchor;
-	const struct perf_build_id *id = kernel_build_id_find(&file->header);
+	const struct recorded_kernel *kernel = &replay->mappings.kernel;
 
-	kallsyms->text = timeline->kernel_text;
-	for (size_t i = 0; id && i < id->size; i++)
-		snprintf(kallsyms->text.build_id + 2 * i, sizeof("ff"), "%02x", id->bytes[i]);
+	kallsyms->text = kernel->text;
 	if (path)
-		return kallsyms_read(kallsyms, path, anchor, timeline->kernel_anchor_address);
-	if (!timeline->tally.has_kernel_sites)
+		return kallsyms_read(kallsyms, path, kernel->anchor, kernel->anchor_address);
+	if (!replay->spe.has_kernel_frames)
 		return 0;
 	/* Without the kernel's names the profile is still useful, so this does not fail. */
-	if (id && running_kernel_has_build_id(id->bytes, id->size))
-		log_failure(kallsyms_read(kallsyms, KALLSYMS_PATH, anchor,
-					  timeline->kernel_anchor_address));
+	if (is_running_kernel(&kernel->text))
+		log_failure(kallsyms_read(kallsyms, KALLSYMS_PATH, kernel->anchor,
+					  kernel->anchor_address));
 	else
 		log_warning(
 			"kernel code has no names; give --kallsyms a copy of the recorded machine's " KALLSYMS_PATH);
 	return 0;
 }
 
-static void profile_describe(struct profile *profile, const struct perf_header *header,
-			     const struct spe_timeline *timeline)
-{
-	array_for_each(attribute, &header->attributes) {
-		if (attribute->type == header->pmu_type && !profile->period)
-			profile->period = (int64_t)attribute->period;
-	}
-	if (timeline->first_time < timeline->last_time)
-		profile->duration = (int64_t)(timeline->last_time - timeline->first_time);
-}
-
 static int file_convert(struct spe_file *file, struct symfs *symfs,
 			const struct output_file *output, const struct convert_options *options)
 {
-	scoped(spe_timeline_deinit) struct spe_timeline timeline;
+	struct spe_replay *replay = spe_replay_new(file, symfs);
+	const struct spe_timeline *timeline = &replay->timeline;
+	scoped(window_deinit) struct window window = { 0 };
+	scoped(pipeline_drop) struct pipeline *pipeline = NULL;
 	scoped(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
 	scoped(spe_result_deinit) struct spe_result result = { 0 };
-
-	spe_timeline_init(&timeline, symfs);
-	spe_replay(file, &timeline);
-
-	int r = spe_file_finish(file);
+	int r = pipeline_open(&replay->spe.source, &(struct pipeline_options){ 0 }, &pipeline);
 
 	if (r < 0)
 		return r;
-	if (!timeline.tally.operations && file->raw)
+	window_init(&window);
+	pipeline_add_window(pipeline, &window);
+	r = pipeline_drain(pipeline);
+	if (r < 0)
+		return r;
+	if (!replay->spe.operations && file->raw)
 		return error_set(
 			ENODATA,
 			"%s is not perf.data, and holds no whole SPE record; give a perf.data file or a raw SPE buffer",
-			file->input.name);
-	r = kernel_symbols_read(&kallsyms, options->kallsyms, file, &timeline);
+			file->perf.input.name);
+	r = kernel_symbols_read(&kallsyms, options->kallsyms, replay);
 	if (r < 0)
 		return r;
-	spe_result_make(&result, &timeline, &file->faults, &kallsyms, options->lines);
-	profile_describe(result.profile, &file->header, &timeline);
+	if (timeline->first_time < timeline->last_time)
+		window.duration = timeline->last_time - timeline->first_time;
+	spe_result_make(&result, &window, &replay->spe, &file->faults, &kallsyms,
+			(struct symbolize_options){ .lines = options->lines });
 	r = profile_save(output, options->output, result.profile);
 	if (r == 0)
-		spe_result_print(&result, &timeline, options->output);
+		spe_result_print(&result, options->output);
 	return r;
 }
 
 static int output_check(const struct output_file *output, const struct spe_file *file,
 			const char *kallsyms)
 {
-	if (output_file_shares(output, file->input.fd))
+	if (output_file_shares(output, file->perf.input.fd))
 		return error_set(
 			EINVAL,
 			"the profile would replace the recording %s; choose another file with -o",
@@ -124,7 +116,7 @@ static int convert(const char *path, const struct convert_options *options)
 {
 	scoped(output_file_close) struct output_file output = { .folder = -1, .stream = -1 };
 	scoped(symfs_close) struct symfs symfs = { .root = -1 };
-	scoped(spe_file_close) struct spe_file file = { .input.fd = -1 };
+	scoped(spe_file_close) struct spe_file file = SPE_FILE_INIT;
 	int r = output_file_open(&output, options->output, "-o");
 
 	if (r < 0)

@@ -48,14 +48,13 @@ struct spe_record_state {
 	struct spe_record_options options;
 	struct session session;
 	struct spe_pmus pmus;
-	struct spe_capture capture;
+	struct spe_capture *capture; /* owned by the session's pipeline */
 };
 
 static void spe_record_state_deinit(struct spe_record_state *state)
 {
-	spe_capture_close(&state->capture);
-	spe_pmus_deinit(&state->pmus);
 	session_close(&state->session);
+	spe_pmus_deinit(&state->pmus);
 	session_options_deinit(&state->options.session);
 }
 
@@ -81,56 +80,53 @@ static int spe_record_open(struct spe_record_state *state, int argc, char **argv
 	r = session_open(&state->session, &options->session);
 	if (r < 0)
 		return r;
-	return spe_capture_open(&state->capture, &options->session.capture, &state->pmus);
+	r = spe_capture_open(&options->session.capture, &state->pmus, &state->capture);
+	if (r < 0)
+		return r;
+	return session_set_source(&state->session, &state->capture->spe.source,
+				  &(struct pipeline_options){ 0 });
 }
 
 static void progress_update(void *context, uint64_t elapsed)
 {
 	const struct spe_capture *capture = context;
-	scoped_free char *line =
-		string_format("unspool: %.1f s, %" PRIu64 " operations, %" PRIu64
-			      " truncated chunks; Ctrl-C stops",
-			      (double)elapsed / SECOND, capture->timeline.tally.operations,
-			      capture->faults.truncated_chunks);
+	scoped_free char *line = string_format("unspool: %.1f s, %" PRIu64 " operations, %" PRIu64
+					       " truncated chunks; Ctrl-C stops",
+					       (double)elapsed / SECOND, capture->spe.operations,
+					       capture->faults.losses.truncated_chunks);
 
 	log_progress(line);
 }
 
-static void profile_describe(struct profile *profile, const struct spe_record_state *state)
+static void cpu_cautions_add(struct profile *profile, const struct spe_capture *capture)
 {
-	const struct spe_capture *capture = &state->capture;
-
-	profile->period = (int64_t)state->pmus.list.items[0].attribute.sample_period;
-	if (capture->late_cpus)
+	if (capture->has_late_cpus)
 		profile_add_caution(
 			profile,
 			"a CPU came online during the recording, and up to half a second of its operations is missing",
 			"bring CPUs online first");
-	if (capture->failed_cpus)
+	if (capture->has_failed_cpus)
 		profile_add_caution(
 			profile,
 			"a CPU came online during the recording and could not be sampled, so its operations are missing",
 			"bring CPUs online first");
-	if (capture->started) {
-		profile->time = (int64_t)capture->start_date;
-		profile->duration = (int64_t)(capture->stopped - capture->started);
-	}
 }
 
 /* Writes the profile and the summary, and returns the exit status. */
 static int spe_record_finish(struct spe_record_state *state)
 {
 	const struct session_options *options = &state->options.session;
-	struct spe_capture *capture = &state->capture;
+	struct spe_capture *capture = state->capture;
 	scoped(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
 	scoped(spe_result_deinit) struct spe_result result = { 0 };
 
 	kernel_build_id_read(&kallsyms.text);
 	/* Without the kernel's names the profile is still useful, so this does not fail. */
-	if (capture->timeline.tally.has_kernel_sites)
+	if (capture->spe.has_kernel_frames)
 		log_failure(kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0));
-	spe_result_make(&result, &capture->timeline, &capture->faults, &kallsyms, options->lines);
-	profile_describe(result.profile, state);
+	spe_result_make(&result, &state->session.window, &capture->spe, &capture->faults, &kallsyms,
+			(struct symbolize_options){ .lines = options->lines });
+	cpu_cautions_add(result.profile, capture);
 
 	int saved = log_failure(session_save(&state->session, result.profile));
 	int status = session_finish(&state->session);
@@ -139,7 +135,7 @@ static int spe_record_finish(struct spe_record_state *state)
 		return EXIT_OWN_FAILURE;
 	if (saved != SESSION_KEPT_EARLIER) {
 		spe_faults_print(&capture->faults);
-		spe_result_print(&result, &capture->timeline, options->output);
+		spe_result_print(&result, options->output);
 	}
 	return status;
 }
@@ -152,15 +148,7 @@ static int spe_record_main(int argc, char **argv)
 	if (r < 0)
 		return command_exit_status(r);
 
-	struct session_hooks hooks = {
-		.context = &state.capture,
-		.fd = state.capture.epoll,
-		.start = spe_capture_start,
-		.drain = spe_capture_drain,
-		.stop = spe_capture_stop,
-		.count_running = spe_capture_count_running,
-		.show_progress = progress_update,
-	};
+	struct session_hooks hooks = { state.capture, .show_progress = progress_update };
 
 	if (log_failure(session_run(&state.session, &hooks)) < 0)
 		return state.session.workload.exit_status;

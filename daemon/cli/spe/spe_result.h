@@ -1,19 +1,29 @@
-/* What `spe convert` and `spe record` make of a timeline: a profile, and a summary on stderr. */
+/* What `spe convert` and `spe record` make of their samples: a profile, and a summary on stderr. */
 #pragma once
 
-#include "daemon/sources/spe/timeline.h"
+#include "daemon/record/window.h"
+#include "daemon/sources/spe/decoder.h"
+#include "daemon/sources/spe/source.h"
 #include "daemon/symbols/kallsyms.h"
+#include "daemon/symbols/symbolize.h"
+
+struct spe_function_sums {
+	string_id name;
+	int64_t of[SPE_VALUE_COUNT];
+};
 
 /* Starts as zeros. */
 struct spe_result {
 	struct profile *profile;
-	struct spe_function_list functions;
+	ARRAY(struct spe_function_sums) functions;
+	uint64_t operations, unmapped_operations;
 };
 
-void spe_result_make(struct spe_result *result, const struct spe_timeline *timeline,
-		     const struct spe_faults *faults, struct kallsyms *kallsyms, bool lines);
+/* @window holds the samples of @spe. The kernel's names come from @kallsyms, not from @naming. */
+void spe_result_make(struct spe_result *result, const struct window *window, struct spe_source *spe,
+		     const struct spe_faults *faults, struct kallsyms *kallsyms,
+		     struct symbolize_options naming);
 void spe_result_deinit(struct spe_result *result);
 
 /* @path is where the profile was written. */
-void spe_result_print(struct spe_result *result, const struct spe_timeline *timeline,
-		      const char *path);
+void spe_result_print(struct spe_result *result, const char *path);

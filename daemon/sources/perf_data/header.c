@@ -23,7 +23,7 @@ struct section {
 struct file_header {
 	char magic[8];
 	uint64_t size;
-	uint64_t attribute_size; /* with the section of its ids */
+	uint64_t attribute_size; /* including the section that locates its ids */
 	struct section attributes, data, event_types;
 	uint64_t features[4];
 };
@@ -50,7 +50,7 @@ static void attribute_add(struct perf_header *header, const struct perf_event_at
 	header->other_clock |= attribute->use_clockid;
 }
 
-/* Of the last attribute. */
+/* Notes that the events with these @ids have the attribute that was added last. */
 static void ids_add(struct perf_header *header, struct cursor ids)
 {
 	while (cursor_left(&ids) >= 8 && intern_count(&header->ids) < MAX_IDS) {
@@ -60,7 +60,7 @@ static void ids_add(struct perf_header *header, struct cursor ids)
 	}
 }
 
-static void attributes_read(struct perf_header *header, struct spe_input *input,
+static void attributes_read(struct perf_header *header, struct perf_input *input,
 			    const struct file_header *file)
 {
 	size_t size = file->attribute_size - sizeof(struct section), ids_left = MAX_IDS;
@@ -70,19 +70,20 @@ static void attributes_read(struct perf_header *header, struct spe_input *input,
 		struct perf_event_attr attribute = { 0 };
 		struct section ids;
 
-		if (spe_input_read(input, position + size, &ids, sizeof(ids)) != sizeof(ids))
+		if (perf_input_read(input, position + size, &ids, sizeof(ids)) != sizeof(ids))
 			return;
-		spe_input_read(input, position, &attribute, MIN(size, sizeof(attribute)));
+		perf_input_read(input, position, &attribute, MIN(size, sizeof(attribute)));
 		attribute_add(header, &attribute);
 
 		size_t count = MIN(ids.size / 8, ids_left);
 		scoped_free uint8_t *bytes = new_array(uint8_t, 8 * count);
 
 		ids_left -= count;
-		ids_add(header, (struct cursor){
-					.data = bytes,
-					.size = spe_input_read(input, ids.offset, bytes, 8 * count),
-				});
+		ids_add(header,
+			(struct cursor){
+				.data = bytes,
+				.size = perf_input_read(input, ids.offset, bytes, 8 * count),
+			});
 	}
 }
 
@@ -103,7 +104,7 @@ static void attribute_record_add(struct perf_header *header, struct cursor body)
 	ids_add(header, body);
 }
 
-static void build_id_add(struct perf_header *header, const struct walked_record *record)
+static void build_id_add(struct perf_header *header, const struct perf_record *record)
 {
 	unsigned int mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	struct cursor body = record->body;
@@ -122,32 +123,37 @@ static void build_id_add(struct perf_header *header, const struct walked_record 
 	array_append(&header->build_ids, id);
 }
 
-/* A length, and what `uname -m` said. */
+/* The feature is a length, and then the text, padded with zeros. */
 static void architecture_add(struct perf_header *header, struct cursor c)
 {
 	cursor_take(&c, 4);
 
-	const uint8_t *name = cursor_take(&c, 3);
+	size_t size = MIN(cursor_left(&c), sizeof(header->architecture) - 1);
 
-	header->names_arm = name && (!memcmp(name, "aar", 3) || !memcmp(name, "arm", 3));
+	if (size)
+		memcpy(header->architecture, cursor_take(&c, size), size);
 }
 
-/* After the records comes the place of each feature that the file has, in the order of their bits.
+/*
+ * The records are followed by a table with one section for each feature that the file has, in the
+ * order of their bits. Returns an empty section if the file lacks the feature, and one at offset
+ * UINT64_MAX if the table is cut off.
  */
-static struct section feature_find(struct spe_input *input, const struct file_header *file,
+static struct section feature_find(struct perf_input *input, const struct file_header *file,
 				   unsigned int bit)
 {
 	size_t before = __builtin_popcountll(file->features[0] & ((UINT64_C(1) << bit) - 1));
 	uint64_t position = file->data.offset + file->data.size + before * sizeof(struct section);
 	struct section section;
 
-	if (!(file->features[0] >> bit & 1) ||
-	    spe_input_read(input, position, &section, sizeof(section)) != sizeof(section))
-		return (struct section){ .offset = file->features[0] >> bit & 1 ? UINT64_MAX : 0 };
+	if (!(file->features[0] >> bit & 1))
+		return (struct section){ 0 };
+	if (perf_input_read(input, position, &section, sizeof(section)) != sizeof(section))
+		return (struct section){ .offset = UINT64_MAX };
 	return section;
 }
 
-static void features_read(struct perf_header *header, struct spe_input *input,
+static void features_read(struct perf_header *header, struct perf_input *input,
 			  const struct file_header *file)
 {
 	struct section ids = feature_find(input, file, FEATURE_BUILD_ID);
@@ -155,8 +161,8 @@ static void features_read(struct perf_header *header, struct spe_input *input,
 	scoped(perf_walk_deinit) struct perf_walk walk = { .input = input,
 							   .position = ids.offset,
 							   .end = ids.offset + ids.size };
-	struct walked_record record;
-	uint8_t name[16];
+	struct perf_record record;
+	uint8_t name[4 + sizeof(header->architecture)];
 
 	while (perf_walk_next(&walk, &record))
 		build_id_add(header, &record);
@@ -166,15 +172,15 @@ static void features_read(struct perf_header *header, struct spe_input *input,
 	architecture_add(header,
 			 (struct cursor){
 				 .data = name,
-				 .size = spe_input_read(input, architecture.offset, name,
-							MIN(architecture.size, sizeof(name))),
+				 .size = perf_input_read(input, architecture.offset, name,
+							 MIN(architecture.size, sizeof(name))),
 			 });
 }
 
-int perf_header_read(struct perf_header *header, struct spe_input *input)
+int perf_header_read(struct perf_header *header, struct perf_input *input)
 {
 	struct file_header file = { 0 };
-	size_t size = spe_input_read(input, 0, &file, sizeof(file));
+	size_t size = perf_input_read(input, 0, &file, sizeof(file));
 
 	header->data_start = PIPE_HEADER_SIZE;
 	header->data_end = input->size;
@@ -202,17 +208,14 @@ int perf_header_read(struct perf_header *header, struct spe_input *input)
 	return 0;
 }
 
-/* Version 1 is the PMU's type and a flag. Later ones start with their version, a size and the type.
- */
 static void trace_info_add(struct perf_header *header, struct cursor body)
 {
 	header->has_trace_info = true;
 	header->trace_kind = cursor_uint(&body, 4);
 	cursor_take(&body, 4);
-	header->trace_version = cursor_left(&body) <= 16 ? 1 : cursor_uint(&body, 8);
-	if (header->trace_version != 1)
-		cursor_take(&body, 8);
-	header->pmu_type = cursor_uint(&body, 8);
+	header->trace_info_size = cursor_left(&body);
+	for (size_t i = 0; i < ARRAY_SIZE(header->trace_info); i++)
+		header->trace_info[i] = cursor_uint(&body, 8);
 }
 
 static void clock_add(struct perf_header *header, struct cursor body)
@@ -220,11 +223,12 @@ static void clock_add(struct perf_header *header, struct cursor body)
 	uint64_t shift = cursor_uint(&body, 8), multiplier = cursor_uint(&body, 8);
 	uint64_t zero = cursor_uint(&body, 8);
 
-	if (!body.failed && shift <= SPE_CLOCK_SHIFT)
-		header->clock = (struct spe_clock){ zero, multiplier << (SPE_CLOCK_SHIFT - shift) };
+	if (!body.failed && shift <= PERF_CLOCK_SHIFT)
+		header->clock =
+			(struct perf_clock){ zero, multiplier << (PERF_CLOCK_SHIFT - shift) };
 }
 
-void perf_header_add(struct perf_header *header, const struct walked_record *record)
+void perf_header_add(struct perf_header *header, const struct perf_record *record)
 {
 	struct cursor body = record->body;
 
@@ -246,7 +250,7 @@ struct record_trailer perf_header_trailer(const struct perf_header *header, stru
 	uint64_t fields = header->attributes.count ? header->attributes.items[0].trailer_fields : 0;
 	uint32_t id;
 
-	/* Where events differ in their layouts, perf has each end with its id. */
+	/* If the events differ in their layouts, perf makes each record end with its event's id. */
 	if ((fields & PERF_SAMPLE_IDENTIFIER) && cursor_left(body) >= 8 &&
 	    intern_find(&header->ids, body->data + body->size - 8, 8, &id))
 		fields = header->attributes.items[header->attribute_of_id.items[id]].trailer_fields;

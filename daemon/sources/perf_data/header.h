@@ -1,15 +1,13 @@
 /*
- * What a perf.data file says about its recording. A file has it in sections around the records; a
- * pipe, in records of their own. Linux's tools/perf/Documentation/perf.data-file-format.txt.
+ * What a perf.data file says about its recording. In a file, these facts are in sections before and
+ * after the records. In a pipe, they are records themselves.
  */
 #pragma once
 
 #include "daemon/base/intern.h"
+#include "daemon/sources/perf_data/clock.h"
 #include "daemon/sources/perf_data/task_record.h"
 #include "daemon/sources/perf_data/walk.h"
-#include "daemon/sources/spe/clock.h"
-
-#define PERF_MAGIC "PERFILE2"
 
 struct perf_attribute {
 	uint32_t type;
@@ -26,28 +24,32 @@ struct perf_build_id {
 /* Starts as zeros. */
 struct perf_header {
 	uint64_t data_start, data_end; /* within the file */
-	bool cut_off, unfinished;
-	bool is_directory; /* its records are in other files */
+	bool cut_off;		       /* the file is shorter than its header says */
+	bool unfinished;	       /* perf ended before it had completed the header */
+	bool is_directory;	       /* its records are in other files */
 
 	ARRAY(struct perf_attribute) attributes;
 	struct intern ids; /* of events */
 	ARRAY(uint32_t) attribute_of_id;
 	ARRAY(struct perf_build_id) build_ids;
-	bool names_arm; /* as the machine's architecture */
-	struct spe_clock clock;
-	bool other_clock; /* the records' times are not those that `clock` leads to */
+	char architecture[16]; /* as `uname -m` prints it; empty if unknown */
+	struct perf_clock clock;
+	bool other_clock; /* the records were timed by another clock than `clock` gives */
 
+	/* The AUXTRACE_INFO record: the kind of hardware trace, and the start of its own metadata.
+	 */
 	bool has_trace_info;
 	uint32_t trace_kind;
-	uint64_t trace_version, pmu_type;
+	uint64_t trace_info[4];
+	size_t trace_info_size; /* in bytes, of all that the record has */
 };
 
-/* Reads the sections of a file that starts with PERF_MAGIC. */
-int perf_header_read(struct perf_header *header, struct spe_input *input);
+/* Reads the sections of a file. For a pipe, it only finds where the records start. */
+int perf_header_read(struct perf_header *header, struct perf_input *input);
 void perf_header_deinit(struct perf_header *header);
 
-/* Takes what it can use from any record. */
-void perf_header_add(struct perf_header *header, const struct walked_record *record);
+/* Takes the facts in @record, if it is of a kind that has any. */
+void perf_header_add(struct perf_header *header, const struct perf_record *record);
 
-/* Takes the trailer off one of the kernel's records, as the event that made it laid it out. */
+/* Takes the trailer off one of the kernel's records. Its layout depends on the record's event. */
 struct record_trailer perf_header_trailer(const struct perf_header *header, struct cursor *body);

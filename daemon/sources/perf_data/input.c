@@ -6,14 +6,14 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/memory.h"
 
 #define COPY_SIZE (64 << 10)
 
-static int spool(struct spe_input *input, int source)
+static int pipe_copy(struct perf_input *input, int source)
 {
-	/* Not /tmp, which is often memory. */
+	/* The default is not /tmp, because that is often kept in memory. */
 	const char *folder = getenv("TMPDIR") ?: "/var/tmp";
 	scoped_free char *path = string_format("%s/unspool-XXXXXX", folder);
 	scoped_free uint8_t *bytes = new_array(uint8_t, COPY_SIZE);
@@ -37,19 +37,19 @@ static int spool(struct spe_input *input, int source)
 	return 0;
 }
 
-int spe_input_open(struct spe_input *input, const char *path)
+int perf_input_open(struct perf_input *input, const char *path)
 {
 	bool is_stdin = !strcmp(path, "-");
 	scoped_fd fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 				: open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
 
-	*input = (struct spe_input){ .name = is_stdin ? "the input" : path, .fd = -1 };
+	*input = (struct perf_input){ .name = is_stdin ? "the input" : path, .fd = -1 };
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return error_set(errno, "cannot read %s: %m; %s", input->name,
 				 errno == EACCES
 					 ? "perf leaves its files to their owner alone, so chown it"
-					 : "give a perf.data file or a raw SPE buffer");
+					 : "give the path of a recording");
 	if (S_ISDIR(status.st_mode))
 		return error_set(
 			EISDIR,
@@ -59,20 +59,20 @@ int spe_input_open(struct spe_input *input, const char *path)
 		return error_set(EINVAL, "%s is a terminal or a device; give a file or a pipe",
 				 input->name);
 	if (!S_ISREG(status.st_mode))
-		return spool(input, fd);
+		return pipe_copy(input, fd);
 	input->fd = take_fd(fd);
 	input->size = status.st_size;
 	return 0;
 }
 
-size_t spe_input_read(struct spe_input *input, uint64_t position, void *bytes, size_t size)
+size_t perf_input_read(struct perf_input *input, uint64_t position, void *bytes, size_t size)
 {
 	if (position >= input->size)
 		return 0;
 
 	ssize_t got = pread(input->fd, bytes, MIN(size, input->size - position), (off_t)position);
 
-	if (got < 0)
-		input->error = input->error ?: errno;
+	if (got < 0 && !input->error)
+		input->error = errno;
 	return MAX(got, 0);
 }

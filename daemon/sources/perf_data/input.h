@@ -1,13 +1,14 @@
 /*
- * A file that can be read in any order. A pipe is first copied to a temporary file: perf's records
- * come in no useful order, and holding them in memory would take as much as the input has.
+ * An input that can be read in any order. A pipe is first copied to a temporary file, because
+ * perf's records do not come in order of time, and holding them would take as much memory as the
+ * input is large.
  */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-struct spe_input {
+struct perf_input {
 	const char *name; /* for messages */
 	int fd;
 	uint64_t size;
@@ -15,7 +16,7 @@ struct spe_input {
 };
 
 /* "-" is stdin. */
-int spe_input_open(struct spe_input *input, const char *path);
+int perf_input_open(struct perf_input *input, const char *path);
 
-/* Returns how many bytes there were. */
-size_t spe_input_read(struct spe_input *input, uint64_t position, void *bytes, size_t size);
+/* Returns how many bytes it read. A failure reads as the end of the file, and sets `error`. */
+size_t perf_input_read(struct perf_input *input, uint64_t position, void *bytes, size_t size);

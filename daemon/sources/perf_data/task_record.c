@@ -1,5 +1,9 @@
 #include "daemon/sources/perf_data/task_record.h"
 
+#include <string.h>
+
+#include "daemon/sources/perf_event/sideband.h"
+
 #define TRAILER_FIELDS                                                                             \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
@@ -19,7 +23,8 @@ struct record_trailer record_trailer_take(struct cursor *body, uint64_t sample_t
 	}
 	if (sample_type & PERF_SAMPLE_TIME)
 		trailer.time = cursor_uint(&c, 8);
-	if (trailer.time == UINT64_MAX) /* perf's other way to say "none" */
+	/* perf writes either 0 or all ones for a missing time. */
+	if (trailer.time == UINT64_MAX)
 		trailer.time = 0;
 	cursor_take(&c, 8 * __builtin_popcountll(sample_type &
 						 (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
@@ -47,21 +52,51 @@ bool is_task_record(const struct perf_event_header *header)
 	}
 }
 
-bool loss_record_count(const struct perf_event_header *header, struct cursor body,
-		       struct spe_faults *faults)
+/* After a switch in, the task is the one that made the record. Other kinds start with its ids. */
+bool task_record_next_task(const struct task_record *record, pid_t *pid, pid_t *tid)
+{
+	struct cursor body = task_record_body(record);
+
+	if (record->header.type != PERF_RECORD_ITRACE_START &&
+	    !(record->header.misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+		*pid = record->trailer.pid;
+		*tid = record->trailer.tid;
+		return *tid >= 0;
+	}
+	/* A plain PERF_RECORD_SWITCH has no body, so its switch out names no task. */
+	*pid = (pid_t)cursor_uint(&body, 4);
+	*tid = (pid_t)cursor_uint(&body, 4);
+	return !body.failed;
+}
+
+bool task_record_event(const struct task_record *record, struct process_event *event)
+{
+	struct cursor body = task_record_body(record);
+
+	*event = (struct process_event){ .time = record->trailer.time };
+	if (!is_synthetic_fork(record) && sideband_record_parse(&record->header, &body, event) &&
+	    !body.failed)
+		return true;
+	free(event->path);
+	return false;
+}
+
+bool perf_losses_add(struct perf_losses *losses, const struct perf_event_header *header,
+		     struct cursor body, uint64_t *break_offset)
 {
 	if (header->type == PERF_RECORD_LOST) {
-		cursor_take(&body, 8);
-		faults->lost_task_records += cursor_uint(&body, 8);
+		cursor_take(&body, 8); /* the event's id */
+		losses->records += cursor_uint(&body, 8);
 	}
 	if (header->type != PERF_RECORD_AUX)
 		return false;
-	cursor_take(&body, 16);
 
+	uint64_t offset = cursor_uint(&body, 8), size = cursor_uint(&body, 8);
 	uint64_t flags = cursor_uint(&body, 8);
 
-	faults->truncated_chunks += !!(flags & PERF_AUX_FLAG_TRUNCATED);
-	faults->collided_chunks += !!(flags & PERF_AUX_FLAG_COLLISION);
+	losses->truncated_chunks += !!(flags & PERF_AUX_FLAG_TRUNCATED);
+	losses->collided_chunks += !!(flags & PERF_AUX_FLAG_COLLISION);
+	*break_offset = offset + size;
 	return flags & PERF_AUX_FLAG_PARTIAL;
 }
 
@@ -86,8 +121,8 @@ static int record_compare(const void *left, const void *right)
 	return COMPARE(a->trailer.time, b->trailer.time) ?: COMPARE(a->position, b->position);
 }
 
-void task_queue_flush(struct task_queue *queue, uint64_t time,
-		      void (*apply)(void *context, const struct task_record *record), void *context)
+void task_queue_flush(struct task_queue *queue, uint64_t time, task_record_visitor *apply,
+		      void *context)
 {
 	size_t kept = 0;
 

@@ -1,62 +1,86 @@
 #include "daemon/sources/perf_data/threads.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/os/procfs.h"
-
-void spe_threads_deinit(struct spe_threads *threads)
+void thread_table_deinit(struct thread_table *threads)
 {
 	intern_deinit(&threads->tids);
 	free(threads->items.items);
 }
 
-static struct spe_thread *thread_get(struct spe_threads *threads, pid_t tid)
+struct thread *thread_table_get(struct thread_table *threads, pid_t tid)
 {
 	uint32_t id = intern_add(&threads->tids, &tid, sizeof(tid));
 
 	if (id == threads->items.count)
-		array_append(&threads->items, (struct spe_thread){ .pid = tid });
+		array_append(&threads->items, (struct thread){ .pid = tid });
 	return &threads->items.items[id];
 }
 
-struct spe_thread *spe_threads_add(struct spe_threads *threads, pid_t pid, pid_t tid)
-{
-	struct spe_thread *thread = thread_get(threads, tid);
-
-	if (pid >= 0)
-		thread->pid = pid;
-	return thread;
-}
-
-void spe_thread_rename(struct spe_thread *thread, const char *name, size_t size)
+void thread_rename(struct thread *thread, const char *name, size_t size)
 {
 	memset(thread->name, 0, sizeof(thread->name));
 	memcpy(thread->name, name, strnlen(name, MIN(size, sizeof(thread->name) - 1)));
 	thread->described = true;
 }
 
-static void thread_read(struct spe_thread *thread, pid_t tid)
+const struct thread *thread_table_describe(struct thread_table *threads, pid_t tid)
 {
-	scoped_free char *path = string_format("/proc/%d/comm", tid);
-	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-	long pid = procfs_status_number(tid, "Tgid");
-	char name[COMM_SIZE];
-	ssize_t size = fd < 0 ? 0 : read(fd, name, sizeof(name));
-
-	spe_thread_rename(thread, name, size > 0 ? size - 1 : 0); /* less the newline */
-	if (pid > 0)
-		thread->pid = (pid_t)pid;
-}
-
-const struct spe_thread *spe_threads_find(struct spe_threads *threads, pid_t tid)
-{
-	struct spe_thread *thread = thread_get(threads, tid);
+	struct thread *thread = thread_table_get(threads, tid);
 
 	if (!thread->described && !tid)
-		spe_thread_rename(thread, "swapper", COMM_SIZE);
-	else if (!thread->described && threads->live && tid > 0)
-		thread_read(thread, tid);
+		thread_rename(thread, "swapper", COMM_SIZE);
+	else if (!thread->described && threads->describe && tid > 0)
+		threads->describe(thread, tid);
 	return thread;
+}
+
+static struct thread *thread_add(struct thread_table *threads, pid_t pid, pid_t tid)
+{
+	struct thread *thread = thread_table_get(threads, tid);
+
+	if (pid >= 0)
+		thread->pid = pid;
+	return thread;
+}
+
+static void fork_apply(struct thread_table *threads, const struct task_record *record)
+{
+	struct cursor body = task_record_body(record);
+	pid_t pid = (pid_t)cursor_uint(&body, 4);
+
+	cursor_take(&body, 4); /* the parent's pid */
+
+	pid_t tid = (pid_t)cursor_uint(&body, 4), parent_tid = (pid_t)cursor_uint(&body, 4);
+
+	if (body.failed)
+		return;
+
+	struct thread parent = *thread_table_describe(threads, parent_tid);
+	struct thread *thread = thread_add(threads, pid, tid);
+
+	if (!is_synthetic_fork(record))
+		thread_rename(thread, parent.name, sizeof(parent.name));
+}
+
+void thread_table_apply(struct thread_table *threads, const struct task_record *record)
+{
+	uint32_t type = record->header.type;
+
+	if (type == PERF_RECORD_FORK)
+		fork_apply(threads, record);
+	if (type != PERF_RECORD_COMM && type != PERF_RECORD_MMAP && type != PERF_RECORD_MMAP2)
+		return;
+
+	struct cursor body = task_record_body(record);
+	pid_t pid = (pid_t)cursor_uint(&body, 4), tid = (pid_t)cursor_uint(&body, 4);
+
+	if (body.failed)
+		return;
+
+	struct thread *thread = thread_add(threads, pid, tid);
+
+	if (type == PERF_RECORD_COMM)
+		thread_rename(thread, (const char *)body.data + body.pos, cursor_left(&body));
 }

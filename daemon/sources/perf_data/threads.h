@@ -1,32 +1,35 @@
 /* The process and the name of each thread that the kernel's records have mentioned. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "bpf/abi.h"
 #include "daemon/base/intern.h"
+#include "daemon/sources/perf_data/task_record.h"
 
-struct spe_thread {
+struct thread {
 	pid_t pid; /* its own tid, until a record says otherwise */
 	char name[COMM_SIZE];
-	bool described; /* by a record or by /proc */
+	bool described; /* its name has been set, or looked for */
 };
 
 /*
- * Starts as zeros, apart from the setting. Nothing is forgotten, as a thread runs on for a while
- * after the record of its exit; its tid's next owner takes its place.
+ * Starts as zeros, apart from `describe`. No thread is ever removed, because a thread runs on for a
+ * while after the record of its exit. The next thread with the same tid replaces it.
  */
-struct spe_threads {
-	bool live; /* /proc may be asked */
+struct thread_table {
+	/* Fills in a thread that no record has named. May be NULL. */
+	void (*describe)(struct thread *thread, pid_t tid);
 	struct intern tids;
-	ARRAY(struct spe_thread) items;
+	ARRAY(struct thread) items;
 };
 
-void spe_threads_deinit(struct spe_threads *threads);
+void thread_table_deinit(struct thread_table *threads);
 
-/* Both are valid until the next call. */
-struct spe_thread *spe_threads_add(struct spe_threads *threads, pid_t pid, pid_t tid);
-const struct spe_thread *spe_threads_find(struct spe_threads *threads, pid_t tid);
+/* Takes the ids and names from a fork, a change of name or a mapping. Ignores other records. */
+void thread_table_apply(struct thread_table *threads, const struct task_record *record);
+
+/* Both add the thread if it is new, and return a pointer that is valid until the next call. */
+struct thread *thread_table_get(struct thread_table *threads, pid_t tid);
+const struct thread *thread_table_describe(struct thread_table *threads, pid_t tid);
 
 /* @name need not end within @size. */
-void spe_thread_rename(struct spe_thread *thread, const char *name, size_t size);
+void thread_rename(struct thread *thread, const char *name, size_t size);

@@ -1,12 +1,13 @@
 #include "daemon/sources/perf_data/walk.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "daemon/base/memory.h"
 
-/* More than any record. */
+/* The buffer is larger than any record. */
 #define BUFFER_SIZE (64 << 10)
-/* After a jump over a trace, where another trace is likely to follow. */
+/* After a jump over trace data, more of it is likely to follow, so only this much is read. */
 #define PROBE_SIZE 512
 
 void perf_walk_deinit(struct perf_walk *walk)
@@ -14,7 +15,7 @@ void perf_walk_deinit(struct perf_walk *walk)
 	free(take(walk->buffer));
 }
 
-/* The next @size bytes, or NULL. */
+/* Returns the next @size bytes, or NULL if the input ends before them. */
 static const uint8_t *peek(struct perf_walk *walk, size_t size)
 {
 	struct span *buffered = &walk->buffered;
@@ -23,11 +24,12 @@ static const uint8_t *peek(struct perf_walk *walk, size_t size)
 		size_t wanted =
 			span_contains(buffered, walk->position, 0) ? BUFFER_SIZE : PROBE_SIZE;
 
-		walk->buffer = walk->buffer ?: new_array(uint8_t, BUFFER_SIZE);
+		if (!walk->buffer)
+			walk->buffer = new_array(uint8_t, BUFFER_SIZE);
 		wanted = MIN(MAX(wanted, size), walk->end - walk->position);
 		*buffered = (struct span){
 			walk->buffer,
-			spe_input_read(walk->input, walk->position, walk->buffer, wanted),
+			perf_input_read(walk->input, walk->position, walk->buffer, wanted),
 			walk->position,
 		};
 	}
@@ -37,16 +39,17 @@ static const uint8_t *peek(struct perf_walk *walk, size_t size)
 	return NULL;
 }
 
-static uint64_t trailing_size(const struct walked_record *record)
+/* The size of the data that follows a record without being counted in its header. */
+static uint64_t trailing_size(const struct perf_record *record)
 {
 	struct cursor body = record->body;
 
-	return record->header.type == TOOL_RECORD_AUXTRACE	 ? cursor_uint(&body, 8)
-	       : record->header.type == TOOL_RECORD_TRACING_DATA ? cursor_uint(&body, 4)
-								 : 0;
+	if (record->header.type == TOOL_RECORD_AUXTRACE)
+		return cursor_uint(&body, 8);
+	return record->header.type == TOOL_RECORD_TRACING_DATA ? cursor_uint(&body, 4) : 0;
 }
 
-bool perf_walk_next(struct perf_walk *walk, struct walked_record *record)
+bool perf_walk_next(struct perf_walk *walk, struct perf_record *record)
 {
 	struct perf_event_header *header = &record->header;
 	const uint8_t *bytes = walk->position < walk->end ? peek(walk, sizeof(*header)) : NULL;

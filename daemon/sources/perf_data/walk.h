@@ -23,7 +23,7 @@ enum {
 	TOOL_RECORD_COMPRESSED_2 = 83,
 };
 
-/* The trace follows it, outside the size in its header. */
+/* The trace data follows this record, and is not counted in the size in its header. */
 struct auxtrace_record {
 	struct perf_event_header header;
 	uint64_t size;	 /* with up to seven bytes of padding */
@@ -34,18 +34,18 @@ struct auxtrace_record {
 	uint32_t reserved;
 };
 
-struct walked_record {
+struct perf_record {
 	struct perf_event_header header;
 	uint64_t position;
 	struct cursor body; /* valid until the next step */
 };
 
-/* Set the first three. */
+/* Set the first three fields, and leave the others as zeros. */
 struct perf_walk {
-	struct spe_input *input;
+	struct perf_input *input;
 	uint64_t position, end;
 
-	/* Why it stopped early, at `position`. */
+	/* Why the walk stopped early, at `position`. */
 	bool cut_off, corrupt;
 
 	uint8_t *buffer;
@@ -54,5 +54,5 @@ struct perf_walk {
 
 void perf_walk_deinit(struct perf_walk *walk);
 
-/* False at the end. A record is whole, but the trace that follows one may be cut off. */
-bool perf_walk_next(struct perf_walk *walk, struct walked_record *record);
+/* Returns false at the end. The record is whole, but trace data that follows it may be cut off. */
+bool perf_walk_next(struct perf_walk *walk, struct perf_record *record);

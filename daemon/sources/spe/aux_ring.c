@@ -1,8 +1,7 @@
 #include "daemon/sources/spe/aux_ring.h"
 
+#include <string.h>
 #include <sys/param.h>
-
-#include "daemon/sources/perf_data/task_record.h"
 
 void aux_ring_update(struct aux_ring *ring)
 {
@@ -10,14 +9,12 @@ void aux_ring_update(struct aux_ring *ring)
 }
 
 void aux_ring_note(struct aux_ring *ring, const struct perf_event_header *header,
-		   struct cursor body, struct spe_faults *faults)
+		   struct cursor body, struct perf_losses *losses)
 {
-	if (!loss_record_count(header, body, faults))
-		return;
+	uint64_t offset;
 
-	uint64_t offset = cursor_uint(&body, 8);
-
-	array_append(&ring->breaks, offset + cursor_uint(&body, 8));
+	if (perf_losses_add(losses, header, body, &offset))
+		array_append(&ring->breaks, offset);
 }
 
 bool aux_ring_fill(struct aux_ring *ring, struct spe_decoder *decoder)
@@ -40,7 +37,7 @@ bool aux_ring_fill(struct aux_ring *ring, struct spe_decoder *decoder)
 
 	memcpy(space, ring->data + position, size);
 	decoder->scanner.size += size;
-	/* Our reads must be done before the hardware may write there again. */
+	/* The copy must be complete before the hardware may write there again. */
 	__atomic_store_n(&ring->page->aux_tail, tail + size, __ATOMIC_SEQ_CST);
 	return true;
 }

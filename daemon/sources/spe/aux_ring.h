@@ -1,6 +1,6 @@
 /*
  * Reads the AUX area of a perf event. The hardware writes up to `aux_head`, and never past
- * `aux_tail`. Both count bytes from the start and never wrap; positions in the area do.
+ * `aux_tail`. Both count the bytes since the start and never wrap; only positions in the area do.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "daemon/sources/spe/decoder.h"
 #include "unwind/cursor.h"
 
-/* Set the first three. */
+/* Set the first three fields, and leave the others as zeros. */
 struct aux_ring {
 	struct perf_event_mmap_page *page;
 	uint8_t *data;
@@ -21,12 +21,14 @@ struct aux_ring {
 };
 
 /*
- * Takes what has been written until now. Afterwards, pass the event's new records to
- * aux_ring_note(): the kernel writes those before it moves the head, so none will be missing.
+ * Notes how much has been written so far. Afterwards, pass the event's new records to
+ * aux_ring_note(). The kernel writes those before it moves the head, so none will be missing.
  */
 void aux_ring_update(struct aux_ring *ring);
 void aux_ring_note(struct aux_ring *ring, const struct perf_event_header *header,
-		   struct cursor body, struct spe_faults *faults);
+		   struct cursor body, struct perf_losses *losses);
 
-/* For a decoder that needs more. Gives the room back to the kernel. False if there was nothing. */
+/*
+ * Moves data to @decoder, and gives the space back to the kernel. Returns false if there was none.
+ */
 bool aux_ring_fill(struct aux_ring *ring, struct spe_decoder *decoder);

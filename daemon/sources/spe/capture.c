@@ -1,77 +1,40 @@
 #include "daemon/sources/spe/capture.h"
 
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/os/cgroup.h"
+#include "daemon/os/procfs.h"
 #include "daemon/sources/perf_event/cpu_events.h"
 #include "daemon/sources/perf_event/sideband.h"
 #include "daemon/sources/spe/aux_ring.h"
 #include "daemon/sources/targets.h"
 
 #define SWEEP_INTERVAL (SECOND / 2)
-#define CLOCK_TRIES 3
-/* PROC_PID_INIT_INO in Linux's proc_ns.h */
-#define FIRST_PID_NAMESPACE 0xeffffffc
 
 struct spe_cpu {
 	struct spe_stream stream;
 	struct spe_capture *capture;
-	struct sideband tasks; /* every CPU has these, since any can change a process */
-	struct sideband event; /* switches, and reports on the AUX area */
+	struct sideband tasks; /* open even without SPE, since any CPU can change a process */
+	struct sideband event; /* the SPE event's own ring: switches, and reports on `aux` */
 	struct aux_ring aux;
 	ino_t incarnation; /* see cpu_incarnation() */
 	bool has_restarted;
 };
 
-/* The counter whose values SPE's timestamps are, while PMSCR_EL1.PCT is 0. */
-static uint64_t counter_read(void)
-{
-#ifdef __aarch64__
-	uint64_t counter;
-
-	__asm__ volatile("isb; mrs %0, cntvct_el0; isb" : "=r"(counter) : : "memory");
-	return counter;
-#else
-	return monotonic_now();
-#endif
-}
-
-/*
- * Returns the time. The kernel's own conversion leads to perf's clock, not to that of our events,
- * so we draw a line between this reading of both and the last. All new records lie between them.
- */
+/* Returns the present time. */
 static uint64_t clock_follow(struct spe_capture *capture)
 {
-	uint64_t counter = 0, time = 0, best = UINT64_MAX;
-
-	for (int i = 0; i < CLOCK_TRIES; i++) {
-		uint64_t before = counter_read(), now = event_clock_now();
-		uint64_t spread = counter_read() - before;
-
-		if (spread < best) {
-			best = spread;
-			counter = before + spread / 2;
-			time = now;
-		}
-	}
-	if (capture->last_time && counter > capture->last_counter && time > capture->last_time) {
-		struct spe_clock *clock = &capture->timeline.clock;
-		unsigned __int128 elapsed = time - capture->last_time;
-
-		*clock = (struct spe_clock){ 0, (elapsed << SPE_CLOCK_SHIFT) /
-							(counter - capture->last_counter) };
-		clock->zero = time - spe_clock_time(clock, counter);
-	}
-	capture->last_counter = counter;
-	capture->last_time = time;
-	capture->timeline.time_limit = time + SECOND;
-	return time;
+	live_clock_update(&capture->clock);
+	capture->timeline.clock = capture->clock.conversion;
+	capture->timeline.time_limit = capture->clock.time + SECOND;
+	return capture->clock.time;
 }
 
 static bool stream_fill(struct spe_stream *stream)
@@ -94,24 +57,24 @@ static int open_error(int error, int cpu)
 	return error_set(error, "cannot open SPE on CPU %d: %m; %s", cpu, cure);
 }
 
-static int wake_on(const struct spe_capture *capture, int fd)
+static int wakeup_add(const struct spe_capture *capture, int fd)
 {
 	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
 
-	return epoll_ctl(capture->epoll, EPOLL_CTL_ADD, fd, &readable) < 0 ? -errno : 0;
+	return epoll_ctl(capture->spe.source.fd, EPOLL_CTL_ADD, fd, &readable) < 0 ? -errno : 0;
 }
 
 static int aux_map(struct spe_cpu *cpu, uint64_t wanted)
 {
 	struct perf_event_mmap_page *page = cpu->event.ring;
-	size_t size = 2 * (size_t)getpagesize(); /* the driver's least */
+	size_t size = 2 * (size_t)getpagesize(); /* the driver's minimum */
 
 	while (size < wanted)
 		size *= 2;
 	page->aux_offset = page->data_offset + page->data_size;
 	page->aux_size = size;
 
-	/* Mapped read-only, it would be overwritten whether or not we had read it. */
+	/* The kernel overwrites unread data in a buffer that is mapped read-only. */
 	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, cpu->event.fd,
 			  (off_t)page->aux_offset);
 
@@ -128,10 +91,19 @@ static int event_open(struct spe_cpu *cpu, const struct spe_pmu *pmu, int number
 	int fd = (int)syscall(SYS_perf_event_open, &attribute, capture->cgroup, number, -1,
 			      PERF_FLAG_FD_CLOEXEC |
 				      (capture->cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
-	int r = fd < 0 ? -errno : sideband_map(&cpu->event, fd);
 
-	r = r ?: aux_map(cpu, capture->options->ring_size ?: SPE_DEFAULT_RING_SIZE);
-	r = r ?: wake_on(capture, fd);
+	if (fd < 0)
+		return -errno;
+
+	int r = sideband_map(&cpu->event, fd);
+
+	if (r < 0)
+		return r;
+	r = aux_map(cpu, capture->options->ring_size ?: SPE_DEFAULT_RING_SIZE);
+	if (r < 0)
+		return r;
+	r = wakeup_add(capture, fd);
+	/* A CPU that has been open before keeps its stream. */
 	if (r < 0 || cpu->stream.fill)
 		return r;
 	cpu->stream = (struct spe_stream){ .decoder = { &capture->faults, number },
@@ -141,7 +113,7 @@ static int event_open(struct spe_cpu *cpu, const struct spe_pmu *pmu, int number
 	return 0;
 }
 
-/* NULL for a CPU without SPE. A PMU lists its offline CPUs too. */
+/* Returns NULL for a CPU without SPE. A PMU lists its offline CPUs too. */
 static const struct spe_pmu *pmu_find(const struct spe_pmus *pmus, int wanted)
 {
 	array_for_each(pmu, &pmus->list) {
@@ -172,13 +144,15 @@ static int cpu_open(struct spe_capture *capture, int number)
 	cpu->capture = capture;
 	cpu->incarnation = cpu_incarnation(number);
 
-	int r = sideband_open(&cpu->tasks, number) ?: wake_on(capture, cpu->tasks.fd);
+	int r = sideband_open(&cpu->tasks, number);
 
+	if (r == 0)
+		r = wakeup_add(capture, cpu->tasks.fd);
 	if (r == 0 && pmu)
 		r = event_open(cpu, pmu, number);
 	if (r < 0)
 		cpu_close(cpu);
-	/* It may be on its way up, and is then tried again. */
+	/* The CPU may be coming online just now. This makes the next sweep try it again. */
 	if (r == -ENODEV)
 		cpu->incarnation = 0;
 	return r;
@@ -197,9 +171,9 @@ static int cpus_open(struct spe_capture *capture)
 	return 0;
 }
 
-static bool is_target(void *context, pid_t pid, pid_t tid)
+static bool is_target(struct spe_source *spe, pid_t pid, pid_t tid)
 {
-	const struct spe_capture *capture = context;
+	const struct spe_capture *capture = (struct spe_capture *)spe;
 	const struct capture_options *options = capture->options;
 
 	if (options->scope == SCOPE_THREADS) {
@@ -209,13 +183,27 @@ static bool is_target(void *context, pid_t pid, pid_t tid)
 		}
 		return false;
 	}
-	/* Until its exec, the command is still a copy of us. */
+	/* Until its exec, the command's process is still a copy of unspool. */
 	return (options->scope != SCOPE_COMMAND || capture->command_runs) &&
-	       live_processes_is_watched(&capture->timeline.live, pid);
+	       live_processes_is_watched(&capture->processes, pid);
 }
 
-/* Now, since a thread may have ended by the time that we see its first record. */
-static void names_read(struct spe_timeline *timeline)
+static void thread_describe(struct thread *thread, pid_t tid)
+{
+	scoped_free char *path = string_format("/proc/%d/comm", tid);
+	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+	long pid = procfs_status_number(tid, "Tgid");
+	char name[COMM_SIZE];
+	ssize_t size = fd < 0 ? 0 : read(fd, name, sizeof(name));
+
+	thread_rename(thread, name, size > 0 ? size - 1 : 0); /* without the newline */
+	if (pid > 0)
+		thread->pid = (pid_t)pid;
+}
+
+/* The names are read at the start, since a thread may have ended before its first record is seen.
+ */
+static void thread_names_read(struct spe_capture *capture)
 {
 	scoped_free struct pid_list pids = { 0 }, tids = { 0 };
 
@@ -223,77 +211,27 @@ static void names_read(struct spe_timeline *timeline)
 	array_for_each(pid, &pids) {
 		scoped_free char *folder = string_format("/proc/%d/task", *pid);
 
-		if (live_processes_is_watched(&timeline->live, *pid))
+		if (live_processes_is_watched(&capture->processes, *pid))
 			procfs_list(folder, &tids);
 	}
 	array_for_each(tid, &tids)
-		spe_threads_find(&timeline->threads, *tid);
-}
-
-int spe_capture_open(struct spe_capture *capture, const struct capture_options *options,
-		     const struct spe_pmus *pmus)
-{
-	struct spe_timeline *timeline = &capture->timeline;
-	int cpu_count = libbpf_num_possible_cpus();
-	struct stat namespace;
-
-	spe_timeline_init(timeline, NULL);
-	timeline->use_context =
-		!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino == FIRST_PID_NAMESPACE;
-	if (options->scope != SCOPE_ALL && options->scope != SCOPE_CGROUP)
-		timeline->is_target = is_target;
-	timeline->context = capture;
-	capture->options = options;
-	capture->pmus = pmus;
-	capture->cgroup = -1;
-	capture->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (capture->epoll < 0)
-		return error_set(errno, "cannot wait for samples: %m; raise `ulimit -n`");
-	if (cpu_count < 0)
-		return error_set(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
-	capture->cpus = new_array(struct spe_cpu, cpu_count);
-	capture->cpu_count = cpu_count;
-	if (options->cgroup && (capture->cgroup = cgroup_open(options->cgroup)) < 0)
-		return capture->cgroup;
-	capture->last_sweep = clock_follow(capture);
-
-	int r = cpus_open(capture);
-
-	r = r ?: targets_watch(options, &timeline->live, NULL, NULL);
-	if (r == 0 && options->scope != SCOPE_COMMAND)
-		names_read(timeline);
-	return r;
-}
-
-void spe_capture_close(struct spe_capture *capture)
-{
-	if (!capture->options)
-		return;
-	for (struct spe_cpu *cpu = capture->cpus; cpu && cpu < capture->cpus + capture->cpu_count;
-	     cpu++) {
-		cpu_close(cpu);
-		spe_scanner_deinit(&cpu->stream.decoder.scanner);
-	}
-	free(capture->cpus);
-	task_queue_deinit(&capture->queue);
-	spe_timeline_deinit(&capture->timeline);
-	fd_drop(&capture->epoll);
-	fd_drop(&capture->cgroup);
+		thread_table_describe(&capture->spe.threads, *tid);
 }
 
 static void record_queue(struct spe_cpu *cpu, const struct perf_event_header *header,
 			 struct cursor body, struct record_trailer trailer)
 {
 	trailer.cpu = (int)(cpu - cpu->capture->cpus);
-	task_queue_add(&cpu->capture->queue, header, body, trailer, ++cpu->capture->arrivals);
+	task_queue_add(&cpu->capture->queue, header, body, trailer, ++cpu->capture->queued_records);
 }
 
 static void task_record_take(void *context, const struct perf_event_header *header,
 			     struct cursor body, uint64_t time)
 {
 	struct spe_cpu *cpu = context;
+	uint64_t unused_offset;
 
-	loss_record_count(header, body, &cpu->capture->faults);
+	perf_losses_add(&cpu->capture->faults.losses, header, body, &unused_offset);
 	if (is_task_record(header))
 		record_queue(cpu, header, body, (struct record_trailer){ time, -1, -1, -1 });
 }
@@ -305,14 +243,15 @@ static void event_record_take(void *context, const struct perf_event_header *hea
 	struct record_trailer trailer = record_trailer_take(&body, PERF_SAMPLE_TID);
 
 	trailer.time = time;
-	aux_ring_note(&cpu->aux, header, body, &cpu->capture->faults);
+	aux_ring_note(&cpu->aux, header, body, &cpu->capture->faults.losses);
 	if (is_task_record(header))
 		record_queue(cpu, header, body, trailer);
 }
 
+/* Where a ring may have lost records, this queues a record of its own making to say so. */
 static void cpu_read(struct spe_cpu *cpu)
 {
-	static const pid_t nobody[] = { -1, -1 };
+	static const pid_t no_task[] = { -1, -1 };
 
 	if (cpu->tasks.ring && sideband_visit(&cpu->tasks, task_record_take, cpu)) {
 		uint64_t until = event_clock_now();
@@ -324,28 +263,29 @@ static void cpu_read(struct spe_cpu *cpu)
 	if (!cpu->aux.data)
 		return;
 	aux_ring_update(&cpu->aux);
-	/* With switches lost, nobody is known to run until the next. */
+	/* After a loss of switches, the running task is unknown until the next switch. */
 	if (sideband_visit(&cpu->event, event_record_take, cpu))
-		record_queue(
-			cpu, &(struct perf_event_header){ .type = PERF_RECORD_ITRACE_START },
-			(struct cursor){ .data = (const uint8_t *)nobody, .size = sizeof(nobody) },
-			(struct record_trailer){ .time = cpu->event.last_time });
+		record_queue(cpu, &(struct perf_event_header){ .type = PERF_RECORD_ITRACE_START },
+			     (struct cursor){ .data = (const uint8_t *)no_task,
+					      .size = sizeof(no_task) },
+			     (struct record_trailer){ .time = cpu->event.last_time });
 }
 
 /* Records of tasks may be missing up to the time @until. */
 static void loss_apply(struct spe_capture *capture, uint64_t until)
 {
 	process_table_apply(
-		capture->timeline.processes,
+		&capture->processes.table,
 		&(struct process_event){ .kind = PROCESS_EVENTS_LOST, .lost_until = until });
-	capture->command_runs = true; /* its exec may be among them */
+	capture->command_runs = true; /* its exec may be among the lost records */
 }
 
 static void record_apply(void *context, const struct task_record *record)
 {
 	struct spe_capture *capture = context;
 	struct spe_timeline *timeline = &capture->timeline;
-	struct cursor body = { .data = record->body, .size = record->size };
+	struct cursor body = task_record_body(record);
+	struct process_event event;
 
 	if (record->header.type == PERF_RECORD_LOST) {
 		spe_timeline_advance(timeline, record->trailer.time, record->position);
@@ -353,11 +293,18 @@ static void record_apply(void *context, const struct task_record *record)
 		return;
 	}
 	spe_timeline_apply(timeline, record);
+	if (task_record_event(record, &event)) {
+		/* A process outside our pid namespace has no pid. */
+		if (event.pid > 0)
+			process_table_apply(&capture->processes.table, &event);
+		free(event.path);
+	}
 	if (record->header.type == PERF_RECORD_COMM && capture->options->scope == SCOPE_COMMAND)
 		capture->command_runs |=
 			(pid_t)cursor_uint(&body, 4) == capture->options->ids.items[0];
 }
 
+/* Disables each event, or enables it, or does both in turn to make it hand over its data. */
 static void events_control(const struct spe_capture *capture, bool disable, bool enable)
 {
 	array_for_each(stream, &capture->timeline.streams) {
@@ -370,7 +317,7 @@ static void events_control(const struct spe_capture *capture, bool disable, bool
 	}
 }
 
-/* The events of a CPU that goes offline are dead for good, even once it is back. */
+/* The events of a CPU that goes offline stay dead, even after the CPU has come back. */
 static void cpus_reopen(struct spe_capture *capture)
 {
 	bool any_online = false;
@@ -390,75 +337,178 @@ static void cpus_reopen(struct spe_capture *capture)
 		int r = cpu_open(capture, i);
 
 		any_online |= r != -ENODEV;
-		capture->late_cpus |= r == 0 && capture->started;
-		capture->failed_cpus |= r < 0 && r != -ENODEV;
+		capture->has_late_cpus |= r == 0 && capture->has_started;
+		capture->has_failed_cpus |= r < 0 && r != -ENODEV;
 	}
 	if (!any_online)
 		return;
-	/* Processes have run there unobserved. They are read again before sampling starts there. */
+	/*
+	 * Processes have run on those CPUs without any records. Their mappings are read again
+	 * before sampling starts there.
+	 */
 	loss_apply(capture, event_clock_now());
-	live_processes_recover(&capture->timeline.live);
+	live_processes_recover(&capture->processes);
 }
 
-void spe_capture_drain(void *context)
+static int capture_drain(struct source *source, struct sample_consumer *consumer)
 {
-	struct spe_capture *capture = context;
-	struct live_processes *processes = &capture->timeline.live;
+	struct spe_capture *capture = (struct spe_capture *)source;
+	struct live_processes *processes = &capture->processes;
+	bool enabled = capture->has_started && !capture->has_stopped;
 	struct epoll_event ready[64];
 
-	/* Only to lower the descriptor's flag: we read every source anyway. */
-	epoll_wait(capture->epoll, ready, ARRAY_SIZE(ready), 0);
+	/* This only clears the descriptor's readiness. Every ring is read below in any case. */
+	epoll_wait(capture->spe.source.fd, ready, ARRAY_SIZE(ready), 0);
+	capture->spe.consumer = consumer;
 
-	/* Also after the stop, so that no CPU that came late goes unnoticed. */
-	bool sweeps = capture->stopped || event_clock_now() - capture->last_sweep >= SWEEP_INTERVAL;
+	/* The last drain always sweeps, so that no CPU that came online goes unnoticed. */
+	bool sweeps =
+		capture->has_stopped || event_clock_now() - capture->last_sweep >= SWEEP_INTERVAL;
 
-	/* This comes first, so that the last records of a dead event are read before it is closed.
-	 */
+	/* CPUs are checked before the rings are read, so that a dead event is read to its end. */
 	for (int i = 0; sweeps && i < capture->cpu_count; i++)
 		capture->cpus[i].has_restarted = cpu_incarnation(i) != capture->cpus[i].incarnation;
 
-	/* In this order, all that happened before `now` is in our hands. What is later waits. */
+	/*
+	 * The clock is read before the rings, so they hold everything that happened before `now`.
+	 * Later records wait for the next drain.
+	 */
 	uint64_t now = clock_follow(capture);
 
-	events_control(capture, capture->enabled, capture->enabled);
+	events_control(capture, enabled, enabled);
 	for (int i = 0; i < capture->cpu_count; i++)
 		cpu_read(&capture->cpus[i]);
 	task_queue_flush(&capture->queue, now, record_apply, capture);
 	spe_timeline_advance(&capture->timeline, now, UINT64_MAX);
 	cpus_reopen(capture);
-	/* The kernel disables an event whose buffer is full. Now there is room. */
-	events_control(capture, false, capture->enabled);
+	/* The kernel disables an event whose buffer is full, and now there is room again. */
+	events_control(capture, false, enabled);
 
 	live_processes_recover(processes);
 	if (sweeps) {
 		live_processes_sweep(processes, now);
 		capture->last_sweep = now;
 	}
+	return 0;
 }
 
-void spe_capture_start(void *context)
+static void capture_start(struct source *source)
 {
-	struct spe_capture *capture = context;
+	struct spe_capture *capture = (struct spe_capture *)source;
 
-	capture->started = monotonic_now();
-	capture->start_date = clock_now(CLOCK_REALTIME);
-	capture->enabled = true;
+	capture->has_started = true;
 	events_control(capture, false, true);
 }
 
-void spe_capture_stop(void *context)
+static void capture_stop(struct source *source)
 {
-	struct spe_capture *capture = context;
+	struct spe_capture *capture = (struct spe_capture *)source;
 
-	capture->enabled = false;
+	capture->has_stopped = true;
 	events_control(capture, true, false);
-	capture->stopped = monotonic_now();
-	spe_capture_drain(capture);
 }
 
-size_t spe_capture_count_running(void *context)
+/* A record is untimed only if it is damaged, and is then placed within its own drain. */
+static bool capture_revise_label(const struct source *source, const struct sample_task *task,
+				 struct sample_label *label)
 {
-	struct spe_capture *capture = context;
+	(void)source;
+	(void)task;
+	return spe_label_revise(label, false);
+}
 
-	return targets_count_running(&capture->timeline.live, spe_capture_drain, capture);
+static void capture_close(struct source *source)
+{
+	struct spe_capture *capture = (struct spe_capture *)source;
+
+	for (int i = 0; i < capture->cpu_count; i++) {
+		cpu_close(&capture->cpus[i]);
+		spe_scanner_deinit(&capture->cpus[i].stream.decoder.scanner);
+	}
+	free(capture->cpus);
+	task_queue_deinit(&capture->queue);
+	spe_timeline_deinit(&capture->timeline);
+	spe_source_deinit(&capture->spe);
+	live_processes_deinit(&capture->processes);
+	fd_drop(&source->fd);
+	fd_drop(&capture->cgroup);
+	free(capture);
+}
+
+static const struct source_ops capture_ops = {
+	.start = capture_start,
+	.stop = capture_stop,
+	.drain = capture_drain,
+	.close = capture_close,
+	.revise_label = capture_revise_label,
+};
+
+static struct spe_capture *capture_new(const struct capture_options *options,
+				       const struct spe_pmus *pmus)
+{
+	struct spe_capture *capture = new_object(struct spe_capture);
+	struct spe_source *spe = &capture->spe;
+
+	capture->options = options;
+	capture->pmus = pmus;
+	capture->cgroup = -1;
+	live_processes_init(&capture->processes);
+
+	spe_source_init(spe, &capture_ops);
+	spe->source.period = pmus->list.items[0].attribute.sample_period;
+	spe->source.processes = &capture->processes;
+	spe->processes = &capture->processes.table;
+	spe->threads.describe = thread_describe;
+	if (options->scope != SCOPE_ALL && options->scope != SCOPE_CGROUP)
+		spe->is_target = is_target;
+
+	spe_timeline_init(&capture->timeline, spe);
+	/* Context packets hold the tids of the initial pid namespace. */
+	capture->timeline.use_context = !own_pid_namespace();
+	return capture;
+}
+
+static int capture_prepare(struct spe_capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	int cpu_count = libbpf_num_possible_cpus();
+
+	capture->spe.source.fd = epoll_create1(EPOLL_CLOEXEC);
+	if (capture->spe.source.fd < 0)
+		return error_set(errno, "cannot wait for samples: %m; raise `ulimit -n`");
+	if (cpu_count < 0)
+		return error_set(cpu_count, "cannot count the CPUs: %m; mount sysfs on /sys");
+	capture->cpus = new_array(struct spe_cpu, cpu_count);
+	capture->cpu_count = cpu_count;
+	if (options->cgroup) {
+		capture->cgroup = cgroup_open(options->cgroup);
+		if (capture->cgroup < 0)
+			return capture->cgroup;
+	}
+	capture->last_sweep = clock_follow(capture);
+
+	int r = cpus_open(capture);
+
+	if (r < 0)
+		return r;
+	r = targets_watch(options, &capture->processes, NULL, NULL);
+	if (r < 0)
+		return r;
+	if (options->scope != SCOPE_COMMAND)
+		thread_names_read(capture);
+	return 0;
+}
+
+int spe_capture_open(const struct capture_options *options, const struct spe_pmus *pmus,
+		     struct spe_capture **result)
+{
+	struct spe_capture *capture = capture_new(options, pmus);
+	int r = capture_prepare(capture);
+
+	if (r < 0) {
+		capture_close(&capture->spe.source);
+		return r;
+	}
+	*result = capture;
+	return 0;
 }

@@ -1,47 +1,46 @@
 /*
- * Live SPE: each CPU's event and buffers, drained into a timeline. Use it as one does a pipeline.
+ * The source of SPE samples from this machine's hardware.
  *
- * Events are per CPU, and other tasks' records are dropped here. The driver hands data over only
- * when its buffer is half full or its event stops, so each drain stops and restarts them all; with
- * events per task, that would cost two interrupts for every thread on every CPU.
+ * The driver hands over its data only when the buffer is half full or the event stops, so each
+ * drain stops and restarts every event. With one event for each task, that would cost two
+ * interrupts for every thread on every CPU. So there is one event for each CPU, and the records of
+ * other tasks are dropped here.
  */
 #pragma once
 
+#include "daemon/process/live_processes.h"
 #include "daemon/sources/options.h"
+#include "daemon/sources/spe/live_clock.h"
 #include "daemon/sources/spe/pmu.h"
 #include "daemon/sources/spe/timeline.h"
 
 #define SPE_DEFAULT_RING_SIZE (4 << 20)
 
-/* Starts as zeros. */
 struct spe_capture {
-	struct spe_timeline timeline;
+	struct spe_source spe;
 	struct spe_faults faults;
-	int epoll;
-	uint64_t started, stopped; /* CLOCK_MONOTONIC */
-	uint64_t start_date;
-	bool late_cpus,
-		failed_cpus; /* some came online after the start, or could not be opened then */
+	bool has_late_cpus;   /* a CPU came online after the start */
+	bool has_failed_cpus; /* such a CPU could not be opened */
 
+	/* The remaining fields are private. */
 	const struct capture_options *options;
 	const struct spe_pmus *pmus;
+	struct spe_timeline timeline;
+	struct live_processes processes;
+	struct live_clock clock;
 	int cgroup; /* -1 for none */
 	struct spe_cpu *cpus;
 	int cpu_count;
 	struct task_queue queue;
-	uint64_t arrivals;
-	bool enabled, command_runs;
-	uint64_t last_counter, last_time, last_sweep;
+	uint64_t queued_records;
+	bool has_started, has_stopped;
+	bool command_runs; /* the command has run its exec */
+	uint64_t last_sweep;
 };
 
-/* Of @options it uses the targets and the ring's size. Both it and @pmus must outlive the capture.
- * Close it in either case. */
-int spe_capture_open(struct spe_capture *capture, const struct capture_options *options,
-		     const struct spe_pmus *pmus);
-void spe_capture_close(struct spe_capture *capture);
-
-/* These take a struct spe_capture. */
-void spe_capture_start(void *context);
-void spe_capture_drain(void *context);
-void spe_capture_stop(void *context);
-size_t spe_capture_count_running(void *context);
+/*
+ * Uses the targets and the ring size in @options. Both @options and @pmus must outlive the capture.
+ * Close it through its struct source.
+ */
+int spe_capture_open(const struct capture_options *options, const struct spe_pmus *pmus,
+		     struct spe_capture **result);

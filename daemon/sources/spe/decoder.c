@@ -4,7 +4,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
-#include "daemon/sources/spe/plain_record.h"
+#include "daemon/sources/spe/decode_fast.h"
 
 #define MAX_REPORTED_BAD_BYTES 10
 
@@ -49,6 +49,7 @@ static bool record_add(struct spe_record *record, const struct spe_packet *packe
 	}
 }
 
+/* The general path. It is not inlined, so that the fast path needs few registers. */
 __attribute__((noinline)) static void packets_take(struct spe_decoder *decoder)
 {
 	struct spe_record *record = &decoder->record;
@@ -62,10 +63,11 @@ __attribute__((noinline)) static void packets_take(struct spe_decoder *decoder)
 			record->damaged |= record->types != 0;
 		} else if (packet.type == SPE_ADDRESS && packet.index == SPE_PC &&
 			   spe_record_has_address(record, SPE_PC)) {
+			/* A second PC starts the next record, so this one has lost its end. */
 			decoder->scanner.pos -= packet.size;
 			decoder->record_is_done = record->damaged = true;
 		} else if (record->types || packet.type > SPE_TIMESTAMP) {
-			/* Otherwise it is the end of a record that began before the data did. */
+			/* The test skips the end of a record that began before the data did. */
 			decoder->record_is_done = record_add(record, &packet);
 		}
 	}
@@ -77,8 +79,7 @@ bool spe_decoder_next(struct spe_decoder *decoder)
 
 	if (decoder->record_is_done)
 		record_reset(record);
-	decoder->record_is_done =
-		!record->types && spe_plain_record_take(&decoder->scanner, record);
+	decoder->record_is_done = !record->types && spe_decode_fast(&decoder->scanner, record);
 	if (!decoder->record_is_done)
 		packets_take(decoder);
 	return decoder->record_is_done;
@@ -112,20 +113,23 @@ void spe_faults_print(const struct spe_faults *faults)
 	if (faults->cut_records)
 		log_warning("%" PRIu64 " incomplete record%s, where the SPE data is cut off",
 			    COUNTED(faults->cut_records));
-	if (faults->truncated_chunks)
+	if (faults->records_without_pc)
+		log_warning("records without a PC are left out: %" PRIu64,
+			    faults->records_without_pc);
+	if (faults->losses.truncated_chunks)
 		log_warning(
 			"%" PRIu64
 			" truncated chunk%s: the buffer was full, and sampling paused; record with a longer period or a larger buffer",
-			COUNTED(faults->truncated_chunks));
-	if (faults->collided_chunks)
+			COUNTED(faults->losses.truncated_chunks));
+	if (faults->losses.collided_chunks)
 		log_warning(
 			"%" PRIu64
 			" collided chunk%s: samples were due while the last was still in flight; record with a longer period",
-			COUNTED(faults->collided_chunks));
-	if (faults->lost_task_records)
+			COUNTED(faults->losses.collided_chunks));
+	if (faults->losses.records)
 		log_warning(
 			"the kernel lost %" PRIu64
 			" record%s of tasks and mappings, so some operations may lack their program or have another's",
-			COUNTED(faults->lost_task_records));
+			COUNTED(faults->losses.records));
 #undef COUNTED
 }

@@ -9,8 +9,9 @@ struct dumped_stream {
 	struct spe_decoder decoder;
 	bool continued;
 	/*
-	 * perf's offsets count from the start of a chunk. These are where, in the stream, this
-	 * chunk starts, and the one that a waiting part of a packet came from.
+	 * The offsets in perf's listing count from the start of a chunk. `base` is where the
+	 * present chunk starts in the stream. `waiting_base` is the same for an earlier chunk, if
+	 * the scanner still holds the first part of a packet from it.
 	 */
 	uint64_t base, waiting_base;
 	bool in_record;
@@ -25,7 +26,7 @@ struct dump {
 };
 
 static struct dumped_stream *chunk_begin(struct dump *dump, size_t number,
-					 const struct spe_chunk *chunk)
+					 const struct trace_chunk *chunk)
 {
 	struct dumped_stream *stream = &dump->streams[number];
 
@@ -34,7 +35,7 @@ static struct dumped_stream *chunk_begin(struct dump *dump, size_t number,
 	return stream;
 }
 
-static bool rows_print(void *context, size_t number, struct spe_chunk chunk)
+static bool rows_print(void *context, size_t number, struct trace_chunk chunk)
 {
 	struct dump *dump = context;
 	struct spe_decoder *decoder = &chunk_begin(dump, number, &chunk)->decoder;
@@ -63,7 +64,7 @@ static void waiting_packets_print(const struct dump *dump, struct dumped_stream 
 	}
 }
 
-static void heading_print(const struct dump *dump, const struct spe_chunk *chunk, int cpu)
+static void heading_print(const struct dump *dump, const struct trace_chunk *chunk, int cpu)
 {
 	uint64_t size = chunk->size + chunk->padding;
 
@@ -73,7 +74,7 @@ static void heading_print(const struct dump *dump, const struct spe_chunk *chunk
 		size, chunk->offset, chunk->tid, cpu, size);
 }
 
-static bool packets_print(void *context, size_t number, struct spe_chunk chunk)
+static bool packets_print(void *context, size_t number, struct trace_chunk chunk)
 {
 	struct dump *dump = context;
 	struct dumped_stream *stream = chunk_begin(dump, number, &chunk);
@@ -85,7 +86,10 @@ static bool packets_print(void *context, size_t number, struct spe_chunk chunk)
 	while (!ferror(dump->out) && spe_file_fill(dump->file, &chunk, scanner))
 		waiting_packets_print(dump, stream);
 
-	/* Unlike perf, we finish a packet that the chunk splits. A run of zeros ends here. */
+	/*
+	 * Unlike in perf, a packet that is split waits for the next chunk. A run of padding does
+	 * not wait, but ends with its chunk.
+	 */
 	if (chunk.continued && scanner->pos < scanner->size && scanner->buffer[scanner->pos]) {
 		if (scanner->offset + scanner->pos >= stream->base)
 			stream->waiting_base = stream->base;
@@ -106,7 +110,7 @@ static bool packets_print(void *context, size_t number, struct spe_chunk chunk)
 
 void spe_dump(struct spe_file *file, enum spe_dump_format format, bool headings, FILE *out)
 {
-	size_t count = file->streams.count;
+	size_t count = file->perf.streams.count;
 	scoped_free struct dumped_stream *streams = new_array(struct dumped_stream, count);
 	struct dump dump = { file, streams, format == SPE_DUMP_CSV ? SPE_ROW_CSV : SPE_ROW_JSON,
 			     headings, out };
@@ -114,7 +118,7 @@ void spe_dump(struct spe_file *file, enum spe_dump_format format, bool headings,
 	for (size_t i = 0; i < count; i++)
 		streams[i].decoder = (struct spe_decoder){
 			.faults = &file->faults,
-			.cpu = file->streams.items[i].cpu,
+			.cpu = file->perf.streams.items[i].cpu,
 			.scanner.like_perf = format == SPE_DUMP_TEXT,
 		};
 	if (format == SPE_DUMP_CSV)

@@ -9,5 +9,8 @@ enum spe_dump_format {
 	SPE_DUMP_CSV,
 };
 
-/* With @headings, text has perf's two lines before each chunk. Stops early if @out fails. */
+/*
+ * With @headings, the text format has perf's two lines before each chunk. Stops early if a write to
+ * @out fails.
+ */
 void spe_dump(struct spe_file *file, enum spe_dump_format format, bool headings, FILE *out);

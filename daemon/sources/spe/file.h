@@ -1,55 +1,34 @@
 /*
- * A file of SPE data: a raw buffer, or perf.data as a file or a pipe.
- *
- * It holds streams, one for each CPU or thread, in chunks. Opening it checks that it can be read
- * and finds the chunks; their positions, eight bytes each, are all that is kept of the data.
+ * A file of SPE data: perf.data with an SPE trace, or a raw buffer. A raw buffer is presented as
+ * perf.data with no records and a single stream of one chunk.
  */
 #pragma once
 
-#include "daemon/sources/perf_data/header.h"
-
-#define SPE_MAX_STREAMS 8192
-
-struct spe_file_stream {
-	int cpu; /* -1 for a thread's, and for a raw buffer */
-	ARRAY(uint64_t) chunks;
-};
+#include "daemon/sources/perf_data/file.h"
+#include "daemon/sources/spe/decoder.h"
 
 struct spe_file {
-	struct spe_input input;
+	struct perf_file perf;
 	bool raw;
-	struct perf_header header;
-	ARRAY(struct spe_file_stream) streams;
-	struct intern stream_keys;
-	struct intern breaks;	/* where the kernel says that a stream stops in mid-record */
-	uint64_t first_mapping; /* the position of the first record of one; 0 if there is none */
+	uint64_t period; /* in operations; 0 if unknown */
 	struct spe_faults faults;
 };
 
-struct spe_chunk {
-	uint64_t position, size; /* of the bytes that are yet to be read */
-	uint64_t padding;	 /* zeros that follow them, and are no part of the stream */
-	uint64_t offset;	 /* of its start, in the stream */
-	pid_t tid;		 /* -1 if perf named none */
-	bool continued;		 /* by the stream's next chunk, without a gap */
-};
+#define SPE_FILE_INIT                                                                              \
+	{                                                                                          \
+		.perf.input.fd = -1                                                                \
+	}
 
-/* "-" is stdin. Close it in either case. */
+/* "-" is stdin. Close @file even if this fails. */
 int spe_file_open(struct spe_file *file, const char *path);
 void spe_file_close(struct spe_file *file);
 
-/* A walk through all its records. */
-struct perf_walk spe_file_walk(struct spe_file *file);
+/* These are perf_file_chunk() and perf_file_for_each_chunk(), extended to a raw buffer. */
+struct trace_chunk spe_file_chunk(struct spe_file *file, size_t stream, size_t number);
+void spe_file_for_each_chunk(struct spe_file *file, trace_chunk_visitor *visit, void *context);
 
-struct spe_chunk spe_file_chunk(struct spe_file *file, size_t stream, size_t number);
+/* Moves as much of @chunk as fits into @scanner. Returns false if nothing was left of it. */
+bool spe_file_fill(struct spe_file *file, struct trace_chunk *chunk, struct spe_scanner *scanner);
 
-/* Moves as much of the chunk as fits to the scanner. False if nothing was left of it. */
-bool spe_file_fill(struct spe_file *file, struct spe_chunk *chunk, struct spe_scanner *scanner);
-
-/* Calls @visit for each chunk, in the order of the file, until it returns false. */
-void spe_file_for_each_chunk(struct spe_file *file,
-			     bool (*visit)(void *context, size_t stream, struct spe_chunk chunk),
-			     void *context);
-
-/* Warns of the faults that were met. Fails, with a message, if a read did. */
+/* Warns of the faults that were found. Fails if any read of the file has failed. */
 int spe_file_finish(const struct spe_file *file);

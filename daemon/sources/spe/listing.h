@@ -1,6 +1,6 @@
 /*
- * A packet as a line of `perf report -D`. Scripts parse these lines, so they are those of Debian
- * 12's perf 6.1 to the byte, even where a later perf or our own rows say more.
+ * Prints a packet as a line of `perf report -D`. Scripts parse these lines, so they equal those of
+ * Debian 12's perf 6.1 byte for byte, even where a later perf or the rows of rows.h say more.
  */
 #pragma once
 

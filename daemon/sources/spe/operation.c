@@ -1,8 +1,8 @@
 #include "daemon/sources/spe/operation.h"
 
-#include "unwind/cursor.h"
+#include "daemon/base/memory.h"
 
-/* Bits 0 to 11, 17 and 18: those of Armv8.3. */
+/* perf 6.1 names the events of Armv8.3: bits 0 to 11, 17 and 18. */
 #define EVENTS_IN_LISTING 0x60fff
 
 static const char *const event_names[] = {

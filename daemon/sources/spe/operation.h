@@ -13,7 +13,7 @@ enum spe_operation_class {
 /* A field is false, 0 or NULL where the operation has no such thing. */
 struct spe_operation {
 	const char *subclass;
-	/* Whether Debian's perf prints that name for it. */
+	/* Whether perf 6.1 prints the name of the subclass. See listing.h. */
 	bool subclass_in_listing;
 	bool store, conditional, indirect;
 	bool atomic, exclusive, acquire_release;
@@ -24,5 +24,5 @@ struct spe_operation {
 
 struct spe_operation spe_operation_decode(unsigned int class, uint8_t payload);
 
-/* NULL for a bit that has no name; with @in_listing, also for one that Debian's perf omits. */
+/* Returns NULL for a bit that has no name. With @in_listing, also for one that perf 6.1 omits. */
 const char *spe_event_name(unsigned int bit, bool in_listing);

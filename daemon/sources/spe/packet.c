@@ -4,7 +4,7 @@
 
 #include "daemon/base/memory.h"
 
-/* A first header byte that holds the upper bits of an index, or an alignment. */
+/* The first byte of a two-byte header. It holds the upper bits of an index, or an alignment. */
 #define EXTENDED (SPE_DATA_SOURCE + 1)
 
 static const struct {
@@ -35,7 +35,7 @@ void spe_scanner_deinit(struct spe_scanner *scanner)
 
 uint8_t *spe_scanner_space(struct spe_scanner *scanner, size_t *capacity)
 {
-	/* With room to load eight bytes for a payload of any size. */
+	/* The spare bytes let payload_parse() load eight bytes for a payload of any size. */
 	if (!scanner->buffer)
 		scanner->buffer = new_array(uint8_t, SPE_SCANNER_CAPACITY + sizeof(uint64_t));
 	scanner->size -= scanner->pos;
@@ -52,7 +52,7 @@ void spe_scanner_restart(struct spe_scanner *scanner, uint64_t offset)
 	scanner->at_end = false;
 }
 
-/* These return the packet's size, or 0 if they need more than the @left bytes that there are. */
+/* The next four functions return the packet's size, or 0 if @left bytes are too few. */
 
 static size_t padding_extend(const struct spe_scanner *scanner, const struct spe_packet *packet,
 			     size_t size, size_t left)

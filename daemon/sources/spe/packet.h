@@ -1,10 +1,11 @@
 /*
  * The packets of Arm's Statistical Profiling Extension, and a scanner that cuts a stream into them.
  *
- * A packet is a header of one or two bytes, and then a little-endian payload whose size the header
- * gives. So a packet can be stepped over, and kept, even if its meaning is newer than we are.
+ * A packet is a header of one or two bytes, followed by a little-endian payload whose size the
+ * header gives. So a packet can be stepped over, and kept, even if its meaning is unknown.
  *
- * The stream may arrive in pieces of any size: what is left of one piece waits for the next.
+ * The stream may arrive in pieces of any size. A packet that a piece splits waits for the next
+ * piece.
  */
 #pragma once
 
@@ -45,7 +46,7 @@ enum spe_counter_index {
 	SPE_KNOWN_COUNTERS,
 };
 
-/* Numbers of bits. */
+/* The numbers of some bits in the payload of an events packet. */
 enum spe_event {
 	SPE_EVENT_L1D_REFILL = 3,
 	SPE_EVENT_TLB_WALK = 5,
@@ -70,24 +71,30 @@ struct spe_scanner {
 	uint8_t *buffer;
 	size_t pos, size;
 	uint64_t offset; /* of buffer[0], in the stream */
-	/* Cut as perf does for its listing: padding in runs, and no alignment close to the end. */
+	/*
+	 * Cut the stream as perf does for its listing. A run of padding is then one packet, and an
+	 * alignment packet close to the end is bad.
+	 */
 	bool like_perf;
-	bool at_end; /* nothing more will come, so a packet that is not whole starts with a bad byte
-		      */
+	/* No more bytes will come, so the first byte of an incomplete packet counts as bad. */
+	bool at_end;
 };
 
 void spe_scanner_deinit(struct spe_scanner *scanner);
 
-/* Where the stream's next bytes go, and how many fit. Add the number written to scanner->size. */
+/*
+ * Returns where the stream's next bytes go, and sets *@capacity to how many fit. The caller adds
+ * the number that it wrote to scanner->size.
+ */
 uint8_t *spe_scanner_space(struct spe_scanner *scanner, size_t *capacity);
 
 /* Drops what is left, and goes on at @offset of the stream. */
 void spe_scanner_restart(struct spe_scanner *scanner, uint64_t offset);
 
-/* False if it needs more bytes. */
+/* Returns false if the scanner needs more bytes. */
 bool spe_scanner_next(struct spe_scanner *scanner, struct spe_packet *packet);
 
-/* An address's payload: 56 bits, and above them the tag, or the state in which the code ran. */
+/* An address has 56 bits. Above them is a data address's tag, or the state in which code ran. */
 static inline uint64_t spe_address_bits(uint64_t payload)
 {
 	return payload & (UINT64_MAX >> 8);

@@ -4,12 +4,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 #include "daemon/sources/perf_event/sideband.h"
 
 #define MAX_CPU 65535
-/* The largest that the architecture allows, for a driver that does not say. */
+/* The largest minimum that the architecture allows. It is assumed if the driver shows none. */
 #define SAFE_MIN_INTERVAL 4096
 
 struct number_list {
@@ -24,7 +25,7 @@ void spe_pmus_deinit(struct spe_pmus *pmus)
 	free(pmus->list.items);
 }
 
-/* The first line, without its end; NULL if there is none. */
+/* Returns the first line of a file, without its newline, or NULL if there is none. */
 static char *line_read(const char *folder, const char *name)
 {
 	scoped_free char *path = string_format("%s/%s", folder, name), *line = NULL;
@@ -44,7 +45,7 @@ static bool number_read(const char *folder, const char *name, uint64_t *number)
 	return line && parse_number(line, 0, UINT32_MAX, number);
 }
 
-/* Such as "0-3,8", as sysfs lists both CPUs and bits. */
+/* Parses a list such as "0-3,8". sysfs uses this form both for CPUs and for bits. */
 static bool ranges_parse(char *text, uint64_t max, struct number_list *numbers)
 {
 	for (char *range; (range = strtok_r(text, ",", &text));) {
@@ -60,7 +61,9 @@ static bool ranges_parse(char *text, uint64_t max, struct number_list *numbers)
 	return true;
 }
 
-/* A field's file says where its bits go, such as "config2:0-11". @flag is the option that sets it.
+/*
+ * Sets a field of the event's configuration. The field's file in sysfs says where its bits go, for
+ * example "config2:0-11". @flag is the option that asks for the field, or NULL.
  */
 static int field_set(struct perf_event_attr *attribute, const char *folder, const char *field,
 		     uint64_t value, const char *flag)
@@ -97,25 +100,40 @@ static int attribute_make(struct perf_event_attr *attribute, const char *folder,
 	if (!number_read(folder, "type", &type))
 		return error_set(EBADMSG, "cannot read %s/type; mount sysfs on /sys", folder);
 
-	/* The driver refuses `freq` and `exclude_idle`, and must have its buffer before it runs. */
+	/*
+	 * The driver refuses `freq` and `exclude_idle`, and needs its buffer before it is enabled.
+	 */
 	sideband_attribute_init(attribute);
 	attribute->type = type;
 	attribute->disabled = 1;
 	attribute->exclude_kernel = !settings->kernel;
-	/* Only some kernels put the thread's id in SPE's records. */
+	/* Switch records are needed, as only some kernels put the thread's id in SPE's records. */
 	attribute->context_switch = 1;
 	attribute->sample_type |= PERF_SAMPLE_TID;
 
-	int r = field_set(attribute, folder, "ts_enable", 1, NULL);
+	const struct {
+		const char *name;
+		uint64_t value;
+		const char *flag;
+	} fields[] = {
+		{ "ts_enable", 1, NULL },
+		/* Without jitter, a loop whose length divides the period is hit in one place only.
+		 */
+		{ "jitter", 1, NULL },
+		{ "load_filter", settings->loads, "--loads" },
+		{ "store_filter", settings->stores, "--stores" },
+		{ "branch_filter", settings->branches, "--branches" },
+		{ "min_latency", settings->min_latency, "--min-latency" },
+	};
 
-	/* Without jitter, a loop whose length divides the period is always hit in one place. */
-	r = r ?: field_set(attribute, folder, "jitter", 1, NULL);
-	r = r ?: field_set(attribute, folder, "load_filter", settings->loads, "--loads");
-	r = r ?: field_set(attribute, folder, "store_filter", settings->stores, "--stores");
-	r = r ?: field_set(attribute, folder, "branch_filter", settings->branches, "--branches");
-	return r
-		       ?: field_set(attribute, folder, "min_latency", settings->min_latency,
-				    "--min-latency");
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		int r = field_set(attribute, folder, fields[i].name, fields[i].value,
+				  fields[i].flag);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 static int pmu_add(struct spe_pmus *pmus, const char *folder, const struct spe_settings *settings,
@@ -149,7 +167,7 @@ int spe_pmus_read(struct spe_pmus *pmus, const char *devices, const struct spe_s
 	while (r == 0 && dir && (entry = readdir(dir))) {
 		scoped_free char *folder = string_format("%s/%s", devices, entry->d_name);
 
-		if (!strncmp(entry->d_name, "arm_spe", strlen("arm_spe")))
+		if (text_starts_with(entry->d_name, "arm_spe"))
 			r = pmu_add(pmus, folder, settings, &min_interval);
 	}
 	if (r < 0)
@@ -159,7 +177,9 @@ int spe_pmus_read(struct spe_pmus *pmus, const char *devices, const struct spe_s
 			ENODEV,
 			"there is no arm_spe PMU in %s; SPE needs an Arm CPU that has it, outside a virtual machine (most hide it), with the module loaded (`modprobe arm_spe_pmu`) and page-table isolation off (boot with kpti=off)",
 			devices);
-	/* The driver would raise it in silence, and the profile's period would be false. */
+	/*
+	 * The driver would raise such a period silently, and the profile's period would be wrong.
+	 */
 	if (settings->period && settings->period < min_interval)
 		return error_set(ERANGE,
 				 "a period of %" PRIu64

@@ -15,23 +15,23 @@
 
 struct spe_settings {
 	uint64_t period; /* in operations; 0 for the default */
-	/* With none of the three, every kind of operation is kept. */
+	/* If none of these three is set, every kind of operation is kept. */
 	bool loads, stores, branches;
 	uint64_t min_latency;
 	bool kernel;
 };
 
-/* There is one for each kind of core that has SPE. */
+/* A machine has one PMU for each kind of core that has SPE. */
 struct spe_pmu {
 	struct perf_event_attr attribute;
 	ARRAY(int) cpus;
 };
 
-/* Starts as zeros. All of them have the same period. */
+/* Starts as zeros. All the PMUs get the same period. */
 struct spe_pmus {
 	ARRAY(struct spe_pmu) list;
 };
 
-/* @devices is PMU_FOLDER, or one like it. */
+/* @devices is PMU_FOLDER, or a folder with the same layout. */
 int spe_pmus_read(struct spe_pmus *pmus, const char *devices, const struct spe_settings *settings);
 void spe_pmus_deinit(struct spe_pmus *pmus);

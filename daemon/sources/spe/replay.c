@@ -1,80 +1,102 @@
 #include "daemon/sources/spe/replay.h"
 
-#include <sys/param.h>
-
-#include "daemon/os/input_file.h"
-#include "daemon/process/symfs.h"
-
-/* perf's rounds keep the queue far below this. A file without them is sorted a part at a time. */
-#define MAX_QUEUED_BYTES (4 << 20)
+#include "daemon/base/log.h"
 
 struct replayed_stream {
 	struct spe_stream stream;
 	struct spe_file *file;
 	size_t number, next_chunk;
-	struct spe_chunk chunk;
+	struct trace_chunk chunk;
 };
 
 static bool stream_fill(struct spe_stream *stream)
 {
 	struct replayed_stream *replayed = (struct replayed_stream *)stream;
-	struct spe_chunk *chunk = &replayed->chunk;
+	struct trace_chunk *chunk = &replayed->chunk;
 	struct spe_file *file = replayed->file;
+	size_t chunk_count = file->perf.streams.items[replayed->number].chunks.count;
 
 	while (!spe_file_fill(file, chunk, &stream->decoder.scanner)) {
 		bool continued = chunk->continued;
 
 		if (!continued)
 			spe_decoder_break(&stream->decoder);
-		if (replayed->next_chunk == file->streams.items[replayed->number].chunks.count)
+		if (replayed->next_chunk == chunk_count)
 			return false;
 		*chunk = spe_file_chunk(file, replayed->number, replayed->next_chunk++);
 		if (!continued)
 			spe_scanner_restart(&stream->decoder.scanner, chunk->offset);
 		stream->default_tid = chunk->tid;
-		/* Data that comes before all mappings cannot be meant to be read without them. */
-		stream->position =
-			chunk->position > file->first_mapping ? chunk->position : UINT64_MAX - 1;
+		/* A chunk that precedes all mappings in the file is read after all of them. */
+		stream->position = chunk->position > file->perf.first_mapping ? chunk->position
+									      : UINT64_MAX - 1;
 	}
 	return true;
 }
 
-static void record_apply(void *timeline, const struct task_record *record)
+static void record_apply(void *context, const struct task_record *record)
 {
-	spe_timeline_apply(timeline, record);
+	struct spe_replay *replay = context;
+
+	spe_timeline_apply(&replay->timeline, record);
+	perf_mappings_apply(&replay->mappings, record);
+	replay->timeline.default_tid = replay->mappings.sole_pid;
 }
 
-/*
- * In each round perf empties every CPU's ring once. So when a round ends, nothing is yet to come
- * that is older than the newest record of the round before.
- */
-static void task_records_replay(struct spe_file *file, struct spe_timeline *timeline)
+static int replay_drain(struct source *source, struct sample_consumer *consumer)
 {
-	scoped(perf_walk_deinit) struct perf_walk walk = spe_file_walk(file);
-	scoped(task_queue_deinit) struct task_queue queue = { 0 };
-	uint64_t newest = 0, settled = 0;
-	size_t round_limit = MAX_QUEUED_BYTES / 2;
-	struct walked_record record;
+	struct spe_replay *replay = (struct spe_replay *)source;
 
-	while (perf_walk_next(&walk, &record)) {
-		if (is_task_record(&record.header)) {
-			struct record_trailer trailer =
-				perf_header_trailer(&file->header, &record.body);
-
-			task_queue_add(&queue, &record.header, record.body, trailer,
-				       record.position);
-			newest = MAX(newest, trailer.time);
-		}
-		if (record.header.type == TOOL_RECORD_FINISHED_ROUND || queue.bytes > round_limit) {
-			task_queue_flush(&queue, take_replacing(settled, newest), record_apply,
-					 timeline);
-			round_limit = queue.bytes + MAX_QUEUED_BYTES / 2;
-		}
-	}
-	task_queue_flush(&queue, UINT64_MAX, record_apply, timeline);
+	if (take_replacing(replay->has_ended, true))
+		return 0;
+	replay->spe.consumer = consumer;
+	perf_file_for_each_task_record(&replay->file->perf, record_apply, replay);
+	spe_timeline_advance(&replay->timeline, UINT64_MAX, UINT64_MAX);
+	if (replay->mappings.processes.table.forgotten)
+		log_warning(
+			"mappings took more than %d MiB, so some processes lack theirs; record fewer processes, or for less time",
+			MAX_MAPPINGS_BYTES >> 20);
+	return spe_file_finish(replay->file);
 }
 
-static bool records_have_times(const struct perf_header *header)
+static bool replay_revise_label(const struct source *source, const struct sample_task *task,
+				struct sample_label *label)
+{
+	const struct intern *changed = &((const struct spe_replay *)source)->mappings.changed_pids;
+	uint32_t id;
+
+	return spe_label_revise(label, intern_find(changed, &task->pid, sizeof(task->pid), &id));
+}
+
+/* A file has nothing to start or to stop. */
+static void replay_start_or_stop(struct source *source)
+{
+	(void)source;
+}
+
+static void replay_close(struct source *source)
+{
+	struct spe_replay *replay = (struct spe_replay *)source;
+
+	array_for_each(stream, &replay->timeline.streams)
+		spe_scanner_deinit(&(*stream)->decoder.scanner);
+	free(replay->streams);
+	spe_timeline_deinit(&replay->timeline);
+	perf_mappings_deinit(&replay->mappings);
+	spe_source_deinit(&replay->spe);
+	free(replay);
+}
+
+static const struct source_ops replay_ops = {
+	.start = replay_start_or_stop,
+	.stop = replay_start_or_stop,
+	.drain = replay_drain,
+	.close = replay_close,
+	.revise_label = replay_revise_label,
+};
+
+/* Whether the records of tasks have times that SPE's timestamps can be converted to. */
+static bool has_common_clock(const struct perf_header *header)
 {
 	array_for_each(attribute, &header->attributes) {
 		if (attribute->trailer_fields & PERF_SAMPLE_TIME)
@@ -83,30 +105,30 @@ static bool records_have_times(const struct perf_header *header)
 	return false;
 }
 
-void spe_replay(struct spe_file *file, struct spe_timeline *timeline)
+struct spe_replay *spe_replay_new(struct spe_file *file, struct symfs *symfs)
 {
-	size_t count = file->streams.count;
-	scoped_free struct replayed_stream *streams = new_array(struct replayed_stream, count);
-	struct symfs *symfs = timeline->symfs;
+	struct spe_replay *replay = new_object(struct spe_replay);
+	const struct perf_file *perf = &file->perf;
 
-	symfs->recorded_on_arm = file->header.names_arm;
-	symfs->recorded_by = file_written(file->input.fd);
-	array_for_each(id, &file->header.build_ids)
-		symfs_expect(symfs, id->path, id->bytes, id->size);
-	if (records_have_times(&file->header))
-		timeline->clock = file->header.clock;
+	replay->file = file;
+	perf_mappings_init(&replay->mappings, perf, symfs);
+	spe_source_init(&replay->spe, &replay_ops);
+	replay->spe.source.period = file->period;
+	replay->spe.processes = &replay->mappings.processes.table;
+	replay->spe.needs_build_ids = true;
+	spe_timeline_init(&replay->timeline, &replay->spe);
+	if (has_common_clock(&perf->header))
+		replay->timeline.clock = perf->header.clock;
 
-	for (size_t i = 0; i < count; i++) {
-		streams[i] = (struct replayed_stream){
-			.stream = { .decoder = { &file->faults, file->streams.items[i].cpu },
+	replay->streams = new_array(struct replayed_stream, perf->streams.count);
+	for (size_t i = 0; i < perf->streams.count; i++) {
+		replay->streams[i] = (struct replayed_stream){
+			.stream = { .decoder = { &file->faults, perf->streams.items[i].cpu },
 				    .fill = stream_fill },
 			.file = file,
 			.number = i,
 		};
-		spe_timeline_add_stream(timeline, &streams[i].stream);
+		spe_timeline_add_stream(&replay->timeline, &replay->streams[i].stream);
 	}
-	task_records_replay(file, timeline);
-	spe_timeline_advance(timeline, UINT64_MAX, UINT64_MAX);
-	for (size_t i = 0; i < count; i++)
-		spe_scanner_deinit(&streams[i].stream.decoder.scanner);
+	return replay;
 }

@@ -1,8 +1,18 @@
-/* Runs all of a file through a timeline. */
+/* The source of the SPE samples in a file. Its first drain yields all of them. */
 #pragma once
 
+#include "daemon/sources/perf_data/mappings.h"
 #include "daemon/sources/spe/file.h"
 #include "daemon/sources/spe/timeline.h"
 
-/* The timeline must have a symfs, and cannot be advanced afterwards. */
-void spe_replay(struct spe_file *file, struct spe_timeline *timeline);
+struct spe_replay {
+	struct spe_source spe;
+	struct spe_file *file;
+	struct spe_timeline timeline;
+	struct perf_mappings mappings;
+	struct replayed_stream *streams;
+	bool has_ended;
+};
+
+/* Borrows @file and @symfs. Close it through its struct source. */
+struct spe_replay *spe_replay_new(struct spe_file *file, struct symfs *symfs);

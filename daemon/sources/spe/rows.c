@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "daemon/sources/spe/operation.h"
-#include "unwind/cursor.h"
 
 struct row {
 	FILE *out;
@@ -11,7 +10,10 @@ struct row {
 	bool started;
 };
 
-/* Returns whether to write a value. In CSV, @absent stands for none, as it does in Arm's files. */
+/*
+ * Starts a cell, and returns whether the caller is to write its value. In CSV, a missing value is
+ * written as @absent, which follows Arm's files.
+ */
 static bool cell_open(struct row *row, const char *name, bool present, const char *absent)
 {
 	if (row->started)

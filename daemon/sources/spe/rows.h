@@ -1,12 +1,12 @@
 /*
- * A record as a row of CSV, or a line of JSON. The columns have the names that Arm's spe-parser
- * gives them. No value holds text from the input, so none needs escaping.
+ * Prints a record as a row of CSV, or as a line of JSON. The columns have the names that Arm's
+ * spe-parser gives them. No value holds text from the input, so none needs escaping.
  */
 #pragma once
 
 #include <stdio.h>
 
-#include "daemon/sources/spe/decoder.h"
+#include "daemon/sources/spe/record.h"
 
 enum spe_row_format {
 	SPE_ROW_CSV,

@@ -1,10 +1,10 @@
-#include "daemon/sources/spe/plain_record.h"
+#include "daemon/sources/spe/decode_fast.h"
 
 #include <string.h>
 
 #define LONGEST_PACKET 9
 
-/* The payload of the packet at *@at, which it steps over. */
+/* Returns the payload of the packet at *@at, and steps over that packet. */
 static inline uint64_t payload_take(const uint8_t **at, size_t size)
 {
 	uint64_t payload = 0;
@@ -28,7 +28,7 @@ static inline uint64_t sized_payload_take(const uint8_t **at)
 	}
 }
 
-/* Stops at a byte that is not 0, or past @last. */
+/* Returns the first byte that is not 0, or a position past @last. */
 static inline const uint8_t *padding_skip(const uint8_t *at, const uint8_t *last)
 {
 	for (uint64_t bytes; at <= last; at += sizeof(bytes)) {
@@ -39,10 +39,10 @@ static inline const uint8_t *padding_skip(const uint8_t *at, const uint8_t *last
 	return at;
 }
 
-/* Whether a whole packet follows, with such a header. */
+/* Whether the next packet has such a header, and is certain to be whole. */
 #define NEXT_IS(mask, value) (at <= last && (*at & (mask)) == (value))
 
-bool spe_plain_record_take(struct spe_scanner *scanner, struct spe_record *record)
+bool spe_decode_fast(struct spe_scanner *scanner, struct spe_record *record)
 {
 	if (scanner->size - scanner->pos < LONGEST_PACKET)
 		return false;
@@ -58,7 +58,9 @@ bool spe_plain_record_take(struct spe_scanner *scanner, struct spe_record *recor
 	record->offset = scanner->offset + (at - scanner->buffer);
 	record->addresses[SPE_PC] = payload_take(&at, 8);
 
-	/* In the order that CPUs write them. Any other takes more turns. */
+	/*
+	 * The packets are tested in the order that CPUs write them. Other orders take more rounds.
+	 */
 	for (const uint8_t *before = NULL; at != before;) {
 		before = at;
 		if (NEXT_IS(0xfc, 0x64)) {

@@ -1,0 +1,126 @@
+#include "daemon/sources/perf_data/mappings.h"
+
+#include "daemon/base/text.h"
+#include "daemon/os/input_file.h"
+
+#define MAX_KERNEL_SIZE (256 << 20)
+
+void perf_mappings_init(struct perf_mappings *mappings, const struct perf_file *file,
+			struct symfs *symfs)
+{
+	const char *architecture = file->header.architecture;
+
+	*mappings = (struct perf_mappings){ 0 };
+	replayed_processes_init(&mappings->processes, symfs);
+
+	char *kernel_id = mappings->kernel.text.build_id;
+
+	symfs->recorded_on_arm =
+		text_starts_with(architecture, "aarch64") || text_starts_with(architecture, "arm");
+	symfs->recorded_by = file_written(file->input.fd);
+	array_for_each(id, &file->header.build_ids) {
+		symfs_expect(symfs, id->path, id->bytes, id->size);
+		if (*kernel_id || strcmp(id->path, KERNEL_IMAGE_NAME) != 0)
+			continue;
+		for (size_t i = 0; i < id->size; i++)
+			snprintf(kernel_id + 2 * i, sizeof("ff"), "%02x", id->bytes[i]);
+	}
+}
+
+void perf_mappings_deinit(struct perf_mappings *mappings)
+{
+	replayed_processes_deinit(&mappings->processes);
+	free(mappings->kernel.anchor);
+	intern_deinit(&mappings->changed_pids);
+}
+
+/* perf names the kernel's mapping "[kernel.kallsyms]SYMBOL", with that symbol's address as offset.
+ */
+static void kernel_mapping_note(struct recorded_kernel *kernel, const struct process_event *event)
+{
+	const char *anchor = text_after(event->path, KERNEL_IMAGE_NAME);
+	uint64_t size = event->end - event->start;
+
+	if (!anchor)
+		return;
+	free(kernel->anchor);
+	kernel->anchor = allocated(strdup(anchor));
+	kernel->anchor_address = event->file_offset;
+	kernel->text.start = event->start;
+	/*
+	 * Old versions of perf let the mapping run to the end of memory. Such a size in a profile
+	 * would reveal where the kernel was loaded.
+	 */
+	kernel->text.size = size < MAX_KERNEL_SIZE ? size : 0;
+}
+
+/* With `perf record --buildid-mmap`, a build id takes the place of the device and the inode. */
+static void build_id_note(struct symfs *symfs, const struct task_record *record, const char *path)
+{
+	struct cursor body = task_record_body(record);
+
+	if (record->header.type != PERF_RECORD_MMAP2 ||
+	    !(record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+		return;
+	cursor_take(&body, 32); /* pid, tid, address, length and offset */
+
+	/* The field is a size, three spare bytes, and the id. */
+	const uint8_t *field = cursor_take(&body, 4 + RECORDED_BUILD_ID_SIZE);
+
+	if (field)
+		symfs_expect(symfs, path, field + 4, field[0]);
+}
+
+/* Whether @address, if it had code in @before, has the same code in @after. */
+static bool code_stays(struct address_space *before, struct address_space *after, uint64_t address)
+{
+	const struct mapping *was = address_space_find(before, address);
+	const struct mapping *is = address_space_find(after, address);
+
+	return !was ||
+	       (is && was->image == is->image && was->maybe_copy == is->maybe_copy &&
+		(!was->image || was->start - was->file_offset == is->start - is->file_offset));
+}
+
+static bool replaces_code(const struct process_event *event, struct address_space *before,
+			  struct address_space *after)
+{
+	if (!before || event->kind == PROCESS_EXIT)
+		return false;
+	if (event->kind != PROCESS_MAP || !code_stays(before, after, event->start) ||
+	    !code_stays(before, after, event->end - 1))
+		return true;
+	/* A mapping whose ends lie in no other may still cover some. Their number then shows it. */
+	return !address_space_find(before, event->start) &&
+	       !address_space_find(before, event->end - 1) &&
+	       address_space_count(after) != address_space_count(before) + 1;
+}
+
+static void event_apply(struct perf_mappings *mappings, const struct process_event *event)
+{
+	struct process_table *table = &mappings->processes.table;
+	const struct process *process = process_table_get(table, event->pid);
+	struct address_space *before = address_space_share(process->space);
+
+	process_table_apply(table, event);
+	if (replaces_code(event, before, process->space))
+		intern_add(&mappings->changed_pids, &event->pid, sizeof(event->pid));
+	address_space_release(before);
+	if (event->kind == PROCESS_MAP && mappings->sole_pid != event->pid)
+		mappings->sole_pid = mappings->sole_pid ? -1 : event->pid;
+}
+
+void perf_mappings_apply(struct perf_mappings *mappings, const struct task_record *record)
+{
+	struct process_event event;
+
+	if (!task_record_event(record, &event))
+		return;
+	if (event.kind == PROCESS_MAP) {
+		kernel_mapping_note(&mappings->kernel, &event);
+		build_id_note(mappings->processes.symfs, record, event.path);
+	}
+	if (event.pid > 0)
+		event_apply(mappings, &event);
+	free(event.path);
+}
