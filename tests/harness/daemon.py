@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .build import output_of
 from .paths import UNSPOOL
 from .profile import Profile, Stacks
-from .recording import PATIENCE, RATE, wait_until
+from .recording import RATE, TIMEOUT, wait_until
 
 NUMBERS = itertools.count()
 
@@ -86,7 +86,7 @@ class Daemon:
 
         Samples that the kernel skipped are left out, as any other tracer here can cause those.
         """
-        assert self.process.wait(PATIENCE) == 0, self.log
+        assert self.process.wait(TIMEOUT) == 0, self.log
         taken, written, lost, skipped = map(int, re.search(
             r"stopped: (\d+) samples taken, (\d+) written, (\d+) lost(?: \((\d+) of those)?",
             self.log).groups(0))
@@ -123,9 +123,9 @@ class Daemon:
         return f"http://127.0.0.1:{self.port}{path}"
 
     def get(self, path, method="GET", body=None, **headers):
-        connection = (http.client.HTTPSConnection("localhost", self.port, timeout=PATIENCE,
+        connection = (http.client.HTTPSConnection("localhost", self.port, timeout=TIMEOUT,
                                                   context=self.tls) if self.tls else
-                      http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE))
+                      http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT))
         connection.request(method, path, body, headers)
         with connection.getresponse() as response:
             return Answer(response.status, response.headers, response.read())

@@ -14,7 +14,8 @@ from .processes import is_sampling
 from .profile import Profile
 
 RATE = 4999
-PATIENCE = 120
+# No test waits longer than this many seconds for a process or a condition.
+TIMEOUT = PATIENCE = 120
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Recording:
 
 
 def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.005)
@@ -73,7 +74,7 @@ class Process(subprocess.Popen):
     def finish(self, stdin=None):
         """Closes stdin, waits, and returns the status, all of stdout, and stderr."""
         stdout, stderr = (
-            (data or b"").decode(errors="replace") for data in self.communicate(stdin, PATIENCE))
+            (data or b"").decode(errors="replace") for data in self.communicate(stdin, TIMEOUT))
         return self.returncode, self.lines_read + stdout, stderr
 
     def dispose(self):

@@ -7,7 +7,7 @@ import subprocess
 from .build import compile_sources, output_of
 from .elf import build_id, symbol_addresses
 from .paths import ROOT, UNSPOOL
-from .recording import PATIENCE
+from .recording import TIMEOUT
 
 OUTSIDE_FILES = ROOT.parent / "shared/spe"
 
@@ -212,7 +212,7 @@ def spe(*arguments, status=0, stdin=None, under=(), **options):
     """Runs `unspool spe`, and expects that exit status."""
     result = subprocess.run(["env", "-uDEBUGINFOD_URLS", "HOME=/nonexistent", *under, UNSPOOL,
                              "spe", *map(str, arguments)],
-                            input=stdin or b"", capture_output=True, timeout=PATIENCE, **options)
+                            input=stdin or b"", capture_output=True, timeout=TIMEOUT, **options)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert result.returncode == status, result.stderr
     return result
@@ -220,5 +220,5 @@ def spe(*arguments, status=0, stdin=None, under=(), **options):
 
 def perf_listing(path, stdin=b""):
     text = subprocess.run(["perf", "report", "-D", "-f", "-i", path], input=stdin, check=True,
-                          capture_output=True, timeout=PATIENCE).stdout.decode()
+                          capture_output=True, timeout=TIMEOUT).stdout.decode()
     return re.findall(r"^\.  [0-9a-f]{8}: .*", text, re.M)

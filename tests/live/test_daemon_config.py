@@ -10,7 +10,7 @@ from harness.build import output_of, workload
 from harness.daemon import Daemon, held
 from harness.paths import ROOT, UNSPOOL
 from harness.profile import Profile
-from harness.recording import PATIENCE
+from harness.recording import TIMEOUT
 from harness.stores import plant_filler
 
 
@@ -105,7 +105,7 @@ def test_limits_with_a_clear_unit_are_accepted(tmp_path, text):
 
 def test_an_unclear_limit_deletes_nothing_at_a_start_or_a_reload(lab, idle):
     files = [plant_filler(lab, age) for age in (7200, 60)]
-    assert Daemon(lab, idle, max_age=30, wait=False).process.wait(PATIENCE) == 125
+    assert Daemon(lab, idle, max_age=30, wait=False).process.wait(TIMEOUT) == 125
     daemon = Daemon(lab, idle, interval=0.1)
     daemon.reload("the old settings stay", max_age="1M")
     daemon.wait_for_more("store_writes_total", 2)

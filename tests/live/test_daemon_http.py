@@ -22,14 +22,14 @@ from harness.daemon import Daemon, certificate, held
 from harness.paths import ROOT
 from harness.processes import proc_text
 from harness.profile import Profile
-from harness.recording import PATIENCE, in_private_mounts, wait_until
+from harness.recording import TIMEOUT, in_private_mounts, wait_until
 from harness.steering import Steering
 
 SCRAPE = "/debug/pprof/profile?seconds="
 
 
 def connect(daemon, request=""):
-    client = socket.create_connection(("127.0.0.1", daemon.port), PATIENCE)
+    client = socket.create_connection(("127.0.0.1", daemon.port), TIMEOUT)
     client.sendall(request.encode())
     return client
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.daemon import Daemon
-from harness.recording import PATIENCE, wait_until
+from harness.recording import TIMEOUT, wait_until
 from harness.reporting import Builder, store_name
 
 WEEK = 7 * 24 * 60
@@ -96,7 +96,7 @@ def test_a_query_of_a_week_does_not_hold_up_another(lab, idle, store):
         os.link(model, store / store_name(minutes_ago(minutes, now)))
     save(store, minutes_ago(2, now), 7)
     daemon = serving(lab, idle)
-    with socket.create_connection(("127.0.0.1", daemon.port), PATIENCE) as week:
+    with socket.create_connection(("127.0.0.1", daemon.port), TIMEOUT) as week:
         week.sendall(b"GET /profile?since=7d HTTP/1.0\r\n\r\n")
         wait_until(lambda: server_statistic(daemon, "io", r"rchar: (\d+)")
                    > 20 * model.stat().st_size, "the merge to be under way")

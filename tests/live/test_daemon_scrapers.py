@@ -10,7 +10,7 @@ from harness.build import workload
 from harness.checks import CHAIN, has_chain
 from harness.daemon import Daemon
 from harness.profile import Profile
-from harness.recording import PATIENCE, wait_until
+from harness.recording import TIMEOUT, wait_until
 
 SCRAPE = "/debug/pprof/profile?seconds="
 PARCA, ALLOY = "conprof/0.24.2", "Alloy/v1.11.0 (linux; binary)"
@@ -28,7 +28,7 @@ def scrape(daemon, seconds, agent):
 def silent():
     """A debuginfod server that accepts connections, and never answers."""
     with socket.create_server(("127.0.0.1", 0)) as server:
-        server.settimeout(PATIENCE)
+        server.settimeout(TIMEOUT)
         yield server
 
 

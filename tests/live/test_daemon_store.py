@@ -18,7 +18,7 @@ from harness.checks import CHAIN, assert_count, assert_share, has_chain
 from harness.daemon import Daemon, held
 from harness.processes import proc_text
 from harness.profile import Profile
-from harness.recording import PATIENCE, RATE, in_private_mounts, wait_until
+from harness.recording import RATE, TIMEOUT, in_private_mounts, wait_until
 from harness.steering import AFTER_RENAME, BEFORE_RENAME, NOWHERE, Steering
 from harness.stores import name_at, plant, plant_filler
 
@@ -273,7 +273,7 @@ def test_under_systemd_it_exits_when_only_a_restart_makes_the_path_writable(lab,
             'mount -o remount,bind,ro state; exec "$@"'), "env", f"NOTIFY_SOCKET={address}"])
         daemon.wait_for_more("samples_total")
         output_of("sh", "-c", "mv store old; mkdir store", cwd=lab.folder / "state")
-        assert daemon.process.wait(PATIENCE) == 125
+        assert daemon.process.wait(TIMEOUT) == 125
     daemon.store = lab.folder / "state/old"
     assert "for systemd to start the daemon again" in daemon.log and daemon.stored().samples > 0
 

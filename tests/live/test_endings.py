@@ -10,7 +10,7 @@ import pytest
 
 from harness.build import workload
 from harness.checks import CHAIN, assert_chain, assert_share, has_chain
-from harness.recording import PATIENCE
+from harness.recording import TIMEOUT
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda n: n.name)
 
@@ -70,7 +70,7 @@ def test_command_that_handles_the_signal_sets_the_status(lab):
     session.process.read_line()
     session.process.read_line()
     session.process.terminate()
-    session.process.wait(PATIENCE)
+    session.process.wait(TIMEOUT)
     assert_chain(session.finish(7), CHAIN)
 
 

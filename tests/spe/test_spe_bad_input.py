@@ -10,7 +10,7 @@ import pytest
 
 from harness.build import output_of
 from harness.paths import BUILD, UNSPOOL
-from harness.recording import PATIENCE
+from harness.recording import TIMEOUT
 from harness.spe import LOAD, PerfData, packet, record, spe
 
 ADDRESSES = ["0x1000", "0x2000", "0x3000"]
@@ -201,7 +201,7 @@ def test_refusals(command, message, save, tmp_path):
 @pytest.mark.parametrize("output", ["perf.data", "-"])
 def test_perfs_own_recording_without_spe(output, lab):
     made = subprocess.run(["perf", "record", "-N", "-e", "cpu-clock", "-o", output, "true"],
-                          cwd=lab.folder, capture_output=True, check=True, timeout=PATIENCE)
+                          cwd=lab.folder, capture_output=True, check=True, timeout=TIMEOUT)
     result = spe("convert", output, stdin=made.stdout, status=125, cwd=lab.folder)
     assert re.fullmatch("unspool: .* has no SPE data; record with .*\n", result.stderr)
 
@@ -228,7 +228,7 @@ def test_mistakes_on_the_command_line(arguments, message, save, tmp_path):
 def test_full_disk_is_reported(save):
     with open("/dev/full", "w") as full:
         result = subprocess.run([UNSPOOL, "spe", "dump", save(GOOD)], stdout=full,
-                                stderr=subprocess.PIPE, text=True, timeout=PATIENCE)
+                                stderr=subprocess.PIPE, text=True, timeout=TIMEOUT)
     assert result.returncode == 125 and "No space left" in result.stderr
 
 
@@ -247,5 +247,5 @@ def test_mutants_under_the_sanitizers(form, program, save, symfs):
         data.finish_round()
     data.exit(11, ticks=6)
     opened = output_of(BUILD / "tests/tools/spe_mutants", save(getattr(data, form)()), symfs, 2000,
-                       timeout=PATIENCE, errors="replace")
+                       timeout=TIMEOUT, errors="replace")
     assert int(opened) > 1500

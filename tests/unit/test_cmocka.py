@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.paths import BUILD, ROOT
-from harness.recording import PATIENCE
+from harness.recording import TIMEOUT
 
 # Cases are listed from the sources, so that choosing tests with -k runs no other program.
 CASES = {
@@ -18,7 +18,7 @@ CASES = {
 
 @functools.cache
 def run(program):
-    return subprocess.run([BUILD / "tests/unit" / program], cwd=ROOT, timeout=PATIENCE,
+    return subprocess.run([BUILD / "tests/unit" / program], cwd=ROOT, timeout=TIMEOUT,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
                           errors="replace")
 
