@@ -16,7 +16,7 @@ from harness.recording import wait_until
 DEEP = [*THREAD, "run", *["descend"] * 40, "spin"]
 
 
-def helper_threads(daemon):
+def worker_threads(daemon):
     tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
     return len(list(tasks)) - 1
 
@@ -24,7 +24,7 @@ def helper_threads(daemon):
 @pytest.mark.parametrize("name, threads", [("python3", 1), ("clang++", 3), ("go", 2), ("rust", 2),
                                            ("openssl", 1)])
 def test_fast_and_general_paths_agree_on_real_samples(lab, figure, name, threads):
-    """Under the sanitizers, too."""
+    """record_twice is built with the sanitizers, which also check each walk."""
     command = PROGRAMS[name](lab.folder, 1)
     recording = lab.record("--threads", threads, "--ring-size", "128M", "-d", 1, "--", *command,
                            program=BUILD / "tests/tools/record_twice", rate=1999)
@@ -35,7 +35,13 @@ def test_fast_and_general_paths_agree_on_real_samples(lab, figure, name, threads
 
 
 def test_threads_share_the_samples(lab):
-    assert_chain(lab.record("--threads", 4, "--", workload("heavy"), 0.2, 40, 3, rate=9999), DEEP)
+    """The product shows that the stacks are right, and record_twice which threads walked them."""
+    arguments = ["--threads", 4, "--ring-size", "64M", "--", workload("heavy"), 0.2, 40, 3]
+    assert_chain(lab.record(*arguments, rate=9999), DEEP)
+    recording = lab.record(*arguments, program=BUILD / "tests/tools/record_twice", rate=9999)
+    assert int(re.search(r"(\d+) walks were on worker threads", recording.stdout)[1]) > 0
+    assert_share(recording.working.through("spin"),
+                 lambda stack: matches(stack.user_names[:len(DEEP)], DEEP))
 
 
 def test_samples_that_wait_in_a_batch_keep_the_mappings_of_their_time(lab):
@@ -51,11 +57,11 @@ def test_the_daemon_takes_a_new_number_of_threads(lab):
     target = held(lab, "sh", "-c", '"$0" 0.2 40 2; read -r _ <go; "$0" 0.2 40 2', workload("heavy"))
     lab.spawn("mkfifo", "go").finish()
     daemon = Daemon(lab, target, threads=4)
-    assert helper_threads(daemon) == 3
+    assert worker_threads(daemon) == 3
     target.stdin.close()
     target.read_line(), target.read_line()
     daemon.reload(threads=2)
-    wait_until(lambda: helper_threads(daemon) == 1, "the old threads to end")
+    wait_until(lambda: worker_threads(daemon) == 1, "the old threads to end")
     (lab.folder / "go").write_text("\n")
     target.read_line(), target.read_line()
     taken, written, lost = daemon.finish()

@@ -1,6 +1,7 @@
 /*
  * record_twice record [OPTION]...: `unspool record`, but each sample is also unwound by the general
- * path, which follows every register and uses no short rule. Says on stdout how the two compared.
+ * path, which follows every register and uses no short rule. It says on stdout how the two
+ * compared, and how many walks were not on the main thread.
  *
  * The linker sends the product's calls of unwind() here.
  */
@@ -15,7 +16,7 @@
 
 typeof(unwind) __real_unwind, __wrap_unwind;
 
-static _Atomic uint64_t walks, frames_compared, differences;
+static _Atomic uint64_t walks, worker_walks, frames_compared, differences;
 static struct unwinder *spare;
 
 enum unwind_status __wrap_unwind(struct unwinder *unwinder, const struct unwind_input *input,
@@ -38,12 +39,13 @@ enum unwind_status __wrap_unwind(struct unwinder *unwinder, const struct unwind_
 	enum unwind_status status_again =
 		__real_unwind(second, &general, again, *count + 1, &count_again);
 
-	/* Time may run out for either, on a busy machine. */
+	/* On a busy machine, either walk may run out of time. */
 	if (status != UNWIND_OVER_BUDGET && status_again != UNWIND_OVER_BUDGET) {
 		differences += status_again != status || count_again != *count ||
 			       memcmp(again, frames, *count * sizeof(*frames)) != 0;
 		frames_compared += *count;
 	}
+	worker_walks += gettid() != getpid();
 	if (++walks % WALKS_PER_UNWINDER)
 		second = __atomic_exchange_n(&spare, second, __ATOMIC_ACQ_REL);
 	unwinder_free(second);
@@ -61,5 +63,6 @@ int main(int argc, char **argv)
 
 	printf("compared %" PRIu64 " walks, %" PRIu64 " frames: %" PRIu64 " differ\n", walks,
 	       frames_compared, differences);
+	printf("%" PRIu64 " walks were on worker threads\n", worker_walks);
 	return status;
 }
