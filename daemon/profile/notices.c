@@ -6,7 +6,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
-#include "daemon/profile/caution.h"
+#include "daemon/profile/uncertainty.h"
 
 #define COMPARISON_PREFIX "comparison: "
 #define OF_THE_BASE " of the base"
@@ -129,7 +129,7 @@ void profile_add_notice(struct profile *profile, const char *format, ...)
 /* Returns what follows the prefix that makes @comment a notice, or NULL if it is not one. */
 static const char *notice_text(const char *comment)
 {
-	return text_after(comment, COMPARISON_PREFIX) ?: text_after(comment, CAUTION_PREFIX);
+	return text_after(comment, COMPARISON_PREFIX) ?: text_after(comment, UNCERTAINTY_PREFIX);
 }
 
 bool comment_is_notice(const char *comment)

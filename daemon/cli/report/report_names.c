@@ -10,8 +10,8 @@
 #include "daemon/base/text.h"
 #include "daemon/formats/gperftools.h"
 #include "daemon/os/paths.h"
-#include "daemon/profile/caution.h"
 #include "daemon/profile/copy.h"
+#include "daemon/profile/uncertainty.h"
 #include "daemon/record/frame_locations.h"
 #include "daemon/symbols/debuginfod.h"
 #include "daemon/symbols/placeholder.h"
@@ -146,7 +146,7 @@ static void file_verify(struct mapped_file *file, struct profile *named, uint64_
 			image->path);
 
 		file->is_uncertain = true;
-		profile_add_caution(
+		profile_add_uncertainty(
 			named, text,
 			"read a gperftools profile from its own file, where it was made");
 	}

@@ -6,7 +6,7 @@
 #include "daemon/cli/command_line.h"
 #include "daemon/cli/session/session.h"
 #include "daemon/cli/spe/spe_result.h"
-#include "daemon/profile/caution.h"
+#include "daemon/profile/uncertainty.h"
 #include "daemon/sources/spe/capture.h"
 
 struct spe_record_options {
@@ -98,15 +98,15 @@ static void progress_update(void *context, uint64_t elapsed)
 	log_progress(line);
 }
 
-static void cpu_cautions_add(struct profile *profile, const struct spe_capture *capture)
+static void cpu_uncertainties_add(struct profile *profile, const struct spe_capture *capture)
 {
 	if (capture->has_late_cpus)
-		profile_add_caution(
+		profile_add_uncertainty(
 			profile,
 			"a CPU came online during the recording, and up to half a second of its operations is missing",
 			"bring CPUs online first");
 	if (capture->has_failed_cpus)
-		profile_add_caution(
+		profile_add_uncertainty(
 			profile,
 			"a CPU came online during the recording and could not be sampled, so its operations are missing",
 			"bring CPUs online first");
@@ -126,7 +126,7 @@ static int spe_record_finish(struct spe_record_state *state)
 		log_failure(kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0));
 	spe_result_make(&result, &state->session.window, &capture->spe, &capture->faults, &kallsyms,
 			(struct symbolize_options){ .lines = options->lines });
-	cpu_cautions_add(result.profile, capture);
+	cpu_uncertainties_add(result.profile, capture);
 
 	int saved = log_failure(session_save(&state->session, result.profile));
 	int status = session_finish(&state->session);

@@ -5,7 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/output/profile_save.h"
-#include "daemon/profile/caution.h"
+#include "daemon/profile/uncertainty.h"
 #include "daemon/record/window_profile.h"
 
 #define RANKED_COUNT 10
@@ -32,7 +32,7 @@ static uint64_t uncertain_count(const struct profile *profile, const char *value
 	return count;
 }
 
-static void cautions_add(struct profile *profile)
+static void uncertainties_add(struct profile *profile)
 {
 	static const struct {
 		const char *value, *problem, *cure;
@@ -52,7 +52,7 @@ static void cautions_add(struct profile *profile)
 				      count, kinds[i].problem, kinds[i].value);
 
 		if (count)
-			profile_add_caution(profile, text, kinds[i].cure);
+			profile_add_uncertainty(profile, text, kinds[i].cure);
 	}
 }
 
@@ -106,7 +106,7 @@ void spe_result_make(struct spe_result *result, const struct window *window, str
 	functions_sum(result);
 	idle_lanes_remove(result->profile);
 	profile_add_comment(result->profile, counts);
-	cautions_add(result->profile);
+	uncertainties_add(result->profile);
 }
 
 void spe_result_deinit(struct spe_result *result)
