@@ -194,3 +194,11 @@ int command_run(const struct command *command, int argc, char **argv)
 		return command_exit_status(subcommand_refuse(command, word));
 	return 0;
 }
+
+char **command_whole_argv(const struct command *command, char **argv)
+{
+	/* command_run() has stepped over one argument for each word after "unspool". */
+	for (const char *space = command->name; (space = strchr(space, ' ')); space++)
+		argv--;
+	return argv;
+}

@@ -12,5 +12,8 @@ int command_run(const struct command *command, int argc, char **argv);
  */
 int command_parse(const struct command *command, int argc, char **argv, void *options);
 
+/* Takes the @argv that @command was run with, and returns that of the whole program. */
+char **command_whole_argv(const struct command *command, char **argv);
+
 /* Logs @result if it is an error, and returns the exit status for it. */
 int command_exit_status(int result);

@@ -189,14 +189,15 @@ static void sample_lines_end_drain(struct sink *sink, bool is_last)
 	lines->last_write = now;
 }
 
-struct sink *sample_lines_new(FILE *file, struct source *source)
+struct sink *sample_lines_new(FILE *file, struct source *source, struct debug_dirs *debug_dirs)
 {
 	struct sample_lines *lines = new_object(struct sample_lines);
 
 	lines->sink = (struct sink){ sample_lines_add, sample_lines_end_drain };
 	lines->file = file;
 	lines->source = source;
-	lines->naming = naming_with_kernel(source, (struct symbolize_options){ .offline = true });
+	lines->naming = naming_with_kernel(
+		source, (struct symbolize_options){ .offline = true, .debug_dirs = debug_dirs });
 	return &lines->sink;
 }
 

@@ -10,10 +10,11 @@
 
 #include "daemon/record/sink.h"
 #include "daemon/sources/source.h"
+#include "daemon/symbols/debug_dirs.h"
 
 #define SAMPLE_LINE_START "{\"time\":"
 
-/* Write errors stay in @file. Both arguments must outlive the sink's use. */
-struct sink *sample_lines_new(FILE *file, struct source *source);
+/* Write errors stay in @file. The arguments must outlive the sink's use. */
+struct sink *sample_lines_new(FILE *file, struct source *source, struct debug_dirs *debug_dirs);
 /* Lines that the last drain did not write are dropped. */
 void sample_lines_free(struct sink *sink);

@@ -175,6 +175,30 @@ def test_command_runs_as_it_would_alone(lab, command):
     assert lab.record("--", *command).stdout == lab.spawn(*command).finish()[1]
 
 
+def test_debug_dir_names_a_stripped_program(lab):
+    program = workload("chain", "-g")
+    (lab.folder / "debug").mkdir()
+    output_of("objcopy", "--only-keep-debug", program, lab.folder / "debug/any name")
+    output_of("objcopy", "--strip-all", program, lab.folder / "stripped")
+    assert not lab.record("--", "./stripped", 0.1).profile.stacks.through("inner")
+    recording = lab.record("--debug-dir", "debug", "--samples", "samples.jsonl", "--",
+                           "./stripped", 0.3)
+    assert_chain(recording, CHAIN)
+    assert '"spin"' in (lab.folder / "samples.jsonl").read_text()
+
+
+def test_command_inherits_no_descriptor_of_a_debug_dir(lab):
+    command = ["ls", "/proc/self/fd"]
+    assert lab.record("--debug-dir", ".", "--", *command).stdout == lab.spawn(*command).finish()[1]
+
+
+def test_profile_says_which_command_it_comes_from(lab):
+    assert "command: true 'two words'" in lab.record("--", "true", "two words").profile.comments
+    pid = lab.spawn("cat").pid
+    comments = lab.record("-d", 0.05, "-p", pid).profile.comments
+    assert any(re.fullmatch(rf"command: \S*unspool record .*-p {pid}", text) for text in comments)
+
+
 def test_help_covers_every_flag():
     assert "record" in output_of(UNSPOOL, "--help")
     words = set(re.findall(r"-[-\w]+", output_of(UNSPOOL, "record", "--help")))

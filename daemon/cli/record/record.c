@@ -70,7 +70,8 @@ static int record_open(struct record_state *state, int argc, char **argv)
 	if (r < 0)
 		return r;
 	if (options->samples) {
-		state->sample_lines = sample_lines_new(state->samples.stream, source);
+		state->sample_lines = sample_lines_new(state->samples.stream, source,
+						       options->session.naming.debug_dirs);
 		window_add_sink(&state->session.window, state->sample_lines);
 	}
 	return 0;
@@ -80,9 +81,8 @@ static int record_open(struct record_state *state, int argc, char **argv)
 static int record_finish(struct record_state *state)
 {
 	const struct session_options *options = &state->options.session;
-	struct symbolize_options naming = { .lines = options->lines };
-	scoped(profile_drop) struct profile *profile =
-		pipeline_window_profile(state->session.pipeline, &state->session.window, naming);
+	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
+		state->session.pipeline, &state->session.window, options->naming);
 	int saved = log_failure(session_save(&state->session, profile));
 	int samples_saved =
 		log_failure(sample_file_finish(&state->samples, saved == SESSION_KEPT_EARLIER));

@@ -4,7 +4,6 @@
 
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
-#include "daemon/cli/command_line.h"
 #include "daemon/cli/record/register_help.h"
 
 #define MIN_STACK 256
@@ -111,17 +110,13 @@ int record_options_parse(struct record_options *options, int argc, char **argv)
 	struct capture_options *capture = &options->session.capture;
 
 	*options = (struct record_options){ 0 };
-	session_options_init(&options->session);
 
-	int first_operand = command_parse(&record_command, argc, argv, options);
+	int r = session_options_parse(&options->session, &record_command, argc, argv, options);
 
-	if (first_operand < 0)
-		return first_operand;
+	if (r < 0)
+		return r;
 	if (!capture->frequency && !capture->period)
 		capture->frequency = DEFAULT_FREQUENCY;
 	capture->reads_registers = options->samples || options->pipeline.register_labels;
-
-	int r = session_options_finish(&options->session, argv + first_operand);
-
-	return r < 0 ? r : combination_check(options);
+	return combination_check(options);
 }

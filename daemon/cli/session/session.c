@@ -14,6 +14,8 @@
 #include "daemon/cli/session/target_files.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/os/paths.h"
+#include "daemon/profile/origin.h"
+#include "daemon/symbols/debug_dirs.h"
 
 #define PROGRESS_INTERVAL (SECOND / 4)
 /* After a signal, the command has this long to end. Then unspool exits and leaves it running. */
@@ -259,7 +261,7 @@ static void earlier_kept_log(const struct session *session, const struct profile
 		    rescued ? "; this run's profile is in " : "", rescued ?: "");
 }
 
-int session_save(struct session *session, const struct profile *profile)
+static int output_replace(struct session *session, const struct profile *profile)
 {
 	const struct output_file *output = &session->output;
 	bool failed = command_failed_at_once(session);
@@ -289,6 +291,15 @@ int session_save(struct session *session, const struct profile *profile)
 	int r = count ? 0 : earlier_file_rescue(output);
 
 	return r < 0 ? r : profile_save(output, output->path, profile);
+}
+
+int session_save(struct session *session, struct profile *profile)
+{
+	const struct session_options *options = session->options;
+
+	debug_dirs_warn_unused(options->naming.debug_dirs);
+	profile_add_origin(profile, options->command ?: options->own_command);
+	return output_replace(session, profile);
 }
 
 int session_finish(struct session *session)

@@ -67,10 +67,11 @@ int session_run(struct session *session, const struct session_hooks *hooks);
 #define SESSION_KEPT_EARLIER 1
 
 /*
- * Writes the profile, without losing an earlier one to a session that went wrong. Returns 0, an
- * error, or SESSION_KEPT_EARLIER after logging why the earlier file stays.
+ * Notes in the profile where it comes from, and writes it, without losing an earlier one to a
+ * session that went wrong. Returns 0, an error, or SESSION_KEPT_EARLIER after logging why the
+ * earlier file stays.
  */
-int session_save(struct session *session, const struct profile *profile);
+int session_save(struct session *session, struct profile *profile);
 
 /* Waits for the command, and returns the status to exit with. Call it before printing a summary. */
 int session_finish(struct session *session);

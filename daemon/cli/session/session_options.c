@@ -1,6 +1,8 @@
 #include "daemon/cli/session/session_options.h"
 
 #include "daemon/base/error.h"
+#include "daemon/cli/command_line.h"
+#include "daemon/cli/debug_dir_option.h"
 #include "daemon/cli/output/profile_save.h"
 
 #define OPTIONS_TYPE struct session_options
@@ -65,7 +67,9 @@ const struct option_spec session_output_options[] = {
 	{ .heading = "Output" },
 	{ "output", 'o', "FILE", "where the profile goes; FILE.html is a flame graph",
 	  DEFAULT_PROFILE_PATH, SETS_FILE(output) },
-	{ "no-lines", 0, NULL, "leave out files, lines and inlined functions", SETS_FALSE(lines) },
+	{ "no-lines", 0, NULL, "leave out files, lines and inlined functions",
+	  SETS_FALSE(naming.lines) },
+	{ INCLUDES(debug_dir_option, naming.debug_dirs, struct debug_dirs *) },
 	{ 0 },
 };
 
@@ -74,7 +78,7 @@ void session_options_init(struct session_options *options)
 	*options = (struct session_options){
 		.capture = { .max_stack = DEFAULT_MAX_STACK, .kernel_frames = true },
 		.output = DEFAULT_PROFILE_PATH,
-		.lines = true,
+		.naming.lines = true,
 	};
 	event_parse("cpu-clock", &options->capture.event);
 }
@@ -83,9 +87,10 @@ void session_options_deinit(struct session_options *options)
 {
 	free(options->capture.ids.items);
 	free(options->capture.registers.items);
+	debug_dirs_free(options->naming.debug_dirs);
 }
 
-int session_options_finish(struct session_options *options, char **operands)
+static int target_finish(struct session_options *options, char **operands)
 {
 	if (*operands) {
 		options->command = operands;
@@ -103,4 +108,15 @@ int session_options_finish(struct session_options *options, char **operands)
 			EINVAL,
 			"--user says who runs a command, but there is none; add `-- COMMAND`, or leave --user out");
 	return 0;
+}
+
+int session_options_parse(struct session_options *options, const struct command *command, int argc,
+			  char **argv, void *whole)
+{
+	session_options_init(options);
+	options->own_command = command_whole_argv(command, argv);
+
+	int first_operand = command_parse(command, argc, argv, whole);
+
+	return first_operand < 0 ? first_operand : target_finish(options, argv + first_operand);
 }

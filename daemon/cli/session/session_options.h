@@ -1,8 +1,9 @@
 /* The options that `record` and `spe record` share: what to profile, when, and where it goes. */
 #pragma once
 
-#include "daemon/cli/options.h"
+#include "daemon/cli/command.h"
 #include "daemon/sources/options.h"
+#include "daemon/symbols/symbolize_options.h"
 
 /* The forms of a recording command, for its help. */
 #define SESSION_USAGE(command)                                                                     \
@@ -16,7 +17,8 @@ struct session_options {
 	const char *user;
 	uint64_t duration, delay; /* in nanoseconds; 0 for none */
 	const char *output;
-	bool lines;
+	struct symbolize_options naming;
+	char **own_command; /* the whole command line of unspool itself */
 };
 
 /* Rows for a command's table to include. Their offsets are those of struct session_options. */
@@ -27,5 +29,10 @@ extern const struct option_spec session_output_options[];
 void session_options_init(struct session_options *options);
 void session_options_deinit(struct session_options *options);
 
-/* Takes the @operands as the command to run, and checks that there is exactly one target. */
-int session_options_finish(struct session_options *options, char **operands);
+/*
+ * Parses the command line of @command, and checks that it gives exactly one target. @options is a
+ * member of @whole, which is the structure that the command's table fills. Whether or not this
+ * fails, @options is then ready for session_options_deinit().
+ */
+int session_options_parse(struct session_options *options, const struct command *command, int argc,
+			  char **argv, void *whole);

@@ -3,6 +3,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/command_line.h"
+#include "daemon/cli/debug_dir_option.h"
 #include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/cli/spe/spe.h"
@@ -14,8 +15,13 @@
 
 struct convert_options {
 	const char *output, *symfs, *kallsyms;
-	bool lines;
+	struct symbolize_options naming;
 };
+
+static void convert_options_deinit(struct convert_options *options)
+{
+	debug_dirs_free(options->naming.debug_dirs);
+}
 
 #define OPTIONS_TYPE struct convert_options
 
@@ -26,11 +32,13 @@ static const struct option_spec option_table[] = {
 	  SETS_TEXT(symfs) },
 	{ "kallsyms", 0, "FILE", "a copy of that machine's /proc/kallsyms, to name kernel code",
 	  SETS_TEXT(kallsyms) },
+	{ INCLUDES(debug_dir_option, naming.debug_dirs, struct debug_dirs *) },
 
 	{ .heading = "Output" },
 	{ "output", 'o', "FILE", "where the profile goes; FILE.html is a flame graph",
 	  DEFAULT_PROFILE_PATH, SETS_FILE(output) },
-	{ "no-lines", 0, NULL, "leave out files, lines and inlined functions", SETS_FALSE(lines) },
+	{ "no-lines", 0, NULL, "leave out files, lines and inlined functions",
+	  SETS_FALSE(naming.lines) },
 	{ 0 },
 };
 
@@ -90,8 +98,8 @@ static int file_convert(struct spe_file *file, struct symfs *symfs,
 		return r;
 	if (timeline->first_time < timeline->last_time)
 		window.duration = timeline->last_time - timeline->first_time;
-	spe_result_make(&result, &window, &replay->spe, &file->faults, &kallsyms,
-			(struct symbolize_options){ .lines = options->lines });
+	spe_result_make(&result, &window, &replay->spe, &file->faults, &kallsyms, options->naming);
+	debug_dirs_warn_unused(options->naming.debug_dirs);
 	r = profile_save(output, options->output, result.profile);
 	if (r == 0)
 		spe_result_print(&result, options->output);
@@ -135,7 +143,10 @@ static int convert(const char *path, const struct convert_options *options)
 
 static int spe_convert_main(int argc, char **argv)
 {
-	struct convert_options options = { .output = DEFAULT_PROFILE_PATH, .lines = true };
+	scoped(convert_options_deinit) struct convert_options options = {
+		.output = DEFAULT_PROFILE_PATH,
+		.naming.lines = true,
+	};
 	const char *path;
 	int r = spe_file_command_parse(&spe_convert_command, argc, argv, &options, &path);
 

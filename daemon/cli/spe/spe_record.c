@@ -61,19 +61,11 @@ static void spe_record_state_deinit(struct spe_record_state *state)
 static int spe_record_open(struct spe_record_state *state, int argc, char **argv)
 {
 	struct spe_record_options *options = &state->options;
-
-	session_options_init(&options->session);
-
-	int first_operand = command_parse(&spe_record_command, argc, argv, options);
-
-	if (first_operand < 0)
-		return first_operand;
-	options->settings.kernel = options->session.capture.kernel_frames;
-
-	int r = session_options_finish(&options->session, argv + first_operand);
+	int r = session_options_parse(&options->session, &spe_record_command, argc, argv, options);
 
 	if (r < 0)
 		return r;
+	options->settings.kernel = options->session.capture.kernel_frames;
 	r = spe_pmus_read(&state->pmus, PMU_FOLDER, &options->settings);
 	if (r < 0)
 		return r;
@@ -125,7 +117,7 @@ static int spe_record_finish(struct spe_record_state *state)
 	if (capture->spe.has_kernel_frames)
 		log_failure(kallsyms_read(&kallsyms, KALLSYMS_PATH, NULL, 0));
 	spe_result_make(&result, &state->session.window, &capture->spe, &capture->faults, &kallsyms,
-			(struct symbolize_options){ .lines = options->lines });
+			options->naming);
 	cpu_uncertainties_add(result.profile, capture);
 
 	int saved = log_failure(session_save(&state->session, result.profile));
