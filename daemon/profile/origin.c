@@ -47,3 +47,11 @@ void profile_add_origin(struct profile *profile, char *const *command)
 	comment_add(profile, ORIGIN_KERNEL, system.release);
 	comment_add(profile, ORIGIN_VERSION, VERSION);
 }
+
+bool comment_is_origin(const char *comment)
+{
+	return text_starts_with(comment, ORIGIN_HOST) ||
+	       text_starts_with(comment, ORIGIN_COMMAND) ||
+	       text_starts_with(comment, ORIGIN_KERNEL) ||
+	       text_starts_with(comment, ORIGIN_VERSION);
+}

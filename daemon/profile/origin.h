@@ -9,7 +9,9 @@
 #define ORIGIN_VERSION "unspool version: "
 
 /*
- * Adds them for a profile that was recorded on this machine. @command ends with NULL. None of the
+ * Adds these for a profile that was recorded on this machine. @command ends with NULL. None of the
  * comments holds a time or a count, so a merge of one host's profiles keeps each of them once.
  */
 void profile_add_origin(struct profile *profile, char *const *command);
+
+bool comment_is_origin(const char *comment);

@@ -8,6 +8,7 @@
 #include "daemon/base/text.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
+#include "daemon/profile/origin.h"
 #include "daemon/views/stack_names.h"
 
 enum {
@@ -277,8 +278,11 @@ static void comments_write(const struct table *table, FILE *file)
 		heading_line_write(table, string_format("%s", line), file);
 
 	array_for_each(id, &profile->comments) {
-		if (!comment_is_notice(profile_string(profile, *id)))
-			array_append(&comments, profile_string(profile, *id));
+		const char *comment = profile_string(profile, *id);
+
+		/* Every recording has its origin, which would crowd out the other comments. */
+		if (!comment_is_notice(comment) && !comment_is_origin(comment))
+			array_append(&comments, comment);
 	}
 	/* If a merge has many comments, none is shown, since the first few would mislead. */
 	for (size_t i = 0; i < comments.count && comments.count <= MAX_COMMENTS; i++)

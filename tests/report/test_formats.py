@@ -97,6 +97,14 @@ def test_heading_says_what_was_selected(shop):
     assert nothing.returncode == 0 and b"no sample is selected" in nothing.stderr
 
 
+def test_the_origin_of_a_profile_does_not_hide_its_other_comments():
+    builder = Builder().add(["main"], 1).comment("a note")
+    for comment in "host: h", "command: c", "kernel release: 6.1", "unspool version: 0.2.0":
+        builder.comment(comment)
+    assert "\na note\n" in report("-", stdin=builder.bytes())
+    assert '"host: h","command: c"' in report("-", "--format=html", stdin=builder.bytes())
+
+
 def test_grouping(shop):
     stacks = folded(shop, "--group-by=unit,tid")
     assert stacks["[unit: web.service];[tid: 12];main;flush;sys_write"] == 15
