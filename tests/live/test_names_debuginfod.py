@@ -3,6 +3,7 @@
 It would listen on every address, so it runs in a network namespace that has only loopback.
 """
 
+import dataclasses
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ from harness.build import output_of, workload
 from harness.checks import CHAIN, assert_chain
 from harness.elf import build_id
 from harness.recording import wait_until
+from harness.reporting import run_report
 
 URL = "http://127.0.0.1:8002"
 
@@ -121,3 +123,16 @@ def test_absent_server_gets_one_warning(server):
     recording = server.record(url="http://127.0.0.1:8003")
     assert_nameless(recording)
     assert recording.stderr.count("warning") == 1 and "DEBUGINFOD_URLS" in recording.stderr
+
+
+def test_report_downloads_the_names_of_an_earlier_recording(server):
+    recording = server.lab.record("--no-kernel", "--", server.program, 0.3)
+    assert_nameless(recording)
+    server.program.unlink()
+    output = server.lab.folder / "named.pb.gz"
+    result = run_report("-o", output, recording.path, under=server.inside,
+                        env={"DEBUGINFOD_URLS": URL, "DEBUGINFOD_CACHE_PATH": str(server.cache)})
+    assert result.returncode == 0 and b"warning" not in result.stderr
+    named = dataclasses.replace(recording, path=output)
+    assert_chain(named, CHAIN)
+    assert all(frame.line for frame in own_frames(named) if frame.name in ("outer", "inner"))

@@ -5,11 +5,12 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/output/profile_save.h"
+#include "daemon/symbols/stripped_files.h"
 
 #define HOTTEST_COUNT 10
 #define MAX_NAME_WIDTH 100
 
-/* Rounds down, so that 100% means all. */
+/* Rounds down, so that 100% means every sample. */
 static double percent_complete(const struct window_totals *totals)
 {
 	uint64_t tenths = totals->samples
@@ -98,7 +99,7 @@ static int heavier_first(const void *left, const void *right)
 {
 	const struct self_time *a = left, *b = right;
 
-	return COMPARE(b->weight, a->weight) ?: COMPARE(a->name, b->name);
+	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->name, b->name);
 }
 
 static void hottest_print(const struct profile *profile)
@@ -152,6 +153,7 @@ void summary_print(const struct window *window, const struct pipeline *pipeline,
 	registers_print(pipeline);
 	if (!totals->samples)
 		return;
+	stripped_files_log(profile, profile_default_type(profile));
 	hottest_print(profile);
 	next_step_print(path, "-o flame.html");
 }

@@ -15,6 +15,8 @@
 #include "daemon/os/output_file.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
+#include "daemon/symbols/debug_dirs.h"
+#include "daemon/symbols/stripped_files.h"
 
 /* On a terminal, the table leaves room for its heading, its last line and the shell's prompt. */
 #define LINES_BESIDE_ROWS 10
@@ -190,6 +192,9 @@ static int report_make(const struct report_options *options)
 		return r;
 	totals_apply(&input, options);
 	notices_log(input.profile, options);
+	debug_dirs_warn_unused(options->debug_dirs);
+	if (report_shows_remarks(options))
+		stripped_files_log(input.profile, profile_default_type(input.profile));
 	if (options->note && input.file_count && !intern_count(&input.profile->samples))
 		log_warning("no sample is selected; --group-by KEY shows the values of a label");
 	r = intern_count(&input.profile->samples) ? 0 : earlier_file_rescue(&output);

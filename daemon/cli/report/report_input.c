@@ -16,16 +16,29 @@
 #include "daemon/profile/reshape.h"
 #include "daemon/store/range.h"
 
+/* Profiles wait to be named together until they take about this much memory. */
+#define MAX_WAITING_BYTES (64 << 20)
+
+struct waiting_profile {
+	struct profile *profile;
+	char *name;
+};
+
 struct loader {
 	struct report_input *input;
 	const struct report_sources *sources;
 	const struct report_options *options;
 	struct filter filter; /* the part of the options' filter that applies to each file */
-	ARRAY(const char *) label_keys; /* those that the output uses, and then NULL */
+	ARRAY(const char *) label_keys; /* the labels that the output uses, and then NULL */
 
 	const struct report_sources *other_side;
-	struct intern other_files; /* its files and folders, if either side has a range of time */
-	bool is_shared;		   /* the path that is being read is one of those */
+	/* The other side's files and folders, if either side has a range of time. */
+	struct intern other_files;
+	bool is_shared; /* the current path is among `other_files` */
+
+	struct symbolizer *symbolizer; /* NULL if there is nowhere to look for names */
+	ARRAY(struct waiting_profile) waiting;
+	size_t waiting_bytes;
 
 	struct account left_out;
 	char *first_failure;
@@ -40,6 +53,12 @@ static void loader_deinit(struct loader *loader)
 	free(loader->label_keys.items);
 	intern_deinit(&loader->other_files);
 	free(loader->first_failure);
+	array_for_each(waiting, &loader->waiting) {
+		profile_free(waiting->profile);
+		free(waiting->name);
+	}
+	free(loader->waiting.items);
+	symbolizer_free(loader->symbolizer);
 }
 
 static bool overlaps(struct store_span span, const struct report_sources *sources)
@@ -119,7 +138,8 @@ static int profile_sum(const struct loader *loader, struct profile **profile)
 		(struct copy_options){ loader->label_keys.items, DETAIL_LINES });
 }
 
-static int profile_add(const struct loader *loader, struct profile **profile, const char *name)
+static int named_profile_add(const struct loader *loader, struct profile **profile,
+			     const char *name)
 {
 	const struct report_options *options = loader->options;
 	struct report_input *input = loader->input;
@@ -131,7 +151,7 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 
 	if (r < 0)
 		return error_set(r, "cannot use %s: %s", name, error_message(r));
-	/* A pprof file keeps the patterns, for its next reader. */
+	/* A pprof file keeps the patterns of frames to hide, for its next reader to apply. */
 	r = options->format->is_lossless ? 0 : profile_prune(profile);
 	if (r < 0) {
 		log_warning("%s asks to hide some frames, but they stay: %s", name,
@@ -156,12 +176,51 @@ static int profile_add(const struct loader *loader, struct profile **profile, co
 	return 0;
 }
 
-/* For a profile whose time is known only from its content. */
+static int waiting_profiles_add(struct loader *loader)
+{
+	array_for_each(waiting, &loader->waiting) {
+		symbolize_profile(loader->symbolizer, &waiting->profile);
+
+		int r = named_profile_add(loader, &waiting->profile, waiting->name);
+
+		if (r < 0)
+			return r;
+		profile_free(take(waiting->profile));
+		free(take(waiting->name));
+	}
+	loader->waiting.count = loader->waiting_bytes = 0;
+	return 0;
+}
+
+/*
+ * Names must be known before a profile is filtered. Reading a file's DWARF takes far longer than
+ * reading a profile, so many profiles are named at once.
+ */
+static int profile_add(struct loader *loader, struct profile **profile, const char *name)
+{
+	const struct profile *added = *profile;
+
+	if (!loader->symbolizer)
+		return named_profile_add(loader, profile, name);
+	symbolizer_announce(loader->symbolizer, added);
+	loader->waiting_bytes += sizeof(*added) + intern_bytes(&added->samples, 64) +
+				 intern_bytes(&added->locations, 48) +
+				 intern_bytes(&added->label_sets, 48) +
+				 intern_bytes(&added->strings, 96);
+	array_append(&loader->waiting,
+		     (struct waiting_profile){ take(*profile), allocated(strdup(name)) });
+	return loader->waiting_bytes < MAX_WAITING_BYTES ? 0 : waiting_profiles_add(loader);
+}
+
+/* Adds a profile whose time is known only from its content, if that time is in the range. */
 static int profile_add_in_range(struct loader *loader, struct profile **profile, const char *name)
 {
 	struct account account = profile_account(*profile);
 
-	/* Valid, as an empty pprof file or as no lines; but a failed copy leaves that too. */
+	/*
+	 * An empty file is valid, both as pprof and as folded text, but a failed copy also leaves
+	 * one.
+	 */
 	if (!(*profile)->sample_types.count)
 		log_warning("%s is empty", name);
 	if (!account.start && !sources_have_range(loader->sources))
@@ -184,7 +243,7 @@ static int any_profile_read(int fd, struct profile **profile)
 	return r;
 }
 
-/* A file that the user has named is not left out: that it cannot be read is an error. */
+/* Unlike a file in a folder, one that the user has named must be readable. */
 static int file_load(struct loader *loader, int fd, const char *name)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
@@ -239,7 +298,8 @@ static int other_folder_load(struct loader *loader, int folder, const char *path
 	if (count < 0)
 		return error_set(errno, "cannot list %s: %m", path);
 	for (int i = 0; i < count; i++) {
-		r = r ?: entry_load(loader, folder, path, entries[i]->d_name, false);
+		if (r == 0)
+			r = entry_load(loader, folder, path, entries[i]->d_name, false);
 		free(entries[i]);
 	}
 	free(entries);
@@ -335,6 +395,7 @@ int report_input_load(struct report_input *input, const struct report_sources *s
 		.sources = sources,
 		.options = options,
 		.filter = options->filter,
+		.symbolizer = report_symbolizer_new(options->debug_dirs),
 		.other_side = sources == &options->base ? &options->current : &options->base,
 	};
 
@@ -348,6 +409,11 @@ int report_input_load(struct report_input *input, const struct report_sources *s
 		if (r < 0)
 			return r;
 	}
+
+	int result = waiting_profiles_add(&loader);
+
+	if (result < 0)
+		return result;
 	if (!input->file_count)
 		return nothing_loaded(&loader);
 	account_add(&input->profile->account, &loader.left_out);

@@ -9,13 +9,15 @@ struct report_input {
 	ARRAY(struct totals) totals; /* for each sample type, before the filter */
 	size_t file_count;
 
-	/* In a comparison, counts of samples are brought to this period. 0 takes the first file's.
+	/*
+	 * In a comparison, counts of samples are scaled to this period. If it is 0, the first file
+	 * sets it.
 	 */
 	int64_t period;
 	bool is_recounted;
-	/* Profiles that the other side's range of time chooses too. */
+	/* These count the profiles that are also in the other side's range of time. */
 	size_t left_to_neither, on_both_sides;
-	uint64_t neither_start, neither_end; /* the time that the former cover */
+	uint64_t neither_start, neither_end; /* the time that those left to neither cover */
 };
 
 /* @sources is one of the two in @options. */
@@ -23,5 +25,7 @@ int report_input_load(struct report_input *input, const struct report_sources *s
 		      const struct report_options *options);
 void report_input_deinit(struct report_input *input);
 
-/* Gives @input the unit of @other if only that has counts with fractions, so that they merge. */
+/*
+ * If only @other has counts with fractions, gives @input the same unit, so that the two can merge.
+ */
 void report_input_match_unit(struct report_input *input, const struct profile *other);

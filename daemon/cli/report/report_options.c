@@ -5,6 +5,7 @@
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/command_line.h"
+#include "daemon/cli/debug_dir_option.h"
 #include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/profile_save.h"
 
@@ -151,6 +152,7 @@ const struct option_spec report_option_table[] = {
 	  SETS_TEXT(current.range.until) },
 	{ "sample-type", 0, "NAME", "keep only this sample type, such as samples or alloc_space",
 	  SETS_TEXT(sample_type) },
+	{ INCLUDES(debug_dir_option, debug_dirs, struct debug_dirs *) },
 
 	{ .heading = "Selecting" },
 	{ "pid", 'p', "PID[,PID]", "only samples of these processes", .parse = ids_parse },
@@ -279,4 +281,5 @@ void report_options_deinit(struct report_options *options)
 	free(options->ignore.items);
 	free(options->note);
 	filter_deinit(&options->filter);
+	debug_dirs_free(options->debug_dirs);
 }

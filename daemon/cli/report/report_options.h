@@ -21,6 +21,7 @@ struct pattern_texts {
 struct report_options {
 	struct report_sources current, base;
 	bool normalize, relative;
+	struct debug_dirs *debug_dirs;
 
 	const char *sample_type;
 	struct filter filter;

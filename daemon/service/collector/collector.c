@@ -10,9 +10,12 @@
 
 #include "daemon/base/log.h"
 #include "daemon/service/collector/writer.h"
+#include "daemon/symbols/name_cache.h"
 
 /* An interval that grows past this size ends early. All scrapes together may take as much. */
 #define MAX_WINDOW_BYTES (32 << 20)
+/* This holds about 60,000 functions. Only the part that is in use takes memory. */
+#define NAME_CACHE_SIZE (8 << 20)
 #define COUNT_INTERVAL SECOND
 /* At the default rate of 19 Hz, waking up costs more than the samples do, so ticks are long. */
 #define TICK (5 * PIPELINE_TICK)
@@ -124,6 +127,7 @@ void collector_use(struct collector *collector, struct pipeline *pipeline)
 	pipeline_start(pipeline);
 	clocks_read(collector);
 	collector->pipeline = pipeline;
+	collector->name_cache = name_cache_new(NAME_CACHE_SIZE);
 	collector->interval =
 		window_open(collector, collector->now + collector->config->interval, -1);
 }
@@ -152,6 +156,7 @@ static struct write_job job_describe(const struct collector *collector)
 				   .store = collector->store,
 				   .status = collector->status,
 				   .pipeline = collector->pipeline,
+				   .name_cache = collector->name_cache,
 				   .run = collector->run,
 				   .unwritten = collector->unwritten,
 				   .limits_are_new = collector->limits_are_new };
@@ -399,6 +404,7 @@ void collector_finish(struct collector *collector)
 	window_free(collector, collector->interval);
 	pipeline_close(take(collector->pipeline));
 	pipeline_close(take(collector->next_pipeline));
+	name_cache_free(take(collector->name_cache));
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		lost += status->lost[i];
 

@@ -44,6 +44,7 @@ struct collector {
 	struct capture_counts counted;	/* the pipeline's counts at their last update */
 	uint64_t now, next_count;	/* CLOCK_MONOTONIC */
 	uint64_t date_offset;		/* from CLOCK_MONOTONIC to CLOCK_REALTIME */
+	struct name_cache *name_cache;	/* shared with all writers */
 	struct open_window *interval;
 	ARRAY(struct open_window *) scrapes;
 	struct pid_list scrape_writers;

@@ -9,12 +9,27 @@
 
 #include "daemon/formats/pprof_write.h"
 #include "daemon/os/channel.h"
+#include "daemon/profile/origin.h"
+#include "daemon/symbols/debuginfod.h"
+
+struct profile *daemon_profile_make(struct pipeline *pipeline, const struct window *window,
+				    struct symbolize_options naming)
+{
+	struct profile *profile = pipeline_window_profile(pipeline, window, naming);
+
+	/*
+	 * The daemon's arguments are left out. They may hold a URL with a password, and its
+	 * profiles go to other users and other machines.
+	 */
+	profile_add_origin(profile, (char *const[]){ "unspool", "daemon", NULL });
+	return profile;
+}
 
 static int profile_encode(struct pipeline *pipeline, const struct open_window *scrape,
 			  struct symbolize_options naming, const char *comment)
 {
 	scoped(profile_drop) struct profile *profile =
-		pipeline_window_profile(pipeline, &scrape->window, naming);
+		daemon_profile_make(pipeline, &scrape->window, naming);
 	scoped_fd file = memfd_create("unspool-profile", MFD_CLOEXEC);
 
 	if (file < 0)
@@ -27,7 +42,10 @@ static int profile_encode(struct pipeline *pipeline, const struct open_window *s
 		profile_add_comment(
 			profile,
 			"the sampling settings changed during this profile; its period is the newer one");
-	return pprof_write(profile, file) ?: take_fd(file);
+
+	int r = pprof_write(profile, file);
+
+	return r < 0 ? r : take_fd(file);
 }
 
 /* A child that names the window in full, however long that takes, and sends the memfd. */
@@ -64,14 +82,14 @@ static struct attempt attempt_start(struct pipeline *pipeline, const struct open
 	return (struct attempt){ pid, ends[0] };
 }
 
-/* Its memfd, or -1 if it has none by @deadline. */
+/* Returns the child's memfd, or -1 if the child has sent none by @deadline. */
 static int attempt_await(struct attempt *attempt, uint64_t deadline)
 {
 	scoped_free struct bytes body = { 0 };
 	enum message_kind kind;
 	int file = -1;
 
-	/* Reaping it adds its CPU time to the daemon's account. */
+	/* Reaping the child adds its CPU time to the daemon's own count. */
 	if (attempt->pid > 0 &&
 	    channel_receive(attempt->channel, &kind, &body, &file, deadline) == 0)
 		waitpid(take_replacing(attempt->pid, 0), NULL, 0);
@@ -89,10 +107,13 @@ int scrape_profile_make(struct pipeline *pipeline, const struct open_window *scr
 	plain.deadline = end + scrape->naming_time;
 	if (!scrape->naming_time)
 		return profile_encode(pipeline, scrape, naming, NULL);
-	if (!naming.lines && !getenv("DEBUGINFOD_URLS"))
+	if (!naming.lines && !debuginfod_is_configured())
 		return profile_encode(pipeline, scrape, plain, NULL);
 
-	/* One file's DWARF or download can take all the time, so the plain names come from here. */
+	/*
+	 * One file's DWARF or download can take all the time. So a child tries for the full names,
+	 * and if it is slow, this process prepares a profile with plain names meanwhile.
+	 */
 	scoped(attempt_drop) struct attempt full = attempt_start(pipeline, scrape, naming);
 	int file = attempt_await(&full, end + scrape->naming_time / 4);
 

@@ -10,15 +10,15 @@
 #include "daemon/store/retention.h"
 
 #define TIME_LIMIT_SECONDS 600
-/* Everybody's samples wait for the writer. */
+/* The next interval waits for the writer, so one user's files must not delay it for long. */
 #define NAMING_TIME_FOR_EACH_USER (30 * SECOND)
 
 void writer_begin(bool is_for_scrape)
 {
-	scoped(file_drop) FILE *first_to_go = fopen("/proc/self/oom_score_adj", "we");
+	scoped(file_drop) FILE *oom_score = fopen("/proc/self/oom_score_adj", "we");
 
-	if (first_to_go)
-		fputs(is_for_scrape ? "1000" : "500", first_to_go);
+	if (oom_score)
+		fputs(is_for_scrape ? "1000" : "500", oom_score);
 	if (getpriority(PRIO_PROCESS, 0) < 0)
 		setpriority(PRIO_PROCESS, 0, 0);
 	prctl(PR_SET_NAME, "unspool-writer");
@@ -27,13 +27,14 @@ void writer_begin(bool is_for_scrape)
 
 static struct symbolize_options naming_options(const struct write_job *job)
 {
-	return (struct symbolize_options){ job->config->lines,
+	return (struct symbolize_options){ .lines = job->config->lines,
+					   .cache = job->name_cache,
 					   .time_for_each_user = NAMING_TIME_FOR_EACH_USER };
 }
 
 /*
  * Opens the folder that now has the store's path, into @replacement. The daemon changes over to it
- * once we have ended. Returns false if the profile must go to the old folder instead.
+ * once this writer has ended. Returns false if the profile must go to the old folder instead.
  */
 static bool replacement_open(const struct write_job *job, struct store *replacement)
 {
@@ -56,7 +57,7 @@ int writer_store(const struct write_job *job, const struct open_window *interval
 	struct status *status = job->status;
 	uint64_t samples = window_totals(&interval->window).samples;
 	scoped(profile_drop) struct profile *profile =
-		pipeline_window_profile(job->pipeline, &interval->window, naming_options(job));
+		daemon_profile_make(job->pipeline, &interval->window, naming_options(job));
 	scoped(store_close) struct store replacement = STORE_CLOSED;
 	scoped(journal_deinit) struct journal journal = { 0 };
 	bool is_at_path =

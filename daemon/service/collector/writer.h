@@ -12,12 +12,16 @@ struct write_job {
 	const struct store *store;
 	struct status *status;
 	struct pipeline *pipeline;
-	uint64_t run;	     /* for journal_open() */
+	struct name_cache *name_cache; /* may be NULL */
+	uint64_t run;		       /* for journal_open() */
 	uint64_t unwritten;  /* samples of lost intervals, which the profile is to report */
 	bool limits_are_new; /* if set, deletions from the store are logged */
 };
 
-/* Puts a new fork behind capture for CPU and memory, and limits its time. */
+/*
+ * Gives a new fork a lower claim than capture on the CPU and on memory, and limits its time. The
+ * kernel ends a scrape's writer first when memory runs out.
+ */
 void writer_begin(bool is_for_scrape);
 
 /* Returns a negative errno unless the profile is now in the folder that the settings name. */
