@@ -10,6 +10,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
+#include "daemon/base/text.h"
 #include "daemon/os/privileges.h"
 #include "daemon/os/procfs.h"
 #include "daemon/os/user_file.h"
@@ -126,7 +127,7 @@ static bool is_file(const struct process_event *mapping)
 	static const char *const memory[] = { "/dev/zero", "/anon_hugepage (", "/SYSV" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(memory); i++) {
-		if (!strncmp(mapping->path, memory[i], strlen(memory[i])))
+		if (text_starts_with(mapping->path, memory[i]))
 			return false;
 	}
 	return mapping->file.inode;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/text.h"
 #include "daemon/binary/jit_file.h"
 #include "daemon/os/procfs.h"
 #include "daemon/process/task_memory.h"
@@ -36,7 +37,7 @@ static bool may_hold_generated_code(const struct process_event *event, const str
 	if (image)
 		return event->maybe_copy || image_is_named_memory(image);
 	return !*event->path || !strcmp(event->path, "//anon") ||
-	       !strncmp(event->path, "[anon", strlen("[anon"));
+	       text_starts_with(event->path, "[anon");
 }
 
 struct mapping_target {

@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/text.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/user_file.h"
 #include "daemon/process/task_memory.h"
@@ -126,8 +127,7 @@ static bool path_ends_with(int fd, const char *end)
 {
 	scoped_free char *path = descriptor_path(fd);
 
-	return path && strlen(path) >= strlen(end) &&
-	       !strcmp(path + strlen(path) - strlen(end), end);
+	return path && text_ends_with(path, end);
 }
 
 /* @direct means that the file was reached through the process itself, and not by a path. */

@@ -8,6 +8,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/base/text.h"
 #include "daemon/binary/debug_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/procfs.h"
@@ -85,7 +86,7 @@ struct image *symfs_image(struct symfs *symfs, const struct process_event *mappi
 {
 	const char *path = mapping->path;
 
-	if (!*path || !strncmp(path, "//", 2) || (*path == '[' && strcmp(path, "[vdso]") != 0))
+	if (!*path || text_starts_with(path, "//") || (*path == '[' && strcmp(path, "[vdso]") != 0))
 		return NULL;
 
 	uint32_t path_id = path_add(symfs, path);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/sysmacros.h>
 
+#include "daemon/base/text.h"
 #include "daemon/os/procfs.h"
 
 /*
@@ -63,7 +64,7 @@ static bool mapping_parse(char *line, struct process_event *mapping)
  */
 static void mapping_continue(struct process_event *mapping, const struct process_event *previous)
 {
-	if ((mapping->file.inode && strncmp(mapping->path, "/anon_hugepage ", 15) != 0) ||
+	if ((mapping->file.inode && !text_starts_with(mapping->path, "/anon_hugepage ")) ||
 	    *mapping->path == '[' || !previous->file.inode || previous->end != mapping->start)
 		return;
 	mapping->maybe_copy = true;

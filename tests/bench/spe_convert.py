@@ -18,7 +18,7 @@ CPUS = 8
 PIDS = range(100, 116)
 RECORD_SIZE = 64
 CHUNK_RECORDS = 4096
-POOL_RECORDS = 1 << 16  # after which they repeat, in the same threads
+POOL_RECORDS = 1 << 16  # after this many, the records repeat in the same threads
 SLICE_RECORDS = 256  # between two switches
 EVENT_CHANCES = {
     0x48: {}, 0x4a: {MISPREDICTED: 0.05},
@@ -40,7 +40,7 @@ def flat():
 
 
 def records_without_time(instructions, weights):
-    """Each lacks its timestamp's payload, and is padded as a Neoverse core pads it."""
+    """Yields records that lack their timestamp's payload, padded as a Neoverse core pads them."""
     rng = random.Random(0)
     for _, address, text in rng.choices(instructions, weights, k=POOL_RECORDS):
         operation = operation_of(text)
@@ -80,7 +80,7 @@ def generate(path, program, records, megabytes):
 
 
 def run(command, folder):
-    """Its times, and the peak resident megabytes of its largest process."""
+    """Returns the command's times, and the peak resident megabytes of its largest process."""
     times = measure.timed(["/usr/bin/time", "-f", "%M", "-o", folder / "peak", *command], folder)
     return times, int((folder / "peak").read_text()) * 1024 / 1e6
 
@@ -90,7 +90,7 @@ def measure_commands(commands, count, repeat, folder):
     runs = {name: [] for name in commands}
     for _, name in itertools.product(range(repeat), commands):
         runs[name].append(run(commands[name], folder))
-        # Neither may be quick by leaving the work undone.
+        # Check the output, so that neither program can win by skipping work.
         if name == "perf":
             assert re.search(r"% +kernels +kernels +\[\.\] [a-z_]", (folder / "stdout").read_text())
         else:

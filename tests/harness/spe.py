@@ -102,7 +102,7 @@ class PerfData:
         self.add(68, b"")
 
     def chunk_header(self, size, cpu=0, tid=-1, gap=0):
-        """Of a chunk of `size` bytes before padding. Each stream's offset moves on by itself."""
+        """The AUXTRACE record for `size` bytes of data. It also advances the stream's offset."""
         stream = cpu if cpu >= 0 else (tid,)
         offset = self.offsets.get(stream, 0) + gap
         self.offsets[stream] = offset + size
@@ -198,7 +198,7 @@ class Program:
 
 
 def operation_of(instruction):
-    """The packet that a CPU with vectors of 256 bits would write."""
+    """The operation packet that a CPU with 256-bit vectors would write for the instruction."""
     is_sve = re.search(r"\bz\d+\.", instruction)
     if instruction.startswith(("ld", "st")):
         scattered = 0x80 * bool(re.search(r"\[.*\bz\d", instruction))

@@ -27,7 +27,7 @@ def symfs(tmp_path, program):
 
 @pytest.fixture
 def convert(tmp_path, save, symfs):
-    """From a PerfData, or a file's bytes, to a Profile that also has `stderr` and `path`."""
+    """Converts a PerfData or a file's bytes. The Profile also gets `stderr` and `path`."""
     def run(data, *flags, root=symfs, lines=False):
         path = tmp_path / "profile.pb.gz"
         contents = data if isinstance(data, bytes) else data.as_file()

@@ -1,4 +1,4 @@
-"""Damaged files yield what they hold, and the wrong ones get a message that says what they are."""
+"""A damaged file yields what it holds, and a file of another kind is refused with the reason."""
 
 import gzip
 import json
@@ -37,7 +37,7 @@ def patched(contents, offset, layout, *values):
 
 
 @pytest.mark.parametrize("offset", [0, 9, 11, 22, 23, 69])
-def test_bad_byte_costs_only_itself(offset, save, convert):
+def test_bad_byte_does_not_lose_its_record(offset, save, convert):
     stream = b"".join(RECORDS)
     stream = stream[:offset] + b"\xff" + stream[offset:]
     addresses, warnings = dump(save(stream))

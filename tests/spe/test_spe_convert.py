@@ -26,7 +26,7 @@ AXPY, CHASE = "kernel_axpy", "kernel_chase"
 
 
 def counts(profile, *labels):
-    """Operations by function, and by those labels."""
+    """Counts the operations by function, and by the values of `labels`."""
     return profile.stacks.tally(lambda stack: (
         stack.names[0], *map(stack.labels.get, labels)) if labels else stack.names[0])
 
@@ -39,12 +39,15 @@ def one_operation(program, **start):
 
 
 def simulation(program, version=1):
-    """Two processes on three CPUs run the program's real instructions; and the sums due."""
+    """Two processes on three CPUs run the program's real instructions.
+
+    Returns the recording without its chunks, each CPU's stream, and each function's expected sums.
+    """
     rng, data = random.Random(1), PerfData(version)
     instructions = list(program.instructions())
-    due = collections.defaultdict(lambda: [0] * len(TYPES))
+    expected = collections.defaultdict(lambda: [0] * len(TYPES))
     streams = [b""] * 3
-    # Above any real pid: perf would look for the program in that process's mount namespace.
+    # These are above any real pid. For a real one, perf would search that process's mounts.
     parent, child = 1 << 22, (1 << 22) + 1
     program.start(data, parent, ticks=1)
     data.fork(parent, child, ticks=2)
@@ -59,8 +62,8 @@ def simulation(program, version=1):
         streams[ticks % 3] += record(address, operation, RETIRED + sum(misses + idle), total, issue,
                                      tid=rng.choice([parent, child]), ticks=ticks)
         values = [1, total, issue, *map(bool, misses), is_sve, *map(bool, idle)]
-        due[function] = [a + b for a, b in zip(due[function], values)]
-    return data, streams, due
+        expected[function] = [a + b for a, b in zip(expected[function], values)]
+    return data, streams, expected
 
 
 def sums_by_function(profile):
@@ -72,7 +75,7 @@ def sums_by_function(profile):
 
 @pytest.mark.parametrize("version, form", [(1, "as_file"), (2, "as_file"), (2, "as_pipe")])
 def test_totals_of_each_function(version, form, program, convert):
-    data, streams, due = simulation(program, version)
+    data, streams, expected = simulation(program, version)
     for start in range(0, len(streams[0]), 1001):
         for cpu, stream in enumerate(streams):
             data.chunk(stream[start:start + 1001], cpu=cpu)
@@ -80,8 +83,8 @@ def test_totals_of_each_function(version, form, program, convert):
     profile = convert(getattr(data, form)(), lines=True)
 
     assert profile.sample_types == TYPES
-    assert sums_by_function(profile) == due
-    assert len(due) == 4 and not due[CHASE][8] and due[AXPY][9]
+    assert sums_by_function(profile) == expected
+    assert len(expected) == 4 and not expected[CHASE][8] and expected[AXPY][9]
     assert {kind for _, kind in counts(profile, "gather_scatter")} == {None, "gather", "scatter"}
     assert (profile.period_type, profile.period) == ("operations/count", PERIOD)
     assert profile.duration == pytest.approx(2999 * 40e-9)
@@ -91,7 +94,7 @@ def test_totals_of_each_function(version, form, program, convert):
 
 
 def test_pprof_and_perf_see_the_same_totals(program, convert, save, symfs):
-    data, streams, due = simulation(program)
+    data, streams, expected = simulation(program)
     for cpu, stream in enumerate(streams):
         data.chunk(stream, cpu=cpu)
     path = convert(data).path
@@ -100,13 +103,26 @@ def test_pprof_and_perf_see_the_same_totals(program, convert, save, symfs):
         top = output_of("go", "tool", "pprof", "-top", *flags, path)
         rows = re.findall(r"^ *(\d+) .* (kernel_\w+)$", top, re.M)
         assert {name: int(flat) for flat, name in rows} == {
-            name: sums[column] for name, sums in due.items() if sums[column]}
+            name: sums[column] for name, sums in expected.items() if sums[column]}
 
     script = output_of("perf", "script", "-f", "-i", save(data.as_file()), "--symfs", symfs,
                        "-F", "event,ip,sym")
     for event, column in ("l1d-miss", 3), ("llc-miss", 4), ("tlb-miss", 5), ("branch-miss", 6):
         assert collections.Counter(re.findall(rf" {event}: +\w+ (\w+)", script)) == {
-            name: sums[column] for name, sums in due.items()}
+            name: sums[column] for name, sums in expected.items()}
+
+
+def test_sums_of_one_instruction_do_not_overflow(convert):
+    count, latency = 140_000, 0xffff
+    [stack] = convert(record(0x4000, LOAD, L1_MISS, latency, latency - 1) * count).stacks
+    assert list(stack.values[:4]) == [count, count * latency, count * (latency - 1), count]
+
+
+def test_many_instructions_keep_their_counts(convert):
+    addresses = random.Random(0).sample(range(0, 1 << 40, 4), 5000)
+    profile = convert(b"".join(map(record, addresses + addresses[::7])))
+    assert profile.stacks.tally(lambda stack: stack.frames[0].address) == collections.Counter(
+        addresses + addresses[::7])
 
 
 def test_labels(program, convert):
@@ -170,8 +186,8 @@ def test_switches_tell_who_ran(switch, context, program, convert):
     assert counts(convert(data), "pid", "comm") == {(AXPY, 10, "one"): 135, (CHASE, 20, "two"): 65}
 
 
-def test_records_meet_the_mappings_of_their_time(program, convert):
-    """Although the chunk comes rounds later, and one CPU's task records before another's."""
+def test_records_see_the_mappings_of_their_time(program, convert):
+    """The chunk comes several rounds late, and the CPUs' task records are out of order."""
     other = Program(base=program[AXPY] - program.symbols[CHASE])
     data = PerfData()
     other.start(data, 11, "after", ticks=300, cpu=0)
@@ -200,7 +216,7 @@ def test_task_that_ran_already_has_only_its_own_mappings(program, convert):
     data = PerfData()
     program.start(data, 10)
     data.fork(10, 11, misc=1 << 13)
-    data.mmap(11, *program.mapping, program.PATH, misc=1 << 13 | 2)  # of data
+    data.mmap(11, *program.mapping, program.PATH, misc=1 << 13 | 2)  # a mapping of data
     data.chunk(record(program[AXPY], tid=11, ticks=5))
     profile = convert(data)
     assert counts(profile) == {f"[unknown]+{program[AXPY]:#x}": 1}
@@ -253,6 +269,17 @@ def test_untimed_records_are_marked_where_the_code_changed(program, convert):
     assert any(re.match("caution: 3 operations have no usable", line) for line in profile.comments)
 
 
+def test_uncertain_time_outranks_an_uncertain_binary(program, convert):
+    data = PerfData(timed=False)
+    for pid in 10, 20:
+        program.start(data, pid)
+        data.chunk(record(program[AXPY]), cpu=-1, tid=pid)
+    program.start(data, 10)
+    data.build_ids.clear()
+    assert counts(convert(data), "pid", "uncertain") == {
+        (AXPY, 10, "time"): 1, (AXPY, 20, "binary"): 1}
+
+
 def test_names_without_a_build_id_are_marked(program, convert):
     data = one_operation(program)
     assert counts(convert(data), "uncertain") == {(AXPY, None): 1}
@@ -280,7 +307,7 @@ def test_changed_file_without_a_build_id_names_nothing(change, program, convert,
 
 
 def test_pids_of_the_file_are_not_looked_up_here(convert):
-    """This process has code at that address, and a name."""
+    """The test's own process has a name, and code at the address. Neither may be used."""
     line = next(line for line in open("/proc/self/maps") if " r-xp " in line)
     address, data = int(line.split("-")[0], 16) + 64, PerfData()
     data.mmap(os.getpid(), 0x1000, 0x1000, 0, "//anon")

@@ -53,7 +53,7 @@ def with_alignments(packets, rng):
 
 
 def wrapped(stream):
-    """With the stream at a multiple of 16 in the file, by which perf reckons alignment packets."""
+    """Puts the stream into perf.data, at a multiple of 16: perf aligns by the place in the file."""
     data = PerfData()
     if (len(data.as_file()) + 48) % 16:
         data.finish_round()
@@ -104,7 +104,7 @@ def test_cut_off_packet_reads_as_in_perf(ending, save):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_chunks_of_several_cpus_read_as_in_perf(version, save):
-    """Whatever their sizes, so that perf's padding is of every length."""
+    """The chunks have random sizes, so that perf's padding occurs in every length."""
     rng = random.Random(version)
     packets, data = every_packet(rng), PerfData(version)
     while packets:
@@ -128,7 +128,7 @@ def test_chunks_may_split_packets_anywhere(save):
 
     whole = save(stream, "whole")
     cuts = [[at] for at in range(1, len(stream))] + [list(range(1, len(stream)))]
-    # One CPU for each way to cut it, and then their chunks in turns.
+    # Each way to cut the stream gets a CPU of its own, and the CPUs' chunks alternate.
     pieces = [[stream[a:b] for a, b in zip([0, *cut], [*cut, None])] for cut in cuts]
     data = PerfData()
     for turn in range(len(stream)):
@@ -166,7 +166,7 @@ def test_rows_of_sve_operations(save):
         ["ST", "SVE", 128, True, False, True, "ALIGNMENT"]]
 
 
-def test_rows_keep_what_is_newer_than_we_are(save):
+def test_rows_keep_unknown_packets_and_bits(save):
     [row] = rows(save(b"".join([
         packet(0xb0, 0xc0ff_8000_0800_1000), packet(0xb2, 0x2aff_0000_1234_5678),
         packet(0xb4, 1 << 63 | 0x400), b"\x23" + packet(0xb7, 0xabc), b"\x21" + packet(0x99, 77),

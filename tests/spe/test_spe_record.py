@@ -168,16 +168,17 @@ def test_full_buffer_wraps_and_is_counted(machine):
                      recording.stderr, re.S)
 
 
-@pytest.mark.parametrize("flag, due", [("-p", {"first": 3, "second": 12}), ("-t", {"first": 3})])
-def test_running_target_and_no_other(machine, flag, due):
-    bystander = machine.spawn("wait", "first", 100)
+@pytest.mark.parametrize("flag, expected", [
+    ("-p", {"first": 3, "second": 12}), ("-t", {"first": 3})])
+def test_running_target_and_no_other(machine, flag, expected):
+    other = machine.spawn("wait", "first", 100)
     target = machine.spawn("wait", "first", 3, "thread", "second", 5, "fork", "second", 7)
     session = machine.start(flag, target.pid)
     session.wait_until_sampling()
-    bystander.finish(b"\n")
+    other.finish(b"\n")
     target.finish(b"\n")
     recording = session.finish()
-    assert counts(recording) == due
+    assert counts(recording) == expected
     assert {stack.labels["comm"] for stack in recording.profile.stacks} == {"sampled"}
 
 

@@ -100,6 +100,7 @@ static int file_convert(struct spe_file *file, struct symfs *symfs,
 		window.duration = timeline->last_time - timeline->first_time;
 	spe_result_make(&result, &window, &replay->spe, &file->faults, &kallsyms, options->naming);
 	debug_dirs_warn_unused(options->naming.debug_dirs);
+	result.has_missing_files = symfs->missing > 0;
 	r = profile_save(output, options->output, result.profile);
 	if (r == 0)
 		spe_result_print(&result, options->output);

@@ -7,6 +7,7 @@
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/profile/uncertainty.h"
 #include "daemon/record/window_profile.h"
+#include "daemon/symbols/stripped_files.h"
 
 #define RANKED_COUNT 10
 #define MAX_NAME_WIDTH 100
@@ -208,6 +209,8 @@ void spe_result_print(struct spe_result *result, const char *path)
 	}
 	log_message(0, "%" PRIu64 " operations, %" PRIu64 " outside any known mapping; wrote %s",
 		    result->operations, result->unmapped_operations, path);
+	if (!result->has_missing_files)
+		stripped_files_log(result->profile, SPE_VALUE_OPERATIONS);
 	misses_print(result);
 	idle_lanes_print(result);
 	next_step_print(path, "--sample-type l1_misses");

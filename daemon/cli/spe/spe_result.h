@@ -17,6 +17,8 @@ struct spe_result {
 	struct profile *profile;
 	ARRAY(struct spe_function_sums) functions;
 	uint64_t operations, unmapped_operations;
+	/* The caller has warned of missing files, which must not be reported as stripped too. */
+	bool has_missing_files;
 };
 
 /* @window holds the samples of @spe. The kernel's names come from @kallsyms, not from @naming. */

@@ -1,28 +1,28 @@
 #include "daemon/sources/spe/record_cache.h"
 
 #include <assert.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
 #define MIN_BITS 12
 #define MAX_BITS 18
-#define HUGE_PAGE (2 << 20)
 
 static_assert(sizeof(struct cached_record) == 64, "an entry fills one cache line");
 
 /* The extra slots at the end save a search from wrapping around. */
+static size_t slots_size(unsigned int bits)
+{
+	return (((size_t)1 << bits) + RECORD_CACHE_MAX_PROBES) * sizeof(struct cached_record);
+}
+
 static void slots_allocate(struct record_cache *cache, unsigned int bits)
 {
-	size_t size = (((size_t)1 << bits) + RECORD_CACHE_MAX_PROBES) * sizeof(*cache->slots);
-	size_t alignment = size < HUGE_PAGE ? sizeof(*cache->slots) : HUGE_PAGE;
-	void *slots = allocated(aligned_alloc(alignment, roundup(size, alignment)));
+	void *slots = mmap(NULL, slots_size(bits), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	/* On small pages, nearly every lookup in a large table would miss the TLB. */
-	if (alignment == HUGE_PAGE)
-		madvise(slots, size & -(size_t)HUGE_PAGE, MADV_HUGEPAGE);
-	cache->slots = memset(slots, 0, size);
+	cache->slots = allocated(slots == MAP_FAILED ? NULL : slots);
 	cache->bits = bits;
+	/* On small pages, nearly every lookup in a large table would miss the TLB. */
+	madvise(slots, slots_size(bits), MADV_HUGEPAGE);
 }
 
 void record_cache_init(struct record_cache *cache,
@@ -38,7 +38,7 @@ void record_cache_deinit(struct record_cache *cache)
 	array_for_each(slot, &cache->used)
 		image_unref(cache->slots[*slot].image);
 	free(cache->used.items);
-	free(cache->slots);
+	munmap(cache->slots, slots_size(cache->bits));
 }
 
 void record_cache_write_back(const struct record_cache *cache, struct cached_record *entry)
@@ -78,13 +78,14 @@ static struct cached_record *slot_take(struct record_cache *cache, const struct 
 
 static void cache_grow(struct record_cache *cache)
 {
-	scoped_free struct cached_record *old_slots = cache->slots;
+	struct cached_record *old_slots = cache->slots;
 	scoped_free typeof(cache->used) old_used = cache->used;
 
 	cache->used = (typeof(cache->used)){ 0 };
 	slots_allocate(cache, cache->bits + 1);
 	array_for_each(slot, &old_used)
 		*slot_take(cache, &old_slots[*slot].key) = old_slots[*slot];
+	munmap(old_slots, slots_size(cache->bits - 1));
 }
 
 struct cached_record *record_cache_insert(struct record_cache *cache, const struct record_key *key)

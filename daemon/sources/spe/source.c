@@ -1,6 +1,7 @@
 #include "daemon/sources/spe/source.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/process/view.h"
 #include "daemon/sources/spe/operation.h"
@@ -66,6 +67,31 @@ static void task_select(struct spe_source *spe, pid_t tid)
 	memcpy(task->thread, thread.name, sizeof(task->thread));
 }
 
+/*
+ * A recorded mapping may span several segments of its file, each with a bias of its own. This
+ * limits
+ * @region to the code segment around @address, or makes it empty if there is none.
+ */
+static void region_narrow(struct code_region *region, uint64_t address)
+{
+	const struct image *image = region->owner;
+
+	if (!image || !image->elf)
+		return;
+
+	const GElf_Phdr *segment = image_segment_at_address(image, address - region->bias);
+
+	if (!segment || !(segment->p_flags & PF_X)) {
+		region->end = region->start;
+		return;
+	}
+
+	uint64_t offset = address - region->bias - segment->p_vaddr;
+
+	region->start = address - MIN(address - region->start, offset);
+	region->end = address + MIN(region->end - address, segment->p_memsz - offset);
+}
+
 /* The region that holds @address in the selected task. It is all zeros if there is none. */
 static const struct code_region *region_find(struct spe_source *spe, uint64_t address,
 					     uint64_t time)
@@ -84,9 +110,7 @@ static const struct code_region *region_find(struct spe_source *spe, uint64_t ad
 
 	if (!process || !process_find_region(&view, address, region))
 		*region = (struct code_region){ 0 };
-	/* An address outside the file's segments has a bias that holds for no other address. */
-	if (region->why_none == UNWIND_UNREADABLE_FILE && ((struct image *)region->owner)->elf)
-		region->end = region->start;
+	region_narrow(region, address);
 	return region;
 }
 
@@ -194,6 +218,27 @@ bool spe_label_revise(struct sample_label *label, bool code_has_changed)
 	return label->text != NULL;
 }
 
+/* Returns the labels of @entry. Few sets of them occur, so each is packed only once as a rule. */
+static const struct packed_labels *labels_find(struct spe_source *spe,
+					       const struct cached_record *entry)
+{
+	uint32_t key = entry->key.operation << 1 | entry->is_unverified;
+	struct packed_labels *labels = &spe->labels[hash_slot(key, SPE_LABEL_CACHE_BITS)];
+
+	if (labels->buffer.count && labels->key == key)
+		return labels;
+
+	unsigned int class = (entry->key.operation & SPE_OPERATION_MASK) >> 8;
+	struct spe_operation operation = spe_operation_decode(class, entry->key.operation & 0xff);
+
+	labels->key = key;
+	labels->is_sve = operation.vector_length;
+	labels->buffer.count = 0;
+	operation_labels_pack(&labels->buffer, class, &operation);
+	uncertainty_label_pack(&labels->buffer, entry);
+	return labels;
+}
+
 static void entry_yield(void *context, const struct cached_record *entry)
 {
 	struct spe_source *spe = context;
@@ -202,8 +247,7 @@ static void entry_yield(void *context, const struct cached_record *entry)
 	if (!entry->is_target)
 		return;
 
-	unsigned int class = (entry->key.operation & SPE_OPERATION_MASK) >> 8;
-	struct spe_operation operation = spe_operation_decode(class, entry->key.operation & 0xff);
+	const struct packed_labels *labels = labels_find(spe, entry);
 	bool in_kernel = entry->image == spe->source.kernel;
 	struct frame frame = { entry->link_address, entry->image,
 			       in_kernel ? FRAME_KERNEL : FRAME_NATIVE };
@@ -211,24 +255,20 @@ static void entry_yield(void *context, const struct cached_record *entry)
 		[SPE_VALUE_OPERATIONS] = sums->operations,
 		[SPE_VALUE_TOTAL_LATENCY] = sums->total_latency,
 		[SPE_VALUE_ISSUE_LATENCY] = sums->issue_latency,
-		[SPE_VALUE_SVE_OPERATIONS] = operation.vector_length ? sums->operations : 0,
+		[SPE_VALUE_SVE_OPERATIONS] = labels->is_sve ? sums->operations : 0,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(counted_events); i++)
 		values[counted_events[i].value] = sums->events[i];
-	if (!operation.vector_length)
+	if (!labels->is_sve)
 		values[SPE_VALUE_IDLE_LANES] = 0;
-
-	spe->labels.count = 0;
-	operation_labels_pack(&spe->labels, class, &operation);
-	uncertainty_label_pack(&spe->labels, entry);
 	task_select(spe, entry->key.tid);
 
 	const struct sample sample = {
 		.source = &spe->source,
 		.task = spe->last.task,
 		.values = values,
-		.labels = label_buffer_span(&spe->labels),
+		.labels = label_buffer_span(&labels->buffer),
 		.frames = &frame,
 		.frame_count = 1,
 	};
@@ -264,5 +304,6 @@ void spe_source_deinit(struct spe_source *spe)
 	record_cache_deinit(&spe->cache);
 	thread_table_deinit(&spe->threads);
 	image_unref(spe->source.kernel);
-	free(spe->labels.items);
+	for (size_t i = 0; i < ARRAY_SIZE(spe->labels); i++)
+		free(spe->labels[i].buffer.items);
 }

@@ -14,6 +14,7 @@
 #include "daemon/sources/spe/record_cache.h"
 
 #define SPE_BATCH_SIZE 64
+#define SPE_LABEL_CACHE_BITS 6
 
 /* The sample types, in the order of a sample's values. */
 enum spe_value {
@@ -51,6 +52,12 @@ struct batched_record {
 	uint64_t time;
 };
 
+struct packed_labels {
+	uint32_t key;
+	bool is_sve;
+	struct label_buffer buffer; /* empty if this entry is unused */
+};
+
 struct spe_source {
 	struct source source;
 
@@ -68,7 +75,7 @@ struct spe_source {
 
 	struct thread_table threads;
 	struct record_cache cache;
-	struct label_buffer labels;
+	struct packed_labels labels[1 << SPE_LABEL_CACHE_BITS]; /* a direct-mapped cache */
 	/* The last thread that was looked up, and the last region of code in it. */
 	struct {
 		bool is_valid, is_target;

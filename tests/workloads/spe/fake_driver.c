@@ -1,4 +1,4 @@
-/* See fake_pmu.h. Events of a dynamic PMU type are ours; all else goes to the kernel. */
+/* See fake_pmu.h. This handles the events of any dynamic PMU, and passes all else to the kernel. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>

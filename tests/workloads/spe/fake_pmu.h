@@ -1,5 +1,5 @@
 /*
- * A stand-in for one CPU's SPE, in a file that unspool maps as the event's buffers.
+ * A fake of one CPU's SPE, kept in a file that unspool maps as the event's buffers.
  *
  * fake_driver.c, preloaded into unspool, is the driver: it hands data over only when the event is
  * disabled, as arm_spe_pmu.c does. sampled.c is the hardware, and writes its own samples.
@@ -14,7 +14,7 @@
 
 struct fake_pmu {
 	struct perf_event_mmap_page page;
-	/* Under flock(). */
+	/* flock() on the file protects these two fields. */
 	int enabled;
 	uint64_t written; /* PMBPTR, as a count of all bytes */
 };

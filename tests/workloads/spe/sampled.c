@@ -4,7 +4,7 @@
  *   first N, second N   that many records, with the address of that function
  *   collide, cut        a chunk with that mark; `cut` ends in mid-packet
  *   fork, thread        a child or a thread does the remaining steps, and we wait for it
- *   exec                goes on as a new program, which lies elsewhere
+ *   exec                goes on as a new program, which is loaded at another address
  *   wait                prints "ready", and reads a line
  */
 #include <err.h>
@@ -76,7 +76,7 @@ static void chunk_end(uint64_t flags)
 		pmu->enabled = 0;
 }
 
-/* Waits until the event is enabled and has room, and keeps the lock. */
+/* Waits until the event is enabled and has room. Returns with the lock held. */
 static void pmu_enter(void)
 {
 	char path[4096];
@@ -98,12 +98,12 @@ static void pmu_enter(void)
 		flock(pmu_fd, LOCK_UN);
 	}
 	report(PERF_RECORD_ITRACE_START, (pid_t[]){ getpid(), gettid() }, 8);
-	/* A switch takes time, and unspool need not place a sample more exactly than that. */
+	/* A real switch takes time, so unspool need not place a sample more exactly than this. */
 	for (uint64_t start = now(); now() - start < 20000;)
 		;
 }
 
-/* A load that missed the L1 cache. */
+/* Writes the first @size bytes of the record of a load that missed the L1 cache. */
 static void sample(int (*function)(void), size_t size, uint64_t flags)
 {
 	uint8_t bytes[RECORD_SIZE] = { 0xb0, [9] = 0x49, 0x00, 0x52, 0x0e, 0x00, 0x71 };
