@@ -1,9 +1,12 @@
-/* The decoders and the analysis of code without tables, and whole walks. Parts: code, stack. */
+/*
+ * Fuzzes the decoders and the analysis of code, through whole walks. The parts are code and the
+ * stack.
+ */
 #include "tests/fuzz/fuzz.h"
 
 #define FUNCTION_SIZE 128
 
-/* As if every other piece of the code had a symbol. */
+/* Pretends that every other piece of the code has a symbol. */
 static bool function_find(struct module *module, uint64_t address, struct function_range *function)
 {
 	uint64_t start = address - address % FUNCTION_SIZE;

@@ -1,4 +1,4 @@
-/* EHABI, and whole walks. Parts: code, .ARM.exidx, .ARM.extab, stack. */
+/* Fuzzes EHABI through whole walks. The parts are code, .ARM.exidx, .ARM.extab and the stack. */
 #include "tests/fuzz/fuzz.h"
 #include "unwind/tables/ehabi/source.h"
 

@@ -38,7 +38,7 @@ static bool region_find(void *module, uint64_t address, struct code_region *regi
 	return address < UINT32_MAX;
 }
 
-/* One for each policy, kept, since a new one costs thousands of page faults. */
+/* Keeps one unwinder for each policy, since a new one costs thousands of page faults. */
 static struct unwinder *unwinder_for(const struct unwind_policy *policy)
 {
 	static struct unwinder *unwinders[3][3];

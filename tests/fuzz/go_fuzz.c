@@ -1,4 +1,7 @@
-/* Go's table, for names and for walks. Parts: code, .gopclntab, function data, stack. */
+/*
+ * Fuzzes Go's table, through naming and whole walks. The parts are code, .gopclntab, function data
+ * and the stack.
+ */
 #include "daemon/symbols/go_symbols.h"
 #include "tests/fuzz/fuzz.h"
 

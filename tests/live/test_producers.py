@@ -1,4 +1,4 @@
-"""What compilers, linkers and packagers make of one chain, as long as it has unwind tables."""
+"""One call chain with unwind tables, as many compilers, linkers and packagers produce it."""
 
 import re
 import shutil
@@ -84,7 +84,7 @@ def test_entry_point_that_is_compiled_c(lab):
 
 
 def test_two_code_segments_at_different_distances_from_their_offsets(lab):
-    """As BOLT leaves them."""
+    """BOLT produces this layout."""
     program = workload("chain", "-ffunction-sections", "-T", WORKLOADS / "far.ld")
     segments = re.findall(r"LOAD +(\w+) (\w+) .* R E", output_of("readelf", "-lW", program))
     assert len({int(address, 16) - int(offset, 16) for offset, address in segments}) > 1

@@ -89,7 +89,7 @@ def test_this_kernel_accepts_the_reader_of_hidden_pages(lab, levels):
 
 @pytest.mark.floods
 def test_stack_that_the_kernel_copies_after_another_threads_fork(lab):
-    """Its page has no entry for a moment of that fault, and at no other time."""
+    """The page has no page-table entry during part of the copy-on-write fault."""
     recording = lab.record("--", *scenario("unreachable", "beside_forks", seconds=0.4))
     writing = recording.working.through("write_to_stack")
     chain = [*MAIN, "beside_forks", "write_to_stack"]
@@ -129,7 +129,7 @@ def test_i386_signal(lab, case):
 
 @pytest.mark.parametrize("flags", [[], I386_STATIC], ids=["x86-64", "i386"])
 def test_longjmp_at_every_stage(lab, flags):
-    """Within longjmp, the unwind tables turn to the place that it goes to."""
+    """Within longjmp, the unwind tables switch to describing the target of the jump."""
     recording = lab.record("--", *shapes("jump_often", flags=flags))
     assert_work_sampled(recording)
     library = r"(;([.\w]*(jmp|pthread_cleanup_upto|pc_thunk|@plt)[.\w]*|\S+\+0x\w+))*"

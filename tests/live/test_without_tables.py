@@ -50,7 +50,7 @@ def test_method_dwarf_stops_at_it(lab):
 
 
 def test_method_fp_stops_at_the_first_caller_without_one(lab):
-    """Debian's libc keeps none; its tables would lead on."""
+    """Debian's libc keeps no frame pointer, and this method must not use its tables."""
     recording = lab.record("--unwind", "fp", "--", workload("chain", FRAME_POINTERS), SECONDS)
     assert_truncated(recording, "no-frame-pointer", ["__libc_start_call_main", *OURS])
 
@@ -100,7 +100,7 @@ def musl(name, *flags):
 
 
 def test_debians_musl_has_no_tables():
-    """Or the tests below would prove less than they seem to."""
+    """The tests of musl below depend on this."""
     frames = output_of("readelf", "--debug-dump=frames", "/lib/ld-musl-x86_64.so.1")
     assert frames.count(" FDE ") < 50
 

@@ -1,6 +1,6 @@
 /*
- * Stands in for a JIT, for single-stepping: copies some functions to anonymous memory and runs them
- * there. Some keep a frame record and some keep none. To be built with frame pointers.
+ * Imitates a JIT, for single-stepping: it copies some functions to anonymous memory and runs them
+ * there. Only some of them keep a frame record. Build it with frame pointers.
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -15,7 +15,7 @@ extern const char __start_copied[], __stop_copied[];
 /* Each function calls the one that @next points to, and gives it the rest of the list. */
 #define CALL_NEXT(value) (*(function *const *)next)((function *const *)next + 1, value)
 
-/* Longer than the code that comes with a sample, so that no return is in sight. */
+/* This is longer than the code that comes with a sample, so that those bytes show no return. */
 #define LONG_BODY() __asm__ volatile(".rept 80; nop; .endr")
 
 COPIED long leaf(const void *next, long value)
@@ -41,7 +41,7 @@ COPIED long stub(const void *next, long value)
 	return CALL_NEXT(value);
 }
 
-/* Fills its frame with return addresses that lead nowhere now. */
+/* Fills its frame with stale return addresses. */
 COPIED long with_stale_words(const void *next, long value)
 {
 	void *volatile words[8];

@@ -1,6 +1,6 @@
 /*
- * A little of everything that a stack goes through, for single-stepping. Each part runs for a few
- * hundred or thousand instructions. Arguments choose the parts; with none, all run.
+ * A workload with many kinds of frame, for single-stepping. Each part runs for a few hundred or
+ * thousand instructions. The arguments choose the parts; without any, all parts run.
  */
 #define _GNU_SOURCE
 #include <alloca.h>
@@ -78,7 +78,10 @@ FUNCTION void large_frame(void)
 	use(buffer);
 }
 
-/* Leaves return addresses all over the next function's frame, to tempt an unwinder that guesses. */
+/*
+ * Leaves stale return addresses in the next function's frame, where a scanning unwinder would find
+ * them.
+ */
 FUNCTION void stale_frame(void)
 {
 	void *volatile slots[16];
@@ -154,7 +157,10 @@ FUNCTION void library(void)
 	free(text);
 }
 
-/* No fine clock: a tick would pass in mid-read, and the vDSO would start again for ever. */
+/*
+ * This avoids the high-resolution clocks. Under single-stepping a tick would pass during every
+ * read, and the vDSO would retry for ever.
+ */
 FUNCTION void vdso(void)
 {
 	struct timespec now;

@@ -1,4 +1,4 @@
-"""What we read from stripped 32-bit Arm code, against objdump and the compiler's .debug_frame."""
+"""Checks the analysis of stripped 32-bit Arm code against objdump and .debug_frame."""
 
 import bisect
 import collections
@@ -31,7 +31,7 @@ def libc():
 
 @functools.cache
 def instructions(path):
-    """Their addresses have the Thumb bit."""
+    """Lists the instructions. The address of a Thumb instruction has bit 0 set."""
     listing = output_of("arm-linux-gnueabihf-objdump", "--disassemble", "--section=.text", path)
     return [Instruction(int(address, 16) + (len(code) != 8), len(code.replace(" ", "")) // 2, name,
                         operands.strip())
@@ -45,7 +45,7 @@ def list_size(operands):
 
 
 def expected_move(name, operands):
-    """What it adds to the stack pointer."""
+    """Returns what the instruction adds to the stack pointer."""
     if re.match(r"v?push", name) or re.match(r"v?stmdb", name) and operands.startswith("sp!"):
         return -list_size(operands)
     if re.match(r"v?pop", name) or re.match(r"v?ldm", name) and operands.startswith("sp!"):
@@ -102,7 +102,7 @@ def table_rows(path):
 
 
 def is_in_mid_release(before):
-    """gcc frees a large frame in two steps, and its CFI tells of both after the second."""
+    """gcc frees a large frame in two steps, and its CFI describes both after the second."""
     return any(item.name.startswith("add") and re.fullmatch(r"(sp|r7), \1, #\d{4,}", item.operands)
                for item in before)
 
@@ -114,19 +114,19 @@ def function_spans(path, names):
 
 
 def compare(stripped, whole, returns, stride):
-    """Counts the sites by verdict, and lists the wrong ones."""
+    """Counts the locations by verdict, and lists the wrong ones."""
     row_at = table_rows(whole)
     listing = instructions(whole)
     left_out = function_spans(whole, WRONG_CFI)
-    sites = [(item.address + item.size * returns, row) for n, item in enumerate(listing)
+    locations = [(item.address + item.size * returns, row) for n, item in enumerate(listing)
              if (CALL.fullmatch(item.name) if returns else not item.name.startswith("nop"))
              and (row := row_at(item.address & ~1))
              and not is_in_mid_release(listing[n - 3:n])
              and not any(item.address in span for span in left_out)][::stride]
     answers = output_of(BUILD / "tests/tools/inferred_rows", stripped,
-                        input="".join(f"{pc:x}{'r' * returns}\n" for pc, _ in sites)).split("\n")
+                        input="".join(f"{pc:x}{'r' * returns}\n" for pc, _ in locations)).split("\n")
     verdicts, wrong = collections.Counter(), []
-    for (pc, (cfa, link)), answer in zip(sites, answers):
+    for (pc, (cfa, link)), answer in zip(locations, answers):
         ours = dict(re.findall(r" (\d+)=(\S+)", answer)).get("14", "u")
         if not answer:
             verdicts["unknown"] += 1

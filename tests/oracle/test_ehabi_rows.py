@@ -15,7 +15,7 @@ STEP = re.compile(r"^ +(?:0x\w\w +)+(.*)$", re.M)
 
 
 def expected_row(steps):
-    """Does as readelf's words say, and gives the result in the notation of row_text()."""
+    """Interprets readelf's listing, and gives the result in the notation of row_text()."""
     base, offset, saved, cfa = "r13", 0, {}, None
 
     def place():
@@ -57,7 +57,7 @@ def compare(path):
     for start, end, (_, head, body) in zip(starts, starts[1:] + [0xffffffff], entries):
         if "cantunwind" in head:
             expected[start] = expected[end - 1] = "cannot-unwind"
-        elif steps := STEP.findall(body):  # It has none for a personality that it cannot name.
+        elif steps := STEP.findall(body):  # readelf lists no opcodes for a personality routine that it cannot name.
             expected[start] = expected[end - 1] = f"{start:x}..{end:x} {expected_row(steps)}"
 
     ours = output_of(BUILD / "tests/tools/cfi_rows", path,

@@ -22,7 +22,7 @@ FROM_ENTRY = ("--from-entry",)
 # Hides the SHA instructions, whose code needs no frame.
 ENVIRONMENT = {"OPENSSL_ia32cap": ":~0x20000000"}
 
-# `whole` is the least share of complete stacks: an unwinder that gives up is never false either.
+# `whole` is the minimum fraction of complete stacks, so that giving up early does not pass.
 # With a `target`, the program is for that architecture, and `command` follows it if it is built.
 # With `llvm`, the name of a Debian architecture, it is linked with LLVM's C++ runtime for that one.
 Run = collections.namedtuple("Run", "options build whole command target llvm",

@@ -11,7 +11,7 @@ void emulated_maps_deinit(struct emulated_maps *maps)
 	free(maps->regions.items);
 }
 
-/* @file_offset is that of @address. */
+/* @file_offset is the offset of @address in the file. */
 static void file_add(struct emulated_maps *maps, const char *path, uint64_t address,
 		     uint64_t file_offset)
 {
@@ -66,7 +66,7 @@ bool emulated_find_region(void *maps, uint64_t address, struct code_region *regi
 {
 	if (known_find(maps, address, region))
 		return true;
-	/* Every whole walk on POWER ends at a return address of 0. */
+	/* Every complete walk on POWER ends at a return address of 0, which needs no search. */
 	if (address + 1)
 		mapping_add(maps, address);
 	return known_find(maps, address, region);

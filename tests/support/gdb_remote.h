@@ -1,4 +1,7 @@
-/* A client of GDB's remote serial protocol, as far as qemu-user speaks it. Failure exits with 2. */
+/*
+ * A client for the part of GDB's remote serial protocol that qemu-user supports. Any failure ends
+ * the program with status 2.
+ */
 #pragma once
 
 #include <stdbool.h>

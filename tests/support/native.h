@@ -1,4 +1,6 @@
-/* What the ptrace tools need to know of the machine that they run on. One file per family. */
+/*
+ * What the ptrace tools need to know about the host. Each CPU family has a file that implements it.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -9,7 +11,7 @@ enum instruction_kind {
 	INSTRUCTION_PLAIN,
 	INSTRUCTION_CALL,
 	INSTRUCTION_LEAVE,  /* a return or an indirect jump: it may leave any number of frames */
-	INSTRUCTION_BRANCH, /* the same, where a function may have no frame at all */
+	INSTRUCTION_BRANCH, /* a jump that may leave a function which has no frame */
 	INSTRUCTION_SYSCALL,
 };
 

@@ -53,7 +53,7 @@ enum instruction_kind native_classify(const struct arch *arch, struct span code)
 
 	uint8_t next = cursor_uint(&c, 1), extension = next >> 3 & 7;
 
-	/* A call of the next instruction, a pop, is how clang's i386 code reads the pc. */
+	/* clang's i386 code reads the pc by calling the next instruction, which is a pop. */
 	if (opcode == 0xe8 && !next && !cursor_uint(&c, 3) && cursor_uint(&c, 1) >> 3 == POP >> 3)
 		return INSTRUCTION_PLAIN;
 	if (opcode == 0xe8 || (opcode == 0xff && extension == 2))

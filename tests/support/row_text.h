@@ -3,5 +3,8 @@
 
 #include "unwind/row.h"
 
-/* Such as "r7+16 6=c-16 16=c-8": the CFA, then each column that changes. To be freed. */
+/*
+ * Returns text such as "r7+16 6=c-16 16=c-8": the CFA, then each column that changes. The caller
+ * frees it.
+ */
 char *row_text(const struct arch *arch, const struct row *row);

@@ -1,6 +1,6 @@
 /*
- * A shadow call stack: the truth about one single-stepped thread, from the calls, returns and
- * signals that it was seen to make. It never looks at unwind tables.
+ * A shadow call stack is the true stack of one single-stepped thread. It is built from the calls,
+ * returns and signals that the thread was seen to make, and never from unwind tables.
  *
  * An alternate signal stack must lie below the thread's own. Fibers are not followed.
  */
@@ -15,7 +15,7 @@ enum shadow_kind {
 	SHADOW_INTERRUPTED, /* what the trampoline returns to */
 };
 
-/* Where the thread goes on when the frame below this one ends. */
+/* Where the thread resumes when the callee of this frame returns. */
 struct shadow_frame {
 	uint64_t pc, sp;
 	enum shadow_kind kind;
@@ -24,7 +24,9 @@ struct shadow_frame {
 /* Starts as zeros. */
 struct shadow {
 	ARRAY(struct shadow_frame) frames; /* root first; the leaf is not among them */
-	/* Each (pc, sp) that a call has returned to, and its stack then: longjmp goes back to one.
+	/*
+	 * Each (pc, sp) that a call has returned to, with the stack at that time. longjmp() goes
+	 * back to one of them.
 	 */
 	struct intern places;
 	ARRAY(struct shadow_return) returns;
@@ -39,7 +41,7 @@ static inline uint64_t shadow_address(const struct shadow_frame *frame)
 }
 
 /*
- * The thread has run an instruction of @kind, and now stands at @pc with @sp. Drops the frames that
- * it has left. Returns whether it left them by a jump, such as longjmp or a throw makes.
+ * Updates the stack after the thread has run an instruction of @kind and arrived at @pc with @sp.
+ * Returns whether it left frames by a jump, as longjmp() or a throw does.
  */
 bool shadow_leave(struct shadow *shadow, enum instruction_kind kind, uint64_t pc, uint64_t sp);

@@ -7,7 +7,7 @@
 
 #include "daemon/base/parse.h"
 
-/* As in bpf/stack/bounds.h and bpf/arch/ */
+/* These mirror the limits in bpf/stack/bounds.h and bpf/arch/. */
 #define CLONE_SLACK 16
 #define LEAST_RED_ZONE_SIZE 128
 /* The emulator puts a program's data only some 40 MiB below its stack. */
@@ -119,7 +119,7 @@ static void thread_judge(struct stepper *stepper, struct stepped_thread *thread,
 		free((void *)stacks[i].data);
 }
 
-/* The thread stands at the first instruction of a function. */
+/* Called when the thread is at the first instruction of a function. */
 static void thread_enter(struct stepped_thread *thread, enum shadow_kind kind,
 			 const struct arch *arch, const struct registers *registers)
 {
@@ -164,8 +164,8 @@ void stepper_observe(struct stepper *stepper, struct stepped_thread *thread,
 		jumped = shadow_leave(&thread->shadow, ran, without_mode(arch, pc), sp);
 	}
 	if (thread->shadow.frames.count != depth || jumped)
-		verdicts_settle(&stepper->verdicts, thread->tid, &thread->shadow,
-				without_mode(arch, pc), jumped);
+		verdicts_resolve(&stepper->verdicts, thread->tid, &thread->shadow,
+				 without_mode(arch, pc), jumped);
 	thread->pc = pc;
 	thread->sp = sp;
 	thread_judge(stepper, thread, arch, registers);

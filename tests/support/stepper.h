@@ -1,14 +1,14 @@
 /*
- * Follows a program from one instruction to the next, whoever steps it. At each, it unwinds by
- * short rules and by the general path, and compares both with a shadow call stack. The unwinder
- * gets what the BPF program would give it: the registers, and the stack from the red zone to its
- * top.
+ * Checks the unwinder at every instruction of a program that some tool single-steps. It unwinds by
+ * short rules and by the general path, and compares both walks with a shadow call stack. The
+ * unwinder gets what the BPF program would give it: the registers, and the stack from the red zone
+ * to its top.
  */
 #pragma once
 
 #include "tests/support/verdicts.h"
 
-/* Starts as zeros, but for `tid`. */
+/* All fields but `tid` start as zeros. */
 struct stepped_thread {
 	pid_t tid;
 	uint64_t origin, origin_pc, top;
@@ -18,7 +18,7 @@ struct stepped_thread {
 };
 
 struct stepper {
-	uint64_t repeat; /* for emulated_step alone */
+	uint64_t repeat; /* only for emulated_step */
 	bool from_entry;
 	uint64_t streaming_length; /* in bytes; 0 if the program does not use SME */
 	uint64_t interrupt_period, limit;
@@ -30,7 +30,7 @@ struct stepper {
  */
 char **stepper_init(struct stepper *stepper, int argc, char **argv, const char *usage);
 
-/* The thread has run an instruction of the kind @ran, or has @entered_handler instead. */
+/* Checks the thread after it has run an instruction of the kind @ran, or has @entered_handler. */
 void stepper_observe(struct stepper *stepper, struct stepped_thread *thread,
 		     const struct arch *arch, const struct registers *registers,
 		     enum instruction_kind ran, bool entered_handler);

@@ -16,7 +16,7 @@ enum {
 
 typedef ARRAY(uint8_t) byte_list;
 
-/* Zeros give version 1, no augmentation, and the state just after a call on x86. */
+/* A spec of zeros gives version 1, no augmentation, and the state just after a call on x86. */
 struct cie_spec {
 	uint8_t version;
 	const char *augmentation;
@@ -49,10 +49,10 @@ void synthetic_fde(struct synthetic *s, uint64_t start, uint64_t size, struct sp
 /* Writes .eh_frame_hdr for the FDEs so far. @encoding is datarel or absolute, of a fixed size. */
 void synthetic_header(struct synthetic *s, uint8_t encoding);
 
-/* The module, with the bytes as they are now. They may be changed, but no longer added to. */
+/* Returns the module. From now on its bytes may be changed, but no more may be added. */
 struct module *synthetic_finish(struct synthetic *s);
 
-/* row_text() at @address, or the name of the status. To be freed. */
+/* Returns row_text() at @address, or the name of the status. The caller frees it. */
 char *synthetic_row(struct synthetic *s, uint64_t address);
 
 void bytes_add(byte_list *list, struct span bytes);

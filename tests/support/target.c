@@ -127,7 +127,9 @@ static bool code_read(void *context, uint64_t address, void *bytes, size_t size)
 	return process_vm_readv(target->pid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
-/* For code that is in no file, the bytes that a sample would have. Valid until the next call. */
+/*
+ * Returns the bytes of generated code that a sample would have. They are valid until the next call.
+ */
 static struct span generated_code(struct target *target, uint64_t address)
 {
 	static uint8_t bytes[CODE_WINDOW_SIZE];

@@ -1,6 +1,5 @@
 /*
- * A process in a ptrace stop, as the unwinder needs to see it. For test tools: any failure ends the
- * program with status 2.
+ * Presents a process in a ptrace stop to the unwinder. Any failure ends the program with status 2.
  */
 #pragma once
 
@@ -42,15 +41,20 @@ uint64_t target_mapping_end(const struct target *target, uint64_t address);
 
 void target_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 
-/* The bytes from @start to @top, in a block of that very size. Free its `data`. */
+/*
+ * Copies the bytes from @start to @top into a block of exactly that size. The caller frees `data`.
+ */
 struct span target_copy_stack(pid_t tid, uint64_t start, uint64_t top);
 
-/* The code from @address on. Of generated code it has a few bytes, until the next call. */
+/*
+ * Returns the code from @address onwards. For generated code it returns only a few bytes, which are
+ * valid until the next call.
+ */
 struct span target_code(struct target *target, uint64_t address);
 
-/* Fills in what @input says of the process, and appends the walk to @frames. */
+/* Fills in the fields of @input that describe the process, and appends the walk to @frames. */
 enum unwind_status target_unwind(struct target *target, struct unwind_input *input,
 				 address_list *frames);
 
-/* "FILE+0xADDRESS FUNCTION", to be freed. */
+/* Returns "FILE+0xADDRESS FUNCTION". The caller frees it. */
 char *target_describe(struct target *target, uint64_t address);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-/* Beside the reasons for truncation, which are those of enum unwind_status. */
+/* A verdict is one of these, or else the enum unwind_status of a truncated walk. */
 enum {
 	VERDICT_FALSE = UNWIND_STATUS_COUNT,
 	VERDICT_PATHS_DIFFER,
@@ -48,7 +48,7 @@ static void stack_print(FILE *out, struct target *target, const char *title,
 	}
 }
 
-/* A finding is charged to the last frame that was right: its rule is the one that failed. */
+/* A finding is counted at the last correct frame, because it is that frame's rule that failed. */
 static void finding_add(struct verdicts *verdicts, unsigned int verdict,
 			const struct walk_result *walk, const address_list *expected)
 {
@@ -107,7 +107,7 @@ void verdicts_add(struct verdicts *verdicts, pid_t tid, const struct shadow *sha
 }
 
 /* A frame's address is the byte before its return address, or a landing pad's own. */
-static bool foresaw(const struct walk_result *walk, const struct shadow *shadow, uint64_t pc)
+static bool predicted_jump(const struct walk_result *walk, const struct shadow *shadow, uint64_t pc)
 {
 	scoped_free address_list truth = { 0 };
 
@@ -118,7 +118,7 @@ static bool foresaw(const struct walk_result *walk, const struct shadow *shadow,
 	       (walk->status != UNWIND_COMPLETE || walk->frames.count == truth.count);
 }
 
-/* The index of the only frame that differs from the truth; 0 if the walk is wrong in other ways. */
+/* Returns the index of the only wrong frame, or 0 if the walk is wrong in some other way. */
 static size_t only_difference(const struct suspect *suspect)
 {
 	const address_list *walk = &suspect->walk.frames, *truth = &suspect->truth;
@@ -132,14 +132,17 @@ static size_t only_difference(const struct suspect *suspect)
 	return index;
 }
 
-/* How many frames the thread has now between that frame and its leaf. Negative once it is gone. */
+/*
+ * Counts the frames that are now between frame @index and the leaf. The result is negative once
+ * that frame has returned.
+ */
 static long frames_below(const struct suspect *suspect, size_t index, const struct shadow *shadow)
 {
 	return (long)shadow->frames.count - (long)(suspect->truth.count - 1 - index);
 }
 
-void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
-		     bool jumped)
+void verdicts_resolve(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow,
+		      uint64_t pc, bool jumped)
 {
 	size_t kept = 0;
 
@@ -153,7 +156,7 @@ void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *
 		}
 		bool showed_landing = !below && pc - suspect->walk.frames.items[index] <= 1;
 
-		if (jumped && (showed_landing || foresaw(&suspect->walk, shadow, pc)))
+		if (jumped && (showed_landing || predicted_jump(&suspect->walk, shadow, pc)))
 			verdicts->ahead++;
 		else
 			finding_add(verdicts, VERDICT_FALSE, &suspect->walk, &suspect->truth);
@@ -175,7 +178,7 @@ uint64_t verdicts_finish(struct verdicts *verdicts)
 	uint64_t totals[VERDICT_COUNT] = { 0 };
 
 	while (verdicts->suspects.count)
-		verdicts_settle(verdicts, verdicts->suspects.items[0].tid, NULL, 0, false);
+		verdicts_resolve(verdicts, verdicts->suspects.items[0].tid, NULL, 0, false);
 	array_for_each(finding, &verdicts->findings) {
 		printf("at %s %" PRIu64 " %s", verdict_name(finding->verdict), finding->count,
 		       finding->text);

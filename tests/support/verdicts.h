@@ -1,4 +1,4 @@
-/* Compares walks with a shadow stack, and keeps count by verdict and by place. */
+/* Compares walks with a shadow stack, and counts the results by verdict and by address. */
 #pragma once
 
 #include "daemon/base/intern.h"
@@ -10,7 +10,7 @@ struct walk_result {
 	address_list frames;
 };
 
-/* Starts as zeros, but for `target`. */
+/* All fields but `target` start as zeros. */
 struct verdicts {
 	struct target *target;
 	uint64_t instructions, complete, ahead;
@@ -24,16 +24,19 @@ void verdicts_add(struct verdicts *verdicts, pid_t tid, const struct shadow *sha
 		  const struct walk_result *fast, const struct walk_result *general);
 
 /*
- * The CFI of longjmp and of a throw's last instructions describes the frame that they are about to
- * land in. So a stack that differs from the truth is held until its thread next calls or returns.
- * It is cleared if @jumped, and its callers are exactly the true stack at @pc; else it is false.
+ * Gives the final verdict on walks that differed from the shadow stack.
+ *
+ * The CFI of longjmp() and of a throw's last instructions describes the frame that they are about
+ * to land in. So the verdict on a differing stack is deferred until its thread next calls or
+ * returns. The stack is accepted if the thread @jumped and the stack's callers are exactly the true
+ * stack at @pc. Otherwise it is false.
  *
  * libunwind writes a handler's address over a return address, and makes more calls before it jumps.
- * So a stack that differs in one frame alone is held for as long as that frame has callees. It is
- * cleared only if the thread then jumps to that address in that frame.
+ * So the verdict on a stack that differs in only one frame is deferred for as long as that frame
+ * has callees. The stack is accepted only if the thread then jumps to that address in that frame.
  */
-void verdicts_settle(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow, uint64_t pc,
-		     bool jumped);
+void verdicts_resolve(struct verdicts *verdicts, pid_t tid, const struct shadow *shadow,
+		      uint64_t pc, bool jumped);
 
 /* Prints the report and frees everything. Returns the number of false stacks. */
 uint64_t verdicts_finish(struct verdicts *verdicts);

@@ -17,7 +17,7 @@ struct walk {
 	struct frame frames[WALK_MAX_FRAMES];
 };
 
-/* A call that ends at link-time @address. */
+/* Writes a call instruction that ends at the link-time @address. */
 void walk_write_call(struct synthetic *s, uint64_t address);
 
 /* Input with the stack pointer at WALK_STACK, and the pc at run-time @pc. */

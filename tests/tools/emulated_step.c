@@ -62,8 +62,8 @@ struct emulation {
 	struct registers registers;
 	address_list handlers;
 	address_list callees;  /* of the shadow stack's frames */
-	address_list returned; /* a function's address, for each time that it has */
-	int signal;	       /* that the program has stopped for, by GDB's number; 0 for none */
+	address_list returned; /* a function's address, once for each time that it has returned */
+	int signal;	       /* the signal that stopped the program, by GDB's number, or 0 */
 	bool ended;
 };
 
@@ -155,7 +155,10 @@ static void handler_note(struct emulation *e, uint64_t action)
 		array_append(&e->handlers, handler);
 }
 
-/* A step would run on past the system call, too. sigreturn goes to the shadow stack's top. */
+/*
+ * A step would also run the instruction after the system call, so this uses breakpoints. sigreturn
+ * resumes at the top of the shadow stack.
+ */
 static void system_call_run(struct emulation *e, uint64_t next)
 {
 	const struct machine *machine = e->machine;
@@ -182,7 +185,7 @@ static bool is_direct_branch(const struct arch *arch, bool is_thumb, uint32_t co
 	       (code & 0xf500) == 0xb100;
 }
 
-/* On the 64-bit architectures. With @stores, the store that goes with a load. */
+/* Recognises an exclusive load, or with @stores an exclusive store, in 64-bit code. */
 static bool is_exclusive(const struct arch *arch, uint32_t code, bool stores)
 {
 	if (arch == &arch_arm64)
@@ -240,7 +243,10 @@ static void branch_observe(struct emulation *e)
 	observe(e, INSTRUCTION_BRANCH, false);
 }
 
-/* Calls are told by what they do, so that none of our decoders has a part in the truth. */
+/*
+ * Calls are recognised by their effects, so that the true stack does not depend on any decoder
+ * under test.
+ */
 static void instruction_run(struct emulation *e)
 {
 	const struct arch *arch = e->machine->arch;

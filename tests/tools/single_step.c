@@ -14,7 +14,7 @@
  *   total instructions|complete|ahead|VERDICT COUNT
  *
  * VERDICT is `false` or `paths-differ`, with both stacks on indented lines below, or the reason
- * for a true but truncated stack. For `ahead` see verdicts_settle(). The program's own output goes
+ * for a true but truncated stack. For `ahead` see verdicts_resolve(). The program's own output goes
  * to stderr. Exits with 1 if a stack was wrong, and 2 if the program or the tool failed.
  */
 #include <err.h>

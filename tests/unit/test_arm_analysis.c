@@ -113,7 +113,7 @@ static void frame_pointers(UNUSED_STATE)
 		  "r7+16 7=c-8 14=c-4" },
 		{ HALVES(PUSH_R7_LR, SUB_SP(8), SP_TO_R7, ADD_R0_TO_SP, CALL_R3), HALVES(0),
 		  RETURNED_TO, "r7+16 7=c-8 14=c-4" },
-		/* Here r7 only walks along an array. */
+		/* Here r7 only steps through an array. */
 		{ HALVES(PUSH_R7_LR, SUB_SP(8), SP_TO_R7, CALL_R3), HALVES(STEP_R7, B(-8)),
 		  RETURNED_TO, "r13+16 7=c-8 14=c-4" },
 		/* APCS before `sub fp, ip, #4`; then `sub sp, fp, #12; ldm sp, {fp, sp, pc}` */

@@ -71,7 +71,7 @@ static void register_rules(UNUSED_STATE)
 		{ BYTES(DW_CFA_offset | 3, 2, DW_CFA_restore | 3), BEFORE },
 		{ BYTES(DW_CFA_undefined, 16, DW_CFA_restore | 16), BEFORE },
 		{ BYTES(DW_CFA_undefined, 16, DW_CFA_restore_extended, 16), BEFORE },
-		/* Columns that we do not follow still have their operands read. */
+		/* The operands of columns that the unwinder ignores are still read. */
 		{ BYTES(DW_CFA_offset | 17, 0x3f, DW_CFA_restore | 63, GROW), AFTER },
 		{ BYTES(DW_CFA_expression, 0x90, 0x80, 4, 1, 0x3f, GROW), AFTER },
 	};
@@ -119,7 +119,7 @@ static void malformed_programs(UNUSED_STATE)
 		{ BYTES(DW_CFA_def_cfa_offset, 0x80, 0x80, 0x80, 0x80, 8), BAD },
 		{ BYTES(DW_CFA_offset | 3, 0x81, 0x80, 0x80, 0x80, 1), BAD },
 		{ BYTES(DW_CFA_MIPS_advance_loc8, 255, 255, 255, 255, 255, 255, 255, 255), BAD },
-		/* A fault spoils only the rows from there on. */
+		/* A fault affects only the rows from there on. */
 		{ BYTES(DW_CFA_advance_loc2, 0, 4, 0x17), BEFORE },
 	};
 

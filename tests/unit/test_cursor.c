@@ -80,7 +80,7 @@ static void fixed_widths(UNUSED_STATE)
 	assert_true(too_wide.failed);
 }
 
-static void failure_sticks(UNUSED_STATE)
+static void failure_persists(UNUSED_STATE)
 {
 	const struct span bytes = BYTES(1, 2, 3, 4);
 	struct cursor c = cursor_at(&bytes, 1);
@@ -137,7 +137,7 @@ int main(void)
 		cmocka_unit_test(leb128_values),
 		cmocka_unit_test(leb128_unfinished_or_endless),
 		cmocka_unit_test(fixed_widths),
-		cmocka_unit_test(failure_sticks),
+		cmocka_unit_test(failure_persists),
 		cmocka_unit_test(limits_only_shrink),
 		cmocka_unit_test(span_edges),
 	};

@@ -1,4 +1,7 @@
-/* Versions of libgcc that no cross compiler at hand has. The single-step test covers the others. */
+/*
+ * Tests versions of libgcc that no installed cross compiler has. The single-step test covers the
+ * others.
+ */
 #include "tests/support/synthetic.h"
 #include "tests/support/unit.h"
 #include "unwind/arch/arm_libgcc.h"
@@ -51,7 +54,7 @@ static void true_caller_is_found_with_any_number_of_registers(UNUSED_STATE)
 }
 
 /* Puts @code at the start of the module, and returns the Thumb location there. */
-static struct code_location thumb_site(struct synthetic *s, struct span code, bool interrupted)
+static struct code_location thumb_location(struct synthetic *s, struct span code, bool interrupted)
 {
 	synthetic_init(s, &arch_arm, false);
 	memcpy(s->code, code.data, code.size);
@@ -63,7 +66,7 @@ static void thumb1_entry_point_is_known(UNUSED_STATE)
 	scoped(synthetic_deinit) struct synthetic s;
 	/* ldr r3, [sp, #64]; add sp, #72; bx r3 */
 	struct code_location location =
-		thumb_site(&s, BYTES(0x10, 0x9b, 0x12, 0xb0, 0x18, 0x47), false);
+		thumb_location(&s, BYTES(0x10, 0x9b, 0x12, 0xb0, 0x18, 0x47), false);
 	struct span code = module_segment(location.module, location.pc);
 	struct row row;
 
@@ -77,7 +80,7 @@ static void return_address_that_is_yet_to_be_stored_is_not_read(UNUSED_STATE)
 	scoped_free struct analysis *analysis = new_object(struct analysis);
 	/* str r5, [r3]; mov sp, ip; pop {pc} */
 	struct code_location location =
-		thumb_site(&s, BYTES(0x1d, 0x60, 0xe5, 0x46, 0x00, 0xbd), true);
+		thumb_location(&s, BYTES(0x1d, 0x60, 0xe5, 0x46, 0x00, 0xbd), true);
 	struct row row;
 
 	assert_int_equal(analysis_find_row(analysis, &location, NULL, &row), UNWIND_NO_INFO);

@@ -1,6 +1,7 @@
 /*
- * Seeded properties: whatever the tables, code and stack hold, a walk ends, stays in bounds (the
- * sanitizers watch), and is the same by short rules as by the general path (walk_run() checks).
+ * Property tests with fixed seeds. Whatever the tables, the code and the stack hold, a walk ends,
+ * stays in bounds (the sanitizers check that), and finds the same frames by short rules as by the
+ * general path (walk_run() checks that).
  */
 #include <dwarf.h>
 
@@ -124,7 +125,7 @@ static uint64_t modules_walk(uint64_t seed, bool mutate)
 		}
 	}
 	unwinder_free(unwinder);
-	/* Otherwise the inputs would be too wild to test anything. */
+	/* If no walk got this far, the random inputs would test very little. */
 	assert_true(deepest >= 10);
 	return endings;
 }

@@ -319,7 +319,10 @@ static void a_long_walk_stops_when_time_is_up(UNUSED_STATE)
 	size_t depth;
 	struct span bytes = { (const uint8_t *)stack, sizeof(stack), WALK_STACK };
 	struct unwinder *fresh = unwinder_new(NULL);
-	/* After each of the two steps that miss the cache, and then only now and then. */
+	/*
+	 * The walk asks for the time after each of the two steps that miss the cache, and then only
+	 * every 1024 frames.
+	 */
 	const size_t counts[] = { 1, 2, 1024, 1024 };
 
 	for_each_case(word, stack) *word = RETURN_TO(LEAF);
@@ -369,7 +372,7 @@ static void calls_are_recognised(UNUSED_STATE)
 		cases, c, instructions_x86_64.follows_call(&c->code, c->code.size), c->is_call);
 }
 
-/* x86-64's numbers, but calls leave their return address in register 3. */
+/* This architecture is like x86-64, but a call leaves its return address in register 3. */
 static void a_link_register_holds_only_in_the_leaf(UNUSED_STATE)
 {
 	const struct {

@@ -117,7 +117,7 @@ static void frame_pointer_in_general_use_is_not_followed(UNUSED_STATE)
 		  "rsp+16 rbp=c-16" },
 		{ BYTES(PUSH_RBP, RSI_TO_RBP, CALL_RAX), BYTES(POP_RBP, RET),
 		  RETURNED_TO | HAS_SYMBOL, "rsp+16 rbp=c-16" },
-		/* It points at a local, and the function never returns. */
+		/* %rbp points at a local, and the function never returns. */
 		{ BYTES(PUSH_RBP, SUB_RSP(16), RSP_TO_RBP, CALL_RAX), BYTES(TRAP),
 		  RETURNED_TO | HAS_SYMBOL, "rsp+32 rbp=c-16" },
 	};
@@ -130,7 +130,7 @@ static void code_that_never_returns(UNUSED_STATE)
 	const struct code_case cases[] = {
 		{ BYTES(PUSH_RBX), BYTES(JUMP(-2)), HAS_SYMBOL, "rsp+16 rbp=same" },
 		{ BYTES(PUSH_RBX), BYTES(JUMP(-2)), 0, "none" },
-		/* What follows the call is the next function, whose return is not ours. */
+		/* The next function follows the call, and its return must not be used. */
 		{ BYTES(PUSH_RBX, CALL_RAX), BYTES(PUSH_RBP, POP_RBP, RET), RETURNED_TO, "none" },
 		/* A switch within a frame is no tail call. */
 		{ BYTES(PUSH_RBX), BYTES(JUMP_RAX), 0, "none" },
@@ -144,7 +144,7 @@ static void code_that_never_returns(UNUSED_STATE)
 static void v8_builtins(UNUSED_STATE)
 {
 	const struct code_case cases[] = {
-		/* Each turn of a loop that pushes arguments is a new state, without end. */
+		/* Each pass of a loop that pushes arguments gives a new state, without end. */
 		{ BYTES(PUSH_RBP, RSP_TO_RBP),
 		  BYTES(JUMP_IF(3), PUSH_RAX, JUMP(-5), CALL_RAX, LEAVE, RET), 0,
 		  "rbp+16 rbp=c-16" },
@@ -156,7 +156,7 @@ static void v8_builtins(UNUSED_STATE)
 		{ BYTES(ADD_RSP(8), PUSH_RBP, RSP_TO_RBP, CALL_RAX),
 		  BYTES(RBP_TO_RSP, POP_RBP, LOAD_RCX, PUSH_RCX, RET), RETURNED_TO | HAS_SYMBOL,
 		  "rbp+16 rbp=c-16" },
-		/* It is jumped to from within the frame that it leaves. */
+		/* The builtin is entered by a jump, from within the frame that it takes down. */
 		{ BYTES(PUSH_RAX, CALL_RAX), BYTES(POP_RBX, RBP_TO_RSP, POP_RBP, RET),
 		  RETURNED_TO | HAS_SYMBOL, "rbp+16 rbp=c-16" },
 		/* The callee pops its argument, so the stack pointer is not what it was at the
@@ -200,7 +200,7 @@ static void generated_code(UNUSED_STATE)
 	}
 }
 
-/* Python's for perf, at each instruction. */
+/* The trampoline that Python makes for perf, at each of its instructions. */
 static void generated_trampoline(UNUSED_STATE)
 {
 	const struct {

@@ -20,8 +20,7 @@ static enum unwind_status callback_undo(const struct row *row, const struct fram
 
 	stacks->sp = registers->value[arch->sp] + row->cfa.offset;
 	registers_set(registers, arch->sp, own_sp);
-	/* cgocallback keeps the previous value of system_sp in the lowest free word of its frame.
-	 */
+	/* cgocallback keeps the previous system_sp in the lowest free word of its frame. */
 	return stack_read(frame->stack,
 			  own_sp + (arch->link == SLOT_NONE ? 0 : 2 * arch->word_size),
 			  arch->word_size, &stacks->system_sp)
