@@ -1,7 +1,9 @@
 """Go: goroutines, the runtime's switches between stacks, cgo, and stripped programs."""
 
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -22,8 +24,8 @@ CALL_C = r"cgocall;asmcgocall"
 BELOW = r"(;(?!main\.)[^;]+)*"
 # Every 10 ms the runtime signals the thread, and takes the goroutine through the scheduler.
 PREEMPTION = re.compile(r";(sigreturn\w*|__restore_rt|asyncPreempt|morestack)\b.*")
-# Once it has put the goroutine aside, the thread has only its system stack. Newer versions of
-# Go inline gopreempt_m.
+# Once the scheduler has parked the goroutine, the thread has only its system stack. Newer
+# versions of Go inline gopreempt_m.
 SCHEDULER = rf"(mcall|morestack;newstack;(gopreempt_m|goschedImpl|preemptPark)){BELOW}"
 # The scheduler's last few instructions have left its stack, and are not yet in the goroutine.
 BETWEEN_STACKS = "[truncated: no-unwind-info];gogo"
@@ -42,6 +44,16 @@ CGO_CHAINS = {
                 rf"\w+_c_caller;{CALLBACK}",
     "foreign-thread": f"{';'.join(THREAD)};{CALLBACK}",
 }
+# The offsets that BPF reads in the runtime's structures differ between versions, so the core cases
+# run with Debian's Go and also with the one on the PATH, if that is another.
+TOOLCHAINS = sorted({Path(go).resolve() for go in (shutil.which("go"), "/usr/lib/go/bin/go")
+                     if go and os.path.exists(go)}) or [Path("/usr/lib/go/bin/go")]
+
+
+@pytest.fixture(params=TOOLCHAINS, ids=lambda go: go.parents[1].name)
+def each_toolchain(request, monkeypatch):
+    monkeypatch.delenv("GOROOT", raising=False)
+    monkeypatch.setenv("PATH", str(request.param.parent), prepend=os.pathsep)
 
 
 def pure(*flags, **environment):
@@ -81,7 +93,7 @@ def check_leaf(lab, program, case, chain, **options):
 
 
 @pytest.mark.parametrize("case", CHAINS)
-def test_goroutine(lab, case):
+def test_goroutine(lab, each_toolchain, case):
     check_leaf(lab, pure(STRIPPED), case, CHAINS[case])
 
 
@@ -96,13 +108,13 @@ def test_goroutine(lab, case):
      r"climb;morestack;newstack;copystack", 0.5),
     ("yield", rf"{WORK_ALONE};main\.yield{BELOW}", r"^mcall;gosched_m;", 0.5),
 ], ids=["system-stack", "vdso", "syscall", "growth", "scheduler"])
-def test_switch_of_stacks(lab, case, chain, switch, share):
+def test_switch_of_stacks(lab, each_toolchain, case, chain, switch, share):
     stacks = check(lab, pure(STRIPPED), case, chain, 0.4)
     assert_share(stacks, lambda stack: re.search(switch, text_of(stack)), share)
 
 
 @pytest.mark.parametrize("case", CGO_CHAINS)
-def test_cgo(lab, case):
+def test_cgo(lab, each_toolchain, case):
     check_leaf(lab, with_cgo(), case, CGO_CHAINS[case])
 
 

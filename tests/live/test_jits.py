@@ -1,6 +1,7 @@
 """Real JIT compilers, named by their own maps. Each has a /tmp of its own, which ends with it."""
 
 import re
+import shutil
 
 import pytest
 
@@ -11,6 +12,21 @@ from harness.recording import in_private_mounts
 
 OWN_TMP = in_private_mounts('mount -t tmpfs tmpfs /tmp; exec "$@"')
 CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", *OWN_TMP]
+PYTHON_CHAIN = """
+import time
+
+def spin():
+    while time.process_time() < 0.6:
+        sum(range(1000))
+
+def inner():
+    spin()
+
+def outer():
+    inner()
+
+outer()
+"""
 
 
 def assert_ends(recording, root, leaves):
@@ -47,7 +63,7 @@ def test_node_through_all_its_tiers_and_builtins(lab):
 
 
 def test_jvm(lab):
-    """It writes its map only as it exits."""
+    """The JVM writes its map only as it exits."""
     source = INPUTS / "Chain.java"
     classes = cached([source, version_of("javac")],
                      lambda folder: output_of("javac", "-d", folder, source))
@@ -56,3 +72,23 @@ def test_jvm(lab):
                            "-XX:-Inline", "-XX:-TieredCompilation", "-cp", classes, "Chain", 0.5)
     assert_ends(recording, THREAD, ["Interpreter", *(
         f"int Chain.{name}(int)" for name in ("outer", "inner", "spin"))])
+
+
+def test_python_with_perf_trampolines(lab):
+    """From 3.12, `-X perf` calls each Python function through a trampoline that its map names."""
+    if not shutil.which("micromamba"):
+        pytest.skip("a Python newer than Debian 12's comes from conda-forge; install micromamba")
+    release = "python=3.12"
+    prefix = cached([release], lambda folder: output_of(
+        "micromamba", "create", "-y", "-p", folder / "all", "-c", "conda-forge", release)) / "all"
+    recording = lab.record("--", *OWN_TMP, prefix / "bin/python3", "-X", "perf", "-",
+                           stdin=PYTHON_CHAIN.encode())
+
+    def functions(stack):
+        return [name.split(":")[2] for name in stack.user_names if name.startswith("py::")]
+
+    stacks = recording.profile.stacks
+    spinning = stacks.where(lambda stack: "spin" in functions(stack))
+    assert spinning.samples >= 0.8 * stacks.samples > 50
+    assert_share(spinning, lambda stack: functions(stack) == ["<module>", "outer", "inner", "spin"]
+                 and stack.labels["unwind"] == "complete" and reaches_root(stack.names))
