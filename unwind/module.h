@@ -11,7 +11,6 @@
 
 #include "unwind/arch/arch.h"
 #include "unwind/row_source.h"
-#include "unwind/tables/go/table.h"
 
 #define MODULE_MAX_SEGMENTS 16
 #define MODULE_MAX_SOURCES 6
@@ -41,7 +40,6 @@ struct module {
 
 	struct module_source sources[MODULE_MAX_SOURCES]; /* in order of preference */
 	size_t source_count;
-	struct go_table go;
 	pthread_mutex_t lock; /* guards the work that is done on first use; starts as zeros */
 
 	/* For module_attach_sources(). Each returns an empty span if the file has no such part. */

@@ -119,12 +119,12 @@ def compare(stripped, whole, returns, stride):
     listing = instructions(whole)
     left_out = function_spans(whole, WRONG_CFI)
     locations = [(item.address + item.size * returns, row) for n, item in enumerate(listing)
-             if (CALL.fullmatch(item.name) if returns else not item.name.startswith("nop"))
-             and (row := row_at(item.address & ~1))
-             and not is_in_mid_release(listing[n - 3:n])
-             and not any(item.address in span for span in left_out)][::stride]
-    answers = output_of(BUILD / "tests/tools/inferred_rows", stripped,
-                        input="".join(f"{pc:x}{'r' * returns}\n" for pc, _ in locations)).split("\n")
+                 if (CALL.fullmatch(item.name) if returns else not item.name.startswith("nop"))
+                 and (row := row_at(item.address & ~1))
+                 and not is_in_mid_release(listing[n - 3:n])
+                 and not any(item.address in span for span in left_out)][::stride]
+    questions = "".join(f"{pc:x}{'r' * returns}\n" for pc, _ in locations)
+    answers = output_of(BUILD / "tests/tools/inferred_rows", stripped, input=questions).split("\n")
     verdicts, wrong = collections.Counter(), []
     for (pc, (cfa, link)), answer in zip(locations, answers):
         ours = dict(re.findall(r" (\d+)=(\S+)", answer)).get("14", "u")

@@ -13,7 +13,7 @@ import pytest
 from harness.build import compile_sources
 from harness.guest import TRIPLETS, cross_compiler
 from harness.paths import BUILD
-from harness.recording import PATIENCE
+from harness.recording import TIMEOUT
 from roots import debian_root
 
 HERE = Path(__file__).parent
@@ -192,7 +192,7 @@ class Report:
     def __init__(self, run):
         tool = BUILD / "tests/tools" / ("emulated_step" if run.target else "single_step")
         result = subprocess.run([tool, *run.options, *command_of(run)],
-                                capture_output=True, text=True, timeout=PATIENCE, env=ENVIRONMENT)
+                                capture_output=True, text=True, timeout=TIMEOUT, env=ENVIRONMENT)
         self.totals = collections.Counter(
             {name: int(n) for name, n in re.findall(r"^total (\S+) (\d+)", result.stdout, re.M)})
         assert self.totals and not result.stderr, result.stderr

@@ -128,6 +128,5 @@ int go_table_attach(struct module *module)
 
 	if (!go_table_locate(module, &table))
 		return 0;
-	module->go = table;
 	return module_add_source(module, &go_source, &table, sizeof(table));
 }
