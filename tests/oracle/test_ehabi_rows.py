@@ -57,7 +57,7 @@ def compare(path):
     for start, end, (_, head, body) in zip(starts, starts[1:] + [0xffffffff], entries):
         if "cantunwind" in head:
             expected[start] = expected[end - 1] = "cannot-unwind"
-        elif steps := STEP.findall(body):  # readelf lists no opcodes for a personality routine that it cannot name.
+        elif steps := STEP.findall(body):  # readelf lists none for an unknown personality.
             expected[start] = expected[end - 1] = f"{start:x}..{end:x} {expected_row(steps)}"
 
     ours = output_of(BUILD / "tests/tools/cfi_rows", path,

@@ -2,8 +2,8 @@
  * Describes an architecture to the unwinder, as data and a few optional hooks. Nothing depends on
  * the host, so any host can unwind and test every target.
  *
- * Code outside this folder never asks which architecture it works on. A special case gets a field
- * or a hook here, named for what it does.
+ * The generic code never asks which architecture it works on. A special case gets a field or a hook
+ * here, named for what it does.
  */
 #pragma once
 
@@ -117,7 +117,7 @@ struct arch {
 	void (*apply_frame_pointer_policy)(const struct unwind_policy *policy, uint64_t pc,
 					   struct row *row);
 
-	/* Hooks for the walk. None of them is called for a frame that a short rule leaves. */
+	/* Hooks for the walk. The fast path calls none of them. */
 
 	/* Whether @policy checks registers that short rules do not track. */
 	bool (*needs_whole_rows)(const struct unwind_policy *policy);

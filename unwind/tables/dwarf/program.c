@@ -1,7 +1,6 @@
 #include "unwind/tables/dwarf/program.h"
 
 #include <dwarf.h>
-#include <elf.h>
 
 #include "unwind/module.h"
 
@@ -229,7 +228,7 @@ static void extended_instruction_run(struct program *program, uint8_t opcode)
 		/* fall through */
 	case DW_CFA_AARCH64_negate_ra_state:
 	case DW_CFA_AARCH64_negate_ra_state_with_pc_:
-		code->failed |= program->arch->elf_machine != EM_AARCH64;
+		code->failed |= !program->arch->signs_return_addresses;
 		break;
 	default:
 		code->failed = true;
