@@ -44,7 +44,7 @@ def division(command):
     own, recorded = observe(command, RATE, "--threads", 2)
     capture = own.where(lambda stack: stage_of(stack) in (FILES, RING, UNWINDING, TALLY))
     first = capture.labelled(thread="unspool")
-    serial = first.samples - first.through("shares_do").samples
+    serial = first.samples - first.through("chunks_do").samples
     costs = [samples / OBSERVER_RATE / recorded.samples
              for samples in (capture.samples, first.samples, serial)]
     return [*(f"{cost * 1e6:.2f}" for cost in costs), f"{serial / capture.samples:.0%}",

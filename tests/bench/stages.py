@@ -24,12 +24,12 @@ START, FILES, RING, UNWINDING, TALLY, NAMING, WRITING, TEARDOWN, OTHER = STAGES 
 RULES = [(stage, re.compile(pattern)) for stage, pattern in [
     (TEARDOWN, r"do_exit|exit|pipeline_close|session_close|profile_free"),
     (WRITING, r"profile_save|summary_print"),
-    (NAMING, r"profile_add_tally|.*daemon/symbols/dwarf_worker\w*\.c"),
+    (NAMING, r"window_profile|.*daemon/symbols/dwarf_worker\w*\.c"),
     (FILES, r"image_load|process_table_apply|live_processes_(sweep|recover)|targets_watch"
             r"|.*/io_helper\.c"),
-    (START, r"(pipeline|session)_open|pipeline_start|_dl_start\w*|bprm_execve|\w+_options_parse"),
+    (START, r"(record|session)_open|pipeline_start|_dl_start\w*|bprm_execve|\w+_options_parse"),
     (UNWINDING, r"unwind"),
-    (TALLY, r".*daemon/profile/tally\.c"),
+    (TALLY, r".*daemon/record/(tally|stack_table)\.c"),
     (FILES, r"cpu_events_read|.*daemon/(process|binary)/(?!budget)\w+\.c"),
     (RING, r"session_run|start_thread"),
 ]]

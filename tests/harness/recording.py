@@ -15,7 +15,7 @@ from .profile import Profile
 
 RATE = 4999
 # No test waits longer than this many seconds for a process or a condition.
-TIMEOUT = PATIENCE = 120
+TIMEOUT = 120
 
 
 @dataclass
