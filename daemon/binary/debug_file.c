@@ -136,15 +136,20 @@ struct elf_file *debug_file_find_in(const struct elf_file *file, const char *pat
 	return separate_file_find(file, path, owner, root, 0);
 }
 
+static char *separate_path(const struct dwarf_origin *origin)
+{
+	return origin->is_separate ? descriptor_path(origin->file->fd) : NULL;
+}
+
 /* The section holds a path, and then a build id. */
-struct elf_file *debug_file_find_shared(const struct image *image, const struct elf_file *file,
+struct elf_file *debug_file_find_shared(const struct dwarf_origin *origin,
 					char build_id[BUILD_ID_TEXT_SIZE])
 {
-	scoped(search_drop) struct search search = { .owner = &image->status,
-						     .build_id = build_id };
-	struct span section = elf_section_bytes(file, elf_file_section(file, ".gnu_debugaltlink"));
+	scoped(search_drop) struct search search = { .owner = origin->owner, .build_id = build_id };
+	struct span section = elf_section_bytes(
+		origin->file, elf_file_section(origin->file, ".gnu_debugaltlink"));
 	scoped_free char *path = elf_string(&section, 0, PATH_MAX);
-	scoped_free char *own_path = file == image->elf ? NULL : descriptor_path(file->fd);
+	scoped_free char *own_path = separate_path(origin);
 	struct cursor c = cursor_at(&section, path ? strlen(path) + 1 : section.size);
 	size_t size = cursor_left(&c);
 
@@ -153,35 +158,34 @@ struct elf_file *debug_file_find_shared(const struct image *image, const struct 
 		return NULL;
 	build_id_format(build_id, cursor_take(&c, size), size);
 	build_id_path_add(&search);
-	relative_path_add(&search, own_path ?: image->path, path);
-	return search_run(&search, image->root);
+	relative_path_add(&search, own_path ?: origin->path, path);
+	return search_run(&search, origin->root);
 }
 
-struct elf_file *debug_file_find_split(const struct image *image, const struct elf_file *file,
-				       const char *path)
+struct elf_file *debug_file_find_split(const struct dwarf_origin *origin, const char *path)
 {
-	scoped(search_drop) struct search search = { .owner = &image->status,
+	scoped(search_drop) struct search search = { .owner = origin->owner,
 						     .section = ".debug_info.dwo" };
-	scoped_free char *debug_path = file == image->elf ? NULL : descriptor_path(file->fd);
+	scoped_free char *debug_path = separate_path(origin);
 
 	if (strnlen(path, PATH_MAX) == PATH_MAX)
 		return NULL;
-	relative_path_add(&search, image->path, path);
-	relative_path_add(&search, image->path, basename(path));
+	relative_path_add(&search, origin->path, path);
+	relative_path_add(&search, origin->path, basename(path));
 	if (debug_path)
 		relative_path_add(&search, debug_path, basename(path));
-	return search_run(&search, image->root);
+	return search_run(&search, origin->root);
 }
 
-struct elf_file *debug_file_find_package(const struct image *image, const struct elf_file *file)
+struct elf_file *debug_file_find_package(const struct dwarf_origin *origin)
 {
-	scoped(search_drop) struct search search = { .owner = &image->status,
+	scoped(search_drop) struct search search = { .owner = origin->owner,
 						     .section = ".debug_cu_index" };
-	scoped_free char *debug_path = file == image->elf ? NULL : descriptor_path(file->fd);
-	scoped_free char *name = string_format("%s.dwp", basename(image->path));
+	scoped_free char *debug_path = separate_path(origin);
+	scoped_free char *name = string_format("%s.dwp", basename(origin->path));
 
-	relative_path_add(&search, image->path, name);
+	relative_path_add(&search, origin->path, name);
 	if (debug_path)
 		relative_path_add(&search, debug_path, name);
-	return search_run(&search, image->root);
+	return search_run(&search, origin->root);
 }

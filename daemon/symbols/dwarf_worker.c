@@ -82,14 +82,17 @@ static struct elf_file *companion_find(const struct symbol_files *files,
 				       const struct elf_file *file, enum message_kind kind,
 				       const char *path)
 {
+	const struct image *image = files->image;
+	const struct dwarf_origin origin = { image->path, &image->status, image->root, file,
+					     file != image->elf };
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	if (kind == MESSAGE_OPEN_SPLIT)
-		return debug_file_find_split(files->image, file, path);
+		return debug_file_find_split(&origin, path);
 	if (kind == MESSAGE_OPEN_PACKAGE)
-		return debug_file_find_package(files->image, file);
+		return debug_file_find_package(&origin);
 
-	struct elf_file *shared = debug_file_find_shared(files->image, file, build_id);
+	struct elf_file *shared = debug_file_find_shared(&origin, build_id);
 
 	if (!shared)
 		shared = debug_dirs_find(files->options->debug_dirs, build_id, files->path);

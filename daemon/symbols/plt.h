@@ -5,18 +5,7 @@
 #pragma once
 
 #include "daemon/binary/elf_file.h"
-
-struct plt_stub {
-	size_t address_index;
-	uint64_t start, size;
-	uint64_t slot;
-	char *name; /* owned; NULL if the relocation has no symbol */
-	/*
-	 * For an IRELATIVE relocation, this is the function that picks the target. Otherwise it is
-	 * 0.
-	 */
-	uint64_t resolver;
-};
+#include "daemon/symbols/plt_stub.h"
 
 struct plt_stubs {
 	struct plt_stub *items;

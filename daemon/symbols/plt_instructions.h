@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "daemon/symbols/plt.h"
+#include "daemon/binary/elf_file.h"
+#include "daemon/symbols/plt_stub.h"
 
 typedef bool plt_decoder(const struct elf_file *file, const struct span *section, uint64_t address,
 			 struct plt_stub *stub);

@@ -13,7 +13,6 @@
 #include "daemon/binary/image.h"
 #include "daemon/profile/profile.h"
 #include "daemon/symbols/symbolize_options.h"
-#include "unwind/unwind.h"
 
 /*
  * Different images can have equal mappings, as the generated code of two processes has. A caller
@@ -55,8 +54,3 @@ void symbolize_profile(struct symbolizer *symbolizer, struct profile **profile);
  * profiles that have been announced, and not once for each.
  */
 void symbolizer_announce(struct symbolizer *symbolizer, const struct profile *profile);
-
-/* The former name of frame_locations_add(), for the callers that have not moved to it yet. */
-#define symbolize frame_locations_add
-void frame_locations_add(struct profile *profile, const struct frame *frames, size_t count,
-			 const struct symbolize_options *options, uint32_t *locations);

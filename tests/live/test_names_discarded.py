@@ -69,7 +69,7 @@ def test_discarded_function_reaches_over_live_code(tmp_path, compiler, version, 
 
 @pytest.mark.parametrize("linker", LINKERS)
 def test_discarded_section_of_many_functions(tmp_path, linker):
-    """gold leaves each at its offset in the section, and so some of them in live code."""
+    """gold leaves each discarded function at its offset in its section, which may be live code."""
     source = Source(tmp_path / "many.c")
     for number in range(100):
         source.add_pair(f"before{number}", 3 + number % 5)

@@ -95,7 +95,7 @@ def test_split_dwarf(tmp_path, packer, compiler, version):
 
 
 def test_a_newer_libdw(publish):
-    """The library is loaded by name, so a newer system's is used; and we lean on its ways."""
+    """unspool loads whichever libdw the system has, and relies on details of its behaviour."""
     if not shutil.which("micromamba"):
         pytest.skip("a libdw newer than Debian 12's comes from conda-forge; install micromamba")
     release = "elfutils=0.194"

@@ -1,4 +1,4 @@
-"""The child that reads DWARF: what it may do, and what its crash or hang costs."""
+"""The DWARF worker: what it may do, and what its crash or hang costs."""
 
 import os
 import random
@@ -23,8 +23,8 @@ def endless():
                            ["-O2", "-Wl,--wrap=main"])
 
 
-def busy_reader(session):
-    """The /proc folder of the reader, once it has mapped the endless program."""
+def busy_worker(session):
+    """The /proc folder of the worker, once it has mapped the endless program."""
     pid = session.process.pid
     found = []
 
@@ -39,7 +39,7 @@ def busy_reader(session):
                 pass
         return found
 
-    wait_until(look, "the reader")
+    wait_until(look, "the worker")
     return found[0]
 
 
@@ -51,19 +51,19 @@ def assert_only_its_lines_are_lost(recording, reason):
     assert has_lines["__libc_start_call_main"] and not has_lines["slow::read"]
 
 
-def test_reader_has_no_privileges_and_its_crash_costs_one_files_lines(lab):
+def test_worker_has_no_privileges_and_its_crash_costs_one_files_lines(lab):
     with open(lab.folder / "inherited", "w") as inherited:
         session = lab.start("--", endless(), 0.3, lines=True, pass_fds=[inherited.fileno()])
-    reader = busy_reader(session)
-    status = dict(re.findall(r"^(\w+):\s*(.*?)\s*$", (reader / "status").read_text(), re.M))
+    worker = busy_worker(session)
+    status = dict(re.findall(r"^(\w+):\s*(.*?)\s*$", (worker / "status").read_text(), re.M))
     assert status["Uid"].split() == status["Gid"].split() == ["65534"] * 4
     assert int(status["CapPrm"], 16) == 0 and status["NoNewPrivs"] == "1"
-    assert re.search(r"^Groups:\s*$", (reader / "status").read_text(), re.M)
-    assert re.search(r"Max data size +4294967296", (reader / "limits").read_text())
-    assert (reader / "environ").read_bytes() == b""
-    assert sorted(os.readlink(fd).split(":")[0] for fd in (reader / "fd").iterdir()) == [
+    assert re.search(r"^Groups:\s*$", (worker / "status").read_text(), re.M)
+    assert re.search(r"Max data size +4294967296", (worker / "limits").read_text())
+    assert (worker / "environ").read_bytes() == b""
+    assert sorted(os.readlink(fd).split(":")[0] for fd in (worker / "fd").iterdir()) == [
         *["/dev/null"] * 4, "socket"]
-    os.kill(int(reader.name), signal.SIGSEGV)
+    os.kill(int(worker.name), signal.SIGSEGV)
     assert_only_its_lines_are_lost(session.finish(), "crashed")
 
 
@@ -72,8 +72,8 @@ def test_hang_costs_one_files_lines(lab):
 
 
 @pytest.mark.parametrize("lines", [False, True])
-def test_reader_starts_only_when_needed_and_never_as_root(lab, lines):
-    """Without the right to change its user the reader refuses to work, which shows if it ran."""
+def test_worker_starts_only_when_needed_and_never_as_root(lab, lines):
+    """Without the right to change its user the worker refuses to work, which shows if it ran."""
     recording = lab.record("--", workload("chain", "-g"), 0.3, lines=lines,
                            under=["setpriv", "--bounding-set=-setuid"])
     assert recording.stderr.count("cannot start a child as user nobody") == lines

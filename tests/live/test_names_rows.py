@@ -72,7 +72,7 @@ def test_inlined_functions_without_linkage_names_have_their_scopes(lab):
 
 
 def test_clang_with_only_line_tables(lab):
-    """Its DWARF has neither scopes nor the places of functions."""
+    """With only line tables, DWARF has neither scopes nor the positions of functions."""
     found = chains(record(lab, "p", rows_program("clang", "-gline-tables-only"), SECONDS))
     first, second = (line_of(ROWS / "main.cpp", "work()", after)
                      for after in ("auto first", "auto second"))
@@ -87,7 +87,7 @@ def test_static_functions_in_files_of_one_name(lab):
 
 
 def test_two_builds_have_the_rows_of_one(lab):
-    """The second is in another folder, has its lines shifted, and is a program of another name."""
+    """The second build has another folder, other line numbers and another program name."""
     old = record(lab, "old", rows_program("gcc", "-g"), SECONDS)
     program = rows_program("gcc", "-g", shift=1)
     new = record(lab, "new", program, SECONDS)
@@ -106,7 +106,7 @@ def test_two_builds_have_the_rows_of_one(lab):
 
 
 def test_the_daemons_page_tells_overloads_apart(lab):
-    """The server has no privileges, and starts a reader of its own for the parameters."""
+    """The server has no privileges, and starts its own DWARF worker for the parameters."""
     process = held(lab, "sh", "-c", f"{rows_program('gcc')} {SECONDS}; exec sleep 600")
     daemon = Daemon(lab, process, interval="1s")
     process.stdin.close()

@@ -1,4 +1,4 @@
-"""Names from all but DWARF: mangled ones, aliases, MiniDebugInfo, PLT stubs, the vDSO, BPF."""
+"""Every source of names but DWARF: mangling, aliases, MiniDebugInfo, PLT stubs, the vDSO, BPF."""
 
 import lzma
 import re

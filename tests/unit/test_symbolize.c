@@ -1,8 +1,9 @@
 #include "daemon/record/frame_locations.h"
+#include "daemon/symbols/name_cache.h"
 #include "daemon/symbols/source_lines.h"
 #include "tests/support/unit.h"
 
-/* The address is the index. */
+/* Each case is at the address that equals its index. */
 static const struct {
 	const char *printed, *name, *mapping;
 } kernel_cases[] = {
@@ -50,7 +51,7 @@ static void modules_and_bpf_programs_are_mappings(UNUSED_STATE)
 
 static void a_user_whose_time_is_up_gets_no_more_names(UNUSED_STATE)
 {
-	/* The one with the most frames goes first. */
+	/* The file with the most frames is named first. */
 	const struct {
 		uid_t owner;
 		uint32_t frames;
@@ -88,6 +89,51 @@ static void a_user_whose_time_is_up_gets_no_more_names(UNUSED_STATE)
 		image_unref(images[item - files]);
 		count += item->frames;
 	}
+}
+
+static const char *name_at(const struct profile *profile, uint32_t location)
+{
+	uint32_t function = profile_location(profile, location)->lines[0].function;
+
+	return profile_string(profile, profile_function(profile, function)->name);
+}
+
+/* Each round asks for other addresses, so that the cache answers from the ranges around its own. */
+static void cached_names_equal_those_from_the_tables(UNUSED_STATE)
+{
+	enum {
+		COUNT = 500
+	};
+	/* The first is too small for one round, and is emptied again and again. */
+	const size_t cache_sizes[] = { 8 << 10, 1 << 20 };
+	struct image *image = image_from_file("/proc/self/exe");
+
+	assert_true(image_load(image));
+
+	const GElf_Phdr *code = image_segment_at_address(image, image->module.entry);
+
+	for (size_t size = 0; size < ARRAY_SIZE(cache_sizes); size++) {
+		struct name_cache *cache = name_cache_new(cache_sizes[size]);
+
+		for (uint64_t round = 0; round < 8; round++) {
+			scoped(profile_drop) struct profile *profile = profile_new();
+			struct symbolize_options options = { .offline = true };
+			struct frame frames[COUNT];
+			uint32_t plain[COUNT], cached[COUNT];
+
+			for (size_t i = 0; i < COUNT; i++)
+				frames[i] = (struct frame){ code->p_vaddr + i * 131 + round * 17,
+							    image, FRAME_NATIVE };
+			frame_locations_add(profile, frames, COUNT, &options, plain);
+			options.cache = cache;
+			frame_locations_add(profile, frames, COUNT, &options, cached);
+			for (size_t i = 0; i < COUNT; i++)
+				assert_string_equal(name_at(profile, cached[i]),
+						    name_at(profile, plain[i]));
+		}
+		name_cache_free(cache);
+	}
+	image_unref(image);
 }
 
 static void workers_answer_is_checked(UNUSED_STATE)
@@ -133,6 +179,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(modules_and_bpf_programs_are_mappings),
 		cmocka_unit_test(a_user_whose_time_is_up_gets_no_more_names),
+		cmocka_unit_test(cached_names_equal_those_from_the_tables),
 		cmocka_unit_test(workers_answer_is_checked),
 	};
 
