@@ -370,6 +370,17 @@ def test_missing_binary_gets_a_warning(program, convert):
     assert re.search(f"{program.PATH} is not in this machine's.*--symfs", profile.stderr)
 
 
+@pytest.mark.parametrize("binary", ["stripped", "missing"])
+def test_report_names_the_profile_later(binary, program, convert, symfs, tmp_path):
+    if binary == "stripped":
+        output_of("aarch64-linux-gnu-strip", symfs / program.PATH[1:])
+    profile = convert(one_operation(program), root=symfs if binary == "stripped" else None)
+    assert AXPY not in counts(profile)
+    assert ("report --debug-dir" in profile.stderr) == (binary == "stripped")
+    program.install(tmp_path / "debug")
+    assert AXPY in output_of(UNSPOOL, "report", "--debug-dir", tmp_path / "debug", profile.path)
+
+
 def test_path_cannot_lead_out_of_symfs_or_to_a_fifo(program, convert, symfs):
     os.mkfifo(symfs / "fifo")
     for path in "/fifo", f"/../../../../../..{program.file}":
