@@ -38,7 +38,8 @@ static __always_inline void task_capture(struct sample_record *record, struct ta
 	BPF_CORE_READ_INTO(&record->comm, task, group_leader, comm);
 }
 
-/* The verifier lets a program read its context only at constant offsets, so the loop is unrolled.
+/*
+ * The verifier lets a program read its context only at constant offsets, so the loop is unrolled.
  */
 static __always_inline void interrupted_registers_capture(struct slot *slot,
 							  const volatile uint64_t *interrupted)
@@ -127,7 +128,8 @@ static __always_inline bool capture(void *context, const volatile uint64_t *inte
 	record->stack_cut = false;
 	task_capture(record, task);
 	interrupted_registers_capture(slot, interrupted);
-	/* Without its own names, the sample could get those of earlier code at the same addresses.
+	/*
+	 * Without its own names, the sample could get those of earlier code at the same addresses.
 	 */
 	if (!kernel_stack_capture(slot, context, interrupted)) {
 		count(COUNTER_RING_FULL);

@@ -64,7 +64,8 @@ static inline bool is_call(uint32_t word)
 	return (word & 0xfc000000) == 0x94000000 || (word & 0xfffffc1f) == 0xd63f0000;
 }
 
-/* Whether @word is an ldp, an ldr or a mov of a whole register, with register @number as a target.
+/*
+ * Whether @word is an ldp, an ldr or a mov of a whole register, with register @number as a target.
  */
 static inline bool is_load_of(uint32_t word, uint32_t number)
 {

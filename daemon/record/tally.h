@@ -10,8 +10,8 @@
 /* Everything but the stack that tells samples apart. */
 struct tally_labels {
 	struct sample_task task;
-	uint32_t packed; /* 0 if the sample has no other labels, or 1 + their id in `packed_labels`
-			  */
+	/* 0 if the sample has no other labels, or 1 + their id in `packed_labels`. */
+	uint32_t packed;
 	uint32_t status; /* enum unwind_status */
 };
 

@@ -61,7 +61,8 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, 
 
 	uint64_t end = monotonic_now();
 
-	/* A walk that only follows cached rules is slow only if the machine is, and costs nothing.
+	/*
+	 * A walk that only follows cached rules is slow only if the machine is, and costs nothing.
 	 */
 	if (job->view.was_unusual)
 		job->cost += end - start;
@@ -131,7 +132,8 @@ void worker_pool_run(struct worker_pool *pool)
 	array_for_each(job, &pool->batch) {
 		struct process *process = job->process;
 
-		/* A job delayed only one of the threads, unless it was costly and stopped them all.
+		/*
+		 * A job delayed only one of the threads, unless it was costly and stopped them all.
 		 */
 		if (threads > 1 && job->cost <= COSTLY_WALK_TIME)
 			job->cost /= threads;

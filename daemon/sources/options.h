@@ -28,7 +28,8 @@ struct capture_options {
 
 	/* Enforce budgets as soon as samples are a second late, even if none would be lost. */
 	bool limits_lag;
-	/* Close the files of programs that have no samples, so that they do not block an unmount.
+	/*
+	 * Close the files of programs that have no samples, so that they do not block an unmount.
 	 */
 	bool closes_idle_files;
 	/* Let slow timers tick only once for each sample: see ticks_per_sample(). */

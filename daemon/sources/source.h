@@ -86,7 +86,8 @@ struct source {
 	size_t max_stack;
 	uint64_t rate; /* samples a second on a busy CPU, which decides the number of workers */
 
-	/* The registers that were asked for, perhaps none. NULL if samples have no `interrupted`.
+	/*
+	 * The registers that were asked for, perhaps none. NULL if samples have no `interrupted`.
 	 */
 	const struct register_list *registers;
 	const char *vector_means; /* how vector registers are read, in words; NULL if none are */

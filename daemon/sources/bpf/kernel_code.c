@@ -265,7 +265,8 @@ bool kernel_code_is_stale_link(struct kernel_code *code, const struct frame *pre
 	/* Only an interrupted frame is at an instruction's first byte; a caller is at its last. */
 	if (previous->address % 4 || previous->owner != frame->owner)
 		return false;
-	/* Outside the kernel proper, an image is one function. Code without a name has address 0.
+	/*
+	 * Outside the kernel proper, an image is one function. Code without a name has address 0.
 	 */
 	if (frame->owner != code->image || previous->address == frame->address)
 		return true;

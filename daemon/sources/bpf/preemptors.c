@@ -32,7 +32,8 @@ static void *preemptor_run(void *argument)
 	};
 
 	pthread_setname_np(pthread_self(), "unspool-preempt");
-	/* Any other result would repeat at once, and at this priority the loop would take the CPU.
+	/*
+	 * Any other result would repeat at once, and at this priority the loop would take the CPU.
 	 */
 	while (poll(sources, 2, -1) == 1 && sources[0].revents == POLLIN)
 		perf_buffer__consume(self->wakeup);
