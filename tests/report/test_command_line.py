@@ -89,6 +89,21 @@ def test_a_refusal_says_what_would_be_accepted(arguments, message):
     assert message in refusal(*arguments.split())
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_docs_show_every_option(tables, pages, command):
+    """A page may show an option by its letter, and a setting of the daemon by its key."""
+    text = "\n".join(text for path, text in pages.items() if "development" not in path.parts)
+
+    def is_shown(row):
+        forms = [f"--{name}" for name in spellings(row)]
+        forms += [f"-{row['letter']}"] if "letter" in row else []
+        forms += [f"`{row['name']}", f"{row['name']} ="] if command == "daemon" else []
+        return any(re.search(rf"(?<![\w-]){form}(?![\w-])", text) for form in forms)
+
+    missing = [row["name"] for row in tables[command] if not is_shown(row)]
+    assert not missing, f"the docs do not show these options of `{command}`: {missing}"
+
+
 def test_every_option_in_the_docs_exists(tables, pages):
     """Looks at the examples that run a command, and at the first cell of each table's rows."""
     known = {command: {"help", "version", *(name for row in rows for name in spellings(row))}
