@@ -195,6 +195,14 @@ void copy_sample(struct copier *copier, uint32_t id, const int64_t *values)
 			   copier->stack.items, sample->depth, values);
 }
 
+void copy_sample_with_stack(struct copier *copier, uint32_t id)
+{
+	uint32_t set = copy_label_set(copier, profile_sample(copier->from, id)->label_set);
+
+	profile_add_sample(copier->to, set, copier->stack.items, copier->stack.count,
+			   profile_values(copier->from, id));
+}
+
 void copy_samples(struct copier *copier)
 {
 	for (size_t id = 0; id < intern_count(&copier->from->samples); id++)

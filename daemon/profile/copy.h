@@ -60,6 +60,8 @@ void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
 /* Copies the @locations, and leaves their new ids in `copier->stack`. */
 void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth);
 void copy_sample(struct copier *copier, uint32_t id, const int64_t *values);
+/* Copies the labels and values of sample @id, and gives it the stack in `copier->stack`. */
+void copy_sample_with_stack(struct copier *copier, uint32_t id);
 void copy_samples(struct copier *copier);
 
 /*

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/profile/copy.h"
+#include "daemon/profile/language.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/notices.h"
 
@@ -150,7 +151,9 @@ static struct profile *copy_negated(const struct profile *base)
 	account_absorb_earlier_losses(&to->base_account);
 	to->comments.count = 0;
 	array_for_each(comment, &base->comments) {
-		if (comment_is_notice(profile_string(base, *comment)))
+		const char *text = profile_string(base, *comment);
+
+		if (comment_is_notice(text) || comment_is_interpreter(text))
 			array_append(&to->comments, copy_string(&copier, *comment));
 	}
 	return to;

@@ -2,6 +2,7 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/base/text.h"
+#include "daemon/profile/language.h"
 
 /* Profilers and /proc/PID/maps give these names to user-space memory that is not a file. */
 static const char *const user_prefixes[] = {
@@ -15,5 +16,5 @@ bool is_kernel_mapping(const char *path)
 		if (text_starts_with(path, user_prefixes[i]))
 			return false;
 	}
-	return *path == '[';
+	return *path == '[' && !language_of_mapping(path);
 }

@@ -44,15 +44,6 @@ int profile_narrow(struct profile **profile, const char *name)
 	return 0;
 }
 
-/* Adds sample @id with the stack that the copier holds. */
-static void sample_add_with_stack(struct copier *copier, uint32_t id)
-{
-	uint32_t set = copy_label_set(copier, profile_sample(copier->from, id)->label_set);
-
-	profile_add_sample(copier->to, set, copier->stack.items, copier->stack.count,
-			   profile_values(copier->from, id));
-}
-
 static uint32_t group_add(struct copier *copier, uint32_t set, const char *key)
 {
 	const struct profile_label *label = profile_find_label(copier->from, set, key);
@@ -78,7 +69,7 @@ void profile_group(struct profile **profile, const char *key)
 
 		copy_stack(&copier, sample->locations, sample->depth);
 		array_append(&copier.stack, roots[sample->label_set]);
-		sample_add_with_stack(&copier, id);
+		copy_sample_with_stack(&copier, id);
 	}
 	profile_replace(profile, copier.to);
 }
@@ -187,7 +178,7 @@ int profile_prune(struct profile **profile)
 
 	for (size_t id = 0; id < intern_count(&from->samples); id++) {
 		stack_prune(&copier, profile_sample(from, id), dropped);
-		sample_add_with_stack(&copier, id);
+		copy_sample_with_stack(&copier, id);
 	}
 	profile_replace(profile, copier.to);
 	return 0;

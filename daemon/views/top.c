@@ -6,6 +6,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
+#include "daemon/profile/language.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/origin.h"
@@ -281,7 +282,8 @@ static void comments_write(const struct table *table, FILE *file)
 		const char *comment = profile_string(profile, *id);
 
 		/* Every recording has its origin, which would crowd out the other comments. */
-		if (!comment_is_notice(comment) && !comment_is_origin(comment))
+		if (!comment_is_notice(comment) && !comment_is_origin(comment) &&
+		    !comment_is_interpreter(comment))
 			array_append(&comments, comment);
 	}
 	/* If a merge has many comments, none is shown, since the first few would mislead. */
