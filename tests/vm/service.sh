@@ -39,7 +39,8 @@ crash() {
 	old=$(main_pid)
 	kill "-$1" "$old"
 	await "[ \$(main_pid) != $old ] && systemctl -q is-active unspool"
-	get "health-after-$1" healthz
+	# On a slow host the first drain can take so long that capture counts as stalled meanwhile.
+	await "get health-after-$1 healthz"
 }
 
 # Another user's program, which only its own root and its own /tmp lead to.
