@@ -152,6 +152,22 @@ static bool is_folder(int parent, const struct dirent *entry)
 	return fstatat(parent, entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
 }
 
+/* Most files in a tree of sources or an installed system can be passed over without a read. */
+static bool may_be_linked_file(const char *name)
+{
+	static const char *const others[] = { ".c",   ".cc",  ".cpp",  ".d",  ".go",   ".gz",
+					      ".h",   ".hpp", ".html", ".js", ".json", ".md",
+					      ".mo",  ".o",   ".png",  ".py", ".pyc",  ".rs",
+					      ".svg", ".txt", ".xml" };
+	const char *extension = strrchr(name, '.');
+
+	for (size_t i = 0; extension && i < ARRAY_SIZE(others); i++) {
+		if (!strcmp(extension, others[i]))
+			return false;
+	}
+	return true;
+}
+
 static void folder_index(struct search *search, const char *path)
 {
 	scoped(dir_drop) DIR *folder = opendir(path);
@@ -168,7 +184,7 @@ static void folder_index(struct search *search, const char *path)
 
 		if (is_folder(dirfd(folder), entry)) {
 			array_append(&search->folders, take(child));
-		} else {
+		} else if (may_be_linked_file(entry->d_name)) {
 			scoped(elf_file_drop) struct elf_file *file =
 				elf_open_at(dirfd(folder), entry->d_name);
 
