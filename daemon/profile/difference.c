@@ -6,6 +6,7 @@
 #include "daemon/profile/language.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/notices.h"
+#include "daemon/profile/truncation.h"
 
 #define BASE_TEXT "true"
 
@@ -153,7 +154,8 @@ static struct profile *copy_negated(const struct profile *base)
 	array_for_each(comment, &base->comments) {
 		const char *text = profile_string(base, *comment);
 
-		if (comment_is_notice(text) || comment_is_interpreter(text))
+		if (comment_is_notice(text) || comment_is_interpreter(text) ||
+		    comment_hides_truncation(text))
 			array_append(&to->comments, copy_string(&copier, *comment));
 	}
 	return to;

@@ -6,6 +6,8 @@
 #include "daemon/base/text.h"
 #include "daemon/profile/clone_suffix.h"
 #include "daemon/profile/copy.h"
+#include "daemon/profile/language.h"
+#include "daemon/profile/truncation.h"
 
 /* The kernel cuts a task's name to TASK_COMM_LEN - 1 bytes. */
 #define MAX_COMM_LENGTH 15
@@ -14,15 +16,21 @@
 enum {
 	TESTED = 1,
 	FOCUSED = 2,
-	IGNORED = 4
+	IGNORED = 4,
+	SHOWN = 8,
+	HIDDEN = 16
 };
+
+/* In a copier's map of locations, this stands for one that has no frame left. */
+#define NO_FRAME_LEFT UINT32_MAX
 
 struct selection {
 	const struct profile *profile;
 	const struct filter *filter;
 	/* These cache the match flags by string, by a function's name, and by location. */
 	uint8_t *strings, *functions, *locations;
-	const uint8_t *other_names; /* see profile_filter_with() */
+	const struct other_names *other_names; /* may be NULL */
+	bool has_hidden_truncation;
 };
 
 void filter_deinit(struct filter *filter)
@@ -34,6 +42,8 @@ void filter_deinit(struct filter *filter)
 	free(filter->labels.items);
 	pattern_free(filter->focus);
 	pattern_free(filter->ignore);
+	pattern_free(filter->show);
+	pattern_free(filter->hide);
 	*filter = (struct filter){ 0 };
 }
 
@@ -111,7 +121,9 @@ static bool labels_match(const struct selection *selection, uint32_t set)
 uint8_t filter_match_text(const struct filter *filter, const char *text)
 {
 	return TESTED | (filter->focus && pattern_matches(filter->focus, text) ? FOCUSED : 0) |
-	       (filter->ignore && pattern_matches(filter->ignore, text) ? IGNORED : 0);
+	       (filter->ignore && pattern_matches(filter->ignore, text) ? IGNORED : 0) |
+	       (filter->show && pattern_matches(filter->show, text) ? SHOWN : 0) |
+	       (filter->hide && pattern_matches(filter->hide, text) ? HIDDEN : 0);
 }
 
 static uint8_t string_match(struct selection *selection, string_id id)
@@ -136,24 +148,42 @@ static uint8_t function_name_match(struct selection *selection, string_id id)
 		       (origin ? filter_match_text(selection->filter, origin) : 0);
 }
 
-static uint8_t location_match(struct selection *selection, uint32_t id)
+/* Matches line @index of location @id. A location without lines has one frame, of index 0. */
+static uint8_t frame_match(struct selection *selection, uint32_t id, size_t index)
 {
 	const struct profile *profile = selection->profile;
 	const struct profile_location *location = profile_location(profile, id);
-	uint8_t flags = TESTED | (selection->other_names ? selection->other_names[id] : 0);
+	const struct other_names *others = selection->other_names;
+	uint8_t flags = others ? others->flags[others->starts[id + 1] - 1 - index] : 0;
+	uint8_t of_module =
+		location->mapping == PROFILE_NO_MAPPING
+			? TESTED
+			: string_match(selection, location_mapping(profile, location).path);
 
+	/* pprof never shows a bare address, even if its module matches. */
+	if (!location->line_count)
+		return flags | (of_module & ~SHOWN);
+
+	const struct profile_function *function =
+		profile_function(profile, location->lines[index].function);
+
+	/* In Python, Encoder.default is a method, and not a clone of Encoder. */
+	flags |= location_language(profile, location)
+			 ? string_match(selection, function->name)
+			 : function_name_match(selection, function->name);
+	return flags | of_module | string_match(selection, function->file);
+}
+
+static uint8_t location_match(struct selection *selection, uint32_t id)
+{
 	if (selection->locations[id])
 		return selection->locations[id];
-	for (size_t i = 0; i < location->line_count; i++) {
-		const struct profile_function *function =
-			profile_function(profile, location->lines[i].function);
 
-		flags |= function_name_match(selection, function->name);
-		flags |= string_match(selection, function->file);
-	}
-	if (location->mapping != PROFILE_NO_MAPPING)
-		flags |= string_match(selection, profile_mapping(profile, location->mapping)->path);
-	return selection->locations[id] = flags;
+	size_t count = profile_location(selection->profile, id)->line_count ?: 1;
+
+	for (size_t i = 0; i < count; i++)
+		selection->locations[id] |= frame_match(selection, id, i);
+	return selection->locations[id];
 }
 
 static bool stack_matches(struct selection *selection, const struct profile_sample *sample)
@@ -166,13 +196,83 @@ static bool stack_matches(struct selection *selection, const struct profile_samp
 	return (flags & (FOCUSED | IGNORED)) == FOCUSED;
 }
 
+static bool frame_stays(struct selection *selection, uint32_t id, size_t index)
+{
+	uint8_t flags = frame_match(selection, id, index) | (selection->filter->show ? 0 : SHOWN);
+
+	return (flags & (SHOWN | HIDDEN)) == SHOWN;
+}
+
+/* Copies the frames of location @id that stay. Returns its entry for the copier's map. */
+static uint32_t location_frames_copy(struct selection *selection, struct copier *copier,
+				     uint32_t id)
+{
+	const struct profile_location *location = profile_location(selection->profile, id);
+	struct profile_location copy = *location;
+
+	if (!location->line_count)
+		return frame_stays(selection, id, 0) ? 1 + copy_location(copier, id, 0)
+						     : NO_FRAME_LEFT;
+	copier->lines.count = 0;
+	for (size_t i = 0; i < location->line_count; i++) {
+		struct profile_line line = location->lines[i];
+
+		if (!frame_stays(selection, id, i))
+			continue;
+		line.function = copy_function(copier, line.function);
+		array_append(&copier->lines, line);
+	}
+	if (!copier->lines.count)
+		return NO_FRAME_LEFT;
+	copy.line_count = copier->lines.count;
+	if (copy.mapping != PROFILE_NO_MAPPING)
+		copy.mapping = copy_mapping(copier, copy.mapping);
+	return 1 + profile_add_location_like(copier->to, &copy, copier->lines.items);
+}
+
+static void sample_frames_copy(struct selection *selection, struct copier *copier, uint32_t id)
+{
+	const struct profile_sample *sample = profile_sample(selection->profile, id);
+	bool hides_truncation = false;
+
+	copier->stack.count = 0;
+	for (size_t i = 0; i < sample->depth; i++) {
+		uint32_t location = sample->locations[i], *entry = &copier->locations[location];
+
+		if (!*entry)
+			*entry = location_frames_copy(selection, copier, location);
+		if (*entry != NO_FRAME_LEFT)
+			array_append(&copier->stack, *entry - 1);
+		else
+			hides_truncation |= location_marks_truncation(selection->profile, location);
+	}
+	if (!copier->stack.count)
+		return;
+	selection->has_hidden_truncation |= hides_truncation;
+	copy_sample_with_stack(copier, id);
+}
+
+static int patterns_check(const struct filter *filter)
+{
+	const struct pattern *patterns[] = { filter->focus, filter->ignore, filter->show,
+					     filter->hide };
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+		int r = pattern_check(patterns[i]);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
 int profile_filter(struct profile **profile, const struct filter *filter)
 {
 	return profile_filter_with(profile, filter, NULL);
 }
 
 int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const uint8_t *matches)
+			const struct other_names *names)
 {
 	const struct profile *from = *profile;
 
@@ -183,7 +283,7 @@ int profile_filter_with(struct profile **profile, const struct filter *filter,
 	scoped_free uint8_t *functions = new_array(uint8_t, intern_count(&from->strings));
 	scoped_free uint8_t *locations = new_array(uint8_t, intern_count(&from->locations));
 	scoped_free bool *label_sets = new_array(bool, intern_count(&from->label_sets));
-	struct selection selection = { from, filter, strings, functions, locations, matches };
+	struct selection selection = { from, filter, strings, functions, locations, names, false };
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
 
 	for (size_t id = 0; id < intern_count(&from->label_sets); id++)
@@ -191,14 +291,18 @@ int profile_filter_with(struct profile **profile, const struct filter *filter,
 	for (size_t id = 0; id < intern_count(&from->samples); id++) {
 		const struct profile_sample *sample = profile_sample(from, id);
 
-		if (label_sets[sample->label_set] && stack_matches(&selection, sample))
+		if (!label_sets[sample->label_set] || !stack_matches(&selection, sample))
+			continue;
+		if (filter_selects_frames(filter))
+			sample_frames_copy(&selection, &copier, id);
+		else
 			copy_sample(&copier, id, profile_values(from, id));
 	}
+	if (selection.has_hidden_truncation && !profile_hides_truncation(copier.to))
+		profile_add_comment(copier.to, HIDDEN_TRUNCATION_COMMENT);
 
-	int r = pattern_check(filter->focus);
+	int r = patterns_check(filter);
 
-	if (r == 0)
-		r = pattern_check(filter->ignore);
 	if (r < 0) {
 		profile_free(copier.to);
 		return r;

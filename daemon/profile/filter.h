@@ -1,4 +1,5 @@
-/* Selects a profile's samples by their labels and by what is on their stacks. */
+/* Selects a profile's samples by their labels and stacks, and selects the frames of those stacks.
+ */
 #pragma once
 
 #include "daemon/profile/pattern.h"
@@ -18,6 +19,12 @@ struct filter {
 	 * frees them.
 	 */
 	struct pattern *focus, *ignore;
+	/*
+	 * Of the stacks that are selected, only the frames that match `show` and do not match
+	 * `hide` stay. Each inlined call counts as a frame. A sample without any such frame is left
+	 * out.
+	 */
+	struct pattern *show, *hide;
 };
 
 void filter_deinit(struct filter *filter);
@@ -29,9 +36,15 @@ void filter_deinit(struct filter *filter);
  */
 void filter_add_label(struct filter *filter, const char *key, const char *value);
 
+static inline bool filter_selects_frames(const struct filter *filter)
+{
+	return filter->show || filter->hide;
+}
+
 static inline bool filter_is_empty(const struct filter *filter)
 {
-	return !filter->labels.count && !filter->focus && !filter->ignore;
+	return !filter->labels.count && !filter->focus && !filter->ignore &&
+	       !filter_selects_frames(filter);
 }
 
 /*
@@ -43,9 +56,13 @@ int profile_filter(struct profile **profile, const struct filter *filter);
 /* Returns flags that say which of the patterns match @text. Flags can be combined with `|`. */
 uint8_t filter_match_text(const struct filter *filter, const char *text);
 
-/*
- * Like profile_filter(), for locations that also go by names which the profile does not hold.
- * @matches has, for each location, the flags from filter_match_text() for those names.
- */
+/* The matches of names which the profile does not hold, such as the texts of a report's rows. */
+struct other_names {
+	/* The frames of location N, outermost first, have flags[starts[N]..starts[N + 1]). */
+	const uint8_t *flags; /* from filter_match_text() */
+	const size_t *starts;
+};
+
+/* Like profile_filter(), for frames that also go by other @names. */
 int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const uint8_t *matches);
+			const struct other_names *names);

@@ -14,6 +14,7 @@
 #include "daemon/base/text.h"
 #include "daemon/profile/difference.h"
 #include "daemon/profile/notices.h"
+#include "daemon/profile/truncation.h"
 #include "daemon/views/flamegraph_assets.h"
 #include "daemon/views/stack_names.h"
 
@@ -268,6 +269,8 @@ static void header_write(const struct profile *profile, const struct flamegraph_
 	text_write(file, ",\"notices\":", notices);
 	text_write(file, ",\"accountComments\":", account_comments);
 	fprintf(file, ",\"hasBase\":%s", options->has_base ? "true" : "false");
+	fprintf(file, ",\"hidesTruncation\":%s",
+		profile_hides_truncation(profile) ? "true" : "false");
 	side_write(file, "current", profile_account(profile));
 	side_write(file, "base", profile->base_account);
 	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);

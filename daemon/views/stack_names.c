@@ -6,6 +6,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/profile/kernel_mapping.h"
+#include "daemon/profile/truncation.h"
 #include "daemon/views/rows/find_copies.h"
 #include "daemon/views/rows/function_rows.h"
 
@@ -24,7 +25,7 @@ static bool is_in_kernel(const struct profile *profile, const struct profile_loc
 /* Folded text from perf marks kernel and inlined frames with a suffix. */
 static uint32_t name_flags(const char *name)
 {
-	return (text_starts_with(name, "[truncated") ? FRAME_TRUNCATED : 0) |
+	return (name_marks_truncation(name) ? FRAME_TRUNCATED : 0) |
 	       (text_ends_with(name, "_[k]") ? FRAME_KERNEL : 0) |
 	       (text_ends_with(name, "_[i]") ? FRAME_INLINED : 0);
 }

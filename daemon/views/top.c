@@ -10,6 +10,7 @@
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/origin.h"
+#include "daemon/profile/truncation.h"
 #include "daemon/views/stack_names.h"
 
 enum {
@@ -225,15 +226,18 @@ static void amount_write(const struct table *table, FILE *file)
 	const struct profile *profile = table->profile;
 	char current[CELL_SIZE], whole[CELL_SIZE], samples[CELL_SIZE + 16] = "";
 	const char *type = profile_string(profile, profile->sample_types.items[table->type].type);
-	double truncated = table->truncated ? table->truncated / table->shown.current : 0;
+	double share = table->truncated ? table->truncated / table->shown.current : 0;
+	scoped_free char *truncated = profile_hides_truncation(profile)
+					      ? string_format("%s", "?")
+					      : string_format("%.1f%%", percent_rounded_up(share));
 	scoped_free char *loss = loss_describe(&profile->account);
 
 	if (table->samples)
 		snprintf(samples, sizeof(samples), " in %" PRId64 " samples", table->samples);
 	heading_line_write(table,
-			   string_format("%s: %s%s; %.1f%% truncated%s", type,
+			   string_format("%s: %s%s; %s truncated%s", type,
 					 sum_format(table, table->shown.current, current), samples,
-					 percent_rounded_up(truncated), loss),
+					 truncated, loss),
 			   file);
 	if (table->has_base)
 		change_write(table, file);

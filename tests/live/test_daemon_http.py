@@ -103,6 +103,12 @@ def test_a_stored_range_is_merged_and_filtered(lab):
     assert selected(f"pid={targets[0].pid}") == expected(stored.labelled(pid=targets[0].pid))
     assert selected("thread=work*&focus=descend") == expected(
         stored.labelled(thread="working").through("descend"))
+    descending = stored.through("descend")
+    assert selected("show=^descend$&hide=") == descending.tally(
+        lambda stack: ("descend",) * stack.names.count("descend"))
+    assert selected("focus=descend&hide=^descend$") == descending.tally(
+        lambda stack: tuple(name for name in stack.names if name != "descend"))
+    assert b'"descend"' not in daemon.get("/?hide=descend").body
     one = max(map(Profile, daemon.files()), key=lambda profile: profile.stacks.samples)
     middle = time.strftime("%FT%T", time.gmtime(one.start + 0.05))
     middle += f".{int((one.start + 0.05) % 1 * 1000):03}Z"
@@ -185,7 +191,8 @@ def test_bad_requests_are_refused_with_a_cure(lab, idle):
     daemon = Daemon(lab, idle)
     paths = [SCRAPE + text for text in ["0", "-1", "", "x", "1.5", "1e2", "601", "9" * 30, "%0a"]]
     paths += [f"/profile?{query}" for query in [
-        "since=soon", "since=1h&until=2h", "colour=red", "focus=(", "focus=a&focus=b"]]
+        "since=soon", "since=1h&until=2h", "colour=red", "focus=(", "focus=a&focus=b", "show=(",
+        "hide=a&hide=b"]]
     for path in paths:
         answer = daemon.get(path)
         assert answer.status == 400 and re.fullmatch(rb".+; .+\n", answer.body), path

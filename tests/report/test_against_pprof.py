@@ -72,6 +72,46 @@ def test_focus_and_ignore(real, flag):
     assert_same([f"--{flag}", pattern, real[0]], [f"-{flag}={pattern}", real[0]])
 
 
+@pytest.mark.parametrize("flag", ["show", "hide"])
+def test_show_and_hide(real, flag):
+    assert_same([f"--{flag}", real[2], real[0]], [f"-{flag}={real[2]}", real[0]])
+    assert_same([f"--{flag}", real[2], "--base", *real[:2]],
+                [f"-{flag}={real[2]}", "-diff_base", *real[:2]])
+
+
+@pytest.mark.parametrize("options", [
+    "show=inner", "show=outer", "show=middle|main", "hide=inner", "hide=outer", "hide=middle",
+    "hide=^(outer|middle|inner)$", "hide=main|alone", "show=b.h", "hide=b.h", "show=/bin/app",
+    "hide=/bin/app", "hide=libc", "hide=nothing", "hide=(0x)", "show=a.c hide=outer",
+    "focus=inner hide=inner", "focus=(inner) show=main", "ignore=read show=main|alone",
+    "hide=malloc"])
+def test_show_and_hide_keep_the_same_frames(options, tmp_path):
+    """The profile has inlined calls, a bare address, an empty stack and frames to drop."""
+    inlined = ("outer@a.c:1", "middle@b.h:2", "inner@b.h:3")
+    builder = Builder()
+    library = builder.message.mapping[1]
+    library.filename = builder.string("/lib/libc.so")
+    library.memory_start, library.memory_limit = 1 << 32, 2 << 32
+    builder.add(["main@a.c:9", inlined], 1).add([inlined, "sys_read"], 2).add(["alone"], 4)
+    builder.add([], 8).add(["main@a.c:9", "bare"], 16).add(["bare"], 32)
+    builder.add(["main@a.c:9", "malloc", "grow"], 64)
+    del builder.message.location[builder.location("bare") - 1].line[:]
+    builder.message.drop_frames = builder.string("malloc")
+    path = builder.save(tmp_path / "all.pb.gz")
+    ours, theirs = ([dashes + option for option in options.split()] for dashes in ("--", "-"))
+    report(*ours, path, "-o", tmp_path / "ours.pb.gz")
+    output_of("go", "tool", "pprof", "-symbolize=none", "-proto", *theirs, "-output",
+              tmp_path / "theirs.pb.gz", path)
+    assert content(tmp_path / "ours.pb.gz")[0] == content(tmp_path / "theirs.pb.gz")[0] != {}
+    assert folded(*ours, path) == folded(tmp_path / "theirs.pb.gz")
+
+
+def test_samples_that_lose_every_frame_still_count_in_the_whole(shop):
+    assert_same(["--show=parse", shop], ["-show=parse", shop])
+    assert_same(["--show=parse", "--relative", shop],
+                ["-show=parse", "-relative_percentages", shop])
+
+
 def test_label_and_relative_shares(real):
     assert_same(["--label", real[3], "--relative", real[0]],
                 [f"-tagfocus={real[3]}", "-relative_percentages", real[0]])

@@ -173,7 +173,8 @@ def test_limits_on_what_a_few_bytes_can_stand_for():
 
 def test_patterns_that_would_never_end():
     builder = Builder().add(["main", "a" * 60 + "!b"], 1)
-    assert "nested repetition" in refusal("-", "--focus=(a+)+b", stdin=builder.bytes())
+    for option in "focus", "show", "hide":
+        assert "nested repetition" in refusal("-", f"--{option}=(a+)+b", stdin=builder.bytes())
     for pattern in "(a+)+", "(((a{999}){999}){999})", "(":
         builder.message.drop_frames = builder.string(pattern)
         result = run_report("-", stdin=builder.bytes(), under=UNDER_A_CAP)

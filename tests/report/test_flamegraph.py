@@ -47,6 +47,12 @@ def test_first_view(show, shop):
     assert page.hover("serve")["Total"] == "60 (60.00%)"
 
 
+def test_hidden_frames(show, shop):
+    page = show("--show=query|parse", "--hide=parse", shop)
+    assert page.rows() == [["all"], ["query"]]
+    assert page.text("#summary").startswith("cpu: 250 ms in 25 samples  ·  ? truncated")
+
+
 def test_zoom_and_back(show, shop):
     page = show(shop)
     page.click("serve")

@@ -315,6 +315,14 @@ def test_the_next_step_of_record_works(lab):
     assert '"descend"' in (lab.folder / "flame.html").read_text()
 
 
+def test_stacks_whose_marker_is_hidden_do_not_count_as_whole(shop, tmp_path):
+    assert "; 5.0% truncated" in report("--hide=main", shop)
+    assert "; 0.0% truncated" in report("--show=parse", shop)
+    report("--show=query", shop, "-o", tmp_path / "shown.pb.gz")
+    for text in report("--show=query", shop), report("--base", tmp_path / "shown.pb.gz", shop):
+        assert "; ? truncated" in text and "their markers are hidden" in text
+
+
 def test_demo(lab):
     status, output, summary = lab.spawn(ROOT / "scripts/demo", lab.folder).finish()
     assert status == 0 and "% complete" in summary

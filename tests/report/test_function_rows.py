@@ -182,6 +182,16 @@ def test_a_pasted_row_is_found_after_the_other_of_its_name_is_filtered_out(first
     assert not other
 
 
+def test_a_pasted_row_is_shown_or_hidden_alone():
+    stack = ["main@m.c:1", ("helper@a.c:1", "helper@b.c:2"), "[unknown]"]
+    content = Builder().add(stack, 1).bytes()
+    assert folded("-", stdin=content) == {"main;helper [a.c];helper [b.c];[unknown]": 1}
+    assert top_rows(report("--by=file", "--show=helper [b.c]", "-", stdin=content)).keys() == {
+        "b.c"}
+    assert top_rows(report("--by=file", "--hide=helper [b.c]", "--hide=[unknown]", "-",
+                           stdin=content)).keys() == {"m.c", "a.c"}
+
+
 def test_a_group_after_a_functions_name_is_still_a_regular_expression():
     profile = Functions().entry("parse", 1, "_Z5parsei").entry("parse_xml", 2)
     assert folded("--focus=parse(_json|_xml)", "-", stdin=profile.bytes()) == {"parse_xml": 2}

@@ -151,8 +151,13 @@ static int named_profile_add(const struct loader *loader, struct profile **profi
 
 	if (r < 0)
 		return error_set(r, "cannot use %s: %s", name, error_message(r));
-	/* A pprof file keeps the patterns of frames to hide, for its next reader to apply. */
-	r = options->format->is_lossless ? 0 : profile_prune(profile);
+	/*
+	 * A pprof file keeps the patterns of frames to hide, for its next reader to apply. But
+	 * --show and --hide may remove the frames that those patterns look for.
+	 */
+	r = options->format->is_lossless && !filter_selects_frames(&options->filter)
+		    ? 0
+		    : profile_prune(profile);
 	if (r < 0) {
 		log_warning("%s asks to hide some frames, but they stay: %s", name,
 			    error_message(r));
@@ -400,7 +405,7 @@ int report_input_load(struct report_input *input, const struct report_sources *s
 	};
 
 	if (patterns_may_name_rows(options))
-		loader.filter.focus = loader.filter.ignore = NULL;
+		loader.filter = (struct filter){ .labels = options->filter.labels };
 	label_keys_choose(&loader);
 	other_files_find(&loader);
 	array_for_each(path, &sources->paths) {

@@ -98,6 +98,20 @@ static int ignore_parse(const struct option_use *use)
 	return pattern_add(use, &options->ignore, &options->filter.ignore);
 }
 
+static int show_parse(const struct option_use *use)
+{
+	struct report_options *options = selection_note(use);
+
+	return pattern_add(use, &options->show, &options->filter.show);
+}
+
+static int hide_parse(const struct option_use *use)
+{
+	struct report_options *options = selection_note(use);
+
+	return pattern_add(use, &options->hide, &options->filter.hide);
+}
+
 static int group_keys_parse(const struct option_use *use)
 {
 	struct report_options *options = use->field;
@@ -167,6 +181,9 @@ const struct option_spec report_option_table[] = {
 	  .parse = focus_parse },
 	{ "ignore", 0, "REGEX", "leave out stacks with a matching function or file",
 	  .parse = ignore_parse },
+	{ "show", 0, "REGEX", "only frames with a matching function or file", .parse = show_parse },
+	{ "hide", 0, "REGEX", "leave out frames with a matching function or file",
+	  .parse = hide_parse },
 	{ "relative", 0, NULL, "give percentages of the selection, not of the whole profile",
 	  SETS_TRUE(relative) },
 	{ "group-by", 0, "KEY[,KEY]", "put these labels at the root of each stack",
@@ -279,6 +296,8 @@ void report_options_deinit(struct report_options *options)
 	free(options->group_keys.items);
 	free(options->focus.items);
 	free(options->ignore.items);
+	free(options->show.items);
+	free(options->hide.items);
 	free(options->note);
 	filter_deinit(&options->filter);
 	debug_dirs_free(options->debug_dirs);

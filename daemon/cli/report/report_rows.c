@@ -34,7 +34,8 @@ static bool any_has_brackets(const struct pattern_texts *texts)
 
 bool patterns_may_name_rows(const struct report_options *options)
 {
-	return any_has_brackets(&options->focus) || any_has_brackets(&options->ignore);
+	return any_has_brackets(&options->focus) || any_has_brackets(&options->ignore) ||
+	       any_has_brackets(&options->show) || any_has_brackets(&options->hide);
 }
 
 /* Prints a pattern that matches only @text. In PCRE2, a backslash quotes any ASCII punctuation. */
@@ -77,62 +78,79 @@ static bool row_resolve(const char *text, const struct named_stacks *stacks,
 	return rows != NULL;
 }
 
-static int alternatives_compile(const struct pattern_texts *texts,
+/* Compiles @texts into one `*pattern`. If @rows_only, a text that is not a row is left out. */
+static int alternatives_compile(const struct pattern_texts *texts, bool rows_only,
 				const struct named_stacks *stacks, struct aliases *aliases,
 				struct pattern **pattern)
 {
-	if (!texts->count)
-		return 0;
-
 	scoped_free char *joined = NULL;
-	size_t size;
+	size_t size, count = 0;
 	FILE *out = allocated(open_memstream(&joined, &size));
 
 	array_for_each(text, texts) {
-		fputs(text > texts->items ? "|" : "", out);
-		if (row_resolve(*text, stacks, aliases))
+		bool is_row = row_resolve(*text, stacks, aliases);
+
+		if (rows_only && !is_row)
+			continue;
+		fputs(count++ ? "|" : "", out);
+		if (is_row)
 			literal_print(*text, out);
 		else
 			fprintf(out, texts->count > 1 ? "(?:%s)" : "%s", *text);
 	}
 	fclose(out);
-	return pattern_compile(allocated(joined), pattern);
+	return count ? pattern_compile(allocated(joined), pattern) : 0;
 }
 
-/* Returns, for each location, which of the filter's patterns match the names of its frames. */
-static uint8_t *locations_match(const struct named_stacks *stacks, const struct aliases *aliases,
-				const struct filter *filter)
+/* Returns, for each of `stacks->by_location`, which of the filter's patterns match its name. */
+static uint8_t *frames_match(const struct named_stacks *stacks, const struct aliases *aliases,
+			     const struct filter *filter)
 {
-	size_t count = intern_count(&stacks->profile->locations);
 	scoped_free uint8_t *names = new_array(uint8_t, intern_count(&stacks->names));
-	uint8_t *matches = new_array(uint8_t, count);
+	uint8_t *matches = new_array(uint8_t, stacks->by_location.count);
 
 	for (size_t id = 0; id < intern_count(&stacks->names); id++)
 		names[id] = filter_match_text(filter, named_stacks_name(stacks, id));
 	array_for_each(alias, aliases)
 		names[alias->name] |= filter_match_text(filter, alias->text);
-	for (size_t id = 0; id < count; id++) {
-		for (size_t at = stacks->starts[id]; at < stacks->starts[id + 1]; at++)
-			matches[id] |=
-				names[named_stacks_frame(stacks, stacks->by_location.items[at])
-					      ->name];
-	}
+	for (size_t at = 0; at < stacks->by_location.count; at++)
+		matches[at] =
+			names[named_stacks_frame(stacks, stacks->by_location.items[at])->name];
 	return matches;
 }
 
 int rows_select(struct profile **profile, const struct report_options *options)
 {
 	scoped(named_stacks_deinit) struct named_stacks stacks = named_stacks_make(*profile);
-	scoped(filter_deinit) struct filter filter = { 0 };
+	/* `of_rows` has only the pasted rows, so any other pattern hides just what pprof's does. */
+	scoped(filter_deinit) struct filter filter = { 0 }, of_rows = { 0 };
 	scoped_free struct aliases aliases = { 0 };
-	int r = alternatives_compile(&options->focus, &stacks, &aliases, &filter.focus);
+	const struct {
+		const struct pattern_texts *texts;
+		struct pattern **pattern;
+		bool rows_only;
+	} patterns[] = {
+		{ &options->focus, &filter.focus, false },
+		{ &options->ignore, &filter.ignore, false },
+		{ &options->show, &filter.show, false },
+		{ &options->hide, &filter.hide, false },
+		{ &options->show, &of_rows.show, true },
+		{ &options->hide, &of_rows.hide, true },
+	};
+	int r = 0;
 
-	if (r == 0)
-		r = alternatives_compile(&options->ignore, &stacks, &aliases, &filter.ignore);
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(patterns); i++)
+		r = alternatives_compile(patterns[i].texts, patterns[i].rows_only, &stacks,
+					 &aliases, patterns[i].pattern);
 	if (r == 0) {
-		scoped_free uint8_t *matches = locations_match(&stacks, &aliases, &filter);
+		struct filter borrowed = { .focus = filter.focus,
+					   .ignore = filter.ignore,
+					   .show = of_rows.show,
+					   .hide = of_rows.hide };
+		scoped_free uint8_t *matches = frames_match(&stacks, &aliases, &borrowed);
 
-		r = profile_filter_with(profile, &filter, matches);
+		r = profile_filter_with(profile, &filter,
+					&(struct other_names){ matches, stacks.starts });
 	}
 	return r < 0 ? error_set(r, "cannot select stacks: %s", error_message(r)) : 0;
 }

@@ -1,7 +1,7 @@
 /*
- * People paste a row of a report, such as `convert(int)` or `helper [other.c]`, into --focus and
- * --ignore. The text that a row adds to a function's name depends on which other functions the
- * report has, so such a pattern can be applied only after all files are merged.
+ * People paste a row of a report, such as `convert(int)` or `helper [other.c]`, into the
+ * options that take patterns. The text that a row adds to a function's name depends on which other
+ * functions the report has, so such a pattern can be applied only after all files are merged.
  */
 #pragma once
 
@@ -11,8 +11,8 @@
 bool patterns_may_name_rows(const struct report_options *options);
 
 /*
- * Applies --focus and --ignore, and also matches them against the names as the report shows them. A
- * pattern that has brackets and is a row's text selects that row alone. The row may come from this
- * report, or from one that selects more samples.
+ * Applies --focus, --ignore, --show and --hide. A pattern that has brackets and is a row's text
+ * selects that row alone. The row may come from this report, or from one that selects more samples.
+ * All patterns of --focus and --ignore are also matched against the names as the report shows them.
  */
 int rows_select(struct profile **profile, const struct report_options *options);

@@ -17,12 +17,14 @@ static int selector_parse(struct query *query, const char *key, const char *valu
 {
 	struct pattern **pattern = !strcmp(key, "focus")    ? &query->filter.focus
 				   : !strcmp(key, "ignore") ? &query->filter.ignore
+				   : !strcmp(key, "show")   ? &query->filter.show
+				   : !strcmp(key, "hide")   ? &query->filter.hide
 							    : NULL;
 
 	if (pattern && *pattern)
 		return error_set(EINVAL, "%s is given twice; join the two with |", key);
 	if (pattern)
-		return pattern_compile(value, pattern);
+		return *value ? pattern_compile(value, pattern) : 0;
 	for (size_t i = 0; query_label_keys[i]; i++) {
 		if (!strcmp(key, query_label_keys[i])) {
 			filter_add_label(&query->filter, key, value);
@@ -31,7 +33,7 @@ static int selector_parse(struct query *query, const char *key, const char *valu
 	}
 	return error_set(
 		EINVAL,
-		"there is no parameter \"%.40s\"; use since, until, focus, ignore, pid, tid, comm, thread, cgroup, unit, container_id or unwind",
+		"there is no parameter \"%.40s\"; use since, until, focus, ignore, show, hide, pid, tid, comm, thread, cgroup, unit, container_id or unwind",
 		key);
 }
 

@@ -107,6 +107,7 @@ function readProfile(data) {
     base: data.base,
     /* A selection may have left no sample of the base. */
     isDifference: data.hasBase || data.base.start > 0 || groups.some((group) => group.isBase),
+    hidesTruncation: data.hidesTruncation,
     duration: data.duration,
     range: data.range,
     names,

@@ -36,7 +36,7 @@ function showSummary(selection) {
   const { profile, before, after, truncatedBefore, truncatedAfter } = selection;
   const { current, base, isDifference } = profile;
   /* Percentages are rounded up, so that 0.0% means none. */
-  const percent = (part, whole) => Math.ceil(1000 * part / (whole || 1)) / 10;
+  const percent = (part, whole) => (profile.hidesTruncation ? null : Math.ceil(1000 * part / (whole || 1)) / 10);
   const bothSides = (...percents) =>
     percents.slice(isDifference ? 0 : 1).map((value) => (value === null ? "?" : `${value.toFixed(1)}%`)).join(" \u2192 ");
   const parts = [
