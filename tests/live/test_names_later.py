@@ -6,6 +6,7 @@ import platform
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -253,7 +254,10 @@ def test_go_tool_pprof_names_a_stripped_program(lab, linking):
 
 def test_summary_and_report_point_to_a_stripped_file(lab):
     recording = record_stripped(lab, build())
-    for stderr in (recording.stderr, run_report(recording.path).stderr.decode()):
+    on_terminal = output_of("script", "-qec", f"{UNSPOOL} report {recording.path}", "/dev/null",
+                            stdin=subprocess.DEVNULL, env={"PATH": os.environ["PATH"]})
+    assert "stripped" not in report(recording.path)
+    for stderr in (recording.stderr, on_terminal):
         hint = re.search(r"(\d+)% of the profile is in unnamed functions of (\S+), .*", stderr)
         assert int(hint[1]) > 80 and hint[2] == str(lab.folder / "later")
         assert "--debug-dir" in hint[0] and "DEBUGINFOD_URLS" in hint[0]

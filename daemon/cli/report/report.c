@@ -193,7 +193,8 @@ static int report_make(const struct report_options *options)
 	totals_apply(&input, options);
 	notices_log(input.profile, options);
 	debug_dirs_warn_unused(options->debug_dirs);
-	if (report_shows_remarks(options))
+	/* Scripts and timed jobs take any output on stderr for a warning. */
+	if (isatty(STDERR_FILENO))
 		stripped_files_log(input.profile, profile_default_type(input.profile));
 	if (options->note && input.file_count && !intern_count(&input.profile->samples))
 		log_warning("no sample is selected; --group-by KEY shows the values of a label");
