@@ -9,8 +9,8 @@ struct code_region {
 	uint64_t start, end;
 	uint64_t bias;	       /* run-time address minus link-time address */
 	struct module *module; /* NULL if the code is in no file that can be read */
-	/* The reason if `module` is NULL. UNWIND_NO_INFO means generated code, such as a JIT's. */
-	enum unwind_status why_none;
+	/* UNWIND_NO_INFO here means generated code, such as a JIT's. */
+	enum unwind_status no_module_reason;
 	void *owner; /* the caller's object for this code, which is copied into frames */
 };
 

@@ -63,7 +63,7 @@ static struct code_region unread_region(const struct mapping *mapping)
 		image->placeholder = image_new(IMAGE_FILE, image->path);
 	return (struct code_region){ mapping->start, mapping->end,
 				     mapping->start - mapping->file_offset,
-				     .why_none = UNWIND_UNREADABLE_FILE,
+				     .no_module_reason = UNWIND_UNREADABLE_FILE,
 				     .owner = image->placeholder ?: image };
 }
 

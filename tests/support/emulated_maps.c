@@ -101,6 +101,7 @@ void emulated_pc_note(struct emulated_maps *maps, uint64_t pc)
 	struct code_region region;
 
 	if (!emulated_find_region(maps, pc, &region))
-		array_append(&maps->regions, (struct code_region){ start, start + PAGE_SIZE,
-								   .why_none = UNWIND_NO_INFO });
+		array_append(&maps->regions,
+			     (struct code_region){ start, start + PAGE_SIZE,
+						   .no_module_reason = UNWIND_NO_INFO });
 }

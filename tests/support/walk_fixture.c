@@ -16,9 +16,9 @@ static bool region_find(void *context, uint64_t address, struct code_region *reg
 		*region = (struct code_region){ start, start + SYNTHETIC_CODE_SIZE, WALK_BIAS,
 						module, .owner = module };
 	else if (address - WALK_FILELESS_CODE < 0x1000)
-		*region =
-			(struct code_region){ WALK_FILELESS_CODE, WALK_FILELESS_CODE + 0x1000,
-					      .why_none = UNWIND_UNREADABLE_FILE, .owner = module };
+		*region = (struct code_region){ WALK_FILELESS_CODE, WALK_FILELESS_CODE + 0x1000,
+						.no_module_reason = UNWIND_UNREADABLE_FILE,
+						.owner = module };
 	else
 		return false;
 	return true;

@@ -183,8 +183,8 @@ static enum unwind_status step(struct walk *walk)
 		frame_add(walk, address - region->bias);
 		if (location.module)
 			return UNWIND_UNSUPPORTED_ARCH;
-		return region->why_none == UNWIND_NO_INFO ? step_from_generated_code(walk)
-							  : region->why_none;
+		return region->no_module_reason == UNWIND_NO_INFO ? step_from_generated_code(walk)
+								  : region->no_module_reason;
 	}
 	if (!walk->use_short_rules || walk->sp_is_lower_bound)
 		return checked_step(walk, &location, NULL);
