@@ -118,8 +118,7 @@ static void fork_apply(struct live_processes *live, struct process *former,
 
 	child->parent = parent->pid;
 	child->user = parent->user;
-	/* If the parent's mappings are those of another time, the child is read from /proc later.
-	 */
+	/* If the parent's mappings are from another time, the child's are read from /proc later. */
 	if (is_known_at(parent, event->time)) {
 		child->space = address_space_share(parent->space);
 		child->known_since = child->read_until = parent->known_since;

@@ -67,9 +67,10 @@ struct process *process_table_lookup(const struct process_table *table, pid_t pi
 /* Adds the process, without mappings, if the table does not have it. */
 struct process *process_table_get(struct process_table *table, pid_t pid);
 
+void process_table_clear(struct process_table *table);
+
 /* The remaining functions are for backends. */
 void process_table_remove(struct process_table *table, struct process *process);
-void process_table_clear(struct process_table *table);
 
 /* Enforces MAX_MAPPINGS_BYTES. */
 void process_table_evict(struct process_table *table);

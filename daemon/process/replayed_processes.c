@@ -65,8 +65,3 @@ void replayed_processes_init(struct replayed_processes *replayed, struct symfs *
 {
 	*replayed = (struct replayed_processes){ { .backend = &replayed_backend }, symfs };
 }
-
-void replayed_processes_deinit(struct replayed_processes *replayed)
-{
-	process_table_clear(&replayed->table);
-}

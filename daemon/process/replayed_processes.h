@@ -14,5 +14,5 @@ struct replayed_processes {
 	struct symfs *symfs; /* borrowed */
 };
 
+/* process_table_clear() frees all that the table comes to hold. */
 void replayed_processes_init(struct replayed_processes *replayed, struct symfs *symfs);
-void replayed_processes_deinit(struct replayed_processes *replayed);

@@ -40,6 +40,7 @@ struct capture_counts {
 };
 
 struct source_ops {
+	/* A source that reads a file has neither `start` nor `stop`: it is only drained. */
 	void (*start)(struct source *source);
 	/* Stops sampling. The next drain yields all the samples that remain. */
 	void (*stop)(struct source *source);

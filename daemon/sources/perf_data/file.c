@@ -51,7 +51,7 @@ void perf_file_close(struct perf_file *file)
 	intern_deinit(&file->breaks);
 }
 
-struct perf_walk perf_file_walk(struct perf_file *file)
+static struct perf_walk perf_file_walk(struct perf_file *file)
 {
 	return (struct perf_walk){ .input = &file->input,
 				   .position = file->header.data_start,

@@ -4,7 +4,7 @@
  * tools/perf/Documentation/perf.data-file-format.txt.
  *
  * The reader knows no particular kind of sample or trace. It makes one pass to check the file and
- * to index its hardware traces; after that, the caller walks the records or reads the traces. The
+ * to index its hardware traces; after that, the caller visits the records or reads the traces. The
  * contents are untrusted, and may even change between the passes.
  */
 #pragma once
@@ -13,8 +13,7 @@
 
 #define PERF_MAX_STREAMS 8192
 
-/* The hardware trace of one CPU or thread. perf stores it in chunks, one in each AUXTRACE record.
- */
+/* The hardware trace of one CPU or thread. Each AUXTRACE record holds one chunk of it. */
 struct trace_stream {
 	int cpu;		/* -1 for a thread's stream */
 	ARRAY(uint64_t) chunks; /* the positions of those records */
@@ -50,9 +49,6 @@ int perf_file_detect(struct perf_input *input);
 int perf_file_read(struct perf_file *file);
 /* Also closes the input. */
 void perf_file_close(struct perf_file *file);
-
-/* Starts a walk through all the records. */
-struct perf_walk perf_file_walk(struct perf_file *file);
 
 /* Passes the records of tasks to @apply, in order of time. */
 void perf_file_for_each_task_record(struct perf_file *file, task_record_visitor *apply,

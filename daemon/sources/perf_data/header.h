@@ -36,8 +36,7 @@ struct perf_header {
 	struct perf_clock clock;
 	bool other_clock; /* the records were timed by another clock than `clock` gives */
 
-	/* The AUXTRACE_INFO record: the kind of hardware trace, and the start of its own metadata.
-	 */
+	/* From the AUXTRACE_INFO record: the kind of trace, and the start of its metadata. */
 	bool has_trace_info;
 	uint32_t trace_kind;
 	uint64_t trace_info[4];

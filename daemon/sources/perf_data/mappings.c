@@ -20,22 +20,19 @@ void perf_mappings_init(struct perf_mappings *mappings, const struct perf_file *
 	symfs->recorded_by = file_written(file->input.fd);
 	array_for_each(id, &file->header.build_ids) {
 		symfs_expect(symfs, id->path, id->bytes, id->size);
-		if (*kernel_id || strcmp(id->path, KERNEL_IMAGE_NAME) != 0)
-			continue;
-		for (size_t i = 0; i < id->size; i++)
-			snprintf(kernel_id + 2 * i, sizeof("ff"), "%02x", id->bytes[i]);
+		if (!*kernel_id && !strcmp(id->path, KERNEL_IMAGE_NAME))
+			build_id_format(kernel_id, id->bytes, id->size);
 	}
 }
 
 void perf_mappings_deinit(struct perf_mappings *mappings)
 {
-	replayed_processes_deinit(&mappings->processes);
+	process_table_clear(&mappings->processes.table);
 	free(mappings->kernel.anchor);
 	intern_deinit(&mappings->changed_pids);
 }
 
-/* perf names the kernel's mapping "[kernel.kallsyms]SYMBOL", with that symbol's address as offset.
- */
+/* perf calls the kernel's mapping "[kernel.kallsyms]SYMBOL". Its offset is SYMBOL's address. */
 static void kernel_mapping_note(struct recorded_kernel *kernel, const struct process_event *event)
 {
 	const char *anchor = text_after(event->path, KERNEL_IMAGE_NAME);

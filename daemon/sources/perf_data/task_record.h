@@ -35,9 +35,8 @@ struct task_queue {
 /* What the kernel reported as lost. Starts as zeros. */
 struct perf_losses {
 	uint64_t records;	   /* for which a ring had no room */
-	uint64_t truncated_chunks; /* of a trace, after which it paused because its buffer was full
-				    */
-	uint64_t collided_chunks;  /* of a trace, in which the hardware had to skip samples */
+	uint64_t truncated_chunks; /* after which a trace paused, because its buffer was full */
+	uint64_t collided_chunks;  /* in which the hardware had to skip samples */
 };
 
 typedef void task_record_visitor(void *context, const struct task_record *record);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <linux/netlink.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,6 +12,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 #include "daemon/os/sysctl.h"
 #include "daemon/sources/perf_event/periods.h"
 
@@ -200,8 +200,7 @@ static void cpu_enable(const struct cpu *cpu, bool enabled)
 static int cpu_attach(struct cpu_events *events, int number)
 {
 	struct cpu *cpu = &events->cpus[number];
-	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
-	int r = sideband_open(&cpu->sideband, number);
+	int r = sideband_open(&cpu->sideband, number, events->epoll);
 
 	if (r < 0)
 		return r;
@@ -212,8 +211,7 @@ static int cpu_attach(struct cpu_events *events, int number)
 		    ioctl(cpu->triggers[i], PERF_EVENT_IOC_SET_OUTPUT, cpu->sideband.fd) < 0)
 			return -errno;
 	}
-	return epoll_ctl(events->epoll, EPOLL_CTL_ADD, cpu->sideband.fd, &readable) < 0 ? -errno
-											: 0;
+	return 0;
 }
 
 int cpu_events_attach(struct cpu_events *events, int program, int epoll)
@@ -295,9 +293,10 @@ void cpu_events_follow_hotplug(struct cpu_events *events, struct event_queue *qu
 
 	while ((size = recv(events->hotplug, message, sizeof(message) - 1, 0)) > 0) {
 		message[size] = '\0';
-		if (!strncmp(message, CPU_ONLINE_PREFIX, strlen(CPU_ONLINE_PREFIX)) &&
-		    parse_number(message + strlen(CPU_ONLINE_PREFIX), 0, events->cpu_count - 1,
-				 &number))
+
+		const char *cpu = text_after(message, CPU_ONLINE_PREFIX);
+
+		if (cpu && parse_number(cpu, 0, events->cpu_count - 1, &number))
 			cpus_reopen(events, (int)number, (int)number, since, queue, counts);
 	}
 

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
@@ -26,7 +28,7 @@ void sideband_attribute_init(struct perf_event_attr *attribute)
 	};
 }
 
-int sideband_open(struct sideband *sideband, int cpu)
+int sideband_open(struct sideband *sideband, int cpu, int epoll)
 {
 	struct perf_event_attr attribute;
 
@@ -37,22 +39,26 @@ int sideband_open(struct sideband *sideband, int cpu)
 	attribute.comm = attribute.comm_exec = 1;
 	attribute.watermark = 1;
 	attribute.wakeup_watermark = RING_SIZE / 8;
-
-	int fd = (int)syscall(SYS_perf_event_open, &attribute, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? -errno : sideband_map(sideband, fd);
+	return sideband_open_event(sideband, attribute, -1, cpu, epoll);
 }
 
-int sideband_map(struct sideband *sideband, int taken_fd)
+int sideband_open_event(struct sideband *sideband, struct perf_event_attr attribute, int cgroup,
+			int cpu, int epoll)
 {
-	scoped_fd fd = taken_fd;
+	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
+	scoped_fd fd = (int)syscall(SYS_perf_event_open, &attribute, cgroup, cpu, -1,
+				    PERF_FLAG_FD_CLOEXEC | (cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
+
+	if (fd < 0)
+		return -errno;
+
 	void *ring =
 		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (ring == MAP_FAILED)
 		return -errno;
 	*sideband = (struct sideband){ take_fd(fd), ring, event_clock_now() };
-	return 0;
+	return epoll_ctl(epoll, EPOLL_CTL_ADD, sideband->fd, &readable) < 0 ? -errno : 0;
 }
 
 void sideband_close(struct sideband *sideband)
@@ -114,7 +120,7 @@ static void ring_copy(const struct perf_event_mmap_page *ring, uint64_t position
 {
 	const char *data = (const char *)ring + ring->data_offset;
 	size_t offset = position % RING_SIZE;
-	size_t first = size < RING_SIZE - offset ? size : RING_SIZE - offset;
+	size_t first = MIN(size, RING_SIZE - offset);
 
 	memcpy(to, data + offset, first);
 	memcpy((char *)to + first, data, size - first);

@@ -25,10 +25,15 @@ struct sideband {
 /* Sets the attributes that all events which write to one ring must have in common. */
 void sideband_attribute_init(struct perf_event_attr *attribute);
 
-/* Returns a negative errno, without a message. */
-int sideband_open(struct sideband *sideband, int cpu);
-/* Maps the ring of an event that is open already. Its records must end with a time. Takes @fd. */
-int sideband_map(struct sideband *sideband, int fd);
+/*
+ * Opens the event that reports on the processes of @cpu, maps its ring, and adds it to @epoll.
+ * Returns a negative errno, without a message. Close @sideband even if this fails.
+ */
+int sideband_open(struct sideband *sideband, int cpu, int epoll);
+
+/* The same for any event whose records end with a time. @cgroup is a descriptor, or -1 for all. */
+int sideband_open_event(struct sideband *sideband, struct perf_event_attr attribute, int cgroup,
+			int cpu, int epoll);
 void sideband_close(struct sideband *sideband);
 void sideband_read(struct sideband *sideband, struct event_queue *queue,
 		   struct capture_counts *counts);

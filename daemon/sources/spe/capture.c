@@ -5,7 +5,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/error.h"
@@ -57,13 +56,6 @@ static int open_error(int error, int cpu)
 	return error_set(error, "cannot open SPE on CPU %d: %m; %s", cpu, cure);
 }
 
-static int wakeup_add(const struct spe_capture *capture, int fd)
-{
-	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
-
-	return epoll_ctl(capture->spe.source.fd, EPOLL_CTL_ADD, fd, &readable) < 0 ? -errno : 0;
-}
-
 static int aux_map(struct spe_cpu *cpu, uint64_t wanted)
 {
 	struct perf_event_mmap_page *page = cpu->event.ring;
@@ -87,22 +79,12 @@ static int aux_map(struct spe_cpu *cpu, uint64_t wanted)
 static int event_open(struct spe_cpu *cpu, const struct spe_pmu *pmu, int number)
 {
 	struct spe_capture *capture = cpu->capture;
-	struct perf_event_attr attribute = pmu->attribute;
-	int fd = (int)syscall(SYS_perf_event_open, &attribute, capture->cgroup, number, -1,
-			      PERF_FLAG_FD_CLOEXEC |
-				      (capture->cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
-
-	if (fd < 0)
-		return -errno;
-
-	int r = sideband_map(&cpu->event, fd);
+	int r = sideband_open_event(&cpu->event, pmu->attribute, capture->cgroup, number,
+				    capture->spe.source.fd);
 
 	if (r < 0)
 		return r;
 	r = aux_map(cpu, capture->options->ring_size ?: SPE_DEFAULT_RING_SIZE);
-	if (r < 0)
-		return r;
-	r = wakeup_add(capture, fd);
 	/* A CPU that has been open before keeps its stream. */
 	if (r < 0 || cpu->stream.fill)
 		return r;
@@ -144,10 +126,8 @@ static int cpu_open(struct spe_capture *capture, int number)
 	cpu->capture = capture;
 	cpu->incarnation = cpu_incarnation(number);
 
-	int r = sideband_open(&cpu->tasks, number);
+	int r = sideband_open(&cpu->tasks, number, capture->spe.source.fd);
 
-	if (r == 0)
-		r = wakeup_add(capture, cpu->tasks.fd);
 	if (r == 0 && pmu)
 		r = event_open(cpu, pmu, number);
 	if (r < 0)
@@ -201,8 +181,7 @@ static void thread_describe(struct thread *thread, pid_t tid)
 		thread->pid = (pid_t)pid;
 }
 
-/* The names are read at the start, since a thread may have ended before its first record is seen.
- */
+/* Names are read at the start, as a thread may have ended before its first record is seen. */
 static void thread_names_read(struct spe_capture *capture)
 {
 	scoped_free struct pid_list pids = { 0 }, tids = { 0 };

@@ -29,8 +29,7 @@ struct spe_decoder {
 /* Completes decoder->record. Returns false if the scanner must be filled first. */
 bool spe_decoder_next(struct spe_decoder *decoder);
 
-/* Marks the end of the stream, or a gap in it. Call it once spe_decoder_next() has returned false.
- */
+/* Marks the end of the stream, or a gap in it, once spe_decoder_next() has returned false. */
 void spe_decoder_break(struct spe_decoder *decoder);
 
 /* Counts a bad byte. Each of the first few also gets a warning. */

@@ -7,16 +7,12 @@
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
+#include "daemon/os/sysctl.h"
 #include "daemon/sources/perf_event/sideband.h"
 
 #define MAX_CPU 65535
 /* The largest minimum that the architecture allows. It is assumed if the driver shows none. */
 #define SAFE_MIN_INTERVAL 4096
-
-struct number_list {
-	int *items;
-	size_t count, capacity;
-};
 
 void spe_pmus_deinit(struct spe_pmus *pmus)
 {
@@ -38,11 +34,12 @@ static char *line_read(const char *folder, const char *name)
 	return take(line);
 }
 
-static bool number_read(const char *folder, const char *name, uint64_t *number)
+/* Returns @otherwise if the file cannot be read. */
+static uint64_t number_read(const char *folder, const char *name, uint64_t otherwise)
 {
-	scoped_free char *line = line_read(folder, name);
+	scoped_free char *path = string_format("%s/%s", folder, name);
 
-	return line && parse_number(line, 0, UINT32_MAX, number);
+	return sysctl_number(path, otherwise);
 }
 
 /* Parses a list such as "0-3,8". sysfs uses this form both for CPUs and for bits. */
@@ -95,14 +92,12 @@ static int field_set(struct perf_event_attr *attribute, const char *folder, cons
 static int attribute_make(struct perf_event_attr *attribute, const char *folder,
 			  const struct spe_settings *settings)
 {
-	uint64_t type;
+	uint64_t type = number_read(folder, "type", UINT64_MAX);
 
-	if (!number_read(folder, "type", &type))
+	if (type > UINT32_MAX)
 		return error_set(EBADMSG, "cannot read %s/type; mount sysfs on /sys", folder);
 
-	/*
-	 * The driver refuses `freq` and `exclude_idle`, and needs its buffer before it is enabled.
-	 */
+	/* The driver refuses `freq` and `exclude_idle`, and must get its buffer while disabled. */
 	sideband_attribute_init(attribute);
 	attribute->type = type;
 	attribute->disabled = 1;
@@ -117,8 +112,7 @@ static int attribute_make(struct perf_event_attr *attribute, const char *folder,
 		const char *flag;
 	} fields[] = {
 		{ "ts_enable", 1, NULL },
-		/* Without jitter, a loop whose length divides the period is hit in one place only.
-		 */
+		/* Without jitter, a loop whose length divides the period is hit in one place. */
 		{ "jitter", 1, NULL },
 		{ "load_filter", settings->loads, "--loads" },
 		{ "store_filter", settings->stores, "--stores" },
@@ -140,19 +134,19 @@ static int pmu_add(struct spe_pmus *pmus, const char *folder, const struct spe_s
 		   uint64_t *min_interval)
 {
 	scoped_free char *mask = line_read(folder, "cpumask");
-	scoped_free struct number_list cpus = { 0 };
-	uint64_t interval = SAFE_MIN_INTERVAL;
-	struct spe_pmu pmu = { 0 };
-	int r = attribute_make(&pmu.attribute, folder, settings);
+	struct spe_pmu *pmu = array_extend(&pmus->list, 1);
+
+	*pmu = (struct spe_pmu){ 0 };
+
+	int r = attribute_make(&pmu->attribute, folder, settings);
 
 	if (r < 0)
 		return r;
-	if (!mask || !ranges_parse(mask, MAX_CPU, &cpus))
+	if (!mask || !ranges_parse(mask, MAX_CPU, &pmu->cpus))
 		return error_set(EBADMSG, "cannot read %s/cpumask; mount sysfs on /sys", folder);
-	array_for_each(cpu, &cpus)
-		array_append(&pmu.cpus, *cpu);
-	array_append(&pmus->list, pmu);
-	number_read(folder, "caps/min_interval", &interval);
+
+	uint64_t interval = number_read(folder, "caps/min_interval", SAFE_MIN_INTERVAL);
+
 	*min_interval = MAX(*min_interval, interval);
 	return 0;
 }
@@ -177,9 +171,7 @@ int spe_pmus_read(struct spe_pmus *pmus, const char *devices, const struct spe_s
 			ENODEV,
 			"there is no arm_spe PMU in %s; SPE needs an Arm CPU that has it, outside a virtual machine (most hide it), with the module loaded (`modprobe arm_spe_pmu`) and page-table isolation off (boot with kpti=off)",
 			devices);
-	/*
-	 * The driver would raise such a period silently, and the profile's period would be wrong.
-	 */
+	/* The driver would raise such a period silently, which would make the profile's wrong. */
 	if (settings->period && settings->period < min_interval)
 		return error_set(ERANGE,
 				 "a period of %" PRIu64

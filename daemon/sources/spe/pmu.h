@@ -21,10 +21,15 @@ struct spe_settings {
 	bool kernel;
 };
 
+struct number_list {
+	int *items;
+	size_t count, capacity;
+};
+
 /* A machine has one PMU for each kind of core that has SPE. */
 struct spe_pmu {
 	struct perf_event_attr attribute;
-	ARRAY(int) cpus;
+	struct number_list cpus;
 };
 
 /* Starts as zeros. All the PMUs get the same period. */
@@ -32,6 +37,6 @@ struct spe_pmus {
 	ARRAY(struct spe_pmu) list;
 };
 
-/* @devices is PMU_FOLDER, or a folder with the same layout. */
+/* @devices is PMU_FOLDER, or a folder with the same layout. Free @pmus even if this fails. */
 int spe_pmus_read(struct spe_pmus *pmus, const char *devices, const struct spe_settings *settings);
 void spe_pmus_deinit(struct spe_pmus *pmus);

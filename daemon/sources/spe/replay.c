@@ -47,8 +47,6 @@ static int replay_drain(struct source *source, struct sample_consumer *consumer)
 {
 	struct spe_replay *replay = (struct spe_replay *)source;
 
-	if (take_replacing(replay->has_ended, true))
-		return 0;
 	replay->spe.consumer = consumer;
 	perf_file_for_each_task_record(&replay->file->perf, record_apply, replay);
 	spe_timeline_advance(&replay->timeline, UINT64_MAX, UINT64_MAX);
@@ -68,12 +66,6 @@ static bool replay_revise_label(const struct source *source, const struct sample
 	return spe_label_revise(label, intern_find(changed, &task->pid, sizeof(task->pid), &id));
 }
 
-/* A file has nothing to start or to stop. */
-static void replay_start_or_stop(struct source *source)
-{
-	(void)source;
-}
-
 static void replay_close(struct source *source)
 {
 	struct spe_replay *replay = (struct spe_replay *)source;
@@ -88,8 +80,6 @@ static void replay_close(struct source *source)
 }
 
 static const struct source_ops replay_ops = {
-	.start = replay_start_or_stop,
-	.stop = replay_start_or_stop,
 	.drain = replay_drain,
 	.close = replay_close,
 	.revise_label = replay_revise_label,

@@ -1,4 +1,4 @@
-/* The source of the SPE samples in a file. Its first drain yields all of them. */
+/* The source of the SPE samples in a file. Drain it once, which yields all of them. */
 #pragma once
 
 #include "daemon/sources/perf_data/mappings.h"
@@ -11,7 +11,6 @@ struct spe_replay {
 	struct spe_timeline timeline;
 	struct perf_mappings mappings;
 	struct replayed_stream *streams;
-	bool has_ended;
 };
 
 /* Borrows @file and @symfs. Close it through its struct source. */

@@ -69,8 +69,7 @@ static void task_select(struct spe_source *spe, pid_t tid)
 
 /*
  * A recorded mapping may span several segments of its file, each with a bias of its own. This
- * limits
- * @region to the code segment around @address, or makes it empty if there is none.
+ * function limits @region to the code segment around @address, or makes it empty if there is none.
  */
 static void region_narrow(struct code_region *region, uint64_t address)
 {

@@ -31,8 +31,7 @@ enum spe_value {
 	SPE_VALUE_EMPTY_PREDICATES,
 	/*
 	 * SVE operations with a partial or an empty predicate. One operation may have both events,
-	 * so this is not the sum of the two. It serves the summary, and is not saved in the
-	 * profile.
+	 * so this is not the sum of the two. Only the summary uses it; the profile leaves it out.
 	 */
 	SPE_VALUE_IDLE_LANES,
 	SPE_VALUE_COUNT,
