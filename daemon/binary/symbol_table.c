@@ -60,9 +60,12 @@ static size_t dynamic_symbol_count(const struct elf_file *file)
 /* Finds the table as the loader does, without section headers, which sstrip and packers remove. */
 static struct symbol_table dynamic_table_open(const struct elf_file *file)
 {
-	struct symbol_table table = { file, dynamic_target(file, DT_SYMTAB),
+	struct symbol_table table = { file,
+				      dynamic_target(file, DT_SYMTAB),
 				      dynamic_target(file, DT_STRTAB),
-				      dynamic_target(file, DT_VERSYM), dynamic_symbol_count(file) };
+				      dynamic_target(file, DT_VERSYM),
+				      dynamic_symbol_count(file),
+				      dynamic_target(file, DT_GNU_HASH) };
 
 	if (table.count > MAX_SYMBOLS_PER_TABLE ||
 	    table.count > table.entries.size / entry_size(file))
@@ -81,20 +84,21 @@ struct symbol_table symbol_table_open(const struct elf_file *file, uint32_t type
 		return table;
 	table.entries = elf_section_bytes(file, section);
 	table.names = elf_section_bytes(file, &file->sections.items[section->sh_link]);
-	if (type == SHT_DYNSYM)
+	if (type == SHT_DYNSYM) {
 		table.versions =
 			elf_section_bytes(file, elf_file_section_of_type(file, SHT_GNU_versym));
+		table.gnu_hash =
+			elf_section_bytes(file, elf_file_section_of_type(file, SHT_GNU_HASH));
+	}
 	table.count = table.entries.size / entry_size(file);
 	if (table.count > MAX_SYMBOLS_PER_TABLE)
 		table.count = 0;
 	return table;
 }
 
-bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
+static void read_entry(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
 {
-	const struct elf_file *file = table->file;
-
-	if (file->word_size == 8) {
+	if (table->file->word_size == 8) {
 		memcpy(symbol, table->entries.data + index * sizeof(*symbol), sizeof(*symbol));
 	} else {
 		Elf32_Sym narrow;
@@ -103,6 +107,13 @@ bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym 
 		*symbol = (GElf_Sym){ narrow.st_name,  narrow.st_info,	narrow.st_other,
 				      narrow.st_shndx, narrow.st_value, narrow.st_size };
 	}
+}
+
+bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
+{
+	const struct elf_file *file = table->file;
+
+	read_entry(table, index, symbol);
 
 	unsigned int type = GELF_ST_TYPE(symbol->st_info);
 
@@ -117,4 +128,58 @@ bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym 
 	/* Arm's mapping symbols ($a, $t, $d, $x) mark kinds of content, not functions. */
 	return type != STT_NOTYPE ||
 	       (symbol->st_name < table->names.size && table->names.data[symbol->st_name] != '$');
+}
+
+static bool entry_defines(const struct symbol_table *table, size_t index, const char *name,
+			  GElf_Sym *symbol)
+{
+	read_entry(table, index, symbol);
+
+	struct cursor c = cursor_at(&table->names, symbol->st_name);
+	size_t size = strlen(name) + 1;
+	const uint8_t *text = cursor_take(&c, size);
+
+	return text && symbol->st_shndx != SHN_UNDEF && !memcmp(text, name, size);
+}
+
+/*
+ * GNU's hash table has a header, a Bloom filter, the first symbol of each bucket, and then the hash
+ * of each symbol from `first` on. The lowest bit of a hash marks the last symbol of a bucket.
+ */
+static bool find_by_hash(const struct symbol_table *table, const char *name, GElf_Sym *symbol)
+{
+	struct cursor c = cursor_at(&table->gnu_hash, 0);
+	uint64_t buckets = cursor_uint(&c, 4), first = cursor_uint(&c, 4);
+	uint64_t buckets_start = 16 + table->file->word_size * cursor_uint(&c, 4);
+	uint32_t hash = elf_gnu_hash(name);
+
+	if (!buckets)
+		return false;
+	c = cursor_at(&table->gnu_hash, buckets_start + 4 * (hash % buckets));
+
+	uint64_t index = cursor_uint(&c, 4);
+
+	if (!index || index < first)
+		return false;
+	c = cursor_at(&table->gnu_hash, buckets_start + 4 * (buckets + index - first));
+	for (; index < table->count && cursor_left(&c); index++) {
+		uint32_t stored = cursor_uint(&c, 4);
+
+		if ((stored | 1) == (hash | 1) && entry_defines(table, index, name, symbol))
+			return true;
+		if (stored & 1)
+			break;
+	}
+	return false;
+}
+
+bool symbol_table_find(const struct symbol_table *table, const char *name, GElf_Sym *symbol)
+{
+	if (table->gnu_hash.size)
+		return find_by_hash(table, name, symbol);
+	for (size_t index = 0; index < table->count; index++) {
+		if (entry_defines(table, index, name, symbol))
+			return true;
+	}
+	return false;
 }

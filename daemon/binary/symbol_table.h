@@ -1,4 +1,4 @@
-/* Reads the symbols that name code from an ELF symbol table, in place. */
+/* Reads an ELF symbol table in place: the symbols that name code, or any symbol by its name. */
 #pragma once
 
 #include "daemon/binary/elf_file.h"
@@ -10,6 +10,7 @@ struct symbol_table {
 	const struct elf_file *file;
 	struct span entries, names, versions;
 	size_t count;
+	struct span gnu_hash; /* empty unless the table is a dynamic one that has it */
 };
 
 /* @type is SHT_SYMTAB or SHT_DYNSYM. The table is empty if the file has none of that type. */
@@ -17,3 +18,6 @@ struct symbol_table symbol_table_open(const struct elf_file *file, uint32_t type
 
 /* Returns false for a symbol that names no code. */
 bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol);
+
+/* Finds the symbol that defines @name. Without a GNU hash table, this scans the whole table. */
+bool symbol_table_find(const struct symbol_table *table, const char *name, GElf_Sym *symbol);
