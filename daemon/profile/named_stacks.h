@@ -13,7 +13,8 @@
 enum {
 	FRAME_KERNEL = 1,
 	FRAME_INLINED = 2,
-	FRAME_TRUNCATED = 4
+	FRAME_TRUNCATED = 4,
+	FRAME_INTERPRETER = 8 /* a native frame of an interpreter; see language.h */
 };
 
 struct named_frame {
@@ -22,6 +23,7 @@ struct named_frame {
 	string_id file, module;
 	uint32_t line; /* 0 if unknown */
 	uint32_t flags;
+	uint32_t language; /* an enum language */
 };
 
 struct named_stacks {

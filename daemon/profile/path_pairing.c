@@ -12,6 +12,7 @@
 #include "daemon/base/text.h"
 #include "daemon/profile/copy.h"
 #include "daemon/profile/difference.h"
+#include "daemon/profile/language.h"
 
 #define SEVERAL UINT32_MAX
 
@@ -77,6 +78,16 @@ static void feature_add(struct pairing *pairing, string_id path, struct feature 
 		   sizeof(struct path_feature));
 }
 
+/* Unrelated Python packages have files of one name with a <module> or an __init__ in them. */
+static bool is_generic_name(const struct profile *profile, const struct profile_location *location,
+			    string_id id)
+{
+	const char *name = profile_string(profile, id);
+
+	return location_language(profile, location) &&
+	       (*name == '<' || text_starts_with(name, "__"));
+}
+
 static void location_features_add(struct pairing *pairing, const struct profile_location *location)
 {
 	const struct profile *profile = pairing->profile;
@@ -99,7 +110,8 @@ static void location_features_add(struct pairing *pairing, const struct profile_
 		if (has_candidate && function->name)
 			feature_add(pairing, mapping.path,
 				    (struct feature){ FEATURE_MODULE_FUNCTION, function->name, 0 });
-		if (!is_same_build && is_candidate(pairing, function->file))
+		if (!is_same_build && is_candidate(pairing, function->file) &&
+		    !is_generic_name(profile, location, function->name))
 			feature_add(pairing, function->file,
 				    (struct feature){ FEATURE_SOURCE_FUNCTION, function->name,
 						      file_name_add(pairing, function->file) });

@@ -13,6 +13,7 @@
 #include "daemon/base/json.h"
 #include "daemon/base/text.h"
 #include "daemon/profile/difference.h"
+#include "daemon/profile/language.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/truncation.h"
 #include "daemon/views/flamegraph_assets.h"
@@ -201,8 +202,12 @@ static void frames_write(struct flamegraph *graph, FILE *file)
 		number_write(file, string_add(graph, frame->module));
 		number_write(file, frame->line);
 		number_write(file, frame->flags);
+		number_write(file, frame->language);
 	}
-	putc('"', file);
+	fputs("\",\"languages\":[", file);
+	for (enum language language = 0; language < LANGUAGE_COUNT; language++)
+		fprintf(file, "%s\"%s\"", language ? "," : "", language_title(language));
+	putc(']', file);
 }
 
 static void list_write(FILE *file, const char *key, const struct intern *texts)
@@ -271,6 +276,7 @@ static void header_write(const struct profile *profile, const struct flamegraph_
 	fprintf(file, ",\"hasBase\":%s", options->has_base ? "true" : "false");
 	fprintf(file, ",\"hidesTruncation\":%s",
 		profile_hides_truncation(profile) ? "true" : "false");
+	fprintf(file, ",\"showsInterpreter\":%s", options->shows_interpreter ? "true" : "false");
 	side_write(file, "current", profile_account(profile));
 	side_write(file, "base", profile->base_account);
 	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);

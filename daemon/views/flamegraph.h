@@ -28,6 +28,7 @@ struct flamegraph_options {
 	const char *note;  /* one line under the title, such as the selection */
 	const struct flamegraph_range *range;
 	bool has_base; /* a base was subtracted, even if none of its samples was selected */
+	bool shows_interpreter; /* the page opens with the native frames of interpreters */
 };
 
 /*

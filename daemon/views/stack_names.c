@@ -6,6 +6,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/profile/kernel_mapping.h"
+#include "daemon/profile/language.h"
 #include "daemon/profile/truncation.h"
 #include "daemon/views/rows/find_copies.h"
 #include "daemon/views/rows/function_rows.h"
@@ -60,12 +61,13 @@ struct function_names {
 };
 
 static void location_add(struct named_stacks *stacks, const struct profile_location *location,
-			 const struct function_names *functions)
+			 const struct function_names *functions, bool is_interpreter)
 {
 	const struct profile *profile = stacks->profile;
 	size_t count = location->line_count ?: 1;
 	uint32_t flags = is_in_kernel(profile, location) ? FRAME_KERNEL : 0;
 
+	flags |= is_interpreter ? FRAME_INTERPRETER : 0;
 	for (size_t i = count; i--;) {
 		const struct profile_line *line = location->line_count ? &location->lines[i] : NULL;
 		struct named_frame frame = {
@@ -73,6 +75,7 @@ static void location_add(struct named_stacks *stacks, const struct profile_locat
 			.module = location_mapping(profile, location).path,
 			.line = line && (int32_t)line->line > 0 ? line->line : 0,
 			.flags = flags | (i + 1 < count ? FRAME_INLINED : 0),
+			.language = location_language(profile, location),
 		};
 		uint32_t copy;
 
@@ -93,13 +96,15 @@ struct named_stacks named_stacks_make(const struct profile *profile)
 	size_t count = intern_count(&profile->locations);
 	struct named_stacks stacks = { .profile = profile, .starts = new_array(size_t, count + 1) };
 	struct function_names functions = { .copies = function_copies_find(profile, NULL) };
+	scoped_free bool *is_interpreter = profile_find_interpreter(profile);
 
 	functions.name_of_copy = function_rows_name(&functions.copies, &stacks.names);
 	functions.flags_of_name = new_array(uint32_t, intern_count(&stacks.names));
 	for (size_t name = 0; name < intern_count(&stacks.names); name++)
 		functions.flags_of_name[name] = name_flags(named_stacks_name(&stacks, name));
 	for (size_t id = 0; id < count; id++) {
-		location_add(&stacks, profile_location(profile, id), &functions);
+		location_add(&stacks, profile_location(profile, id), &functions,
+			     is_interpreter && is_interpreter[id]);
 		stacks.starts[id + 1] = stacks.by_location.count;
 	}
 	function_copies_deinit(&functions.copies);

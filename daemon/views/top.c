@@ -44,7 +44,7 @@ struct table {
 	struct totals shown;
 	double whole, truncated;
 	int64_t samples;
-	bool has_base, is_signed;
+	bool has_base, is_signed, has_folded_interpreter;
 };
 
 /* Formats @value in a unit that suits its size. */
@@ -306,6 +306,12 @@ static void heading_write(const struct table *table, FILE *file)
 	if (table->options->note)
 		heading_line_write(table, string_format("%s", table->options->note), file);
 	comments_write(table, file);
+	if (table->has_folded_interpreter)
+		heading_line_write(
+			table,
+			string_format(
+				"The interpreter's frames are folded; --interpreter-frames shows them"),
+			file);
 	/* Notices are never shortened. A terminal wraps them. */
 	fputs(notices, file);
 	if (profile->account.shortest_period != profile->account.longest_period &&
@@ -343,11 +349,17 @@ static void rows_write(const struct table *table, size_t count, FILE *file)
 
 void top_write(const struct profile *profile, const struct top_options *options, FILE *file)
 {
+	scoped(profile_drop) struct profile *folded =
+		options->shows_interpreter ? NULL : profile_fold_interpreter(profile);
+
+	profile = folded ?: profile;
+
 	struct table table = {
 		.profile = profile,
 		.options = options,
 		.stacks = named_stacks_make(profile),
 		.type = profile_default_type(profile),
+		.has_folded_interpreter = folded != NULL,
 	};
 	size_t count = 0;
 

@@ -15,9 +15,10 @@ enum top_grain {
 /* Zeroed options are the defaults. */
 struct top_options {
 	enum top_grain grain;
-	bool by_total;	      /* sort by total instead of by self */
-	size_t rows, columns; /* 0: no limit */
-	const char *note;     /* a line for the heading */
+	bool by_total;		/* sort by total instead of by self */
+	bool shows_interpreter; /* do not fold the native frames of interpreters */
+	size_t rows, columns;	/* 0: no limit */
+	const char *note;	/* a line for the heading */
 	/*
 	 * If the profile is a selection, the totals of each sample type before the selection.
 	 * Percentages then refer to these.

@@ -7,6 +7,8 @@ import subprocess
 import time
 from typing import NamedTuple
 
+from google.protobuf.internal.encoder import _VarintBytes
+
 from .paths import UNSPOOL
 from .profile import KERNEL, message_class
 
@@ -136,3 +138,37 @@ class Builder:
     def save(self, path):
         path.write_bytes(gzip.compress(self.bytes(), 1))
         return path
+
+
+class ScriptBuilder(Builder):
+    """Builds a profile of a Python program, marked as `record` marks it.
+
+    A location is "NAME@FILE:LINE" for Python, "NAME@" for Python without a file, or "NAME@MODULE"
+    for native code. A Python function starts at its line rounded down to a multiple of ten.
+    """
+
+    INTERPRETER = "/usr/bin/python3.11"
+
+    def __init__(self, comment=f"interpreter: python {INTERPRETER}", **options):
+        super().__init__(**options)
+        self.mappings = {KERNEL: 2}
+        self.comment(comment)
+
+    def location(self, place):
+        if place in self.locations:
+            return self.locations[place]
+        name, path, line = re.fullmatch(r"(.*?)@(.*?)(?::(\d+))?", place).groups()
+        file, module = (path, "[python]") if line or not path else ("", path)
+        if module not in self.mappings:
+            self.mappings[module] = len(self.message.mapping) + 1
+            self.message.mapping.add(id=self.mappings[module], filename=self.string(module),
+                                     memory_limit=1 << 20, has_functions=True)
+        number = self.locations[place] = len(self.locations) + 1
+        function = self.message.function.add(
+            id=number, name=self.string(name), system_name=self.string(name),
+            filename=self.string(file), start_line=int(line or 0) // 10 * 10)
+        # Field 31 is unspool's own, and names the file that defines the function.
+        function.MergeFromString(b"\xf8\x01" + _VarintBytes(self.string(file)))
+        location = self.message.location.add(id=number, mapping_id=self.mappings[module])
+        location.line.add(function_id=number, line=int(line or 0))
+        return number

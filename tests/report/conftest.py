@@ -5,9 +5,10 @@ import os
 import pytest
 
 from harness.build import go_program, output_of
+from harness.profile import KERNEL
 from harness.programs import PROGRAMS
 from harness.recording import Lab
-from harness.reporting import Builder
+from harness.reporting import Builder, ScriptBuilder
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +48,25 @@ def shop(tmp_path):
             .add(["main@main.c:8", "query@db.c:12", "parse@parse.c:9"], 20, **db)
             .add(["[truncated: no-rule]", "query@db.c:14"], 5, **db)
             .save(tmp_path / "shop.pb.gz"))
+
+
+@pytest.fixture
+def script(tmp_path):
+    """100 samples of a Python program, with an extension, a callback and the start-up."""
+    def own(*names):
+        return [f"{name}@{ScriptBuilder.INTERPRETER}" for name in names]
+
+    start = ["__libc_start_main@/lib/libc.so.6", *own("Py_RunMain")]
+    evaluate = own("_PyEval_EvalFrameDefault")
+    module = [*start, *evaluate, "<module>@/app/shop.py:11"]
+    solve = [*module, *own("cfunction_call"), "solve@/app/fast.so"]
+    return (ScriptBuilder()
+            .add([*module, "Cart.total@/app/shop.py:21"], 10)
+            .add([*module, "Cart.total@/app/shop.py:22", *own("PyNumber_Add", "long_add")], 30)
+            .add([*module, "save@/app/store.py:31", *own("_Py_write"), "write@/lib/libc.so.6",
+                  f"ksys_write@{KERNEL}"], 20)
+            .add([*solve, *own("PyList_Append")], 15)
+            .add([*solve, *own("PyObject_Call"), *evaluate, "cost@/app/shop.py:41"], 12)
+            .add([*start, *evaluate, "[unknown python]@", *own("long_add")], 5)
+            .add([*start, *own("Py_Initialize")], 8)
+            .save(tmp_path / "script.pb.gz"))

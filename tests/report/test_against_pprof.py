@@ -33,7 +33,7 @@ def assert_same(ours, theirs, sample_type="samples"):
     100%. So shares are compared within a margin.
     """
     expected = pprof_rows(*theirs, sample_type=sample_type)
-    rows = top_rows(report("--sample-type", sample_type, *ours))
+    rows = top_rows(report("--interpreter-frames", "--sample-type", sample_type, *ours))
     assert expected
     # pprof has one row for all functions of a name. Their own samples add up to that row's, while
     # their totals may overlap.

@@ -53,6 +53,58 @@ def test_hidden_frames(show, shop):
     assert page.text("#summary").startswith("cpu: 250 ms in 25 samples  ·  ? truncated")
 
 
+def test_the_interpreter_is_folded_until_asked_for(show, script):
+    def own_shares():
+        return {row[2]: float(row[0].split()[-1][:-1]) for row in page.table()}
+
+    def of_the_table(*options):
+        return {name: row.self_share for name, row in top_rows(report(*options, script)).items()}
+
+    page = show(script)
+    assert page.rows()[3][:3] == ["Cart.total", "solve", "save"]
+    assert own_shares() == of_the_table()
+    page.paste("long_add")
+    assert page.text("#matched") == "No match outside the interpreter's frames"
+    page.press(Keys.ESCAPE)
+    page.click("Cart.total")
+    page.find("#interpreter").click()
+    page = page.open(page.driver.current_url)
+    assert own_shares() == of_the_table("--interpreter-frames")
+    assert page.text("#details-name") == "Cart.total"
+    assert page.hover("PyNumber_Add")["Kind"] == "part of the interpreter"
+    page.press("n")
+    assert own_shares() == of_the_table()
+
+    page = show("--interpreter-frames", script)
+    assert own_shares() == of_the_table("--interpreter-frames")
+    page.press("n")
+    page = page.open(page.driver.current_url)
+    assert own_shares() == of_the_table()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_language_has_its_colour(browser, show, script, scheme):
+    def is_green(name):
+        red, green, blue = page.colour(name)
+        return green > max(red, blue)
+
+    browser.emulate(scheme=scheme)
+    page = show("--interpreter-frames", script)
+    assert page.texts("#legend canvas") == ["Python", "native", "kernel"]
+    assert all(map(is_green, ["<module>", "Cart.total", "save", "cost"]))
+    assert not any(map(is_green, ["solve", "write", "ksys_write", "Py_RunMain"]))
+    assert page.hover("save") == {"Total": "200 ms (20.00%)", "Self": "0 (0.00%)",
+                                  "Source": "/app/store.py:31", "Module": "[python]"}
+
+
+def test_a_native_profile_has_nothing_to_unfold(show, shop):
+    page = show(shop)
+    page.press("n")
+    assert not page.find("#interpreter").is_displayed()
+    assert "interpreter" not in page.driver.current_url.partition("#")[2]
+    assert page.texts("#legend canvas") == ["inlined", "kernel", "truncated"]
+
+
 def test_zoom_and_back(show, shop):
     page = show(shop)
     page.click("serve")

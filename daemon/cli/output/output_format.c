@@ -39,6 +39,7 @@ const struct output_format output_formats[] = {
 		.extensions = { ".txt", ".top" },
 		.write = top_output,
 		.has_notices = true,
+		.folds_interpreter = true,
 		.lines = LINES_ON_REQUEST,
 	},
 	{
@@ -56,6 +57,7 @@ const struct output_format output_formats[] = {
 		.viewer = "a browser",
 		.has_all_types = true,
 		.has_notices = true,
+		.folds_interpreter = true,
 		.lines = LINES_ALWAYS,
 		.label_keys = flamegraph_label_keys,
 	},

@@ -26,8 +26,9 @@ struct output_format {
 	int (*write)(const struct output *output, FILE *file);
 
 	bool is_gzipped;
-	bool is_readable;   /* `report` reads it too, and looks for it in folders */
-	const char *viewer; /* what opens such a file, if that takes another program */
+	bool is_readable;	/* `report` reads it too, and looks for it in folders */
+	const char *viewer;	/* what opens such a file, if that takes another program */
+	bool folds_interpreter; /* it hides the native frames of interpreters until asked */
 
 	/* What the format holds. `report` drops the rest while it merges, which saves memory. */
 	bool is_lossless;

@@ -5,10 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/output/profile_save.h"
-#include "daemon/symbols/stripped_files.h"
-
-#define HOTTEST_COUNT 10
-#define MAX_NAME_WIDTH 100
+#include "daemon/cli/record/hottest.h"
 
 /* Rounds down, so that 100% means every sample. */
 static double percent_complete(const struct window_totals *totals)
@@ -90,46 +87,6 @@ static void registers_print(const struct pipeline *pipeline)
 			counts.with_vectors, counts.user_samples, means);
 }
 
-struct self_time {
-	int64_t weight;
-	string_id name;
-};
-
-static int heavier_first(const void *left, const void *right)
-{
-	const struct self_time *a = left, *b = right;
-
-	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->name, b->name);
-}
-
-static void hottest_print(const struct profile *profile)
-{
-	size_t name_count = intern_count(&profile->strings);
-	scoped_free struct self_time *times = new_array(struct self_time, name_count);
-	int64_t total = 0;
-
-	for (size_t i = 0; i < intern_count(&profile->samples); i++) {
-		const struct profile_location *leaf =
-			profile_location(profile, profile_sample(profile, i)->locations[0]);
-		string_id name = profile_function(profile, leaf->lines[0].function)->name;
-		int64_t weight = profile_values(profile, i)[1];
-
-		times[name].name = name;
-		times[name].weight += weight;
-		total += weight;
-	}
-	qsort(times, name_count, sizeof(*times), heavier_first);
-
-	fputs("\n    self  function\n", stderr);
-	for (size_t i = 0; i < HOTTEST_COUNT && i < name_count && times[i].weight; i++) {
-		scoped_free char *name =
-			text_shortened(profile_string(profile, times[i].name), MAX_NAME_WIDTH);
-
-		fprintf(stderr, "  %5.1f%%  %s\n", 100.0 * (double)times[i].weight / (double)total,
-			name);
-	}
-}
-
 void summary_print(const struct window *window, const struct pipeline *pipeline,
 		   const struct profile *profile, const char *path)
 {
@@ -153,7 +110,6 @@ void summary_print(const struct window *window, const struct pipeline *pipeline,
 	registers_print(pipeline);
 	if (!totals->samples)
 		return;
-	stripped_files_log(profile, profile_default_type(profile));
 	hottest_print(profile);
 	next_step_print(path, "-o flame.html");
 }

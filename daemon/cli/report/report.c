@@ -13,6 +13,7 @@
 #include "daemon/cli/report/report_rows.h"
 #include "daemon/formats/folded.h"
 #include "daemon/os/output_file.h"
+#include "daemon/profile/language.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
 #include "daemon/symbols/debug_dirs.h"
@@ -67,6 +68,16 @@ static void notices_log(const struct profile *profile, const struct report_optio
 		log_warning("%c%s", tolower((unsigned char)*line), line + 1);
 	if (is_folded && report_shows_remarks(options))
 		folded_remarks_log(profile, options);
+}
+
+/* A stripped interpreter needs no remark while its frames are folded. */
+static void missing_names_log(const struct profile *profile, const struct report_options *options)
+{
+	bool folds = options->format->folds_interpreter && !options->shows_interpreter;
+	scoped(profile_drop) struct profile *folded =
+		folds ? profile_fold_interpreter(profile) : NULL;
+
+	stripped_files_log(folded ?: profile, profile_default_type(profile));
 }
 
 /* Fits the table to the terminal. As with ls, COLUMNS applies to a pipe too. */
@@ -124,10 +135,12 @@ static int report_write(const struct report_input *input, const struct report_op
 		.top = options->top,
 		.page = { .title = options->title ?: title,
 			  .note = options->note,
-			  .has_base = options->base.paths.count > 0 },
+			  .has_base = options->base.paths.count > 0,
+			  .shows_interpreter = options->shows_interpreter },
 	};
 
 	content.top.note = options->note;
+	content.top.shows_interpreter = options->shows_interpreter;
 	content.top.unselected = input->totals.items;
 	terminal_fit(&content.top, options, output);
 
@@ -195,7 +208,7 @@ static int report_make(const struct report_options *options)
 	debug_dirs_warn_unused(options->debug_dirs);
 	/* Scripts and timed jobs take any output on stderr for a warning. */
 	if (isatty(STDERR_FILENO))
-		stripped_files_log(input.profile, profile_default_type(input.profile));
+		missing_names_log(input.profile, options);
 	if (options->note && input.file_count && !intern_count(&input.profile->samples))
 		log_warning("no sample is selected; --group-by KEY shows the values of a label");
 	r = intern_count(&input.profile->samples) ? 0 : earlier_file_rescue(&output);

@@ -211,6 +211,9 @@ const struct option_spec report_option_table[] = {
 	{ "limit", 'n', "ROWS", "the most rows to show; 0 for all",
 	  "what fits on a terminal, otherwise all", .parse = limit_parse,
 	  .accepted = "a number of rows, or 0 for all" },
+	{ "interpreter-frames", 0, NULL,
+	  "show an interpreter's own native frames in the table and the flame graph",
+	  SETS_TRUE(shows_interpreter) },
 	{ "title", 0, "TEXT", "the title of a flame graph", SETS_TEXT(title) },
 	{ 0 },
 };
@@ -283,6 +286,9 @@ int report_options_parse(struct report_options *options, int argc, char **argv)
 
 	if (first_operand < 0)
 		return first_operand;
+
+	/* With --show the user has chosen the frames, and folding would remove some of them. */
+	options->shows_interpreter |= options->filter.show != NULL;
 
 	int r = sources_finish(options, argv + first_operand);
 

@@ -31,6 +31,7 @@ struct report_options {
 
 	const char *output, *title;
 	const struct output_format *format;
+	bool shows_interpreter;
 	bool has_rows; /* --limit was given */
 	struct top_options top;
 };

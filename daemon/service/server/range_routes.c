@@ -176,7 +176,9 @@ static struct reply flamegraph_render(struct range *range)
 					  .last = range->store_end };
 	struct flamegraph_options options = { .title = host,
 					      .note = range->lacks_task_ids ? TASK_IDS_NOTE : NULL,
-					      .range = &times };
+					      .range = &times,
+					      .shows_interpreter =
+						      range->query.filter.show != NULL };
 	scoped_free char *text = NULL;
 	size_t size;
 	FILE *out = allocated(open_memstream(&text, &size));

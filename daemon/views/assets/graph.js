@@ -1,7 +1,7 @@
 /*
  * Shows the flame graph and handles its input. The canvas is only as tall as its window, and is redrawn on scrolling.
  */
-/* global KERNEL, INLINED, TRUNCATED, ROW_HEIGHT, Layout, byId, element, formatValue, formatShare */
+/* global KERNEL, INLINED, TRUNCATED, INTERPRETER, ROW_HEIGHT, Layout, byId, element, formatValue, formatShare */
 /* exported Graph */
 "use strict";
 
@@ -170,7 +170,7 @@ class Graph {
     const { places, texts } = this.painter.profile;
     const flags = this.painter.flagsOf(node);
     const kinds = [[KERNEL, "in the kernel"], [INLINED, "inlined into its caller"],
-      [TRUNCATED, "the callers of these stacks are unknown"]];
+      [INTERPRETER, "part of the interpreter"], [TRUNCATED, "the callers of these stacks are unknown"]];
     const all = this.scene.tree.placesOf(node);
     const lines = all.filter(([place]) => places.file[place]);
     const modules = [...new Set(all.map(([place]) => texts[places.module[place]]))].filter(Boolean);

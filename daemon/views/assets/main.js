@@ -1,16 +1,18 @@
 /* Connects the parts. All that is shown follows from one state, which is a few strings in the URL's fragment. */
 /* global byId, readProfile, NameShortener, StackSelection, foldRecursion, matchFunctions, Tree, Painter, Graph */
 /* global FunctionTable, showDetails, FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
-/* global showSummary, showWhyEmpty, setUpRange */
+/* global showSummary, showWhyEmpty, setUpRange, INTERPRETER, foldInterpreter */
 "use strict";
 
 const profile = readProfile(JSON.parse(byId("data").textContent));
+const withoutInterpreter = foldInterpreter(profile);
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 const DEFAULT_STATE = {
   view: "top-down",
   /* A deeper stack nearly always comes from recursion, and would fill many screens if it were not folded. */
-  fold: profile.deepest > 400 ? "on" : "off",
+  fold: (profile.showsInterpreter ? profile : withoutInterpreter).deepest > 400 ? "on" : "off",
+  interpreter: profile.showsInterpreter ? "on" : "off",
   type: profile.types.length ? profile.types[profile.defaultType].name : "",
   unit: "",
   cgroup: "",
@@ -45,14 +47,14 @@ const graph = new Graph(painter, (node) =>
   update({ zoom: graph.scene.tree.pathOf(node), select: node.fn < 0 ? "" : profile.keyOf(node.fn) }, true));
 const table = new FunctionTable(shortener, selectFunction, (sort) => update({ sort }));
 
-const selectionOf = memoized((typeName) => {
+const selectionOf = memoized((shown, typeName) => {
   const type = profile.types.findIndex(({ name }) => name === typeName);
-  const selection = new StackSelection(profile, type < 0 ? profile.defaultType : type, groupFilter(state, FILTERS));
+  const selection = new StackSelection(shown, type < 0 ? profile.defaultType : type, groupFilter(state, FILTERS));
   showSummary(selection);
   showFilters(selection, state);
   return selection;
 });
-const foldedStacks = memoized(() => foldRecursion(profile));
+const foldedStacks = memoized(foldRecursion);
 const treeOf = memoized((...inputs) => new Tree(...inputs));
 const functionsMatching = memoized((query, mode) => matchFunctions(profile.names, query, mode));
 const matchesOf = memoized((selection, found) => found && selection.search(found));
@@ -82,7 +84,11 @@ const renderTheme = memoized((theme, selection) => {
 function describeMatches(selection, matches) {
   const count = selection.functions.filter((fn) => matches.functions[fn]).length;
   if (!matches.isValid) return "Not a regular expression";
-  return count ? `Matched ${selection.share(matches.sum)} in ${count} function${count > 1 ? "s" : ""}` : "No match";
+  if (count) return `Matched ${selection.share(matches.sum)} in ${count} function${count > 1 ? "s" : ""}`;
+  const { fn, flags } = profile.places;
+  const mayBeFolded = selection.profile !== profile &&
+    flags.some((own, place) => own & INTERPRETER && matches.functions[fn[place]]);
+  return mayBeFolded ? "No match outside the interpreter's frames" : "No match";
 }
 
 const renderMatched = memoized((selection, matches) => {
@@ -118,9 +124,11 @@ function startGraphAt(fn) {
 }
 
 function render() {
-  const selection = selectionOf(state.type, ...FILTERS.map(({ id }) => state[id]));
+  const shown = state.interpreter === "on" ? profile : withoutInterpreter;
+  const selection = selectionOf(shown, state.type, ...FILTERS.map(({ id }) => state[id]));
   const inverted = state.view === "inverted";
-  const tree = treeOf(selection, state.fold === "on" ? foldedStacks() : profile, inverted, profile.functionOf(state.from));
+  const stacks = state.fold === "on" ? foldedStacks(shown) : shown;
+  const tree = treeOf(selection, stacks, inverted, profile.functionOf(state.from));
   const zoom = tree.nodeAt(state.zoom);
   const matches = matchesOf(selection, functionsMatching(state.search, state.regex));
   renderTable(selection, matches, state.sort);
@@ -129,6 +137,7 @@ function render() {
     "top-down": !inverted,
     inverted,
     fold: state.fold === "on",
+    interpreter: state.interpreter === "on",
     regex: isExpression(),
     "table-button": state.table === "on",
     merge: tree.origin >= 0 && tree.origin === detailedFunction(),
@@ -188,10 +197,18 @@ function chooseFilter(level) {
 const flipped = (key) => ({ [key]: state[key] === "on" ? "off" : "on" });
 const setView = (view) => view !== state.view && update({ view, zoom: "" }, true);
 
+/* A zoom is a path of frames, which the other view lacks. The selected function stays, and is brought into view. */
+function flipInterpreter() {
+  if (withoutInterpreter === profile) return;
+  update({ ...flipped("interpreter"), zoom: "" }, true);
+  if (selectedFunction() >= 0) graph.reveal(selectedFunction());
+}
+
 const BUTTONS = {
   "top-down": () => setView("top-down"),
   inverted: () => setView("inverted"),
   fold: () => update(flipped("fold")),
+  interpreter: flipInterpreter,
   regex: () => search({ regex: isExpression() ? "off" : "on" }),
   reset: () => update({ zoom: "", from: "", select: "" }, true),
   merge: () => startGraphAt(detailedFunction()),
@@ -209,6 +226,7 @@ const KEYS = {
   "?": BUTTONS["help-button"],
   i: () => setView(state.view === "inverted" ? "top-down" : "inverted"),
   m: BUTTONS.merge,
+  n: BUTTONS.interpreter,
   r: BUTTONS.fold,
   t: BUTTONS["table-button"],
   Escape: () => {
@@ -249,6 +267,7 @@ byId("comments").textContent = profile.comments.join("\n");
 byId("about").hidden = !profile.comments.length;
 byId("type").append(...profile.types.map(({ name }) => new Option(name, name)));
 byId("type").hidden = profile.types.length < 2;
+byId("interpreter").hidden = withoutInterpreter === profile;
 if (profile.range) setUpRange(profile.range, profile.current.end > profile.range.since);
 readFragment();
 listen();

@@ -1,6 +1,6 @@
 /*
  * Draws frames. No kind of frame is marked by colour alone: the kernel's frames are underlined, inlined ones are in
- * italics, truncated ones are hatched, and a change is written with its sign.
+ * italics, truncated ones are hatched, a language's have a stripe at the left, and a change is written with its sign.
  */
 /* global KERNEL, INLINED, TRUNCATED, element */
 /* exported ROW_HEIGHT, Painter */
@@ -10,6 +10,9 @@ const ROW_HEIGHT = 19;
 
 const MODULE_HUES = [30, 48, 12, 95, 340, 160, 70, 20];
 const KERNEL_HUE = 205;
+const LANGUAGE_HUES = { Python: 135 };
+/* This flag is the painter's own. The others come with the profile. */
+const LANGUAGE = 1 << 16;
 /* Orange and blue stay apart under every common kind of colour blindness. */
 const MORE_HUE = 27;
 const LESS_HUE = 210;
@@ -17,12 +20,12 @@ const LESS_HUE = 210;
 const THEMES = {
   light: {
     ink: "#1b1f27", faint: "#555d6a", plain: "#e2e5ea", rest: "#d0d4db", faded: "#eff0f3",
-    hatch: "#b4bac4", underline: "#1f4f80", match: "#cdb4ff", outline: "#4526b5",
+    hatch: "#b4bac4", underline: "#1f4f80", stripe: "#1d6b34", match: "#cdb4ff", outline: "#4526b5",
     saturation: 82, lightness: 74, inlined: 11, unchanged: 90, changed: 60,
   },
   dark: {
     ink: "#f6f7fa", faint: "#b0b8c5", plain: "#363d49", rest: "#414957", faded: "#232830",
-    hatch: "#5e6878", underline: "#9cccff", match: "#6c46d6", outline: "#d9ceff",
+    hatch: "#5e6878", underline: "#9cccff", stripe: "#8fe0a6", match: "#6c46d6", outline: "#d9ceff",
     saturation: 52, lightness: 33, inlined: -9, unchanged: 24, changed: 38,
   },
 };
@@ -42,7 +45,9 @@ function fitCanvas(canvas, width, height) {
   return context;
 }
 
-/* The modules with most self time get the first hues, which differ most. */
+const isGreen = (hue) => hue > 60 && hue < 180;
+
+/* The modules with most self time get the first hues, which differ most. Green is left to a language, if there is one. */
 function moduleHues(profile) {
   const { frames, starts, places, values, defaultType } = profile;
   const weights = new Float64Array(profile.texts.length);
@@ -52,8 +57,10 @@ function moduleHues(profile) {
       weights[places.module[leaf]] += Math.abs(values[defaultType][id]);
     }
   }
-  const modules = [...new Set(places.module)].filter(Boolean).sort((a, b) => weights[b] - weights[a]);
-  return new Map(modules.map((module, rank) => [module, MODULE_HUES[rank % MODULE_HUES.length]]));
+  const native = places.module.filter((module, place) => module && !places.language[place]);
+  const modules = [...new Set(native)].sort((a, b) => weights[b] - weights[a]);
+  const hues = places.language.some(Boolean) ? MODULE_HUES.filter((hue) => !isGreen(hue)) : MODULE_HUES;
+  return new Map(modules.map((module, rank) => [module, hues[rank % hues.length]]));
 }
 
 class Painter {
@@ -78,7 +85,7 @@ class Painter {
   shade(hue, flags, jitter = 0) {
     const { saturation, lightness, inlined } = this.theme;
     /* At the same saturation, greens and reds would look much stronger than the oranges. */
-    const vividness = hue > 60 && hue < 180 ? 0.5 : hue < 20 || hue > 300 ? 0.85 : 1;
+    const vividness = isGreen(hue) ? 0.5 : hue < 20 || hue > 300 ? 0.85 : 1;
     return `hsl(${hue},${saturation * vividness}%,${lightness + jitter + (flags & INLINED ? inlined : 0)}%)`;
   }
 
@@ -92,17 +99,20 @@ class Painter {
   }
 
   flagsOf(node) {
-    return node.fn < 0 ? 0 : this.profile.places.flags[node.place] & ~INLINED | (node.isInlined ? INLINED : 0);
+    if (node.fn < 0) return 0;
+    const { flags, language } = this.profile.places;
+    return flags[node.place] & ~INLINED | (node.isInlined ? INLINED : 0) | (language[node.place] ? LANGUAGE : 0);
   }
 
   fillOf(node, signed) {
     if (signed) return this.changeShade(node.value / node.weight);
     if (node.fn < 0) return this.theme.plain;
-    const { places, names, hashes } = this.profile;
+    const { places, names, hashes, languages } = this.profile;
     const flags = this.flagsOf(node);
     const hash = hashes[node.fn];
     const jitter = (hash >>> 8) % 7 - 3;
-    const hue = flags & KERNEL ? KERNEL_HUE : this.hues.get(places.module[node.place]);
+    const hue = flags & KERNEL ? KERNEL_HUE
+      : flags & LANGUAGE ? LANGUAGE_HUES[languages[places.language[node.place]]] : this.hues.get(places.module[node.place]);
     if (hue !== undefined) return this.shade(hue + hash % 11 - 5, flags, jitter);
     return names[node.fn].startsWith("[") ? this.theme.plain : this.shade(10 + hash % 45, flags, jitter);
   }
@@ -117,6 +127,11 @@ class Painter {
     if (flags & KERNEL) {
       context.fillStyle = this.theme.underline;
       context.fillRect(x, y + ROW_HEIGHT - 2.5, width, 1.5);
+    }
+    /* On a very narrow frame, the stripe would hide the colour. */
+    if (flags & LANGUAGE && width > 6) {
+      context.fillStyle = this.theme.stripe;
+      context.fillRect(x, y, 1.5, ROW_HEIGHT - 1);
     }
   }
 
@@ -198,9 +213,12 @@ class Painter {
   /* Returns an example of each kind of frame that @selection has. */
   legend(selection) {
     const usual = (hue, flags) => (selection.signed ? this.theme.plain : this.shade(hue, flags));
+    const languages = [...selection.languages].filter(Boolean).map((language) => this.profile.languages[language]);
     const entries = [
       ["\u2212 less", this.changeShade(-0.6), 0, selection.signed],
       ["+ more", this.changeShade(0.6), 0, selection.signed],
+      ...languages.map((name) => [name, usual(LANGUAGE_HUES[name], 0), LANGUAGE, true]),
+      ["native", usual(MODULE_HUES[0], 0), 0, languages.length && selection.languages.has(0)],
       ["inlined", usual(MODULE_HUES[0], INLINED), INLINED, selection.flags & INLINED],
       ["kernel", usual(KERNEL_HUE, KERNEL), KERNEL, selection.flags & KERNEL],
       ["truncated", this.theme.plain, TRUNCATED, selection.flags & TRUNCATED],

@@ -1,17 +1,19 @@
 /*
  * Unpacks the profile that flamegraph.c embeds.
  *
- * A function is an index into `names`. A place is a function with a file, module, line and flags. A group is a set of
- * labels. The stacks lie end to end in `frames`, as places, root first. `current` and `base` describe the two sides of
- * a difference; any other profile has only `current`.
+ * A function is an index into `names`. A place is a function with a file, module, line, flags and language.
+ * A language is an index into `languages`, and 0 for native code. A group is a set of labels. The stacks lie end to end
+ * in `frames`, as places, root first. `current` and `base` describe the two sides of a difference; any other profile
+ * has only `current`.
  */
 /* global visible, hashOf */
-/* exported KERNEL, INLINED, TRUNCATED, readProfile */
+/* exported KERNEL, INLINED, TRUNCATED, INTERPRETER, readProfile */
 "use strict";
 
 const KERNEL = 1;
 const INLINED = 2;
 const TRUNCATED = 4;
+const INTERPRETER = 8;
 
 function numberReader(text) {
   const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -30,12 +32,12 @@ function numberReader(text) {
 
 function readPlaces(data) {
   const next = numberReader(data.places);
-  const columns = Array.from({ length: 5 }, () => new Int32Array(data.placeCount));
+  const columns = Array.from({ length: 6 }, () => new Int32Array(data.placeCount));
   for (let place = 0; place < data.placeCount; place++) {
     for (const column of columns) column[place] = next();
   }
-  const [fn, file, module, line, flags] = columns;
-  return { fn, file, module, line, flags };
+  const [fn, file, module, line, flags, language] = columns;
+  return { fn, file, module, line, flags, language };
 }
 
 /*
@@ -108,6 +110,8 @@ function readProfile(data) {
     /* A selection may have left no sample of the base. */
     isDifference: data.hasBase || data.base.start > 0 || groups.some((group) => group.isBase),
     hidesTruncation: data.hidesTruncation,
+    showsInterpreter: data.showsInterpreter,
+    languages: data.languages,
     duration: data.duration,
     range: data.range,
     names,

@@ -2,8 +2,8 @@
  * Computes sums over the stacks that the filters leave. A function or line counts once for each stack, however often
  * the stack has it.
  */
-/* global TRUNCATED, baseName, formatValue, formatShare */
-/* exported StackSelection, foldRecursion */
+/* global TRUNCATED, INTERPRETER, baseName, formatValue, formatShare */
+/* exported StackSelection, foldInterpreter, foldRecursion */
 "use strict";
 
 class StackSelection {
@@ -56,6 +56,7 @@ class StackSelection {
     }
     this.functions = names.map((name, fn) => fn).filter((fn) => lastStack[fn] >= 0);
     this.findModules(isSampled);
+    this.languages = new Set(places.language.filter((language, place) => isSampled[place]));
   }
 
   /* One function can be in several modules, and a filter may leave only some of them. */
@@ -164,6 +165,29 @@ function linesOf(places, fn) {
     lineOf[place] = firsts.get(key);
   }
   return lineOf;
+}
+
+/*
+ * Returns a profile in which each stack that has a language frame lacks the interpreter's native frames, as in the top
+ * table. Returns @profile itself if no stack has both kinds.
+ */
+function foldInterpreter(profile) {
+  const { flags, language } = profile.places;
+  if (!flags.some((own) => own & INTERPRETER)) return profile;
+  const frames = new Int32Array(profile.frames.length);
+  const starts = new Int32Array(profile.starts.length);
+  let end = 0;
+  let deepest = 0;
+  for (let id = 0; id < profile.count; id++) {
+    const stack = profile.frames.subarray(profile.starts[id], profile.starts[id + 1]);
+    const folds = stack.some((place) => language[place]);
+    for (const place of stack) {
+      if (!folds || !(flags[place] & INTERPRETER)) frames[end++] = place;
+    }
+    starts[id + 1] = end;
+    deepest = Math.max(deepest, end - starts[id]);
+  }
+  return end === frames.length ? profile : { ...profile, frames: frames.slice(0, end), starts, deepest };
 }
 
 /*

@@ -155,6 +155,14 @@ static void file_describe(struct finder *finder, struct function_copy *copy, con
 	copy->last_line = MAX(copy->last_line, copy->first_line);
 }
 
+static text_id whole_name_add(struct finder *finder, string_id id)
+{
+	if (!finder->whole_texts[id])
+		finder->whole_texts[id] = function_copies_add_string(
+			finder->copies, profile_string(finder->profile, id));
+	return finder->whole_texts[id];
+}
+
 static text_id name_add(struct finder *finder, string_id id, const struct mapping_program *module)
 {
 	const char *name = short_string(finder->profile, id, MAX_SYMBOL_LENGTH);
@@ -172,10 +180,7 @@ static text_id name_add(struct finder *finder, string_id id, const struct mappin
 
 	if (length && (module->has_symbols || is_surely_clone))
 		return function_copies_add_text(finder->copies, name, length);
-	if (!finder->whole_texts[id])
-		finder->whole_texts[id] = function_copies_add_string(
-			finder->copies, profile_string(finder->profile, id));
-	return finder->whole_texts[id];
+	return whole_name_add(finder, id);
 }
 
 static void copy_describe(struct finder *finder, struct function_copy *copy)
@@ -189,16 +194,23 @@ static void copy_describe(struct finder *finder, struct function_copy *copy)
 		short_string(finder->profile, function->system_name, MAX_SYMBOL_LENGTH);
 	size_t length = clone_origin_length(symbol);
 
+	copy->program = module->program;
+	copy->has_known_build = module->has_build_id || function->defined_in;
+	/* The two sides of a difference may be two builds at one path. */
+	copy->build = module->build << 2 | (module->has_build_id ? 0 : copy->sides);
+	/* A language's names are not symbols: Encoder.default is no clone, and _start no stub. */
+	if (module->is_language) {
+		copy->name = whole_name_add(finder, shown);
+		copy->is_placeholder = *name == '[';
+		file_describe(finder, copy, "");
+		return;
+	}
 	copy->name = name_add(finder, shown, module);
 	/*
 	 * The linker and libc supply stubs and entry points, which are the same in every program.
 	 */
 	copy->is_placeholder = *name == '[' || strstr(name, "@plt") || !strcmp(name, "_start");
 	copy->is_clone = symbol[length];
-	copy->program = module->program;
-	copy->has_known_build = module->has_build_id || function->defined_in;
-	/* The two sides of a difference may be two builds at one path. */
-	copy->build = module->build << 2 | (module->has_build_id ? 0 : copy->sides);
 	if (looks_mangled(symbol)) {
 		copy->symbol = function_copies_add_text(finder->copies, symbol, length);
 		copy->has_cxx_symbol = !looks_like_rust(symbol);

@@ -4,12 +4,19 @@
 #include <string.h>
 
 #include "daemon/base/text.h"
+#include "daemon/profile/language.h"
 
-/* Returns "libz.so" for /lib/libz.so.1.3, and "kernel" for [kernel.kallsyms]. */
+/*
+ * Returns "libz.so" for /lib/libz.so.1.3, "kernel" for [kernel.kallsyms], and "Python" for
+ * [python], which sets it apart from a program that is called python.
+ */
 static text_id program_name(struct function_copies *copies, const char *path)
 {
 	const char *name = basename(path), *version = strstr(name, ".so.");
+	enum language language = language_of_mapping(path);
 
+	if (language)
+		return function_copies_add_string(copies, language_title(language));
 	if (*path == '[')
 		return function_copies_add_text(copies, path + 1, strcspn(path + 1, ".]"));
 	if (version)
@@ -51,6 +58,7 @@ static void modules_describe(struct function_copies *copies, struct mapping_prog
 			.path = paths[build],
 			.build = build + 1,
 			.has_build_id = mapping->build_id,
+			.is_language = language_of_mapping(path) != LANGUAGE_NONE,
 			.has_symbols = *path && !strstr(path, "[anon") && !strstr(path, "//anon") &&
 				       !strstr(path, "/tmp/perf-"),
 		};

@@ -15,6 +15,7 @@ struct mapping_program {
 	uint32_t build;
 	uint8_t sides;
 	bool has_build_id;
+	bool is_language; /* it holds the frames of an interpreted language */
 	bool has_symbols; /* its names are those of C, C++ or Rust symbols, and so may be clones */
 };
 
