@@ -42,7 +42,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard tests/support/*.c))
 
 .PHONY: all generated unit-programs test-programs demo test test-host test-guests test-kernels \
-	test-all test-bochs bench lint clean print-cflags print-bpf-cflags
+	test-runtimes test-all test-bochs bench lint clean print-cflags print-bpf-cflags
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -95,10 +95,11 @@ demo:
 	UNSPOOL_BUILD=$(BUILD) scripts/demo
 
 # tests/tiers.py says which test is in which tier. Each tier needs these groups of packages.txt.
-TIERS := kernels guests host quick
+TIERS := kernels guests runtimes host quick
 PACKAGES_quick := build test
 PACKAGES_host := $(PACKAGES_quick) test-host deb cross-arm64 cross-armhf cross-ppc64le
 PACKAGES_guests := $(PACKAGES_host) vm vm-systemd vm-x86_64 vm-arm64 vm-ppc64le
+PACKAGES_runtimes := $(PACKAGES_guests)
 PACKAGES_kernels := $(PACKAGES_guests) kernel
 # The slowest folders come first, so that the workers end together.
 TEST_FOLDERS := $(addprefix tests/,vm oracle live report spe fuzz unit)
@@ -107,7 +108,8 @@ test: TIERS := quick
 test-host: TIERS := host
 test-guests: TIERS := guests
 test-kernels: TIERS := kernels
-test test-host test-guests test-kernels test-all:
+test-runtimes: TIERS := runtimes
+test test-host test-guests test-kernels test-runtimes test-all:
 	scripts/install-packages $(sort $(foreach tier,$(TIERS),$(PACKAGES_$(tier))))
 	$(MAKE) -s -j$$(nproc) all $(if $(filter-out quick,$(TIERS)),test-programs,unit-programs)
 	$(if $(filter kernels,$(TIERS)),kernel-patches/build)

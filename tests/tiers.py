@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).parent
-TIERS = ["quick", "host", "guests", "kernels"]
+TIERS = ["quick", "host", "guests", "kernels", "runtimes"]
 
 # A test is in the tier of the first rule that matches its file and its name. The Makefile says
 # which groups of packages.txt each tier installs.
 RULES = [
+    ("*/test_python*.py", "*conda-*", "runtimes"),
+
     ("vm/test_kernel_patches.py", "*", "kernels"),
     ("vm/*", "*patched*", "kernels"),
     ("vm/*", "*[[]r11-*", "kernels"),

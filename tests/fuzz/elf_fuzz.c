@@ -1,5 +1,6 @@
 /* A whole ELF file, as the daemon itself reads it: headers, tables, symbols and PLT stubs. */
 #include "daemon/binary/image.h"
+#include "daemon/runtimes/python/recognise.h"
 #include "daemon/symbols/file_symbols.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -19,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		/* The stubs lie just before the entry point. */
 		uint64_t first = (uint32_t)(image->elf->header.e_entry - 0x60);
 
+		python_recognise(image, &(struct python_interpreter){ 0 });
 		for (size_t i = 0; i < ADDRESSES; i++)
 			addresses[i] = first + 13 * i;
 		file_symbols_find(&worker, &files, addresses, ADDRESSES, matches);

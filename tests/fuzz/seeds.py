@@ -10,6 +10,7 @@ from harness import spe
 from harness.build import go_program, output_of, workload
 from harness.guest import cross_workload
 from harness.paths import ROOT, UNSPOOL
+from harness.pythons import mock_interpreter
 
 FINDINGS = ROOT / "tests/fuzz/findings"
 X86_64, I386, ARM64, ARM, PPC64LE = range(5)
@@ -91,14 +92,23 @@ def profiles():
             gperftools + b"00400000-00401000 r-xp 00000000 08:01 1 /program\n"]
 
 
+def python_inputs():
+    """These are the line tables of a few functions, and strings of each width."""
+    tables = [function.__code__.co_linetable for function in (go, profiles, section)]
+    strings = ["café".encode("latin-1"), "函数".encode("utf-16-le"), "🐍".encode("utf-32-le")]
+    return [struct.pack("<i", 20) + data for data in tables + strings]
+
+
 SEEDS = {
     "cfi": lambda: sections([".eh_frame", ".eh_frame_hdr", ".debug_frame"], "-g"),
     "code": lambda: sections([]) + sections([], "-O0"),
     "ehabi": lambda: sections([".ARM.exidx", ".ARM.extab"], only=ARM),
-    "elf": lambda: [path.read_bytes() for _, path in programs("-g1", "-gz")],
+    "elf": lambda: [path.read_bytes() for _, path in programs("-g1", "-gz")]
+    + [mock_interpreter().read_bytes()],
     "go": go,
     "jit_map": lambda: [b"1000 20 LazyCompile:~f a.js:1\r\n0x1010 0x10 g\n\n7f0000001000 8 h"],
     "profile": profiles,
+    "python": python_inputs,
     "spe": spe_inputs,
 }
 

@@ -1,11 +1,12 @@
 """The builds of CPython that the tests use: Debian's, and one of each version from conda-forge."""
 
+import platform
 import shutil
 from pathlib import Path
 
 import pytest
 
-from .build import cached, output_of
+from .build import NO_FRAME_POINTERS, cached, compile_sources, output_of
 
 DEBIAN = "debian"
 # A "t" marks a free-threaded build.
@@ -37,5 +38,38 @@ def interpreter(release):
     return prefix_of(release) / "bin/python3"
 
 
-def headers_in(prefix, release):
-    return prefix / f"include/python3.{minor_of(release)}{'t' * release.endswith('t')}"
+def abi_name(release):
+    return f"python3.{minor_of(release)}{'t' * release.endswith('t')}"
+
+
+def library_of(release, suffix=".so.1.0"):
+    folder = f"lib/{platform.machine()}-linux-gnu" if release == DEBIAN else "lib"
+    return prefix_of(release) / folder / f"lib{abi_name(release)}{suffix}"
+
+
+def embedding_program(release, linking):
+    """Builds python/host.c. Only Debian has the archive that the last three kinds link."""
+    library = library_of(release)
+    static = ["-no-pie", library_of(release, ".a"), "-lm", "-lz", "-lexpat"]
+    return compile_sources("host", ["python/host.c"], "gcc", [*NO_FRAME_POINTERS, *map(str, {
+        "shared": [library, f"-Wl,-rpath,{library.parent}"],
+        "loaded": [f'-DLIBRARY="{library}"'],
+        "stripped": [*static, "-rdynamic", "-s"],
+        "unexported": static,
+        "anonymous": [*static, "-s"],
+    }[linking])])
+
+
+def mock_interpreter(*flags):
+    """Builds python/mock.c, which passes for 3.13 unless `flags` change it."""
+    return compile_sources("mock.so", ["python/mock.c"], "gcc", [
+        "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code", *flags])
+
+
+def for_releases(*releases):
+    """Runs a test with each of those values of `release`. tiers.py goes by the ids."""
+    return pytest.mark.parametrize("release", releases, ids=lambda release: (
+        release if release == DEBIAN else f"conda-{release}"))
+
+
+every_release = for_releases(DEBIAN, *RELEASES)
