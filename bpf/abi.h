@@ -9,11 +9,24 @@ typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned int uint32_t;
 typedef unsigned long uint64_t;
+typedef int int32_t;
+typedef long int64_t;
 #else
 #include <stdint.h>
 #endif
 
 #include "bpf/runtimes/sections.h"
+
+#include "bpf/runtimes/python_records.h"
+
+/* Tells the sampler how to find the frames of the interpreter in one process. */
+struct recipe {
+	uint64_t root; /* the address of the interpreter's global state */
+	/* Goes into the key of all code. With a new salt, all code is therefore sent again. */
+	uint64_t salt;
+	uint32_t tag; /* of the runtime's section */
+	struct python_layout python;
+};
 
 /* Which tasks are sampled. */
 enum scope {
@@ -130,8 +143,8 @@ struct section_header {
  * The fixed part of a sample. It is followed by the interrupted pt_regs if `has_interrupted`, by
  * `kernel_frame_count` addresses, leaf first, and then by sections up to the end of the record.
  *
- * The same ring also holds records of struct kernel_name, and records of eight bytes, whose only
- * purpose is to wake the reader.
+ * The same ring also holds records of struct kernel_name and of struct code_record, and records of
+ * eight bytes, whose only purpose is to wake the reader.
  */
 struct sample_record {
 	uint64_t time;	 /* CLOCK_MONOTONIC */

@@ -93,6 +93,7 @@ static __always_inline void user_state_capture(struct slot *slot, struct task_st
 	record->has_code =
 		!bpf_probe_read_user(record->code, sizeof(record->code), (void *)record->pc);
 	copy_live_stacks(slot, task, state);
+	runtimes_save_frames(slot, task);
 }
 
 static inline bool record_send(struct slot *slot, bool urgent)
@@ -100,7 +101,7 @@ static inline bool record_send(struct slot *slot, bool urgent)
 	uint64_t size = slot->copy.used;
 
 	barrier_var(size);
-	if (size > SLOT_DATA_LIMIT(bpf_config.max_stack))
+	if (size > SLOT_DATA_LIMIT(bpf_config.max_stack) + STACK_CHUNK_SIZE)
 		size = 0;
 	if (ring_output(&samples, &slot->record, sizeof(slot->record) + size, bpf_config.wake_shift,
 			urgent))

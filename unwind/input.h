@@ -45,6 +45,8 @@ struct unwind_input {
 	/* A few bytes from the pc onwards, for code that is in no file. May be empty. */
 	struct span code;
 	struct runtime_hook runtime;
+	/* Optional. Receives the stack pointer of each frame, and has room for as many. */
+	uint64_t *stack_pointers;
 
 	/* Called only when the walk leaves the region that it was in. */
 	bool (*find_region)(void *context, uint64_t address, struct code_region *region);

@@ -23,6 +23,8 @@ static const char *const names[UNWIND_STATUS_COUNT] = {
 	[UNWIND_OVER_BUDGET] = "over-budget",
 	[UNWIND_MEMORY_LIMIT] = "memory-limit",
 	[UNWIND_KERNEL_STACK] = "kernel-stack",
+	[UNWIND_RUNTIME_JOIN] = "runtime-join",
+	[UNWIND_RUNTIME_DEPTH] = "runtime-depth",
 };
 
 const char *unwind_status_name(enum unwind_status status)

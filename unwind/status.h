@@ -21,9 +21,11 @@ enum unwind_status {
 	UNWIND_FIBER_START,
 	UNWIND_MAPPINGS_LOST, /* set by the recorder, never by the unwinder */
 	UNWIND_UNSUPPORTED_ARCH,
-	UNWIND_OVER_BUDGET,  /* also when unwind_input.has_time() returns false */
-	UNWIND_MEMORY_LIMIT, /* set by the recorder */
-	UNWIND_KERNEL_STACK, /* set by the recorder */
+	UNWIND_OVER_BUDGET,   /* also when unwind_input.has_time() returns false */
+	UNWIND_MEMORY_LIMIT,  /* set by the recorder */
+	UNWIND_KERNEL_STACK,  /* set by the recorder */
+	UNWIND_RUNTIME_JOIN,  /* set by a language runtime */
+	UNWIND_RUNTIME_DEPTH, /* set by a language runtime */
 	UNWIND_STATUS_COUNT,
 };
 

@@ -22,6 +22,8 @@
 /* The ABI has no red zone, but an epilogue's CFI may still point just below the stack pointer. */
 #define RED_ZONE_SIZE 128
 #define CLONE_SLACK 16
+/* pthread_self() lies below arch_tls_base(), by the size of the C library's struct pthread. */
+#define MAX_THREAD_ID_DISTANCE 4096
 #define KERNEL_STACK_HAS_LINK_REGISTER false
 #define KERNEL_STACK_OMITS_CALLERS 1 /* see arm64_callers.h */
 

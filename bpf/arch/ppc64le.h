@@ -22,6 +22,8 @@
 #define RED_ZONE_SIZE 288
 /* A function saves its return address in its caller's frame, above the caller's stack pointer. */
 #define CLONE_SLACK 32
+/* pthread_self() lies below arch_tls_base(), by the size of the C library's struct pthread. */
+#define MAX_THREAD_ID_DISTANCE 4096
 /* The kernel's walk cannot tell whether the link register is live, and always reports it. */
 #define KERNEL_STACK_HAS_LINK_REGISTER true
 #define KERNEL_STACK_OMITS_CALLERS 0

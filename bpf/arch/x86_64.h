@@ -16,6 +16,8 @@
 #define USER32_CS 0x23
 /* How far above its first stack pointer a thread may go: clone() pops its arguments. */
 #define CLONE_SLACK 16
+/* How far below arch_tls_base() the value of pthread_self() may lie. */
+#define MAX_THREAD_ID_DISTANCE 0
 #define KERNEL_STACK_HAS_LINK_REGISTER false
 #define KERNEL_STACK_OMITS_CALLERS 0
 

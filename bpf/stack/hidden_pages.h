@@ -80,7 +80,23 @@ __noinline int hidden_page_read(uint64_t offset, uint64_t size, uint64_t address
 	return entry.kind == ENTRY_PAGE && (entry.physical & ~within) == page;
 }
 
-/* Reads less than a page of hidden user memory, by way of the free part of the slot. */
+#define NOT_STAGED (~0ul)
+
+/*
+ * Copies at most a page of hidden user memory to the free part of the slot. Returns its offset in
+ * the slot's data, or NOT_STAGED.
+ */
+static __always_inline uint64_t hidden_stage(struct slot *slot, uint32_t size, uint64_t address)
+{
+	uint64_t offset = slot->copy.used, first = min(size, page_rest(address));
+
+	if (!hidden_page_read(offset, first, address) ||
+	    (first < size && !hidden_page_read(offset + first, size - first, address + first)))
+		return NOT_STAGED;
+	return offset;
+}
+
+/* Reads less than a page of hidden user memory. */
 static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 {
 	struct slot *slot = slot_of_this_cpu();
@@ -88,11 +104,8 @@ static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 	if (!bpf_config.paging.levels || !slot)
 		return false;
 
-	uint64_t offset = slot->copy.used, first = min(size, page_rest(address));
+	uint64_t offset = hidden_stage(slot, size, address);
 
-	if (!hidden_page_read(offset, first, address) ||
-	    (first < size && !hidden_page_read(offset + first, size - first, address + first)))
-		return false;
 	barrier_var(offset);
 	return offset <= SLOT_DATA_LIMIT(bpf_config.max_stack) &&
 	       !bpf_probe_read_kernel(to, size, slot->data + offset);

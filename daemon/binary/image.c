@@ -87,6 +87,7 @@ void image_unref(struct image *image)
 	jit_file_free(image->jit);
 	fd_drop(&image->root);
 	fd_drop(&image->fd);
+	free(image->interpreter);
 	free(image->kernel_function);
 	free(image->recorded_build_id);
 	free(image->path);

@@ -47,6 +47,10 @@ struct image {
 	 */
 	int root;
 
+	/* This is set if the file holds one, once `is_recognised`: see runtimes/runtime.h. */
+	struct interpreter *interpreter;
+	bool is_recognised;
+
 	struct jit_file *jit; /* of an anonymous image; may be NULL */
 	/* This is set if a kernel image is one function of a module or of a BPF program. */
 	struct kernel_function *kernel_function;

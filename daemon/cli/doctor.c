@@ -18,6 +18,7 @@
 #include "daemon/sources/bpf/sampler.h"
 #include "daemon/sources/bpf/source.h"
 #include "daemon/sources/bpf/vectors.h"
+#include "daemon/sources/bpf/walker.h"
 #include "daemon/sources/perf_event/cpu_events.h"
 #include "daemon/sources/spe/pmu.h"
 
@@ -206,6 +207,23 @@ static struct finding numa_check(void)
 		       paging_obstacle(error));
 }
 
+static struct finding python_check(void)
+{
+	struct capture_options options = default_options();
+	struct sampler *sampler;
+	struct walker *walker = NULL;
+	int r = sampler_open(&options, &sampler);
+
+	if (r < 0)
+		return FINDING(ABSENT, "cannot be tried: %s", error_message(r));
+	r = walker_open(sampler, &walker);
+	walker_close(walker);
+	sampler_close(sampler);
+	if (r < 0)
+		return finding_of_error(WARNING, r);
+	return FINDING(OK, "the BPF program that reads Python's frames can be loaded");
+}
+
 static struct finding pmu_check(void)
 {
 	struct capture_options options = default_options();
@@ -362,6 +380,7 @@ static const struct {
 	{ "namespace", namespace_check },
 	{ "cgroups", cgroups_check },
 	{ "NUMA", numa_check },
+	{ "Python", python_check },
 	{ "PMU", pmu_check },
 	{ "AVX-512", avx512_check },
 	{ "SVE", sve_check },

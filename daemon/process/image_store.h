@@ -16,11 +16,13 @@
 /* Up to this many unused files stay open, because short programs tend to run again. */
 #define IMAGE_STORE_MAX_IDLE 256
 
-/* Starts as zeros, apart from the first two fields, which are settings. */
+/* Starts as zeros, apart from the first three fields, which are settings. */
 struct image_store {
 	/* Files are opened at their first sample. That suits a machine where most get none. */
 	bool pins_lazily;
 	uint64_t max_idle_time; /* how long an unused file stays open; 0 for no limit */
+	/* Is called once for each ELF file that samples reach. May be NULL. */
+	void (*recognise)(struct image *image);
 
 	struct stored_image *images;
 	struct image *own_vdso, *last_compat_vdso, *last_sigpage, *last_vectors;

@@ -202,6 +202,9 @@ bool live_mapping_resolve(struct image_store *images, const struct process *proc
 	    !holds_copy((struct io_client){ tid, process->user }, mapping, address))
 		image_unref(take(mapping->image));
 	mapping_locate(mapping, mapping->file_offset);
+	if (mapping->has_module && mapping->image->elf && images->recognise &&
+	    !take_replacing(mapping->image->is_recognised, true))
+		images->recognise(mapping->image);
 	mapping->resolved = true;
 	return true;
 }

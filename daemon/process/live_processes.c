@@ -138,6 +138,12 @@ static void mapping_apply(struct live_processes *live, struct process *process,
 		return;
 	}
 	live_mappings_add(&live->images, process, event);
+
+	struct mapping *added =
+		live->on_mapping ? address_space_find(process->space, event->start) : NULL;
+
+	if (added)
+		live->on_mapping(live->on_mapping_context, process, added);
 	charge_since(process, start);
 }
 

@@ -17,6 +17,9 @@ struct live_processes {
 	bool watch_all;
 	/* Whether processes that are over budget are skipped. It may change at any time. */
 	bool enforces_budgets;
+	/* Is called after an event has added a mapping. May be NULL. */
+	void (*on_mapping)(void *context, struct process *process, struct mapping *mapping);
+	void *on_mapping_context;
 
 	uint64_t last_loss; /* events up to this time may be missing */
 	uint64_t last_recovery, next_recovery, last_unpinning;

@@ -5,13 +5,24 @@
 #include "daemon/process/address_space.h"
 #include "daemon/process/budget.h"
 
+/* State that a higher layer keeps for a process. Only the main thread counts its references. */
+struct process_attachment {
+	unsigned int references;
+	void (*free)(struct process_attachment *attachment);
+};
+
+/* Both accept NULL. */
+struct process_attachment *process_attachment_ref(struct process_attachment *attachment);
+void process_attachment_unref(struct process_attachment *attachment);
+
 struct process {
 	pid_t pid;
 	pid_t live_tid; /* the thread that was seen last, through which /proc is read */
 	struct address_space *space;
 	struct image *anonymous; /* stands for all its generated code; NULL until it is needed */
 	bool runs_generated_code;
-	/* Increases whenever `space` and `anonymous` are discarded, as at an exec. */
+	struct process_attachment *runtime; /* see runtimes/tracker.h; may be NULL */
+	/* Increases whenever `space`, `anonymous` and `runtime` are discarded, as at an exec. */
 	uint64_t generation;
 	UT_hash_handle hh;
 

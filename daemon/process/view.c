@@ -15,6 +15,7 @@ struct process_view process_view_take(struct process_table *table, struct proces
 		.process = process,
 		.space = address_space_share(process->space),
 		.anonymous = process->runs_generated_code ? image_ref(process->anonymous) : NULL,
+		.runtime = process_attachment_ref(process->runtime),
 		.generation = process->generation,
 		.tid = process->live_tid,
 	};
@@ -24,6 +25,7 @@ void process_view_release(struct process_view *view)
 {
 	address_space_release(take(view->space));
 	image_unref(take(view->anonymous));
+	process_attachment_unref(take(view->runtime));
 }
 
 /* Looks for a mapping that the view lacks among those that the process has now. */
@@ -96,6 +98,10 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 		}
 		if (!mapping->image && !view->anonymous)
 			view->anonymous = anonymous_find(view);
+	}
+	if (mapping->has_module && mapping->image->interpreter) {
+		view->interpreter = mapping->image->interpreter;
+		view->interpreter_bias = mapping->bias;
 	}
 	*region = (struct code_region){
 		mapping->start,

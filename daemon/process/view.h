@@ -15,8 +15,13 @@ struct process_view {
 	struct process *process; /* NULL for the empty view */
 	struct address_space *space;
 	struct image *anonymous;
+	struct process_attachment *runtime;
 	uint64_t generation; /* of the process, when the view was taken */
 	pid_t tid;
+
+	/* The last interpreter that a lookup has found, and the bias of its file. */
+	struct interpreter *interpreter;
+	uint64_t interpreter_bias;
 
 	bool only_reads;
 	bool left_undone;   /* a lookup failed because the view `only_reads` */

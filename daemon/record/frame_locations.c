@@ -1,5 +1,6 @@
 #include "daemon/record/frame_locations.h"
 
+#include "daemon/record/interpreted_locations.h"
 #include "daemon/symbols/kernel_symbols.h"
 #include "daemon/symbols/link_address.h"
 #include "daemon/symbols/placeholder.h"
@@ -122,9 +123,11 @@ void frame_locations_add_with(struct symbolizer *symbolizer, struct profile *pro
 	scoped_free ARRAY(struct frame_group) groups = { 0 };
 	struct unnamed unnamed = { .profile = profile_new(), .locations = locations };
 
-	for (size_t i = 0; i < count; i++)
-		array_append(&sorted,
-			     (struct numbered_frame){ frames[i].owner, frames[i].address, i });
+	for (size_t i = 0; i < count; i++) {
+		if (frames[i].kind != FRAME_INTERPRETED)
+			array_append(&sorted, (struct numbered_frame){ frames[i].owner,
+								       frames[i].address, i });
+	}
 	array_sort(&sorted, frame_compare);
 	array_for_each(frame, &sorted) {
 		if (!groups.count || frame[-1].image != frame->image)
@@ -146,7 +149,13 @@ void frame_locations_add_with(struct symbolizer *symbolizer, struct profile *pro
 
 	symbolize_locations(symbolizer, profile, unnamed.profile, unnamed.images.items, named);
 	for (size_t i = 0; i < count; i++)
-		locations[i] = named[locations[i]];
+		locations[i] = frames[i].kind == FRAME_INTERPRETED
+				       ? interpreted_location_add(profile, &frames[i])
+				       : named[locations[i]];
+	array_for_each(group, &groups) {
+		if (group->image)
+			interpreter_comment_add(profile, group->image);
+	}
 	profile_free(unnamed.profile);
 	free(unnamed.images.items);
 }

@@ -1,19 +1,36 @@
-/* A table of distinct frames that holds a reference to the image of each. */
+/* A table of distinct frames that holds a reference to the owner of each. */
 #pragma once
 
 #include <assert.h>
 
 #include "daemon/base/intern.h"
 #include "daemon/binary/image.h"
+#include "daemon/runtimes/function.h"
 #include "unwind/frame.h"
+
+static inline void frame_ref(const struct frame *frame)
+{
+	if (frame->kind == FRAME_INTERPRETED)
+		runtime_function_ref(frame->owner);
+	else if (frame->owner)
+		image_ref(frame->owner);
+}
+
+static inline void frame_unref(const struct frame *frame)
+{
+	if (frame->kind == FRAME_INTERPRETED)
+		runtime_function_unref(frame->owner);
+	else
+		image_unref(frame->owner);
+}
 
 static inline uint32_t frame_table_add(struct intern *frames, const struct frame *frame)
 {
 	size_t known = intern_count(frames);
 	uint32_t id = intern_add(frames, frame, sizeof(*frame));
 
-	if (id == known && frame->owner)
-		image_ref(frame->owner);
+	if (id == known)
+		frame_ref(frame);
 	return id;
 }
 
@@ -27,6 +44,6 @@ static inline const struct frame *frame_table_array(const struct intern *frames)
 static inline void frame_table_release(struct intern *frames)
 {
 	for (size_t i = 0; i < intern_count(frames); i++)
-		image_unref(frame_table_array(frames)[i].owner);
+		frame_unref(&frame_table_array(frames)[i]);
 	intern_deinit(frames);
 }

@@ -15,6 +15,7 @@ struct pipeline {
 	struct sample_consumer consumer;
 	struct source *source;
 	struct worker_pool *workers; /* NULL if the source has no stacks */
+	struct runtime_tracker runtimes;
 	ARRAY(struct window *) windows;
 	int cgroup_root;
 
@@ -80,7 +81,8 @@ static bool consumer_add(struct sample_consumer *consumer, const struct sample *
 	if (pipeline->workers)
 		return worker_pool_add(pipeline->workers, sample);
 	deliver(pipeline, 0, sample,
-		&(struct walked_stack){ sample->frames, sample->frame_count, UNWIND_COMPLETE });
+		&(struct walked_stack){ sample->frames, sample->frame_count,
+					.status = UNWIND_COMPLETE });
 	return true;
 }
 
@@ -96,6 +98,18 @@ static void consumer_add_vectors(struct sample_consumer *consumer, uint64_t time
 				 const uint8_t *values)
 {
 	vector_queue_complete(&((struct pipeline *)consumer)->vector_queue, time, cpu, values);
+}
+
+static void consumer_add_code(struct sample_consumer *consumer, const struct span *record)
+{
+	runtime_tracker_add_code(&((struct pipeline *)consumer)->runtimes, record);
+}
+
+static int recipe_install(void *context, pid_t pid, const struct recipe *recipe)
+{
+	struct source *source = context;
+
+	return source->ops->set_recipe(source, pid, recipe);
 }
 
 static unsigned int thread_count_choose(const struct source *source, uint64_t asked)
@@ -117,6 +131,7 @@ static int workers_open(struct pipeline *pipeline, const struct pipeline_options
 		.max_stack = pipeline->source->max_stack,
 		.preallocates = options->preallocates,
 		.processes = pipeline->source->processes,
+		.runtimes = &pipeline->runtimes,
 		.deliver = deliver,
 		.context = pipeline,
 	};
@@ -130,8 +145,10 @@ int pipeline_open(struct source *source, const struct pipeline_options *options,
 	scoped(pipeline_drop) struct pipeline *pipeline = new_object(struct pipeline);
 
 	*pipeline = (struct pipeline){
-		.consumer = { consumer_add, consumer_flush, consumer_add_vectors },
+		.consumer = { consumer_add, consumer_flush, consumer_add_vectors,
+			      consumer_add_code },
 		.source = source,
+		.runtimes = { source->processes, recipe_install, .context = source },
 		.cgroup_root = cgroup_root_open(),
 		.vector_queue = { .release = deliver_with_registers, .context = pipeline },
 		.register_labels = options->register_labels,
@@ -141,6 +158,8 @@ int pipeline_open(struct source *source, const struct pipeline_options *options,
 
 	if (r < 0)
 		return r;
+	if (source->reads_interpreters)
+		runtime_tracker_start(&pipeline->runtimes);
 	*result = take(pipeline);
 	return 0;
 }

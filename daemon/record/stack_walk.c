@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "daemon/runtimes/runtime.h"
-
 /* A stack has a marker for cut kernel frames, and one at its root. */
 #define MAX_MARKERS 2
 #define CACHE_LINE_SIZE 64
@@ -17,6 +15,7 @@ void stack_walker_init(struct stack_walker *walker, const struct unwind_policy *
 	*walker = (struct stack_walker){
 		.unwinder = allocated(unwinder_new(policy)),
 		.frames = new_array(struct frame, MAX_KERNEL_FRAMES + MAX_MARKERS + user_capacity),
+		.stack_pointers = new_array(uint64_t, user_capacity),
 		.user_capacity = user_capacity,
 	};
 }
@@ -25,6 +24,8 @@ void stack_walker_deinit(struct stack_walker *walker)
 {
 	unwinder_free(walker->unwinder);
 	free(walker->frames);
+	free(walker->stack_pointers);
+	free(walker->joined.items);
 }
 
 /* Another CPU wrote the copy, so a walk would miss the cache at each frame, one after another. */
@@ -58,6 +59,7 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 		.thread_origin = user->thread_origin,
 		.thread_origin_pc = user->thread_origin_pc,
 		.code = user->code,
+		.stack_pointers = walker->stack_pointers,
 		.find_region = process_find_region,
 		.is_code = process_is_code,
 		.read_code = process_read_code,
@@ -69,27 +71,71 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 	return unwind(walker->unwinder, &input, frames, walker->user_capacity, depth);
 }
 
+/*
+ * If the sample is of an interpreter, puts its frames among the user frames, which start at index
+ * @first of @stack. Returns the array that then holds the frames. It has room for one more.
+ */
+static struct frame *interpreter_join(struct stack_walker *walker, const struct user_state *user,
+				      const struct process_view *view, size_t first,
+				      struct walked_stack *stack)
+{
+	const struct interpreter *interpreter =
+		view->interpreter && !view->interpreter->obstacle ? view->interpreter : NULL;
+	const struct runtime *runtime = runtime_to_join(user->sections, interpreter);
+
+	if (!runtime || view->left_undone)
+		return walker->frames;
+
+	struct frame_list *joined = &walker->joined;
+	struct join join = {
+		.native = walker->frames + first,
+		.stack_pointers = walker->stack_pointers,
+		.native_count = stack->depth - first,
+		.stack = &user->stack,
+		.section = &user->sections[runtime->tag],
+		.interpreter = interpreter,
+		.code = process_code(view),
+		.status = stack->status,
+		.frames = joined,
+	};
+
+	joined->count = 0;
+	for (size_t i = 0; i < first; i++)
+		array_append(joined, walker->frames[i]);
+	runtime->join(&join);
+	stack->depth = joined->count;
+	stack->status = join.status;
+	stack->evidence = (struct recipe_evidence){ join.root, join.lacks_code };
+	array_extend(joined, 1);
+	return joined->items;
+}
+
 struct walked_stack stack_walk(struct stack_walker *walker, const struct sample *sample,
 			       struct process_view *view, enum unwind_status skip_reason)
 {
 	struct frame *frames = walker->frames;
-	size_t depth = sample->frame_count, user_depth = 0;
-	enum unwind_status status = sample->user ? skip_reason : UNWIND_COMPLETE;
+	struct walked_stack stack = { .depth = sample->frame_count,
+				      .status = sample->user ? skip_reason : UNWIND_COMPLETE };
 
-	if (depth)
-		memcpy(frames, sample->frames, depth * sizeof(*frames));
+	if (stack.depth)
+		memcpy(frames, sample->frames, stack.depth * sizeof(*frames));
 	if (sample->frames_cut)
-		frames[depth++] = truncation_marker(UNWIND_KERNEL_STACK);
-	if (status == UNWIND_OK)
-		status =
-			user_frames_unwind(walker, sample->user, view, frames + depth, &user_depth);
-	depth += user_depth;
+		frames[stack.depth++] = truncation_marker(UNWIND_KERNEL_STACK);
+	if (stack.status == UNWIND_OK) {
+		size_t first = stack.depth, user_depth = 0;
 
-	if (status != UNWIND_COMPLETE)
-		frames[depth++] = truncation_marker(status);
-	else if (sample->is_between_programs || !depth)
-		frames[depth++] = (struct frame){ .kind = FRAME_NO_USER_STACK };
-	if (status == UNWIND_COMPLETE && sample->frames_cut)
-		status = UNWIND_KERNEL_STACK;
-	return (struct walked_stack){ frames, depth, status };
+		stack.status =
+			user_frames_unwind(walker, sample->user, view, frames + first, &user_depth);
+		stack.depth += user_depth;
+		frames = interpreter_join(walker, sample->user, view, first, &stack);
+	}
+
+	if (stack.status != UNWIND_COMPLETE)
+		frames[stack.depth++] = truncation_marker(stack.status);
+	else if (sample->is_between_programs || !stack.depth)
+		frames[stack.depth++] = (struct frame){ .kind = FRAME_NO_USER_STACK };
+	if (stack.status == UNWIND_COMPLETE && sample->frames_cut)
+		stack.status = UNWIND_KERNEL_STACK;
+	stack.frames = frames;
+	return stack;
 }

@@ -1,24 +1,28 @@
 /*
  * Builds the whole stack of a sample: the frames that came with it, the user frames that the
- * unwinder finds, and a marker wherever something is missing.
+ * unwinder finds, those of an interpreter, and a marker wherever something is missing.
  */
 #pragma once
 
 #include "daemon/process/view.h"
 #include "daemon/record/marker.h"
+#include "daemon/runtimes/tracker.h"
 #include "daemon/sources/sample.h"
 
 struct walked_stack {
 	const struct frame *frames; /* leaf first */
 	size_t depth;		    /* at least 1 */
 	enum unwind_status status;
+	struct recipe_evidence evidence;
 };
 
 /* What one thread needs to walk stacks. */
 struct stack_walker {
 	struct unwinder *unwinder;
 	struct frame *frames;
+	uint64_t *stack_pointers; /* of the user frames */
 	size_t user_capacity;
+	struct frame_list joined; /* takes the place of `frames` if there is an interpreter */
 };
 
 /* @max_stack is the most bytes of stack that a sample holds. */

@@ -2,7 +2,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash_table.h"
-#include "daemon/binary/image.h"
+#include "daemon/record/frame_table.h"
 #include "daemon/sources/registers/snapshot.h"
 #include "daemon/sources/source.h"
 
@@ -18,7 +18,7 @@ struct held_sample {
 
 	struct sample sample; /* without its user state, which the walk has used */
 	struct snapshot snapshot;
-	struct walked_stack stack; /* each frame holds a reference to its image */
+	struct walked_stack stack; /* each frame holds a reference to its owner */
 	uint8_t *vectors;
 	uint64_t data[]; /* the frames, the values, the labels, and room for the vectors */
 };
@@ -53,10 +53,8 @@ static struct held_sample *held_sample_new(const struct sample *sample,
 	held->sample.user = NULL;
 	held->sample.interrupted = &held->snapshot;
 	held->vectors = next;
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (stack->frames[i].owner)
-			image_ref(stack->frames[i].owner);
-	}
+	for (size_t i = 0; i < stack->depth; i++)
+		frame_ref(&stack->frames[i]);
 	return held;
 }
 
@@ -66,7 +64,7 @@ static void oldest_release(struct vector_queue *queue)
 
 	queue->release(queue->context, &held->sample, &held->stack);
 	for (size_t i = 0; i < held->stack.depth; i++)
-		image_unref(held->stack.frames[i].owner);
+		frame_unref(&held->stack.frames[i]);
 	queue->held_bytes -= held->size;
 	HASH_DELETE(hh, queue->held, held);
 }

@@ -40,10 +40,14 @@ void window_add(struct window *window, unsigned int worker, const struct sample 
 	struct stack_table *table = window->stacks[worker];
 	struct stack_ref ref = { worker, table, .status = stack->status, .leaf = stack->frames };
 
+	/* The last frame of a stack is never an interpreted one. */
+	while (ref.leaf->kind == FRAME_INTERPRETED)
+		ref.leaf++;
 	if (window->keeps == WINDOW_KEEPS_ALL) {
 		ref.id = stack_table_add(table, stack->frames, stack->depth);
 	} else {
-		ref.id = shortened_stack_add(table, ref.leaf, window->keeps == WINDOW_KEEPS_LEAVES);
+		ref.id = shortened_stack_add(table, stack->frames,
+					     window->keeps == WINDOW_KEEPS_LEAVES);
 		ref.status = UNWIND_MEMORY_LIMIT;
 	}
 	array_for_each(sink, &window->sinks)

@@ -19,6 +19,7 @@ struct job {
 	struct process *process; /* whose budget is charged; NULL if there is no user stack */
 	struct process_view view;
 	enum unwind_status skip_reason; /* why the user stack is not unwound, or UNWIND_OK */
+	struct recipe_evidence evidence;
 	uint64_t cost;
 	bool is_done;
 };
@@ -55,6 +56,7 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, 
 	struct walked_stack stack =
 		stack_walk(&worker->walker, job->sample, &job->view, job->skip_reason);
 
+	job->evidence = stack.evidence;
 	job->is_done = !job->view.left_undone;
 	if (job->is_done)
 		config->deliver(config->context, worker->number, job->sample, &stack);
@@ -146,6 +148,9 @@ void worker_pool_run(struct worker_pool *pool)
 		if (process)
 			budget_charge(&process->budget, process->user, now, job->cost,
 				      job->skip_reason == UNWIND_OK);
+		if (job->view.interpreter && job->skip_reason == UNWIND_OK)
+			runtime_tracker_check(pool->config.runtimes, &job->view, job->sample->time,
+					      job->evidence);
 		process_view_release(&job->view);
 	}
 	pool->batch.count = 0;

@@ -19,6 +19,7 @@ struct worker_pool_config {
 	size_t max_stack;
 	bool preallocates; /* see struct pipeline_options */
 	struct live_processes *processes;
+	struct runtime_tracker *runtimes;
 
 	/* Receives each sample once, on the thread that walked it. One thread keeps their order. */
 	void (*deliver)(void *context, unsigned int worker, const struct sample *sample,

@@ -1,17 +1,58 @@
 #include "daemon/runtimes/runtime.h"
 
+#include <string.h>
+
 #include "daemon/base/memory.h"
 
 static const struct runtime *const runtimes[] = {
 	&go_runtime,
+	&python_runtime,
 };
+
+const struct runtime *runtime_of_tag(uint32_t tag)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		if (runtimes[i]->tag == tag)
+			return runtimes[i];
+	}
+	return NULL;
+}
 
 void runtimes_prepare_walk(const struct span sections[SECTION_COUNT], struct unwind_input *input)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
 		const struct span *section = &sections[runtimes[i]->tag];
 
-		if (section->size)
+		if (section->size && runtimes[i]->prepare_walk)
 			runtimes[i]->prepare_walk(section, &input->runtime);
 	}
+}
+
+void runtimes_recognise(struct image *image)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && !image->interpreter; i++) {
+		if (runtimes[i]->recognise)
+			image->interpreter = runtimes[i]->recognise(image);
+	}
+}
+
+bool is_interpreter_path(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		if (runtimes[i]->is_own_file && runtimes[i]->is_own_file(basename(path)))
+			return true;
+	}
+	return false;
+}
+
+const struct runtime *runtime_to_join(const struct span sections[SECTION_COUNT],
+				      const struct interpreter *interpreter)
+{
+	if (interpreter)
+		return interpreter->runtime;
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		if (runtimes[i]->join && sections[runtimes[i]->tag].size)
+			return runtimes[i];
+	}
+	return NULL;
 }

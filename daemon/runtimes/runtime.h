@@ -5,25 +5,93 @@
  * user space sees the sample, as a tagged section of the record. Here, a folder for each runtime
  * interprets that section. The rest of the recorder only passes the sections on.
  *
+ * A runtime with stacks of its own, like Go's, helps the native walk. An interpreter has frames of
+ * its own, which are joined to the native frames after the walk.
+ *
  * What can be read from a file alone needs no runtime. An unwind table is a row source
  * (unwind/row_source.h), and a table of names belongs in daemon/symbols/.
  */
 #pragma once
 
 #include "bpf/abi.h"
+#include "daemon/binary/image.h"
+#include "daemon/runtimes/code_table.h"
+#include "unwind/frame.h"
 #include "unwind/input.h"
 
+/* An interpreter in a file. A runtime embeds this at the start of one allocation of its own. */
+struct interpreter {
+	const struct runtime *runtime;
+	const char *version; /* empty if it is unknown */
+	uint64_t root;	     /* the link-time address of what becomes recipe.root */
+	/* NULL if its frames can be read. Otherwise a clause that says why not, and what helps. */
+	const char *obstacle, *cure;
+};
+
+struct frame_list {
+	struct frame *items;
+	size_t count, capacity;
+};
+
+/* The native walk of one sample, and what is needed to put an interpreter's frames into it. */
+struct join {
+	const struct frame *native;	/* leaf first */
+	const uint64_t *stack_pointers; /* for each native frame */
+	size_t native_count;
+	const struct stack *stack;
+	const struct span *section; /* empty if the process had no recipe yet */
+	/* The last one that the native walk went through. NULL if it met none that can be read. */
+	const struct interpreter *interpreter;
+	const struct code_table *code; /* of the process; may be NULL */
+
+	/* These are the results. */
+	enum unwind_status status; /* starts as that of the native walk */
+	struct frame_list *frames; /* the whole user stack is appended to this */
+	uint64_t root;		   /* of the recipe that the sample was taken with; 0 for none */
+	bool lacks_code;	   /* the section has a key that `code` does not */
+};
+
+/* All bytes that these functions are given are untrusted. Any of them may be NULL. */
 struct runtime {
 	enum section_tag tag;
-	/*
-	 * Prepares the walk of a sample that has this runtime's @section, whose bytes are
-	 * untrusted. Worker threads call it concurrently.
-	 */
+	/* Prepares the walk of a sample that has this runtime's @section. Workers call it. */
 	void (*prepare_walk)(const struct span *section, struct runtime_hook *hook);
+
+	/* The rest is for interpreters. */
+	const char *name; /* of the language, in lower case */
+	/*
+	 * Whether the file's name says that it is such an interpreter, and nothing else. That is
+	 * only a reason to look at its contents early.
+	 */
+	bool (*is_own_file)(const char *base_name);
+	/* Returns NULL unless the loaded @image holds the interpreter. The result is for free(). */
+	struct interpreter *(*recognise)(const struct image *image);
+	/* Fills in the runtime's own part of a recipe. */
+	void (*attach)(const struct interpreter *interpreter, struct recipe *recipe);
+	/* Decodes a whole code record. Returns NULL if it is not valid. */
+	struct runtime_code *(*describe)(const struct span *record);
+	/* Workers call this, so it changes nothing but @join. */
+	void (*join)(struct join *join);
 };
 
 /* The runtimes. Each one is also in the list in runtime.c. */
-extern const struct runtime go_runtime;
+extern const struct runtime go_runtime, python_runtime;
+
+/* Returns NULL if no runtime has that tag. */
+const struct runtime *runtime_of_tag(uint32_t tag);
 
 /* Sets input->runtime for a sample with these @sections, which are indexed by tag. */
 void runtimes_prepare_walk(const struct span sections[SECTION_COUNT], struct unwind_input *input);
+
+/* Sets image->interpreter if the loaded @image holds one. */
+void runtimes_recognise(struct image *image);
+
+/* Whether the last part of @path is the name of an interpreter's own file. */
+bool is_interpreter_path(const char *path);
+
+/*
+ * Returns the runtime whose frames belong in the stack of a sample, or NULL. The sample has these
+ * @sections, and its native walk went through @interpreter, which may be NULL.
+ */
+const struct runtime *runtime_to_join(const struct span sections[SECTION_COUNT],
+				      const struct interpreter *interpreter);

@@ -27,6 +27,8 @@ struct sample_consumer {
 	/* Completes the sample of that time and CPU. @values is NULL if they could not be read. */
 	void (*add_vectors)(struct sample_consumer *consumer, uint64_t time, uint32_t cpu,
 			    const uint8_t *values);
+	/* Takes in a record that starts with a struct code_record. Later samples have its key. */
+	void (*add_code)(struct sample_consumer *consumer, const struct span *record);
 };
 
 /* What a source took and lost since it was opened. */
@@ -63,6 +65,11 @@ struct source_ops {
 	 */
 	bool (*revise_label)(const struct source *source, const struct sample_task *task,
 			     struct sample_label *label);
+	/*
+	 * For a source that `reads_interpreters`. From now on, the samples of that process have the
+	 * section that @recipe describes. It fails only if no process can have a recipe.
+	 */
+	int (*set_recipe)(struct source *source, pid_t pid, const struct recipe *recipe);
 };
 
 struct sample_type {
@@ -86,6 +93,7 @@ struct source {
 	 */
 	size_t max_stack;
 	uint64_t rate; /* samples a second on a busy CPU, which decides the number of workers */
+	bool reads_interpreters;
 
 	/*
 	 * The registers that were asked for, perhaps none. NULL if samples have no `interrupted`.

@@ -26,9 +26,11 @@ class Unspool:
     name = "unspool"
     prefix = []
     program = UNSPOOL
+    # The other profilers show only native frames, so the same work is compared.
+    native_only = ["--no-runtimes"]
 
     def __init__(self, lines=False, more=()):
-        self.flags = [*more] if lines else ["--no-lines", *more]
+        self.flags = [*self.native_only, *([] if lines else ["--no-lines"]), *more]
 
     def steps(self, command, rate):
         return [[self.program, "record", "-F", rate, *self.flags, "--", *command]]
@@ -39,6 +41,7 @@ class Unspool:
 
 class Released(Unspool):
     name = "the last release"
+    native_only = []
 
     def __init__(self, lines=False):
         if not has_release():

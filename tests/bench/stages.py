@@ -50,7 +50,8 @@ def observe(command, rate, *flags):
     with measure.scratch() as folder, contextlib.closing(Lab(folder)) as lab:
         target = held(lab, *command)
         observer = [UNSPOOL, "record", "-F", OBSERVER_RATE, "-o", "observed.pb.gz", "--",
-                    UNSPOOL, "record", "-F", rate, "--no-lines", *flags, "-p", target.pid]
+                    UNSPOOL, "record", "-F", rate, "--no-lines", "--no-runtimes", *flags,
+                    "-p", target.pid]
         with measure.running(observer, folder) as process:
             measure.wait_until_sampling(process)
             assert target.finish()[0] == 0

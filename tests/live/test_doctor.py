@@ -9,7 +9,7 @@ from harness.paths import UNSPOOL
 from harness.recording import in_private_mounts
 
 CHECKS = ["privileges", "kernel", "BTF", "lockdown", "sysctls", "namespace", "cgroups", "NUMA",
-          "PMU", "AVX-512", "SVE", "SPE", "patches", "sample"]
+          "Python", "PMU", "AVX-512", "SVE", "SPE", "patches", "sample"]
 
 
 def run_doctor(lab, under=()):

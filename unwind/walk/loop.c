@@ -94,6 +94,8 @@ static bool is_marked_outermost(const struct walk *walk)
 
 static void frame_add(struct walk *walk, uint64_t address)
 {
+	if (walk->input->stack_pointers)
+		walk->input->stack_pointers[walk->count] = walk->registers.value[walk->arch->sp];
 	walk->frames[walk->count++] = (struct frame){ address, walk->region.owner, FRAME_NATIVE };
 }
 

@@ -76,7 +76,9 @@ const struct option_spec session_output_options[] = {
 void session_options_init(struct session_options *options)
 {
 	*options = (struct session_options){
-		.capture = { .max_stack = DEFAULT_MAX_STACK, .kernel_frames = true },
+		.capture = { .max_stack = DEFAULT_MAX_STACK,
+			     .kernel_frames = true,
+			     .runtimes = true },
 		.output = DEFAULT_PROFILE_PATH,
 		.naming.lines = true,
 	};

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/runtimes/python_layout.h"
+#include "bpf/abi.h"
 #include "unwind/cursor.h"
 
 /* What an interpreter's file says of itself. The spans are untrusted, and may be empty. */

@@ -69,6 +69,7 @@ static int sampling_open(const struct sampling_config *sampling, struct pipeline
 		.max_stack = sampling->max_stack,
 		.ring_size = sampling->ring_size,
 		.kernel_frames = sampling->kernel_frames,
+		.runtimes = sampling->runtimes,
 		.limits_lag = true,
 		.closes_idle_files = true,
 		.saves_interrupts = true,

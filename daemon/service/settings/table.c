@@ -229,6 +229,7 @@ const struct setting settings[] = {
 	  "a whole number of samples a second, from 1 to 100000", number_parse,
 	  AT(sampling.frequency), 1, 100000 },
 	{ NULL, "kernel", 0, NULL, "yes", "kernel frames", SWITCH_AT(sampling.kernel_frames) },
+	{ NULL, "runtimes", 0, NULL, "yes", "Python's frames", SWITCH_AT(sampling.runtimes) },
 	{ NULL, "lines", 0, NULL, "no", "files, lines and inlined functions", SWITCH_AT(lines) },
 	{ NULL, "max-stack", 0, "SIZE", "1M", "the most stack to copy for one sample",
 	  "a size from 256 to 16M, such as 64K", size_parse, AT(sampling.max_stack), 256,

@@ -90,6 +90,8 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf_program__set_autoload(bpf->progs.follow_module, access("/proc/modules", F_OK) == 0);
 	bpf_program__set_autoattach(bpf->progs.try_paging, false);
 	bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
+	bpf_program__set_autoload(bpf->progs.dispatch_sample, options->runtimes);
+	bpf_map__set_autocreate(bpf->maps.current_sampler, options->runtimes);
 	bpf_map__set_autocreate(bpf->maps.vector_tail_call,
 				bpf->rodata->bpf_config.has_vector_tail_call);
 	if (bpf_map__set_max_entries(bpf->maps.samples, ring_size) < 0 ||
@@ -179,6 +181,8 @@ int sampler_open(const struct capture_options *options, struct sampler **result)
 
 	if (r == 0)
 		r = sampler_bpf__attach(sampler->bpf);
+	if (r == 0 && options->runtimes)
+		r = sampler_set_program(sampler, bpf_program__fd(sampler->bpf->progs.take_sample));
 	if (r == 0)
 		r = sample_ring_map(&sampler->ring, sampler_ring_fd(sampler),
 				    bpf_map__max_entries(sampler->bpf->maps.samples));
@@ -211,7 +215,28 @@ int sampler_paging_error(const struct sampler *sampler)
 
 int sampler_program_fd(const struct sampler *sampler)
 {
-	return bpf_program__fd(sampler->bpf->progs.take_sample);
+	const struct bpf_program *dispatcher = sampler->bpf->progs.dispatch_sample;
+
+	return bpf_program__fd(bpf_program__autoload(dispatcher) ? dispatcher
+								 : sampler->bpf->progs.take_sample);
+}
+
+int sampler_set_program(struct sampler *sampler, int program)
+{
+	uint32_t only = 0;
+
+	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.current_sampler), &only, &program,
+				   BPF_ANY);
+}
+
+const struct bpf_object *sampler_object(const struct sampler *sampler)
+{
+	return sampler->bpf->obj;
+}
+
+struct bpf_config sampler_config(const struct sampler *sampler)
+{
+	return sampler->bpf->rodata->bpf_config;
 }
 
 int sampler_ring_fd(const struct sampler *sampler)

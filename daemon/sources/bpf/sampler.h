@@ -5,6 +5,7 @@
 #include "daemon/sources/options.h"
 #include "daemon/sources/source.h"
 
+struct bpf_object;
 struct sampler;
 
 int sampler_btf_check(void);
@@ -27,6 +28,14 @@ struct sample_ring *sampler_ring(struct sampler *sampler);
  */
 int sampler_set_vector_tail_call(struct sampler *sampler, int program);
 int sampler_slots_fd(const struct sampler *sampler);
+
+/*
+ * These serve a variant of the sampler, in a run with the option `runtimes`. The first makes
+ * @program take the samples from now on, and leaves no message on failure.
+ */
+int sampler_set_program(struct sampler *sampler, int program);
+const struct bpf_object *sampler_object(const struct sampler *sampler);
+struct bpf_config sampler_config(const struct sampler *sampler);
 
 /* Samples @pid from its next exec on, and all that descends from it. */
 int sampler_follow_command(struct sampler *sampler, pid_t pid);

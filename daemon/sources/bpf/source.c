@@ -9,6 +9,7 @@
 #include "daemon/sources/bpf/sample_record.h"
 #include "daemon/sources/bpf/sampler.h"
 #include "daemon/sources/bpf/vectors.h"
+#include "daemon/sources/bpf/walker.h"
 #include "daemon/sources/perf_event/cpu_events.h"
 #include "daemon/sources/targets.h"
 
@@ -32,6 +33,7 @@ struct bpf_source {
 	struct cpu_events *events;
 	struct sampler *sampler;
 	struct vectors *vectors; /* NULL unless vector registers were asked for */
+	struct walker *walker;	 /* NULL until an interpreter is met */
 	int timer;
 
 	struct event_queue queue;
@@ -112,6 +114,19 @@ static void sample_yield(struct bpf_source *bpf, struct sample_ring *ring,
 	lag_check(bpf);
 }
 
+static bool is_code_record(const struct span *record)
+{
+	return record->size >= sizeof(struct code_record) &&
+	       ((const struct code_record *)record->data)->mark == CODE_RECORD_MARK;
+}
+
+/* The events go first, since the code belongs to the program that the process ran at that time. */
+static void code_yield(struct bpf_source *bpf, const struct span *record)
+{
+	events_apply(bpf, ((const struct code_record *)record->data)->time);
+	bpf->consumer->add_code(bpf->consumer, record);
+}
+
 static void samples_yield(struct bpf_source *bpf, uint64_t end)
 {
 	struct sample_ring *ring = sampler_ring(bpf->sampler);
@@ -123,6 +138,8 @@ static void samples_yield(struct bpf_source *bpf, uint64_t end)
 	while (sample_ring_take(ring, end, &record)) {
 		if (is_kernel_name(&record))
 			kernel_code_learn(bpf->kernel, &record, consumer_flush, bpf);
+		else if (is_code_record(&record))
+			code_yield(bpf, &record);
 		else
 			sample_yield(bpf, ring, &record);
 	}
@@ -214,12 +231,24 @@ static void bpf_source_kernel_text(struct source *source, uint64_t address,
 	kernel_code_text(((struct bpf_source *)source)->kernel, address, text);
 }
 
+static int bpf_source_set_recipe(struct source *source, pid_t pid, const struct recipe *recipe)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+	int r = bpf->walker ? 0 : walker_open(bpf->sampler, &bpf->walker);
+
+	if (r < 0)
+		return r;
+	walker_set_recipe(bpf->walker, pid, recipe);
+	return 0;
+}
+
 static void bpf_source_close(struct source *source)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
 	cpu_events_close(bpf->events);
 	vectors_close(bpf->vectors);
+	walker_close(bpf->walker);
 	sampler_close(bpf->sampler);
 	fd_drop(&source->fd);
 	fd_drop(&bpf->timer);
@@ -240,6 +269,7 @@ static const struct source_ops bpf_source_ops = {
 	.count = bpf_source_count,
 	.kernel_name = bpf_source_kernel_name,
 	.kernel_text = bpf_source_kernel_text,
+	.set_recipe = bpf_source_set_recipe,
 };
 
 static struct bpf_source *bpf_source_new(const struct capture_options *options)
@@ -265,6 +295,7 @@ static struct bpf_source *bpf_source_new(const struct capture_options *options)
 		.period = capture_period(options) ?: 1,
 		.max_stack = options->max_stack,
 		.rate = capture_rate(options),
+		.reads_interpreters = options->runtimes,
 		.registers = options->reads_registers ? &bpf->options.registers : NULL,
 	};
 	return bpf;
@@ -362,6 +393,9 @@ int bpf_source_open(const struct capture_options *options, struct source **resul
 	r = options->reads_registers ? registers_start(bpf) : 0;
 	if (r < 0)
 		return r;
+	/* If this fails, the first interpreter tries again, and reports the failure. */
+	if (options->runtimes && options->expects_interpreter)
+		walker_open(bpf->sampler, &bpf->walker);
 	*result = take(source);
 	return 0;
 }

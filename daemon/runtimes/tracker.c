@@ -1,0 +1,143 @@
+#include "daemon/runtimes/tracker.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+
+/* A process can provoke new recipes again and again, and each makes BPF send its code again. */
+#define RENEWAL_PAUSE (SECOND / 4)
+
+struct interpreted_process {
+	struct process_attachment attachment;
+	uint64_t root;	       /* of the recipe that was installed last */
+	uint64_t next_renewal; /* earlier samples lead to no new recipe */
+	struct code_table code;
+};
+
+static void interpreted_process_free(struct process_attachment *attachment)
+{
+	struct interpreted_process *interpreted = (struct interpreted_process *)attachment;
+
+	code_table_deinit(&interpreted->code);
+	free(interpreted);
+}
+
+static struct interpreted_process *interpreted_process_get(struct process *process)
+{
+	if (!process->runtime) {
+		process->runtime = &new_object(struct interpreted_process)->attachment;
+		*process->runtime = (struct process_attachment){ 1, interpreted_process_free };
+	}
+	return (struct interpreted_process *)process->runtime;
+}
+
+const struct code_table *process_code(const struct process_view *view)
+{
+	return view->runtime ? &((const struct interpreted_process *)view->runtime)->code : NULL;
+}
+
+static void recipe_install(struct runtime_tracker *tracker, struct process *process,
+			   struct interpreter *interpreter, uint64_t bias)
+{
+	struct interpreted_process *interpreted = interpreted_process_get(process);
+	struct recipe recipe = { .root = interpreter->root + bias,
+				 .tag = interpreter->runtime->tag };
+
+	arc4random_buf(&recipe.salt, sizeof(recipe.salt));
+	interpreter->runtime->attach(interpreter, &recipe);
+	if (!tracker->has_failed) {
+		int r = tracker->install(tracker->context, process->pid, &recipe);
+
+		tracker->has_failed = r < 0;
+		if (r < 0)
+			log_warning("%s", error_message(r));
+	}
+	if (tracker->has_failed) {
+		interpreter->obstacle = "the BPF program that reads its frames could not be loaded";
+		interpreter->cure = "run `unspool doctor`";
+	}
+	interpreted->root = recipe.root;
+	interpreted->next_renewal = event_clock_now() + RENEWAL_PAUSE;
+}
+
+/* Reading every file that is mapped would cost too much, so the name chooses which to read now. */
+static void mapping_check(void *context, struct process *process, struct mapping *mapping)
+{
+	struct runtime_tracker *tracker = context;
+	struct process_table *table = &tracker->processes->table;
+	const struct image *image = mapping->image;
+
+	if (!image || image->fd < 0 || mapping->maybe_copy ||
+	    !(image->interpreter || is_interpreter_path(image->path)) ||
+	    !table->backend->resolve_mapping(table, process, process->live_tid, mapping,
+					     mapping->start))
+		return;
+
+	struct interpreter *interpreter = mapping->has_module ? mapping->image->interpreter : NULL;
+
+	if (interpreter && !interpreter->obstacle &&
+	    interpreted_process_get(process)->root != interpreter->root + mapping->bias)
+		recipe_install(tracker, process, interpreter, mapping->bias);
+}
+
+struct process_visit {
+	struct runtime_tracker *tracker;
+	struct process *process;
+};
+
+static void mapping_visit(struct mapping *mapping, void *context)
+{
+	const struct process_visit *visit = context;
+
+	mapping_check(visit->tracker, visit->process, mapping);
+}
+
+void runtime_tracker_start(struct runtime_tracker *tracker)
+{
+	struct live_processes *live = tracker->processes;
+	struct process *process, *next;
+
+	live->images.recognise = runtimes_recognise;
+	live->on_mapping = mapping_check;
+	live->on_mapping_context = tracker;
+	HASH_ITER(hh, live->table.processes, process, next)
+		address_space_visit(process->space, UINT32_MAX, mapping_visit,
+				    &(struct process_visit){ tracker, process });
+}
+
+void runtime_tracker_add_code(struct runtime_tracker *tracker, const struct span *record)
+{
+	const struct code_record *header = (const void *)record->data;
+	const struct runtime *runtime = runtime_of_tag(header->tag);
+	struct process *process = process_table_get(&tracker->processes->table, (pid_t)header->pid);
+	uint64_t start = monotonic_now();
+
+	if (!runtime || !runtime->describe ||
+	    live_process_is_over_budget(tracker->processes, process, start))
+		return;
+
+	struct runtime_code *code = runtime->describe(record);
+
+	if (code)
+		code_table_add(&interpreted_process_get(process)->code, header->salt, header->key,
+			       code);
+
+	uint64_t end = monotonic_now();
+
+	budget_charge(&process->budget, process->user, end, end - start, 0);
+}
+
+void runtime_tracker_check(struct runtime_tracker *tracker, const struct process_view *view,
+			   uint64_t time, struct recipe_evidence evidence)
+{
+	struct interpreter *interpreter = view->interpreter;
+
+	if (interpreter->obstacle || view->generation != view->process->generation)
+		return;
+
+	const struct interpreted_process *interpreted = interpreted_process_get(view->process);
+
+	if (time >= interpreted->next_renewal &&
+	    (evidence.root != interpreter->root + view->interpreter_bias || evidence.lacks_code ||
+	     code_table_needs_renewal(&interpreted->code)))
+		recipe_install(tracker, view->process, interpreter, view->interpreter_bias);
+}

@@ -1,0 +1,41 @@
+/*
+ * Keeps BPF's recipes in step with the processes that run an interpreter, and takes in their code.
+ *
+ * A process gets its recipe when it maps a file that is known, or named, as an interpreter. In any
+ * other case a sample shows that the recipe is missing: an embedded interpreter is met for the
+ * first time, a child was forked too early to inherit it, or events were lost.
+ *
+ * Only the main thread may call these functions, except for process_code().
+ */
+#pragma once
+
+#include "daemon/process/live_processes.h"
+#include "daemon/process/view.h"
+#include "daemon/runtimes/runtime.h"
+
+struct runtime_tracker {
+	struct live_processes *processes;
+	/* Fails only if no process can get a recipe, and then leaves a message. */
+	int (*install)(void *context, pid_t pid, const struct recipe *recipe);
+	void *context;
+	bool has_failed;
+};
+
+/* The first three fields must be set. Also attaches to the processes that are known already. */
+void runtime_tracker_start(struct runtime_tracker *tracker);
+
+/* Takes in a record that starts with a whole struct code_record. */
+void runtime_tracker_add_code(struct runtime_tracker *tracker, const struct span *record);
+
+/* What the walk of one sample has shown of its process's recipe. See struct join. */
+struct recipe_evidence {
+	uint64_t root;
+	bool lacks_code;
+};
+
+/* Installs a new recipe if the sample, whose walk went through an interpreter, calls for one. */
+void runtime_tracker_check(struct runtime_tracker *tracker, const struct process_view *view,
+			   uint64_t time, struct recipe_evidence evidence);
+
+/* Returns NULL if no code of the view's process is known. */
+const struct code_table *process_code(const struct process_view *view);
