@@ -11,6 +11,9 @@ from .build import NO_FRAME_POINTERS, cached, compile_sources, output_of
 DEBIAN = "debian"
 # A "t" marks a free-threaded build.
 RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
+# With these options of prefix_of(), only the interpreter's own package is installed.
+ALONE = ("--no-deps",)
+FOR_ARM64 = (*ALONE, "--platform", "linux-aarch64")
 
 
 def minor_of(release):

@@ -9,15 +9,14 @@ import pytest
 from harness.build import output_of, workload
 from harness.paths import BUILD, ROOT
 from harness.python_stacks import SCRIPTS
-from harness.pythons import (DEBIAN, RELEASES, abi_name, embedding_program, every_release,
-                             for_releases, interpreter, library_of, minor_of, mock_interpreter,
-                             prefix_of)
+from harness.pythons import (ALONE, DEBIAN, FOR_ARM64, RELEASES, abi_name, embedding_program,
+                             every_release, for_releases, interpreter, library_of, minor_of,
+                             mock_interpreter, prefix_of)
 
 READER = BUILD / "tests/tools/python_reader"
 TABLE = ROOT / "daemon/runtimes/python/layout_table.h"
 UNSUPPORTED = "only versions 3.9 to 3.14 are supported"
 DIFFERENT = "its structures differ from those of a standard build"
-ARM64 = ("--no-deps", "--platform", "linux-aarch64")
 
 
 def recognise(path):
@@ -54,7 +53,7 @@ def test_programs_and_libraries_are_recognised(tmp_path, release):
 
 @for_releases(*RELEASES)
 def test_arm64_programs_are_recognised(release):
-    assert_recognised(prefix_of(release, *ARM64) / "bin/python3", release)
+    assert_recognised(prefix_of(release, *FOR_ARM64) / "bin/python3", release)
 
 
 def test_embedded_interpreters_are_recognised():
@@ -99,8 +98,8 @@ def test_layouts_are_those_of_the_headers(builds):
     """The first release of each version is here because a later one could have moved a field."""
     def prefix(release):
         if builds == "conda-first":
-            return prefix_of(re.sub(r"(t?)$", r".0\1", release, count=1), "--no-deps")
-        return prefix_of(release, *ARM64 * (builds == "conda-arm64"))
+            return prefix_of(re.sub(r"(t?)$", r".0\1", release, count=1), *ALONE)
+        return prefix_of(release, *FOR_ARM64 * (builds == "conda-arm64"))
 
     compiler = "aarch64-linux-gnu-gcc" if builds == "conda-arm64" else "gcc"
     prefixes = [(release, prefix(release)) for release in RELEASES]
