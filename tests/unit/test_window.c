@@ -19,7 +19,7 @@ static void sample_add(struct window *window, unsigned int worker, int32_t tid, 
 				       .values = (const int64_t[]){ 1, weight } };
 
 	window_add(window, worker, &sample,
-		   &(struct walked_stack){ frames, depth, UNWIND_COMPLETE });
+		   &(struct walked_stack){ frames, depth, .status = UNWIND_COMPLETE });
 }
 
 static struct profile *profile_of(const struct window *window)
@@ -144,7 +144,7 @@ static void packed_labels_reach_the_profile(UNUSED_STATE)
 		   &(struct sample){ &source, .task = { .tid = -1 },
 				     .values = (const int64_t[]){ 3, 30 },
 				     .labels = label_buffer_span(&labels) },
-		   &(struct walked_stack){ &(struct frame){ 0 }, 1, UNWIND_COMPLETE });
+		   &(struct walked_stack){ &(struct frame){ 0 }, 1, .status = UNWIND_COMPLETE });
 
 	scoped(profile_drop) struct profile *profile = profile_of(&window);
 	uint32_t set = profile_sample(profile, 0)->label_set;
