@@ -6,9 +6,8 @@
 enum frame_kind {
 	FRAME_NATIVE, /* user code, from a file or generated; the only kind that unwind() makes */
 	FRAME_KERNEL,
-	FRAME_INTERPRETED, /* `owner` is a function of an interpreted language, and `address` a line
-			    */
-	FRAME_TRUNCATED,   /* marks missing callers; `address` holds the reason */
+	FRAME_INTERPRETED,   /* `owner` is a function in a script, and `address` a line */
+	FRAME_TRUNCATED,     /* marks missing callers; `address` holds the reason */
 	FRAME_NO_USER_STACK, /* marks a task that is exiting or in the middle of an exec */
 };
 

@@ -36,8 +36,7 @@ static inline uint64_t *cached_thread(const struct python_walk *walk)
 	return bpf_map_lookup_elem(&python_threads, &index);
 }
 
-/* In 3.11 and 3.12, each call of the interpreter has a _PyCFrame, which points to its last frame.
- */
+/* In 3.11 and 3.12, each call of the interpreter has a _PyCFrame that points to its frames. */
 static inline bool groups_by_cframe(const struct python_layout *layout)
 {
 	return layout->thread_cframe && !layout->thread_frame;

@@ -184,8 +184,7 @@ static __always_inline bool code_send(struct python_walk *walk, uint64_t key)
 	if (!object_copy(FIELD(uint64_t, walk->header, layout->code_file), true, record->name.size))
 		return false;
 	record->file = walk->text;
-	/* The line table of frozen code may be in a page of the program that nothing has touched.
-	 */
+	/* The line table of frozen code may be in a page that has never been touched. */
 	if (!object_copy(FIELD(uint64_t, walk->header, layout->code_lines), false,
 			 record->name.size + record->file.size))
 		walk->text = (struct python_text){ .is_cut = true };

@@ -26,8 +26,7 @@ struct python_layout {
 	uint16_t frame_size;	 /* the end of the last of the fields below */
 	uint16_t frame_previous; /* f_back, or previous */
 	uint16_t frame_code;	 /* f_code, or f_executable */
-	uint16_t frame_position; /* f_lasti up to 3.10, then prev_instr, and instr_ptr from 3.13 on
-				  */
+	uint16_t frame_position; /* f_lasti; prev_instr from 3.11; instr_ptr from 3.13 */
 	uint16_t frame_owner;	 /* owner, from 3.11 on */
 	uint16_t frame_is_entry; /* is_entry, in 3.11 */
 	uint16_t frame_copy;	 /* tlbc_index, in free-threaded builds from 3.14 on */
@@ -50,8 +49,7 @@ struct python_layout {
 	uint16_t string_length; /* PyASCIIObject.length */
 	uint16_t string_hash;	/* hash */
 	uint16_t string_state;	/* state */
-	/* The bit of `state` at which `kind` starts. After its 3 bits come `compact` and `ascii`.
-	 */
+	/* The bit of `state` at which `kind` starts. `compact` and `ascii` follow it. */
 	uint16_t string_kind_shift;
 	uint16_t string_ascii_text;   /* sizeof(PyASCIIObject) */
 	uint16_t string_compact_text; /* sizeof(PyCompactUnicodeObject) */

@@ -47,7 +47,7 @@ struct image {
 	 */
 	int root;
 
-	/* This is set if the file holds one, once `is_recognised`: see runtimes/runtime.h. */
+	/* The interpreter that the file holds, if any. It is known once `is_recognised`. */
 	struct interpreter *interpreter;
 	bool is_recognised;
 

@@ -51,7 +51,7 @@ struct join {
 	bool lacks_code;	   /* the section has a key that `code` does not */
 };
 
-/* All bytes that these functions are given are untrusted. Any of them may be NULL. */
+/* All bytes that these functions are given are untrusted. A runtime may leave any of them NULL. */
 struct runtime {
 	enum section_tag tag;
 	/* Prepares the walk of a sample that has this runtime's @section. Workers call it. */

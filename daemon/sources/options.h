@@ -23,8 +23,7 @@ struct capture_options {
 	uint64_t ring_size; /* 0 to size it from the rate */
 	bool kernel_frames;
 	bool runtimes; /* save the frames of interpreters */
-	/* An interpreter is about to start, so load what reads its frames before sampling begins.
-	 */
+	/* An interpreter is about to start, so load the walker before sampling begins. */
 	bool expects_interpreter;
 
 	bool reads_registers; /* samples carry the interrupted state, and also these: */
