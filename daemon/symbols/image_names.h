@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/profile/profile.h"
+#include "daemon/profile/copy.h"
 #include "daemon/symbols/dwarf_worker.h"
 
 struct image_names {
@@ -14,6 +14,7 @@ struct image_names {
 	struct intern addresses;   /* link-time addresses, in the order of their requests */
 	struct profile *profile;   /* holds only locations and their functions */
 	ARRAY(uint32_t) locations; /* in `profile`, for each address that has been looked up */
+	struct copier copier;	   /* out of `profile`; all mappings of one pass share it */
 	bool has_lines;
 	bool has_runtime_names; /* some came from a JIT map or from Go's table */
 };

@@ -16,7 +16,7 @@
 struct symbolizer {
 	struct symbolize_options options;
 	struct dwarf_worker worker;
-	struct intern keys;		    /* a pointer to an image, or the text "BUILD_ID PATH" */
+	struct intern keys;		    /* a pointer to an image, or a build id as text */
 	ARRAY(struct image_names *) images; /* for each key; NULL if no file has the build id */
 	struct intern owners;
 	ARRAY(uint64_t) times; /* that the files of each owner have taken */
@@ -29,8 +29,8 @@ struct mapping_state {
 	bool lacks_names;	   /* some location has none */
 	struct image_names *names; /* NULL if there is no file, or no need for one */
 	bool is_given;		   /* the image is the caller's */
+	bool has_other_path;	   /* `names` were first requested under another path */
 	uint64_t bias;		   /* from the mapping's addresses to link-time addresses */
-	struct copier copier;	   /* from the profile of `names` */
 };
 
 struct pass {
@@ -102,14 +102,18 @@ static struct image_names *names_find(const struct symbolize_options *options, c
 	return names;
 }
 
+/*
+ * One build may have run under many paths, and its file is read only once for all of them. If the
+ * names are to include placeholders, which are made from the path, each path has its own.
+ */
 static struct image_names *names_of_build(struct symbolizer *symbolizer, const char *build_id,
-					  const char *path)
+					  const char *path, bool needs_placeholders)
 {
 	if (!is_build_id(build_id))
 		return NULL;
 
 	/* The padding keeps the key longer than a pointer. */
-	scoped_free char *key = string_format("%-16s %s", build_id, path);
+	scoped_free char *key = string_format("%-16s %s", build_id, needs_placeholders ? path : "");
 	uint32_t id = intern_add(&symbolizer->keys, key, strlen(key));
 
 	if (id == symbolizer->images.count)
@@ -126,9 +130,9 @@ static void mapping_find_file(struct pass *pass, uint32_t id, struct image *give
 	if (!state->is_used || is_complete)
 		return;
 	if (!given || !given->elf) {
-		struct image_names *found =
-			names_of_build(pass->symbolizer,
-				       profile_string(pass->from, mapping->build_id), state->path);
+		struct image_names *found = names_of_build(
+			pass->symbolizer, profile_string(pass->from, mapping->build_id),
+			state->path, given);
 
 		if (found &&
 		    link_bias_find(found->files.image->elf, mapping, state->path, &state->bias))
@@ -139,6 +143,7 @@ static void mapping_find_file(struct pass *pass, uint32_t id, struct image *give
 		state->names = names_of_image(pass->symbolizer, given, state->path);
 		state->bias = 0;
 	}
+	state->has_other_path = state->names && strcmp(state->names->files.path, state->path) != 0;
 }
 
 /* Finds the file of each mapping, and requests the addresses of the locations from it. */
@@ -180,8 +185,14 @@ static struct pass pass_begin(struct symbolizer *symbolizer, const struct profil
 
 static void pass_deinit(struct pass *pass)
 {
-	for (size_t id = 0; id < intern_count(&pass->from->mappings); id++)
-		copier_deinit(&pass->mappings[id].copier);
+	for (size_t id = 0; id < intern_count(&pass->from->mappings); id++) {
+		struct image_names *names = pass->mappings[id].names;
+
+		if (names) {
+			copier_deinit(&names->copier);
+			names->copier = (struct copier){ 0 };
+		}
+	}
 	free(pass->mappings);
 	free(pass->requests);
 }
@@ -238,7 +249,7 @@ static const struct profile_location *improvement_find(const struct pass *pass, 
 	const struct profile_location *new =
 		profile_location(names->profile, names->locations.items[pass->requests[id]]);
 
-	if (location_lacks_name(names->profile, new, state->path))
+	if (location_lacks_name(names->profile, new, names->files.path))
 		return state->is_given && !old->line_count ? new : NULL;
 	if (location_lacks_name(pass->from, old, state->path))
 		return new;
@@ -314,6 +325,24 @@ static void plainer_name_keep(struct copier *copier, const struct profile_locati
 	line->function = profile_add_function(copier->to, function);
 }
 
+/* Where `defined_in` is the path under which the file was read, it becomes the mapping's path. */
+static uint32_t function_add(const struct mapping_state *state, uint32_t id)
+{
+	struct image_names *names = state->names;
+	struct profile *to = names->copier.to;
+	uint32_t copy = copy_function(&names->copier, id);
+
+	if (!state->has_other_path)
+		return copy;
+
+	struct profile_function function = *profile_function(to, copy);
+
+	if (strcmp(profile_string(to, function.defined_in), names->files.path) != 0)
+		return copy;
+	function.defined_in = profile_add_string(to, state->path);
+	return profile_add_function(to, function);
+}
+
 static uint32_t location_add(struct pass *pass, struct copier *copier, uint32_t id)
 {
 	const struct profile_location *old = profile_location(pass->from, id);
@@ -325,15 +354,15 @@ static uint32_t location_add(struct pass *pass, struct copier *copier, uint32_t 
 	struct mapping_state *state = &pass->mappings[old->mapping];
 	struct profile_location header = *old;
 
-	if (!state->copier.to)
-		state->copier = copier_make(copier->to, state->names->profile);
+	if (!state->names->copier.to)
+		state->names->copier = copier_make(copier->to, state->names->profile);
 	copier->lines.count = 0;
 
 	struct profile_line *lines = array_extend(&copier->lines, new->line_count);
 
 	for (size_t i = 0; i < new->line_count; i++) {
 		lines[i] = new->lines[i];
-		lines[i].function = copy_function(&state->copier, lines[i].function);
+		lines[i].function = function_add(state, lines[i].function);
 	}
 	if (old->line_count)
 		plainer_name_keep(copier, old, &lines[new->line_count - 1]);
