@@ -1,5 +1,6 @@
 #include "daemon/symbols/debug_dirs.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -44,12 +45,43 @@ struct search {
 	ARRAY(char *) folders;
 	struct intern visited; /* the device and inode of each folder, as links may form cycles */
 	size_t entries;
+	size_t failures;     /* the entries that could not be read */
+	char *first_failure; /* "PATH: REASON" */
 };
+
+/*
+ * Opens only regular files, because opening a device can have effects. Returns -1 on failure, with
+ * errno 0 if the only reason is that the file is not ELF.
+ */
+static int elf_descriptor_open(int folder, const char *path)
+{
+	struct stat status;
+	char magic[SELFMAG];
+
+	errno = 0;
+	if (fstatat(folder, path, &status, 0) < 0 || !S_ISREG(status.st_mode) ||
+	    status.st_size < (off_t)sizeof(Elf64_Ehdr))
+		return -1;
+
+	scoped_fd fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0 || pread(fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return -1;
+	return take_fd(fd);
+}
 
 int debug_dirs_add(struct debug_dirs **dirs, const char *path)
 {
-	scoped_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	scoped_fd fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
+	if (fd < 0 && errno == ENOTDIR)
+		fd = elf_descriptor_open(AT_FDCWD, path);
+	if (fd < 0 && !errno)
+		return error_set(
+			EINVAL,
+			"--debug-dir %s is neither a folder nor an ELF file; if it is an archive or a package, unpack it first",
+			path);
 	if (fd < 0)
 		return error_set(
 			errno,
@@ -77,24 +109,6 @@ void debug_dirs_free(struct debug_dirs *dirs)
 	free(dirs);
 }
 
-/* Opens only regular files, because opening a device can have effects. */
-static struct elf_file *elf_open_at(int folder, const char *path)
-{
-	struct stat status;
-	char magic[SELFMAG];
-
-	if (fstatat(folder, path, &status, 0) < 0 || !S_ISREG(status.st_mode) ||
-	    status.st_size < (off_t)sizeof(Elf64_Ehdr))
-		return NULL;
-
-	scoped_fd fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-	if (fd < 0 || pread(fd, magic, SELFMAG, 0) != SELFMAG ||
-	    memcmp(magic, ELFMAG, SELFMAG) != 0)
-		return NULL;
-	return elf_file_open(take_fd(fd));
-}
-
 static unsigned int contents_of(const struct elf_file *file)
 {
 	if (!file || !file->build_id[0])
@@ -107,7 +121,7 @@ static unsigned int contents_of(const struct elf_file *file)
 	       (has_symbols ? HAS_SYMBOLS : 0) | (elf_file_has_dwarf(file) ? HAS_DWARF : 0);
 }
 
-static void file_index(struct debug_dir *dir, const struct elf_file *file, const char *path)
+static void candidate_offer(struct debug_dir *dir, const struct elf_file *file, const char *path)
 {
 	unsigned int contents = contents_of(file);
 
@@ -152,26 +166,36 @@ static bool is_folder(int parent, const struct dirent *entry)
 	return fstatat(parent, entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Most files in a tree of sources or an installed system can be passed over without a read. */
-static bool may_be_linked_file(const char *name)
+/* Notes why @path could not be opened. A link that leads nowhere hides nothing. */
+static void failure_note(struct search *search, const char *path)
 {
-	static const char *const others[] = { ".c",   ".cc",  ".cpp",  ".d",  ".go",   ".gz",
-					      ".h",   ".hpp", ".html", ".js", ".json", ".md",
-					      ".mo",  ".o",   ".png",  ".py", ".pyc",  ".rs",
-					      ".svg", ".txt", ".xml" };
-	const char *extension = strrchr(name, '.');
+	int error = errno;
 
-	for (size_t i = 0; extension && i < ARRAY_SIZE(others); i++) {
-		if (!strcmp(extension, others[i]))
-			return false;
+	if (!error || error == ENOENT || error == ENOTDIR || error == ELOOP || search->failures++)
+		return;
+	search->first_failure = string_format("%s: %s", path, strerror(error));
+}
+
+static void file_index(struct search *search, int folder, const char *name, const char *path)
+{
+	int fd = elf_descriptor_open(folder, name);
+
+	if (fd < 0) {
+		failure_note(search, path);
+		return;
 	}
-	return true;
+
+	scoped(elf_file_drop) struct elf_file *file = elf_file_open(fd);
+
+	candidate_offer(search->dir, file, path);
 }
 
 static void folder_index(struct search *search, const char *path)
 {
 	scoped(dir_drop) DIR *folder = opendir(path);
 
+	if (!folder)
+		failure_note(search, path);
 	if (!folder || !folder_is_worth_reading(search, dirfd(folder)))
 		return;
 	for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -182,23 +206,19 @@ static void folder_index(struct search *search, const char *path)
 
 		scoped_free char *child = string_format("%s/%s", path, entry->d_name);
 
-		if (is_folder(dirfd(folder), entry)) {
+		if (is_folder(dirfd(folder), entry))
 			array_append(&search->folders, take(child));
-		} else if (may_be_linked_file(entry->d_name)) {
-			scoped(elf_file_drop) struct elf_file *file =
-				elf_open_at(dirfd(folder), entry->d_name);
-
-			file_index(search->dir, file, child);
-		}
+		else
+			file_index(search, dirfd(folder), entry->d_name, child);
 	}
 }
 
 static void dir_index(struct debug_dir *dir)
 {
-	scoped(elf_file_drop) struct elf_file *single = elf_open_at(AT_FDCWD, dir->path);
 	struct search search = { .dir = dir };
 
-	file_index(dir, single, dir->path);
+	/* The path is that of either a file or a folder. */
+	file_index(&search, AT_FDCWD, dir->path, dir->path);
 	folder_index(&search, dir->path);
 	for (size_t i = 0; i < search.folders.count; i++) {
 		scoped_free char *path = search.folders.items[i];
@@ -210,6 +230,11 @@ static void dir_index(struct debug_dir *dir)
 		log_warning(
 			"--debug-dir %s holds more than %d files, and the rest were not searched; name a smaller folder",
 			dir->path, MAX_ENTRIES);
+	if (search.failures)
+		log_warning(
+			"cannot read %zu of the entries of --debug-dir %s, such as %s; they were not searched",
+			search.failures, dir->path, search.first_failure);
+	free(search.first_failure);
 	free(search.folders.items);
 	intern_deinit(&search.visited);
 }
@@ -217,7 +242,8 @@ static void dir_index(struct debug_dir *dir)
 /* The build id is checked on every open, since a path says nothing certain about its file. */
 static struct elf_file *verified_open(const char *path, const char *build_id)
 {
-	scoped(elf_file_drop) struct elf_file *file = elf_open_at(AT_FDCWD, path);
+	int fd = elf_descriptor_open(AT_FDCWD, path);
+	scoped(elf_file_drop) struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
 
 	return file && !strcmp(file->build_id, build_id) ? take(file) : NULL;
 }
@@ -248,7 +274,8 @@ struct elf_file *debug_dirs_find(struct debug_dirs *dirs, const char *build_id, 
 
 	if (!dirs || !is_build_id(build_id))
 		return NULL;
-	if (!dirs->first_request)
+	/* Nobody expects a folder to hold the vDSO or the kernel, so they are poor examples. */
+	if (!dirs->first_request && *path != '[')
 		dirs->first_request = string_format("%s (build id %s)", path, build_id);
 	array_for_each(dir, &dirs->list) {
 		scoped(elf_file_drop) struct elf_file *file = dir_find(dir, build_id);
@@ -271,13 +298,13 @@ void debug_dirs_warn_unused(const struct debug_dirs *dirs)
 	array_for_each(dir, &dirs->list) {
 		if (dir->best_match >= HAS_SYMBOLS)
 			continue;
-		if (!dirs->first_request)
-			log_warning(
-				"--debug-dir %s matched nothing, as no sampled file that lacks names or lines has a build id; link programs with -Wl,--build-id",
-				dir->path);
-		else if (dir->best_match)
+		if (dir->best_match)
 			log_warning(
 				"--debug-dir %s matched only stripped files; it needs the unstripped programs or their debug files",
+				dir->path);
+		else if (!dirs->first_request)
+			log_warning(
+				"--debug-dir %s was not used, as each sampled file has its names already or has no build id; -Wl,--build-id gives a program one",
 				dir->path);
 		else
 			log_warning(
