@@ -177,14 +177,17 @@ struct elf_file *debug_file_find_split(const struct dwarf_origin *origin, const 
 	return search_run(&search, origin->root);
 }
 
-struct elf_file *debug_file_find_package(const struct dwarf_origin *origin)
+struct elf_file *debug_file_find_package(const struct dwarf_origin *origin, const char *program)
 {
 	scoped(search_drop) struct search search = { .owner = origin->owner,
 						     .section = ".debug_cu_index" };
 	scoped_free char *debug_path = separate_path(origin);
-	scoped_free char *name = string_format("%s.dwp", basename(origin->path));
+	scoped_free char *name = string_format("%s.dwp", program);
+	scoped_free char *own_name = string_format("%s.dwp", basename(origin->path));
 
-	relative_path_add(&search, origin->path, name);
+	relative_path_add(&search, origin->path, own_name);
+	if (strcmp(name, own_name) != 0)
+		relative_path_add(&search, origin->path, name);
 	if (debug_path)
 		relative_path_add(&search, debug_path, name);
 	return search_run(&search, origin->root);

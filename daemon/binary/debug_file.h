@@ -40,6 +40,8 @@ struct elf_file *debug_file_find_shared(const struct dwarf_origin *origin,
  */
 struct elf_file *debug_file_find_split(const struct dwarf_origin *origin, const char *path);
 
-/* Finds the .dwp file beside the program or its debug file. The caller must check its units' ids.
+/*
+ * Finds the .dwp file beside the program or its debug file. @program is the name under which the
+ * program ran, which a file from --debug-dir may not have. The caller must check its units' ids.
  */
-struct elf_file *debug_file_find_package(const struct dwarf_origin *origin);
+struct elf_file *debug_file_find_package(const struct dwarf_origin *origin, const char *program);

@@ -90,7 +90,7 @@ static struct elf_file *companion_find(const struct symbol_files *files,
 	if (kind == MESSAGE_OPEN_SPLIT)
 		return debug_file_find_split(&origin, path);
 	if (kind == MESSAGE_OPEN_PACKAGE)
-		return debug_file_find_package(&origin);
+		return debug_file_find_package(&origin, basename(files->path));
 
 	struct elf_file *shared = debug_file_find_shared(&origin, build_id);
 
@@ -102,7 +102,7 @@ static struct elf_file *companion_find(const struct symbol_files *files,
 }
 
 /* Sends a question, and serves the child's requests for files until the answer comes. */
-static int question_run(struct dwarf_worker *worker, const struct symbol_files *files,
+static int question_run(struct dwarf_worker *worker, struct symbol_files *files,
 			enum message_kind kind, struct span question, const struct elf_file *file,
 			struct bytes *answer)
 {
@@ -126,6 +126,8 @@ static int question_run(struct dwarf_worker *worker, const struct symbol_files *
 		scoped(elf_file_drop) struct elf_file *companion =
 			companion_find(files, file, kind, (const char *)answer->items);
 
+		/* A package is optional, since the .dwo files are sought next. */
+		files->lacks_companion |= !companion && kind != MESSAGE_OPEN_PACKAGE;
 		/* The time of a download does not count against the child. */
 		if (kind == MESSAGE_OPEN_SHARED && !take_replacing(has_sought_shared, true))
 			deadline += monotonic_now() - asked;

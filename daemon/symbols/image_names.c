@@ -177,7 +177,8 @@ static void file_look_up(struct image_names *names, struct dwarf_worker *worker,
 		source_lines_find(&findings.lines, worker, files, addresses, findings.symbols,
 				  count);
 	findings_add(names, worker, &findings);
-	if (!is_cached || !dwarf_worker_has_answered(worker, files))
+	/* A poor answer is not stored, since the next pass may get a better one. */
+	if (!is_cached || files->lacks_companion || !dwarf_worker_has_answered(worker, files))
 		return;
 	for (size_t i = 0; i < count; i++)
 		location_store(names, key, addresses[i]);

@@ -61,10 +61,15 @@ void symbol_files_prepare(struct symbol_files *files)
 		elf_file_close(take_replacing(files->external, downloaded));
 }
 
+/* Unlike the modification time, the change time is not the owner's to choose. */
 static void file_identity_append(struct bytes *identity, const struct stat *status)
 {
-	const uint64_t fields[] = { status->st_dev, status->st_ino, status->st_uid, status->st_size,
-				    nanoseconds(status->st_mtim) };
+	const uint64_t fields[] = { status->st_dev,
+				    status->st_ino,
+				    status->st_uid,
+				    status->st_size,
+				    nanoseconds(status->st_mtim),
+				    nanoseconds(status->st_ctim) };
 
 	bytes_append(identity, fields, sizeof(fields));
 }
@@ -74,14 +79,11 @@ bool symbol_files_cache_key(const struct symbol_files *files, const char *subjec
 {
 	const struct image *image = files->image;
 	const struct elf_file *debug_files[] = { image->debug, files->external };
-	/* Unlike the other fields, the change time is not the owner's to choose. */
-	uint64_t changed = nanoseconds(image->status.st_ctim);
 	scoped_free struct bytes identity = { 0 };
 
 	if (!files->options->cache || !symbol_files_code(files))
 		return false;
 	file_identity_append(&identity, &image->status);
-	bytes_append(&identity, &changed, sizeof(changed));
 	for (size_t i = 0; i < ARRAY_SIZE(debug_files); i++) {
 		struct stat status = { 0 };
 

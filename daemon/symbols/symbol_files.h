@@ -19,7 +19,8 @@ struct symbol_files {
 	struct elf_file *external;     /* from --debug-dir or debuginfod */
 	struct elf_file *mini_debug;   /* unpacked from .gnu_debugdata */
 	unsigned int failed_questions; /* a bit for each kind of message; see dwarf_worker_ask() */
-	ARRAY(void *) cached_values;   /* the memory that symbols from the cache point into */
+	bool lacks_companion;	     /* the DWARF refers to a dwz or .dwo file that was not found */
+	ARRAY(void *) cached_values; /* the memory that symbols from the cache point into */
 };
 
 void symbol_files_deinit(struct symbol_files *files);
