@@ -39,17 +39,17 @@ static char *cure_describe(const char *path, const char *build_id)
 {
 	if (!*build_id)
 		return string_format(
-			"it has no build id, so record an unstripped build, or link with -Wl,--build-id and use --debug-dir");
+			"its build id is unknown, so record an unstripped build, or link with -Wl,--build-id and use --debug-dir");
 
 	scoped_free char *package = debug_package_describe(path, build_id);
 	const char *download = debuginfod_is_configured() ? "" : ", or set DEBUGINFOD_URLS";
 
 	if (package)
 		return string_format(
-			"to name them, install %s and use `unspool report --debug-dir /usr/lib/debug`%s",
-			package, download);
+			"install %s and run `unspool report --debug-dir /usr/lib/debug`%s", package,
+			download);
 	return string_format(
-		"to name them, use `unspool report --debug-dir DIR`, where DIR holds its unstripped build or debug file%s",
+		"pass its unstripped build or debug file to `unspool report --debug-dir`%s",
 		download);
 }
 
@@ -101,7 +101,7 @@ void stripped_files_log(const struct profile *profile, size_t type)
 
 		log_message(
 			0,
-			"%.0f%% of the profile is in unnamed functions of %s, which seems to be stripped; %s",
+			"%.0f%% of the profile is in unnamed functions of %s, which seems stripped; %s",
 			percent, path, cure);
 	}
 }
