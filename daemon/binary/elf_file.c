@@ -217,8 +217,7 @@ static bool headers_read(struct elf_file *file, Elf *elf)
 		file->section_names =
 			elf_section_bytes(file, &file->sections.items[file->header.e_shstrndx]);
 
-	/* In a separate debug file, the offsets of sections are right, but not those of segments.
-	 */
+	/* The section comes first, since a separate debug file has wrong offsets for segments. */
 	const GElf_Shdr *note = elf_file_section(file, ".note.gnu.build-id");
 
 	if (note)

@@ -9,9 +9,6 @@ struct plt_stub {
 	uint64_t start, size;
 	uint64_t slot;
 	char *name; /* owned; NULL if the relocation has no symbol */
-	/*
-	 * For an IRELATIVE relocation, this is the function that picks the target. Otherwise it is
-	 * 0.
-	 */
+	/* The function that picks the target of an IRELATIVE relocation, or 0 for other kinds. */
 	uint64_t resolver;
 };

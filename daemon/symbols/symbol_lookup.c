@@ -5,8 +5,7 @@
 
 #define MINI_DEBUG_SECTION ".gnu_debugdata"
 
-/* In the cache, this is followed by the symbol's name and its unit's, each of which may be empty.
- */
+/* In the cache, the names of the symbol and of its unit follow this. Either may be empty. */
 struct cached_symbol {
 	uint64_t start, size;
 	uint32_t obscurity, is_shared;

@@ -44,7 +44,7 @@ def parse_metrics(text):
 class Daemon:
     """`target` is a process, or the flags for one. Keywords go into its configuration file."""
 
-    def __init__(self, lab, target, *flags, under=(), wait=True, **settings):
+    def __init__(self, lab, target, *flags, under=(), wait=True, program=UNSPOOL, **settings):
         self.folder, self.store = lab.folder, lab.folder / "store"
         self.config = lab.folder / f"{next(NUMBERS)}.conf"
         self.log_file = self.config.with_suffix(".log")
@@ -53,7 +53,7 @@ class Daemon:
         self.tls = None
         target = ["-p", target.pid] if isinstance(target, subprocess.Popen) else target
         with open(self.log_file, "w") as log:
-            self.process = lab.spawn(*under, UNSPOOL, "daemon", "--config", self.config, *target,
+            self.process = lab.spawn(*under, program, "daemon", "--config", self.config, *target,
                                      *flags, stdout=log, stderr=log)
         if wait:
             self.wait_for_log("started: ")

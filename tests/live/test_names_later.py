@@ -177,6 +177,42 @@ def test_a_folder_that_is_no_use_changes_nothing_and_says_so(lab):
     assert "nowhere: No such file" in refusal("--debug-dir", lab.folder / "nowhere", path)
 
 
+@pytest.mark.parametrize("name", ["with space", "server.go", "node.js", "line\nbreak"])
+def test_the_name_of_a_debug_file_does_not_matter(lab, name):
+    program = build()
+    (lab.folder / "a folder").mkdir()
+    shutil.copy(program, lab.folder / "a folder" / name)
+    assert folded("--debug-dir", lab.folder / "a folder", "-",
+                  stdin=unnamed_sample(program)) == {"hidden": 1}
+
+
+def test_a_debug_dir_that_is_neither_a_folder_nor_elf_is_refused(lab):
+    os.mkfifo(lab.folder / "fifo")
+    output_of("tar", "-cf", lab.folder / "debug.tar", build())
+    for name in ("fifo", "debug.tar"):
+        assert "neither a folder nor an ELF file" in refusal(
+            "--debug-dir", lab.folder / name, "-", stdin=unnamed_sample(build()))
+
+
+def test_a_folder_that_is_not_needed_is_not_blamed(lab):
+    data = one_sample(build("fixed"), "[vdso]", 0, 1 << 20, 0, 16, "clock_gettime")
+    _, warning = warned("--debug-dir", debug_dir(lab, build()), "-", stdin=data)
+    assert "was not used" in warning and "vdso" not in warning
+
+
+def test_a_package_of_split_dwarf_keeps_the_name_of_the_program(lab):
+    output_of("clang", "-O2", "-g", "-gsplit-dwarf", "-c", WORKLOADS / "names/later.c",
+              WORKLOADS / "workload.c", cwd=lab.folder)
+    output_of("clang", "later.o", "workload.o", "-pthread", "-o", "full", cwd=lab.folder)
+    folder = debug_dir(lab, lab.folder / "full", debug_only=True)
+    output_of("llvm-dwp", "-e", "full", "-o", folder / "some/depth/later.dwp", cwd=lab.folder)
+    for unit in lab.folder.glob("*.dwo"):
+        unit.unlink()
+    output_of("strip", "-o", "later", "full", cwd=lab.folder)
+    recording = lab.record("--no-kernel", "--", lab.folder / "later", 0.2)
+    assert_named(named(recording.path, "--debug-dir", folder).stacks)
+
+
 def test_a_poorer_file_leaves_names_and_lines_as_they_are(lab):
     recording = lab.record("--no-kernel", "--", build(), 0.2, lines=True)
     output_of("strip", "--strip-debug", "-o", lab.folder / "poorer", build())
@@ -184,16 +220,29 @@ def test_a_poorer_file_leaves_names_and_lines_as_they_are(lab):
     assert_named(Profile(lab.folder / "out.pb.gz").stacks)
 
 
+def unprivileged(lab):
+    """Returns the options that run `report` in the lab's folder as an ordinary user."""
+    shutil.copy(UNSPOOL, lab.folder / "unspool")
+    lab.folder.chmod(0o755)
+    return {"cwd": lab.folder, "program": "./unspool",
+            "under": ["setpriv", "--reuid=12345", "--regid=12345", "--clear-groups"]}
+
+
 def test_report_names_frames_without_root(lab):
     program = build()
     path = record_stripped(lab, program).path
     debug_dir(lab, program)
-    shutil.copy(UNSPOOL, lab.folder / "unspool")
-    lab.folder.chmod(0o755)
-    stacks = folded("--debug-dir=debug", "-", stdin=path.read_bytes(), cwd=lab.folder,
-                    program="./unspool",
-                    under=["setpriv", "--reuid=12345", "--regid=12345", "--clear-groups"])
+    stacks = folded("--debug-dir=debug", "-", stdin=path.read_bytes(), **unprivileged(lab))
     assert ";".join(OWN_FRAMES) in max(stacks, key=stacks.get)
+
+
+@pytest.mark.parametrize("closed", ["debug/some", "debug/some/depth/file"])
+def test_what_cannot_be_read_is_reported(lab, closed):
+    debug_dir(lab, build())
+    (lab.folder / closed).chmod(0o700)
+    _, warning = warned("--debug-dir=debug", "-", stdin=unnamed_sample(build()),
+                        **unprivileged(lab))
+    assert f"such as {closed}: Permission denied" in warning
 
 
 def code_segment(program):
@@ -213,6 +262,34 @@ def one_sample(program, path, start, limit, offset, address, name=None):
         mapping.has_functions = False
         del location.line[:]
     return builder.bytes()
+
+
+def unnamed_sample(program, path="/bin/later"):
+    offset, start, size = code_segment(program)
+    return one_sample(program, path, start, start + size, offset,
+                      symbol_addresses(program)["hidden"])
+
+
+def test_a_build_that_ran_under_many_paths_is_opened_once(lab):
+    """There are more paths than descriptors. Without DWARF, each function records its path."""
+    program = lab.folder / "symbols-only"
+    output_of("strip", "--strip-debug", "-o", program, build())
+    message = message_class().FromString(unnamed_sample(program))
+    message.location[0].address = symbol_addresses(program)["exported"]
+    for number in range(100, 300):
+        message.string_table.append(f"/tmp/{number}/copy{number}")
+        mapping, location, sample = (items.add() for items in (
+            message.mapping, message.location, message.sample))
+        mapping.CopyFrom(message.mapping[0])
+        location.CopyFrom(message.location[0])
+        sample.CopyFrom(message.sample[0])
+        mapping.filename = len(message.string_table) - 1
+        mapping.id = location.id = location.mapping_id = sample.location_id[0] = number
+    output = lab.folder / "named.pb.gz"
+    report("--debug-dir", program, "-o", output, "-", stdin=message.SerializeToString(),
+           under=["prlimit", "--nofile=50"])
+    assert folded(output) == {"exported": len(message.sample)}
+    assert len(message_of(output).function) == len(message.sample)
 
 
 @pytest.mark.parametrize("debug_only", [False, True], ids=["unstripped", "debug-only"])
@@ -252,6 +329,14 @@ def test_go_tool_pprof_names_a_stripped_program(lab, linking):
     assert "later+0x" in output_of("go", "tool", "pprof", "-top", recording.path)
 
 
+def test_go_tool_pprof_names_main_if_the_line_table_ascends(lab):
+    """Go's DWARF reader misses the code that gcc moves ahead of the rest, as it does with main."""
+    program = build("pie", "-fno-reorder-functions")
+    traces = output_of("go", "tool", "pprof", "-traces", program,
+                       record_stripped(lab, program).path)
+    assert re.search(r"\bexported\n +main\n", traces), traces
+
+
 def test_summary_and_report_point_to_a_stripped_file(lab):
     recording = record_stripped(lab, build())
     on_terminal = output_of("script", "-qec", f"{UNSPOOL} report {recording.path}", "/dev/null",
@@ -284,6 +369,11 @@ def expected_origin(command):
     version = output_of(UNSPOOL, "--version").split()[1]
     return [f"host: {platform.node()}", f"command: {command}",
             f"kernel release: {platform.release()}", f"unspool version: {version}"]
+
+
+def test_go_tool_pprof_shows_where_a_profile_comes_from(lab):
+    comments = output_of("go", "tool", "pprof", "-comments", lab.record("--", "true").path)
+    assert set(expected_origin("true")) <= set(comments.splitlines())
 
 
 def test_profile_says_where_it_comes_from(lab):
@@ -323,6 +413,25 @@ def test_daemon_reads_symbols_and_lines_once(lab, lines):
         assert_share(profile.stacks, lambda stack: up_to_spin(stack.user_names) == CHAIN and
                      bool(stack.frames[len(MAIN)].line) == (lines == "yes"), least=0.98)
     assert "overwritten" not in daemon.log
+
+
+def test_daemon_does_not_cache_lines_while_a_dwo_file_is_missing(lab):
+    output_of("gcc", "-O2", "-g", "-gsplit-dwarf", "-pthread", WORKLOADS / "names/later.c",
+              WORKLOADS / "workload.c", "-o", "later", cwd=lab.folder)
+    unit, = lab.folder.glob("*later.dwo")
+    hidden = unit.rename(lab.folder / "elsewhere")
+    daemon = Daemon(lab, lab.spawn(lab.folder / "later", 600), interval=1, lines="yes")
+    wait_until(lambda: len(daemon.files()) >= 2, "two profiles")
+    assert not Profile(daemon.files()[-1]).stacks.through("inlined")
+    hidden.rename(unit)
+    assert_named(daemon.profile("/debug/pprof/profile?seconds=1").stacks)
+
+
+def test_daemon_has_lines_once_a_reload_turns_them_on(lab):
+    daemon = Daemon(lab, lab.spawn(build(), 600), interval=1, lines="no")
+    wait_until(daemon.files, "a profile")
+    daemon.reload(lines="yes")
+    assert_named(daemon.profile("/debug/pprof/profile?seconds=1").stacks)
 
 
 def is_writing(daemon):

@@ -1,3 +1,9 @@
+#include <ctype.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
 #include "daemon/record/frame_locations.h"
 #include "daemon/symbols/name_cache.h"
 #include "daemon/symbols/source_lines.h"
@@ -136,6 +142,74 @@ static void cached_names_equal_those_from_the_tables(UNUSED_STATE)
 	image_unref(image);
 }
 
+/* The child dies in the middle of an entry, since the value that it adds cannot be read. */
+static void a_writer_that_dies_leaves_the_cache_usable(UNUSED_STATE)
+{
+	struct name_cache *cache = name_cache_new(1 << 20);
+	struct name_cache_key key = { 1, 2 };
+	const struct span name = { (const uint8_t *)"name", sizeof("name"), 0 };
+	const uint64_t address = 15;
+	struct span value = { 0 };
+	int status;
+
+	name_cache_add(cache, key, 10, 20, name);
+
+	pid_t child = fork();
+
+	if (!child) {
+		void *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		prctl(PR_SET_DUMPABLE, 0);
+		signal(SIGSEGV, SIG_DFL);
+		name_cache_add(cache, key, 10, 20, (struct span){ unreadable, 64, 0 });
+		_exit(0);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_true(WIFSIGNALED(status));
+	assert_null(name_cache_find(cache, key, &address, 1, &value));
+	name_cache_add(cache, key, 10, 20, name);
+
+	scoped_free void *memory = name_cache_find(cache, key, &address, 1, &value);
+
+	assert_non_null(memory);
+	assert_string_equal((const char *)value.data, "name");
+	name_cache_free(cache);
+}
+
+/* A user can give a file the build id, path, size and modification time of any other. */
+static void a_file_that_imitates_another_gets_none_of_its_names(UNUSED_STATE)
+{
+	struct symbolize_options options = { .offline = true, .cache = name_cache_new(1 << 20) };
+	struct image *real = image_from_file("/proc/self/exe");
+	scoped(profile_drop) struct profile *profile = profile_new();
+
+	assert_true(image_load(real));
+
+	struct span bytes = real->elf->bytes;
+	scoped_free uint8_t *copy = memcpy(new_array(uint8_t, bytes.size), bytes.data, bytes.size);
+	struct span names = elf_section_bytes(real->elf, elf_file_section(real->elf, ".strtab"));
+	uint8_t *copied_names = copy + (names.data - bytes.data);
+	int fd = memfd_create("imitation", MFD_CLOEXEC);
+
+	for (size_t i = 0; i < names.size; i++)
+		copied_names[i] = toupper(copied_names[i]);
+	assert_int_equal(write(fd, copy, bytes.size), bytes.size);
+	futimens(fd, (struct timespec[]){ real->status.st_atim, real->status.st_mtim });
+
+	struct image *images[] = { real, image_from_elf_file(elf_file_open(fd), real->path) };
+	const char *const expected[] = { "_start", "_START" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(images); i++) {
+		struct frame frame = { images[i]->module.entry, images[i], FRAME_NATIVE };
+		uint32_t location;
+
+		frame_locations_add(profile, &frame, 1, &options, &location);
+		assert_string_equal(name_at(profile, location), expected[i]);
+		image_unref(images[i]);
+	}
+	name_cache_free(options.cache);
+}
+
 static void workers_answer_is_checked(UNUSED_STATE)
 {
 	static const char strings[] = "\0main";
@@ -180,6 +254,8 @@ int main(void)
 		cmocka_unit_test(modules_and_bpf_programs_are_mappings),
 		cmocka_unit_test(a_user_whose_time_is_up_gets_no_more_names),
 		cmocka_unit_test(cached_names_equal_those_from_the_tables),
+		cmocka_unit_test(a_writer_that_dies_leaves_the_cache_usable),
+		cmocka_unit_test(a_file_that_imitates_another_gets_none_of_its_names),
 		cmocka_unit_test(workers_answer_is_checked),
 	};
 
