@@ -140,9 +140,7 @@ static struct origin *origin_of(const struct dwarf_search *search, uint32_t scop
 	return &search->origins.items[search->scopes.items[scope].origin];
 }
 
-/*
- * If the position of @origin is estimated, lowers the estimate to a line that is known to be in it.
- */
+/* If @origin has only an estimated line, lowers it to a line that is known to be in @origin. */
 static void estimate_improve(struct origin *origin, uint32_t file, uint32_t line)
 {
 	if (!origin->is_estimated || !file || !line || (origin->line && file != origin->file))

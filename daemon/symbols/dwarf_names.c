@@ -99,9 +99,7 @@ static const char *own_name(Dwarf_Die *die, const char *member)
 		       : "{unnamed type}";
 }
 
-/*
- * If @die is a function with a linkage name, spells it as the demangler does before a local type.
- */
+/* If @die is a function with a linkage name, spells it as the scope of a local type. */
 static char *enclosing_function(Dwarf_Die *die)
 {
 	const char *symbol = DW(tag)(die) == DW_TAG_subprogram ? die_linkage_name(die) : NULL;

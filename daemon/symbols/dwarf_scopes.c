@@ -10,9 +10,7 @@
 enum walk {
 	/* Most functions stand in the unit or in a namespace. */
 	WALK_QUICK,
-	/*
-	 * A lambda or a nested function may stand in a type or a function that does not cover it.
-	 */
+	/* A lambda or a nested function may be in an entry that does not cover its code. */
 	WALK_THOROUGH,
 	/* Assembly, and tools that rewrite code, may give a symbol other bounds than DWARF has. */
 	WALK_LENIENT,
@@ -149,7 +147,7 @@ static void definitions_find(const struct dwarf_search *search, const struct int
 	uint8_t type;
 
 	while (!DW(get_units)(search->file->dwarf, unit, &unit, NULL, &type, &top, NULL)) {
-		/* Opening every .dwo would be slow, so DWARF's name is used. It is never wrong. */
+		/* Searching every .dwo is slow, so the name in DWARF is taken to be right. */
 		if (type == DW_UT_skeleton) {
 			memset(is_defined, true, intern_count(names));
 			return;

@@ -24,7 +24,7 @@ struct symbolize_options {
 	 * other files get no names. 0 sets no limit.
 	 */
 	uint64_t time_for_each_user;
-	/* Files that are not begun by this time of CLOCK_MONOTONIC get no names. 0 sets no limit.
-	 */
+
+	/* Files not yet begun at this time of CLOCK_MONOTONIC get no names. 0 sets no limit. */
 	uint64_t deadline;
 };
