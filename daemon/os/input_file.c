@@ -1,8 +1,5 @@
 #include "daemon/os/input_file.h"
 
-#include <fcntl.h>
-#include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -10,7 +7,9 @@
 #include "daemon/base/error.h"
 
 #define MAX_SIZE ((size_t)INPUT_MAX_MIB << 20)
-#define FIRST_CAPACITY (64 << 10)
+#define STEP (64 << 10)
+/* A stream that inflates to more is measured before it is kept, so a bomb takes no more memory. */
+#define MAX_UNMEASURED_SIZE (32 << 20)
 
 uint64_t file_written(int fd)
 {
@@ -25,81 +24,76 @@ static int too_large(const char *verb)
 			 INPUT_MAX_MIB);
 }
 
-static void gzip_drop(gzFile *file)
-{
-	gzclose(*file);
-}
-
-/* Tells why gzread() has stopped. Returns 0 if that was the proper end of the file. */
-static int end_check(gzFile file)
-{
-	int status;
-	const char *message = gzerror(file, &status);
-
-	/*
-	 * gzread() overlooks a stream that is cut off just where the caller's buffer ends. It
-	 * notices the cut when it is made to look for more input.
-	 */
-	if (status == Z_OK && !gzdirect(file)) {
-		gzclearerr(file);
-		gzgetc(file);
-		message = gzerror(file, &status);
-	}
-	if (status == Z_OK)
-		return 0;
-	if (status == Z_ERRNO)
-		return error_set(errno, "%m");
-	if (status == Z_MEM_ERROR)
-		allocated(NULL);
-	if (status == Z_BUF_ERROR)
-		return error_set(EBADMSG,
-				 "it is cut off: the gzip stream ends early; copy it again");
-	/* zlib's message has the form "<fd:N>: CAUSE". */
-	return error_set(EBADMSG, "it is corrupt (gzip%s); copy it again", strrchr(message, ':'));
-}
-
-/*
- * If there is no memory for a larger buffer, this empties the buffer instead. Reading then goes on,
- * so that a gzip bomb is reported as being over the limit.
- */
-static void room_make(byte_array *content)
-{
-	size_t capacity = MIN(2 * content->capacity, MAX_SIZE + 1);
-	uint8_t *items = realloc(content->items, capacity);
-
-	if (items)
-		*content = (byte_array){ items, content->count, capacity };
-	else
-		content->count = 0;
-}
-
-int input_file_read(int fd, byte_array *content)
+static int bytes_read(int fd, byte_array *bytes)
 {
 	struct stat status;
 
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > (off_t)MAX_SIZE)
 		return too_large("holds");
+	while (bytes->count <= MAX_SIZE) {
+		ssize_t size = TEMP_FAILURE_RETRY(read(fd, array_extend(bytes, STEP), STEP));
 
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-
-	if (copy < 0)
-		return error_set(errno, "%m");
-
-	scoped(gzip_drop) gzFile file = allocated(gzdopen(copy, "rb"));
-	size_t total = 0;
-	int size;
-
-	*content = (byte_array){ allocated(malloc(FIRST_CAPACITY)), 0, FIRST_CAPACITY };
-	while ((size = gzread(file, content->items + content->count,
-			      content->capacity - content->count)) > 0) {
-		content->count += size;
-		total += size;
-		if (total > MAX_SIZE)
-			return too_large(gzdirect(file) ? "holds" : "inflates to");
-		if (content->count == content->capacity)
-			room_make(content);
+		bytes->count -= STEP - (size > 0 ? size : 0);
+		if (size <= 0)
+			return size < 0 ? error_set(errno, "%m") : 0;
 	}
-	if (content->count < total)
-		return error_set(ENOMEM, "it does not fit in memory; raise the limit on memory");
-	return end_check(file);
+	return too_large("holds");
+}
+
+/* See RFC 1952, section 2.3.1. */
+static bool is_gzip(const uint8_t *bytes, size_t size)
+{
+	return size >= 2 && bytes[0] == 0x1f && bytes[1] == 0x8b;
+}
+
+/*
+ * Returns the inflated size. @plain gets the whole content only if that is at most @room bytes.
+ * gzread() would not do here, since it cannot go over the data from a pipe a second time.
+ */
+static ssize_t gunzip(const byte_array *packed, size_t room, byte_array *plain)
+{
+	scoped(inflateEnd)
+		z_stream stream = { .next_in = packed->items, .avail_in = packed->count };
+	size_t total = 0;
+
+	if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
+		allocated(NULL);
+	for (plain->count = 0;;) {
+		stream.next_out = array_extend(plain, STEP);
+		stream.avail_out = STEP;
+
+		int status = inflate(&stream, Z_NO_FLUSH);
+
+		total += STEP - stream.avail_out;
+		plain->count -= total > room ? STEP : stream.avail_out;
+		if (total > MAX_SIZE)
+			return too_large("inflates to");
+		if (status == Z_BUF_ERROR)
+			return error_set(
+				EBADMSG,
+				"it is cut off: the gzip stream ends early; copy it again");
+		if (status != Z_OK && status != Z_STREAM_END)
+			return error_set(EBADMSG, "it is corrupt (gzip: %s); copy it again",
+					 stream.msg ?: zError(status));
+		/* A file may have several members. Padding after the last one is ignored. */
+		if (status == Z_STREAM_END && !is_gzip(stream.next_in, stream.avail_in))
+			return (ssize_t)total;
+		if (status == Z_STREAM_END)
+			inflateReset(&stream);
+	}
+}
+
+int input_file_read(int fd, byte_array *content)
+{
+	int r = bytes_read(fd, content);
+
+	if (r < 0 || !is_gzip(content->items, content->count))
+		return r;
+
+	scoped_free byte_array packed = take_replacing(*content, (byte_array){ 0 });
+	ssize_t size = gunzip(&packed, MAX_UNMEASURED_SIZE, content);
+
+	if (size > MAX_UNMEASURED_SIZE)
+		size = gunzip(&packed, size, content);
+	return size < 0 ? (int)size : 0;
 }

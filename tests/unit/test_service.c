@@ -176,9 +176,7 @@ static void opening_as_another_user_leaves_out_our_groups(UNUSED_STATE)
 	assert_true(other < 0 && member >= 0 && group_member(ours));
 }
 
-/*
- * The content is stored uncompressed, so that some cut falls just where the reader's buffer ends.
- */
+/* The content is not compressed, so that some cut falls just where the reader's buffer ends. */
 static void a_gzip_file_is_refused_wherever_it_is_cut(UNUSED_STATE)
 {
 	static const uint8_t zeros[(64 << 10) + 100];
