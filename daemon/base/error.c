@@ -22,6 +22,11 @@ void error_store(int result, const char *format, ...)
 	last_result = result;
 }
 
+void error_forget(void)
+{
+	last_result = 0;
+}
+
 bool error_has_message(int result)
 {
 	return result < 0 && result == last_result;

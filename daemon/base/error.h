@@ -32,6 +32,12 @@
 /* Only error_set() calls this. It is a macro so that the static analyzer sees the result's sign. */
 void error_store(int result, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/*
+ * Drops the latest message. A function that may fail with or without a message calls this first, so
+ * that its errno does not pick up the message of an earlier failure.
+ */
+void error_forget(void);
+
 /* Tells whether the call that returned @result left a message. */
 bool error_has_message(int result);
 

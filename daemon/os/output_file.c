@@ -270,6 +270,7 @@ int output_file_write(const struct output_file *output, int (*write)(const void 
 	char *temporary = NULL;
 	scoped_fd fd = output_file_start(output, &temporary);
 
+	error_forget();
 	if (fd < 0)
 		return fd;
 	if (!temporary)

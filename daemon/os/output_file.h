@@ -38,8 +38,8 @@ bool output_file_shares(const struct output_file *output, int fd);
 int output_file_read_earlier(const struct output_file *output);
 
 /*
- * Calls @write to put @content into a descriptor. On failure, returns a negative errno without a
- * message, and an earlier file of the same name is left unchanged.
+ * Calls @write to put @content into a descriptor. A failure has a message only if @write left one,
+ * and an earlier file of the same name is left unchanged.
  */
 int output_file_write(const struct output_file *output, int (*write)(const void *content, int fd),
 		      const void *content);

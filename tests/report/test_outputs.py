@@ -172,3 +172,16 @@ def test_an_empty_profile_is_not_saved(shop, tmp_path):
     for _ in range(2):
         warned(shop, "--comm=typo", "-o", tmp_path / "out.pb.gz", env={"TMPDIR": tmp_path})
     assert not list(tmp_path.glob("unspool-*"))
+
+
+def test_a_failed_write_is_not_given_the_message_of_an_unreadable_input(shop, tmp_path):
+    """Both the input and the output fail with EFBIG."""
+    folder = tmp_path / "profiles"
+    folder.mkdir()
+    shutil.copy(shop, folder / "a.pb.gz")
+    with open(folder / "b.pb.gz", "wb") as file:
+        file.truncate(1 << 30)
+    result = run_report(folder, "-o", tmp_path / "flame.html",
+                        under=["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh"])
+    assert result.returncode == 125
+    assert f"cannot write {tmp_path}/flame.html: File too large; " in result.stderr.decode()
