@@ -69,5 +69,5 @@ int main(int argc, char **argv)
 			"no command given; try `unspool record -- PROGRAM`, or `unspool --help`");
 		return EXIT_OWN_FAILURE;
 	}
-	return command_run(&unspool_command, argc, argv);
+	return command_exit_status(command_run(&unspool_command, argc, argv));
 }

@@ -10,9 +10,6 @@
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
 
-#define MINUTE (60 * SECOND)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
 #define CENTURY (36500 * DAY)
 
 #define MINUTES_OR_MONTHS                                                                          \

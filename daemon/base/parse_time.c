@@ -15,7 +15,7 @@
  * From 18:00 to 09:00 is a night, but from 03:15 to 03:10 is a mistake. This is the longest range
  * that may reach into the next day only because one of its ends was given without a day.
  */
-#define MAX_OVERNIGHT (SECOND * 3600 * 20)
+#define MAX_OVERNIGHT (20 * HOUR)
 
 struct time_point {
 	uint64_t time;

@@ -1,9 +1,31 @@
 #include "daemon/base/text.h"
 
+#include <stdarg.h>
 #include <unistr.h>
 #include <uniwidth.h>
 
 #include "daemon/base/memory.h"
+
+void text_append(char **list, const char *separator, const char *format, ...)
+{
+	scoped_free char *before = *list, *item = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&item, format, arguments) < 0)
+		item = allocated(NULL);
+	va_end(arguments);
+	*list = string_format("%s%s%s", before ?: "", before ? separator : "", item);
+}
+
+void text_add_alternative(char **list, const char *word)
+{
+	char *joint = *list ? strstr(*list, " or ") : NULL;
+
+	if (joint)
+		memmove(mempcpy(joint, ", ", 2), joint + 4, strlen(joint + 4) + 1);
+	text_append(list, " or ", "%s", word);
+}
 
 bool character_is_control(uint32_t character)
 {

@@ -29,6 +29,13 @@ static inline const char *text_after(const char *text, const char *prefix)
 	return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
+/* Appends an item to the allocated `*list`, after @separator unless the list is still NULL. */
+void text_append(char **list, const char *separator, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* Like text_append(), for a list such as "a, b or c". @word must not contain " or ". */
+void text_add_alternative(char **list, const char *word);
+
 /*
  * Tells whether @character would act on a terminal, end a line, or reorder the text around it.
  * Those are C0, DEL, C1, the line and paragraph separators, and Unicode's Bidi_Control characters

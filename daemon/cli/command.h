@@ -22,7 +22,10 @@ struct command {
 	void (*add_options)(struct option_list *list); /* for rows that come from another table */
 	enum operands operands;
 
-	/* A command either runs and returns the exit status, or has subcommands up to a NULL. */
+	/*
+	 * A command either runs, or has subcommands up to a NULL. @run returns the exit status, or
+	 * an error, which main() logs.
+	 */
 	int (*run)(int argc, char **argv);
 	const struct command *const *subcommands;
 };

@@ -3,7 +3,7 @@
 #include <getopt.h>
 
 #include "daemon/base/log.h"
-#include "daemon/cli/alternatives.h"
+#include "daemon/base/text.h"
 #include "daemon/cli/help.h"
 
 /* For a long option, getopt_long() returns this plus twice the row, and 1 more for --no-NAME. */
@@ -68,19 +68,19 @@ static void getopt_tables_fill(struct getopt_tables *tables, const struct option
 static int word_refuse(const struct getopt_tables *tables, const char *word,
 		       const struct command *command)
 {
-	scoped(alternatives_deinit) struct alternatives meanings = { 0 };
+	scoped_free char *meanings = NULL;
 	size_t length = strcspn(word, "="), count = 0;
 
 	array_for_each(option, &tables->names) {
 		scoped_free char *flag = string_format("--%s", option->name ?: "");
 
 		if (length > 2 && !strncmp(flag, word, length)) {
-			alternatives_add(&meanings, flag);
+			text_add_alternative(&meanings, flag);
 			count++;
 		}
 	}
 	if (count > 1)
-		return error_set(EINVAL, "%s is ambiguous; give %s", word, meanings.text);
+		return error_set(EINVAL, "%s is ambiguous; give %s", word, meanings);
 	return error_set(EINVAL, "unknown option %s; see `%s --help`", word, command->name);
 }
 
@@ -104,11 +104,6 @@ static int option_apply(const struct option_list *list, int code, void *options)
 	};
 
 	return spec->parse(&use);
-}
-
-static void version_print(void)
-{
-	puts("unspool " VERSION);
 }
 
 int command_parse(const struct command *command, int argc, char **argv, void *options)
@@ -140,7 +135,7 @@ int command_parse(const struct command *command, int argc, char **argv, void *op
 			help_print(command);
 			exit(0);
 		case 'V':
-			version_print();
+			puts("unspool " VERSION);
 			exit(0);
 		default:
 			r = option_apply(&list, code, options);
@@ -149,28 +144,23 @@ int command_parse(const struct command *command, int argc, char **argv, void *op
 	return r;
 }
 
-int command_exit_status(int result)
-{
-	return log_failure(result) < 0 ? EXIT_OWN_FAILURE : 0;
-}
-
 /* @word is NULL if none was given. */
 static int subcommand_refuse(const struct command *command, const char *word)
 {
-	scoped(alternatives_deinit) struct alternatives words = { 0 };
+	scoped_free char *words = NULL;
 
 	for (const struct command *const *each = command->subcommands; *each; each++) {
 		if ((*each)->summary)
-			alternatives_add(&words, command_word(*each));
+			text_add_alternative(&words, command_word(*each));
 	}
 	if (!word)
 		return error_set(EINVAL, "`%s` needs a command; give %s, or see `%s --help`",
-				 command->name, words.text, command->name);
+				 command->name, words, command->name);
 
 	scoped_free char *typed = string_format("%s %s", command->name, word);
 
 	return error_set(EINVAL, "there is no command \"%s\"; give %s, or see `%s --help`",
-			 typed + strlen("unspool "), words.text, command->name);
+			 typed + strlen("unspool "), words, command->name);
 }
 
 int command_run(const struct command *command, int argc, char **argv)
@@ -178,7 +168,7 @@ int command_run(const struct command *command, int argc, char **argv)
 	if (command->run)
 		return command->run(argc, argv);
 	if (argc < 2)
-		return command_exit_status(subcommand_refuse(command, NULL));
+		return subcommand_refuse(command, NULL);
 
 	const char *word = argv[1];
 
@@ -189,9 +179,9 @@ int command_run(const struct command *command, int argc, char **argv)
 	if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help"))
 		help_print(command);
 	else if (!strcmp(word, "--version") || !strcmp(word, "-V"))
-		version_print();
+		puts("unspool " VERSION);
 	else
-		return command_exit_status(subcommand_refuse(command, word));
+		return subcommand_refuse(command, word);
 	return 0;
 }
 
@@ -201,4 +191,9 @@ char **command_whole_argv(const struct command *command, char **argv)
 	for (const char *space = command->name; (space = strchr(space, ' ')); space++)
 		argv--;
 	return argv;
+}
+
+int command_exit_status(int result)
+{
+	return log_failure(result) < 0 ? EXIT_OWN_FAILURE : result;
 }

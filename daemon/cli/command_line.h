@@ -3,7 +3,7 @@
 
 #include "daemon/cli/command.h"
 
-/* Runs @command, or the subcommand that argv[1] names, and returns the exit status. */
+/* Runs @command, or the subcommand that argv[1] names. Returns the exit status, or an error. */
 int command_run(const struct command *command, int argc, char **argv);
 
 /*
@@ -15,5 +15,5 @@ int command_parse(const struct command *command, int argc, char **argv, void *op
 /* Takes the @argv that @command was run with, and returns that of the whole program. */
 char **command_whole_argv(const struct command *command, char **argv);
 
-/* Logs @result if it is an error, and returns the exit status for it. */
+/* Returns the exit status for the @result of a command, and logs it if it is an error. */
 int command_exit_status(int result);

@@ -65,20 +65,6 @@ static void setting_options_add(struct option_list *list)
 	}
 }
 
-static int daemon_options_parse(struct daemon_options *options, int argc, char **argv)
-{
-	int first_operand = command_parse(&daemon_command, argc, argv, options);
-
-	if (first_operand < 0)
-		return first_operand;
-	if (first_operand < argc)
-		return error_set(
-			EINVAL,
-			"the daemon runs no command, but \"%s\" is left over; give -p, --cgroup or -a, or use `unspool record`",
-			argv[first_operand]);
-	return 0;
-}
-
 struct daemon_state {
 	struct daemon_options options;
 	struct service service;
@@ -92,24 +78,6 @@ static void daemon_state_deinit(struct daemon_state *state)
 	target_watch_deinit(&state->watch);
 	fd_drop(&state->signals);
 	free(state->options.source.flags.items);
-}
-
-/* The daemon's children inherit the blocked signals, so Ctrl-C lets them finish their work. */
-static int signals_open(void)
-{
-	static const int handled[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
-		sigaddset(&signals, handled[i]);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGCHLD, SIG_DFL);
-	signal(SIGALRM, SIG_DFL);
-
-	int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-
-	return fd >= 0 ? fd : error_set(errno, "cannot wait for signals: %m; raise `ulimit -n`");
 }
 
 /* Loads the settings and puts them into effect. After a failure, the old ones stay in effect. */
@@ -192,9 +160,12 @@ static int daemon_start(struct daemon_state *state)
 	/* Profiles show what every user runs, so other users may not read them. */
 	umask(umask(0) | S_IWGRP | S_IRWXO);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-	state->signals = signals_open();
+	/* Children inherit the blocked signals, so Ctrl-C lets them finish their work. */
+	state->signals = signals_open(true);
 	if (state->signals < 0)
 		return state->signals;
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGALRM, SIG_DFL);
 
 	int r = sampling_process_prepare();
 
@@ -238,14 +209,21 @@ static int daemon_main(int argc, char **argv)
 	service_log_start();
 	service_init(&state.service);
 
-	int r = daemon_options_parse(&state.options, argc, argv);
+	int first_operand = command_parse(&daemon_command, argc, argv, &state.options);
 
-	if (r < 0)
-		return command_exit_status(r);
+	if (first_operand < 0)
+		return first_operand;
+	if (first_operand < argc)
+		return error_set(
+			EINVAL,
+			"the daemon runs no command, but \"%s\" is left over; give -p, --cgroup or -a, or use `unspool record`",
+			argv[first_operand]);
 	if (state.options.check)
-		return command_exit_status(settings_check(&state));
-	r = daemon_start(&state);
-	return r < 0 ? command_exit_status(r) : daemon_loop(&state);
+		return settings_check(&state);
+
+	int r = daemon_start(&state);
+
+	return r < 0 ? r : daemon_loop(&state);
 }
 
 const struct command daemon_command = {

@@ -4,7 +4,7 @@
 
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
-#include "daemon/cli/alternatives.h"
+#include "daemon/base/text.h"
 
 static int value_refuse(const struct option_use *use, const char *accepted)
 {
@@ -25,15 +25,15 @@ const char *option_choice(const struct option_spec *spec, size_t index)
 
 int option_choose(const struct option_use *use)
 {
-	scoped(alternatives_deinit) struct alternatives accepted = { 0 };
+	scoped_free char *accepted = NULL;
 	const char *choice;
 
 	for (int i = 0; (choice = option_choice(use->spec, i)); i++) {
 		if (!strcasecmp(use->value, choice))
 			return i;
-		alternatives_add(&accepted, choice);
+		text_add_alternative(&accepted, choice);
 	}
-	return value_refuse(use, accepted.text ?: "");
+	return value_refuse(use, accepted ?: "");
 }
 
 int option_set_true(const struct option_use *use)

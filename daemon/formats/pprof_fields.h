@@ -80,8 +80,7 @@ enum {
 	FUNCTION_FIELD_SYSTEM_NAME,
 	FUNCTION_FIELD_FILE,
 	FUNCTION_FIELD_START_LINE,
-	/* This field is unspool's own. Its number is far from pprof's, and other readers skip it.
-	 */
+	/* Other readers skip this field of unspool's own, whose number is far from pprof's. */
 	FUNCTION_FIELD_DEFINED_IN = 31,
 	FUNCTION_FIELDS_END
 };

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include "daemon/formats/pprof_fields.h"
@@ -253,4 +254,12 @@ int pprof_write(const struct profile *profile, int fd)
 	free(writer.pending.items);
 	free(writer.account_lines.items);
 	return r;
+}
+
+int pprof_write_memfd(const struct profile *profile)
+{
+	scoped_fd file = memfd_create("unspool-profile", MFD_CLOEXEC);
+	int r = file < 0 ? -errno : pprof_write(profile, file);
+
+	return r < 0 ? r : take_fd(file);
 }

@@ -135,9 +135,22 @@ int channel_receive(int socket, enum message_kind *kind, struct bytes *body, int
 		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
 	if (header.size > MAX_MESSAGE_SIZE)
 		return -EMSGSIZE;
-	*kind = header.kind;
+	if (kind)
+		*kind = header.kind;
 	body->count = 0;
 	array_extend(body, header.size + 1)[header.size] = '\0';
 	body->count--;
 	return transfer(socket, POLLIN, MESSAGE_OF(body->items, body->count), deadline);
+}
+
+int channel_send_fd(int socket, int fd, uint64_t deadline)
+{
+	return channel_send(socket, MESSAGE_SERVICE, NULL, 0, fd, deadline);
+}
+
+int channel_receive_fd(int socket, int *fd, uint64_t deadline)
+{
+	scoped_free struct bytes body = { 0 };
+
+	return channel_receive(socket, NULL, &body, fd, deadline);
 }

@@ -61,8 +61,12 @@ int channel_send(int socket, enum message_kind kind, const void *body, size_t si
 
 /*
  * Receives a message into @body, and puts a zero byte after its end. The caller owns `*fd`, which
- * is -1 if the message had no descriptor. If @fd is NULL, no descriptor is accepted. Fails as
- * channel_send() does.
+ * is -1 if the message had no descriptor. If @fd is NULL, no descriptor is accepted. @kind may be
+ * NULL too. Fails as channel_send() does.
  */
 int channel_receive(int socket, enum message_kind *kind, struct bytes *body, int *fd,
 		    uint64_t deadline);
+
+/* These do the same for a MESSAGE_SERVICE that has no body. */
+int channel_send_fd(int socket, int fd, uint64_t deadline);
+int channel_receive_fd(int socket, int *fd, uint64_t deadline);

@@ -224,9 +224,7 @@ static bool answer_await(const struct helper *helper)
 
 static int answer_receive(const struct helper *helper, struct io_answer *answer)
 {
-	enum message_kind kind;
-
-	return channel_receive(helper->socket, &kind, &answer->bytes, &answer->fd, NO_DEADLINE);
+	return channel_receive(helper->socket, NULL, &answer->bytes, &answer->fd, NO_DEADLINE);
 }
 
 static void helper_abandon(struct helper *helper, const struct io_request *request)

@@ -10,6 +10,7 @@
 
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
+#include "daemon/os/sysctl.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcu /* PROC_PID_INIT_INO */
 
@@ -77,11 +78,9 @@ uid_t task_user(pid_t tid, uid_t otherwise)
 uint64_t process_resident_bytes(pid_t pid)
 {
 	scoped_free char *path = string_format("/proc/%d/statm", pid);
-	scoped(file_drop) FILE *file = fopen(path, "re");
-	char line[128] = "";
-	const char *second = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
+	scoped_free char *line = first_line_read(path);
 
-	return strtoull(second ?: "", NULL, 10) * getpagesize();
+	return strtoull(line + strcspn(line, " "), NULL, 10) * getpagesize();
 }
 
 bool task_is_runnable(pid_t tid)

@@ -55,9 +55,8 @@ struct account {
 
 	uint64_t files_left_out;
 	size_t reason_count;
-	char reasons[ACCOUNT_MAX_REASONS]
-		    [ACCOUNT_REASON_SIZE]; /* "FILE: why", for each of the first few files that were
-					      left out. */
+	/* These are "FILE: why", for the first few files that were left out. */
+	char reasons[ACCOUNT_MAX_REASONS][ACCOUNT_REASON_SIZE];
 };
 
 void account_add(struct account *sum, const struct account *more);

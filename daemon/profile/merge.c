@@ -9,13 +9,9 @@ char *profile_describe_types(const struct profile *profile)
 {
 	char *text = NULL;
 
-	array_for_each(type, &profile->sample_types) {
-		scoped_free char *before = text;
-
-		text = string_format("%s%s%.100s/%.100s", before ?: "", before ? ", " : "",
-				     profile_string(profile, type->type),
-				     profile_string(profile, type->unit));
-	}
+	array_for_each(type, &profile->sample_types)
+		text_append(&text, ", ", "%.100s/%.100s", profile_string(profile, type->type),
+			    profile_string(profile, type->unit));
 	return text ?: string_format("none");
 }
 

@@ -15,35 +15,23 @@ static void comment_add(struct profile *profile, const char *prefix, const char 
 	profile_add_comment(profile, comment);
 }
 
-static char *command_describe(char *const *command)
+void profile_add_origin(struct profile *profile, char *const *command)
 {
-	char *text;
-	size_t size;
-	FILE *out = allocated(open_memstream(&text, &size));
+	scoped_free char *command_line = NULL;
+	struct utsname system = { 0 };
 
-	for (char *const *argument = command; *argument; argument++) {
-		scoped_free char *word = text_shell_word(*argument);
+	for (; *command; command++) {
+		scoped_free char *word = text_shell_word(*command);
 
-		if (argument != command)
-			fputc(' ', out);
-		fprintf(out, "%.*s", MAX_COMMAND_LENGTH, word);
-		if (ftell(out) >= MAX_COMMAND_LENGTH) {
-			fputs(" ...", out);
+		text_append(&command_line, " ", "%.*s", MAX_COMMAND_LENGTH, word);
+		if (strlen(command_line) >= MAX_COMMAND_LENGTH) {
+			text_append(&command_line, " ", "...");
 			break;
 		}
 	}
-	fclose(out);
-	return allocated(text);
-}
-
-void profile_add_origin(struct profile *profile, char *const *command)
-{
-	scoped_free char *command_line = command_describe(command);
-	struct utsname system = { 0 };
-
 	uname(&system);
 	comment_add(profile, ORIGIN_HOST, system.nodename);
-	comment_add(profile, ORIGIN_COMMAND, command_line);
+	comment_add(profile, ORIGIN_COMMAND, command_line ?: "");
 	comment_add(profile, ORIGIN_KERNEL, system.release);
 	comment_add(profile, ORIGIN_VERSION, VERSION);
 }

@@ -149,6 +149,15 @@ void profile_add_sample(struct profile *profile, uint32_t label_set, const uint3
 			value_add(profile_values(profile, id)[i], values[i]);
 }
 
+int64_t profile_sample_count(const struct profile *profile)
+{
+	int64_t count = 0;
+
+	for (size_t i = 0; i < intern_count(&profile->samples); i++)
+		count = value_add(count, profile_values(profile, i)[0]);
+	return count;
+}
+
 size_t profile_find_type(const struct profile *profile, const char *name)
 {
 	size_t type = 0;

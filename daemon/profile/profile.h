@@ -147,6 +147,9 @@ struct account profile_account(const struct profile *profile);
 /* Returns both accounts as comments, each ended by a newline. The caller frees the text. */
 char *profile_account_comments(const struct profile *profile);
 
+/* Returns the sum of the first sample type, which in unspool's own profiles is the count. */
+int64_t profile_sample_count(const struct profile *profile);
+
 /* Returns the index of the sample type @name, in any letter case, or else the number of types. */
 size_t profile_find_type(const struct profile *profile, const char *name);
 /* Returns the index of the type that viewers show first, or 0 if the profile has no types. */

@@ -9,11 +9,11 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
+#include "daemon/os/sysctl.h"
 
 #define HEADER_START "unspool-journal-1"
 #define ENTRY_FORMAT "%" PRIu64 " %" PRId64 " %c %s\n"
 #define LINE_SIZE 256
-#define BOOT_ID_SIZE 37
 /* The limit on numbers and times in the file. It is far beyond any real one, and safe to add. */
 #define MAX_VALUE (INT64_C(1) << 50)
 /* The file is rewritten once a fifth of its lines, and at least this many, name deleted files. */
@@ -36,12 +36,11 @@ uint64_t journal_age(const struct journal_entry *entry)
 	return MIN(milliseconds, UINT64_MAX / 2 / MILLISECOND) * MILLISECOND;
 }
 
-static void boot_id_read(char id[BOOT_ID_SIZE])
+static char *boot_id_read(void)
 {
-	scoped(file_drop) FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+	scoped_free char *id = first_line_read("/proc/sys/kernel/random/boot_id");
 
-	if (!file || !fgets(id, BOOT_ID_SIZE, file))
-		snprintf(id, BOOT_ID_SIZE, "unknown");
+	return *id ? take(id) : string_format("unknown");
 }
 
 /* Returns whether @line has exactly @count words and a newline. A crash can leave one without. */
@@ -57,11 +56,11 @@ static bool words_split(char *line, char **words, size_t count)
 /* Sets *@is_this_boot to whether the journal's times count from the present boot. */
 static bool header_parse(struct journal *journal, char *line, bool *is_this_boot)
 {
-	char *words[6], boot[BOOT_ID_SIZE];
+	scoped_free char *boot = boot_id_read();
+	char *words[6];
 
 	if (!words_split(line, words, 6) || strcmp(words[0], HEADER_START) != 0)
 		return false;
-	boot_id_read(boot);
 	*is_this_boot = !strcmp(words[2], boot);
 	return parse_number(words[3], 0, UINT64_MAX, &journal->run) &&
 	       parse_number(words[4], 0, MAX_VALUE, &journal->first_of_run) &&
@@ -202,11 +201,10 @@ static int journal_print(const void *context, int fd)
 {
 	const struct journal *journal = context;
 	scoped(file_drop) FILE *out = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
-	char boot[BOOT_ID_SIZE];
+	scoped_free char *boot = boot_id_read();
 
 	if (!out)
 		return -errno;
-	boot_id_read(boot);
 	fprintf(out, HEADER_START " %" PRIu64 " %s %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
 		journal->id, boot, journal->run, journal->first_of_run, journal->next_number);
 	array_for_each(entry, &journal->entries)

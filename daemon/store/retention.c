@@ -8,10 +8,6 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 
-#define MINUTE (60 * SECOND)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
-
 struct candidate {
 	const struct journal_entry *entry;
 	/* Only the file's date is known, and that is in the future, so it may be of any age. */

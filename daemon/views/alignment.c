@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "daemon/base/text.h"
 #include "daemon/profile/copy.h"
 #include "daemon/profile/difference.h"
 #include "daemon/profile/notices.h"
@@ -266,11 +267,7 @@ static char *summed_list(const struct alignment *alignment, bool functions)
 		if (group->is_function != functions || !group->is_summed ||
 		    ++count > MAX_NAMES_IN_A_NOTICE)
 			continue;
-
-		scoped_free char *before = list;
-
-		list = string_format("%s%s%.100s", before ?: "", before ? ", " : "",
-				     (const char *)intern_key(names, group->name));
+		text_append(&list, ", ", "%.100s", (const char *)intern_key(names, group->name));
 	}
 	return count > MAX_NAMES_IN_A_NOTICE
 		       ? string_format("%s and %zu more", list, count - MAX_NAMES_IN_A_NOTICE)

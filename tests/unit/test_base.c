@@ -6,7 +6,6 @@
 #include "tests/support/unit.h"
 
 #define REFUSED 0xbad
-#define DAY (86400 * SECOND)
 
 struct parse_case {
 	const char *text;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/base/error.h"
-#include "daemon/cli/alternatives.h"
+#include "daemon/base/text.h"
 #include "daemon/cli/output/output_format.h"
 #include "daemon/sources/registers/catalog.h"
 #include "daemon/store/store_name.h"
@@ -73,7 +73,7 @@ bool output_name_is_foreign(const char *path)
 
 int output_check_format(const char *path)
 {
-	scoped(alternatives_deinit) struct alternatives endings = { 0 };
+	scoped_free char *endings = NULL;
 
 	if (!output_name_is_foreign(path))
 		return 0;
@@ -81,9 +81,9 @@ int output_check_format(const char *path)
 		scoped_free char *ending =
 			string_format("%s for %s", format->extensions[0], format->description);
 
-		alternatives_add(&endings, ending);
+		text_add_alternative(&endings, ending);
 	}
-	return error_set(EINVAL, "there is no format for %s; end it in %s", path, endings.text);
+	return error_set(EINVAL, "there is no format for %s; end it in %s", path, endings);
 }
 
 /*

@@ -11,8 +11,9 @@
 
 #define MAX_EXTENSION_LENGTH 32
 
-int profile_save(const struct output_file *output, const char *path, const struct profile *profile)
+int profile_save(const struct output_file *output, const struct profile *profile)
 {
+	const char *path = output->path;
 	struct output content = { .profile = profile,
 				  .format = output_format_of_path(path, "pprof"),
 				  .page.title = basename(path) };

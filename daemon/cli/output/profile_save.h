@@ -10,7 +10,7 @@
  * Writes pprof, or the format that the output's extension stands for. If that fails, it tries the
  * folder for temporary files, and the error's message says where the profile is.
  */
-int profile_save(const struct output_file *output, const char *path, const struct profile *profile);
+int profile_save(const struct output_file *output, const struct profile *profile);
 
 /* Returns the profile that @output would replace, or NULL if there is no such file or profile. */
 struct profile *earlier_profile_read(const struct output_file *output);

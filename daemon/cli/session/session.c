@@ -54,7 +54,7 @@ int sampling_process_prepare(void)
 	return r < 0 ? r : io_helper_start();
 }
 
-static int signals_open(struct session *session)
+int signals_open(bool takes_hangup)
 {
 	sigset_t signals;
 
@@ -62,16 +62,13 @@ static int signals_open(struct session *session)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGCHLD);
-	/* Under nohup, SIGHUP is ignored from the start, and it stays ignored. */
-	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
-		signal(SIGHUP, SIG_DFL);
+	if (takes_hangup)
 		sigaddset(&signals, SIGHUP);
-	}
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	session->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (session->signals < 0)
-		return error_set(errno, "cannot wait for signals: %m; raise `ulimit -n`");
-	return 0;
+
+	int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+
+	return fd >= 0 ? fd : error_set(errno, "cannot wait for signals: %m; raise `ulimit -n`");
 }
 
 int session_claim_output(struct session *session, const struct output_file *output)
@@ -102,6 +99,7 @@ static int output_open(struct session *session)
 
 int session_open(struct session *session, struct session_options *options)
 {
+	struct sigaction hangup;
 	int r;
 
 	session->options = options;
@@ -111,9 +109,11 @@ int session_open(struct session *session, struct session_options *options)
 		if (r < 0)
 			return r;
 	}
-	r = signals_open(session);
-	if (r < 0)
-		return r;
+	/* Under nohup, SIGHUP is ignored from the start, and it stays ignored. */
+	sigaction(SIGHUP, NULL, &hangup);
+	session->signals = signals_open(hangup.sa_handler != SIG_IGN);
+	if (session->signals < 0)
+		return session->signals;
 	r = sampling_process_prepare();
 	if (r < 0)
 		return r;
@@ -234,15 +234,6 @@ int session_run(struct session *session, const struct session_hooks *hooks)
 	return 0;
 }
 
-static int64_t sample_count(const struct profile *profile)
-{
-	int64_t count = 0;
-
-	for (size_t i = 0; i < intern_count(&profile->samples); i++)
-		count = value_add(count, profile_values(profile, i)[0]);
-	return count;
-}
-
 /* `python3 typo.py` is such a command. It still has samples, from the interpreter's start. */
 static bool command_failed_at_once(const struct session *session)
 {
@@ -254,7 +245,7 @@ static bool command_failed_at_once(const struct session *session)
 
 static void earlier_kept_log(const struct session *session, const struct profile *profile)
 {
-	scoped_free char *rescued = sample_count(profile) ? profile_rescue(profile) : NULL;
+	scoped_free char *rescued = profile_sample_count(profile) ? profile_rescue(profile) : NULL;
 
 	log_message(0, "%s failed at once, with status %d, so the earlier %s is kept%s%s",
 		    session->workload.name, session->workload.exit_status, session->options->output,
@@ -265,12 +256,12 @@ static int output_replace(struct session *session, const struct profile *profile
 {
 	const struct output_file *output = &session->output;
 	bool failed = command_failed_at_once(session);
-	int64_t count = sample_count(profile);
+	int64_t count = profile_sample_count(profile);
 	struct stat file;
 
 	if ((count && !failed) || !output->name || !output_file_stat(output, &file) ||
 	    !file.st_size)
-		return profile_save(output, output->path, profile);
+		return profile_save(output, profile);
 
 	scoped(profile_drop) struct profile *earlier = failed ? earlier_profile_read(output) : NULL;
 
@@ -279,7 +270,7 @@ static int output_replace(struct session *session, const struct profile *profile
 	 * is probably from the same short command, which the user means to profile although it
 	 * fails.
 	 */
-	if (failed && (!earlier || sample_count(earlier) / 2 >= MAX(count, 1))) {
+	if (failed && (!earlier || profile_sample_count(earlier) / 2 >= MAX(count, 1))) {
 		earlier_kept_log(session, profile);
 		return SESSION_KEPT_EARLIER;
 	}
@@ -290,7 +281,7 @@ static int output_replace(struct session *session, const struct profile *profile
 	 */
 	int r = count ? 0 : earlier_file_rescue(output);
 
-	return r < 0 ? r : profile_save(output, output->path, profile);
+	return r < 0 ? r : profile_save(output, profile);
 }
 
 int session_save(struct session *session, struct profile *profile)

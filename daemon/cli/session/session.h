@@ -38,6 +38,9 @@ struct session {
 		.output = { .folder = -1, .stream = -1 }, .signals = -1                            \
 	}
 
+/* Blocks SIGINT, SIGTERM, SIGCHLD and, if @takes_hangup, SIGHUP. Returns a signalfd for them. */
+int signals_open(bool takes_hangup);
+
 /* Gives this process the limits, the priority, the /proc and the I/O helper that sampling needs. */
 int sampling_process_prepare(void);
 

@@ -3,8 +3,7 @@
 #include "daemon/base/error.h"
 #include "daemon/cli/command_line.h"
 
-int spe_file_command_parse(const struct command *command, int argc, char **argv, void *options,
-			   const char **path)
+int spe_file_command_parse(const struct command *command, int argc, char **argv, void *options)
 {
 	int first_operand = command_parse(command, argc, argv, options);
 
@@ -17,7 +16,6 @@ int spe_file_command_parse(const struct command *command, int argc, char **argv,
 	if (first_operand + 1 < argc)
 		return error_set(EINVAL, "`%s` reads one file, but %s is a second; run it for each",
 				 command->name, argv[first_operand + 1]);
-	*path = argv[first_operand];
 	return 0;
 }
 

@@ -3,6 +3,5 @@
 
 #include "daemon/cli/command.h"
 
-/* Parses the command line of a @command that reads one file, and stores the file's @path. */
-int spe_file_command_parse(const struct command *command, int argc, char **argv, void *options,
-			   const char **path);
+/* Parses the command line of a @command that reads one file. That file is then last in @argv. */
+int spe_file_command_parse(const struct command *command, int argc, char **argv, void *options);

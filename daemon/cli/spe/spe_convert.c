@@ -101,7 +101,7 @@ static int file_convert(struct spe_file *file, struct symfs *symfs,
 	spe_result_make(&result, &window, &replay->spe, &file->faults, &kallsyms, options->naming);
 	debug_dirs_warn_unused(options->naming.debug_dirs);
 	result.has_missing_files = symfs->missing > 0;
-	r = profile_save(output, options->output, result.profile);
+	r = profile_save(output, result.profile);
 	if (r == 0)
 		spe_result_print(&result, options->output);
 	return r;
@@ -148,15 +148,14 @@ static int spe_convert_main(int argc, char **argv)
 		.output = DEFAULT_PROFILE_PATH,
 		.naming.lines = true,
 	};
-	const char *path;
-	int r = spe_file_command_parse(&spe_convert_command, argc, argv, &options, &path);
+	int r = spe_file_command_parse(&spe_convert_command, argc, argv, &options);
 
 	if (r < 0)
-		return command_exit_status(r);
+		return r;
 	/* Each binary that has a sample stays open until its frames are named. */
 	open_file_limit_raise();
 	signal(SIGXFSZ, SIG_IGN);
-	return command_exit_status(convert(path, &options));
+	return convert(argv[argc - 1], &options);
 }
 
 const struct command spe_convert_command = {

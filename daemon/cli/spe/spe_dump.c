@@ -21,26 +21,21 @@ static const struct option_spec option_table[] = {
 	{ 0 },
 };
 
-static int dump(const char *path, const struct dump_options *options)
+static int spe_dump_main(int argc, char **argv)
 {
-	scoped(spe_file_close) struct spe_file file;
-	int r = spe_file_open(&file, path);
+	scoped(spe_file_close) struct spe_file file = SPE_FILE_INIT;
+	struct dump_options options = { .format = SPE_DUMP_TEXT };
+	int r = spe_file_command_parse(&spe_dump_command, argc, argv, &options);
 
 	if (r < 0)
 		return r;
-	spe_dump(&file, options->format, options->headings, stdout);
+	r = spe_file_open(&file, argv[argc - 1]);
+	if (r < 0)
+		return r;
+	spe_dump(&file, options.format, options.headings, stdout);
 	if (fflush(stdout) || ferror(stdout))
 		return error_set(errno, "cannot write the output: %m; free some space");
 	return spe_file_finish(&file);
-}
-
-static int spe_dump_main(int argc, char **argv)
-{
-	struct dump_options options = { .format = SPE_DUMP_TEXT };
-	const char *path;
-	int r = spe_file_command_parse(&spe_dump_command, argc, argv, &options, &path);
-
-	return command_exit_status(r < 0 ? r : dump(path, &options));
 }
 
 const struct command spe_dump_command = {

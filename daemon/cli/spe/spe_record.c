@@ -138,7 +138,7 @@ static int spe_record_main(int argc, char **argv)
 	int r = spe_record_open(&state, argc, argv);
 
 	if (r < 0)
-		return command_exit_status(r);
+		return r;
 
 	struct session_hooks hooks = { state.capture, .show_progress = progress_update };
 

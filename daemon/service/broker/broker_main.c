@@ -66,12 +66,11 @@ int broker_main(int argc, char **argv)
 {
 	scoped_free struct bytes message = { 0 };
 	scoped_fd folder = -1;
-	enum message_kind kind;
 
 	(void)argc;
 	prctl(PR_SET_NAME, "unspool-broker");
 	signal(SIGCHLD, SIG_IGN);
-	if (channel_receive(CHANNEL_FD, &kind, &message, &folder, NO_DEADLINE) < 0) {
+	if (channel_receive(CHANNEL_FD, NULL, &message, &folder, NO_DEADLINE) < 0) {
 		log_message(0, "%s is for unspool's own use; `unspool --help` lists the commands",
 			    argv[0]);
 		return EXIT_OWN_FAILURE;
@@ -79,7 +78,7 @@ int broker_main(int argc, char **argv)
 	for (;;) {
 		scoped_fd socket = -1;
 
-		if (channel_receive(CHANNEL_FD, &kind, &message, &socket, NO_DEADLINE) < 0)
+		if (channel_receive(CHANNEL_FD, NULL, &message, &socket, NO_DEADLINE) < 0)
 			return 0;
 
 		/* channel_receive() has put a NUL after the text. */

@@ -150,23 +150,9 @@ void collector_add_scrape(struct collector *collector, int client, struct scrape
 	array_append(&collector->scrapes, scrape);
 }
 
-static struct write_job job_describe(const struct collector *collector)
-{
-	return (struct write_job){ .config = collector->config,
-				   .store = collector->store,
-				   .status = collector->status,
-				   .pipeline = collector->pipeline,
-				   .name_cache = collector->name_cache,
-				   .run = collector->run,
-				   .unwritten = collector->unwritten,
-				   .limits_are_new = collector->limits_are_new };
-}
-
 static int interval_write(const struct collector *collector)
 {
-	struct write_job job = job_describe(collector);
-
-	return writer_store(&job, window_close(collector, collector->interval));
+	return writer_store(collector, window_close(collector, collector->interval));
 }
 
 /* Works like fork(). The child closes the sockets of all scrapes but @own, which may be NULL. */
@@ -211,11 +197,11 @@ static void scrapes_close(struct collector *collector)
 		if (wanted && collector->now >= scrape->due) {
 			counts_update(collector);
 
-			struct write_job job = job_describe(collector);
 			pid_t pid = writer_fork(collector, scrape);
 
 			if (pid == 0)
-				_exit(writer_answer(&job, window_close(collector, scrape)) < 0);
+				_exit(writer_answer(collector, window_close(collector, scrape)) <
+				      0);
 			if (pid > 0)
 				array_append(&collector->scrape_writers, pid);
 		}

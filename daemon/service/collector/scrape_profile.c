@@ -1,8 +1,6 @@
 #include "daemon/service/collector/scrape_profile.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -30,10 +28,7 @@ static int profile_encode(struct pipeline *pipeline, const struct open_window *s
 {
 	scoped(profile_drop) struct profile *profile =
 		daemon_profile_make(pipeline, &scrape->window, naming);
-	scoped_fd file = memfd_create("unspool-profile", MFD_CLOEXEC);
 
-	if (file < 0)
-		return -errno;
 	if (naming.deadline && monotonic_now() >= naming.deadline)
 		comment = "the scraper's time ran out, so some frames may have no names";
 	if (comment)
@@ -42,10 +37,7 @@ static int profile_encode(struct pipeline *pipeline, const struct open_window *s
 		profile_add_comment(
 			profile,
 			"the sampling settings changed during this profile; its period is the newer one");
-
-	int r = pprof_write(profile, file);
-
-	return r < 0 ? r : take_fd(file);
+	return pprof_write_memfd(profile);
 }
 
 /* A child that names the window in full, however long that takes, and sends the memfd. */
@@ -74,8 +66,8 @@ static struct attempt attempt_start(struct pipeline *pipeline, const struct open
 	if (pid == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		close(scrape->client);
-		channel_send(ends[1], MESSAGE_SERVICE, NULL, 0,
-			     profile_encode(pipeline, scrape, naming, NULL), NO_DEADLINE);
+		channel_send_fd(ends[1], profile_encode(pipeline, scrape, naming, NULL),
+				NO_DEADLINE);
 		_exit(0);
 	}
 	close(ends[1]);
@@ -85,13 +77,10 @@ static struct attempt attempt_start(struct pipeline *pipeline, const struct open
 /* Returns the child's memfd, or -1 if the child has sent none by @deadline. */
 static int attempt_await(struct attempt *attempt, uint64_t deadline)
 {
-	scoped_free struct bytes body = { 0 };
-	enum message_kind kind;
 	int file = -1;
 
 	/* Reaping the child adds its CPU time to the daemon's own count. */
-	if (attempt->pid > 0 &&
-	    channel_receive(attempt->channel, &kind, &body, &file, deadline) == 0)
+	if (attempt->pid > 0 && channel_receive_fd(attempt->channel, &file, deadline) == 0)
 		waitpid(take_replacing(attempt->pid, 0), NULL, 0);
 	return file;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/service/collector/open_window.h"
+#include "daemon/service/collector/state.h"
 
 /* Names the frames of @window, and adds the comments that say where the profile comes from. */
 struct profile *daemon_profile_make(struct pipeline *pipeline, const struct window *window,

@@ -23,7 +23,6 @@ int server_start(struct server_process *server, const struct server_config *conf
 {
 	uint64_t deadline = monotonic_now() + START_TIME_LIMIT;
 	scoped_free struct bytes failure = { 0 };
-	enum message_kind kind;
 	int r = channel_spawn(SERVER_COMMAND, false, &server->pid, &server->channel);
 
 	if (r < 0)
@@ -32,16 +31,16 @@ int server_start(struct server_process *server, const struct server_config *conf
 	r = channel_send(server->channel, MESSAGE_SERVICE, config, sizeof(*config), fds.status,
 			 deadline);
 	if (r == 0)
-		r = channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.folder, deadline);
+		r = channel_send_fd(server->channel, fds.folder, deadline);
 	if (r == 0)
-		r = channel_send(server->channel, MESSAGE_SERVICE, NULL, 0, fds.listener, deadline);
+		r = channel_send_fd(server->channel, fds.listener, deadline);
 	while (r == 0 && !is_readable(server->channel, POLL_MILLISECONDS) &&
 	       monotonic_now() < deadline) {
 		if (while_waiting)
 			while_waiting(context);
 	}
 	if (r == 0)
-		r = channel_receive(server->channel, &kind, &failure, NULL, deadline);
+		r = channel_receive(server->channel, NULL, &failure, NULL, deadline);
 	if (r == 0 && !failure.count)
 		return 0;
 	server_stop(server, 0);
@@ -62,12 +61,9 @@ void server_wake(const struct server_process *server)
 
 int server_take_scrape(const struct server_process *server, struct scrape_request *request)
 {
-	scoped_free struct bytes body = { 0 };
 	scoped_fd client = -1;
-	enum message_kind kind;
 
-	if (channel_receive(server->channel, &kind, &body, &client,
-			    monotonic_now() + RECEIVE_TIME_LIMIT) < 0)
+	if (channel_receive_fd(server->channel, &client, monotonic_now() + RECEIVE_TIME_LIMIT) < 0)
 		return -EPIPE;
 	if (recv(client, request, sizeof(*request), MSG_DONTWAIT) != sizeof(*request))
 		return -EBADMSG;

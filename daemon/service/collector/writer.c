@@ -25,10 +25,10 @@ void writer_begin(bool is_for_scrape)
 	alarm(TIME_LIMIT_SECONDS);
 }
 
-static struct symbolize_options naming_options(const struct write_job *job)
+static struct symbolize_options naming_options(const struct collector *collector)
 {
-	return (struct symbolize_options){ .lines = job->config->lines,
-					   .cache = job->name_cache,
+	return (struct symbolize_options){ .lines = collector->config->lines,
+					   .cache = collector->name_cache,
 					   .time_for_each_user = NAMING_TIME_FOR_EACH_USER };
 }
 
@@ -36,10 +36,10 @@ static struct symbolize_options naming_options(const struct write_job *job)
  * Opens the folder that now has the store's path, into @replacement. The daemon changes over to it
  * once this writer has ended. Returns false if the profile must go to the old folder instead.
  */
-static bool replacement_open(const struct write_job *job, struct store *replacement)
+static bool replacement_open(const struct collector *collector, struct store *replacement)
 {
-	const char *dir = job->config->store.dir;
-	int r = store_prepare_replacement(job->store, dir);
+	const char *dir = collector->config->store.dir;
+	int r = store_prepare_replacement(collector->store, dir);
 
 	if (r == 0)
 		r = log_failure(store_open(replacement, dir));
@@ -51,21 +51,21 @@ static bool replacement_open(const struct write_job *job, struct store *replacem
 	return r == 0;
 }
 
-int writer_store(const struct write_job *job, const struct open_window *interval)
+int writer_store(const struct collector *collector, const struct open_window *interval)
 {
-	const struct store_config *config = &job->config->store;
-	struct status *status = job->status;
+	const struct store_config *config = &collector->config->store;
+	struct status *status = collector->status;
 	uint64_t samples = window_totals(&interval->window).samples;
-	scoped(profile_drop) struct profile *profile =
-		daemon_profile_make(job->pipeline, &interval->window, naming_options(job));
+	scoped(profile_drop) struct profile *profile = daemon_profile_make(
+		collector->pipeline, &interval->window, naming_options(collector));
 	scoped(store_close) struct store replacement = STORE_CLOSED;
 	scoped(journal_deinit) struct journal journal = { 0 };
-	bool is_at_path =
-		store_is_at(job->store, config->dir) || replacement_open(job, &replacement);
-	int folder = replacement.folder >= 0 ? replacement.folder : job->store->folder;
+	bool is_at_path = store_is_at(collector->store, config->dir) ||
+			  replacement_open(collector, &replacement);
+	int folder = replacement.folder >= 0 ? replacement.folder : collector->store->folder;
 
-	profile->account.lost_before = job->unwritten;
-	journal_open(&journal, folder, job->run, interval->ended);
+	profile->account.lost_before = collector->unwritten;
+	journal_open(&journal, folder, collector->run, interval->ended);
 
 	int r = store_write(folder, &journal, profile, interval->ended);
 
@@ -85,19 +85,20 @@ int writer_store(const struct write_job *job, const struct open_window *interval
 	if (!is_at_path)
 		return r < 0 ? r : -ESTALE;
 
-	bool is_logged = job->limits_are_new || replacement.folder >= 0;
+	bool is_logged = collector->limits_are_new || replacement.folder >= 0;
 
 	status_note_retention(status, retention_apply(folder, &journal, &config->limits,
 						      is_logged ? config->dir : NULL));
 	return r;
 }
 
-int writer_answer(const struct write_job *job, const struct open_window *scrape)
+int writer_answer(const struct collector *collector, const struct open_window *scrape)
 {
-	scoped_fd file = scrape_profile_make(job->pipeline, scrape, naming_options(job));
+	scoped_fd file =
+		scrape_profile_make(collector->pipeline, scrape, naming_options(collector));
 
 	if (file < 0)
 		return log_failure(error_set(
 			file, "cannot answer a scrape: %m; raise the limits on memory and files"));
-	return channel_send(scrape->client, MESSAGE_SERVICE, NULL, 0, file, NO_DEADLINE);
+	return channel_send_fd(scrape->client, file, NO_DEADLINE);
 }

@@ -17,7 +17,7 @@ int broker_start(int folder)
 	int r = channel_spawn(BROKER_COMMAND, true, &broker.pid, &broker.channel);
 
 	if (r == 0)
-		r = channel_send(broker.channel, MESSAGE_SERVICE, NULL, 0, folder, NO_DEADLINE);
+		r = channel_send_fd(broker.channel, folder, NO_DEADLINE);
 	if (r < 0)
 		return error_set(r,
 				 "cannot start a child: %m; raise the limits on tasks and files");
@@ -39,7 +39,6 @@ static int broker_ask(struct broker_request request, const char *name, const cha
 		      char **answer_text, int *fd)
 {
 	scoped_free struct bytes message = { 0 };
-	enum message_kind kind;
 	int ends[2], result;
 
 	if (!memccpy(request.name, name, '\0', sizeof(request.name)))
@@ -56,7 +55,7 @@ static int broker_ask(struct broker_request request, const char *name, const cha
 		     NO_DEADLINE);
 	pthread_mutex_unlock(&broker.sending);
 	close(ends[1]);
-	if (channel_receive(own, &kind, &message, fd, NO_DEADLINE) < 0)
+	if (channel_receive(own, NULL, &message, fd, NO_DEADLINE) < 0)
 		return -EPIPE;
 	memcpy(&result, message.items, sizeof(result));
 	if (answer_text && message.count > sizeof(result))

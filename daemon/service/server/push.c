@@ -46,15 +46,6 @@ int pusher_open(const struct push_config *config, struct status *status, struct 
 	return 0;
 }
 
-static uint64_t samples_count(const struct profile *profile)
-{
-	uint64_t count = 0;
-
-	for (size_t i = 0; i < intern_count(&profile->samples); i++)
-		count += profile_values(profile, i)[0];
-	return count;
-}
-
 static uint64_t distance(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : b - a;
@@ -160,7 +151,7 @@ static bool profile_push(struct pusher *pusher, const struct journal_entry *entr
 			return false;
 		}
 		if (answer.outcome == PUSH_ACCEPTED) {
-			pusher->status->push_samples += samples_count(part);
+			pusher->status->push_samples += profile_sample_count(part);
 			pusher->status->last_push_date = clock_now(CLOCK_REALTIME);
 		} else if (!take_replacing(was_refused, true)) {
 			refusal_note(pusher, entry, &answer);

@@ -225,8 +225,8 @@ static struct push_answer request_perform(struct push_client *client)
 
 struct push_answer push_client_send(struct push_client *client, const struct profile *profile)
 {
-	scoped_fd file = memfd_create("unspool-push", MFD_CLOEXEC);
-	off_t size = file < 0 || pprof_write(profile, file) < 0 ? 0 : lseek(file, 0, SEEK_CUR);
+	scoped_fd file = pprof_write_memfd(profile);
+	off_t size = file < 0 ? 0 : lseek(file, 0, SEEK_CUR);
 	scoped_free char *body = new_array(char, size);
 	uint64_t from = profile->time, until = from + profile->duration;
 	scoped_free char *start = url_make(client->curl, client->config);

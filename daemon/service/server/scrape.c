@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "daemon/base/clock.h"
@@ -47,16 +46,16 @@ static const struct scraper *scraper_find(const char *name, const char *agent)
 }
 
 /*
- * Alloy forwards the profile unchanged, so it must fit Pyroscope's limits. Returns a memfd, or -1.
+ * Alloy forwards the profile unchanged, so it must fit Pyroscope's limits. Returns a memfd, or a
+ * negative number.
  */
 static int profile_fit(int file, size_t max_series)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	static struct series_table series;
 	scoped(profile_drop) struct profile *whole = NULL, *fitted = NULL;
-	scoped_fd result = memfd_create("unspool-profile", MFD_CLOEXEC);
 
-	if (result < 0 || lseek(file, 0, SEEK_SET) < 0)
+	if (lseek(file, 0, SEEK_SET) < 0)
 		return -1;
 	/* The lock guards `series`, and also bounds the memory that this takes. */
 	pthread_mutex_lock(&lock);
@@ -65,7 +64,7 @@ static int profile_fit(int file, size_t max_series)
 		fitted = push_whole_make(whole, &series);
 	profile_free(take(whole));
 	pthread_mutex_unlock(&lock);
-	return fitted && pprof_write(fitted, result) == 0 ? take_fd(result) : -1;
+	return fitted ? pprof_write_memfd(fitted) : -1;
 }
 
 /*
@@ -80,17 +79,14 @@ static int profile_await(const struct request *request, struct scrape_request wa
 		return -1;
 
 	scoped_fd own = ends[0];
-	scoped_free struct bytes body = { 0 };
-	enum message_kind kind;
 	bool asked = write(own, &wanted, sizeof(wanted)) == sizeof(wanted) &&
-		     channel_send(CHANNEL_FD, MESSAGE_SERVICE, NULL, 0, ends[1],
-				  monotonic_now() + 5 * SECOND) == 0;
+		     channel_send_fd(CHANNEL_FD, ends[1], monotonic_now() + 5 * SECOND) == 0;
 	struct pollfd sources[] = { { .fd = own, .events = POLLIN },
 				    { .fd = request->socket, .events = POLLRDHUP } };
 
 	close(ends[1]);
 	if (asked && poll(sources, ARRAY_SIZE(sources), -1) > 0 && sources[0].revents)
-		channel_receive(own, &kind, &body, &file, NO_DEADLINE);
+		channel_receive_fd(own, &file, NO_DEADLINE);
 	return file;
 }
 

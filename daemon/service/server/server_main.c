@@ -22,14 +22,12 @@
 static bool setup_receive(struct http_server *server, struct bytes *config, int *folder,
 			  int *listener)
 {
-	scoped_free struct bytes nothing = { 0 };
 	scoped_fd status = -1;
-	enum message_kind kind;
 
-	if (channel_receive(CHANNEL_FD, &kind, config, &status, NO_DEADLINE) < 0 ||
+	if (channel_receive(CHANNEL_FD, NULL, config, &status, NO_DEADLINE) < 0 ||
 	    config->count != sizeof(*server->config) ||
-	    channel_receive(CHANNEL_FD, &kind, &nothing, folder, NO_DEADLINE) < 0 ||
-	    channel_receive(CHANNEL_FD, &kind, &nothing, listener, NO_DEADLINE) < 0)
+	    channel_receive_fd(CHANNEL_FD, folder, NO_DEADLINE) < 0 ||
+	    channel_receive_fd(CHANNEL_FD, listener, NO_DEADLINE) < 0)
 		return false;
 	server->config = (const struct server_config *)config->items;
 	server->status = status_map(status);

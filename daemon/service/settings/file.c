@@ -39,11 +39,8 @@ static int unknown_key_refuse(const char *place, const char *key)
 {
 	scoped_free char *names = NULL;
 
-	for (const struct setting *setting = settings; setting->name; setting++) {
-		scoped_free char *before = names;
-
-		names = string_format("%s%s%s", before ?: "", before ? ", " : "", setting->name);
-	}
+	for (const struct setting *setting = settings; setting->name; setting++)
+		text_append(&names, ", ", "%s", setting->name);
 	return error_set(EINVAL, "%sthere is no setting \"%.64s\"; use one of %s", place, key,
 			 names);
 }
