@@ -69,7 +69,7 @@ __noinline int python_thread_try(uint64_t thread)
 	if (groups_by_cframe(layout)) {
 		walk->frame = python_word(walk, walk->stack.cframe + layout->cframe_frame);
 		group_begin(walk, walk->stack.cframe);
-		walk->has_thread = walk->outer_cframe != 0;
+		walk->has_thread = walk->outer_cframe && (walk->frame || walk->outer_frame);
 	} else {
 		walk->frame = python_word(walk, thread + layout->thread_frame);
 		walk->has_thread = walk->frame != 0;
@@ -289,8 +289,8 @@ __noinline int python_section_append(void)
 	uint64_t *cached = cached_thread(walk);
 
 	/* The cached state may have been freed, and its memory partly reused. */
-	if (cached &&
-	    (walk->stack.ending == PYTHON_BROKEN || walk->entries[0].kind == PYTHON_UNKNOWN))
+	if (cached && (!walk->count || walk->stack.ending != PYTHON_WHOLE ||
+		       walk->entries[0].kind == PYTHON_UNKNOWN))
 		*cached = 0;
 
 	uint64_t offset = slot->copy.used;
@@ -326,7 +326,6 @@ static __always_inline void python_frames_save(const struct sample_record *recor
 	walk->in_first_group = true;
 	walk->send_budget = SEND_BUDGET;
 	walk->count = 0;
-	walk->entries[0].kind = PYTHON_FRAME;
 	walk->stack = (struct python_stack){ .root = recipe->root };
 	if (python_thread_find() && !python_frames_walk())
 		walk->stack.ending = PYTHON_TOO_DEEP;

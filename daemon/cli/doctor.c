@@ -209,6 +209,11 @@ static struct finding numa_check(void)
 
 static struct finding python_check(void)
 {
+	if (register_machine_probe().abi == ABI_PPC64LE)
+		return FINDING(
+			ABSENT,
+			"Python's frames are read only on x86-64 and arm64; here, start Python 3.12 or later with `-X perf`");
+
 	struct capture_options options = default_options();
 	struct sampler *sampler;
 	struct walker *walker = NULL;
