@@ -68,5 +68,13 @@ void *module_table(const struct module *module, const struct row_source *source)
 /* Returns the loaded segment that holds @address, or an empty span. */
 struct span module_segment(const struct module *module, uint64_t address);
 
+/* Returns the bytes from @address to the end of its segment, or an empty span. */
+static inline struct span module_bytes_from(const struct module *module, uint64_t address)
+{
+	struct span segment = module_segment(module, address);
+
+	return span_from(&segment, address);
+}
+
 /* Finds where the unwind tables say that the function around @address starts. */
 bool module_function_start(struct module *module, uint64_t address, uint64_t *start);

@@ -5,7 +5,7 @@
 void inferred_row_init(struct row *row, const struct arch *arch)
 {
 	*row = (struct row){
-		.return_slot = !arch_has_link_register(arch) ? SLOT_PC : arch->link,
+		.return_slot = arch_has_link_register(arch) ? arch->link : SLOT_PC,
 		.inferred = true,
 	};
 	for (unsigned int slot = 0; slot < arch->general_count; slot++) {

@@ -17,9 +17,9 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 		.inferred = row->inferred,
 		.requires_frame_pointer = row->required_frame_pointers,
 	};
-	bool usual_return = !arch_has_link_register(arch)
-				    ? row->return_slot == SLOT_PC && return_rule->kind != RULE_SAME
-				    : row->return_slot == arch->link;
+	bool usual_return = arch_has_link_register(arch)
+				    ? row->return_slot == arch->link
+				    : row->return_slot == SLOT_PC && return_rule->kind != RULE_SAME;
 
 	if (!usual_return || row->interrupts || row->has_synthetic_return || row->runtime_action ||
 	    row->cfa_is_lower_bound || row->rival_frame_pointers ||

@@ -84,10 +84,15 @@ enum unwind_status unwind(struct unwinder *unwinder, const struct unwind_input *
 
 	if (input->streaming_granules &&
 	    !(registers_get(&input->registers, SLOT_EXTRA, &granules) &&
-	      granules == input->streaming_granules))
-		status = walk_with_both_vector_lengths(&walk, granules, input->streaming_granules);
-	else
+	      granules == input->streaming_granules)) {
+		struct vector_choices choices = { .ordinary = granules,
+						  .streaming = input->streaming_granules };
+
+		walk.vector_choices = &choices;
+		status = walk_with_both_vector_lengths(&walk);
+	} else {
 		status = walk_stack(&walk);
+	}
 	*count = walk.count;
 	return status;
 }

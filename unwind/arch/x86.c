@@ -71,7 +71,7 @@ const struct arch arch_x86_64 = {
 	.instructions = &instructions_x86_64,
 	.thread_start = { musl_clone_64, sizeof(musl_clone_64) },
 	.libgcc = { .register_words = 18, .return_column = 16, .exception_slot = 0 },
-	.correct_interrupted_cfi = x86_64_correct_cfi,
+	.correct_interrupted_cfi = x86_correct_cfi,
 };
 
 const struct arch arch_i386 = {
@@ -91,5 +91,5 @@ const struct arch arch_i386 = {
 	.call_clobbered = 0x7, /* eax, ecx, edx */
 	.instructions = &instructions_i386,
 	.libgcc = { .register_words = 18, .return_column = 8, .exception_slot = 0 },
-	.correct_interrupted_cfi = i386_correct_cfi,
+	.correct_interrupted_cfi = x86_correct_cfi,
 };

@@ -49,9 +49,7 @@ static void realigned_epilogue_correct(const struct code_location *location, str
 	const struct arch *arch = location->module->arch;
 	const struct rule *fp = &row->rules[arch->fp];
 
-	/*
-	 * In such a function, the rule for the frame pointer says that it is saved where it points.
-	 */
+	/* In such a function, the frame pointer is said to be saved where it points. */
 	if (row->cfa.kind != RULE_IS_REGISTER || !is_saved_by_frame_pointer(arch, fp) ||
 	    fp->expression_size != 2 || fp->expression[1] ||
 	    (row->cfa.slot != arch->sp && !has_restored_frame_pointer(location, row->cfa.slot)))
@@ -85,16 +83,10 @@ static void omitted_push_correct(struct analysis *analysis, const struct code_lo
 		*row = found;
 }
 
-void x86_64_correct_cfi(struct analysis *analysis, const struct code_location *location,
-			struct row *row)
-{
-	(void)analysis;
-	realigned_epilogue_correct(location, row);
-}
-
-void i386_correct_cfi(struct analysis *analysis, const struct code_location *location,
-		      struct row *row)
+void x86_correct_cfi(struct analysis *analysis, const struct code_location *location,
+		     struct row *row)
 {
 	realigned_epilogue_correct(location, row);
-	omitted_push_correct(analysis, location, row);
+	if (location->module->arch->word_size == 4)
+		omitted_push_correct(analysis, location, row);
 }

@@ -50,7 +50,7 @@ static struct rule rule_from_entry(const struct arch *arch, const struct path *p
 static bool row_from_path(const struct arch *arch, const struct path *path,
 			  unsigned int epilogue_base, struct row *row)
 {
-	int32_t pushed = !arch_has_link_register(arch) ? arch->word_size : 0;
+	int32_t pushed = arch_has_link_register(arch) ? 0 : arch->word_size;
 	/* Prefer a frame pointer: another path may have moved the stack pointer by alloca(). */
 	unsigned int base = is_frame_pointer(arch, path, arch->fp, epilogue_base) ? arch->fp
 			    : is_frame_pointer(arch, path, arch->other_fp, epilogue_base)
@@ -242,7 +242,7 @@ enum unwind_status analysis_find_row(struct analysis *analysis,
 			       : UNWIND_NO_INFO;
 
 	/* V8 jumps to builtins that take down a frame which they did not build. */
-	if (exits && !arch_has_link_register(module->arch) && row->cfa.slot == module->arch->fp &&
+	if (exits && !arch_has_link_register(arch) && row->cfa.slot == arch->fp &&
 	    analysis->search.path.address - function.start < function.end - function.start &&
 	    function.has_size)
 		return UNWIND_OK;

@@ -96,7 +96,7 @@ static bool surely_returns(struct search *search, const struct arch *arch, const
 static bool forgets_saved_link(const struct arch *arch, const struct path *path)
 {
 	const struct value *saved =
-		!arch_has_link_register(arch) ? NULL : path_find_saved(path, arch->link);
+		arch_has_link_register(arch) ? path_find_saved(path, arch->link) : NULL;
 
 	return saved && saved->base == arch->sp && saved->offset < 0 &&
 	       !value_equal(path->registers[SLOT_PC], value_sum(arch->link, 0));

@@ -52,9 +52,7 @@ struct instruction_set {
 	bool (*follows_call)(const struct span *code, uint64_t address);
 	/* Optional. Whether the code at @address, and before it, looks like a function's start. */
 	bool (*looks_like_entry)(const struct span *code, uint64_t address);
-	/*
-	 * Optional. Finds the instruction before @address. The default is `alignment` bytes back.
-	 */
+	/* Optional. Finds the instruction before @address; by default, `alignment` bytes back. */
 	uint64_t (*previous)(const struct span *code, uint64_t address);
 	/* Optional. Whether constants lie at @address, which follows a call. Slow. */
 	bool (*is_data)(const struct span *code, uint64_t address);

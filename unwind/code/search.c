@@ -162,7 +162,7 @@ static bool has_left_its_function(const struct search *search)
 	const struct instruction *instruction = &search->instruction;
 	unsigned int link = search->arch->link;
 
-	if (link == SLOT_NONE || !search->path.crossed_call ||
+	if (!arch_has_link_register(search->arch) || !search->path.crossed_call ||
 	    search->path.registers[link].kind != VALUE_UNKNOWN)
 		return false;
 	for (size_t i = 0; i < instruction->effect_count; i++) {

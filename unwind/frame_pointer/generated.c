@@ -1,25 +1,12 @@
 #include "unwind/frame_pointer/generated.h"
 
 #include "unwind/code/exit.h"
-#include "unwind/rule_cache.h"
 
 #define MAX_EXITS 8
 #define MAX_REGISTER_USE_STEPS 256
 #define MAX_TRAMPOLINE_INSTRUCTIONS 8
 #define MAX_CALL_SIZE 7
 #define MAX_PLAIN_RETURN_SIZE 3
-
-/* Returns whether the entry is new, and so has no value yet. */
-static bool cached_call_lookup(struct cached_call *cache, uint64_t owner, uint64_t pc,
-			       struct cached_call **entry)
-{
-	*entry =
-		&cache[location_key_hash((struct location_key){ pc, owner }, GENERATED_CACHE_BITS)];
-	if ((*entry)->owner == owner && (*entry)->pc == pc)
-		return false;
-	**entry = (struct cached_call){ owner, pc, false };
-	return true;
-}
 
 /* Returns the distance from the stack pointer to the CFA, or 0 if @code is no trampoline. */
 static int32_t frameless_size(const struct arch *arch, const struct span *code)
@@ -185,9 +172,7 @@ static void unreached_exit_find(const struct arch *arch, const struct span *code
 			const struct effect *effect = &instruction.effects[i];
 			int64_t offset = (int64_t)released + moved + effect->offset;
 
-			/*
-			 * The epilogue finds its record by the frame pointer, which shows no size.
-			 */
+			/* An epilogue that starts from the frame pointer shows no size. */
 			if (effect->slot == arch->sp && effect->base == arch->fp)
 				return;
 			if (effect->base != arch->sp || offset < -INT32_MAX / 2 ||
@@ -301,15 +286,17 @@ bool location_may_call_generated_code(struct generated_cache *cache, struct anal
 				      const struct code_location *location)
 {
 	const struct arch *arch = location->module->arch;
-	struct cached_call *cached;
+	struct location_key key = { location->pc, location->module->id };
+	struct cached_call *cached = &cache->callers[location_key_hash(key, GENERATED_CACHE_BITS)];
 
 	/* With a link register, a return and a jump can be one instruction. */
 	if (arch_has_link_register(arch))
 		return true;
-	if (cached_call_lookup(cache->callers, location->module->id, location->pc, &cached)) {
+	if (!location_key_equal(cached->key, key)) {
 		struct span code = module_segment(location->module, location_address(location));
 		uint64_t callee = direct_callee(arch, &code, location->pc);
 
+		cached->key = key;
 		cached->may_reach_generated_code =
 			!callee || !only_returns(&analysis->search, arch, &code, callee);
 	}

@@ -8,6 +8,7 @@
 #include "unwind/code/search.h"
 #include "unwind/code_location.h"
 #include "unwind/row.h"
+#include "unwind/rule_cache.h"
 
 #define GENERATED_CACHE_BITS 12
 /* The most bytes of a process's code that are read to find one function's return. */
@@ -32,9 +33,7 @@ struct generated_exit {
 	 * words.
 	 */
 	int32_t size, return_offset, fp_offset;
-	/*
-	 * On x86, if no path returns: SLOT_BIT() of each register that may hold the return address.
-	 */
+	/* On x86, if no path returns: a mask of the registers that may hold the return address. */
 	uint16_t return_registers;
 	uint8_t kind;
 	bool keeps_other_fp;
@@ -44,7 +43,7 @@ struct generated_exit {
 struct generated_cache {
 	struct generated_exit exits[1 << GENERATED_CACHE_BITS];
 	struct cached_call {
-		uint64_t owner, pc;
+		struct location_key key;
 		bool may_reach_generated_code;
 	} callers[1 << GENERATED_CACHE_BITS];
 	uint8_t code[GENERATED_CODE_SIZE]; /* working memory */

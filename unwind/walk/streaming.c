@@ -17,8 +17,9 @@ static uint64_t walk_fingerprint(const struct walk *walk, enum unwind_status sta
 	return hash;
 }
 
-static enum unwind_status choices_explore(struct walk *walk, struct vector_choices *choices)
+enum unwind_status walk_with_both_vector_lengths(struct walk *walk)
 {
+	struct vector_choices *choices = walk->vector_choices;
 	uint64_t survivor = 0, fingerprint = 0; /* of the first walk that was not refuted */
 	size_t agreed = SIZE_MAX, walks = 0;
 	bool has_survivor = false, has_more = true;
@@ -54,17 +55,4 @@ static enum unwind_status choices_explore(struct walk *walk, struct vector_choic
 		return status;
 	walk->count = agreed;
 	return UNWIND_NO_VECTOR_LENGTH;
-}
-
-enum unwind_status walk_with_both_vector_lengths(struct walk *walk, uint64_t ordinary,
-						 uint64_t streaming)
-{
-	struct vector_choices choices = { .ordinary = ordinary, .streaming = streaming };
-
-	walk->vector_choices = &choices;
-
-	enum unwind_status status = choices_explore(walk, &choices);
-
-	walk->vector_choices = NULL;
-	return status;
 }

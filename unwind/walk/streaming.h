@@ -3,6 +3,5 @@
 
 #include "unwind/walk/state.h"
 
-/* @ordinary and @streaming are the thread's two values of VG. */
-enum unwind_status walk_with_both_vector_lengths(struct walk *walk, uint64_t ordinary,
-						 uint64_t streaming);
+/* walk->vector_choices must be set. */
+enum unwind_status walk_with_both_vector_lengths(struct walk *walk);

@@ -72,8 +72,8 @@ uint64_t pointer_read(struct cursor *c, uint8_t encoding, const struct pointer_b
 	value = arch_word(module->arch, value + number_read(c, encoding & FORMAT_MASK, module));
 
 	if (encoding & DW_EH_PE_indirect) {
-		struct span segment = module_segment(module, value);
-		struct cursor target = cursor_at(&segment, value - segment.address);
+		struct span bytes = module_bytes_from(module, value);
+		struct cursor target = cursor_at(&bytes, 0);
 
 		value = cursor_uint(&target, word_size);
 		c->failed |= target.failed;

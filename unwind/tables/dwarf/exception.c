@@ -40,9 +40,9 @@ bool row_may_install_handler(const struct arch *arch, const struct row *row)
 	    row->rules[layout->exception_slot].kind != RULE_AT_CFA ||
 	    row->cfa.kind != RULE_IS_REGISTER)
 		return false;
-	return !arch_has_link_register(arch)
-		       ? row->cfa.slot == arch->fp
-		       : row->cfa.offset > 2 * layout->register_words * arch->word_size;
+	return arch_has_link_register(arch)
+		       ? row->cfa.offset > 2 * layout->register_words * arch->word_size
+		       : row->cfa.slot == arch->fp;
 }
 
 bool row_may_jump_to_handler(const struct arch *arch, const struct fde *fde, uint64_t pc,
@@ -73,10 +73,10 @@ static bool context_read(const struct frame_state *frame, const struct libgcc_la
 
 	/* POWER keeps a return address two words into the frame that it returns to. */
 	bool is_plausible =
-		!arch_has_link_register(arch)
-			? context->return_address_at == context->sp - size
-			: context->return_address_at >= frame->registers->value[arch->sp] &&
-				  context->return_address_at <= context->sp + 2 * size;
+		arch_has_link_register(arch)
+			? context->return_address_at >= frame->registers->value[arch->sp] &&
+				  context->return_address_at <= context->sp + 2 * size
+			: context->return_address_at == context->sp - size;
 
 	return is_plausible && stack_read(stack, fields + FIELD_RA * size, size, &context->pc) &&
 	       stack_read(stack, fields + FIELD_LSDA * size, size, &context->lsda) &&
@@ -147,9 +147,7 @@ bool exception_caller_restore(const struct frame_state *frame, const struct row 
 	for (uint64_t at = sp; at + registers_size < cfa; at += size) {
 		if (!context_read(frame, &layout, at, cfa, &context))
 			continue;
-		/*
-		 * The handler may be in the caller itself. Only the handler's context has an LSDA.
-		 */
+		/* The handler may be in the caller. Only the handler's context has an LSDA. */
 		if (context.sp == cfa && !(has_link && context.lsda)) {
 			/* While the context is being filled in, it holds this frame's own pc. */
 			intact |= context.pc == pc ||

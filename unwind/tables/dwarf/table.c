@@ -41,11 +41,8 @@ static bool header_parse(struct cfi_table *table, const struct module *module)
 		table->damaged = table->header.size && !table->section.bytes.size;
 		return false;
 	}
-	if (!table->section.bytes.size) {
-		struct span segment = module_segment(module, frames);
-
-		table->section.bytes = span_from(&segment, frames);
-	}
+	if (!table->section.bytes.size)
+		table->section.bytes = module_bytes_from(module, frames);
 
 	size_t pair_size = 2 * pointer_size(search_encoding, module);
 

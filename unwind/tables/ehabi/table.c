@@ -82,9 +82,8 @@ enum unwind_status ehabi_find(const struct span *index, const struct module *mod
 		return opcodes_read(&c, entry);
 	}
 
-	uint64_t in_extab = prel31(word, index->address + offset);
-	struct span segment = module_segment(module, in_extab);
+	struct span in_extab = module_bytes_from(module, prel31(word, index->address + offset));
 
-	c = cursor_at(&segment, in_extab - segment.address);
+	c = cursor_at(&in_extab, 0);
 	return opcodes_read(&c, entry);
 }

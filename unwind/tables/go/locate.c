@@ -35,8 +35,8 @@ static bool relocation_read(const struct go_file *file, size_t index, Elf64_Rela
 static uint64_t field_read(const struct go_file *file, uint64_t start, size_t index)
 {
 	uint64_t address = start + index * file->word_size;
-	struct span segment = module_segment(file->module, address);
-	struct cursor c = cursor_at(&segment, address - segment.address);
+	struct span bytes = module_bytes_from(file->module, address);
+	struct cursor c = cursor_at(&bytes, 0);
 	uint64_t value = cursor_uint(&c, file->word_size);
 	Elf64_Rela relocation;
 
@@ -104,9 +104,8 @@ static bool table_load(const struct module *module, const struct span *bytes,
 		uint64_t function_data = field_read(&file, module_data,
 						    table->since_1_20 ? FUNCTION_DATA_WORD_1_20
 								      : FUNCTION_DATA_WORD_1_18);
-		struct span segment = module_segment(module, function_data);
 
-		table->function_data = span_from(&segment, function_data);
+		table->function_data = module_bytes_from(module, function_data);
 		/* This is not the start of .text, where a system linker puts C code first. */
 		table->text_start = field_read(&file, module_data, TEXT_WORD);
 	}
