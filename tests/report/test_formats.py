@@ -326,5 +326,10 @@ def test_stacks_whose_marker_is_hidden_do_not_count_as_whole(shop, tmp_path):
 def test_demo(lab):
     status, output, summary = lab.spawn(ROOT / "scripts/demo", lab.folder).finish()
     assert status == 0 and "% complete" in summary
-    assert "_PyEval_EvalFrameDefault" in top_rows(output)
+    rows = top_rows(output)
+    hottest = dict(map(reversed, re.findall(r"^ +(\d+\.\d)%  (.*)", summary, re.M)))
+    assert next(iter(rows)) == next(iter(hottest)) == "edit_distance" and "Order.total" in rows
+    assert float(hottest["edit_distance"]) == pytest.approx(rows["edit_distance"].self_share,
+                                                            abs=0.06)
+    assert "_PyEval_EvalFrameDefault" not in rows and "python3.11, which" not in summary
     assert output.endswith(f"{lab.folder}/flame.html\n") and (lab.folder / "flame.html").exists()
