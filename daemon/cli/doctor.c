@@ -12,6 +12,7 @@
 #include "daemon/cli/record/record_options.h"
 #include "daemon/cli/session/session.h"
 #include "daemon/os/cgroup.h"
+#include "daemon/os/sysctl.h"
 #include "daemon/record/pipeline.h"
 #include "daemon/sources/bpf/kernel_hazards.h"
 #include "daemon/sources/bpf/paging.h"
@@ -44,17 +45,6 @@ struct finding {
 static struct finding finding_of_error(enum verdict verdict, int error)
 {
 	return FINDING(verdict, "%s", error_message(error));
-}
-
-/* Returns an empty text if the file cannot be read. */
-static char *first_line_read(const char *path)
-{
-	scoped(file_drop) FILE *file = fopen(path, "re");
-	char line[128];
-
-	if (!file || !fgets(line, sizeof(line), file))
-		line[0] = '\0';
-	return allocated(strndup(line, strcspn(line, "\n")));
 }
 
 static bool is_capable(int capability)
@@ -407,11 +397,11 @@ static int doctor_main(int argc, char **argv)
 	bool failed = false;
 
 	if (first_operand < 0)
-		return command_exit_status(first_operand);
+		return first_operand;
 	if (first_operand < argc)
-		return command_exit_status(error_set(
-			EINVAL, "`unspool doctor` takes no argument, but got \"%s\"; leave it out",
-			argv[first_operand]));
+		return error_set(EINVAL,
+				 "`unspool doctor` takes no argument, but got \"%s\"; leave it out",
+				 argv[first_operand]);
 	/* The findings say all that the checked code would warn of. */
 	log_redirect(message_discard);
 	libbpf_set_print(NULL);

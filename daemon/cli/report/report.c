@@ -226,10 +226,10 @@ static int report_main(int argc, char **argv)
 	int r = report_options_parse(&options, argc, argv);
 
 	if (r < 0)
-		return command_exit_status(r);
+		return r;
 	r = report_make(&options);
 	/* A program such as `head` may close the pipe early, which needs no message. */
-	return r == -EPIPE ? EXIT_OWN_FAILURE : command_exit_status(r);
+	return r == -EPIPE ? EXIT_OWN_FAILURE : r;
 }
 
 const struct command report_command = {

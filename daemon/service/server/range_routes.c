@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "daemon/base/error.h"
 #include "daemon/formats/pprof_write.h"
@@ -159,11 +158,11 @@ static struct reply pprof_render(struct range *range)
 	if (range->lacks_task_ids)
 		profile_add_comment(range->sum.profile, TASK_IDS_NOTE);
 
-	scoped_fd file = memfd_create("unspool-range", MFD_CLOEXEC);
+	int file = pprof_write_memfd(range->sum.profile);
 
-	if (file < 0 || pprof_write(range->sum.profile, file) < 0)
+	if (file < 0)
 		return reply_line(503, "out of memory or descriptors; try again");
-	return (struct reply){ 200, PPROF_TYPE, NULL, take_fd(file) };
+	return (struct reply){ 200, PPROF_TYPE, NULL, file };
 }
 
 static struct reply flamegraph_render(struct range *range)
@@ -206,10 +205,11 @@ static struct reply range_answer(const struct request *request, struct copy_opti
 	if (r < 0)
 		return reply_line(400, "%s", error_message(r));
 	r = range_merge(&range);
-	if (r == -E2BIG)
-		return reply_line(422, "%s", error_message(r));
 	if (r < 0)
-		return reply_line(r == -EIO ? 500 : 400, "%s", error_message(r));
+		return reply_line(r == -E2BIG ? 422
+				  : r == -EIO ? 500
+					      : 400,
+				  "%s", error_message(r));
 	return render(&range);
 }
 
