@@ -322,10 +322,13 @@ static int folder_load(struct loader *loader, int folder, const char *path)
 	if (!files.count)
 		return other_folder_load(loader, folder, path);
 	array_for_each(file, &files) {
-		if (span_choose(loader, file->span))
-			r = r ?: entry_load(loader, folder, path, file->name, true);
+		if (!span_choose(loader, file->span))
+			continue;
+		r = entry_load(loader, folder, path, file->name, true);
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
 static int path_load(struct loader *loader, const char *path)
