@@ -23,6 +23,7 @@ from harness.paths import ROOT
 from harness.processes import proc_text
 from harness.profile import Profile
 from harness.recording import TIMEOUT, in_private_mounts, wait_until
+from harness.reporting import report, top_rows
 from harness.steering import Steering
 
 SCRAPE = "/debug/pprof/profile?seconds="
@@ -170,6 +171,18 @@ def test_health_fails_while_capture_stalls_and_slow_clients_are_cut_off(lab, idl
     assert silent.recv(99).startswith(b"HTTP/1.1 408") and silent.recv(99) == b""
     with pytest.raises(OSError):
         wait_until(lambda: not dripping.send(b"x"), "the connection to be cut")
+
+
+def test_a_merged_range_still_knows_its_interpreter(lab):
+    target = held(lab, "/usr/bin/python3", ROOT / "scripts/shop.py")
+    # The daemon needs a target that outlives the script.
+    daemon = Daemon(lab, [f"--pid={held(lab, 'true').pid},{target.pid}"], interval=0.5)
+    target.finish()
+    wait_until(lambda: b'"edit_distance"' in daemon.get("/").body, "a stored Python frame")
+    rows = top_rows(report("-", stdin=daemon.get("/profile?focus=edit_distance").body))
+    assert "edit_distance" in rows and "_PyEval_EvalFrameDefault" not in rows
+    assert b'"showsInterpreter":false' in daemon.get("/").body
+    assert b'"showsInterpreter":true' in daemon.get("/?show=Py").body
 
 
 def test_health_fails_while_writes_fail(lab, idle):
