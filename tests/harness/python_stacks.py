@@ -43,6 +43,14 @@ def printed_stacks(stdout):
             for point, stack in map(json.loads, re.findall(r"^stack (.+)$", stdout, re.M))}
 
 
+def is_at(stack, expected):
+    """Between two steps, spin() is at the line before, and reads the clock in a generator."""
+    frames = python_frames(stack)
+    *callers, (name, file, line) = expected
+    return is_whole(stack) and is_interleaved(stack) and (
+        frames == expected or frames[:len(expected)] == [*callers, (name, file, line - 1)])
+
+
 def assert_points(stacks, stdout, points):
     """Asserts that the samples at each point have the stack that the workload printed there."""
     printed = printed_stacks(stdout)
@@ -52,8 +60,7 @@ def assert_points(stacks, stdout, points):
         assert sampled.samples, f"no samples at {point}"
         (commonest, _), = sampled.tally(lambda stack: tuple(python_frames(stack))).most_common(1)
         assert list(commonest) == expected, point
-        assert_share(sampled, lambda stack: python_frames(stack) == expected
-                     and is_whole(stack) and is_interleaved(stack), least=0.99)
+        assert_share(sampled, lambda stack: is_at(stack, expected), least=0.99)
 
 
 def frame_fault(frame, tags):

@@ -21,7 +21,7 @@ def print_stack(point):
     codes = [frame.f_code for frame, _ in traceback.walk_stack(caller)]
     stack = [(getattr(code, "co_qualname", entry.name), entry.filename, entry.lineno)
              for code, entry in zip(reversed(codes), traceback.extract_stack(caller))]
-    print("stack", json.dumps([point, stack]), flush=True)
+    print(f"stack {json.dumps([point, stack])}\n", end="", flush=True)
 
 
 def steps(point, before, after):
