@@ -8,7 +8,7 @@
 
 int Py_BytesMain(int argc, char **argv);
 
-FRAME int run_script(int argc, char **argv)
+int main(int argc, char **argv)
 {
 #ifdef LIBRARY
 	typeof(Py_BytesMain) *start =
@@ -20,9 +20,4 @@ FRAME int run_script(int argc, char **argv)
 
 	no_tail_call();
 	return status;
-}
-
-int main(int argc, char **argv)
-{
-	return run_script(argc, argv);
 }
