@@ -8,7 +8,7 @@
 
 struct interpreted_process {
 	struct process_attachment attachment;
-	uint64_t root;	       /* of the recipe that was installed last */
+	uint64_t root, salt;   /* of the recipe that was installed last */
 	uint64_t next_renewal; /* earlier samples lead to no new recipe */
 	struct code_table code;
 };
@@ -56,6 +56,7 @@ static void recipe_install(struct runtime_tracker *tracker, struct process *proc
 		interpreter->cure = "run `unspool doctor`";
 	}
 	interpreted->root = recipe.root;
+	interpreted->salt = recipe.salt;
 	interpreted->next_renewal = event_clock_now() + RENEWAL_PAUSE;
 }
 
@@ -135,9 +136,12 @@ void runtime_tracker_check(struct runtime_tracker *tracker, const struct process
 		return;
 
 	const struct interpreted_process *interpreted = interpreted_process_get(view->process);
+	bool is_full = code_table_needs_renewal(&interpreted->code);
+	bool is_faulty =
+		evidence.root != interpreter->root + view->interpreter_bias || evidence.lacks_code;
 
-	if (time >= interpreted->next_renewal &&
-	    (evidence.root != interpreter->root + view->interpreter_bias || evidence.lacks_code ||
-	     code_table_needs_renewal(&interpreted->code)))
+	/* The last recipe's own code has filled the table, so another need not wait. */
+	if ((is_full && interpreted->code.generations[0].salt == interpreted->salt) ||
+	    ((is_full || is_faulty) && time >= interpreted->next_renewal))
 		recipe_install(tracker, view->process, interpreter, view->interpreter_bias);
 }

@@ -96,19 +96,19 @@ def test_a_long_name_is_cut(lab):
 
 
 def test_names_stay_when_old_code_is_forgotten(lab):
-    """Each function has 30 KB of lines, so the process passes its limit several times."""
-    recording = lab.record("--ring-size", "64M", "--", *script("""
-text = "def made():\\n spin(0.001)\\n return\\n"
+    """Each function has 15,000 lines, so the process passes its limit several times."""
+    recording = lab.record("--", *script("""
+text = "def made():\\n spin(0.005)\\n return\\n"
 scope = {"spin": spin}
 exec(text, scope)
 made = scope["made"]
 lines = made.__code__.co_linetable + b"\\xe8\\x02" * 15000
-for number in range(600):
+for number in range(350):
     made.__code__ = made.__code__.replace(co_qualname=f"made_{number}", co_linetable=lines)
-    made()"""), rate=3999)
+    made()"""))
     assert_share(spinning(recording), lambda stack: is_whole(stack) and re.fullmatch(
         r"<module> made_\d+ spin", " ".join(functions(stack))), least=0.9)
-    last = spinning(recording).where(lambda stack: re.search(r"made_59\d", " ".join(stack.names)))
+    last = spinning(recording).where(lambda stack: re.search(r"made_34\d", " ".join(stack.names)))
     assert last.samples
 
 
