@@ -36,7 +36,7 @@ const struct code_table *process_code(const struct process_view *view)
 }
 
 static void recipe_install(struct runtime_tracker *tracker, struct process *process,
-			   struct interpreter *interpreter, uint64_t bias)
+			   struct interpreter *interpreter, uint64_t bias, uint64_t pause)
 {
 	struct interpreted_process *interpreted = interpreted_process_get(process);
 	struct recipe recipe = { .root = interpreter->root + bias,
@@ -57,7 +57,7 @@ static void recipe_install(struct runtime_tracker *tracker, struct process *proc
 	}
 	interpreted->root = recipe.root;
 	interpreted->salt = recipe.salt;
-	interpreted->next_renewal = event_clock_now() + RENEWAL_PAUSE;
+	interpreted->next_renewal = event_clock_now() + pause;
 }
 
 /* Reading every file that is mapped would cost too much, so the name chooses which to read now. */
@@ -75,9 +75,13 @@ static void mapping_check(void *context, struct process *process, struct mapping
 
 	struct interpreter *interpreter = mapping->has_module ? mapping->image->interpreter : NULL;
 
+	/*
+	 * A main program is mapped before its exec has ended, and BPF may yet drop this recipe. So
+	 * there is no pause, and the first sample can repair that.
+	 */
 	if (interpreter && !interpreter->obstacle &&
 	    interpreted_process_get(process)->root != interpreter->root + mapping->bias)
-		recipe_install(tracker, process, interpreter, mapping->bias);
+		recipe_install(tracker, process, interpreter, mapping->bias, 0);
 }
 
 struct process_visit {
@@ -143,5 +147,6 @@ void runtime_tracker_check(struct runtime_tracker *tracker, const struct process
 	/* The last recipe's own code has filled the table, so another need not wait. */
 	if ((is_full && interpreted->code.generations[0].salt == interpreted->salt) ||
 	    ((is_full || is_faulty) && time >= interpreted->next_renewal))
-		recipe_install(tracker, view->process, interpreter, view->interpreter_bias);
+		recipe_install(tracker, view->process, interpreter, view->interpreter_bias,
+			       RENEWAL_PAUSE);
 }

@@ -215,7 +215,8 @@ static bool join_by_count(struct python_join *state, const struct python_layout 
 	else
 		eval_holders_find(state, &holders);
 
-	if (holders.count == state->count + 1 && holders.items[0] <= MAX_IDLE_CALL_DEPTH)
+	if (holders.count && holders.count - 1 == state->count &&
+	    holders.items[0] <= MAX_IDLE_CALL_DEPTH)
 		first = 1;
 	else if (holders.count + 1 == state->count && layout->thread_cframe &&
 		 is_eval_frame(state->join, 0) && (!holders.count || holders.items[0]))
