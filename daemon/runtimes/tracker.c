@@ -8,7 +8,7 @@
 
 struct interpreted_process {
 	struct process_attachment attachment;
-	uint64_t root;	       /* of the recipe that was installed last */
+	uint64_t root, salt;   /* of the recipe that was installed last */
 	uint64_t next_renewal; /* earlier samples lead to no new recipe */
 	struct code_table code;
 };
@@ -36,7 +36,7 @@ const struct code_table *process_code(const struct process_view *view)
 }
 
 static void recipe_install(struct runtime_tracker *tracker, struct process *process,
-			   struct interpreter *interpreter, uint64_t bias)
+			   struct interpreter *interpreter, uint64_t bias, uint64_t pause)
 {
 	struct interpreted_process *interpreted = interpreted_process_get(process);
 	struct recipe recipe = { .root = interpreter->root + bias,
@@ -56,7 +56,8 @@ static void recipe_install(struct runtime_tracker *tracker, struct process *proc
 		interpreter->cure = "run `unspool doctor`";
 	}
 	interpreted->root = recipe.root;
-	interpreted->next_renewal = event_clock_now() + RENEWAL_PAUSE;
+	interpreted->salt = recipe.salt;
+	interpreted->next_renewal = event_clock_now() + pause;
 }
 
 /* Reading every file that is mapped would cost too much, so the name chooses which to read now. */
@@ -74,9 +75,13 @@ static void mapping_check(void *context, struct process *process, struct mapping
 
 	struct interpreter *interpreter = mapping->has_module ? mapping->image->interpreter : NULL;
 
+	/*
+	 * A main program is mapped before its exec has ended, and BPF may yet drop this recipe. So
+	 * there is no pause, and the first sample can repair that.
+	 */
 	if (interpreter && !interpreter->obstacle &&
 	    interpreted_process_get(process)->root != interpreter->root + mapping->bias)
-		recipe_install(tracker, process, interpreter, mapping->bias);
+		recipe_install(tracker, process, interpreter, mapping->bias, 0);
 }
 
 struct process_visit {
@@ -135,9 +140,13 @@ void runtime_tracker_check(struct runtime_tracker *tracker, const struct process
 		return;
 
 	const struct interpreted_process *interpreted = interpreted_process_get(view->process);
+	bool is_full = code_table_needs_renewal(&interpreted->code);
+	bool is_faulty =
+		evidence.root != interpreter->root + view->interpreter_bias || evidence.lacks_code;
 
-	if (time >= interpreted->next_renewal &&
-	    (evidence.root != interpreter->root + view->interpreter_bias || evidence.lacks_code ||
-	     code_table_needs_renewal(&interpreted->code)))
-		recipe_install(tracker, view->process, interpreter, view->interpreter_bias);
+	/* The last recipe's own code has filled the table, so another need not wait. */
+	if ((is_full && interpreted->code.generations[0].salt == interpreted->salt) ||
+	    ((is_full || is_faulty) && time >= interpreted->next_renewal))
+		recipe_install(tracker, view->process, interpreter, view->interpreter_bias,
+			       RENEWAL_PAUSE);
 }
