@@ -280,7 +280,7 @@ static int entry_load(struct loader *loader, int folder, const char *path, const
 		return 0;
 	else
 		r = is_stored ? store_profile_read(fd, &profile) : any_profile_read(fd, &profile);
-	if (r == 0)
+	if (profile)
 		return is_stored ? profile_add(loader, &profile, whole)
 				 : profile_add_in_range(loader, &profile, whole);
 
