@@ -99,7 +99,7 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 		if (!mapping->image && !view->anonymous)
 			view->anonymous = anonymous_find(view);
 	}
-	if (mapping->has_module && mapping->image->interpreter) {
+	if (mapping->image && mapping->image->interpreter) {
 		view->interpreter = mapping->image->interpreter;
 		view->interpreter_bias = mapping->bias;
 	}

@@ -355,7 +355,7 @@ def test_summary_and_report_point_to_a_stripped_file(lab):
 ], ids=["python", "coreutils"])
 def test_summary_names_the_debian_package(lab, command, advice):
     minor = Path("/usr/bin/python3").resolve().suffix[1:]
-    recording = lab.record("--", *command, under=[
+    recording = lab.record("--no-runtimes", "--", *command, under=[
         "unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none /usr/lib/debug; exec "$@"', "sh"])
     assert advice.format(minor=minor) in recording.stderr
 
