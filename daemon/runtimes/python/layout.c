@@ -42,7 +42,8 @@ static bool apply_debug_offsets(const struct span *runtime, int column,
 {
 	size_t cookie_size = strlen(DEBUG_OFFSETS_COOKIE);
 
-	if (runtime->size < cookie_size || memcmp(runtime->data, DEBUG_OFFSETS_COOKIE, cookie_size))
+	if (runtime->size < cookie_size ||
+	    memcmp(runtime->data, DEBUG_OFFSETS_COOKIE, cookie_size) != 0)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(checked_offsets); i++) {
 		const struct layout_row *row = &checked_offsets[i];
