@@ -34,7 +34,7 @@ bool live_mapping_resolve(struct image_store *images, const struct process *proc
  * Releases the mapping's file unless a sample has reached it since the last call. This is a visitor
  * for address_space_visit(), whose context is the struct image_store.
  */
-void live_mapping_unpin(struct mapping *mapping, void *images);
+void live_mapping_unpin(struct mapping *mapping, void *context);
 
 /* Returns process_anonymous(), after it has opened or polled the process's JIT map. */
 struct image *live_generated_code(struct process *process);

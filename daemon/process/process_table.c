@@ -41,8 +41,10 @@ void process_table_remove(struct process_table *table, struct process *process)
 
 void process_table_clear(struct process_table *table)
 {
-	while (table->processes)
-		process_table_remove(table, table->processes);
+	struct process *process, *next;
+
+	HASH_ITER(hh, table->processes, process, next)
+		process_table_remove(table, process);
 }
 
 static size_t mappings_bytes(void)

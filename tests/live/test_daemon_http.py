@@ -102,12 +102,12 @@ def test_a_stored_range_is_merged_and_filtered(lab):
 
     assert selected("") == selected("since=1h&until=now") == expected(stored)
     assert selected(f"pid={targets[0].pid}") == expected(stored.labelled(pid=targets[0].pid))
-    assert selected("thread=work*&focus=descend") == expected(
+    assert selected("thread=work*&focus=^descend$") == expected(
         stored.labelled(thread="working").through("descend"))
     descending = stored.through("descend")
     assert selected("show=^descend$&hide=") == descending.tally(
         lambda stack: ("descend",) * stack.names.count("descend"))
-    assert selected("focus=descend&hide=^descend$") == descending.tally(
+    assert selected("focus=^descend$&hide=^descend$") == descending.tally(
         lambda stack: tuple(name for name in stack.names if name != "descend"))
     assert b'"descend"' not in daemon.get("/?hide=descend").body
     one = max(map(Profile, daemon.files()), key=lambda profile: profile.stacks.samples)
