@@ -32,13 +32,15 @@ struct runtime_hook {
 };
 
 struct unwind_input {
-	const struct arch
-		*arch; /* NULL for an unsupported architecture; then only the pc is used */
+	/* NULL for an unsupported architecture; then only the pc is used. */
+	const struct arch *arch;
 	struct registers registers;
-	/* VG in SME's streaming mode, or 0 if the thread has not used SME. */
-	uint16_t streaming_granules;
 	struct stack stack;
 	bool stack_cut; /* the copy stopped at a size limit */
+	/* VG in SME's streaming mode, or 0 if the thread has not used SME. */
+	uint16_t streaming_granules;
+	/* Recovers every register in every frame. Tests check that this finds the same frames. */
+	bool general_only;
 	/* The stack pointers that the kernel gave the process and this thread; 0 if unknown. */
 	uint64_t process_origin, thread_origin;
 	uint64_t thread_origin_pc;
@@ -64,7 +66,4 @@ struct unwind_input {
 	 */
 	bool (*has_time)(void *context);
 	void *context;
-
-	/* Recovers every register in every frame. Tests check that this finds the same frames. */
-	bool general_only;
 };

@@ -13,9 +13,9 @@
 struct symbol_match {
 	char *name; /* owned, and without a version; NULL while nothing matches */
 	uint64_t start, size;
-	unsigned int obscurity; /* of several aliases, the one with the lowest is chosen */
 	/* For a static function, this starts with the name of the file that was compiled. */
 	struct span unit;
+	unsigned int obscurity; /* of several aliases, the one with the lowest is chosen */
 	/* Another symbol has the same code: an alias, or a function that was folded into this. */
 	bool is_shared;
 };

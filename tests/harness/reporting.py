@@ -14,6 +14,8 @@ from .profile import KERNEL, message_class
 
 CPU_TYPES = ("samples/count", "cpu/nanoseconds")
 PERIOD = 10_000_000
+# The kernel skips a tick that interrupts another use of BPF, so any real recording may lack a few.
+SKIPPED_TICKS = re.compile(rb"unspool: warning: .* because the kernel skipped them\n")
 
 
 def run_report(*arguments, stdin=b"", env=(), under=(), program=UNSPOOL, **options):
@@ -25,7 +27,7 @@ def run_report(*arguments, stdin=b"", env=(), under=(), program=UNSPOOL, **optio
 def report(*arguments, **options):
     """Runs `report`, which must succeed without a warning, and returns its output."""
     result = run_report(*arguments, **options)
-    assert (result.returncode, result.stderr) == (0, b"")
+    assert (result.returncode, SKIPPED_TICKS.sub(b"", result.stderr)) == (0, b"")
     return result.stdout.decode()
 
 

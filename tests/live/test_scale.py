@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import crowds
+from harness.account import profile_account
 from harness.cases import record_attached, twin_chain
 from harness.checks import MAIN, THREAD, assert_share, assert_work_sampled, has_chain, spinning
 
@@ -13,10 +14,10 @@ GENERATED = re.compile(r"blink::internal::GeneratedLayoutNode<\d+>::UpdateAfterS
 
 
 def record(lab, command, attach=False):
-    """Records the command, and checks that no sample is lost and that the stacks are whole."""
+    """Records the command, and checks that the ring lost nothing and that the stacks are whole."""
     recording = record_attached(lab, command) if attach else lab.record("--", *command)
-    written = recording.profile.stacks.samples
-    assert f"{written} taken, {written} written, 0 lost" in " ".join(recording.profile.comments)
+    account = profile_account(recording.profile)
+    assert account.written > 0 and account.lost == 0
     assert_share(recording.profile.stacks, lambda stack: stack.labels["unwind"] == "complete")
     return recording
 

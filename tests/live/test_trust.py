@@ -9,6 +9,7 @@ import struct
 
 import pytest
 
+from harness.account import recording_account
 from harness.build import workload
 from harness.checks import MAIN, THREAD, assert_share, has_chain, is_truncated_part, spinning
 from harness.daemon import Daemon, held
@@ -88,11 +89,7 @@ def test_the_io_helper_runs_only_the_functions_in_its_table(lab):
 def test_with_a_tiny_ring_every_sample_is_accounted_for(lab):
     recording = lab.record("--ring-size", "128K", "--max-stack", "80K", "--",
                            workload("heavy"), 0.3, 400, 4, rate=9999)
-    taken, written, lost = map(int, re.search(r"(\d+) taken, (\d+) written, (\d+) lost",
-                                              " ".join(recording.profile.comments)).groups())
-    assert taken == written + lost and lost > 0
-    assert written == recording.profile.stacks.samples
-    assert re.search(rf"\b{written} samples .* {lost} lost", recording.stderr)
+    assert recording_account(recording).lost > 0
     chain = [*THREAD, "run", *["descend"] * 400, "spin"]
     assert_share(spinning(recording), lambda stack: has_chain(stack, chain))
     # BPF cannot read a page that the kernel is moving or has reclaimed.

@@ -167,7 +167,7 @@ static void arm64_signing_leaves_rows_alone(UNUSED_STATE)
 	scoped(synthetic_deinit) struct synthetic s;
 	struct arch arch = arch_x86_64;
 
-	arch.elf_machine = EM_AARCH64;
+	arch.signs_return_addresses = true;
 	synthetic_init(&s, &arch, false);
 	synthetic_cie(&s, (struct cie_spec){ 0 });
 	synthetic_fde(&s, SYNTHETIC_CODE, 1,
