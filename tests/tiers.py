@@ -19,7 +19,7 @@ RULES = [
 
     ("vm/test_kernel_patches.py", "*", "kernels"),
     ("vm/*", "*patched*", "kernels"),
-    ("vm/*", "*[[]r11-*", "kernels"),
+    ("vm/test_registers_arm.py", "*[[]r11-*", "kernels"),
     ("vm/*", "*", "guests"),
 
     # These need a browser, Go, perf or gperftools.
