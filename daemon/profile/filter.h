@@ -1,5 +1,4 @@
-/* Selects a profile's samples by their labels and stacks, and selects the frames of those stacks.
- */
+/* Selects a profile's samples by their labels and stacks, and the frames of those stacks. */
 #pragma once
 
 #include "daemon/profile/pattern.h"

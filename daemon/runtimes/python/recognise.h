@@ -16,8 +16,7 @@ struct python_interpreter {
 		uint64_t start, end;
 	} eval[2];
 	char version[32]; /* such as "3.11" or "3.14t"; empty if it is unknown */
-	/* NULL if the interpreter can be read. Otherwise a clause, such as "it is a debug build".
-	 */
+	/* Why the interpreter cannot be read, such as "it is a debug build"; otherwise NULL. */
 	const char *obstacle;
 };
 
