@@ -34,6 +34,7 @@ struct process *process_table_get(struct process_table *table, pid_t pid)
 
 void process_table_remove(struct process_table *table, struct process *process)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of uthash's list. */
 	HASH_DEL(table->processes, process);
 	process_forget_mappings(process, 0);
 	free(process);
