@@ -96,8 +96,8 @@ demo:
 
 # tests/tiers.py says which test is in which tier. Each tier needs these groups of packages.txt.
 TIERS := kernels guests runtimes host quick
-PACKAGES_quick := build test
-PACKAGES_host := $(PACKAGES_quick) test-host deb cross-arm64 cross-armhf cross-ppc64le
+PACKAGES_quick := build test cross-arm64
+PACKAGES_host := $(PACKAGES_quick) test-host deb cross-armhf cross-ppc64le
 PACKAGES_guests := $(PACKAGES_host) vm vm-systemd vm-x86_64 vm-arm64 vm-ppc64le
 PACKAGES_runtimes := $(PACKAGES_guests)
 PACKAGES_kernels := $(PACKAGES_guests) kernel
