@@ -22,13 +22,14 @@ RULES = [
     ("vm/test_registers_arm.py", "*[[]r11-*", "kernels"),
     ("vm/*", "*", "guests"),
 
-    # These need a browser, Go, perf or gperftools.
+    # These need a browser, Go, perf, gperftools or lld.
     ("report/test_flamegraph.py", "*", "host"),
     ("report/test_against_pprof.py", "*", "host"),
     ("*", "*go_tool_pprof*", "host"),
     ("*", "test_pprof_and_perf_see_the_same_totals", "host"),
     ("*", "test_command_and_all_that_descends_from_it", "host"),
     ("*", "test_a_run_without_samples_says_so", "host"),
+    ("*", "test_other_layouts_of_a_program*", "host"),
     ("*", "*as_in_perf*", "host"),
     ("*", "*gperftools*", "host"),
 
