@@ -16,6 +16,23 @@ static uint32_t labels_add(const struct tally *tally, struct tally_part *part,
 	return intern_add(&part->labels, &labels, sizeof(labels));
 }
 
+/*
+ * A stack nearly always comes with the same labels as last time. Remembering its row then saves a
+ * second lookup in a large hash table, whose cache misses are a tenth of a sample's cost.
+ */
+static uint32_t row_find(struct tally_part *part, struct tally_row row)
+{
+	while (part->recent.count <= row.stack)
+		array_append(&part->recent, (struct recent_row){ 0 });
+
+	struct recent_row *recent = &part->recent.items[row.stack];
+
+	if (!recent->row_plus_one || recent->labels != row.labels)
+		*recent = (struct recent_row){ row.labels,
+					       intern_add(&part->rows, &row, sizeof(row)) + 1 };
+	return recent->row_plus_one - 1;
+}
+
 static void tally_add(struct sink *sink, const struct sample *sample, const struct stack_ref *stack)
 {
 	struct tally *tally = (struct tally *)sink;
@@ -26,7 +43,7 @@ static void tally_add(struct sink *sink, const struct sample *sample, const stru
 
 	struct tally_part *part = tally->parts[stack->worker];
 	const struct tally_row row = { stack->id, labels_add(tally, part, sample, stack->status) };
-	size_t first = intern_add(&part->rows, &row, sizeof(row)) * type_count;
+	size_t first = row_find(part, row) * type_count;
 
 	if (first == part->values.count) {
 		memset(array_extend(&part->values, type_count), 0, type_count * sizeof(int64_t));
@@ -72,6 +89,7 @@ static void part_free(struct tally_part *part)
 	intern_deinit(&part->packed_labels);
 	intern_deinit(&part->rows);
 	free(part->values.items);
+	free(part->recent.items);
 	free(part);
 }
 
@@ -89,6 +107,7 @@ size_t tally_part_bytes(const struct tally_part *part)
 {
 	return intern_bytes(&part->labels, 32) + intern_bytes(&part->packed_labels, 32) +
 	       intern_bytes(&part->rows, 32) + part->values.count * sizeof(int64_t) +
+	       part->recent.count * sizeof(struct recent_row) +
 	       part->frame_count * sizeof(uint32_t);
 }
 

@@ -19,11 +19,17 @@ struct tally_row {
 	uint32_t stack, labels;
 };
 
+/* The row that a stack was last counted in. */
+struct recent_row {
+	uint32_t labels, row_plus_one;
+};
+
 struct tally_part {
 	struct intern labels; /* struct tally_labels */
 	struct intern packed_labels;
-	struct intern rows;    /* struct tally_row */
-	ARRAY(int64_t) values; /* for each row, one of each sample type */
+	struct intern rows;		 /* struct tally_row */
+	ARRAY(int64_t) values;		 /* for each row, one of each sample type */
+	ARRAY(struct recent_row) recent; /* by stack id */
 	uint64_t by_status[UNWIND_STATUS_COUNT];
 	size_t frame_count;    /* in the stacks of all rows */
 	size_t labels_checked; /* how many of `labels` have had their cgroup looked up */
