@@ -21,6 +21,8 @@ BARE_THREAD = [IN_LIBC, IN_LIBC]
 BARE_CHAIN = [*BARE_MAIN, *CHAIN[len(MAIN):]]
 # spin() calls these functions to read the clock and to name its thread.
 BOOKKEEPING = re.compile(r"work_(begin|lasted|end)|thread_seconds|_*(clock_gettime|prctl)\S*")
+# Every other working function calls these, for the same purposes.
+WORK_CALL = re.compile(r"work_(begin|lasted|end)")
 TRUNCATED = re.compile(r"\[truncated: (.+)\]")
 
 
@@ -58,8 +60,16 @@ def up_to_spin(names):
 
 
 def has_chain(stack, chain):
-    """Tells whether the user frames are exactly `chain`, and the stack is labelled complete."""
-    return matches(up_to_spin(stack.user_names), chain) and stack.labels["unwind"] == "complete"
+    """Tells whether the user frames are exactly `chain`, and the stack is labelled complete.
+
+    A function in the middle of the chain may be the one that times the work. A sample that caught
+    it doing so must show the chain as far as that function.
+    """
+    names = up_to_spin(stack.user_names)
+    callers = list(itertools.takewhile(lambda name: not WORK_CALL.fullmatch(name), names))
+    if callers and callers != names:
+        names, chain = callers, chain[:len(callers)]
+    return matches(names, chain) and stack.labels["unwind"] == "complete"
 
 
 def is_truncated_part(stack, chain):
