@@ -6,10 +6,14 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* The table uses open addressing, and is at most half full. */
+/*
+ * The table uses open addressing, and is at most half full. A bucket repeats its entry's offset, so
+ * that in a large table the CPU waits for the entry and the key at once, and not in turn.
+ */
 struct intern_bucket {
 	uint32_t hash;
 	uint32_t id_plus_one;
+	uint32_t offset;
 };
 
 /* The seed is random, because users choose the keys and must not be able to predict collisions. */
@@ -55,10 +59,10 @@ static inline struct intern_bucket *bucket_find(const struct intern *table, cons
 	size_t mask = table->bucket_count - 1, at = hash & mask;
 
 	for (; table->buckets[at].id_plus_one; at = (at + 1) & mask) {
-		uint32_t id = table->buckets[at].id_plus_one - 1;
+		const struct intern_bucket *bucket = &table->buckets[at];
 
-		if (table->buckets[at].hash == hash && intern_size(table, id) == size &&
-		    !memcmp(intern_key(table, id), key, size))
+		if (bucket->hash == hash && intern_size(table, bucket->id_plus_one - 1) == size &&
+		    !memcmp(table->words.items + bucket->offset, key, size))
 			break;
 	}
 	return &table->buckets[at];
@@ -75,9 +79,15 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 	struct intern_bucket *bucket = bucket_find(table, key, size, hash);
 
 	if (!bucket->id_plus_one) {
-		array_append(&table->entries, (struct intern_entry){ table->words.count, size });
+		size_t offset = table->words.count;
+
+		/* Every caller's limits are far below these, which count as running out of memory.
+		 */
+		if (offset > UINT32_MAX || size > UINT32_MAX)
+			allocated(NULL);
+		array_append(&table->entries, (struct intern_entry){ offset, size });
 		memcpy(array_extend(&table->words, (size + 7) / 8), key, size);
-		*bucket = (struct intern_bucket){ hash, intern_count(table) };
+		*bucket = (struct intern_bucket){ hash, intern_count(table), offset };
 	}
 	return bucket->id_plus_one - 1;
 }

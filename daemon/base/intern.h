@@ -13,8 +13,8 @@
 #include "daemon/base/memory.h"
 
 struct intern_entry {
-	size_t offset; /* in `words` */
-	size_t size;
+	uint32_t offset; /* in `words` */
+	uint32_t size;
 };
 
 /* A zeroed struct is an empty table. */

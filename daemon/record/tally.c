@@ -13,7 +13,11 @@ static uint32_t labels_add(const struct tally *tally, struct tally_part *part,
 	if (sample->labels.size && status != UNWIND_MEMORY_LIMIT)
 		labels.packed = 1 + intern_add(&part->packed_labels, sample->labels.data,
 					       sample->labels.size);
-	return intern_add(&part->labels, &labels, sizeof(labels));
+	/* Samples come in runs from one thread, and a comparison is cheaper than a lookup. */
+	if (!intern_count(&part->labels) ||
+	    memcmp(intern_key(&part->labels, part->last_labels), &labels, sizeof(labels)) != 0)
+		part->last_labels = intern_add(&part->labels, &labels, sizeof(labels));
+	return part->last_labels;
 }
 
 /*
