@@ -1,0 +1,39 @@
+/*
+ * The tables in which HotSpot describes its own structures to debuggers: gHotSpotVMStructs,
+ * gHotSpotVMTypes and gHotSpotVMIntConstants. See share/runtime/vmStructs.cpp in OpenJDK.
+ */
+#pragma once
+
+#include "daemon/runtimes/hotspot/memory.h"
+
+struct vm_structs;
+
+/* The run-time addresses of the exported variables that lead to one table. */
+struct vm_table_symbols {
+	uint64_t entries, stride;
+	uint64_t columns[5]; /* each holds the offset of a column within an entry */
+};
+
+enum vm_table {
+	VM_FIELDS,
+	VM_TYPES,
+	VM_CONSTANTS,
+	VM_TABLE_COUNT
+};
+
+/* Returns NULL if the tables cannot be read. */
+struct vm_structs *vm_structs_read(struct jvm_memory *memory,
+				   const struct vm_table_symbols symbols[VM_TABLE_COUNT]);
+void vm_structs_free(struct vm_structs *structs);
+
+/* The offset of a field, below 65,536. Returns -1 if @type itself does not list it. */
+int32_t vm_field_offset(const struct vm_structs *structs, const char *type, const char *field);
+
+/* The address of a static field, or 0. */
+uint64_t vm_static_address(const struct vm_structs *structs, const char *type, const char *field);
+
+/* The size of a type, below 65,536, or -1. */
+int32_t vm_type_size(const struct vm_structs *structs, const char *type);
+
+/* Looks up an integer constant, such as "ConstMethodFlags::_misc_has_linenumber_table". */
+bool vm_constant(const struct vm_structs *structs, const char *name, int32_t *value);
