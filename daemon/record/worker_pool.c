@@ -43,10 +43,11 @@ struct worker_pool {
 	_Atomic bool has_costly_job;
 };
 
-/* Takes the time at which the job starts and returns its end, so each job reads the clock once. */
-static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, uint64_t start)
+/* Returns the time of the job's end. A usual job is so short that its start serves for that. */
+static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads)
 {
 	const struct worker_pool_config *config = &worker->pool->config;
+	uint64_t start = monotonic_now();
 
 	job->view.only_reads = only_reads;
 	job->view.left_undone = false;
@@ -61,13 +62,13 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, 
 	if (job->is_done)
 		config->deliver(config->context, worker->number, job->sample, &stack);
 
+	/* A walk that only follows cached rules is slow only if the machine is, and is free. */
+	if (!job->view.was_unusual)
+		return start;
+
 	uint64_t end = monotonic_now();
 
-	/*
-	 * A walk that only follows cached rules is slow only if the machine is, and costs nothing.
-	 */
-	if (job->view.was_unusual)
-		job->cost += end - start;
+	job->cost += end - start;
 	return end;
 }
 
@@ -78,7 +79,6 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads, 
 static void chunks_do(struct worker *worker)
 {
 	struct worker_pool *pool = worker->pool;
-	uint64_t now = monotonic_now();
 
 	for (size_t next = 0; !pool->has_costly_job; next++) {
 		if (next % CHUNK_SIZE == 0)
@@ -88,7 +88,7 @@ static void chunks_do(struct worker *worker)
 
 		struct job *job = &pool->batch.items[next];
 
-		now = job_do(worker, job, true, now);
+		job_do(worker, job, true);
 		if (job->cost > COSTLY_WALK_TIME)
 			pool->has_costly_job = true;
 	}
@@ -125,12 +125,12 @@ static void batch_run_in_parallel(struct worker_pool *pool, size_t other_threads
 void worker_pool_run(struct worker_pool *pool)
 {
 	size_t threads = MIN(pool->workers.count, pool->batch.count / CHUNK_SIZE);
+	uint64_t now = pool->last_batch_end;
 
-	if (threads > 1)
+	if (threads > 1) {
 		batch_run_in_parallel(pool, threads - 1);
-
-	uint64_t now = monotonic_now();
-
+		now = monotonic_now();
+	}
 	array_for_each(job, &pool->batch) {
 		struct process *process = job->process;
 
@@ -143,7 +143,7 @@ void worker_pool_run(struct worker_pool *pool)
 			if (process &&
 			    live_process_is_over_budget(pool->config.processes, process, now))
 				job->skip_reason = UNWIND_OVER_BUDGET;
-			now = job_do(pool->workers.items[0], job, false, now);
+			now = job_do(pool->workers.items[0], job, false);
 		}
 		if (process)
 			budget_charge(&process->budget, process->user, now, job->cost,
