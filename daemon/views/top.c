@@ -1,6 +1,7 @@
 #include "daemon/views/top.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -177,24 +178,48 @@ static void samples_add(struct table *table)
 	}
 }
 
+/* Only the start is compared, so that crafted texts cannot make a sort take hours. */
+static int text_compare(const struct intern *texts, uint32_t a, uint32_t b)
+{
+	return a == b ? 0 : strncmp(intern_key(texts, a), intern_key(texts, b), PATH_MAX) ?: COMPARE(a, b);
+}
+
+/* Rows with equal values go by their texts, because ids depend on the tool that wrote the file. */
+static int key_compare(const struct table *table, struct row_key a, struct row_key b)
+{
+	const struct intern *strings = &table->profile->strings;
+
+	if (a.name != b.name)
+		return text_compare(&table->stacks.names, a.name - 1, b.name - 1);
+	if (a.file != b.file)
+		return text_compare(strings, a.file, b.file);
+	return text_compare(strings, a.module, b.module) ?: COMPARE(a.line, b.line);
+}
+
 static int row_compare(const void *left, const void *right, void *context)
 {
 	const struct table *table = context;
 	const struct row *a = left, *b = right;
 	int by_self = COMPARE(value_size(b->self), value_size(a->self));
 	int by_total = COMPARE(value_size(b->total), value_size(a->total));
+	int by_values = table->options->by_total ? by_total ?: by_self : by_self ?: by_total;
 
-	return (table->options->by_total ? by_total ?: by_self : by_self ?: by_total)
-		       ?: memcmp(&a->key, &b->key, sizeof(a->key));
+	return by_values ?: key_compare(table, a->key, b->key);
 }
 
-/* Writes @line, shortened to the table's width, and frees it. */
-static void heading_line_write(const struct table *table, char *line, FILE *file)
+/* Writes @line, shortened to the table's width. */
+static void heading_line_write(const struct table *table, const char *line, FILE *file)
 {
 	scoped_free char *fitted = text_shortened(line, table->options->columns ?: SIZE_MAX);
 
 	fprintf(file, "%s\n", fitted);
-	free(line);
+}
+
+/* Does the same for each line of @text, which it changes. */
+static void heading_lines_write(const struct table *table, char *text, FILE *file)
+{
+	for (char *line; (line = strtok_r(text, "\n", &text));)
+		heading_line_write(table, line, file);
 }
 
 /* Returns a text such as "; 37.0% lost", or "" if the profile does not state its losses. */
@@ -234,11 +259,12 @@ static void amount_write(const struct table *table, FILE *file)
 
 	if (table->samples)
 		snprintf(samples, sizeof(samples), " in %" PRId64 " samples", table->samples);
-	heading_line_write(table,
-			   string_format("%s: %s%s; %s truncated%s", type,
-					 sum_format(table, table->shown.current, current), samples,
-					 truncated, loss),
-			   file);
+
+	scoped_free char *line = string_format("%s: %s%s; %s truncated%s", type,
+					       sum_format(table, table->shown.current, current),
+					       samples, truncated, loss);
+
+	heading_line_write(table, line, file);
 	if (table->has_base)
 		change_write(table, file);
 
@@ -279,38 +305,36 @@ static void comments_write(const struct table *table, FILE *file)
 
 	account_print_samples(&profile->account, "", out);
 	fclose(out);
-	for (char *rest = allocated(counts), *line; (line = strtok_r(rest, "\n", &rest));)
-		heading_line_write(table, string_format("%s", line), file);
+	heading_lines_write(table, allocated(counts), file);
 
 	array_for_each(id, &profile->comments) {
 		const char *comment = profile_string(profile, *id);
 
-		/* Every recording has its origin, which would crowd out the other comments. */
 		if (!comment_is_notice(comment) && !comment_is_origin(comment) &&
 		    !comment_is_interpreter(comment))
 			array_append(&comments, comment);
 	}
 	/* If a merge has many comments, none is shown, since the first few would mislead. */
 	for (size_t i = 0; i < comments.count && comments.count <= MAX_COMMENTS; i++)
-		heading_line_write(table, string_format("%s", comments.items[i]), file);
+		heading_line_write(table, comments.items[i], file);
 }
 
 static void heading_write(const struct table *table, FILE *file)
 {
 	const struct profile *profile = table->profile;
-	scoped_free char *notices = profile_notices(profile);
+	scoped_free char *notices = profile_notices(profile), *origin = profile_origin(profile);
 
 	if (profile->sample_types.count)
 		amount_write(table, file);
 	times_write(profile, file);
+	heading_lines_write(table, origin, file);
 	if (table->options->note)
-		heading_line_write(table, string_format("%s", table->options->note), file);
+		heading_line_write(table, table->options->note, file);
 	comments_write(table, file);
 	if (table->has_folded_interpreter)
 		heading_line_write(
 			table,
-			string_format(
-				"The interpreter's frames are folded; --interpreter-frames shows them"),
+			"The interpreter's frames are folded; --interpreter-frames shows them",
 			file);
 	/* Notices are never shortened. A terminal wraps them. */
 	fputs(notices, file);

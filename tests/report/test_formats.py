@@ -42,6 +42,15 @@ def test_top_by_line_and_by_file(shop):
     assert files["[kernel.kallsyms]"][1::2] == (15, 15)
 
 
+def test_top_says_where_the_profile_came_from(tmp_path):
+    paths = [Builder().add(["main"], 1).comment(f"host: {host}").comment("command: ls\n-l")
+             .comment("kernel release: 6.1.0").comment("unspool version: 0.2.0")
+             .save(tmp_path / f"{host}.pb.gz") for host in ["web1", "web2", "web3"]]
+    rest = "; kernel 6.1.0; unspool 0.2.0\nCommand: ls\\x0a-l\n\n"
+    assert f"\nHost: web1{rest}" in report(paths[0])
+    assert f"\nHost: web1 and 2 more{rest}" in report(*paths, paths[0])
+
+
 def test_top_fits_a_terminal(tmp_path):
     builder = Builder()
     for number in range(50):
