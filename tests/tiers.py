@@ -25,6 +25,7 @@ RULES = [
     # These need a browser, Go, perf, gperftools or lld.
     ("report/test_flamegraph.py", "*", "host"),
     ("report/test_against_pprof.py", "*", "host"),
+    ("report/test_rewritten_by_pprof.py", "*", "host"),
     ("*", "*go_tool_pprof*", "host"),
     ("*", "test_pprof_and_perf_see_the_same_totals", "host"),
     ("*", "test_command_and_all_that_descends_from_it", "host"),

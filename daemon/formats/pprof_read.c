@@ -1,6 +1,7 @@
 #include "daemon/formats/pprof_read.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "daemon/base/error.h"
 #include "daemon/formats/pprof_fields.h"
@@ -394,6 +395,24 @@ static void parser_deinit(struct parser *parser)
 	free(parser->values.items);
 }
 
+/*
+ * A merge by pprof keeps only one of equal comments, so its account lacks each file that had the
+ * same counts as another. Their samples are still there, and are counted back in.
+ */
+static void account_complete(struct profile *profile)
+{
+	struct account *account = &profile->account;
+	bool has_counts = profile->sample_types.count && profile_find_type(profile, "samples") == 0;
+
+	if (!account->has_samples || !has_counts || profile->base_account.has_samples)
+		return;
+
+	int64_t count = profile_sample_count(profile);
+	uint64_t missing = count > 0 ? count - MIN(account->written, (uint64_t)count) : 0;
+
+	account_add(account, &(struct account){ .taken = missing, .written = missing });
+}
+
 int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 {
 	scoped(parser_deinit) struct parser parser = {
@@ -413,6 +432,7 @@ int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 	}
 	if (parser.error)
 		return parser.error;
+	account_complete(parser.profile);
 	profile_fix_bounds(&parser.profile);
 	*ret = take(parser.profile);
 	return 0;

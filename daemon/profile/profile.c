@@ -119,9 +119,23 @@ uint32_t profile_add_location_like(struct profile *profile, const struct profile
 			 header->line_count * sizeof(*lines));
 }
 
+/*
+ * If a name equals its system name and looks like C++, pprof shortens it by cutting out all that is
+ * within <> and (). Python's "<module>" and a JIT's "<anonymous>" would vanish.
+ */
+string_id profile_system_name(const struct profile *profile, string_id name)
+{
+	const char *text = profile_string(profile, name);
+	bool would_be_shortened = strchr(text, '<') ||
+				  (strchr(text, '(') && (strchr(text, '[') || strstr(text, "::")));
+
+	return would_be_shortened ? 0 : name;
+}
+
 uint32_t profile_add_marker(struct profile *profile, string_id name)
 {
-	struct profile_function function = { .name = name, .system_name = name };
+	struct profile_function function = { name,
+					     .system_name = profile_system_name(profile, name) };
 	struct profile_line line = { .function = profile_add_function(profile, function) };
 
 	return profile_add_location(profile, PROFILE_NO_MAPPING, 0, &line, 1);

@@ -130,6 +130,12 @@ uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_
 			      const struct profile_line *lines, size_t line_count);
 uint32_t profile_add_location_like(struct profile *profile, const struct profile_location *header,
 				   const struct profile_line *lines);
+/*
+ * Returns the system name for a function whose @name is not demangled from a symbol. That is @name
+ * itself, or 0 if pprof would mistake it for C++.
+ */
+string_id profile_system_name(const struct profile *profile, string_id name);
+
 /* Adds a location that has only a name, such as "[truncated: no-rule]" or a folded frame. */
 uint32_t profile_add_marker(struct profile *profile, string_id name);
 uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,

@@ -18,7 +18,7 @@ uint32_t interpreted_location_add(struct profile *profile, const struct frame *f
 	string_id name = profile_add_string(profile, function->name);
 	string_id file = profile_add_string(profile, function->file);
 	const struct profile_function named = { .name = name,
-						.system_name = name,
+						.system_name = profile_system_name(profile, name),
 						.file = file,
 						.start_line = function->start_line,
 						.defined_in = file };

@@ -3,16 +3,6 @@
 #include "daemon/symbols/demangle.h"
 #include "daemon/symbols/elf_symbols.h"
 
-/*
- * If a name equals its system name and looks like C++, pprof shortens it by cutting out all that is
- * within <> and (). A JIT's "<anonymous>" would vanish, so such a name gets no system name.
- */
-static bool pprof_would_shorten(const char *name)
-{
-	return strchr(name, '<') ||
-	       (strchr(name, '(') && (strchr(name, '[') || strstr(name, "::")));
-}
-
 struct function_name *function_names_add(struct profile *profile, struct dwarf_worker *worker,
 					 struct symbol_files *files, const struct intern *raw_names)
 {
@@ -43,8 +33,8 @@ struct function_name *function_names_add(struct profile *profile, struct dwarf_w
 			next += strlen(readable) + 1;
 		if (readable && *readable)
 			names[i].name = profile_add_string(profile, readable);
-		else if (pprof_would_shorten(raw))
-			names[i].system_name = 0;
+		else
+			names[i].system_name = profile_system_name(profile, names[i].name);
 	}
 	return names;
 }

@@ -66,6 +66,8 @@ static void copies_list(struct function_copies *copies)
 			copy->sides |= sides ? sides[id] : ON_NEWER_SIDE;
 			copy->is_out_of_line |= i + 1 == location->line_count;
 			copy->last_line = MAX(copy->last_line, line->line);
+			copy->has_line_before_start |=
+				line->line && line->line < function->start_line;
 		}
 	}
 }
@@ -121,26 +123,26 @@ static void file_describe(struct finder *finder, struct function_copy *copy, con
 {
 	const struct profile_function *function = profile_function(finder->profile, copy->function);
 	uint32_t mapping = copy->mapping;
-	bool is_global = function->defined_in && mapping != PROFILE_NO_MAPPING &&
-			 function->defined_in == profile_mapping(finder->profile, mapping)->path;
+	bool is_global = copy->defined_in && mapping != PROFILE_NO_MAPPING &&
+			 copy->defined_in == profile_mapping(finder->profile, mapping)->path;
 	bool is_gcc = text_starts_with(suffix, ".lto_priv.");
 
 	/*
 	 * Code without a line inherits the file of the code before it, so that file is no evidence.
 	 */
 	if (function->file && !is_global &&
-	    (function->defined_in || function->start_line || copy->last_line)) {
-		copy->file = path_add(finder, function->defined_in ?: function->file);
+	    (copy->defined_in || function->start_line || copy->last_line)) {
+		copy->file = path_add(finder, copy->defined_in ?: function->file);
 		/* Where DWARF has lines but no function, `defined_in` is from the symbol table. */
 		copy->file_kind =
-			function->defined_in && function->defined_in != function->file &&
+			copy->defined_in && copy->defined_in != function->file &&
 					!function->start_line &&
 					!strchr(function_copies_text(finder->copies, copy->file),
 						'/')
 				? FILE_UNIT
 				: FILE_SOURCE;
 		copy->first_line = function->start_line;
-		if (function->defined_in && function->defined_in != function->file)
+		if (copy->defined_in && copy->defined_in != function->file)
 			copy->last_line = 0;
 	} else if (is_gcc || text_starts_with(suffix, ".llvm.")) {
 		const char *number = strchr(suffix + 1, '.') + 1;
@@ -148,9 +150,9 @@ static void file_describe(struct finder *finder, struct function_copy *copy, con
 		copy->file_kind = is_gcc ? FILE_GCC_NUMBER : FILE_LLVM_NUMBER;
 		copy->file = function_copies_add_text(finder->copies, suffix + 1,
 						      strchrnul(number, '.') - suffix - 1);
-	} else if (function->defined_in) {
+	} else if (copy->defined_in) {
 		copy->file_kind = is_global ? FILE_NONE : FILE_UNIT;
-		copy->file = is_global ? 0 : path_add(finder, function->defined_in);
+		copy->file = is_global ? 0 : path_add(finder, copy->defined_in);
 	}
 	copy->last_line = MAX(copy->last_line, copy->first_line);
 }
@@ -195,7 +197,9 @@ static void copy_describe(struct finder *finder, struct function_copy *copy)
 	size_t length = clone_origin_length(symbol);
 
 	copy->program = module->program;
-	copy->has_known_build = module->has_build_id || function->defined_in;
+	/* pprof drops `defined_in`, but a language's function has all its lines in one file. */
+	copy->defined_in = module->is_language ? function->file : function->defined_in;
+	copy->has_known_build = module->has_build_id || copy->defined_in;
 	/* The two sides of a difference may be two builds at one path. */
 	copy->build = module->build << 2 | (module->has_build_id ? 0 : copy->sides);
 	/* A language's names are not symbols: Encoder.default is no clone, and _start no stub. */

@@ -37,13 +37,15 @@ struct function_copy {
 	uint32_t build;
 	enum file_kind file_kind;
 	text_id file;
+	string_id defined_in;		/* as in struct profile_function */
 	uint32_t first_line, last_line; /* in `file`; the last is the last that was sampled */
 	/* The sides of a difference on which the copy has samples, and on which its program has. */
 	uint8_t sides, program_sides;
 	bool is_clone, is_out_of_line, has_cxx_symbol;
-	bool is_placeholder;	/* a name such as [unknown], which is one row wherever it is */
-	bool has_unique_symbol; /* its language allows only one such function in a program */
-	bool has_known_build;	/* `build` cannot stand for several builds at one path */
+	bool has_line_before_start; /* that line is in another file than the function itself */
+	bool is_placeholder;	    /* a name such as [unknown], which is one row wherever it is */
+	bool has_unique_symbol;	    /* its language allows only one such function in a program */
+	bool has_known_build;	    /* `build` cannot stand for several builds at one path */
 };
 
 struct function_copies {

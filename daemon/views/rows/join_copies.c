@@ -11,26 +11,31 @@ static const char *extension(const struct function_copies *copies, text_id path)
 
 /*
  * In a profile without `defined_in`, a function that has lines in several files, as a parser from
- * bison has, seems to be defined in each of them. Such copies start at the same line, but their
- * files have different extensions. They all get the file of the first.
+ * bison has, seems to be defined in each of them. Such copies start at the same line, but so may
+ * the static functions of two similar files. They count as one function if the files' extensions
+ * differ, or if a line lies before that start. They all get the file of the first.
  */
 static void included_lines_join(struct function_copies *copies)
 {
 	scoped(intern_deinit) struct intern places = { 0 };
-	scoped_free text_id *first_files = new_array(text_id, copies->list.count);
+	scoped_free ARRAY(const struct function_copy *) firsts = { 0 };
 
 	array_for_each(copy, &copies->list) {
-		if (!copy->first_line ||
-		    profile_function(copies->profile, copy->function)->defined_in)
+		if (!copy->first_line || copy->defined_in)
 			continue;
 
 		uint32_t key[] = { copy->name, copy->build, copy->first_line };
 		uint32_t place = intern_add(&places, key, sizeof(key));
 
-		first_files[place] = first_files[place] ?: copy->file;
-		if (strcmp(extension(copies, copy->file), extension(copies, first_files[place])) !=
-		    0) {
-			copy->file = first_files[place];
+		if (place == firsts.count)
+			array_append(&firsts, copy);
+
+		const struct function_copy *first = firsts.items[place];
+
+		if (copy->file != first->file &&
+		    (copy->has_line_before_start || first->has_line_before_start ||
+		     strcmp(extension(copies, copy->file), extension(copies, first->file)) != 0)) {
+			copy->file = first->file;
 			copy->last_line = copy->first_line;
 		}
 	}
