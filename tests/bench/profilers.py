@@ -35,8 +35,15 @@ class Unspool:
     def steps(self, command, rate):
         return [[self.program, "record", "-F", rate, *self.flags, "--", *command]]
 
+    def attach(self, pid, rate):
+        return [self.program, "record", "-F", rate, *self.flags, "-p", pid]
+
     def stacks(self, folder):
         return Profile(folder / "profile.pb.gz").stacks.tally(lambda stack: tuple(stack.names))
+
+
+class UnspoolWithRuntimes(Unspool):
+    native_only = []
 
 
 class Released(Unspool):
