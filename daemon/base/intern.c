@@ -7,13 +7,13 @@
 #include <xxhash.h>
 
 /*
- * The table uses open addressing, and is at most half full. A bucket repeats its entry's offset, so
- * that in a large table the CPU waits for the entry and the key at once, and not in turn.
+ * The table uses open addressing, and is at most two thirds full. A bucket repeats its entry, which
+ * saves one of the three cache misses of a lookup in a large table.
  */
 struct intern_bucket {
 	uint32_t hash;
 	uint32_t id_plus_one;
-	uint32_t offset;
+	struct intern_entry entry;
 };
 
 /* The seed is random, because users choose the keys and must not be able to predict collisions. */
@@ -61,8 +61,8 @@ static inline struct intern_bucket *bucket_find(const struct intern *table, cons
 	for (; table->buckets[at].id_plus_one; at = (at + 1) & mask) {
 		const struct intern_bucket *bucket = &table->buckets[at];
 
-		if (bucket->hash == hash && intern_size(table, bucket->id_plus_one - 1) == size &&
-		    !memcmp(table->words.items + bucket->offset, key, size))
+		if (bucket->hash == hash && bucket->entry.size == size &&
+		    !memcmp(table->words.items + bucket->entry.offset, key, size))
 			break;
 	}
 	return &table->buckets[at];
@@ -72,22 +72,21 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
 	/* The items of an empty array are NULL, which memcpy() and memcmp() must not be given. */
 	key = key ?: "";
-	if (2 * intern_count(table) >= table->bucket_count)
+	if (3 * intern_count(table) >= 2 * table->bucket_count)
 		buckets_grow(table);
 
 	uint32_t hash = XXH3_64bits_withSeed(key, size, seed);
 	struct intern_bucket *bucket = bucket_find(table, key, size, hash);
 
 	if (!bucket->id_plus_one) {
-		size_t offset = table->words.count;
+		const struct intern_entry entry = { table->words.count, size };
 
-		/* Every caller's limits are far below these, which count as running out of memory.
-		 */
-		if (offset > UINT32_MAX || size > UINT32_MAX)
+		/* An entry cannot describe more. Every caller's own limits are far lower. */
+		if (table->words.count > UINT32_MAX || size > UINT32_MAX)
 			allocated(NULL);
-		array_append(&table->entries, (struct intern_entry){ offset, size });
+		array_append(&table->entries, entry);
 		memcpy(array_extend(&table->words, (size + 7) / 8), key, size);
-		*bucket = (struct intern_bucket){ hash, intern_count(table), offset };
+		*bucket = (struct intern_bucket){ hash, intern_count(table), entry };
 	}
 	return bucket->id_plus_one - 1;
 }
