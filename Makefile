@@ -26,6 +26,9 @@ WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
 SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION=\"$(VERSION)\" -iquote . \
 	-isystem $(GENERATED) $(WARNINGS)
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+# On x86, gcc clears and copies a struct with a string instruction, whose start-up takes longer than
+# libc takes for the whole. Several structs are filled for each sample.
+TUNING := $(if $(and $(filter x86_64,$(ARCH)),$(findstring gcc,$(CC))),-mstringop-strategy=libcall)
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -O2 -g -iquote . -Werror -Wall \
 	-DARCH_HEADER=\"bpf/arch/$(ARCH).h\"
@@ -60,7 +63,7 @@ $(BUILD)/unspool: $(OBJECTS)
 
 $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED_FILES)
 	@mkdir -p $(@D)
-	$(COMPILE) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -o $@ $<
+	$(COMPILE) $(SOURCE_FLAGS) $(HARDENING) $(TUNING) $(CPPFLAGS) $(CFLAGS) -MD -MP -o $@ $<
 
 $(BUILD)/checked/%.o: %.c Makefile | $(GENERATED_FILES)
 	@mkdir -p $(@D)
