@@ -23,7 +23,7 @@ struct method_layout {
 		int32_t size, length, tags, holder;
 	} pool;
 	struct {
-		int32_t name, pool, methods;
+		int32_t name, pool, methods, trace_id;
 	} klass;
 	struct {
 		int32_t length, body, references;
@@ -34,6 +34,8 @@ struct method_layout {
 
 struct java_method {
 	uint64_t bytecode; /* the address of the first bytecode */
+	/* This tells a class from the next one at its address, if the JVM was built with JFR. */
+	uint64_t class_id;
 	uint32_t bytecode_size, first_line;
 	bool is_native; /* it has no bytecode */
 	char name[JAVA_NAME_SIZE];
