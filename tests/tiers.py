@@ -16,6 +16,8 @@ TIERS = ["quick", "host", "guests", "kernels", "runtimes"]
 # which groups of packages.txt each tier installs.
 RULES = [
     ("*/test_python*.py", "*conda-*", "runtimes"),
+    ("live/test_jitdump.py", "*conda-*", "runtimes"),
+    ("vm/test_jitdump*.py", "*", "runtimes"),
 
     ("vm/test_kernel_patches.py", "*", "kernels"),
     ("vm/*", "*patched*", "kernels"),

@@ -6,8 +6,10 @@
 enum frame_kind {
 	FRAME_NATIVE, /* user code, from a file or generated; the only kind that unwind() makes */
 	FRAME_KERNEL,
-	FRAME_INTERPRETED,   /* `owner` is a function in a script, and `address` a line */
-	FRAME_TRUNCATED,     /* marks missing callers; `address` holds the reason */
+	FRAME_INTERPRETED, /* `owner` is a function in a script, and `address` a line */
+	FRAME_JIT,	   /* `owner` is a function in a jitdump, and `address` an offset in it */
+	FRAME_JIT_PENDING, /* generated code whose function is not known yet; `owner` is a period */
+	FRAME_TRUNCATED,   /* marks missing callers; `address` holds the reason */
 	FRAME_NO_USER_STACK, /* marks a task that is exiting or in the middle of an exec */
 };
 

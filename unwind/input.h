@@ -31,6 +31,14 @@ struct runtime_hook {
 	struct runtime_state state;
 };
 
+/* What a JIT has published about the code that was at one address when the sample was taken. */
+struct published_code {
+	uint64_t version; /* differs from that of any other code at the address */
+	/* Memory may hold other code by now, so `bytes` must be used, even if it is empty. */
+	bool may_be_replaced;
+	struct span bytes;
+};
+
 struct unwind_input {
 	/* NULL for an unsupported architecture; then only the pc is used. */
 	const struct arch *arch;
@@ -59,6 +67,9 @@ struct unwind_input {
 	bool (*is_code)(void *context, uint64_t address);
 	/* Optional. Reads code that is in no file. */
 	bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
+	/* Optional. These tell what a JIT has published: about such code, and in its tables. */
+	struct published_code (*published_code)(void *context, uint64_t address);
+	bool (*generated_row)(void *context, uint64_t address, struct row *row);
 	/*
 	 * Optional. Called after each step that may have been slow; false ends the walk. Each step
 	 * is bounded, but a stack can have 100,000 of the slowest kind. A walk that never calls it

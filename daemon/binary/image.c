@@ -10,6 +10,7 @@
 #include "daemon/binary/debug_file.h"
 #include "daemon/binary/elf_module.h"
 #include "daemon/binary/jit_file.h"
+#include "daemon/binary/jitdump/jitdump.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/user_file.h"
 
@@ -85,6 +86,7 @@ void image_unref(struct image *image)
 	elf_file_close(image->elf);
 	elf_file_close(image->debug);
 	jit_file_free(image->jit);
+	jitdump_free(image->dump);
 	fd_drop(&image->root);
 	fd_drop(&image->fd);
 	free(image->interpreter);

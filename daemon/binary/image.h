@@ -51,7 +51,9 @@ struct image {
 	struct interpreter *interpreter;
 	bool is_recognised;
 
-	struct jit_file *jit; /* of an anonymous image; may be NULL */
+	/* The perf map and the jitdump of an anonymous image. Either may be NULL. */
+	struct jit_file *jit;
+	struct jitdump *dump;
 	/* This is set if a kernel image is one function of a module or of a BPF program. */
 	struct kernel_function *kernel_function;
 };

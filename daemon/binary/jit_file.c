@@ -263,6 +263,11 @@ size_t jit_file_size_at(const struct jit_file *file, uint64_t time)
 	return size;
 }
 
+uint64_t jit_file_started(const struct jit_file *file)
+{
+	return file->started;
+}
+
 uid_t jit_file_user(const struct jit_file *file)
 {
 	return file->client.user;

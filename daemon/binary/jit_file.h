@@ -31,5 +31,8 @@ int jit_file_current(struct jit_file *file);
 /* Returns how much of the map is known to have been written before @time, in CLOCK_REALTIME. */
 size_t jit_file_size_at(const struct jit_file *file, uint64_t time);
 
+/* Returns when the process started, in CLOCK_REALTIME, or 0 if that is unknown. */
+uint64_t jit_file_started(const struct jit_file *file);
+
 uid_t jit_file_user(const struct jit_file *file);
 const char *jit_file_path(const struct jit_file *file);

@@ -6,9 +6,10 @@
 #include "daemon/base/memory.h"
 
 /* The first line of the file is "monotonic SECONDS NANOSECONDS". See time_namespaces(7). */
-static uint64_t namespace_offset_read(void)
+uint64_t task_clock_offset(pid_t tid)
 {
-	scoped(file_drop) FILE *file = fopen("/proc/self/timens_offsets", "re");
+	scoped_free char *path = tid ? string_format("/proc/%d/timens_offsets", tid) : NULL;
+	scoped(file_drop) FILE *file = fopen(path ?: "/proc/self/timens_offsets", "re");
 	char line[80], *at;
 
 	if (!file || !fgets(line, sizeof(line), file))
@@ -25,6 +26,6 @@ uint64_t event_clock_now(void)
 	static bool offset_known;
 
 	if (!take_replacing(offset_known, true))
-		offset = namespace_offset_read();
+		offset = task_clock_offset(0);
 	return monotonic_now() - offset;
 }

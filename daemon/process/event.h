@@ -36,3 +36,6 @@ struct process_event {
 
 /* The clock of events and samples: CLOCK_MONOTONIC as it is outside any time namespace. */
 uint64_t event_clock_now(void);
+
+/* How far CLOCK_MONOTONIC is ahead of that clock for task @tid, or for unspool if @tid is 0. */
+uint64_t task_clock_offset(pid_t tid);

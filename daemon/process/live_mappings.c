@@ -7,6 +7,7 @@
 #include "daemon/base/text.h"
 #include "daemon/binary/jit_file.h"
 #include "daemon/os/procfs.h"
+#include "daemon/process/live_jitdump.h"
 #include "daemon/process/task_memory.h"
 
 /* The pause after a search of /proc that did not find the address. */
@@ -55,6 +56,7 @@ static void mapping_add(void *context, const struct process_event *reported)
 	event.parent = process->parent;
 	event.user = process->user;
 
+	bool is_jitdump = is_jitdump_mapping(&event);
 	struct mapping mapping = {
 		.start = event.start,
 		.end = event.end,
@@ -63,13 +65,15 @@ static void mapping_add(void *context, const struct process_event *reported)
 		.file = event.file,
 		.generation = event.generation,
 		.time = event.time,
-		.image = images->pins_lazily ? image_store_defer(images, &event)
-					     : image_store_get(images, &event),
+		.image = images->pins_lazily || is_jitdump ? image_store_defer(images, &event)
+							   : image_store_get(images, &event),
 	};
 
 	process->live_tid = event.tid;
-	if (!images->pins_lazily && may_hold_generated_code(&event, mapping.image))
+	if (is_jitdump || (!images->pins_lazily && may_hold_generated_code(&event, mapping.image)))
 		live_generated_code(process);
+	if (is_jitdump)
+		live_jitdump_open(process, &event);
 	/* The kernel maps the main program before its libraries, and at a lower address. */
 	if (mapping.image && event.file.inode && take_replacing(process->awaits_program, false))
 		mapping.image->executed = true;

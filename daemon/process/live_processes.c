@@ -4,6 +4,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/os/procfs.h"
+#include "daemon/process/live_jitdump.h"
 #include "daemon/process/live_mappings.h"
 #include "daemon/process/task_memory.h"
 
@@ -77,7 +78,8 @@ bool live_process_refresh(struct live_processes *live, struct process *process, 
 	if (process->runs_generated_code) {
 		uint64_t start = monotonic_now();
 
-		live_generated_code(process);
+		if (live_generated_code(process)->dump)
+			live_jitdump_refresh(&live->table, process, time);
 		charge_since(process, start);
 	}
 	return !is_stale(live, process) && is_known_at(process, time);

@@ -1,6 +1,7 @@
 #include "daemon/process/view.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/binary/jitdump/jitdump.h"
 
 #define LONG_WALK_TIME (10 * MILLISECOND)
 #define MAX_WALK_CPU_TIME (SECOND / 2)
@@ -128,6 +129,27 @@ bool process_read_code(void *context, uint64_t address, void *bytes, size_t size
 
 	return backend->read_code &&
 	       backend->read_code(view->process, view->tid, address, bytes, size);
+}
+
+struct published_code process_published_code(void *context, uint64_t address)
+{
+	const struct process_view *view = context;
+
+	if (!view->anonymous || !view->anonymous->dump)
+		return (struct published_code){ 0 };
+	return jitdump_code(view->anonymous->dump, address, view->time);
+}
+
+bool process_generated_row(void *context, uint64_t address, struct row *row)
+{
+	const struct process_view *view = context;
+
+	if (!view->anonymous || !view->anonymous->dump)
+		return false;
+
+	struct jit_position position = jitdump_find(view->anonymous->dump, address, view->time);
+
+	return position.function && jit_function_row(position.function, position.offset, row);
 }
 
 /*

@@ -18,6 +18,7 @@ struct process_view {
 	struct process_attachment *runtime;
 	uint64_t generation; /* of the process, when the view was taken */
 	pid_t tid;
+	uint64_t time; /* of the sample; set it before the walk */
 
 	/* The last interpreter that a lookup has found, and the bias of its file. */
 	struct interpreter *interpreter;
@@ -42,4 +43,6 @@ void process_view_release(struct process_view *view);
 bool process_find_region(void *view, uint64_t address, struct code_region *region);
 bool process_is_code(void *view, uint64_t address);
 bool process_read_code(void *view, uint64_t address, void *bytes, size_t size);
+struct published_code process_published_code(void *view, uint64_t address);
+bool process_generated_row(void *view, uint64_t address, struct row *row);
 bool process_has_time(void *view);

@@ -1,6 +1,7 @@
 #include "daemon/record/frame_locations.h"
 
 #include "daemon/record/interpreted_locations.h"
+#include "daemon/record/jit_frames.h"
 #include "daemon/symbols/kernel_symbols.h"
 #include "daemon/symbols/link_address.h"
 #include "daemon/symbols/placeholder.h"
@@ -117,14 +118,18 @@ static void user_frames_add(struct unnamed *unnamed, const struct frame_group *g
 }
 
 void frame_locations_add_with(struct symbolizer *symbolizer, struct profile *profile,
-			      const struct frame *frames, size_t count, uint32_t *locations)
+			      const struct frame *given, size_t count, uint32_t *locations)
 {
+	scoped_free struct frame *frames = new_array(struct frame, count);
 	scoped_free ARRAY(struct numbered_frame) sorted = { 0 };
 	scoped_free ARRAY(struct frame_group) groups = { 0 };
 	struct unnamed unnamed = { .profile = profile_new(), .locations = locations };
 
+	for (size_t i = 0; i < count; i++)
+		frames[i] = given[i];
+	jit_frames_resolve(profile, frames, count);
 	for (size_t i = 0; i < count; i++) {
-		if (frames[i].kind != FRAME_INTERPRETED)
+		if (frames[i].kind != FRAME_INTERPRETED && frames[i].kind != FRAME_JIT)
 			array_append(&sorted, (struct numbered_frame){ frames[i].owner,
 								       frames[i].address, i });
 	}
@@ -148,10 +153,13 @@ void frame_locations_add_with(struct symbolizer *symbolizer, struct profile *pro
 		new_array(uint32_t, intern_count(&unnamed.profile->locations));
 
 	symbolize_locations(symbolizer, profile, unnamed.profile, unnamed.images.items, named);
-	for (size_t i = 0; i < count; i++)
-		locations[i] = frames[i].kind == FRAME_INTERPRETED
-				       ? interpreted_location_add(profile, &frames[i])
-				       : named[locations[i]];
+	for (size_t i = 0; i < count; i++) {
+		if (frames[i].kind == FRAME_INTERPRETED)
+			locations[i] = interpreted_location_add(profile, &frames[i]);
+		else if (frames[i].kind != FRAME_JIT)
+			locations[i] = named[locations[i]];
+	}
+	jit_locations_add(profile, frames, count, symbolizer_options(symbolizer), locations);
 	array_for_each(group, &groups) {
 		if (group->image)
 			interpreter_comment_add(profile, group->image);

@@ -16,4 +16,4 @@ void frame_locations_add(struct profile *profile, const struct frame *frames, si
 
 /* The same for a caller who names frames many times, and keeps a symbolizer between the calls. */
 void frame_locations_add_with(struct symbolizer *symbolizer, struct profile *profile,
-			      const struct frame *frames, size_t count, uint32_t *locations);
+			      const struct frame *given, size_t count, uint32_t *locations);

@@ -5,23 +5,40 @@
 
 #include "daemon/base/intern.h"
 #include "daemon/binary/image.h"
+#include "daemon/binary/jitdump/jitdump.h"
 #include "daemon/runtimes/function.h"
 #include "unwind/frame.h"
 
 static inline void frame_ref(const struct frame *frame)
 {
-	if (frame->kind == FRAME_INTERPRETED)
+	if (frame->kind == FRAME_INTERPRETED) {
 		runtime_function_ref(frame->owner);
-	else if (frame->owner)
+	} else if (frame->kind == FRAME_JIT) {
+		jit_function_ref(frame->owner);
+	} else if (frame->kind == FRAME_JIT_PENDING) {
+		struct jit_period *period = frame->owner;
+
+		period->users++;
+		image_ref(period->image);
+	} else if (frame->owner) {
 		image_ref(frame->owner);
+	}
 }
 
 static inline void frame_unref(const struct frame *frame)
 {
-	if (frame->kind == FRAME_INTERPRETED)
+	if (frame->kind == FRAME_INTERPRETED) {
 		runtime_function_unref(frame->owner);
-	else
+	} else if (frame->kind == FRAME_JIT) {
+		jit_function_unref(frame->owner);
+	} else if (frame->kind == FRAME_JIT_PENDING) {
+		struct jit_period *period = frame->owner;
+
+		period->users--;
+		image_unref(period->image);
+	} else {
 		image_unref(frame->owner);
+	}
 }
 
 static inline uint32_t frame_table_add(struct intern *frames, const struct frame *frame)

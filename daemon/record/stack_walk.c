@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "daemon/record/jit_frames.h"
+
 /* A stack has a marker for cut kernel frames, and one at its root. */
 #define MAX_MARKERS 2
 #define CACHE_LINE_SIZE 64
@@ -63,6 +65,8 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 		.find_region = process_find_region,
 		.is_code = process_is_code,
 		.read_code = process_read_code,
+		.published_code = process_published_code,
+		.generated_row = process_generated_row,
 		.has_time = process_has_time,
 		.context = view,
 	};
@@ -124,10 +128,13 @@ struct walked_stack stack_walk(struct stack_walker *walker, const struct sample 
 	if (stack.status == UNWIND_OK) {
 		size_t first = stack.depth, user_depth = 0;
 
+		view->time = sample->time;
 		stack.status =
 			user_frames_unwind(walker, sample->user, view, frames + first, &user_depth);
 		stack.depth += user_depth;
 		frames = interpreter_join(walker, sample->user, view, first, &stack);
+		if (view->anonymous && view->anonymous->dump)
+			jit_frames_identify(view->anonymous, sample->time, frames, stack.depth);
 	}
 
 	if (stack.status != UNWIND_COMPLETE)

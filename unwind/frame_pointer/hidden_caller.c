@@ -91,12 +91,23 @@ static struct span code_read(const struct generated_frame *frame, uint64_t pc, s
 	return (struct span){ 0 };
 }
 
+static struct published_code published_code_find(const struct generated_frame *frame, uint64_t pc,
+						 bool interrupted)
+{
+	const struct unwind_input *input = frame->input;
+
+	if (!input->published_code)
+		return (struct published_code){ 0 };
+	return input->published_code(input->context, lookup_address(input->arch, pc, interrupted));
+}
+
 /* Returns the cache's entry for the code at @pc, which may be new. */
 static struct generated_exit *exit_lookup(const struct generated_frame *frame, uint64_t pc,
 					  bool interrupted, const struct span *sampled_code)
 {
 	/* The origin of the stack is random, so it tells the programs of one process apart. */
-	uint64_t owner = (uintptr_t)frame->region->owner ^ frame->input->process_origin;
+	uint64_t owner = (uintptr_t)frame->region->owner ^ frame->input->process_origin ^
+			 published_code_find(frame, pc, interrupted).version << 1;
 
 	/* The sampled bytes tell this code from any that a JIT had at the address before. */
 	for (struct cursor c = cursor_at(sampled_code, 0); cursor_left(&c) >= sizeof(owner);)
@@ -109,9 +120,12 @@ static void exit_analyse(const struct generated_frame *frame, bool interrupted,
 {
 	/* Most functions are small, so the first try reads little. */
 	const size_t sizes[] = { MIN_PAGE_SIZE, GENERATED_CODE_SIZE };
+	struct published_code published = published_code_find(frame, epilogue->pc, interrupted);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		struct span code = code_read(frame, epilogue->pc, sizes[i]);
+		struct span code = published.may_be_replaced
+					   ? published.bytes
+					   : code_read(frame, epilogue->pc, sizes[i]);
 		struct span now = span_from(&code, sampled_code->address);
 
 		/* The process has ended, or has changed this code since the sample. */

@@ -26,6 +26,31 @@ enum unwind_status step_without_frame_pointer(struct walk *walk)
 	return step_by_frame_record(walk, walk->arch, &row);
 }
 
+/*
+ * JITs write their tables by hand, and less exactly than compilers do. So the return address is
+ * checked, as it is for a row that has been inferred.
+ */
+static bool table_row_find(const struct walk *walk, struct row *row)
+{
+	const struct unwind_input *input = walk->input;
+	uint64_t pc = walk->registers.value[SLOT_PC] & walk->code_address_mask;
+
+	if (!input->generated_row || walk_policy(walk)->method == UNWIND_FRAME_POINTERS ||
+	    !input->generated_row(input->context, lookup_address(walk->arch, pc, walk->interrupted),
+				  row))
+		return false;
+	row->inferred = true;
+
+	/* An epilogue has popped the frame pointer if the table has it below the stack pointer. */
+	struct rule *fp = &row->rules[walk->arch->fp];
+
+	if (walk->interrupted && row->cfa.kind == RULE_IS_REGISTER &&
+	    row->cfa.slot == walk->arch->sp && fp->kind == RULE_AT_CFA &&
+	    (int64_t)row->cfa.offset + fp->offset < 0)
+		*fp = (struct rule){ .kind = RULE_SAME };
+	return true;
+}
+
 enum unwind_status step_from_generated_code(struct walk *walk)
 {
 	const struct unwind_policy *policy = walk_policy(walk);
@@ -47,11 +72,15 @@ enum unwind_status step_from_generated_code(struct walk *walk)
 	struct row row;
 
 	walk->last_generated = walk->count;
-	if (policy->method == UNWIND_TABLES || !frame.arch)
-		return UNWIND_NO_INFO;
-	if (frame.sampled_code.size &&
-	    generated_frameless_row(frame.arch, &frame.sampled_code, &row))
+
+	bool reads_code = policy->method != UNWIND_TABLES && frame.arch;
+
+	if ((reads_code && frame.sampled_code.size &&
+	     generated_frameless_row(frame.arch, &frame.sampled_code, &row)) ||
+	    table_row_find(walk, &row))
 		return general_step(walk, &row);
+	if (!reads_code)
+		return UNWIND_NO_INFO;
 	if (frame.sampled_code.size && frame_edge_row(frame.arch, &frame.sampled_code, pc, &row))
 		return step_by_frame_record(walk, frame.arch, &row);
 

@@ -6,6 +6,7 @@
 #include "daemon/base/text.h"
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/cli/record/hottest.h"
+#include "daemon/cli/record/jit_advice.h"
 #include "daemon/record/interpreted_locations.h"
 #include "daemon/runtimes/python/join.h"
 
@@ -148,6 +149,7 @@ void summary_print(const struct window *window, const struct pipeline *pipeline,
 	truncations_print(totals);
 	losses_print(&counts);
 	interpreters_print(profile);
+	jit_advice_print(profile);
 	registers_print(pipeline);
 	if (!totals->samples)
 		return;
