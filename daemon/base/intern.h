@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "daemon/base/memory.h"
 
@@ -31,6 +32,12 @@ void intern_deinit(struct intern *table);
  * Returns the id of @key, which is copied if it is new. A new id equals the count before the call.
  */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
+
+/* The key includes the NUL, so that intern_key() returns a string. */
+static inline uint32_t intern_add_string(struct intern *table, const char *text)
+{
+	return intern_add(table, text, strlen(text) + 1);
+}
 
 /* Tells whether @key is in the table, and sets @id only if it is. */
 bool intern_find(const struct intern *table, const void *key, size_t size, uint32_t *id);

@@ -33,8 +33,7 @@ static uint32_t name_add(struct lines *lines, const char *name)
 		*--end = '\0';
 	if (start[0] == '#' && (start[1] == ' ' || !start[1]))
 		start[0] = '_';
-	return *start ? intern_add(&lines->names, start, end - start + 1)
-		      : intern_add(&lines->names, "_", sizeof("_"));
+	return intern_add_string(&lines->names, *start ? start : "_");
 }
 
 static void lines_fill(struct lines *lines, struct named_stacks *stacks, size_t type)

@@ -440,7 +440,7 @@ int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 
 int pprof_read(int fd, struct profile **ret)
 {
-	scoped_free byte_array content = { 0 };
+	scoped_free struct bytes content = { 0 };
 	int r = input_file_read(fd, &content);
 
 	return r < 0 ? r : pprof_parse(content.items, content.count, ret);

@@ -20,7 +20,7 @@
 struct writer {
 	const struct profile *profile;
 	gzFile file;
-	ARRAY(uint8_t) pending;
+	struct bytes pending;
 	ARRAY(const char *) account_lines; /* comments whose strings follow the profile's own */
 };
 
@@ -192,9 +192,8 @@ static void string_put(struct writer *writer, string_id id)
 	size_t own = intern_count(&writer->profile->strings);
 	const char *text = id < own ? profile_string(writer->profile, id)
 				    : writer->account_lines.items[id - own];
-	size_t size = strlen(text);
 
-	memcpy(array_extend(&writer->pending, size), text, size);
+	bytes_append(&writer->pending, text, strlen(text));
 }
 
 static void pending_flush(struct writer *writer)

@@ -39,7 +39,7 @@ static int other_formats_refuse(const uint8_t *bytes, size_t size)
 }
 
 /* PowerShell's ">" saves text as UTF-16, with a byte-order mark. */
-static int utf16_parse(const byte_array *content, struct profile **ret)
+static int utf16_parse(const struct bytes *content, struct profile **ret)
 {
 	size_t in_left = content->count, size = in_left / 2 * 3, out_left = size;
 	scoped_free char *text = new_array(char, size);
@@ -60,7 +60,7 @@ static int utf16_parse(const byte_array *content, struct profile **ret)
  * has the length 0. A file that is cut off before its strings still starts with a nested message,
  * whose first tag is 0x08.
  */
-static bool is_binary(const byte_array *content)
+static bool is_binary(const struct bytes *content)
 {
 	return content->count && (memchr(content->items, 0x08, MIN(content->count, HEAD_SIZE)) ||
 				  memchr(content->items, 0, content->count));
@@ -68,7 +68,7 @@ static bool is_binary(const byte_array *content)
 
 int profile_read(int fd, struct profile **ret)
 {
-	scoped_free byte_array content = { 0 };
+	scoped_free struct bytes content = { 0 };
 	uint8_t head[HEAD_SIZE];
 	/* This comes first, since a perf.data file is often too large to be read. */
 	ssize_t peeked = pread(fd, head, sizeof(head), 0);

@@ -11,7 +11,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "daemon/base/memory.h"
+#include "daemon/base/bytes.h"
 
 /* A child finds its end of the socket at this descriptor. */
 #define CHANNEL_FD 3
@@ -32,18 +32,6 @@ enum message_kind {
 	MESSAGE_SERVICE,      /* between the daemon's processes: see daemon/service/protocol.h */
 	MESSAGE_IO_REQUEST,   /* see daemon/os/io_helper.h */
 };
-
-/* A growing array of bytes. It starts as zeros, and scoped_free frees it. */
-struct bytes {
-	uint8_t *items;
-	size_t count, capacity;
-};
-
-static inline void bytes_append(struct bytes *bytes, const void *data, size_t size)
-{
-	if (size)
-		memcpy(array_extend(bytes, size), data, size);
-}
 
 /*
  * Executes this program again as `unspool COMMAND`, with the other end of `*socket` as CHANNEL_FD.

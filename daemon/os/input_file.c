@@ -24,7 +24,7 @@ static int too_large(const char *verb)
 			 INPUT_MAX_MIB);
 }
 
-static int bytes_read(int fd, byte_array *bytes)
+static int bytes_read(int fd, struct bytes *bytes)
 {
 	struct stat status;
 
@@ -50,7 +50,7 @@ static bool is_gzip(const uint8_t *bytes, size_t size)
  * Returns the inflated size. @plain gets the whole content only if that is at most @room bytes.
  * gzread() would not do here, since it cannot go over the data from a pipe a second time.
  */
-static ssize_t gunzip(const byte_array *packed, size_t room, byte_array *plain)
+static ssize_t gunzip(const struct bytes *packed, size_t room, struct bytes *plain)
 {
 	scoped(inflateEnd)
 		z_stream stream = { .next_in = packed->items, .avail_in = packed->count };
@@ -83,14 +83,14 @@ static ssize_t gunzip(const byte_array *packed, size_t room, byte_array *plain)
 	}
 }
 
-int input_file_read(int fd, byte_array *content)
+int input_file_read(int fd, struct bytes *content)
 {
 	int r = bytes_read(fd, content);
 
 	if (r < 0 || !is_gzip(content->items, content->count))
 		return r;
 
-	scoped_free byte_array packed = take_replacing(*content, (byte_array){ 0 });
+	scoped_free struct bytes packed = take_replacing(*content, (struct bytes){ 0 });
 	ssize_t size = gunzip(&packed, MAX_UNMEASURED_SIZE, content);
 
 	if (size > MAX_UNMEASURED_SIZE)

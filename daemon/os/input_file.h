@@ -3,13 +3,10 @@
 
 #include <stdint.h>
 
-#include "daemon/base/memory.h"
+#include "daemon/base/bytes.h"
 
 /* The limit on the size of a file, and on the size that it inflates to. */
 #define INPUT_MAX_MIB 512
-
-/* Starts as zeros, and scoped_free frees it. */
-typedef ARRAY(uint8_t) byte_array;
 
 /* Returns when the file was last written, in nanoseconds since 1970, or 0 for a pipe. */
 uint64_t file_written(int fd);
@@ -17,4 +14,4 @@ uint64_t file_written(int fd);
 /*
  * Fills the empty @content, and leaves @fd open. The message of an error does not name the file.
  */
-int input_file_read(int fd, byte_array *content);
+int input_file_read(int fd, struct bytes *content);

@@ -59,9 +59,8 @@ struct pairing {
 
 static uint32_t file_name_add(struct pairing *pairing, string_id path)
 {
-	const char *name = basename(profile_string(pairing->profile, path));
-
-	return intern_add(&pairing->file_names, name, strlen(name) + 1);
+	return intern_add_string(&pairing->file_names,
+				 basename(profile_string(pairing->profile, path)));
 }
 
 /* A text that is too long for a path is skipped, which bounds the time for each location. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/base/bytes.h"
 #include "daemon/base/text.h"
 
 #define BASE_PREFIX "base: "
@@ -35,7 +36,7 @@ void profile_free(struct profile *profile)
 }
 
 /*
- * Tells whether @text is ASCII and has no NUL. It tests eight bytes at a time, because a profile
+ * Tells whether @text is ASCII. It tests eight bytes at a time, because a profile
  * may hold many long C++ names.
  */
 static bool is_ascii(const char *text, size_t size)
@@ -49,7 +50,7 @@ static bool is_ascii(const char *text, size_t size)
 	}
 	for (; i < size; i++)
 		bits |= (uint8_t)text[i];
-	return !(bits & UINT64_C(0x8080808080808080)) && (!size || !memchr(text, '\0', size));
+	return !(bits & UINT64_C(0x8080808080808080));
 }
 
 string_id profile_add_string(struct profile *profile, const char *text)
@@ -58,25 +59,21 @@ string_id profile_add_string(struct profile *profile, const char *text)
 
 	scoped_free char *valid = is_ascii(text, strlen(text)) ? NULL : text_valid_utf8(text);
 
-	return intern_add(&profile->strings, valid ?: text, strlen(valid ?: text) + 1);
+	return intern_add_string(&profile->strings, valid ?: text);
 }
 
 string_id profile_add_text(struct profile *profile, const char *text, size_t size)
 {
-	scoped_free ARRAY(char) copy = { 0 };
+	scoped_free struct bytes copy = { 0 };
 
-	if (is_ascii(text, size)) {
-		memcpy(array_extend(&copy, size + 1), text, size);
-		copy.items[size] = '\0';
-		return intern_add(&profile->strings, copy.items, copy.count);
+	for (const char *nul; size && (nul = memchr(text, '\0', size)); text = nul + 1) {
+		bytes_append(&copy, text, nul - text);
+		bytes_append(&copy, "\\x00", strlen("\\x00"));
+		size -= nul + 1 - text;
 	}
-	for (size_t i = 0; i < size; i++) {
-		size_t length = text[i] ? 1 : strlen("\\x00");
-
-		memcpy(array_extend(&copy, length), text[i] ? &text[i] : "\\x00", length);
-	}
+	bytes_append(&copy, text, size);
 	array_append(&copy, '\0');
-	return profile_add_string(profile, copy.items);
+	return profile_add_string(profile, (const char *)copy.items);
 }
 
 uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping)
@@ -94,14 +91,9 @@ static uint32_t parts_add(struct profile *profile, struct intern *table, const v
 			  size_t header_size, const void *items, size_t items_size)
 {
 	profile->scratch.count = 0;
-
-	char *key = (char *)array_extend(&profile->scratch,
-					 (header_size + items_size) / sizeof(uint32_t));
-
-	memcpy(key, header, header_size);
-	if (items_size)
-		memcpy(key + header_size, items, items_size);
-	return intern_add(table, key, header_size + items_size);
+	bytes_append(&profile->scratch, header, header_size);
+	bytes_append(&profile->scratch, items, items_size);
+	return intern_add(table, profile->scratch.items, profile->scratch.count);
 }
 
 uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
@@ -144,8 +136,7 @@ uint32_t profile_add_marker(struct profile *profile, string_id name)
 uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,
 			       size_t count)
 {
-	return intern_add(&profile->label_sets, count ? (const void *)labels : "",
-			  count * sizeof(*labels));
+	return intern_add(&profile->label_sets, labels, count * sizeof(*labels));
 }
 
 void profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,

@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 
+#include "daemon/base/bytes.h"
 #include "daemon/base/intern.h"
 #include "daemon/profile/account.h"
 
@@ -95,7 +96,7 @@ struct profile {
 
 	struct intern strings, mappings, functions, locations, label_sets, samples;
 	ARRAY(int64_t) values; /* for each sample, one of each type */
-	ARRAY(uint32_t) scratch;
+	struct bytes scratch;
 
 	/* merge.c builds this index, to find the mapping of a file whatever its load address. */
 	struct {

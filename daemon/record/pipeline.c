@@ -23,7 +23,7 @@ struct pipeline {
 	struct vector_queue vector_queue;
 	struct vector_counts vector_counts;
 	bool register_labels;
-	struct label_buffer labels;
+	struct bytes labels;
 };
 
 static void windows_add(struct pipeline *pipeline, unsigned int worker, const struct sample *sample,
@@ -36,18 +36,16 @@ static void windows_add(struct pipeline *pipeline, unsigned int worker, const st
 /* The labels of @sample, followed by one for each register that has a value. */
 static struct span labels_with_registers(struct pipeline *pipeline, const struct sample *sample)
 {
-	struct label_buffer *labels = &pipeline->labels;
+	struct bytes *labels = &pipeline->labels;
 	char text[REGISTER_TEXT_SIZE];
 
 	labels->count = 0;
-	if (sample->labels.size)
-		memcpy(array_extend(labels, sample->labels.size), sample->labels.data,
-		       sample->labels.size);
+	bytes_append(labels, sample->labels.data, sample->labels.size);
 	array_for_each(wanted, pipeline->source->registers) {
 		if (snapshot_text(sample->interrupted, wanted, text))
 			label_pack(labels, (struct sample_label){ wanted->name, .text = text });
 	}
-	return label_buffer_span(labels);
+	return bytes_span(labels);
 }
 
 static void deliver_with_registers(void *context, const struct sample *sample,

@@ -1,16 +1,10 @@
 #include "daemon/sources/labels.h"
 
-static void bytes_append(struct label_buffer *buffer, const void *bytes, size_t size)
+void label_pack(struct bytes *buffer, struct sample_label label)
 {
-	memcpy(array_extend(buffer, size), bytes, size);
-}
-
-void label_pack(struct label_buffer *buffer, struct sample_label label)
-{
-	const char *strings[] = { label.key, label.text ?: "", label.unit ?: "" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-		bytes_append(buffer, strings[i], strlen(strings[i]) + 1);
+	bytes_append_string(buffer, label.key);
+	bytes_append_string(buffer, label.text ?: "");
+	bytes_append_string(buffer, label.unit ?: "");
 	bytes_append(buffer, &label.number, sizeof(label.number));
 }
 

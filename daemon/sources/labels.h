@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/base/memory.h"
+#include "daemon/binary/bytes_span.h"
 #include "unwind/cursor.h"
 
 /* A label has a text, or else a number and perhaps a unit. What it lacks is NULL. */
@@ -14,18 +15,7 @@ struct sample_label {
 	const char *unit;
 };
 
-/* Starts as zeros. Set `count` to 0 to reuse it, and free `items` at the end. */
-struct label_buffer {
-	char *items;
-	size_t count, capacity;
-};
-
-void label_pack(struct label_buffer *buffer, struct sample_label label);
+void label_pack(struct bytes *buffer, struct sample_label label);
 
 /* Takes the first label off @packed, into which it then points. False if there is none left. */
 bool label_unpack(struct span *packed, struct sample_label *label);
-
-static inline struct span label_buffer_span(const struct label_buffer *buffer)
-{
-	return (struct span){ .data = (const uint8_t *)buffer->items, .size = buffer->count };
-}

@@ -146,7 +146,7 @@ int dwarf_package_extract(struct dwarf_package *package, uint64_t id)
 							.sh_type = SHT_PROGBITS,
 							.sh_offset = offset,
 							.sh_size = part.size };
-		bytes_append(&names, parts[i].name, strlen(parts[i].name) + 1);
+		bytes_append_string(&names, parts[i].name);
 		offset += part.size;
 		if (part.size && !write_all(fd, part.data, part.size))
 			return -1;

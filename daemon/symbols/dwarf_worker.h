@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "daemon/symbols/bytes_span.h"
+#include "daemon/binary/bytes_span.h"
 #include "daemon/symbols/symbol_files.h"
 
 /* A program that asks questions must call dwarf_worker_main() when this is its first argument. */

@@ -61,7 +61,7 @@ static void names_convert(const struct bytes *names, char *(*convert)(const char
 		const char *name = (const char *)names->items + at;
 		scoped_free char *readable = convert(name);
 
-		bytes_append(answer, readable ?: "", strlen(readable ?: "") + 1);
+		bytes_append_string(answer, readable ?: "");
 		at += strlen(name) + 1;
 	}
 }

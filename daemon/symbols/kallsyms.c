@@ -49,10 +49,10 @@ static const char *line_add(struct kallsyms *kallsyms, char *line)
 		scoped_free char *text =
 			string_format("%s%s%s", name, module ? " " : "", module ?: "");
 
-		symbol.name = intern_add(&kallsyms->names, text, strlen(text) + 1);
+		symbol.name = intern_add_string(&kallsyms->names, text);
 	}
 	if (module)
-		symbol.module = 1 + intern_add(&kallsyms->module_names, module, strlen(module) + 1);
+		symbol.module = 1 + intern_add_string(&kallsyms->module_names, module);
 	array_append(&kallsyms->symbols, symbol);
 	return name;
 }

@@ -54,11 +54,6 @@ static char *fallback_name(const struct symbol_files *files, uint64_t address)
 	return file_placeholder_name(files, address);
 }
 
-static uint32_t name_add(struct drafts *drafts, const char *name)
-{
-	return intern_add(&drafts->names, name, strlen(name) + 1);
-}
-
 /*
  * Adds a function to the address at @index. @raw becomes its system name. Its name is made from
  * @shown, without the suffix of a compiler's clone.
@@ -78,9 +73,10 @@ static void draft_add(struct drafts *drafts, size_t index, const char *raw, cons
 	if (is_from_runtime)
 		draft.function.defined_in =
 			profile_add_string(drafts->profile, drafts->files->path);
-	draft.raw_name = name_add(drafts, raw);
-	draft.shown_name =
-		origin || shown != raw ? name_add(drafts, origin ?: shown) : draft.raw_name;
+	draft.raw_name = intern_add_string(&drafts->names, raw);
+	draft.shown_name = origin || shown != raw
+				   ? intern_add_string(&drafts->names, origin ?: shown)
+				   : draft.raw_name;
 	array_append(&drafts->list, draft);
 }
 

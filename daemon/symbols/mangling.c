@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "daemon/os/channel.h"
+#include "daemon/base/bytes.h"
 
 #define MAX_DEPTH 512
 /* This limits all output, including the parts that are dropped again. */

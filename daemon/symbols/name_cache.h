@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "daemon/symbols/bytes_span.h"
+#include "daemon/binary/bytes_span.h"
 
 struct name_cache;
 

@@ -50,7 +50,7 @@ static void question_write(const uint64_t *addresses, const struct symbol_match 
 
 		if (is_shared && strcmp((const char *)names.items + last_name, symbol->name) != 0) {
 			last_name = names.count;
-			bytes_append(&names, symbol->name, strlen(symbol->name) + 1);
+			bytes_append_string(&names, symbol->name);
 		}
 
 		struct source_query query = { addresses[i], symbol->start, symbol->size,

@@ -91,8 +91,8 @@ bool symbol_files_cache_key(const struct symbol_files *files, const char *subjec
 			return false;
 		file_identity_append(&identity, &status);
 	}
-	bytes_append(&identity, image->elf->build_id, strlen(image->elf->build_id) + 1);
-	bytes_append(&identity, files->path, strlen(files->path) + 1);
+	bytes_append_string(&identity, image->elf->build_id);
+	bytes_append_string(&identity, files->path);
 	bytes_append(&identity, subject, strlen(subject));
 	*key = name_cache_key(files->options->cache, bytes_span(&identity));
 	return true;

@@ -64,12 +64,11 @@ static void match_store(struct name_cache *cache, struct name_cache_key key,
 	struct cached_symbol symbol = { match->start, match->size, match->obscurity,
 					match->is_shared };
 	scoped_free char *unit = elf_string(&match->unit, 0, PATH_MAX);
-	const char *strings[] = { match->name ?: "", unit ?: "" };
 	scoped_free struct bytes value = { 0 };
 
 	bytes_append(&value, &symbol, sizeof(symbol));
-	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-		bytes_append(&value, strings[i], strlen(strings[i]) + 1);
+	bytes_append_string(&value, match->name ?: "");
+	bytes_append_string(&value, unit ?: "");
 	name_cache_add(cache, key, range.first, range.last, bytes_span(&value));
 }
 

@@ -94,7 +94,7 @@ static struct group *unnamed_join(struct alignment *alignment, struct member *me
 
 	string_id path = location_mapping(profile, location).path;
 	scoped_free char *module = allocated(strndup(name, offset - name));
-	uint32_t id = intern_add(&alignment->module_names, module, strlen(module) + 1);
+	uint32_t id = intern_add_string(&alignment->module_names, module);
 
 	member->position = strtoull(offset + 1, NULL, 16);
 	return group_join(alignment, member, (struct group){ .name = id }, path);

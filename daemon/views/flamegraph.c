@@ -57,16 +57,13 @@ enum {
 	STACK_TRAILER = 2
 };
 
-static uint32_t text_add(struct flamegraph *graph, const char *text)
-{
-	return intern_add(&graph->texts, text, strlen(text) + 1);
-}
-
 static uint32_t string_add(struct flamegraph *graph, string_id id)
 {
 	uint32_t *text = &graph->text_of_string[id];
 
-	return *text = *text ?: text_add(graph, profile_string(graph->profile, id));
+	return *text = *text
+			       ?: intern_add_string(&graph->texts,
+						    profile_string(graph->profile, id));
 }
 
 /* Returns the group of each label set. The caller frees the array. */
@@ -87,8 +84,8 @@ static uint32_t *groups_add(struct flamegraph *graph)
 			if (label && label->text)
 				group.texts[i] = string_add(graph, label->text);
 			else if (label)
-				group.texts[i] =
-					text_add(graph, profile_label_text(profile, label, number));
+				group.texts[i] = intern_add_string(
+					&graph->texts, profile_label_text(profile, label, number));
 		}
 		groups[set] = intern_add(&graph->groups, &group, sizeof(group));
 	}
@@ -350,7 +347,7 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 	};
 	const char *end_of_body = strstr(flamegraph_markup, "</body>");
 
-	text_add(&graph, "");
+	intern_add_string(&graph.texts, "");
 
 	int r = stacks_add(&graph);
 

@@ -31,11 +31,6 @@ static uint32_t name_flags(const char *name)
 	       (text_ends_with(name, "_[i]") ? FRAME_INLINED : 0);
 }
 
-static uint32_t name_add(struct named_stacks *stacks, const char *name)
-{
-	return intern_add(&stacks->names, name, strlen(name) + 1);
-}
-
 static uint32_t address_name_add(struct named_stacks *stacks,
 				 const struct profile_location *location)
 {
@@ -51,7 +46,7 @@ static uint32_t address_name_add(struct named_stacks *stacks,
 		"%s+0x%" PRIx64, *file ? file : "[unknown]",
 		location->address - (*file ? mapping.start - mapping.file_offset : 0));
 
-	return name_add(stacks, name);
+	return intern_add_string(&stacks->names, name);
 }
 
 struct function_names {

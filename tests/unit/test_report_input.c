@@ -18,11 +18,11 @@ enum {
 
 static const char text[] = "main;a;b 3\nmain;[truncated: x];b_[k] 9223372036854775807\n 1\nb -4\n";
 
-static byte_array pprof_make(void)
+static struct bytes pprof_make(void)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
 	scoped_fd fd = memfd_create("profile", 0);
-	byte_array bytes = { 0 };
+	struct bytes bytes = { 0 };
 
 	assert_int_equal(folded_parse(text, strlen(text), &profile), 0);
 
@@ -97,7 +97,7 @@ static void damage_all_over(const void *original, size_t size)
 
 static void damaged_pprof(UNUSED_STATE)
 {
-	scoped_free byte_array bytes = pprof_make();
+	scoped_free struct bytes bytes = pprof_make();
 
 	damage_all_over(bytes.items, bytes.count);
 }

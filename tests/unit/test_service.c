@@ -189,7 +189,7 @@ static void a_gzip_file_is_refused_wherever_it_is_cut(UNUSED_STATE)
 	off_t size = lseek(file, 0, SEEK_END);
 
 	for (off_t cut = 0; cut < 200; cut++) {
-		scoped_free byte_array content = { 0 };
+		scoped_free struct bytes content = { 0 };
 
 		assert_int_equal(ftruncate(file, size - cut) | lseek(file, 0, SEEK_SET), 0);
 		assert_int_equal(input_file_read(file, &content), cut ? -EBADMSG : 0);

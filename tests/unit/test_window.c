@@ -78,7 +78,7 @@ static double file_bytes_per_window_byte(size_t depth, bool stacks_differ)
 
 	scoped(profile_drop) struct profile *profile = profile_of(&window);
 	scoped_fd file = memfd_create("profile", 0);
-	scoped_free byte_array content = { 0 };
+	scoped_free struct bytes content = { 0 };
 
 	assert_int_equal(intern_count(&profile->samples), side * side);
 	assert_int_equal(pprof_write(profile, file), 0);
@@ -135,7 +135,7 @@ static void a_marker_differs_from_code_at_the_same_position(UNUSED_STATE)
 static void packed_labels_reach_the_profile(UNUSED_STATE)
 {
 	scoped(window_deinit) struct window window;
-	scoped_free struct label_buffer labels = { 0 };
+	scoped_free struct bytes labels = { 0 };
 
 	label_pack(&labels, (struct sample_label){ "operation", .text = "load" });
 	label_pack(&labels, (struct sample_label){ "length", .number = -512, .unit = "bits" });
@@ -143,7 +143,7 @@ static void packed_labels_reach_the_profile(UNUSED_STATE)
 	window_add(&window, 0,
 		   &(struct sample){ &source, .task = { .tid = -1 },
 				     .values = (const int64_t[]){ 3, 30 },
-				     .labels = label_buffer_span(&labels) },
+				     .labels = bytes_span(&labels) },
 		   &(struct walked_stack){ &(struct frame){ 0 }, 1, .status = UNWIND_COMPLETE });
 
 	scoped(profile_drop) struct profile *profile = profile_of(&window);

@@ -159,8 +159,7 @@ static bool frames_hold_register(const struct profile *profile)
 		scoped_free char *key = end ? allocated(strndup(name + 1, end - name - 1)) : NULL;
 		size_t known = intern_count(&checked);
 
-		if (key && intern_add(&checked, key, strlen(key) + 1) == known &&
-		    register_name_exists(key))
+		if (key && intern_add_string(&checked, key) == known && register_name_exists(key))
 			return true;
 	}
 	return false;

@@ -178,12 +178,12 @@ static const char *operation_name(unsigned int class, const struct spe_operation
 	}
 }
 
-static void text_label_pack(struct label_buffer *labels, const char *key, const char *text)
+static void text_label_pack(struct bytes *labels, const char *key, const char *text)
 {
 	label_pack(labels, (struct sample_label){ key, .text = text });
 }
 
-static void operation_labels_pack(struct label_buffer *labels, unsigned int class,
+static void operation_labels_pack(struct bytes *labels, unsigned int class,
 				  const struct spe_operation *operation)
 {
 	text_label_pack(labels, "operation", operation_name(class, operation));
@@ -195,7 +195,7 @@ static void operation_labels_pack(struct label_buffer *labels, unsigned int clas
 		text_label_pack(labels, "gather_scatter", operation->store ? "scatter" : "gather");
 }
 
-static void uncertainty_label_pack(struct label_buffer *labels, const struct cached_record *entry)
+static void uncertainty_label_pack(struct bytes *labels, const struct cached_record *entry)
 {
 	const char *reason = entry->is_unverified ? BECAUSE_OF_BINARY : NULL;
 
@@ -267,7 +267,7 @@ static void entry_yield(void *context, const struct cached_record *entry)
 		.source = &spe->source,
 		.task = spe->last.task,
 		.values = values,
-		.labels = label_buffer_span(&labels->buffer),
+		.labels = bytes_span(&labels->buffer),
 		.frames = &frame,
 		.frame_count = 1,
 	};

@@ -54,7 +54,7 @@ struct batched_record {
 struct packed_labels {
 	uint32_t key;
 	bool is_sve;
-	struct label_buffer buffer; /* empty if this entry is unused */
+	struct bytes buffer; /* empty if this entry is unused */
 };
 
 struct spe_source {

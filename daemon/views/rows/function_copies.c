@@ -38,7 +38,7 @@ text_id function_copies_add_text(struct function_copies *copies, const char *tex
 	/* The text is copied first, since it may be in the table, which moves when it grows. */
 	scoped_free char *cut = allocated(strndup(text, length));
 
-	return intern_add(&copies->texts, cut, strlen(cut) + 1);
+	return intern_add_string(&copies->texts, cut);
 }
 
 text_id function_copies_add_string(struct function_copies *copies, const char *text)

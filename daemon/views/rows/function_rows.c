@@ -141,7 +141,7 @@ static void row_add(struct rows *rows, struct group group, struct qualifiers by)
 	scoped_free char *qualified = is_plain ? NULL : qualified_name(rows, name, by);
 	const char *text = qualified ?: text_of(rows, name);
 	size_t known = intern_count(rows->names);
-	uint32_t id = intern_add(rows->names, text, strlen(text) + 1);
+	uint32_t id = intern_add_string(rows->names, text);
 
 	/*
 	 * Two rows of one name must have different texts, so the second is numbered. A row of
@@ -152,7 +152,7 @@ static void row_add(struct rows *rows, struct group group, struct qualifiers by)
 		scoped_free char *numbered =
 			string_format("%s #%zu", text, known - rows->first_of_name + 1);
 
-		id = intern_add(rows->names, numbered, strlen(numbered) + 1);
+		id = intern_add_string(rows->names, numbered);
 	}
 	array_for_each(member, &group)
 		rows->name_of_copy[member->copy->id] = id;

@@ -1,7 +1,7 @@
 /* Lets a bounded cursor read a growing buffer, such as a message from the DWARF worker. */
 #pragma once
 
-#include "daemon/os/channel.h"
+#include "daemon/base/bytes.h"
 #include "unwind/cursor.h"
 
 static inline struct span bytes_span(const struct bytes *bytes)
