@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/text.h"
 
-#define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
 
 #define CENTURY (36500 * DAY)
@@ -55,7 +55,7 @@ struct quantity {
 /* Reads a quantity, and advances `*text` past it and the blanks around it. */
 static bool quantity_take(const char **text, struct quantity *quantity)
 {
-	const char *at = *text + strspn(*text, BLANKS);
+	const char *at = *text + strspn(*text, WHITE_SPACE);
 	size_t digits = strspn(at, DIGITS);
 
 	errno = 0;
@@ -66,10 +66,10 @@ static bool quantity_take(const char **text, struct quantity *quantity)
 		quantity->fraction += (*at++ - '0') / place;
 		place *= 10;
 	}
-	quantity->unit = at + strspn(at, BLANKS);
-	quantity->unit_length = strcspn(quantity->unit, BLANKS DIGITS ".,");
+	quantity->unit = at + strspn(at, WHITE_SPACE);
+	quantity->unit_length = strcspn(quantity->unit, WHITE_SPACE DIGITS ".,");
 	at = quantity->unit + quantity->unit_length;
-	*text = at + strspn(at, BLANKS);
+	*text = at + strspn(at, WHITE_SPACE);
 	return digits && !errno;
 }
 

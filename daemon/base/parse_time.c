@@ -7,8 +7,8 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 
-#define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
 #define MAX_SECONDS (INT64_MAX / SECOND)
 /*
@@ -88,9 +88,9 @@ static bool epoch_parse(const char *text, uint64_t *time)
 /* Returns the duration in "2h", "-2h", "now-2h", "2h ago" or "an hour ago". The caller frees it. */
 static char *age_extract(const char *text)
 {
-	if (word_take(&text, "now") && text[strspn(text, BLANKS)] != '-')
+	if (word_take(&text, "now") && text[strspn(text, WHITE_SPACE)] != '-')
 		return allocated(strdup(""));
-	text += strspn(text, BLANKS);
+	text += strspn(text, WHITE_SPACE);
 	word_take(&text, "-");
 
 	bool is_one = word_take(&text, "a ") || word_take(&text, "an ");
@@ -107,7 +107,7 @@ static bool age_parse(const char *text, uint64_t now, uint64_t *time)
 	scoped_free char *duration = age_extract(text);
 	uint64_t age;
 
-	if (!duration[strspn(duration, BLANKS DIGITS ".")] || !parse_duration(duration, &age))
+	if (!duration[strspn(duration, WHITE_SPACE DIGITS ".")] || !parse_duration(duration, &age))
 		return false;
 	*time = now - MIN(age, now);
 	return true;
@@ -234,20 +234,10 @@ static bool calendar_parse(const char *text, uint64_t now, struct time_point *po
 			      : point->has_time && point_move_before(point, now);
 }
 
-static char *trimmed(const char *text)
-{
-	text += strspn(text, BLANKS);
-
-	size_t length = strlen(text);
-
-	while (length && strchr(BLANKS, text[length - 1]))
-		length--;
-	return allocated(strndup(text, length));
-}
-
 static bool point_parse(const char *typed, uint64_t now, struct time_point *point)
 {
-	scoped_free char *text = trimmed(typed);
+	scoped_free char *copy = allocated(strdup(typed));
+	const char *text = text_trim(copy);
 
 	*point = (struct time_point){ .time = now };
 	if (!strcasecmp(text, "now"))

@@ -2,7 +2,7 @@
  * Tests on strings, and escaping. Names and paths are arbitrary bytes that a user chose, so they
  * must be escaped before they reach a terminal or a file. No function here depends on the locale.
  *
- * The functions that return `char *` return a new string, which the caller frees.
+ * A function that takes `const char *` and returns `char *` makes a string, which the caller frees.
  */
 #pragma once
 
@@ -27,6 +27,22 @@ static inline bool text_ends_with(const char *text, const char *suffix)
 static inline const char *text_after(const char *text, const char *prefix)
 {
 	return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+#define WHITE_SPACE " \t\n\v\f\r"
+
+/* Cuts the white space off the end of @text, and returns what follows the white space at its start.
+ */
+static inline char *text_trim(char *text)
+{
+	for (size_t end = strlen(text); end && strchr(WHITE_SPACE, text[end - 1]);)
+		text[--end] = '\0';
+	return text + strspn(text, WHITE_SPACE);
+}
+
+static inline char *text_after_byte_order_mark(char *text)
+{
+	return (char *)text_after(text, u8"\uFEFF") ?: text;
 }
 
 /* Appends an item to the allocated `*list`, after @separator unless the list is still NULL. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "daemon/cli/options.h"
+#include "daemon/base/options.h"
 
 enum operands {
 	OPERANDS_NONE,
@@ -19,7 +19,6 @@ struct command {
 	const char *usage, *description, *epilogue;
 
 	const struct option_spec *options;
-	void (*add_options)(struct option_list *list); /* for rows that come from another table */
 	enum operands operands;
 
 	/*
@@ -39,15 +38,4 @@ static inline const char *command_word(const struct command *command)
 	const char *space = strrchr(command->name, ' ');
 
 	return space ? space + 1 : command->name;
-}
-
-/* The result is for scoped_free. It lacks --help and --version, which every command has. */
-static inline struct option_list command_options(const struct command *command)
-{
-	struct option_list list = { 0 };
-
-	option_list_add(&list, command->options, 0);
-	if (command->add_options)
-		command->add_options(&list);
-	return list;
 }

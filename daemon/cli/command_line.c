@@ -108,7 +108,7 @@ static int option_apply(const struct option_list *list, int code, void *options)
 
 int command_parse(const struct command *command, int argc, char **argv, void *options)
 {
-	scoped_free struct option_list list = command_options(command);
+	scoped_free struct option_list list = option_list_make(command->options);
 	scoped(getopt_tables_deinit) struct getopt_tables tables = { 0 };
 	int r = 0;
 

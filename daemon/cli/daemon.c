@@ -21,49 +21,24 @@ struct daemon_options {
 
 #define OPTIONS_TYPE struct daemon_options
 
+/* The value is only stored. config_load() checks it, and applies it again at every reload. */
+static int setting_store(const struct option_use *use)
+{
+	struct daemon_options *options = use->field;
+	const char *value = use->spec->value_name ? use->value : use->is_negated ? "no" : "yes";
+
+	array_append(&options->source.flags, (struct flag){ setting_find(use->spec->name), value });
+	return 0;
+}
+
 static const struct option_spec option_table[] = {
 	{ .heading = "Configuration" },
 	{ "config", 0, "FILE", "read the settings from FILE", DEFAULT_CONFIG_PATH,
 	  SETS_TEXT(source.path) },
 	{ "check", 0, NULL, "check the settings, and exit", SETS_TRUE(check) },
+	{ .include = settings, .parse = setting_store },
 	{ 0 },
 };
-
-/* The value is only stored. config_load() checks it, and applies it again at every reload. */
-static int setting_store(const struct option_use *use)
-{
-	struct daemon_options *options = use->field;
-	struct flag flag = { settings, use->value };
-
-	while (strcmp(flag.setting->name, use->spec->name) != 0)
-		flag.setting++;
-	if (!flag.setting->value_name)
-		flag.value = use->is_negated ? "no" : "yes";
-	array_append(&options->source.flags, flag);
-	return 0;
-}
-
-/* Every setting is an option too. */
-static void setting_options_add(struct option_list *list)
-{
-	for (const struct setting *setting = settings; setting->name; setting++) {
-		/* --all has no opposite, because another target takes its place. */
-		bool is_all = setting->letter == 'a';
-		struct option_spec spec = {
-			.name = setting->name,
-			.letter = setting->letter,
-			.value_name = setting->value_name,
-			.help = setting->help,
-			.default_text = is_all ? "the default" : setting->initial,
-			.is_negatable = !setting->value_name && !is_all,
-			.parse = setting_store,
-		};
-
-		if (setting->heading)
-			array_append(list, (struct option_spec){ .heading = setting->heading });
-		array_append(list, spec);
-	}
-}
 
 struct daemon_state {
 	struct daemon_options options;
@@ -235,6 +210,5 @@ const struct command daemon_command = {
 	.epilogue =
 		"Every option outside the section Configuration is also a key in the configuration file, as in `max-age = 30d` or `lines = yes`. Options override the file.",
 	.options = option_table,
-	.add_options = setting_options_add,
 	.run = daemon_main,
 };

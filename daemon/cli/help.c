@@ -56,7 +56,7 @@ static void option_print(const struct option_spec *spec)
 
 void help_print(const struct command *command)
 {
-	scoped_free struct option_list options = command_options(command);
+	scoped_free struct option_list options = option_list_make(command->options);
 	scoped_free char *usage = string_format("%s", command->usage);
 
 	for (char *rest = usage, *line; (line = strsep(&rest, "\n"));)
@@ -112,7 +112,7 @@ void help_print_json(const struct command *command)
 		[OPERANDS_FILES] = "files",
 		[OPERANDS_COMMAND] = "command",
 	};
-	scoped_free struct option_list options = command_options(command);
+	scoped_free struct option_list options = option_list_make(command->options);
 	size_t printed = 0;
 
 	putchar('{');

@@ -116,7 +116,8 @@ static int group_keys_parse(const struct option_use *use)
 {
 	struct report_options *options = use->field;
 
-	for (char *rest = use->value, *key; (key = strtok_r(rest, ", ", &rest));)
+	/* The keys are cut out of argv, which may be written to. */
+	for (char *rest = (char *)use->value, *key; (key = strtok_r(rest, ", ", &rest));)
 		array_append(&options->group_keys, key);
 	return 0;
 }

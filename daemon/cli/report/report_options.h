@@ -1,8 +1,8 @@
 /* The command line of `unspool report`. */
 #pragma once
 
+#include "daemon/base/options.h"
 #include "daemon/base/parse_time.h"
-#include "daemon/cli/options.h"
 #include "daemon/cli/output/output_format.h"
 #include "daemon/profile/filter.h"
 

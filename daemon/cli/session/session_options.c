@@ -57,9 +57,10 @@ const struct option_spec session_target_options[] = {
 
 const struct option_spec session_time_options[] = {
 	{ "duration", 'd', "TIME", "stop after this long (10, 500ms, 1h30m), and end COMMAND",
-	  SETS_DURATION(duration, 1), .accepted = "a time above 0, such as 10, 0.5 or 2min" },
-	{ "delay", 0, "TIME", "wait this long before the first sample", SETS_DURATION(delay, 0),
-	  .accepted = "a time such as 10, 0.5 or 2min" },
+	  SETS_DURATION(duration, 1, UINT64_MAX),
+	  .accepted = "a time above 0, such as 10, 0.5 or 2min" },
+	{ "delay", 0, "TIME", "wait this long before the first sample",
+	  SETS_DURATION(delay, 0, UINT64_MAX), .accepted = "a time such as 10, 0.5 or 2min" },
 	{ 0 },
 };
 

@@ -5,7 +5,6 @@
 #include "daemon/base/error.h"
 #include "daemon/base/text.h"
 #include "daemon/service/settings/table.h"
-#include "daemon/service/settings/trim.h"
 
 #define MAX_LINE_SIZE (2 * CONFIG_TEXT_SIZE)
 #define MAX_FILE_SIZE (1 << 20)
@@ -15,32 +14,26 @@ struct parser {
 	struct config *config;
 	int line_number, targets;
 	ARRAY(struct assignment {
-		const struct setting *setting;
+		const struct option_spec *setting;
 		int line_number;
 	})
 	assignments;
 };
 
 /* Letter case, "_" or a space for "-", and an option's leading dashes make no difference. */
-static const struct setting *setting_find(const char *key)
+static const struct option_spec *key_find(const char *key)
 {
 	scoped_free char *name = allocated(strdup(key + strspn(key, "-")));
 
 	for (char *at = name; (at = strpbrk(at, "_ "));)
 		*at = '-';
-	for (const struct setting *setting = settings; setting->name; setting++) {
-		if (!strcasecmp(name, setting->name))
-			return setting;
-	}
-	return NULL;
+	return setting_find(name);
 }
 
 static int unknown_key_refuse(const char *place, const char *key)
 {
-	scoped_free char *names = NULL;
+	scoped_free char *names = setting_names();
 
-	for (const struct setting *setting = settings; setting->name; setting++)
-		text_append(&names, ", ", "%s", setting->name);
 	return error_set(EINVAL, "%sthere is no setting \"%.64s\"; use one of %s", place, key,
 			 names);
 }
@@ -88,7 +81,7 @@ static char *value_unwrap(char *text)
 
 static int pair_apply(struct parser *parser, const char *place, const char *key, char *text)
 {
-	const struct setting *setting = setting_find(key);
+	const struct option_spec *setting = key_find(key);
 	const char *value = value_unwrap(text);
 
 	if (!setting)
@@ -125,7 +118,7 @@ static int line_parse(struct parser *parser, const char *path, char *line, size_
 		return error_set(EINVAL, "%stoo much text; keep lines under %d bytes", place,
 				 MAX_LINE_SIZE);
 	no_break_spaces_replace(line);
-	line = trimmed(line);
+	line = text_trim(line);
 
 	/* Sections are allowed, and mean nothing. */
 	const char *section_end = *line == '[' ? strchr(line, ']') : NULL;
@@ -139,7 +132,7 @@ static int line_parse(struct parser *parser, const char *path, char *line, size_
 			"%sthis is not a setting; write KEY = VALUE, or start a comment with #",
 			place);
 	*separator = '\0';
-	return pair_apply(parser, place, trimmed(line), trimmed(separator + 1));
+	return pair_apply(parser, place, text_trim(line), text_trim(separator + 1));
 }
 
 int config_file_read(struct config *config, const char *path, bool may_be_missing)
@@ -158,7 +151,7 @@ int config_file_read(struct config *config, const char *path, bool may_be_missin
 		return error_set(EFBIG, "%s has too much text; keep the file under 1 MB", path);
 
 	struct parser parser = { .config = config };
-	char *line = after_byte_order_mark(text);
+	char *line = text_after_byte_order_mark(text);
 	int r = 0;
 
 	while (r == 0 && line < text + size) {

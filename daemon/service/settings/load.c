@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "daemon/base/error.h"
+#include "daemon/base/text.h"
 #include "daemon/os/paths.h"
 #include "daemon/service/settings/file.h"
-#include "daemon/service/settings/trim.h"
 
 /* Reads the file that the setting @name points to, if any, and trims the white space around it. */
 static int content_read(const char *name, const char *path, char *content, size_t size)
@@ -28,7 +28,7 @@ static int content_read(const char *name, const char *path, char *content, size_
 	scoped_free char *copy = allocated(strndup(content, length));
 
 	/* This also pads the content with zeros, as struct config requires. */
-	stpncpy(content, trimmed(after_byte_order_mark(copy)), length);
+	stpncpy(content, text_trim(text_after_byte_order_mark(copy)), length);
 	if (!*content)
 		return error_set(EINVAL, "the %s %s is empty; fill it, or take the setting out",
 				 name, path);
@@ -111,10 +111,7 @@ int config_load(const struct config_source *source, struct config **result)
 	scoped_free struct config *config = new_object(struct config);
 	int targets = 0;
 
-	for (const struct setting *setting = settings; setting->name; setting++) {
-		if (setting->initial)
-			setting_apply(setting, setting->initial, "", &(int){ 0 }, config);
-	}
+	settings_apply_defaults(config);
 
 	int r = config_file_read(config, source->path ?: DEFAULT_CONFIG_PATH, !source->path);
 

@@ -8,7 +8,7 @@
 
 /* A setting that was given on the command line. */
 struct flag {
-	const struct setting *setting;
+	const struct option_spec *setting;
 	const char *value;
 };
 

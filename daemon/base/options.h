@@ -1,5 +1,5 @@
 /*
- * Tables of command-line options.
+ * Tables of options, for command lines and for the daemon's configuration file.
  *
  * An option is one row of its command's table. The parser, --help, the manual pages and the shells'
  * completion all read that row, so nothing else has to change when an option is added.
@@ -12,13 +12,13 @@
 
 #include "daemon/base/memory.h"
 
-/* One occurrence of an option on the command line. */
+/* One occurrence of an option. */
 struct option_use {
 	const struct option_spec *spec;
-	const char *flag; /* "-F" or "--frequency", whichever was typed */
-	char *value;	  /* NULL if the option takes none */
-	bool is_negated;  /* it was typed as --no-NAME */
-	void *field;	  /* where the result goes */
+	const char *flag;  /* starts a message: "-F", "--frequency" or "FILE:LINE: frequency" */
+	const char *value; /* NULL if the option takes none */
+	bool is_negated;   /* it was typed as --no-NAME */
+	void *field;	   /* where the result goes */
 };
 
 /* A row has a name, a heading or an include. A row with none of them ends the table. */
@@ -29,7 +29,7 @@ struct option_spec {
 	char letter;		/* 0 if there is no short form */
 	const char *value_name; /* NULL if there is no value, or if it has choices */
 	const char *help;
-	const char *default_text; /* only shown in the help; the command sets its own defaults */
+	const char *default_text; /* for the help; only the daemon's settings also parse it */
 
 	int (*parse)(const struct option_use *use);
 	size_t offset;	      /* of the field; left at 0, it gives @parse the whole structure */
@@ -44,8 +44,12 @@ struct option_spec {
 	const char *const *choices;
 	const char *(*choice_name)(size_t index);
 
-	const char *heading;		   /* starts a section of the help */
-	const struct option_spec *include; /* shared rows, whose offsets count from @offset */
+	const char *heading; /* starts a section of the help */
+	/*
+	 * Shared rows, whose offsets count from @offset. If the including row has a parser, that
+	 * one handles them all instead, and gets the including row's field.
+	 */
+	const struct option_spec *include;
 };
 
 /* clang-format off */
@@ -68,7 +72,8 @@ struct option_spec {
 	OPTION_FIELD(option_set_number, member, uint64_t), .min = (low), .max = (high)
 #define SETS_SIZE(member, low, high) \
 	OPTION_FIELD(option_set_size, member, uint64_t), .min = (low), .max = (high)
-#define SETS_DURATION(member, low) OPTION_FIELD(option_set_duration, member, uint64_t), .min = (low)
+#define SETS_DURATION(member, low, high) \
+	OPTION_FIELD(option_set_duration, member, uint64_t), .min = (low), .max = (high)
 
 /* The member is an enum whose constants are in the same order as the words. */
 #define SETS_CHOICE(member, ...) \
@@ -93,6 +98,9 @@ int option_set_duration(const struct option_use *use);
 int option_set_choice(const struct option_use *use);
 int option_append_text(const struct option_use *use);
 
+/* Fails with the message `FLAG cannot be "VALUE"; give ACCEPTED`. */
+int option_refuse(const struct option_use *use, const char *accepted);
+
 /* For a command's own parsers: returns 0 if the value @is_valid, and else the usual refusal. */
 int option_check(const struct option_use *use, bool is_valid);
 
@@ -108,5 +116,5 @@ struct option_list {
 	size_t count, capacity;
 };
 
-/* Appends the rows of @table, which may be NULL, and adds @offset to their offsets. */
-void option_list_add(struct option_list *list, const struct option_spec *table, size_t offset);
+/* @table may be NULL. The list lacks --help and --version, which every command has. */
+struct option_list option_list_make(const struct option_spec *table);

@@ -1,4 +1,4 @@
-#include "daemon/cli/options.h"
+#include "daemon/base/options.h"
 
 #include <string.h>
 
@@ -6,14 +6,14 @@
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
 
-static int value_refuse(const struct option_use *use, const char *accepted)
+int option_refuse(const struct option_use *use, const char *accepted)
 {
 	return error_set(EINVAL, "%s cannot be \"%s\"; give %s", use->flag, use->value, accepted);
 }
 
 int option_check(const struct option_use *use, bool is_valid)
 {
-	return is_valid ? 0 : value_refuse(use, use->spec->accepted);
+	return is_valid ? 0 : option_refuse(use, use->spec->accepted);
 }
 
 const char *option_choice(const struct option_spec *spec, size_t index)
@@ -33,7 +33,7 @@ int option_choose(const struct option_use *use)
 			return i;
 		text_add_alternative(&accepted, choice);
 	}
-	return value_refuse(use, accepted ?: "");
+	return option_refuse(use, accepted ?: "");
 }
 
 int option_set_true(const struct option_use *use)
@@ -70,9 +70,10 @@ int option_set_duration(const struct option_use *use)
 {
 	uint64_t *duration = use->field;
 
-	if (parse_duration(use->value, duration) && *duration >= use->spec->min)
+	if (parse_duration(use->value, duration) && *duration >= use->spec->min &&
+	    *duration <= use->spec->max)
 		return 0;
-	return value_refuse(use, duration_wanted(use->value, use->spec->accepted));
+	return option_refuse(use, duration_wanted(use->value, use->spec->accepted));
 }
 
 int option_set_choice(const struct option_use *use)
@@ -96,15 +97,25 @@ int option_append_text(const struct option_use *use)
 	return 0;
 }
 
-void option_list_add(struct option_list *list, const struct option_spec *table, size_t offset)
+static void rows_add(struct option_list *list, const struct option_spec *including)
 {
-	for (; table && (table->name || table->heading || table->include); table++) {
-		struct option_spec row = *table;
+	for (const struct option_spec *next = including->include;
+	     next && (next->name || next->heading || next->include); next++) {
+		struct option_spec row = *next;
 
-		row.offset += offset;
+		row.offset = including->offset + (including->parse ? 0 : row.offset);
+		row.parse = including->parse ?: row.parse;
 		if (row.include)
-			option_list_add(list, row.include, row.offset);
+			rows_add(list, &row);
 		else
 			array_append(list, row);
 	}
+}
+
+struct option_list option_list_make(const struct option_spec *table)
+{
+	struct option_list list = { 0 };
+
+	rows_add(&list, &(struct option_spec){ .include = table });
+	return list;
 }
