@@ -14,6 +14,16 @@ struct kernel_function {
 	char name[]; /* "function" in a BPF program, or "function [module]" */
 };
 
+/* A source of the kernel's names: the running kernel, or a copy of its list of symbols. */
+struct kernel_names {
+	/*
+	 * Returns "function" or "function [module]", or NULL if @address has no name. Fills in the
+	 * zeroed @text with the text that holds @address, if that is known.
+	 */
+	const char *(*find)(void *context, uint64_t address, struct kernel_text *text);
+	void *context;
+};
+
 static inline bool kernel_text_holds(const struct kernel_text *text, uint64_t address)
 {
 	return address - text->start < text->size;

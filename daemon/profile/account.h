@@ -43,7 +43,7 @@ struct account {
 		uint64_t kernel[ACCOUNT_KERNEL_COUNTS];
 	};
 	bool has_spe;
-	/* The number of SPE operations, and then that of each kind of damaged record. */
+	/* SPE's operations, incomplete records, bad bytes, truncated chunks and collided chunks. */
 	uint64_t spe[ACCOUNT_SPE_COUNTS];
 
 	/*

@@ -196,8 +196,9 @@ struct sink *sample_lines_new(FILE *file, struct source *source, struct debug_di
 	lines->sink = (struct sink){ sample_lines_add, sample_lines_end_drain };
 	lines->file = file;
 	lines->source = source;
-	lines->naming = naming_with_kernel(
-		source, (struct symbolize_options){ .offline = true, .debug_dirs = debug_dirs });
+	lines->naming = (struct symbolize_options){ .offline = true,
+						    .debug_dirs = debug_dirs,
+						    .kernel = source->kernel_names };
 	return &lines->sink;
 }
 

@@ -176,31 +176,7 @@ struct profile *window_profile(const struct window *window, struct source *sourc
 	profile->duration = (int64_t)window->duration;
 	if (source->ops->count)
 		profile->account = account_of(window);
-	naming = naming_with_kernel(source, naming);
+	naming.kernel = source->kernel_names;
 	stacks_add(profile, window, source, &naming);
 	return profile;
-}
-
-static const char *kernel_name(void *context, uint64_t address)
-{
-	struct source *source = context;
-
-	return source->ops->kernel_name(source, address);
-}
-
-static void kernel_text(void *context, uint64_t address, struct kernel_text *text)
-{
-	struct source *source = context;
-
-	source->ops->kernel_text(source, address, text);
-}
-
-struct symbolize_options naming_with_kernel(struct source *source, struct symbolize_options naming)
-{
-	if (!source->ops->kernel_name)
-		return naming;
-	naming.kernel_name = kernel_name;
-	naming.kernel_text = kernel_text;
-	naming.context = source;
-	return naming;
 }

@@ -8,6 +8,3 @@
 /* The window's samples must have come from @source, or from one with the same sample types. */
 struct profile *window_profile(const struct window *window, struct source *source,
 			       struct symbolize_options naming);
-
-/* Returns @naming, set up to ask @source for the kernel's names. */
-struct symbolize_options naming_with_kernel(struct source *source, struct symbolize_options naming);

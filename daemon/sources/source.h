@@ -53,13 +53,6 @@ struct source_ops {
 	/* Optional. Without it, the profile has no account of samples taken and lost. */
 	struct capture_counts (*count)(const struct source *source);
 	/*
-	 * These two are optional: without them, whoever makes the profile supplies the kernel's
-	 * names. The first returns "function" or "function [module]", or NULL if @address has no
-	 * name. The second fills in the kernel text that holds @address, if that is known.
-	 */
-	const char *(*kernel_name)(struct source *source, uint64_t address);
-	void (*kernel_text)(struct source *source, uint64_t address, struct kernel_text *text);
-	/*
 	 * Optional, for labels whose value is only known at the end. It is called for each packed
 	 * label as the profile is made, may change it, and returns false to leave it out.
 	 */
@@ -82,6 +75,7 @@ struct source {
 	struct live_processes *processes; /* NULL for a file */
 	struct image *kernel;		  /* the image of the kernel proper */
 
+	struct kernel_names kernel_names; /* for SPE, whoever makes the profile sets this */
 	const struct sample_type *types;
 	size_t type_count;
 	size_t main_type; /* the index of the type that the period counts and viewers show first */

@@ -150,26 +150,19 @@ static const struct kernel_symbol *function_find(const struct kallsyms *kallsyms
 	return &symbols[low - 1];
 }
 
-const char *kallsyms_name(void *context, uint64_t address)
-{
-	const struct kallsyms *kallsyms = context;
-	const struct kernel_symbol *symbol = function_find(kallsyms, address);
-
-	return symbol ? intern_key(&kallsyms->names, symbol->name) : NULL;
-}
-
-void kallsyms_text(void *context, uint64_t address, struct kernel_text *text)
+const char *kallsyms_find(void *context, uint64_t address, struct kernel_text *text)
 {
 	const struct kallsyms *kallsyms = context;
 	const struct kernel_symbol *symbol = function_find(kallsyms, address);
 
 	if (!symbol || !symbol->module) {
 		*text = kallsyms->text;
-		return;
-	}
-	/* All BPF programs list the same module, but each is loaded at an address of its own. */
-	if (!strcmp(intern_key(&kallsyms->module_names, symbol->module - 1), BPF_MAPPING_PATH))
+	} else if (!strcmp(intern_key(&kallsyms->module_names, symbol->module - 1),
+			   BPF_MAPPING_PATH)) {
+		/* All BPF programs list the same module, but each has an address of its own. */
 		*text = (struct kernel_text){ .start = symbol->address, .size = MAX_FUNCTION_SIZE };
-	else
+	} else {
 		*text = kallsyms->modules.items[symbol->module - 1];
+	}
+	return symbol ? intern_key(&kallsyms->names, symbol->name) : NULL;
 }

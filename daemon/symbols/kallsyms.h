@@ -28,6 +28,5 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, const char *ancho
 		  uint64_t address);
 void kallsyms_deinit(struct kallsyms *kallsyms);
 
-/* For struct symbolize_options; @context is the struct kallsyms. */
-const char *kallsyms_name(void *context, uint64_t address);
-void kallsyms_text(void *context, uint64_t address, struct kernel_text *text);
+/* For struct kernel_names; @context is the struct kallsyms. */
+const char *kallsyms_find(void *context, uint64_t address, struct kernel_text *text);

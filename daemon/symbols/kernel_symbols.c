@@ -16,15 +16,10 @@ static char *symbol_find(struct profile *profile, const struct image *image, uin
 			 const struct symbolize_options *options, struct kernel_place *place)
 {
 	const struct kernel_function *unloadable = image->kernel_function;
-	struct kernel_text text = { 0 };
-
-	if (unloadable)
-		text = unloadable->text;
-	else if (options->kernel_text)
-		options->kernel_text(options->context, address, &text);
-
-	const char *name =
-		unloadable ? unloadable->name : options->kernel_name(options->context, address);
+	struct kernel_text text = unloadable ? unloadable->text : (struct kernel_text){ 0 };
+	const char *name = unloadable
+				   ? unloadable->name
+				   : options->kernel.find(options->kernel.context, address, &text);
 	const char *module = name ? strstr(name, " [") : NULL, *path = KERNEL_MAPPING_PATH;
 	bool has_offset = kernel_text_holds(&text, address);
 

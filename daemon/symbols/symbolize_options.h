@@ -13,11 +13,7 @@ struct symbolize_options {
 	struct debug_dirs *debug_dirs;
 	struct name_cache *cache;
 
-	/* Returns "function" or "function [module]", or NULL if the address has no name. */
-	const char *(*kernel_name)(void *context, uint64_t address);
-	/* Fills in the text that holds a kernel address, if that is known. May be NULL. */
-	void (*kernel_text)(void *context, uint64_t address, struct kernel_text *text);
-	void *context;
+	struct kernel_names kernel;
 
 	/*
 	 * Once the files of a user other than root have taken this many nanoseconds, that user's

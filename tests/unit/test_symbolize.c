@@ -21,9 +21,10 @@ static const struct {
 	{ NULL, "[kernel]", "[kernel.kallsyms]" },
 };
 
-static const char *kernel_name(void *context, uint64_t address)
+static const char *kernel_name(void *context, uint64_t address, struct kernel_text *text)
 {
 	(void)context;
+	(void)text;
 	return kernel_cases[address].printed;
 }
 
@@ -38,7 +39,7 @@ static void modules_and_bpf_programs_are_mappings(UNUSED_STATE)
 		frames[i] = (struct frame){ i, kernel, FRAME_NATIVE };
 	frame_locations_add(
 		profile, frames, ARRAY_SIZE(frames),
-		&(struct symbolize_options){ .lines = true, .kernel_name = kernel_name },
+		&(struct symbolize_options){ .lines = true, .kernel.find = kernel_name },
 		locations);
 	for_each_case(item, kernel_cases)
 	{

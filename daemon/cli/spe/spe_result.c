@@ -92,21 +92,20 @@ void spe_result_make(struct spe_result *result, const struct window *window, str
 		     const struct spe_faults *faults, struct kallsyms *kallsyms,
 		     struct symbolize_options naming)
 {
-	scoped_free char *counts = string_format(
-		"spe: %" PRIu64 " operations, %" PRIu64 " incomplete records, %" PRIu64
-		" bad bytes, %" PRIu64 " truncated chunks, %" PRIu64 " collided chunks",
-		spe->operations, faults->cut_records + faults->records_without_pc,
-		faults->bad_bytes, faults->losses.truncated_chunks, faults->losses.collided_chunks);
+	const struct account counts = {
+		.has_spe = true,
+		.spe = { spe->operations, faults->cut_records + faults->records_without_pc,
+			 faults->bad_bytes, faults->losses.truncated_chunks,
+			 faults->losses.collided_chunks },
+	};
 
-	naming.kernel_name = kallsyms_name;
-	naming.kernel_text = kallsyms_text;
-	naming.context = kallsyms;
+	spe->source.kernel_names = (struct kernel_names){ kallsyms_find, kallsyms };
 	result->profile = window_profile(window, &spe->source, naming);
 	result->operations = spe->operations;
 	result->unmapped_operations = spe->unmapped_operations;
 	functions_sum(result);
 	idle_lanes_remove(result->profile);
-	profile_add_comment(result->profile, counts);
+	account_add(&result->profile->account, &counts);
 	uncertainties_add(result->profile);
 }
 

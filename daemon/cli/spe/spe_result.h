@@ -21,7 +21,7 @@ struct spe_result {
 	bool has_missing_files;
 };
 
-/* @window holds the samples of @spe. The kernel's names come from @kallsyms, not from @naming. */
+/* @window holds the samples of @spe. The kernel's names come from @kallsyms. */
 void spe_result_make(struct spe_result *result, const struct window *window, struct spe_source *spe,
 		     const struct spe_faults *faults, struct kallsyms *kallsyms,
 		     struct symbolize_options naming);

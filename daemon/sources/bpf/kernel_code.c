@@ -42,7 +42,7 @@ struct kernel_code {
 	struct intern function_names;
 };
 
-const char *kernel_code_name(struct kernel_code *code, uint64_t address)
+static const char *kernel_code_name(struct kernel_code *code, uint64_t address)
 {
 	const char *name = code->answer.text;
 
@@ -52,10 +52,13 @@ const char *kernel_code_name(struct kernel_code *code, uint64_t address)
 	return *name && strncmp(name, "0x", 2) != 0 ? name : NULL;
 }
 
-void kernel_code_text(const struct kernel_code *code, uint64_t address, struct kernel_text *text)
+const char *kernel_code_find(void *context, uint64_t address, struct kernel_text *text)
 {
+	struct kernel_code *code = context;
+
 	if (!address || kernel_text_holds(&code->text, address))
 		*text = code->text;
+	return kernel_code_name(code, address);
 }
 
 static bool is_in_kernel_proper(struct kernel_code *code, uint64_t address)

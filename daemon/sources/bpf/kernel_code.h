@@ -42,6 +42,5 @@ struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address)
 bool kernel_code_is_stale_link(struct kernel_code *code, const struct frame *previous,
 			       const struct frame *frame);
 
-/* See the operations of these names in struct source_ops. */
-const char *kernel_code_name(struct kernel_code *code, uint64_t address);
-void kernel_code_text(const struct kernel_code *code, uint64_t address, struct kernel_text *text);
+/* For struct kernel_names; @context is the struct kernel_code. */
+const char *kernel_code_find(void *context, uint64_t address, struct kernel_text *text);

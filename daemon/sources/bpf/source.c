@@ -220,17 +220,6 @@ static struct capture_counts bpf_source_count(const struct source *source)
 	return counts;
 }
 
-static const char *bpf_source_kernel_name(struct source *source, uint64_t address)
-{
-	return kernel_code_name(((struct bpf_source *)source)->kernel, address);
-}
-
-static void bpf_source_kernel_text(struct source *source, uint64_t address,
-				   struct kernel_text *text)
-{
-	kernel_code_text(((struct bpf_source *)source)->kernel, address, text);
-}
-
 static int bpf_source_set_recipe(struct source *source, pid_t pid, const struct recipe *recipe)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
@@ -267,8 +256,6 @@ static const struct source_ops bpf_source_ops = {
 	.drain = bpf_source_drain,
 	.close = bpf_source_close,
 	.count = bpf_source_count,
-	.kernel_name = bpf_source_kernel_name,
-	.kernel_text = bpf_source_kernel_text,
 	.set_recipe = bpf_source_set_recipe,
 };
 
@@ -319,6 +306,7 @@ static int sampler_start(struct bpf_source *bpf)
 		return r;
 	bpf->kernel = kernel_code_new(bpf->sampler);
 	bpf->source.kernel = kernel_code_image(bpf->kernel);
+	bpf->source.kernel_names = (struct kernel_names){ kernel_code_find, bpf->kernel };
 	bpf->parser = (struct record_parser){ .source = &bpf->source, .kernel = bpf->kernel };
 
 	bpf->source.fd = epoll_create1(EPOLL_CLOEXEC);
