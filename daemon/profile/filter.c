@@ -14,11 +14,11 @@
 
 /* Match flags. A cache of them holds 0 for a text that has not been tested yet. */
 enum {
-	TESTED = 1,
-	FOCUSED = 2,
-	IGNORED = 4,
-	SHOWN = 8,
-	HIDDEN = 16
+	FOCUSED = 1 << PATTERN_FOCUS,
+	IGNORED = 1 << PATTERN_IGNORE,
+	SHOWN = 1 << PATTERN_SHOW,
+	HIDDEN = 1 << PATTERN_HIDE,
+	TESTED = 1 << PATTERN_ROLES,
 };
 
 /* In a copier's map of locations, this stands for one that has no frame left. */
@@ -33,6 +33,16 @@ struct selection {
 	bool has_hidden_truncation;
 };
 
+enum pattern_role pattern_role_named(const char *name)
+{
+	static const char *const names[PATTERN_ROLES] = { "focus", "ignore", "show", "hide" };
+	enum pattern_role role = 0;
+
+	while (role < PATTERN_ROLES && strcmp(name, names[role]) != 0)
+		role++;
+	return role;
+}
+
 void filter_deinit(struct filter *filter)
 {
 	array_for_each(condition, &filter->labels) {
@@ -40,10 +50,8 @@ void filter_deinit(struct filter *filter)
 		free(condition->value);
 	}
 	free(filter->labels.items);
-	pattern_free(filter->focus);
-	pattern_free(filter->ignore);
-	pattern_free(filter->show);
-	pattern_free(filter->hide);
+	for (size_t role = 0; role < PATTERN_ROLES; role++)
+		pattern_free(filter->patterns[role]);
 	*filter = (struct filter){ 0 };
 }
 
@@ -120,10 +128,13 @@ static bool labels_match(const struct selection *selection, uint32_t set)
 
 uint8_t filter_match_text(const struct filter *filter, const char *text)
 {
-	return TESTED | (filter->focus && pattern_matches(filter->focus, text) ? FOCUSED : 0) |
-	       (filter->ignore && pattern_matches(filter->ignore, text) ? IGNORED : 0) |
-	       (filter->show && pattern_matches(filter->show, text) ? SHOWN : 0) |
-	       (filter->hide && pattern_matches(filter->hide, text) ? HIDDEN : 0);
+	uint8_t flags = TESTED;
+
+	for (size_t role = 0; role < PATTERN_ROLES; role++) {
+		if (filter->patterns[role] && pattern_matches(filter->patterns[role], text))
+			flags |= 1 << role;
+	}
+	return flags;
 }
 
 static uint8_t string_match(struct selection *selection, string_id id)
@@ -186,19 +197,25 @@ static uint8_t location_match(struct selection *selection, uint32_t id)
 	return selection->locations[id];
 }
 
+static bool filter_selects_stacks(const struct filter *filter)
+{
+	return filter->patterns[PATTERN_FOCUS] || filter->patterns[PATTERN_IGNORE];
+}
+
 static bool stack_matches(struct selection *selection, const struct profile_sample *sample)
 {
 	const struct filter *filter = selection->filter;
-	uint8_t flags = filter->focus ? 0 : FOCUSED;
+	uint8_t flags = filter->patterns[PATTERN_FOCUS] ? 0 : FOCUSED;
 
-	for (size_t i = 0; (filter->focus || filter->ignore) && i < sample->depth; i++)
+	for (size_t i = 0; filter_selects_stacks(filter) && i < sample->depth; i++)
 		flags |= location_match(selection, sample->locations[i]);
 	return (flags & (FOCUSED | IGNORED)) == FOCUSED;
 }
 
 static bool frame_stays(struct selection *selection, uint32_t id, size_t index)
 {
-	uint8_t flags = frame_match(selection, id, index) | (selection->filter->show ? 0 : SHOWN);
+	uint8_t flags = frame_match(selection, id, index) |
+			(selection->filter->patterns[PATTERN_SHOW] ? 0 : SHOWN);
 
 	return (flags & (SHOWN | HIDDEN)) == SHOWN;
 }
@@ -252,31 +269,13 @@ static void sample_frames_copy(struct selection *selection, struct copier *copie
 	copy_sample_with_stack(copier, id);
 }
 
-static int patterns_check(const struct filter *filter)
-{
-	const struct pattern *patterns[] = { filter->focus, filter->ignore, filter->show,
-					     filter->hide };
-
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
-		int r = pattern_check(patterns[i]);
-
-		if (r < 0)
-			return r;
-	}
-	return 0;
-}
-
-int profile_filter(struct profile **profile, const struct filter *filter)
-{
-	return profile_filter_with(profile, filter, NULL);
-}
-
-int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const struct other_names *names)
+int profile_filter(struct profile **profile, const struct filter *filter,
+		   const struct other_names *names)
 {
 	const struct profile *from = *profile;
 
-	if (filter_is_empty(filter))
+	if (!filter->labels.count && !filter_selects_stacks(filter) &&
+	    !filter_selects_frames(filter))
 		return 0;
 
 	scoped_free uint8_t *strings = new_array(uint8_t, intern_count(&from->strings));
@@ -301,12 +300,14 @@ int profile_filter_with(struct profile **profile, const struct filter *filter,
 	if (selection.has_hidden_truncation && !profile_hides_truncation(copier.to))
 		profile_add_comment(copier.to, HIDDEN_TRUNCATION_COMMENT);
 
-	int r = patterns_check(filter);
+	scoped(profile_drop) struct profile *selected = copier.to;
 
-	if (r < 0) {
-		profile_free(copier.to);
-		return r;
+	for (size_t role = 0; role < PATTERN_ROLES; role++) {
+		int r = pattern_check(filter->patterns[role]);
+
+		if (r < 0)
+			return r;
 	}
-	profile_replace(profile, copier.to);
+	profile_replace(profile, take(selected));
 	return 0;
 }

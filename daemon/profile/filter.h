@@ -8,22 +8,29 @@ struct label_condition {
 	char *key, *value;
 };
 
+/*
+ * As in pprof, a stack must have a frame whose function, source file or mapped file matches FOCUS,
+ * and none that matches IGNORE. A compiler's clone, such as f.constprop.0, also matches by the name
+ * of its origin.
+ *
+ * Of the stacks that are selected, only the frames that match SHOW and do not match HIDE stay. Each
+ * inlined call counts as a frame. A sample without any such frame is left out.
+ */
+enum pattern_role {
+	PATTERN_FOCUS,
+	PATTERN_IGNORE,
+	PATTERN_SHOW,
+	PATTERN_HIDE,
+	PATTERN_ROLES
+};
+
+/* Returns the role that an option or a parameter of this @name has, or else PATTERN_ROLES. */
+enum pattern_role pattern_role_named(const char *name);
+
 /* A zeroed filter selects everything. */
 struct filter {
 	ARRAY(struct label_condition) labels;
-	/*
-	 * As in pprof, a stack must have a frame whose function, source file or mapped file matches
-	 * `focus`, and none that matches `ignore`. A compiler's clone, such as f.constprop.0, also
-	 * matches by the name of its origin. Set these with pattern_compile(); filter_deinit()
-	 * frees them.
-	 */
-	struct pattern *focus, *ignore;
-	/*
-	 * Of the stacks that are selected, only the frames that match `show` and do not match
-	 * `hide` stay. Each inlined call counts as a frame. A sample without any such frame is left
-	 * out.
-	 */
-	struct pattern *show, *hide;
+	struct pattern *patterns[PATTERN_ROLES]; /* filter_deinit() frees them */
 };
 
 void filter_deinit(struct filter *filter);
@@ -37,20 +44,8 @@ void filter_add_label(struct filter *filter, const char *key, const char *value)
 
 static inline bool filter_selects_frames(const struct filter *filter)
 {
-	return filter->show || filter->hide;
+	return filter->patterns[PATTERN_SHOW] || filter->patterns[PATTERN_HIDE];
 }
-
-static inline bool filter_is_empty(const struct filter *filter)
-{
-	return !filter->labels.count && !filter->focus && !filter->ignore &&
-	       !filter_selects_frames(filter);
-}
-
-/*
- * Replaces `*profile` by one with only the selected samples. Fails only if a pattern takes too long
- * to match, and then leaves the profile unchanged.
- */
-int profile_filter(struct profile **profile, const struct filter *filter);
 
 /* Returns flags that say which of the patterns match @text. Flags can be combined with `|`. */
 uint8_t filter_match_text(const struct filter *filter, const char *text);
@@ -62,6 +57,9 @@ struct other_names {
 	const size_t *starts;
 };
 
-/* Like profile_filter(), for frames that also go by other @names. */
-int profile_filter_with(struct profile **profile, const struct filter *filter,
-			const struct other_names *names);
+/*
+ * Replaces `*profile` by one with only the selected samples. @names may be NULL. Fails only if a
+ * pattern takes too long to match, and then leaves the profile unchanged.
+ */
+int profile_filter(struct profile **profile, const struct filter *filter,
+		   const struct other_names *names);

@@ -24,7 +24,7 @@ int range_sum_add(struct range_sum *sum, struct store_reader reader, const struc
 	int r = store_read(reader, file->name, &profile);
 
 	if (r == 0) {
-		r = profile_filter(&profile, sum->filter);
+		r = profile_filter(&profile, sum->filter, NULL);
 		if (r < 0)
 			return error_set(EINVAL, "%s", error_message(r));
 		range_trim_losses(profile, sum->since);

@@ -202,7 +202,7 @@ static int row_compare(const void *left, const void *right, void *context)
 	const struct row *a = left, *b = right;
 	int by_self = COMPARE(value_size(b->self), value_size(a->self));
 	int by_total = COMPARE(value_size(b->total), value_size(a->total));
-	int by_values = table->options->by_total ? by_total ?: by_self : by_self ?: by_total;
+	int by_values = table->options->order == TOP_BY_TOTAL ? by_total ?: by_self : by_self ?: by_total;
 
 	return by_values ?: key_compare(table, a->key, b->key);
 }

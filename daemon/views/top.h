@@ -12,10 +12,15 @@ enum top_grain {
 	TOP_BY_FILE
 };
 
+enum top_order {
+	TOP_BY_SELF,
+	TOP_BY_TOTAL
+};
+
 /* Zeroed options are the defaults. */
 struct top_options {
 	enum top_grain grain;
-	bool by_total;		/* sort by total instead of by self */
+	enum top_order order;
 	bool shows_interpreter; /* do not fold the native frames of interpreters */
 	size_t rows, columns;	/* 0: no limit */
 	const char *note;	/* a line for the heading */

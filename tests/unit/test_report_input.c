@@ -51,8 +51,8 @@ static void profile_use(struct profile **profile, int sink)
 	scoped(filter_deinit) struct filter filter = { 0 };
 
 	profile_prune(profile);
-	assert_int_equal(pattern_compile("^a$", &filter.ignore), 0);
-	assert_int_equal(profile_filter(profile, &filter), 0);
+	assert_int_equal(pattern_compile("^a$", &filter.patterns[PATTERN_IGNORE]), 0);
+	assert_int_equal(profile_filter(profile, &filter, NULL), 0);
 	assert_int_equal(profile_merge(sum, *profile), 0);
 	assert_int_equal(profile_merge(sum, *profile), 0);
 	assert_int_equal(profile_narrow(&sum, "0"), 0);

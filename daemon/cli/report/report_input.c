@@ -170,7 +170,7 @@ static int named_profile_add(const struct loader *loader, struct profile **profi
 		array_append(&input->totals, (struct totals){ 0 });
 	profile_add_totals(*profile, input->totals.items);
 
-	r = profile_filter(profile, &loader->filter);
+	r = profile_filter(profile, &loader->filter, NULL);
 	if (r < 0)
 		return error_set(r, "cannot select from %s: %s", name, error_message(r));
 	r = profile_sum(loader, profile);

@@ -57,10 +57,14 @@ static int label_parse(const struct option_use *use)
 	return option_check(use, *key && *equals);
 }
 
-/* Adds the option's value to @texts, and compiles them all into one `*pattern`. */
-static int pattern_add(const struct option_use *use, struct pattern_texts *texts,
-		       struct pattern **pattern)
+/* The option's name gives the role. All values of one option are compiled into one pattern. */
+static int pattern_parse(const struct option_use *use)
 {
+	struct report_options *options = selection_note(use);
+	enum pattern_role role = pattern_role_named(use->spec->name);
+	struct pattern_texts *texts = &options->patterns[role];
+	struct pattern **pattern = &options->filter.patterns[role];
+
 	if (!*use->value)
 		return 0;
 	array_append(texts, use->value);
@@ -72,44 +76,12 @@ static int pattern_add(const struct option_use *use, struct pattern_texts *texts
 	if (r == 0 && texts->count > 1) {
 		scoped_free char *joined = NULL;
 
-		array_for_each(text, texts) {
-			scoped_free char *before = joined;
-
-			joined =
-				string_format("%s%s(?:%s)", before ?: "", before ? "|" : "", *text);
-		}
+		array_for_each(text, texts)
+			text_append(&joined, "|", "(?:%s)", *text);
 		pattern_free(take(*pattern));
 		r = pattern_compile(joined, pattern);
 	}
 	return r < 0 ? error_set(r, "%s: %s", use->flag, error_message(r)) : 0;
-}
-
-static int focus_parse(const struct option_use *use)
-{
-	struct report_options *options = selection_note(use);
-
-	return pattern_add(use, &options->focus, &options->filter.focus);
-}
-
-static int ignore_parse(const struct option_use *use)
-{
-	struct report_options *options = selection_note(use);
-
-	return pattern_add(use, &options->ignore, &options->filter.ignore);
-}
-
-static int show_parse(const struct option_use *use)
-{
-	struct report_options *options = selection_note(use);
-
-	return pattern_add(use, &options->show, &options->filter.show);
-}
-
-static int hide_parse(const struct option_use *use)
-{
-	struct report_options *options = selection_note(use);
-
-	return pattern_add(use, &options->hide, &options->filter.hide);
 }
 
 static int group_keys_parse(const struct option_use *use)
@@ -135,17 +107,6 @@ static int format_parse(const struct option_use *use)
 	if (index < 0)
 		return index;
 	options->format = &output_formats[index];
-	return 0;
-}
-
-static int sort_parse(const struct option_use *use)
-{
-	struct report_options *options = use->field;
-	int index = option_choose(use);
-
-	if (index < 0)
-		return index;
-	options->top.by_total = index == 1;
 	return 0;
 }
 
@@ -179,12 +140,13 @@ const struct option_spec report_option_table[] = {
 	{ "label", 0, "KEY=VALUE", "only samples with this label", .parse = label_parse,
 	  .accepted = "KEY=VALUE, such as unwind=complete" },
 	{ "focus", 0, "REGEX", "only stacks with a matching function or file",
-	  .parse = focus_parse },
+	  .parse = pattern_parse },
 	{ "ignore", 0, "REGEX", "leave out stacks with a matching function or file",
-	  .parse = ignore_parse },
-	{ "show", 0, "REGEX", "only frames with a matching function or file", .parse = show_parse },
+	  .parse = pattern_parse },
+	{ "show", 0, "REGEX", "only frames with a matching function or file",
+	  .parse = pattern_parse },
 	{ "hide", 0, "REGEX", "leave out frames with a matching function or file",
-	  .parse = hide_parse },
+	  .parse = pattern_parse },
 	{ "relative", 0, NULL, "give percentages of the selection, not of the whole profile",
 	  SETS_TRUE(relative) },
 	{ "group-by", 0, "KEY[,KEY]", "put these labels at the root of each stack",
@@ -207,8 +169,8 @@ const struct option_spec report_option_table[] = {
 	  .choice_name = format_name },
 	{ "by", 0, NULL, "what a row of the top table stands for", "function",
 	  SETS_CHOICE(top.grain, "function", "line", "file") },
-	{ "sort", 0, NULL, "the column that orders the top table", "self", .parse = sort_parse,
-	  .choices = (const char *const[]){ "self", "total", NULL } },
+	{ "sort", 0, NULL, "the column that orders the top table", "self",
+	  SETS_CHOICE(top.order, "self", "total") },
 	{ "limit", 'n', "ROWS", "the most rows to show; 0 for all",
 	  "what fits on a terminal, otherwise all", .parse = limit_parse,
 	  .accepted = "a number of rows, or 0 for all" },
@@ -289,7 +251,7 @@ int report_options_parse(struct report_options *options, int argc, char **argv)
 		return first_operand;
 
 	/* With --show the user has chosen the frames, and folding would remove some of them. */
-	options->shows_interpreter |= options->filter.show != NULL;
+	options->shows_interpreter |= options->filter.patterns[PATTERN_SHOW] != NULL;
 
 	int r = sources_finish(options, argv + first_operand);
 
@@ -301,10 +263,8 @@ void report_options_deinit(struct report_options *options)
 	free(options->current.paths.items);
 	free(options->base.paths.items);
 	free(options->group_keys.items);
-	free(options->focus.items);
-	free(options->ignore.items);
-	free(options->show.items);
-	free(options->hide.items);
+	for (size_t role = 0; role < PATTERN_ROLES; role++)
+		free(options->patterns[role].items);
 	free(options->note);
 	filter_deinit(&options->filter);
 	debug_dirs_free(options->debug_dirs);

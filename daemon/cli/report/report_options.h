@@ -25,8 +25,8 @@ struct report_options {
 
 	const char *sample_type;
 	struct filter filter;
-	struct pattern_texts focus, ignore, show, hide; /* as they were typed */
-	ARRAY(const char *) group_keys; /* the first becomes the root of each stack */
+	struct pattern_texts patterns[PATTERN_ROLES]; /* as they were typed */
+	ARRAY(const char *) group_keys;		      /* the first becomes the root of each stack */
 	char *note; /* the options that select samples, for the report's heading */
 
 	const char *output, *title;

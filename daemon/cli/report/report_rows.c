@@ -23,19 +23,15 @@ static bool has_brackets(const char *text)
 	return strpbrk(text, "([");
 }
 
-static bool any_has_brackets(const struct pattern_texts *texts)
-{
-	array_for_each(text, texts) {
-		if (has_brackets(*text))
-			return true;
-	}
-	return false;
-}
-
 bool patterns_may_name_rows(const struct report_options *options)
 {
-	return any_has_brackets(&options->focus) || any_has_brackets(&options->ignore) ||
-	       any_has_brackets(&options->show) || any_has_brackets(&options->hide);
+	for (size_t role = 0; role < PATTERN_ROLES; role++) {
+		array_for_each(text, &options->patterns[role]) {
+			if (has_brackets(*text))
+				return true;
+		}
+	}
+	return false;
 }
 
 /* Prints a pattern that matches only @text. In PCRE2, a backslash quotes any ASCII punctuation. */
@@ -125,32 +121,24 @@ int rows_select(struct profile **profile, const struct report_options *options)
 	/* `of_rows` has only the pasted rows, so any other pattern hides just what pprof's does. */
 	scoped(filter_deinit) struct filter filter = { 0 }, of_rows = { 0 };
 	scoped_free struct aliases aliases = { 0 };
-	const struct {
-		const struct pattern_texts *texts;
-		struct pattern **pattern;
-		bool rows_only;
-	} patterns[] = {
-		{ &options->focus, &filter.focus, false },
-		{ &options->ignore, &filter.ignore, false },
-		{ &options->show, &filter.show, false },
-		{ &options->hide, &filter.hide, false },
-		{ &options->show, &of_rows.show, true },
-		{ &options->hide, &of_rows.hide, true },
-	};
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(patterns); i++)
-		r = alternatives_compile(patterns[i].texts, patterns[i].rows_only, &stacks,
-					 &aliases, patterns[i].pattern);
+	for (size_t role = 0; r == 0 && role < PATTERN_ROLES; role++)
+		r = alternatives_compile(&options->patterns[role], false, &stacks, &aliases,
+					 &filter.patterns[role]);
+	for (size_t role = PATTERN_SHOW; r == 0 && role <= PATTERN_HIDE; role++)
+		r = alternatives_compile(&options->patterns[role], true, &stacks, &aliases,
+					 &of_rows.patterns[role]);
 	if (r == 0) {
-		struct filter borrowed = { .focus = filter.focus,
-					   .ignore = filter.ignore,
-					   .show = of_rows.show,
-					   .hide = of_rows.hide };
+		struct filter borrowed = of_rows;
+
+		borrowed.patterns[PATTERN_FOCUS] = filter.patterns[PATTERN_FOCUS];
+		borrowed.patterns[PATTERN_IGNORE] = filter.patterns[PATTERN_IGNORE];
+
 		scoped_free uint8_t *matches = frames_match(&stacks, &aliases, &borrowed);
 
-		r = profile_filter_with(profile, &filter,
-					&(struct other_names){ matches, stacks.starts });
+		r = profile_filter(profile, &filter,
+				   &(struct other_names){ matches, stacks.starts });
 	}
 	return r < 0 ? error_set(r, "cannot select stacks: %s", error_message(r)) : 0;
 }

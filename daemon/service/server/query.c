@@ -15,16 +15,12 @@ const char *const query_label_keys[] = { "pid",	 "tid",		 "comm",   "thread", "c
 
 static int selector_parse(struct query *query, const char *key, const char *value)
 {
-	struct pattern **pattern = !strcmp(key, "focus")    ? &query->filter.focus
-				   : !strcmp(key, "ignore") ? &query->filter.ignore
-				   : !strcmp(key, "show")   ? &query->filter.show
-				   : !strcmp(key, "hide")   ? &query->filter.hide
-							    : NULL;
+	enum pattern_role role = pattern_role_named(key);
 
-	if (pattern && *pattern)
+	if (role < PATTERN_ROLES && query->filter.patterns[role])
 		return error_set(EINVAL, "%s is given twice; join the two with |", key);
-	if (pattern)
-		return *value ? pattern_compile(value, pattern) : 0;
+	if (role < PATTERN_ROLES)
+		return *value ? pattern_compile(value, &query->filter.patterns[role]) : 0;
 	for (size_t i = 0; query_label_keys[i]; i++) {
 		if (!strcmp(key, query_label_keys[i])) {
 			filter_add_label(&query->filter, key, value);
@@ -94,9 +90,4 @@ int query_parse(struct query *query, const struct request *request)
 			r = selector_parse(query, argument->key, argument->value);
 	}
 	return r < 0 ? r : times_parse(query, since, until);
-}
-
-void query_deinit(struct query *query)
-{
-	filter_deinit(&query->filter);
 }

@@ -34,7 +34,7 @@ struct range {
 
 static void range_drop(struct range *range)
 {
-	query_deinit(&range->query);
+	filter_deinit(&range->query.filter);
 	profile_free(range->sum.profile);
 	malloc_trim(0);
 	if (range->is_large)
@@ -173,11 +173,12 @@ static struct reply flamegraph_render(struct range *range)
 					  .until = range->query.until,
 					  .first = range->store_start,
 					  .last = range->store_end };
-	struct flamegraph_options options = { .title = host,
-					      .note = range->lacks_task_ids ? TASK_IDS_NOTE : NULL,
-					      .range = &times,
-					      .shows_interpreter =
-						      range->query.filter.show != NULL };
+	struct flamegraph_options options = {
+		.title = host,
+		.note = range->lacks_task_ids ? TASK_IDS_NOTE : NULL,
+		.range = &times,
+		.shows_interpreter = range->query.filter.patterns[PATTERN_SHOW] != NULL
+	};
 	scoped_free char *text = NULL;
 	size_t size;
 	FILE *out = allocated(open_memstream(&text, &size));
