@@ -69,5 +69,8 @@ int main(int argc, char **argv)
 			"no command given; try `unspool record -- PROGRAM`, or `unspool --help`");
 		return EXIT_OWN_FAILURE;
 	}
-	return command_exit_status(command_run(&unspool_command, argc, argv));
+
+	int status = log_failure(command_run(&unspool_command, argc, argv));
+
+	return status < 0 ? EXIT_OWN_FAILURE : status;
 }

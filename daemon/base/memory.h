@@ -101,5 +101,22 @@ void *items_reserve(void *items, size_t *capacity, size_t wanted, size_t item_si
 		 ? qsort((array)->items, (array)->count, sizeof(typeof(*(array)->items)), compare) \
 		 : (void)0)
 
+/*
+ * A binary search. Yields the first value of the variable @i below @count for which @condition
+ * holds, or else @count. The condition must also hold for all later values.
+ */
+#define first_index_where(i, count, condition)                                                     \
+	({                                                                                         \
+		size_t low_ = 0, high_ = (count);                                                  \
+		while (low_ < high_) {                                                             \
+			size_t i = low_ + (high_ - low_) / 2;                                      \
+			if (condition)                                                             \
+				high_ = i;                                                         \
+			else                                                                       \
+				low_ = i + 1;                                                      \
+		}                                                                                  \
+		low_;                                                                              \
+	})
+
 /* Yields -1, 0 or 1, as a comparison function for sorting must. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

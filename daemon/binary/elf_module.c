@@ -63,23 +63,16 @@ static bool function_find(struct module *module, uint64_t address, struct functi
 	}
 	pthread_mutex_unlock(&module->lock);
 
-	const struct function_range *functions = file->functions.items;
-	size_t low = 0, high = file->functions.count;
-
 	address |= module->arch->mode_bits;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
 
-		if (functions[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low)
+	const struct function_range *functions = file->functions.items;
+	size_t next = first_index_where(i, file->functions.count, functions[i].start > address);
+
+	if (!next)
 		return false;
-	*function = functions[low - 1];
+	*function = functions[next - 1];
 	if (!function->has_size)
-		function->end = low < file->functions.count ? functions[low].start : UINT64_MAX;
+		function->end = next < file->functions.count ? functions[next].start : UINT64_MAX;
 	return address < function->end;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/memory.h"
+#include "daemon/os/sysctl.h"
 
 #define MAX_NOTES_SIZE 4096
 
@@ -36,10 +37,9 @@ void kernel_build_id_read(struct kernel_text *text)
 static uint64_t module_number_read(const char *module, const char *name)
 {
 	scoped_free char *path = string_format("/sys/module/%s/%s", module, name);
-	scoped(file_drop) FILE *file = fopen(path, "re");
-	char line[32];
+	scoped_free char *line = first_line_read(path);
 
-	return file && fgets(line, sizeof(line), file) ? strtoull(line, NULL, 0) : 0;
+	return strtoull(line, NULL, 0);
 }
 
 void module_text_read(const char *module, struct kernel_text *text)

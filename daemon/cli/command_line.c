@@ -192,8 +192,3 @@ char **command_whole_argv(const struct command *command, char **argv)
 		argv--;
 	return argv;
 }
-
-int command_exit_status(int result)
-{
-	return log_failure(result) < 0 ? EXIT_OWN_FAILURE : result;
-}

@@ -14,6 +14,3 @@ int command_parse(const struct command *command, int argc, char **argv, void *op
 
 /* Takes the @argv that @command was run with, and returns that of the whole program. */
 char **command_whole_argv(const struct command *command, char **argv);
-
-/* Returns the exit status for the @result of a command, and logs it if it is an error. */
-int command_exit_status(int result);

@@ -33,6 +33,7 @@ struct parser {
 	struct profile *profile;
 	int error;
 	struct cursor extents[PROFILE_FIELDS_END]; /* the part of the file that holds each field */
+	uint64_t scalars[PROFILE_FIELDS_END];
 	ARRAY(string_id) strings;
 	struct id_table mappings, functions, locations;
 	uint64_t frames;
@@ -297,33 +298,24 @@ static void comment_read(struct parser *parser, struct field *field)
 
 static void scalar_read(struct parser *parser, struct field *field)
 {
-	struct profile *profile = parser->profile;
-
 	form_check(parser, field->type == WIRE_VARINT, field);
-	switch (field->number) {
-	case PROFILE_FIELD_DROP_FRAMES:
-		profile->drop_frames = string_resolve(parser, field->value);
-		break;
-	case PROFILE_FIELD_KEEP_FRAMES:
-		profile->keep_frames = string_resolve(parser, field->value);
-		break;
-	case PROFILE_FIELD_DEFAULT_SAMPLE_TYPE:
-		profile->default_sample_type = string_resolve(parser, field->value);
-		break;
-	case PROFILE_FIELD_DOC_URL:
-		profile->doc_url = string_resolve(parser, field->value);
-		break;
-	case PROFILE_FIELD_TIME:
-		if (profile->time)
-			fail(parser, "it is several profiles joined; give them one by one");
-		profile->time = (int64_t)field->value;
-		break;
-	case PROFILE_FIELD_DURATION:
-		profile->duration = (int64_t)field->value;
-		break;
-	default:
-		profile->period = (int64_t)field->value;
-	}
+	if (field->number == PROFILE_FIELD_TIME && parser->scalars[PROFILE_FIELD_TIME])
+		fail(parser, "it is several profiles joined; give them one by one");
+	parser->scalars[field->number] = field->value;
+}
+
+static void scalars_apply(struct parser *parser)
+{
+	struct profile *profile = parser->profile;
+	const uint64_t *v = parser->scalars;
+
+	profile->drop_frames = string_resolve(parser, v[PROFILE_FIELD_DROP_FRAMES]);
+	profile->keep_frames = string_resolve(parser, v[PROFILE_FIELD_KEEP_FRAMES]);
+	profile->default_sample_type = string_resolve(parser, v[PROFILE_FIELD_DEFAULT_SAMPLE_TYPE]);
+	profile->doc_url = string_resolve(parser, v[PROFILE_FIELD_DOC_URL]);
+	profile->time = (int64_t)v[PROFILE_FIELD_TIME];
+	profile->duration = (int64_t)v[PROFILE_FIELD_DURATION];
+	profile->period = (int64_t)v[PROFILE_FIELD_PERIOD];
 }
 
 /*
@@ -430,6 +422,7 @@ int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 				steps[i].read(&parser, &field);
 		}
 	}
+	scalars_apply(&parser);
 	if (parser.error)
 		return parser.error;
 	account_complete(parser.profile);

@@ -10,6 +10,7 @@
 
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 #include "daemon/os/sysctl.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcu /* PROC_PID_INIT_INO */
@@ -140,11 +141,8 @@ bool process_has_ended(pid_t pid)
 
 void path_strip_deleted(char *path)
 {
-	static const char suffix[] = " (deleted)";
-	size_t length = strlen(path);
-
-	if (length >= sizeof(suffix) && !strcmp(path + length - strlen(suffix), suffix))
-		path[length - strlen(suffix)] = '\0';
+	if (text_ends_with(path, " (deleted)"))
+		*strrchr(path, ' ') = '\0';
 }
 
 uint32_t own_pid_namespace(void)

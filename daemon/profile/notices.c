@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/profile/uncertainty.h"
 
+/* Saved profiles hold these prefixes in their comments, so they must not change. */
 #define COMPARISON_PREFIX "comparison: "
+#define UNCERTAINTY_PREFIX "caution: "
+
 #define OF_THE_BASE " of the base"
 
 enum {
@@ -124,6 +127,14 @@ void profile_add_notice(struct profile *profile, const char *format, ...)
 	scoped_free char *comment = string_format(COMPARISON_PREFIX "%s", text);
 
 	profile_add_comment(profile, comment);
+}
+
+void profile_add_uncertainty(struct profile *profile, const char *text, const char *cure)
+{
+	scoped_free char *comment = string_format(UNCERTAINTY_PREFIX "%s", text);
+
+	profile_add_comment(profile, comment);
+	log_warning("%s; %s", text, cure);
 }
 
 /* Returns what follows the prefix that makes @comment a notice, or NULL if it is not one. */

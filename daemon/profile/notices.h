@@ -15,6 +15,19 @@ char *profile_missing_files(const struct profile *profile);
 /* Notes what a difference could not compare. The notice is a comment, so a saved file keeps it. */
 void profile_add_notice(struct profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+/*
+ * Results that the input gives no means to verify are marked twice. The samples concerned get this
+ * label, and the profile gets a notice.
+ */
+#define UNCERTAIN_LABEL "uncertain"
+/* The label has this value if the file that gave the names may not be the one that ran. */
+#define UNCERTAIN_BINARY "binary"
+/* The label has this value if a sample has no time, and so may be in another task or mapping. */
+#define UNCERTAIN_TIME "time"
+
+/* Adds @text to the profile as a notice, and logs it as a warning together with the @cure. */
+void profile_add_uncertainty(struct profile *profile, const char *text, const char *cure);
+
 bool comment_is_notice(const char *comment);
 
 /* Converts @share, from 0 to 1, to a percentage. Rounds up to a tenth, so that 0.0% means none. */

@@ -74,10 +74,9 @@ void store_close(struct store *store)
 
 bool store_is_at(const struct store *store, const char *dir)
 {
-	struct stat open, named;
+	struct stat named;
 
-	return !fstat(store->folder, &open) && !stat(dir, &named) && open.st_dev == named.st_dev &&
-	       open.st_ino == named.st_ino;
+	return !stat(dir, &named) && path_is_file(store->folder, "", &named);
 }
 
 bool store_has_moved(const struct store *store)

@@ -48,19 +48,12 @@ static bool child_towards(struct dwarf_names *names, Dwarf_Die *parent, const Dw
 	}
 
 	const Dwarf_Die *children = names->children.items[id].items;
-	size_t low = 0, high = names->children.items[id].count;
+	size_t next =
+		first_index_where(i, names->children.items[id].count, children[i].addr > die->addr);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (children[middle].addr <= die->addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low)
-		*child = children[low - 1];
-	return low;
+	if (next)
+		*child = children[next - 1];
+	return next;
 }
 
 bool dwarf_names_parent(struct dwarf_names *names, Dwarf_Die *die, Dwarf_Die *parent)

@@ -104,17 +104,7 @@ static void match_offer(struct symbol_match *match, const struct symbol_match *c
 
 size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address)
 {
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (addresses[middle] < address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return first_index_where(i, count, addresses[i] >= address);
 }
 
 /* Offers symbol @index to the addresses that lie below @end, and returns how many there are. */
@@ -229,8 +219,8 @@ static void table_match(const struct symbol_table *table, const uint64_t *addres
 		unsized_symbols_match(table, nearest, addresses, count, matches);
 }
 
-void elf_symbols_match_ranges(const struct elf_file *file, const uint64_t *addresses, size_t count,
-			      struct symbol_match *matches, struct address_range *ranges)
+void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
+		       struct symbol_match *matches, struct address_range *ranges)
 {
 	struct symbol_table full = symbol_table_open(file, SHT_SYMTAB),
 			    dynamic = symbol_table_open(file, SHT_DYNSYM);
@@ -243,10 +233,4 @@ void elf_symbols_match_ranges(const struct elf_file *file, const uint64_t *addre
 		ranges[count - i - 1].last =
 			MIN(ranges[count - i - 1].last, ranges[count - i].last);
 	}
-}
-
-void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
-		       struct symbol_match *matches)
-{
-	elf_symbols_match_ranges(file, addresses, count, matches, NULL);
 }

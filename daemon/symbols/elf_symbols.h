@@ -30,16 +30,12 @@ struct address_range {
  *
  * A symbol matches the addresses that it spans. One without a size, as assembly often has, matches
  * up to the next symbol or the end of its section, and the caller should verify such a match.
+ *
+ * If @ranges is not NULL, this also narrows the range around each address until no symbol starts or
+ * ends within it. All addresses of the range then have the same match.
  */
 void elf_symbols_match(const struct elf_file *file, const uint64_t *addresses, size_t count,
-		       struct symbol_match *matches);
-
-/*
- * Does the same, and if @ranges is not NULL, narrows the range around each address until no symbol
- * starts or ends within it. All addresses of the range then have the same match.
- */
-void elf_symbols_match_ranges(const struct elf_file *file, const uint64_t *addresses, size_t count,
-			      struct symbol_match *matches, struct address_range *ranges);
+		       struct symbol_match *matches, struct address_range *ranges);
 
 /* The index of the first of the ascending @addresses that is not below @address, or @count. */
 size_t first_not_below(const uint64_t *addresses, size_t count, uint64_t address);

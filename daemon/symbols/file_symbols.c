@@ -110,7 +110,7 @@ static void vdso_bodies_name(const struct symbol_files *files, const uint64_t *a
 
 	for (size_t i = 0; i < probe_count; i++)
 		probes[i] = text.address + i * X86_JUMP_SIZE;
-	elf_symbols_match(image->elf, probes, probe_count, symbols);
+	elf_symbols_match(image->elf, probes, probe_count, symbols, NULL);
 	for (size_t n = 0; n < probe_count; n++) {
 		uint64_t body = wrapper_target(&text, &symbols[n]), start;
 

@@ -134,20 +134,12 @@ void kallsyms_deinit(struct kallsyms *kallsyms)
 static const struct kernel_symbol *function_find(const struct kallsyms *kallsyms, uint64_t address)
 {
 	const struct kernel_symbol *symbols = kallsyms->symbols.items;
-	size_t low = 0, high = kallsyms->symbols.count;
+	size_t next = first_index_where(i, kallsyms->symbols.count, symbols[i].address > address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low || symbols[low - 1].name == NOT_CODE ||
-	    address - symbols[low - 1].address >= MAX_FUNCTION_SIZE)
+	if (!next || symbols[next - 1].name == NOT_CODE ||
+	    address - symbols[next - 1].address >= MAX_FUNCTION_SIZE)
 		return NULL;
-	return &symbols[low - 1];
+	return &symbols[next - 1];
 }
 
 const char *kallsyms_find(void *context, uint64_t address, struct kernel_text *text)

@@ -53,7 +53,7 @@ static bool tables_read(struct dwarf_worker *worker, struct symbol_files *files,
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
 		if (sources[i])
-			elf_symbols_match_ranges(sources[i], addresses, count, matches, ranges);
+			elf_symbols_match(sources[i], addresses, count, matches, ranges);
 	}
 	return !needs_mini_debug || files->mini_debug;
 }

@@ -189,9 +189,9 @@ char *target_describe(struct target *target, uint64_t address)
 	if (!image)
 		return string_format("[anon]+%#" PRIx64 " ?", address);
 	if (image->elf)
-		elf_symbols_match(image->elf, &address, 1, &match);
+		elf_symbols_match(image->elf, &address, 1, &match, NULL);
 	if (image->debug)
-		elf_symbols_match(image->debug, &address, 1, &match);
+		elf_symbols_match(image->debug, &address, 1, &match, NULL);
 
 	scoped_free char *name = match.name;
 

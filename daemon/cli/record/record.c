@@ -116,7 +116,7 @@ static int record_main(int argc, char **argv)
 	int r = record_open(&state, argc, argv);
 
 	if (r < 0)
-		return command_exit_status(r);
+		return r;
 
 	struct session_hooks hooks = { &state, after_drain, progress_update };
 

@@ -11,7 +11,7 @@
 #include "daemon/formats/gperftools.h"
 #include "daemon/os/paths.h"
 #include "daemon/profile/copy.h"
-#include "daemon/profile/uncertainty.h"
+#include "daemon/profile/notices.h"
 #include "daemon/record/frame_locations.h"
 #include "daemon/symbols/debuginfod.h"
 #include "daemon/symbols/placeholder.h"

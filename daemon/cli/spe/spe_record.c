@@ -6,7 +6,7 @@
 #include "daemon/cli/command_line.h"
 #include "daemon/cli/session/session.h"
 #include "daemon/cli/spe/spe_result.h"
-#include "daemon/profile/uncertainty.h"
+#include "daemon/profile/notices.h"
 #include "daemon/sources/spe/capture.h"
 
 struct spe_record_options {

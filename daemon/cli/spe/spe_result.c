@@ -5,7 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/output/profile_save.h"
-#include "daemon/profile/uncertainty.h"
+#include "daemon/profile/notices.h"
 #include "daemon/record/window_profile.h"
 #include "daemon/symbols/stripped_files.h"
 

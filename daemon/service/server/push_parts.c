@@ -63,14 +63,13 @@ static uint32_t label_set_reduce(struct copier *copier, uint32_t id, struct seri
 	static const char *const keys[] = { "comm", "unit", "container_id" };
 	const char *values[] = { "", "", "" };
 	struct profile_label kept[ARRAY_SIZE(keys)];
-	size_t count, kept_count = 0;
-	const struct profile_label *labels = profile_labels(copier->from, id, &count);
+	size_t kept_count = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		for (size_t key = 0; key < ARRAY_SIZE(keys); key++) {
-			if (!strcmp(profile_string(copier->from, labels[i].key), keys[key]))
-				values[key] = profile_string(copier->from, labels[i].text);
-		}
+	for (size_t key = 0; key < ARRAY_SIZE(keys); key++) {
+		const struct profile_label *label = profile_find_label(copier->from, id, keys[key]);
+
+		if (label)
+			values[key] = profile_string(copier->from, label->text);
 	}
 
 	scoped_free char *series = string_format("%s/%s/%s", values[2], values[1], values[0]);
@@ -192,8 +191,7 @@ static void sample_add(struct fitter *fitter, uint32_t id, size_t max_depth, con
 	stack_fit(fitter, sample, max_depth, marker);
 	if (!*label_set)
 		*label_set = 1 + label_set_reduce(copier, sample->label_set, fitter->series);
-	profile_add_sample(copier->to, *label_set - 1, copier->stack.items, copier->stack.count,
-			   profile_values(copier->from, id));
+	copy_sample_with_stack(copier, id);
 }
 
 /*

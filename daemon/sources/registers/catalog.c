@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/parse.h"
+#include "daemon/base/text.h"
 
 #define SEPARATORS ", \t\r\n"
 
@@ -173,11 +174,9 @@ char *register_names(const struct register_machine *machine, unsigned int kinds,
 		if (family[1].name && !strcmp(family[1].name, family->name))
 			last += (++family)->count;
 
-		scoped_free char *before = names;
-		scoped_free char *end = family->count ? string_format("-%u", last) : NULL;
-
-		names = string_format("%s%s%s%s", before ?: "", before ? ", " : "", first.name,
-				      end ?: "");
+		text_append(&names, ", ", "%s", first.name);
+		if (family->count)
+			text_append(&names, "-", "%u", last);
 	}
 	return names;
 }

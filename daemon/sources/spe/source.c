@@ -6,7 +6,7 @@
 #include "daemon/process/view.h"
 #include "daemon/sources/spe/operation.h"
 
-/* The label `uncertain`, which profile/uncertainty.h describes. */
+/* The label `uncertain`, which profile/notices.h describes. */
 #define UNCERTAIN "uncertain"
 #define BECAUSE_OF_TIME "time"
 #define BECAUSE_OF_BINARY "binary"
