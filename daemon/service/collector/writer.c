@@ -39,15 +39,17 @@ static struct symbolize_options naming_options(const struct collector *collector
 static bool replacement_open(const struct collector *collector, struct store *replacement)
 {
 	const char *dir = collector->config->store.dir;
+	error_forget();
+
 	int r = store_prepare_replacement(collector->store, dir);
 
 	if (r == 0)
-		r = log_failure(store_open(replacement, dir));
+		r = store_open(replacement, dir);
 	if (r < 0)
 		log_message(
 			r,
-			"warning: the store was moved or deleted, and %s cannot take its place: %m; profiles go to the old folder until it can",
-			dir);
+			"warning: the store was moved or deleted, and %s cannot take its place: %s; profiles go to the old folder until it can",
+			dir, error_message(r));
 	return r == 0;
 }
 
