@@ -2,7 +2,7 @@
 
 #include <getopt.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/help.h"
 

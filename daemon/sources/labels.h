@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "daemon/base/memory.h"
 #include "daemon/binary/bytes_span.h"
 #include "unwind/cursor.h"
 

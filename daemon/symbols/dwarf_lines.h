@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/os/channel.h"
+#include "daemon/base/bytes.h"
 
 /* Takes @fd. source_lines.h describes the question and the answer. */
 void dwarf_lines_find(int fd, const struct bytes *question, struct bytes *answer);

@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "daemon/base/bytes.h"
 #include "daemon/binary/elf_file.h"
-#include "daemon/os/channel.h"
 
 #define INDEX_HEADER_SIZE 16
 /* The index has no column for the strings, which all units share. */

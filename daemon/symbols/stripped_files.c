@@ -1,7 +1,5 @@
 #include "daemon/symbols/stripped_files.h"
 
-#include <string.h>
-
 #include "daemon/base/log.h"
 #include "daemon/profile/kernel_mapping.h"
 #include "daemon/symbols/debug_package.h"

@@ -1,7 +1,6 @@
 #include "daemon/service/server/push.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"

@@ -1,7 +1,6 @@
 #include "daemon/service/settings/table.h"
 
 #include <ctype.h>
-#include <stddef.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"

@@ -3,7 +3,6 @@
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <linux/netlink.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

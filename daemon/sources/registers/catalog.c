@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/error.h"
 #include "daemon/base/parse.h"
 #include "daemon/base/text.h"
 
