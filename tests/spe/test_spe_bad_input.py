@@ -225,6 +225,16 @@ def test_mistakes_on_the_command_line(arguments, message, save, tmp_path):
     assert message in spe(*arguments, status=125, cwd=tmp_path).stderr
 
 
+def test_a_profile_goes_neither_to_a_terminal_nor_among_the_messages(save):
+    command = [UNSPOOL, "spe", "convert", "-o", "-", save(GOOD)]
+    leader, follower = os.openpty()
+    with open(leader), open(follower) as terminal:
+        shown = subprocess.run(command, stdout=terminal, stderr=subprocess.PIPE)
+    assert shown.returncode == 125 and b"not for a terminal" in shown.stderr
+    mixed = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert mixed.returncode == 125 and b"stderr goes where the profile does" in mixed.stdout
+
+
 def test_full_disk_is_reported(save):
     with open("/dev/full", "w") as full:
         result = subprocess.run([UNSPOOL, "spe", "dump", save(GOOD)], stdout=full,

@@ -86,6 +86,17 @@ int output_check_format(const char *path)
 	return error_set(EINVAL, "there is no format for %s; end it in %s", path, endings);
 }
 
+int output_check_stream(const struct output_file *output)
+{
+	if (isatty(output->stream) && output_format_of_path(output->path, "pprof")->is_gzipped)
+		return error_set(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
+	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))
+		return error_set(
+			EINVAL,
+			"stderr goes where the profile does, and would damage it; redirect stderr elsewhere");
+	return 0;
+}
+
 /*
  * In the daemon's store, `report` reads only the files that the daemon wrote. In any other folder,
  * it reads every file whose name looks like a profile's.

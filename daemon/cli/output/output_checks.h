@@ -13,6 +13,9 @@ bool output_name_is_foreign(const char *path);
 /* Refuses such a name, and lists the extensions that can be used. */
 int output_check_format(const char *path);
 
+/* For a command that prints a summary: refuses pprof on a terminal, and a stream that is stderr. */
+int output_check_stream(const struct output_file *output);
+
 /*
  * Refuses an output that is the input at @path, by whatever name or link. @path may be "-" for
  * stdin, or a folder, which stands for the files that `report` reads in it. An input that cannot be

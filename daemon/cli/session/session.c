@@ -88,12 +88,9 @@ static int output_open(struct session *session)
 	r = output_file_open(output, path, "-o");
 	if (r < 0)
 		return r;
-	if (isatty(output->stream) && output_format_of_path(path, "pprof")->is_gzipped)
-		return error_set(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
-	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))
-		return error_set(
-			EINVAL,
-			"stderr goes where the profile does, and would damage it; redirect stderr elsewhere");
+	r = output_check_stream(output);
+	if (r < 0)
+		return r;
 	return session_claim_output(session, output);
 }
 

@@ -118,6 +118,8 @@ static int output_check(const struct output_file *output, const struct spe_file 
 
 	int r = kallsyms ? output_check_input(output, kallsyms) : 0;
 
+	if (r == 0)
+		r = output_check_stream(output);
 	return r < 0 ? r : output_check_format(output->path);
 }
 
