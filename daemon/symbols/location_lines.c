@@ -2,10 +2,10 @@
 
 #include <limits.h>
 
-#include "daemon/binary/bytes_span.h"
 #include "daemon/profile/clone_suffix.h"
 #include "daemon/symbols/demangle.h"
 #include "daemon/symbols/file_symbols.h"
+#include "daemon/symbols/function_names.h"
 
 /* One function of a location, before its name is demangled. */
 struct draft {
@@ -192,52 +192,6 @@ static void drafts_fill(struct drafts *drafts, size_t *starts)
 		outermost_draft_add(drafts, i, has_frames ? &lines->frames[next++] : NULL);
 		starts[i + 1] = drafts->list.count;
 	}
-}
-
-struct function_name {
-	string_id name, system_name;
-};
-
-/*
- * Demangles the @raw_names with a single question to the DWARF worker, and adds them to @profile.
- * The caller frees the array.
- */
-static struct function_name *function_names_add(struct profile *profile,
-						struct dwarf_worker *worker,
-						struct symbol_files *files,
-						const struct intern *raw_names)
-{
-	struct function_name *names = new_array(struct function_name, intern_count(raw_names));
-	scoped_free struct bytes mangled = { 0 };
-	scoped_free struct bytes answer = { 0 };
-
-	for (size_t i = 0; i < intern_count(raw_names); i++) {
-		if (looks_mangled(intern_key(raw_names, i)))
-			bytes_append(&mangled, intern_key(raw_names, i), intern_size(raw_names, i));
-	}
-	if (mangled.count &&
-	    !dwarf_worker_ask(worker, files, MESSAGE_DEMANGLE, bytes_span(&mangled), NULL, &answer))
-		answer.count = 0;
-
-	struct span demangled = bytes_span(&answer);
-	size_t next = 0;
-
-	for (size_t i = 0; i < intern_count(raw_names); i++) {
-		const char *raw = intern_key(raw_names, i);
-		scoped_free char *readable =
-			looks_mangled(raw) ? elf_string(&demangled, next,
-							MAX_DEMANGLED_LENGTH + MAX_SYMBOL_LENGTH)
-					   : NULL;
-
-		names[i].name = names[i].system_name = profile_add_string(profile, raw);
-		if (readable)
-			next += strlen(readable) + 1;
-		if (readable && *readable)
-			names[i].name = profile_add_string(profile, readable);
-		else
-			names[i].system_name = profile_system_name(profile, names[i].name);
-	}
-	return names;
 }
 
 struct profile_line *location_lines_add(struct profile *profile, struct dwarf_worker *worker,
