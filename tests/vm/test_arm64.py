@@ -112,17 +112,20 @@ class TestSystem(system.Checks):
 
 
 def is_vector_chain(stack, callers):
-    return any(has_chain(stack, [*callers, "rotate", length, *VECTOR_FRAMES]) for length in LENGTHS)
+    """The workload calls these functions over and over, so a sample may end in any of them."""
+    return any(has_chain(stack, [*callers, "rotate", length, *VECTOR_FRAMES[:depth]])
+               for length in LENGTHS for depth in range(1, len(VECTOR_FRAMES) + 1))
 
 
 def assert_lengths(recording, callers, lengths):
     def sets_length(stack):
-        return any(has_chain(stack, [*callers, "rotate", length, "prctl"]) for length in LENGTHS)
+        return any(has_chain(stack, [*callers, "rotate", length, *call])
+                   for length in LENGTHS for call in [[], ["prctl"]])
 
     assert_share(portable.at_work(recording, "rotate"),
                  lambda stack: is_vector_chain(stack, callers) or sets_length(stack))
     for length in lengths:
-        assert recording.working.through(length).samples > 50
+        assert recording.working.through(length).through("vector_leaf").samples > 50
 
 
 @pytest.mark.parametrize("build", SVE_BUILDS)
