@@ -83,7 +83,9 @@ def compare(options, folder):
             lambda profiler: 1e6 * measure.profiled(profiler, command, options.rate).cost))
         for name, command in commands(options, folder, PROGRAMS).items()]
     rows.append(["A whole run, geometric mean", "", "", f"{geometric_mean(whole_runs):.2f}", ""])
-    add_row("One more sample, µs", ours_for("python3"), side_by_side("python3", options, folder))
+    for name in ["python3", "perl"]:
+        add_row(f"One more sample of {name}, µs", ours_for(name),
+                side_by_side(name, options, folder))
     print_table(f"Own CPU beside the last release: medians of {count} pairs",
                 ["Measure", "Last release", "This build", "Ratio", "Middle half of the ratios"],
                 rows)
