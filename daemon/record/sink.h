@@ -16,6 +16,7 @@ struct stack_ref {
 	const struct stack_table *table; /* that worker's, which lives as long as the window */
 	uint32_t id;
 	enum unwind_status status;
+	bool has_unknown; /* it has a frame such as [unknown python] */
 	/* The first frame that is not interpreted. The stack may lack it if memory has run out. */
 	const struct frame *leaf;
 };

@@ -13,6 +13,7 @@ struct walked_stack {
 	const struct frame *frames; /* leaf first */
 	size_t depth;		    /* at least 1 */
 	enum unwind_status status;
+	bool has_unknown; /* as in struct join */
 	struct recipe_evidence evidence;
 };
 

@@ -56,6 +56,8 @@ static void tally_add(struct sink *sink, const struct sample *sample, const stru
 	for (size_t i = 0; i < type_count; i++)
 		part->values.items[first + i] += sample->values[i];
 	part->by_status[stack->status] += sample->values[0];
+	if (stack->has_unknown)
+		part->with_unknown += sample->values[0];
 }
 
 /* Looks up the paths of new cgroups now, as they may be gone by the time the profile is written. */

@@ -30,7 +30,7 @@ struct tally_part {
 	struct intern rows;		 /* struct tally_row */
 	ARRAY(int64_t) values;		 /* for each row, one of each sample type */
 	ARRAY(struct recent_row) recent; /* by stack id */
-	uint64_t by_status[UNWIND_STATUS_COUNT];
+	uint64_t by_status[UNWIND_STATUS_COUNT], with_unknown;
 	uint32_t last_labels;  /* the id of the latest sample's labels */
 	size_t frame_count;    /* in the stacks of all rows */
 	size_t labels_checked; /* how many of `labels` have had their cgroup looked up */

@@ -45,6 +45,7 @@ void window_add(struct window *window, unsigned int worker, const struct sample 
 		ref.leaf++;
 	if (window->keeps == WINDOW_KEEPS_ALL) {
 		ref.id = stack_table_add(table, stack->frames, stack->depth);
+		ref.has_unknown = stack->has_unknown;
 	} else {
 		ref.id = shortened_stack_add(table, stack->frames,
 					     window->keeps == WINDOW_KEEPS_LEAVES);
@@ -74,6 +75,7 @@ struct window_totals window_totals(const struct window *window)
 			totals.by_status[status] += part->by_status[status];
 			totals.samples += part->by_status[status];
 		}
+		totals.with_unknown += part->with_unknown;
 		/* The tally has counted the stacks' contents. */
 		totals.bytes += tally_part_bytes(part) + intern_count(&table->stacks) * 32 +
 				intern_bytes(&table->frames, 32);

@@ -36,6 +36,7 @@ struct window {
 struct window_totals {
 	uint64_t samples;
 	uint64_t by_status[UNWIND_STATUS_COUNT];
+	uint64_t with_unknown; /* samples that have a frame such as [unknown python] */
 	size_t bytes; /* roughly the memory that the window takes */
 };
 

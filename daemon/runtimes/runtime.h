@@ -49,6 +49,7 @@ struct join {
 	struct frame_list *frames; /* the whole user stack is appended to this */
 	uint64_t root;		   /* of the recipe that the sample was taken with; 0 for none */
 	bool lacks_code;	   /* the section has a key that `code` does not */
+	bool has_unknown;	   /* `frames` has one such as [unknown python] */
 };
 
 /* All bytes that these functions are given are untrusted. A runtime may leave any of them NULL. */

@@ -43,7 +43,7 @@ struct status {
 	shared_u64 broker_pid;
 	shared_u64 resident_bytes; /* of root's processes, which hidepid can hide */
 
-	shared_u64 taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT];
+	shared_u64 taken, written, lost[LOSS_COUNT], unwound[UNWIND_STATUS_COUNT], with_unknown;
 	shared_u64 throttles, mapping_records_lost, tasks_missed;
 
 	shared_u64 store_writes, store_failures, store_deletions, store_files, store_bytes;

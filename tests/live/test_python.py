@@ -9,7 +9,7 @@ import pytest
 from harness.build import NO_FRAME_POINTERS, compile_sources, output_of
 from harness.cases import read_until_ready, record_attached
 from harness.checks import MAIN, THREAD, assert_share
-from harness.daemon import Daemon
+from harness.daemon import Daemon, held
 from harness.python_stacks import (SCRIPTS, UNKNOWN, assert_legal, assert_points, is_python,
                                    is_whole, printed_stacks, python_frames)
 from harness.pythons import (DEBIAN, embedding_program, every_release, for_releases, interpreter,
@@ -81,6 +81,19 @@ def test_in_the_service(lab, release):
     daemon.finish()
     assert len(daemon.files()) > 1
     assert_points(daemon.stored(), stdout, ["function", "fork"])
+
+
+def test_the_service_counts_unknown_frames(lab):
+    """The shell outlives the script, so that the daemon can still be asked."""
+    target = held(lab, "sh", "-c", '"$@"; echo ready; exec sleep 600', "sh",
+                  interpreter(DEBIAN), SCRIPTS / "damage.py", "wild_name")
+    daemon = Daemon(lab, target, interval=0.1)
+    target.stdin.close()
+    read_until_ready(target)
+    daemon.wait_for_more("store_writes_total", 2)
+    counted = daemon.metrics()["samples_with_unknown_frames_total"]
+    daemon.stop()
+    assert counted == daemon.stored().through(UNKNOWN).samples > 0
 
 
 @every_release

@@ -61,6 +61,7 @@ static size_t holder_find(const struct join *join, size_t first, uint64_t mark)
 
 static void unknown_add(struct join *join)
 {
+	join->has_unknown = true;
 	array_append(join->frames, (struct frame){ 0, &unknown_function, FRAME_INTERPRETED });
 }
 

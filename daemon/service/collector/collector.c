@@ -59,6 +59,7 @@ static void counts_update(struct collector *collector)
 
 	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
 		status->unwound[i] = collector->unwound[i] + open.by_status[i];
+	status->with_unknown = collector->with_unknown + open.with_unknown;
 	collector->next_count = collector->now + COUNT_INTERVAL;
 }
 
@@ -275,6 +276,7 @@ static void interval_close(struct collector *collector, bool too_large)
 	}
 	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
 		collector->unwound[i] += totals.by_status[i];
+	collector->with_unknown += totals.with_unknown;
 
 	/*
 	 * The next interval counts from when this one was due, so that intervals do not drift.

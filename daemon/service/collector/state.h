@@ -48,7 +48,7 @@ struct collector {
 	struct open_window *interval;
 	ARRAY(struct open_window *) scrapes;
 	struct pid_list scrape_writers;
-	uint64_t unwound[UNWIND_STATUS_COUNT]; /* in closed intervals */
+	uint64_t unwound[UNWIND_STATUS_COUNT], with_unknown; /* in closed intervals */
 
 	struct store_writer store_writer;
 	uint64_t unwritten; /* samples of lost intervals that no profile has reported yet */

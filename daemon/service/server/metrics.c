@@ -62,6 +62,9 @@ static void samples_print(FILE *out, const struct status *status)
 		    status->unwound[UNWIND_COMPLETE]);
 	counts_print(out, "samples_truncated_total", "Samples whose stack ended early.", "reason",
 		     reasons, status->unwound + first);
+	count_print(out, "samples_with_unknown_frames_total",
+		    "Samples with a frame of a language runtime that could not be verified.",
+		    status->with_unknown);
 	count_print(out, "throttles_total", "Times that the kernel throttled sampling.",
 		    status->throttles);
 	count_print(out, "mapping_records_lost_total",
