@@ -34,7 +34,7 @@ struct method_layout {
 
 struct java_method {
 	uint64_t bytecode; /* the address of the first bytecode */
-	/* This tells a class from the next one at its address, if the JVM was built with JFR. */
+	/* JFR's number for the class. A class that is loaded later has a higher one. */
 	uint64_t class_id;
 	uint32_t bytecode_size, first_line;
 	bool is_native; /* it has no bytecode */

@@ -37,3 +37,22 @@ int32_t vm_type_size(const struct vm_structs *structs, const char *type);
 
 /* Looks up an integer constant, such as "ConstMethodFlags::_misc_has_linenumber_table". */
 bool vm_constant(const struct vm_structs *structs, const char *name, int32_t *value);
+
+/* A row of a layout: the offset of a field, or the size of the type if @name is NULL. */
+struct vm_field {
+	int32_t *value;
+	const char *type, *name;
+};
+
+/* Sets the value of each of @fields. Returns false if the tables lack one. */
+static inline bool vm_fields_find(const struct vm_structs *structs, const struct vm_field *fields,
+				  size_t count)
+{
+	for (const struct vm_field *field = fields; field < fields + count; field++) {
+		*field->value = field->name ? vm_field_offset(structs, field->type, field->name)
+					    : vm_type_size(structs, field->type);
+		if (*field->value < 0)
+			return false;
+	}
+	return true;
+}
