@@ -22,6 +22,13 @@
 #define RSP_TO_RBP 0x48, 0x89, 0xe5
 #define RSI_TO_RBP 0x48, 0x89, 0xf5
 #define RBP_TO_RSP 0x48, 0x89, 0xec
+#define RSP_TO_RBX 0x48, 0x89, 0xe3
+#define RBX_TO_RSP 0x48, 0x89, 0xdc
+#define RDI_TO_RBX 0x48, 0x89, 0xfb
+#define XMM0_TO_RBX 0x66, 0x48, 0x0f, 0x7e, 0xc3
+#define XMM0_TO_RBX_VEX 0xc4, 0xe1, 0xf9, 0x7e, 0xc3
+#define ALIGN_RSP 0x48, 0x83, 0xe4, 0xc0
+#define STORE_AT_RCX 0x48, 0x89, 0x01
 #define SUB_RSP(n) 0x48, 0x83, 0xec, (n)
 #define ADD_RSP(n) 0x48, 0x83, 0xc4, (n)
 #define SUB_RAX_FROM_RSP 0x48, 0x29, 0xc4
@@ -46,6 +53,9 @@ struct code_case {
 /* The CFA, and where %rbp and the return address are. */
 static char *row_describe(const struct row *row)
 {
+	static const char *const names[] = {
+		"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"
+	};
 	const struct rule *fp = &row->rules[arch_x86_64.fp], *pc = &row->rules[SLOT_PC];
 	scoped_free char *saved =
 		fp->kind == RULE_AT_CFA ? string_format("c%+d", fp->offset) : NULL;
@@ -54,8 +64,8 @@ static char *row_describe(const struct row *row)
 	assert_int_equal(row->cfa.kind, RULE_IS_REGISTER);
 	assert_int_equal(pc->kind, RULE_AT_CFA);
 	assert_int_equal(pc->offset, -8);
-	return string_format("%s%+d rbp=%s", row->cfa.slot == arch_x86_64.sp ? "rsp" : "rbp",
-			     row->cfa.offset,
+	assert_in_range(row->cfa.slot, 0, ARRAY_SIZE(names) - 1);
+	return string_format("%s%+d rbp=%s", names[row->cfa.slot], row->cfa.offset,
 			     saved		     ? saved
 			     : fp->kind == RULE_SAME ? "same"
 						     : "lost");
@@ -84,9 +94,8 @@ static char *file_row(struct analysis *analysis, const struct code_case *c)
 
 static void cases_run(const struct code_case *cases, size_t count)
 {
-	scoped_free struct analysis *analysis = new_object(struct analysis);
-
 	for (const struct code_case *c = cases; c < cases + count; c++) {
+		scoped_free struct analysis *analysis = new_object(struct analysis);
 		scoped_free char *text = file_row(analysis, c);
 
 		check_text(cases, c, text, c->row);
@@ -139,6 +148,66 @@ static void code_that_never_returns(UNUSED_STATE)
 	};
 
 	cases_run(cases, ARRAY_SIZE(cases));
+}
+
+#define REALIGN PUSH_RBP, PUSH_RBX, RSP_TO_RBX, SUB_RSP(64), ALIGN_RSP
+#define RESTORE RBX_TO_RSP, POP_RBX, POP_RBP, RET
+
+static void stack_pointer_kept_in_a_register(UNUSED_STATE)
+{
+	const struct code_case cases[] = {
+		{ BYTES(REALIGN), BYTES(RESTORE), 0, "rbx+24 rbp=c-16" },
+		{ BYTES(REALIGN), BYTES(RESTORE), HAS_SYMBOL, "rbx+24 rbp=c-16" },
+		{ BYTES(REALIGN), BYTES(STORE_AT_RCX, JUMP_IF(-5), RESTORE), 0, "rbx+24 rbp=c-16" },
+		{ BYTES(REALIGN, CALL_RAX), BYTES(RESTORE), RETURNED_TO, "rbx+24 rbp=c-16" },
+		/* The register holds something else for now. */
+		{ BYTES(REALIGN), BYTES(POP_RBX, RESTORE), 0, "none" },
+		{ BYTES(REALIGN), BYTES(XMM0_TO_RBX, RESTORE), 0, "none" },
+		{ BYTES(REALIGN), BYTES(XMM0_TO_RBX_VEX, RESTORE), 0, "none" },
+		/* These switch to another stack, and return to a caller there. */
+		{ BYTES(PUSH_RBP, PUSH_RBX, RDI_TO_RBX), BYTES(RESTORE), 0, "none" },
+		{ BYTES(REALIGN, RDI_TO_RBX), BYTES(RESTORE), 0, "none" },
+		/* The copy is that of the previous function. */
+		{ BYTES(REALIGN, RESTORE, RDI_TO_RBX), BYTES(RESTORE), 0, "none" },
+	};
+
+	cases_run(cases, ARRAY_SIZE(cases));
+}
+
+static void a_row_is_reused_only_within_its_frame(UNUSED_STATE)
+{
+	const struct span code = BYTES(REALIGN, STORE_AT_RCX, STORE_AT_RCX, RESTORE);
+	const struct {
+		uint32_t offset;
+		const char *row;
+	} cases[] = {
+		{ 13, "rbx+24 rbp=c-16" }, { 16, "rbx+24 rbp=c-16" }, { 23, "rsp+16 rbp=c-16" },
+		{ 19, "rbx+24 rbp=c-16" }, { 0, "rsp+8 rbp=same" },
+	};
+	scoped_free struct analysis *analysis = new_object(struct analysis);
+	const struct function_range function = { SYNTHETIC_CODE, SYNTHETIC_CODE + code.size, true };
+	struct synthetic s;
+	struct row row;
+
+	synthetic_init(&s, &arch_x86_64, false);
+	memset(s.code, TRAP, SYNTHETIC_CODE_SIZE);
+	memcpy(s.code, code.data, code.size);
+
+	struct module *module = synthetic_finish(&s);
+
+	for_each_case(item, cases)
+	{
+		struct code_location location = { module, SYNTHETIC_CODE + item->offset, true };
+
+		assert_int_equal(analysis_find_row(analysis, &location, &function, &row),
+				 UNWIND_OK);
+
+		scoped_free char *text = row_describe(&row);
+
+		assert_string_equal(text, item->row);
+	}
+	assert_int_equal(analysis->kept_count, 1);
+	synthetic_deinit(&s);
 }
 
 static void v8_builtins(UNUSED_STATE)
@@ -255,6 +324,8 @@ int main(void)
 		cmocka_unit_test(each_stage_of_a_frame),
 		cmocka_unit_test(frame_pointer_in_general_use_is_not_followed),
 		cmocka_unit_test(code_that_never_returns),
+		cmocka_unit_test(stack_pointer_kept_in_a_register),
+		cmocka_unit_test(a_row_is_reused_only_within_its_frame),
 		cmocka_unit_test(v8_builtins),
 		cmocka_unit_test(generated_code),
 		cmocka_unit_test(generated_trampoline),

@@ -1,6 +1,7 @@
 #include "unwind/code/analysis.h"
 
 #include "unwind/code/exit.h"
+#include "unwind/code/x86_realigned.h"
 
 #define MAX_ENTRY_GUESSES 4
 
@@ -204,9 +205,9 @@ static bool frame_is_conditional(const struct code_location *location, const str
 	       instructions->frame_is_conditional(code, location->pc);
 }
 
-enum unwind_status analysis_find_row(struct analysis *analysis,
-				     const struct code_location *location,
-				     const struct function_range *known, struct row *row)
+static enum unwind_status usual_row_find(struct analysis *analysis,
+					 const struct code_location *location,
+					 const struct function_range *known, struct row *row)
 {
 	struct module *module = location->module;
 	const struct arch *arch = module->arch;
@@ -260,6 +261,21 @@ enum unwind_status analysis_find_row(struct analysis *analysis,
 	if (!exits && arrival == REACHED && row_past_alloca(arch, &path, row))
 		return UNWIND_OK;
 	return exits ? UNWIND_OK : UNWIND_NO_INFO;
+}
+
+enum unwind_status analysis_find_row(struct analysis *analysis,
+				     const struct code_location *location,
+				     const struct function_range *known, struct row *row)
+{
+	if (x86_realigned_row_nearby(analysis, location, row))
+		return UNWIND_OK;
+
+	enum unwind_status status = usual_row_find(analysis, location, known, row);
+
+	if (status != UNWIND_OK && !arch_has_link_register(location->module->arch) &&
+	    x86_realigned_row(analysis, location, row))
+		return UNWIND_OK;
+	return status;
 }
 
 bool analysis_frame_is_complete(struct analysis *analysis, const struct code_location *location,

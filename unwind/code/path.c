@@ -4,7 +4,7 @@ static const struct value unknown = { VALUE_UNKNOWN, SLOT_NONE, 0 };
 
 void path_init(struct path *path, uint64_t address)
 {
-	*path = (struct path){ .address = address };
+	*path = (struct path){ .address = address, .frame_register = SLOT_NONE };
 	for (unsigned int slot = 0; slot < SLOT_COUNT; slot++)
 		path->registers[slot] = value_sum(slot, 0);
 }
@@ -37,6 +37,12 @@ static size_t store_find(const struct path *path, struct value address)
 	return i;
 }
 
+static bool is_frame_base(const struct path *path, const struct arch *arch, unsigned int slot)
+{
+	return slot == arch->sp || slot == arch->fp || slot == arch->other_fp ||
+	       slot == path->frame_register;
+}
+
 static bool is_stack_address(const struct path *path, const struct arch *arch, struct value address)
 {
 	struct value sp = path->registers[arch->sp];
@@ -45,8 +51,7 @@ static bool is_stack_address(const struct path *path, const struct arch *arch, s
 		       sp.base != SLOT_NONE && address.base == sp.base;
 
 	return address.kind == VALUE_SUM && address.base != SLOT_NONE &&
-	       (address.base == arch->sp || address.base == arch->fp ||
-		address.base == arch->other_fp || sets_sp);
+	       (is_frame_base(path, arch, address.base) || sets_sp);
 }
 
 static void store(struct path *path, const struct arch *arch, struct value address,
@@ -81,8 +86,7 @@ static struct value load(const struct path *path, const struct arch *arch, struc
 	 * untracked store has written. libgcc for 32-bit Arm enters an exception handler in this
 	 * way.
 	 */
-	if (path->stored_elsewhere && address.base != arch->sp && address.base != arch->fp &&
-	    address.base != arch->other_fp)
+	if (path->stored_elsewhere && !is_frame_base(path, arch, address.base))
 		return unknown;
 	address.kind = VALUE_LOADED;
 	return address;

@@ -31,6 +31,8 @@ struct path {
 	struct value just_pushed; /* by the last instruction, if has_just_pushed */
 	bool has_just_pushed;
 	bool stored_elsewhere; /* through a pointer that was not known to be into the stack */
+	/* Besides the frame pointers, a register that points into the frame; or SLOT_NONE. */
+	uint8_t frame_register;
 	uint8_t store_count;
 	uint8_t conditional_run;   /* as in struct instruction */
 	bool takes_run, skips_run; /* once the condition of the run has been chosen */

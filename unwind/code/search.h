@@ -7,6 +7,7 @@
 #pragma once
 
 #include "unwind/code/path.h"
+#include "unwind/row.h"
 
 #define SEARCH_MAX_INSTRUCTIONS 8192
 #define SEARCH_MAX_PENDING 64
@@ -27,9 +28,18 @@ struct search {
 	uint32_t visited[2 * SEARCH_MAX_INSTRUCTIONS];
 };
 
-/* The working memory of the analysis, which is too large for a stack. Needs no initialisation. */
+#define ANALYSIS_KEPT_ROWS 64
+
+/* The working memory of the analysis, which is too large for a stack. Starts as zeros. */
 struct analysis {
 	struct search search, callee_search;
+	/* The last results of x86_realigned_row(). */
+	struct kept_row {
+		uint64_t pc;
+		uint32_t module_id;
+		struct row row;
+	} kept_rows[ANALYSIS_KEPT_ROWS];
+	size_t kept_count;
 };
 
 void search_start(struct search *search, const struct arch *arch, const struct span *code,

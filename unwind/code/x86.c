@@ -254,6 +254,10 @@ static void data_decode(struct decoder *d)
 	case 0xd3:
 		rm_clobber(d);
 		break;
+	case 0x0f7e: /* movq from a vector register, where a stack pointer may have been kept */
+		if (f->whole_word && is_64(d))
+			rm_clobber(d);
+		break;
 	case 0x63:
 	case 0x69:
 	case 0x6b:

@@ -79,13 +79,18 @@ static bool is_vector_prefix(const struct decoding *d, uint8_t opcode)
 	return (opcode == 0xc4 || opcode == 0xc5 || opcode == 0x62) && (d->is_64 || next >= 0xc0);
 }
 
-static char vector_format_read(struct decoding *d, uint8_t prefix)
+static char vector_format_read(struct decoding *d, uint8_t prefix, struct x86_fields *fields)
 {
 	size_t size = prefix == 0xc5 ? 1 : prefix == 0x62 ? 3 : 2;
 	uint64_t payload = cursor_uint(&d->c, size);
 	unsigned int map = prefix == 0xc5 ? 1 : payload & (prefix == 0x62 ? 7 : 0x1f);
 	uint8_t opcode = cursor_uint(&d->c, 1);
 
+	/* This is vmovq with W set and the implied prefix 0x66. The payload holds B inverted. */
+	if (d->is_64 && map == 1 && opcode == 0x7e && (payload & 0x8300) == 0x8100) {
+		fields->opcode = 0x0f7e;
+		d->rex = 0x48 | !(payload & 0x20);
+	}
 	if (map == 1)
 		return two_byte_map[opcode];
 	return map == 3 || map == 8 ? 'B' : map == 10 ? 'Z' : 'm';
@@ -97,7 +102,7 @@ static char opcode_read(struct decoding *d, struct x86_fields *fields)
 
 	fields->opcode = OTHER_OPCODE;
 	if (is_vector_prefix(d, opcode))
-		return vector_format_read(d, opcode);
+		return vector_format_read(d, opcode, fields);
 	if (opcode != 0x0f) {
 		fields->opcode = opcode;
 		return one_byte_map[opcode];

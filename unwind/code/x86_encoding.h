@@ -12,7 +12,7 @@ struct x86_fields {
 	uint8_t size;
 	/*
 	 * Opcodes of the two-byte map are 0x0fNN. The other maps, VEX and EVEX all give 0xffff, and
-	 * only their size is decoded.
+	 * only their size is decoded. The exception is vmovq to a general register, which is movq.
 	 */
 	uint16_t opcode;
 	bool whole_word; /* the operand is as wide as an address */
