@@ -32,8 +32,8 @@ TUNING := $(if $(and $(filter x86_64,$(ARCH)),$(findstring gcc,$(CC))),-mstringo
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -O2 -g -iquote . -Werror -Wall \
 	-DARCH_HEADER=\"bpf/arch/$(ARCH).h\"
-# libunistring is linked statically: two small functions are not worth loading it at each start.
-LIBRARIES := -lbpf -lelf -lz -lzstd -liberty -l:libunistring.a
+# The last two are linked statically: a few functions are not worth loading them at each start.
+LIBRARIES := -lbpf -lelf -lz -lzstd -liberty -l:libdeflate.a -l:libunistring.a
 
 SOURCES := $(sort $(shell find daemon unwind -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
@@ -102,7 +102,7 @@ TIERS := kernels guests runtimes host quick
 PACKAGES_quick := build test cross-arm64
 PACKAGES_host := $(PACKAGES_quick) test-host deb cross-armhf cross-ppc64le
 PACKAGES_guests := $(PACKAGES_host) vm vm-systemd vm-x86_64 vm-arm64 vm-ppc64le
-PACKAGES_runtimes := $(PACKAGES_guests)
+PACKAGES_runtimes := $(PACKAGES_guests) test-runtimes
 PACKAGES_kernels := $(PACKAGES_guests) kernel
 # The slowest folders come first, so that the workers end together.
 TEST_FOLDERS := $(addprefix tests/,vm oracle live report spe fuzz unit)
@@ -125,7 +125,7 @@ test-bochs:
 	UNSPOOL_BUILD=$(BUILD) tests/run -s tests/bochs
 
 bench:
-	scripts/install-packages build demo test test-host bench
+	scripts/install-packages build demo test test-host test-runtimes bench
 	$(MAKE) -j$$(nproc) all
 	UNSPOOL_BUILD=$(BUILD) tests/bench/run
 

@@ -1,10 +1,10 @@
 #include "daemon/binary/elf_file.h"
 
 #include <endian.h>
+#include <libdeflate.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "daemon/os/user_file.h"
@@ -117,6 +117,17 @@ bool elf_file_has_symbol_table(const struct elf_file *file)
 }
 
 /* The rest of @input is the compressed data, and @size is what it should inflate to. */
+/* libdeflate takes less than half of zlib's time, and this is most of the cost of reading lines. */
+static size_t zlib_decompress(void *output, size_t size, const void *input, size_t input_size)
+{
+	struct libdeflate_decompressor *decompressor = allocated(libdeflate_alloc_decompressor());
+	bool is_whole = libdeflate_zlib_decompress(decompressor, input, input_size, output, size,
+						   NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(decompressor);
+	return is_whole ? size : SIZE_MAX;
+}
+
 static struct span section_inflate(struct elf_file *file, struct cursor *input, uint64_t type,
 				   uint64_t size)
 {
@@ -127,13 +138,12 @@ static struct span section_inflate(struct elf_file *file, struct cursor *input, 
 		return (struct span){ 0 };
 
 	scoped_free uint8_t *output = new_array(uint8_t, size);
-	uLongf written = size;
+	size_t written = SIZE_MAX;
 
 	if (type == ELFCOMPRESS_ZSTD_)
 		written = ZSTD_decompress(output, size, compressed, input_size);
-	else if (type != ELFCOMPRESS_ZLIB ||
-		 uncompress(output, &written, compressed, input_size) != Z_OK)
-		return (struct span){ 0 };
+	else if (type == ELFCOMPRESS_ZLIB)
+		written = zlib_decompress(output, size, compressed, input_size);
 	if (written != size)
 		return (struct span){ 0 };
 	array_append(&file->inflated, output);
