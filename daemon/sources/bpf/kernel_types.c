@@ -14,6 +14,7 @@
 
 /* libbpf's callbacks take no context, so this holds the kernel's BTF while an object loads. */
 static struct btf *kernel_btf;
+static bool is_kept;
 
 /* These are the kinds of type at which a CO-RE relocation can start. */
 static bool is_root_kind(const struct btf_type *type)
@@ -165,7 +166,7 @@ int kernel_types_load(const struct kernel_types *types, struct bpf_object_skelet
 {
 	struct bpf_program *program;
 
-	kernel_btf = btf__parse_raw(KERNEL_BTF_PATH);
+	kernel_btf = kernel_btf ?: btf__parse_raw(KERNEL_BTF_PATH);
 	if (!kernel_btf)
 		return -errno;
 
@@ -182,6 +183,13 @@ int kernel_types_load(const struct kernel_types *types, struct bpf_object_skelet
 
 	if (r == 0)
 		r = bpf_object__load_skeleton(skeleton);
-	btf_drop(&kernel_btf);
+	kernel_types_keep(is_kept);
 	return r;
+}
+
+void kernel_types_keep(bool keeps)
+{
+	is_kept = keeps;
+	if (!keeps)
+		btf_drop(&kernel_btf);
 }

@@ -25,3 +25,6 @@ void kernel_types_deinit(struct kernel_types *types);
 
 /* Stands in for bpf_object__load_skeleton(). Only one thread may call it at a time. */
 int kernel_types_load(const struct kernel_types *types, struct bpf_object_skeleton *skeleton);
+
+/* While this is on, loads share one reading of the kernel's BTF, which takes about 10 MB. */
+void kernel_types_keep(bool keeps);

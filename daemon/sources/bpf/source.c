@@ -1,4 +1,5 @@
 #include "daemon/sources/bpf/source.h"
+#include "daemon/sources/bpf/kernel_types.h"
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -203,6 +204,7 @@ static int bpf_source_drain(struct source *source, struct sample_consumer *consu
 
 static void bpf_source_start(struct source *source)
 {
+	kernel_types_keep(false);
 	cpu_events_enable(((struct bpf_source *)source)->events, true);
 }
 
@@ -300,6 +302,9 @@ static int epoll_add(struct bpf_source *bpf, int fd)
 
 static int sampler_start(struct bpf_source *bpf)
 {
+	/* The processes that are known before the start may need the walker too. */
+	kernel_types_keep(bpf->options.runtimes);
+
 	int r = sampler_open(&bpf->options, &bpf->sampler);
 
 	if (r < 0)
