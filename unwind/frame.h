@@ -6,7 +6,7 @@
 enum frame_kind {
 	FRAME_NATIVE, /* user code, from a file or generated; the only kind that unwind() makes */
 	FRAME_KERNEL,
-	FRAME_INTERPRETED, /* `owner` is a function in a script, and `address` a line */
+	FRAME_INTERPRETED, /* `owner` is a function of a language, and `address` a line */
 	FRAME_JIT,	   /* `owner` is a function in a jitdump, and `address` an offset in it */
 	FRAME_JIT_PENDING, /* generated code whose function is not known yet; `owner` is a period */
 	FRAME_TRUNCATED,   /* marks missing callers; `address` holds the reason */

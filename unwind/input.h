@@ -1,6 +1,7 @@
 /* The input of one walk: a thread's registers and stack, and callbacks that look up its code. */
 #pragma once
 
+#include "unwind/managed.h"
 #include "unwind/module.h"
 #include "unwind/row.h"
 
@@ -70,6 +71,8 @@ struct unwind_input {
 	/* Optional. These tell what a JIT has published: about such code, and in its tables. */
 	struct published_code (*published_code)(void *context, uint64_t address);
 	bool (*generated_row)(void *context, uint64_t address, struct row *row);
+	/* Optional. Gets each frame of generated code first. */
+	void (*walk_managed)(void *context, struct managed_run *run);
 	/*
 	 * Optional. Called after each step that may have been slow; false ends the walk. Each step
 	 * is bounded, but a stack can have 100,000 of the slowest kind. A walk that never calls it

@@ -14,12 +14,18 @@
 
 #define MODULE_MAX_SEGMENTS 16
 #define MODULE_MAX_SOURCES 6
+#define MODULE_MAX_ROOTS 3
 
 struct function_range {
 	uint64_t start; /* with the architecture's mode bits */
 	uint64_t end;
 	bool has_size; /* otherwise `end` is only where the next function starts */
 };
+
+static inline bool function_range_holds(const struct function_range *range, uint64_t address)
+{
+	return address >= range->start && address < range->end;
+}
 
 struct module_source {
 	const struct row_source *source;
@@ -37,6 +43,8 @@ struct module {
 	uint16_t writable_segments; /* one bit for each of `segments` */
 	bool lacks_section_headers;
 	uint64_t text_base, data_base; /* for DW_EH_PE_textrel and DW_EH_PE_datarel */
+	/* Functions at which a stack ends, whatever the tables say. Unused entries are zeros. */
+	struct function_range roots[MODULE_MAX_ROOTS];
 
 	struct module_source sources[MODULE_MAX_SOURCES]; /* in order of preference */
 	size_t source_count;

@@ -99,9 +99,21 @@ static bool is_fiber_start(const struct code_location *location)
 	       module_function_start(module, function.start, &start);
 }
 
+static bool is_in_root_function(const struct code_location *location)
+{
+	for (size_t i = 0; i < MODULE_MAX_ROOTS; i++) {
+		if (function_range_holds(&location->module->roots[i], location_address(location)))
+			return true;
+	}
+	return false;
+}
+
 enum unwind_status location_find_row(struct row_finder *finder,
 				     const struct code_location *location, struct row *row)
 {
+	if (is_in_root_function(location))
+		return UNWIND_COMPLETE;
+
 	const struct arch *arch = location->module->arch;
 	const struct module_source *exact = NULL;
 	struct table_entry entry;

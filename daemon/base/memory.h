@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* unwind/ depends on nothing in daemon/, so it defines this macro too. */
@@ -90,6 +91,15 @@ void *items_reserve(void *items, size_t *capacity, size_t wanted, size_t item_si
 	({                                                                                         \
 		typeof(*(array)->items) appended_ = (__VA_ARGS__);                                 \
 		*array_extend(array, 1) = appended_;                                               \
+	})
+
+#define array_insert(array, index, ...)                                                            \
+	({                                                                                         \
+		size_t index_ = (index), later_ = (array)->count - index_;                         \
+		array_extend(array, 1);                                                            \
+		memmove((array)->items + index_ + 1, (array)->items + index_,                      \
+			later_ * sizeof(typeof(*(array)->items)));                                 \
+		(array)->items[index_] = (__VA_ARGS__);                                            \
 	})
 
 #define array_for_each(item, array)                                                                \

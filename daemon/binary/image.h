@@ -50,6 +50,7 @@ struct image {
 	/* The interpreter that the file holds, if any. It is known once `is_recognised`. */
 	struct interpreter *interpreter;
 	bool is_recognised;
+	bool has_frames_to_join; /* the interpreter keeps its frames apart from the native ones */
 
 	/* The perf map and the jitdump of an anonymous image. Either may be NULL. */
 	struct jit_file *jit;

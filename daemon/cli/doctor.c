@@ -218,6 +218,15 @@ static struct finding python_check(void)
 	return FINDING(OK, "the BPF program that reads Python's frames can be loaded");
 }
 
+static struct finding java_check(void)
+{
+	if (register_machine_probe().abi == ABI_PPC64LE)
+		return FINDING(
+			ABSENT,
+			"Java's frames are read only on x86-64 and arm64; here, have the JVM write a perf map");
+	return FINDING(OK, "the frames of HotSpot 11, 17, 21 and 25 can be read");
+}
+
 static struct finding pmu_check(void)
 {
 	struct capture_options options = default_options();
@@ -375,6 +384,7 @@ static const struct {
 	{ "cgroups", cgroups_check },
 	{ "NUMA", numa_check },
 	{ "Python", python_check },
+	{ "Java", java_check },
 	{ "PMU", pmu_check },
 	{ "AVX-512", avx512_check },
 	{ "SVE", sve_check },

@@ -100,7 +100,7 @@ bool process_find_region(void *context, uint64_t address, struct code_region *re
 		if (!mapping->image && !view->anonymous)
 			view->anonymous = anonymous_find(view);
 	}
-	if (mapping->image && mapping->image->interpreter) {
+	if (mapping->image && mapping->image->has_frames_to_join) {
 		view->interpreter = mapping->image->interpreter;
 		view->interpreter_bias = mapping->bias;
 	}

@@ -23,6 +23,8 @@ struct process_view {
 	/* The last interpreter that a lookup has found, and the bias of its file. */
 	struct interpreter *interpreter;
 	uint64_t interpreter_bias;
+	bool has_unknown; /* a virtual machine has added a frame such as [unknown java] */
+	bool was_late;	  /* an earlier walk might have avoided that */
 
 	bool only_reads;
 	bool left_undone;   /* a lookup failed because the view `only_reads` */
@@ -40,9 +42,9 @@ void process_view_release(struct process_view *view);
  * The callbacks of struct unwind_input, whose context is the view. The owner of a region is its
  * struct image.
  */
-bool process_find_region(void *view, uint64_t address, struct code_region *region);
-bool process_is_code(void *view, uint64_t address);
-bool process_read_code(void *view, uint64_t address, void *bytes, size_t size);
-struct published_code process_published_code(void *view, uint64_t address);
-bool process_generated_row(void *view, uint64_t address, struct row *row);
-bool process_has_time(void *view);
+bool process_find_region(void *context, uint64_t address, struct code_region *region);
+bool process_is_code(void *context, uint64_t address);
+bool process_read_code(void *context, uint64_t address, void *bytes, size_t size);
+struct published_code process_published_code(void *context, uint64_t address);
+bool process_generated_row(void *context, uint64_t address, struct row *row);
+bool process_has_time(void *context);

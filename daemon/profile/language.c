@@ -9,6 +9,7 @@
 
 #define INTERPRETER_PREFIX "interpreter: "
 #define EMBEDDED_PREFIX "embedded "
+#define STUB_PREFIX "[stub "
 
 static const struct {
 	const char *name; /* in comments */
@@ -17,6 +18,7 @@ static const struct {
 } languages[LANGUAGE_COUNT] = {
 	[LANGUAGE_NONE] = { .title = "" },
 	[LANGUAGE_PYTHON] = { "python", "Python", PYTHON_MAPPING_PATH, { "Py", "_Py" } },
+	[LANGUAGE_JAVA] = { "java", "Java", JAVA_MAPPING_PATH, { "JVM_", "jni_" } },
 };
 
 /* What a comment says about a file. */
@@ -108,16 +110,19 @@ static struct interpreter_file *files_find(const struct profile *profile)
 	return files;
 }
 
-/* The outermost function decides, since the API's inline functions also run in the user's code. */
-static bool is_api_function(const struct profile *profile, const struct profile_location *location,
-			    enum language language)
+static const char *outermost_name(const struct profile *profile,
+				  const struct profile_location *location)
 {
 	if (!location->line_count)
-		return false;
+		return "";
 
 	uint32_t function = location->lines[location->line_count - 1].function;
-	const char *name = profile_string(profile, profile_function(profile, function)->name);
 
+	return profile_string(profile, profile_function(profile, function)->name);
+}
+
+static bool is_api_function(const char *name, enum language language)
+{
 	for (size_t i = 0; i < ARRAY_SIZE(languages[language].api_prefixes); i++) {
 		const char *rest = text_after(name, languages[language].api_prefixes[i]);
 
@@ -141,9 +146,14 @@ bool *profile_find_interpreter(const struct profile *profile)
 		const struct profile_location *location = profile_location(profile, id);
 		struct interpreter_file file = files[location_mapping(profile, location).path];
 
+		/* The API's inline functions also run in the user's code, so they do not count. */
+		const char *name = outermost_name(profile, location);
+
 		is_interpreter[id] =
-			file.language && !location_language(profile, location) &&
-			(!file.is_embedded || is_api_function(profile, location, file.language));
+			location_language(profile, location)
+				? text_starts_with(name, STUB_PREFIX)
+				: file.language && (!file.is_embedded ||
+						    is_api_function(name, file.language));
 	}
 	return is_interpreter;
 }
@@ -169,7 +179,8 @@ struct profile *profile_fold_interpreter(const struct profile *profile)
 	bool has_folded = false;
 
 	for (size_t id = 0; id < intern_count(&profile->locations); id++)
-		is_language[id] = location_language(profile, profile_location(profile, id));
+		is_language[id] = !is_interpreter[id] &&
+				  location_language(profile, profile_location(profile, id));
 	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
 		const struct profile_sample *sample = profile_sample(profile, id);
 		bool folds = stack_has(sample, is_language);

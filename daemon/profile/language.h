@@ -3,18 +3,21 @@
  *
  * A language frame is a location in a mapping that is named after the language, such as "[python]".
  * A comment names each file that holds an interpreter: "interpreter: python /usr/bin/python3.11".
- * Both are plain pprof, so they survive a merge by any tool. Saved profiles hold these texts, so
- * they must not change.
+ * The code that a virtual machine generates for itself is in the language's mapping, with a name
+ * such as "[stub call_stub]". All this is plain pprof, so it survives a merge by any tool. Saved
+ * profiles hold these texts, so they must not change.
  */
 #pragma once
 
 #include "daemon/profile/profile.h"
 
 #define PYTHON_MAPPING_PATH "[python]"
+#define JAVA_MAPPING_PATH "[java]"
 
 enum language {
 	LANGUAGE_NONE,
 	LANGUAGE_PYTHON,
+	LANGUAGE_JAVA,
 	LANGUAGE_COUNT
 };
 
@@ -37,8 +40,8 @@ void profile_add_interpreter(struct profile *profile, enum language language, co
 bool comment_is_interpreter(const char *comment);
 
 /*
- * Returns, for each location, whether it is a native frame of an interpreter. Returns NULL if the
- * profile names no interpreter. The caller frees the array.
+ * Returns, for each location, whether it is a native frame or a stub of an interpreter. Returns
+ * NULL if the profile names no interpreter. The caller frees the array.
  */
 bool *profile_find_interpreter(const struct profile *profile);
 

@@ -195,6 +195,11 @@ int pipeline_fd(const struct pipeline *pipeline)
 	return pipeline->source->fd;
 }
 
+uint64_t pipeline_tick(const struct pipeline *pipeline, uint64_t longest)
+{
+	return runtime_tracker_tick(&pipeline->runtimes, longest);
+}
+
 void pipeline_start(struct pipeline *pipeline)
 {
 	pipeline->source->ops->start(pipeline->source);

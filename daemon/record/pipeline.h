@@ -4,8 +4,8 @@
  *   source -> walk (worker_pool.h) -> stack id (window.h) -> sinks (sink.h) -> window_profile.h
  *
  * A pipeline has no loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable, and
- * at least every PIPELINE_TICK. Draining less often saves CPU time and is safe with the BPF
- * sampler, which makes the descriptor readable for anything urgent.
+ * at least every pipeline_tick(). A tick longer than PIPELINE_TICK saves CPU time and is safe with
+ * the BPF sampler, which makes the descriptor readable for anything urgent.
  */
 #pragma once
 
@@ -48,6 +48,8 @@ void pipeline_add_window(struct pipeline *pipeline, struct window *window);
 void pipeline_remove_window(struct pipeline *pipeline, const struct window *window);
 
 int pipeline_fd(const struct pipeline *pipeline);
+/* Returns how long the next drain may wait, which is at most @longest. */
+uint64_t pipeline_tick(const struct pipeline *pipeline, uint64_t longest);
 void pipeline_start(struct pipeline *pipeline);
 /* It can fail only if the source reads a file. */
 int pipeline_drain(struct pipeline *pipeline);

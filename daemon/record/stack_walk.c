@@ -72,6 +72,7 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 	};
 
 	runtimes_prepare_walk(user->sections, &input);
+	process_prepare_walk(view, &input);
 	return unwind(walker->unwinder, &input, frames, walker->user_capacity, depth);
 }
 
@@ -109,7 +110,7 @@ static struct frame *interpreter_join(struct stack_walker *walker, const struct 
 	runtime->join(&join);
 	stack->depth = joined->count;
 	stack->status = join.status;
-	stack->has_unknown = join.has_unknown;
+	stack->has_unknown |= join.has_unknown;
 	stack->evidence = (struct recipe_evidence){ join.root, join.lacks_code };
 	array_extend(joined, 1);
 	return joined->items;
@@ -133,6 +134,7 @@ struct walked_stack stack_walk(struct stack_walker *walker, const struct sample 
 		stack.status =
 			user_frames_unwind(walker, sample->user, view, frames + first, &user_depth);
 		stack.depth += user_depth;
+		stack.has_unknown = view->has_unknown;
 		frames = interpreter_join(walker, sample->user, view, first, &stack);
 		if (view->anonymous && view->anonymous->dump)
 			jit_frames_identify(view->anonymous, sample->time, frames, stack.depth);

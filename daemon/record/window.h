@@ -37,7 +37,7 @@ struct window_totals {
 	uint64_t samples;
 	uint64_t by_status[UNWIND_STATUS_COUNT];
 	uint64_t with_unknown; /* samples that have a frame such as [unknown python] */
-	size_t bytes; /* roughly the memory that the window takes */
+	size_t bytes;	       /* roughly the memory that the window takes */
 };
 
 /* The window must not move afterwards. One that is all zeros may be given to window_deinit(). */

@@ -151,6 +151,8 @@ void worker_pool_run(struct worker_pool *pool)
 		if (job->view.interpreter && job->skip_reason == UNWIND_OK)
 			runtime_tracker_check(pool->config.runtimes, &job->view, job->sample->time,
 					      job->evidence);
+		if (job->view.was_late)
+			runtime_tracker_hurry(pool->config.runtimes);
 		process_view_release(&job->view);
 	}
 	pool->batch.count = 0;

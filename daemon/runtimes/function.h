@@ -11,6 +11,9 @@
 
 #include "daemon/base/hash_table.h"
 
+/* Stands for one or more frames that could not be verified. */
+#define UNKNOWN_FUNCTION_NAME(language) "[unknown " language "]"
+
 struct runtime_function {
 	/* Any thread may take a reference, but only the main thread drops them. */
 	_Atomic unsigned int references;

@@ -7,6 +7,7 @@
 static const struct runtime *const runtimes[] = {
 	&go_runtime,
 	&python_runtime,
+	&hotspot_runtime,
 };
 
 const struct runtime *runtime_of_tag(uint32_t tag)
@@ -31,9 +32,12 @@ void runtimes_prepare_walk(const struct span sections[SECTION_COUNT], struct unw
 void runtimes_recognise(struct image *image)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && !image->interpreter; i++) {
+		if (runtimes[i]->find_roots)
+			runtimes[i]->find_roots(image);
 		if (runtimes[i]->recognise)
 			image->interpreter = runtimes[i]->recognise(image);
 	}
+	image->has_frames_to_join = image->interpreter && image->interpreter->runtime->join;
 }
 
 bool is_interpreter_path(const char *path)

@@ -6,7 +6,8 @@
  * interprets that section. The rest of the recorder only passes the sections on.
  *
  * A runtime with stacks of its own, like Go's, helps the native walk. An interpreter has frames of
- * its own, which are joined to the native frames after the walk.
+ * its own, which are joined to the native frames after the walk. A virtual machine that generates
+ * all of its code, like HotSpot, takes over the walk for those frames, and needs no BPF.
  *
  * What can be read from a file alone needs no runtime. An unwind table is a row source
  * (unwind/row_source.h), and a table of names belongs in daemon/symbols/.
@@ -15,6 +16,7 @@
 
 #include "bpf/abi.h"
 #include "daemon/binary/image.h"
+#include "daemon/process/view.h"
 #include "daemon/runtimes/code_table.h"
 #include "unwind/frame.h"
 #include "unwind/input.h"
@@ -26,6 +28,11 @@ struct interpreter {
 	uint64_t root;	     /* the link-time address of what becomes recipe.root */
 	/* NULL if its frames can be read. Otherwise a clause that says why not, and what helps. */
 	const char *obstacle, *cure;
+};
+
+/* A process that runs a virtual machine. A runtime embeds this at the start of its own state. */
+struct managed_process {
+	const struct runtime *runtime;
 };
 
 struct frame_list {
@@ -58,7 +65,7 @@ struct runtime {
 	/* Prepares the walk of a sample that has this runtime's @section. Workers call it. */
 	void (*prepare_walk)(const struct span *section, struct runtime_hook *hook);
 
-	/* The rest is for interpreters. */
+	/* These are for interpreters and virtual machines. */
 	const char *name; /* of the language, in lower case */
 	/*
 	 * Whether the file's name says that it is such an interpreter, and nothing else. That is
@@ -67,16 +74,28 @@ struct runtime {
 	bool (*is_own_file)(const char *base_name);
 	/* Returns NULL unless the loaded @image holds the interpreter. The result is for free(). */
 	struct interpreter *(*recognise)(const struct image *image);
+
+	/* These are for interpreters. */
+	/* Sets the roots of the loaded @image's module, if the runtime starts stacks there. */
+	void (*find_roots)(struct image *image);
 	/* Fills in the runtime's own part of a recipe. */
 	void (*attach)(const struct interpreter *interpreter, struct recipe *recipe);
 	/* Decodes a whole code record. Returns NULL if it is not valid. */
 	struct runtime_code *(*describe)(const struct span *record);
 	/* Workers call this, so it changes nothing but @join. */
 	void (*join)(struct join *join);
+
+	/* These are for virtual machines. Only the main thread calls them. */
+	struct managed_process *(*open)(const struct interpreter *interpreter,
+					const struct process *process, uint64_t bias);
+	void (*close)(struct managed_process *process);
+	/* Returns whether it has added a frame such as [unknown java]. */
+	bool (*walk)(struct managed_process *process, struct process_view *view,
+		     struct managed_run *run);
 };
 
 /* The runtimes. Each one is also in the list in runtime.c. */
-extern const struct runtime go_runtime, python_runtime;
+extern const struct runtime go_runtime, hotspot_runtime, python_runtime;
 
 /* Returns NULL if no runtime has that tag. */
 const struct runtime *runtime_of_tag(uint32_t tag);

@@ -1,16 +1,26 @@
 #include "daemon/runtimes/tracker.h"
 
+#include <sys/param.h>
+
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 
 /* A process can provoke new recipes again and again, and each makes BPF send its code again. */
 #define RENEWAL_PAUSE (SECOND / 4)
+/*
+ * Nothing can be read from a virtual machine after its exit, so its last samples lack the frames
+ * that they are the first to have. Drains are so frequent that this is a small part of its life.
+ */
+#define MIN_TICK (4 * MILLISECOND)
+#define TICKS_PER_AGE 100
 
 struct interpreted_process {
 	struct process_attachment attachment;
 	uint64_t root, salt;   /* of the recipe that was installed last */
 	uint64_t next_renewal; /* earlier samples lead to no new recipe */
 	struct code_table code;
+
+	struct managed_process *managed; /* NULL unless it runs a virtual machine */
 };
 
 static void interpreted_process_free(struct process_attachment *attachment)
@@ -18,6 +28,8 @@ static void interpreted_process_free(struct process_attachment *attachment)
 	struct interpreted_process *interpreted = (struct interpreted_process *)attachment;
 
 	code_table_deinit(&interpreted->code);
+	if (interpreted->managed)
+		interpreted->managed->runtime->close(interpreted->managed);
 	free(interpreted);
 }
 
@@ -33,6 +45,52 @@ static struct interpreted_process *interpreted_process_get(struct process *proce
 const struct code_table *process_code(const struct process_view *view)
 {
 	return view->runtime ? &((const struct interpreted_process *)view->runtime)->code : NULL;
+}
+
+/* A walk reads the process and updates the cache, so the other threads leave it undone. */
+static void managed_walk(void *context, struct managed_run *run)
+{
+	struct process_view *view = context;
+	struct managed_process *managed = ((struct interpreted_process *)view->runtime)->managed;
+
+	view->left_undone = view->only_reads;
+	if (view->only_reads)
+		run->status = UNWIND_NO_INFO;
+	else
+		view->has_unknown |= managed->runtime->walk(managed, view, run);
+}
+
+void process_prepare_walk(const struct process_view *view, struct unwind_input *input)
+{
+	if (view->runtime && ((const struct interpreted_process *)view->runtime)->managed)
+		input->walk_managed = managed_walk;
+}
+
+/* A process can start only one virtual machine, and views may refer to it. */
+static void machine_open(struct runtime_tracker *tracker, struct process *process,
+			 const struct interpreter *interpreter, uint64_t bias)
+{
+	struct interpreted_process *interpreted = interpreted_process_get(process);
+
+	if (interpreted->managed)
+		return;
+	interpreted->managed = interpreter->runtime->open(interpreter, process, bias);
+	runtime_tracker_hurry(tracker);
+}
+
+void runtime_tracker_hurry(struct runtime_tracker *tracker)
+{
+	tracker->last_change = monotonic_now();
+}
+
+uint64_t runtime_tracker_tick(const struct runtime_tracker *tracker, uint64_t longest)
+{
+	if (!tracker->last_change)
+		return longest;
+
+	uint64_t age = monotonic_now() - tracker->last_change;
+
+	return MIN(MAX(age / TICKS_PER_AGE, MIN_TICK), longest);
 }
 
 static void recipe_install(struct runtime_tracker *tracker, struct process *process,
@@ -75,12 +133,17 @@ static void mapping_check(void *context, struct process *process, struct mapping
 
 	struct interpreter *interpreter = mapping->has_module ? mapping->image->interpreter : NULL;
 
+	if (!interpreter || interpreter->obstacle)
+		return;
+	if (interpreter->runtime->open) {
+		machine_open(tracker, process, interpreter, mapping->bias);
+		return;
+	}
 	/*
 	 * A main program is mapped before its exec has ended, and BPF may yet drop this recipe. So
 	 * there is no pause, and the first sample can repair that.
 	 */
-	if (interpreter && !interpreter->obstacle &&
-	    interpreted_process_get(process)->root != interpreter->root + mapping->bias)
+	if (interpreted_process_get(process)->root != interpreter->root + mapping->bias)
 		recipe_install(tracker, process, interpreter, mapping->bias, 0);
 }
 
@@ -107,6 +170,7 @@ void runtime_tracker_start(struct runtime_tracker *tracker)
 	HASH_ITER(hh, live->table.processes, process, next)
 		address_space_visit(process->space, UINT32_MAX, mapping_visit,
 				    &(struct process_visit){ tracker, process });
+	tracker->last_change = 0;
 }
 
 void runtime_tracker_add_code(struct runtime_tracker *tracker, const struct span *record)

@@ -5,7 +5,9 @@
  * other case a sample shows that the recipe is missing: an embedded interpreter is met for the
  * first time, a child was forked too early to inherit it, or events were lost.
  *
- * Only the main thread may call these functions, except for process_code().
+ * A virtual machine needs no recipe. Its state is opened when a process maps its file.
+ *
+ * Only the main thread may call these functions, except for the last two.
  */
 #pragma once
 
@@ -19,6 +21,9 @@ struct runtime_tracker {
 	int (*install)(void *context, pid_t pid, const struct recipe *recipe);
 	void *context;
 	bool has_failed;
+	/* When a virtual machine has last started, or has changed too fast for a walk; 0 for never.
+	 */
+	uint64_t last_change;
 };
 
 /* The first three fields must be set. Also attaches to the processes that are known already. */
@@ -37,5 +42,14 @@ struct recipe_evidence {
 void runtime_tracker_check(struct runtime_tracker *tracker, const struct process_view *view,
 			   uint64_t time, struct recipe_evidence evidence);
 
+/* Makes drains frequent for a while, after a walk that has set its view's `was_late`. */
+void runtime_tracker_hurry(struct runtime_tracker *tracker);
+
+/* Returns the time that may pass until the next drain, which is at most @longest. */
+uint64_t runtime_tracker_tick(const struct runtime_tracker *tracker, uint64_t longest);
+
 /* Returns NULL if no code of the view's process is known. */
 const struct code_table *process_code(const struct process_view *view);
+
+/* Sets input->walk_managed if the process of its context, a view, runs a virtual machine. */
+void process_prepare_walk(const struct process_view *view, struct unwind_input *input);

@@ -4,6 +4,7 @@
 #include "unwind/signal_frame.h"
 #include "unwind/walk/chain_step.h"
 #include "unwind/walk/general_step.h"
+#include "unwind/walk/managed_step.h"
 
 #define ENTRY_FRAME_SIZE 512 /* entry code aligns the stack and pushes a few arguments */
 #define CLONE_POP_SIZE 16    /* clone() pops at most two words in the child */
@@ -182,6 +183,10 @@ static enum unwind_status step(struct walk *walk)
 	struct code_location location = { region->module, pc - region->bias, walk->interrupted };
 
 	if (!location.module || location.module->arch != walk->arch) {
+		enum unwind_status status;
+
+		if (!location.module && input->walk_managed && managed_step(walk, &status))
+			return status;
 		frame_add(walk, address - region->bias);
 		if (location.module)
 			return UNWIND_UNSUPPORTED_ARCH;
@@ -215,7 +220,7 @@ static enum unwind_status walk_run(struct walk *walk)
 
 	walk->registers = walk->input->registers;
 	walk->interrupted = true;
-	walk->pc_is_unverified = walk->sp_is_lower_bound = false;
+	walk->pc_is_unverified = walk->sp_is_lower_bound = walk->has_managed_frames = false;
 	walk->runtime = walk->input->runtime.state;
 	walk->region = (struct code_region){ 0 };
 	walk->steps_without_progress = walk->frameless_callers = 0;

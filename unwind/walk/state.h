@@ -33,6 +33,7 @@ struct walk {
 	size_t last_generated;
 	/* The same for the last such frame that was left by its frame record. */
 	size_t last_record;
+	bool has_managed_frames;
 	unsigned int steps_without_progress, frameless_callers;
 
 	struct frame *frames;

@@ -7,8 +7,7 @@
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/cli/record/hottest.h"
 #include "daemon/cli/record/jit_advice.h"
-#include "daemon/record/interpreted_locations.h"
-#include "daemon/runtimes/python/join.h"
+#include "daemon/cli/record/language_advice.h"
 
 /* Rounds down, so that 100% means every sample. */
 static double percent_complete(const struct window_totals *totals)
@@ -78,44 +77,6 @@ static void losses_print(const struct capture_counts *counts)
 			counts->tasks_missed);
 }
 
-static bool has_function(const struct profile *profile, const struct profile_sample *sample,
-			 string_id name)
-{
-	for (size_t i = 0; i < sample->depth; i++) {
-		const struct profile_location *location =
-			profile_location(profile, sample->locations[i]);
-
-		if (profile_function(profile, location->lines[0].function)->name == name)
-			return true;
-	}
-	return false;
-}
-
-static void interpreters_print(const struct profile *profile)
-{
-	int64_t unknown = 0;
-	string_id name;
-
-	array_for_each(id, &profile->comments) {
-		const char *comment = profile_string(profile, *id);
-		scoped_free char *text = text_printable(comment);
-
-		if (comment_is_unread_interpreter(comment))
-			fprintf(stderr, "  %s\n", text);
-	}
-	if (!intern_find(&profile->strings, UNKNOWN_PYTHON_NAME, sizeof(UNKNOWN_PYTHON_NAME),
-			 &name))
-		return;
-	for (size_t i = 0; i < intern_count(&profile->samples); i++) {
-		if (has_function(profile, profile_sample(profile, i), name))
-			unknown += profile_values(profile, i)[0];
-	}
-	fprintf(stderr,
-		"  python: %" PRId64 " samples have " UNKNOWN_PYTHON_NAME
-		" frames, which could not be verified\n",
-		unknown);
-}
-
 static void registers_print(const struct pipeline *pipeline)
 {
 	struct vector_counts counts = pipeline_vector_counts(pipeline);
@@ -148,7 +109,7 @@ void summary_print(const struct window *window, const struct pipeline *pipeline,
 			seconds, path);
 	truncations_print(totals);
 	losses_print(&counts);
-	interpreters_print(profile);
+	language_advice_print(profile);
 	jit_advice_print(profile);
 	registers_print(pipeline);
 	if (!totals->samples)

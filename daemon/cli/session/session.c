@@ -189,7 +189,8 @@ static void session_loop(struct session *session, const struct session_hooks *ho
 	uint64_t next_progress = isatty(STDERR_FILENO) ? start + PROGRESS_INTERVAL : UINT64_MAX;
 
 	while (!session->stop_signal && !target_has_ended(session) && now < end) {
-		uint64_t wait = MIN(PIPELINE_TICK, (session->started ? end : start) - now);
+		uint64_t wait = MIN(pipeline_tick(session->pipeline, PIPELINE_TICK),
+				    (session->started ? end : start) - now);
 
 		ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)wait }, NULL);
 		if (fds[1].revents)

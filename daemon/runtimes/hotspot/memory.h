@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct jvm_memory {
 	/* Returns whether all @size bytes could be read. Small reads near each other are cheap. */
@@ -35,3 +36,15 @@ static inline uint64_t jvm_pointer(struct jvm_memory *memory, uint64_t address)
 {
 	return jvm_uint(memory, address, sizeof(uint64_t));
 }
+
+/* Reads a C string, and cuts it to fit into @size bytes. Returns false on failure. */
+bool jvm_text(struct jvm_memory *memory, uint64_t address, char *text, size_t size);
+
+/*
+ * Starts to read the process of @pid, through its thread @tid if the main thread has exited. The
+ * result is valid until the next call.
+ */
+struct jvm_memory *jvm_memory_open(pid_t pid, pid_t tid);
+
+/* Makes the reads that follow see the memory as it is now. @memory is from jvm_memory_open(). */
+void jvm_memory_refresh(struct jvm_memory *memory);

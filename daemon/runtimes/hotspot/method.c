@@ -127,7 +127,7 @@ static char *symbol_text(struct jvm_memory *memory, const struct method_layout *
 /*
  * A class lists its methods, nearly always in the order of their numbers. It no longer lists those
  * that ran on when it was redefined, and MethodHandle does not list its intrinsics. Both kinds have
- * a constant pool other than that of the class, and the name and C++ type of a listed method.
+ * a constant pool other than that of the class, and the name of a listed method.
  */
 static bool is_of_its_class(struct jvm_memory *memory, const struct method_layout *layout,
 			    const struct links *links, uint64_t name)
@@ -149,7 +149,7 @@ static bool is_of_its_class(struct jvm_memory *memory, const struct method_layou
 		struct links namesake = links_read(memory, layout, listed);
 
 		if (listed != links->method && name_symbol(memory, layout, &namesake) == name)
-			return jvm_pointer(memory, listed) == jvm_pointer(memory, links->method);
+			return true;
 	}
 	return false;
 }
@@ -157,12 +157,10 @@ static bool is_of_its_class(struct jvm_memory *memory, const struct method_layou
 static bool names_read(struct jvm_memory *memory, const struct method_layout *layout,
 		       const struct links *links, uint64_t name, struct java_method *method)
 {
-	uint64_t source_holder = layout->is_source_in_pool ? links->pool : links->klass;
+	/* The pool of an intrinsic has the index of its class's source file, but not that entry. */
+	uint64_t source_pool = jvm_pointer(memory, links->klass + layout->klass.pool);
+	uint64_t source_holder = layout->is_source_in_pool ? source_pool : links->klass;
 	uint64_t source_index = jvm_uint(memory, source_holder + layout->source_index, 2);
-	/* An index in the class is one into its present pool. */
-	uint64_t source_pool = layout->is_source_in_pool
-				       ? links->pool
-				       : jvm_pointer(memory, links->klass + layout->klass.pool);
 	scoped_free char *class_name =
 		symbol_text(memory, layout, jvm_pointer(memory, links->klass + layout->klass.name));
 	scoped_free char *method_name = symbol_text(memory, layout, name);

@@ -44,6 +44,12 @@ struct java_method {
 	struct java_line lines[JAVA_MAX_LINES]; /* only `line_count` of them are set */
 };
 
+/* The size of the part of @method that is set. */
+static inline size_t java_method_size(const struct java_method *method)
+{
+	return offsetof(struct java_method, lines) + method->line_count * sizeof(*method->lines);
+}
+
 /* @version is the feature release, such as 17. Returns false if the tables lack something. */
 bool method_layout_init(struct method_layout *layout, const struct vm_structs *structs,
 			unsigned int version);

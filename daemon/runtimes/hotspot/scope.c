@@ -7,8 +7,11 @@
 #include "daemon/runtimes/hotspot/stream.h"
 
 #define WORD 8
-/* A scope starts with its caller's offset, the index of its method, and its bci plus one. */
-#define SCOPE_HEAD_SIZE (3 * JAVA_STREAM_MAX_LENGTH)
+/*
+ * A scope has its caller's offset, the index of its method and its bci plus one. The offsets of its
+ * locals, operands and monitors follow, which are recorded only at a safepoint.
+ */
+#define SCOPE_HEAD_SIZE (6 * JAVA_STREAM_MAX_LENGTH)
 
 /* This is the same in all versions. */
 struct pc_desc {
@@ -96,29 +99,26 @@ static struct pc_desc pc_desc_at(struct jvm_memory *memory, struct table pcs, si
 	return desc;
 }
 
-/*
- * A PcDesc describes the instructions that end at its offset. One at the very address of an
- * interrupt is thus that of the instruction before, which is the one that took the time.
- */
-static uint32_t scope_find(struct jvm_memory *memory, struct table pcs, int64_t pc_offset,
-			   bool is_return)
+/* Sets the range of @scopes, and returns the offset of its innermost scope. */
+static uint32_t scope_find(struct jvm_memory *memory, struct table pcs, int32_t pc_offset,
+			   struct java_scopes *scopes)
 {
 	size_t count = (pcs.end - pcs.start) / sizeof(struct pc_desc);
 	size_t index =
 		first_index_where(i, count, pc_desc_at(memory, pcs, i).pc_offset >= pc_offset);
+	struct pc_desc desc = index < count ? pc_desc_at(memory, pcs, index)
+					    : (struct pc_desc){ .pc_offset = INT32_MAX };
 
-	if (index == count)
-		return 0;
-
-	struct pc_desc desc = pc_desc_at(memory, pcs, index);
-
-	return is_return && desc.pc_offset != pc_offset ? 0 : desc.scope;
+	scopes->after = index ? pc_desc_at(memory, pcs, index - 1).pc_offset : -1;
+	scopes->until = desc.pc_offset;
+	return desc.scope;
 }
 
 /* Reads the scope at `*offset`, and sets that to the offset of its caller's scope. */
 static bool scope_read(struct jvm_memory *memory, unsigned int version, const struct tables *tables,
-		       uint32_t *offset, struct java_scope *scope)
+		       uint32_t *offset, struct java_scopes *scopes)
 {
+	struct java_scope *scope = &scopes->items[scopes->count++];
 	uint64_t size = tables->scopes.end - tables->scopes.start;
 	uint8_t bytes[SCOPE_HEAD_SIZE];
 
@@ -135,6 +135,9 @@ static bool scope_read(struct jvm_memory *memory, unsigned int version, const st
 	uint64_t index = java_stream_uint(&c, version); /* counts from 1 */
 	uint32_t bci = java_stream_uint(&c, version);
 
+	for (int i = 0; i < 3; i++)
+		scopes->has_values |= java_stream_uint(&c, version) != 0;
+
 	/* A caller's scope is written first, so a valid chain cannot loop. */
 	if (c.failed || caller >= *offset || bci > UINT16_MAX || !index ||
 	    index > (tables->metadata.end - tables->metadata.start) / WORD)
@@ -145,21 +148,22 @@ static bool scope_read(struct jvm_memory *memory, unsigned int version, const st
 	return scope->method;
 }
 
-int java_scopes_read(struct jvm_memory *memory, const struct scope_layout *layout, uint64_t nmethod,
-		     uint32_t pc_offset, bool is_return, struct java_scope scopes[JAVA_MAX_SCOPES])
+bool java_scopes_read(struct jvm_memory *memory, const struct scope_layout *layout,
+		      uint64_t nmethod, int32_t pc_offset, struct java_scopes *scopes)
 {
 	struct tables tables = tables_read(memory, layout, nmethod);
-	int count = 0;
+	uint64_t method = jvm_pointer(memory, nmethod + layout->method);
 
+	scopes->count = 0;
+	scopes->has_values = false;
 	if (!table_is_valid(tables.pcs) || !table_is_valid(tables.scopes) ||
 	    !table_is_valid(tables.metadata))
-		return -1;
-	for (uint32_t offset = scope_find(memory, tables.pcs, pc_offset, is_return); offset;) {
-		if (count == JAVA_MAX_SCOPES ||
-		    !scope_read(memory, layout->version, &tables, &offset, &scopes[count++]))
-			return -1;
+		return false;
+	for (uint32_t offset = scope_find(memory, tables.pcs, pc_offset, scopes); offset;) {
+		if (scopes->count == JAVA_MAX_SCOPES ||
+		    !scope_read(memory, layout->version, &tables, &offset, scopes))
+			return false;
 	}
-	if (count && scopes[count - 1].method != jvm_pointer(memory, nmethod + layout->method))
-		return -1;
-	return memory->failed ? -1 : count;
+	return !memory->failed && scopes->after < pc_offset && pc_offset <= scopes->until &&
+	       (!scopes->count || scopes->items[scopes->count - 1].method == method);
 }

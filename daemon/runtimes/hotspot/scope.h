@@ -26,6 +26,9 @@ struct scope_layout {
 	} separate;
 };
 
+/* The bci of a frame whose place in its method is not known. */
+#define NO_BCI (-2)
+
 struct java_scope {
 	uint64_t method;
 	int32_t bci; /* -1 at the entry of a method */
@@ -35,14 +38,16 @@ struct java_scope {
 bool scope_layout_init(struct scope_layout *layout, const struct vm_structs *structs,
 		       unsigned int version);
 
-/*
- * Fills @scopes, innermost first, for the code at @pc_offset from the code_begin() of @nmethod.
- * Returns their number, 0 if no PcDesc with a scope fits, or -1 if the data is not valid. The last
- * scope is always that of the nmethod's own method.
- *
- * If @is_return, only a PcDesc at that very offset fits. Otherwise the thread was interrupted
- * there, and the next PcDesc is taken. That is exact only in code that was compiled with
- * -XX:+DebugNonSafepoints; in other code it describes the next call or safepoint.
- */
-int java_scopes_read(struct jvm_memory *memory, const struct scope_layout *layout, uint64_t nmethod,
-		     uint32_t pc_offset, bool is_return, struct java_scope scopes[JAVA_MAX_SCOPES]);
+/* The methods that run in one stretch of an nmethod's code. */
+struct java_scopes {
+	/* The stretch has the offsets from code_begin() that are above `after`, up to `until`. */
+	int32_t after, until;
+	uint32_t count;	 /* may be 0 */
+	bool has_values; /* of locals or operands, which only calls and safepoint polls record */
+	/* The innermost comes first. The last is always that of the nmethod's own method. */
+	struct java_scope items[JAVA_MAX_SCOPES];
+};
+
+/* Reads the first PcDesc at or after @pc_offset. Returns false if the data is not valid. */
+bool java_scopes_read(struct jvm_memory *memory, const struct scope_layout *layout,
+		      uint64_t nmethod, int32_t pc_offset, struct java_scopes *scopes);

@@ -8,12 +8,6 @@
 
 struct vm_structs;
 
-/* The run-time addresses of the exported variables that lead to one table. */
-struct vm_table_symbols {
-	uint64_t entries, stride;
-	uint64_t columns[5]; /* each holds the offset of a column within an entry */
-};
-
 enum vm_table {
 	VM_FIELDS,
 	VM_TYPES,
@@ -21,10 +15,39 @@ enum vm_table {
 	VM_TABLE_COUNT
 };
 
+/* Only VM_FIELDS has the last two. */
+enum vm_column {
+	VM_COLUMN_TYPE,
+	VM_COLUMN_VALUE,
+	VM_COLUMN_FIELD,
+	VM_COLUMN_ADDRESS,
+	VM_COLUMN_COUNT
+};
+
+/* The other variables of a table are named PREFIXArrayStride and PREFIXCOLUMNOffset. */
+extern const struct vm_table_names {
+	const char *entries, *prefix, *columns[VM_COLUMN_COUNT];
+} vm_table_names[VM_TABLE_COUNT];
+
+/* The addresses of the exported variables that lead to one table. */
+struct vm_table_symbols {
+	uint64_t entries, stride;
+	uint64_t columns[VM_COLUMN_COUNT]; /* each holds the offset of a column within an entry */
+};
+
 /* Returns NULL if the tables cannot be read. */
 struct vm_structs *vm_structs_read(struct jvm_memory *memory,
 				   const struct vm_table_symbols symbols[VM_TABLE_COUNT]);
 void vm_structs_free(struct vm_structs *structs);
+
+static inline void vm_structs_drop(struct vm_structs **structs)
+{
+	vm_structs_free(*structs);
+}
+
+/* The value of a static field that is a pointer. Yields 0 on failure. */
+#define vm_static_pointer(memory, structs, type, field)                                            \
+	jvm_pointer(memory, vm_static_address(structs, type, field))
 
 /* The offset of a field, below 65,536. Returns -1 if @type itself does not list it. */
 int32_t vm_field_offset(const struct vm_structs *structs, const char *type, const char *field);
@@ -45,14 +68,4 @@ struct vm_field {
 };
 
 /* Sets the value of each of @fields. Returns false if the tables lack one. */
-static inline bool vm_fields_find(const struct vm_structs *structs, const struct vm_field *fields,
-				  size_t count)
-{
-	for (const struct vm_field *field = fields; field < fields + count; field++) {
-		*field->value = field->name ? vm_field_offset(structs, field->type, field->name)
-					    : vm_type_size(structs, field->type);
-		if (*field->value < 0)
-			return false;
-	}
-	return true;
-}
+bool vm_fields_find(const struct vm_structs *structs, const struct vm_field *fields, size_t count);

@@ -1,5 +1,6 @@
 #include "daemon/runtimes/python/join.h"
 
+#include "daemon/runtimes/python/greenlet.h"
 #include "daemon/runtimes/python/types.h"
 
 /*
@@ -11,7 +12,7 @@
 static struct runtime_function unknown_function = {
 	.references = 1,
 	.language = "python",
-	.name = UNKNOWN_PYTHON_NAME,
+	.name = UNKNOWN_FUNCTION_NAME("python"),
 	.file = "",
 };
 
@@ -26,7 +27,8 @@ struct python_join {
 /* Returns NULL unless native frame @index is in an interpreter that can be read. */
 static const struct python_interpreter *interpreter_at(const struct join *join, size_t index)
 {
-	const struct image *image = join->native[index].owner;
+	const struct frame *frame = &join->native[index];
+	const struct image *image = frame->kind == FRAME_NATIVE ? frame->owner : NULL;
 	const struct interpreter *interpreter = image ? image->interpreter : NULL;
 
 	if (!interpreter || interpreter->runtime != &python_runtime || interpreter->obstacle)
@@ -242,6 +244,15 @@ static void section_read(const struct span *section, struct python_join *state)
 		state->count--;
 }
 
+static bool is_between_greenlets(const struct join *join)
+{
+	const struct frame *root =
+		join->native_count ? &join->native[join->native_count - 1] : NULL;
+
+	return root && root->kind == FRAME_NATIVE && root->owner &&
+	       greenlet_is_switching(root->owner, root->address);
+}
+
 void python_join(struct join *join)
 {
 	const struct python_file *file = (const struct python_file *)join->interpreter;
@@ -250,6 +261,8 @@ void python_join(struct join *join)
 
 	section_read(join->section, &state);
 	join->root = state.stack.root;
+	if (is_between_greenlets(join))
+		state.count = 0;
 	if (state.count && file && !file->python.layout.code_bytecode)
 		is_joined = join_by_count(&state, &file->python.layout);
 	else if (state.count)

@@ -9,7 +9,4 @@
 
 #include "daemon/runtimes/runtime.h"
 
-/* Stands for one or more frames that could not be verified. */
-#define UNKNOWN_PYTHON_NAME "[unknown python]"
-
 void python_join(struct join *join);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/base/text.h"
+#include "daemon/runtimes/python/greenlet.h"
 #include "daemon/runtimes/python/join.h"
 #include "daemon/runtimes/python/string_text.h"
 #include "daemon/runtimes/python/types.h"
@@ -89,6 +90,7 @@ const struct runtime python_runtime = {
 	.name = "python",
 	.is_own_file = is_own_file,
 	.recognise = recognise,
+	.find_roots = greenlet_roots_find,
 	.attach = attach,
 	.describe = describe,
 	.join = python_join,

@@ -329,7 +329,8 @@ uint64_t collector_run(struct collector *collector)
 	    (collector->now >= collector->interval->due && !collector->store_writer.pid))
 		interval_close(collector, too_large);
 
-	uint64_t next = collector->now + TICK, now = monotonic_now();
+	uint64_t next = collector->now + pipeline_tick(collector->pipeline, TICK);
+	uint64_t now = monotonic_now();
 
 	if (!collector->store_writer.pid)
 		next = MIN(next, collector->interval->due);

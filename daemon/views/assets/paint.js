@@ -10,7 +10,7 @@ const ROW_HEIGHT = 19;
 
 const MODULE_HUES = [30, 48, 12, 95, 340, 160, 70, 20];
 const KERNEL_HUE = 205;
-const LANGUAGE_HUES = { Python: 135 };
+const LANGUAGE_HUES = { Python: 135, Java: 85 };
 /* This flag is the painter's own. The others come with the profile. */
 const LANGUAGE = 1 << 16;
 /* Orange and blue stay apart under every common kind of colour blindness. */

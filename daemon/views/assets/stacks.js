@@ -180,7 +180,7 @@ function foldInterpreter(profile) {
   let deepest = 0;
   for (let id = 0; id < profile.count; id++) {
     const stack = profile.frames.subarray(profile.starts[id], profile.starts[id + 1]);
-    const folds = stack.some((place) => language[place]);
+    const folds = stack.some((place) => language[place] && !(flags[place] & INTERPRETER));
     for (const place of stack) {
       if (!folds || !(flags[place] & INTERPRETER)) frames[end++] = place;
     }

@@ -27,7 +27,7 @@ static void included_lines_join(struct function_copies *copies)
 		uint32_t key[] = { copy->name, copy->build, copy->first_line };
 		uint32_t place = intern_add(&places, key, sizeof(key));
 
-		if (place == firsts.count)
+		if (place >= firsts.count)
 			array_append(&firsts, copy);
 
 		const struct function_copy *first = firsts.items[place];
