@@ -36,7 +36,7 @@ class Trial:
         self.rounds, self.samples = [], collections.Counter()
 
     def run(self):
-        command = ["/usr/bin/python3", WORKLOADS / "scale/slices.py", self.work,
+        command = ["/usr/bin/python3", "-B", WORKLOADS / "scale/slices.py", self.work,
                    SECONDS[self.work], len(PROFILERS)]
         for profiler in PROFILERS:
             program, verb, *rest = profiler.steps(command, self.rate)[0]

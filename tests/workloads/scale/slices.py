@@ -5,9 +5,6 @@ on and off. Each line that it prints is a round of CPU times in nanoseconds: two
 and then one under each profiler, the nearest first.
 """
 
-import contextlib
-import ctypes
-import fcntl
 import json
 import os
 import random
@@ -18,10 +15,8 @@ import time
 import zlib
 from pathlib import Path
 
-SYS_PIDFD_GETFD = 438
-# _IO('$', 0) and _IO('$', 1); POWER marks a request without data.
-ENABLE, DISABLE = (0x2400 + number + (1 << 29) * os.uname().machine.startswith("ppc")
-                   for number in (0, 1))
+from perf_events import DISABLE, ENABLE, clocks_among, events_of, switch
+
 ORDERS = [{"id": number, "customer": f"user{number}@example.org", "items": [number / 7] * 4}
           for number in range(160)]
 QUESTIONS, ANSWERS = os.pipe(), os.pipe()
@@ -32,14 +27,6 @@ def ancestors(count):
     for _ in range(count):
         pid = int(re.search(r"^PPid:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1])
         yield pid
-
-
-def events_of(pid):
-    process = os.pidfd_open(pid)
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if os.readlink(link) == "anon_inode:[perf_event]":
-                yield ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, process, int(link.name), 0)
 
 
 def fibonacci(n):
@@ -66,11 +53,6 @@ def converse():
         os.read(ANSWERS[0], 1)
 
 
-def switch(events, request):
-    for event in events:
-        fcntl.ioctl(event, request)
-
-
 def timed(work, events):
     switch(events, ENABLE)
     start = time.process_time_ns()
@@ -80,11 +62,6 @@ def timed(work, events):
     return end - start
 
 
-def clocks_of(pid):
-    """Returns the events that count. The others only report on processes, and stay on."""
-    return [event for event in events_of(pid) if any(os.read(event, 64)[:8])]
-
-
 def main():
     work = {"compute": compute, "converse": converse}[sys.argv[1]]
     threading.Thread(target=answer, daemon=True).start()
@@ -92,7 +69,7 @@ def main():
     for allowed in *({cpu} for cpu in cpus), cpus:
         os.sched_setaffinity(0, allowed)
         work()
-    turns = [[], [], *map(clocks_of, ancestors(int(sys.argv[3])))]
+    turns = [[], [], *(clocks_among(events_of(pid)) for pid in ancestors(int(sys.argv[3])))]
     for events in turns:
         switch(events, DISABLE)
     while time.process_time() < float(sys.argv[2]):
