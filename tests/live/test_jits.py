@@ -53,8 +53,10 @@ def test_node_through_all_its_tiers_and_builtins(lab):
     """The builtins have no tables, and in Debian's node no symbols either.
 
     There, a sample in one that leaves only by a computed jump cannot be told from one in a switch.
+    Optimising in the main thread keeps the time in each tier independent of the machine's load.
     """
-    stacks = lab.record("--", *MORE_PROGRAMS["node"](lab.folder, 1)).profile.stacks
+    node, *arguments = MORE_PROGRAMS["node"](lab.folder, 1)
+    stacks = lab.record("--", node, "--no-concurrent-recompilation", *arguments).profile.stacks
     known = stacks.where(lambda stack: not (
         len(stack.user_names) == 2 and stack.labels["unwind"] == "no-unwind-info"
         and stack.user_names[1].startswith("libnode.so")))
@@ -63,12 +65,12 @@ def test_node_through_all_its_tiers_and_builtins(lab):
 
 
 def test_jvm(lab):
-    """The JVM writes its map only as it exits."""
+    """This is how a JVM that unspool cannot read is profiled. It writes its map as it exits."""
     source = INPUTS / "Chain.java"
     classes = cached([source, version_of("javac")],
                      lambda folder: output_of("javac", "-d", folder, source))
-    recording = lab.record("--", *OWN_TMP, "java", "-XX:+PreserveFramePointer", "-Xbatch",
-                           "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+    recording = lab.record("--no-runtimes", "--", *OWN_TMP, "java", "-XX:+PreserveFramePointer",
+                           "-Xbatch", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
                            "-XX:-Inline", "-XX:-TieredCompilation", "-cp", classes, "Chain", 0.5)
     assert_ends(recording, THREAD, ["Interpreter", *(
         f"int Chain.{name}(int)" for name in ("outer", "inner", "spin"))])

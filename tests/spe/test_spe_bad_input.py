@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import struct
 import subprocess
