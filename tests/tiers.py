@@ -16,6 +16,9 @@ TIERS = ["quick", "host", "guests", "kernels", "runtimes"]
 # which groups of packages.txt each tier installs.
 RULES = [
     ("*/test_python*.py", "*conda-*", "runtimes"),
+    ("live/test_java.py", "*conda-*", "runtimes"),
+    ("live/test_language_programs.py", "*", "runtimes"),
+    ("vm/test_java_guests.py", "*", "runtimes"),
     ("live/test_jitdump.py", "*conda-*", "runtimes"),
     ("vm/test_jitdump*.py", "*", "runtimes"),
 

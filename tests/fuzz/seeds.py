@@ -99,6 +99,39 @@ def python_inputs():
     return [struct.pack("<i", 20) + data for data in tables + strings]
 
 
+def jvm_memory(is_25):
+    """A method and its compiled code, in the layouts of hotspot_fuzz.c."""
+    memory = bytearray(64)
+
+    def put(form, *values):
+        memory.extend(bytes(-len(memory) % 8) + struct.pack(f"<{form}", *values))
+        return len(memory) - struct.calcsize(f"<{form}")
+
+    def numbers(*values):
+        return bytes(value + is_25 for value in values)
+
+    holder, *names = (put(f"HH{len(text)}s", 1, len(text), text) for text in [
+        b"a/B$$Lambda$1+0x1f", b"f\xc3\xa9\xed\xa0\x81\xed\xb0\x80", b"B.java"])
+    tags, methods, klass = put("I3B", 3, 0, 1, 1), put("QQ", 1, 8), put("32x")
+    pool = put("QQIH10xQQ", tags, klass, 3, 2, *names)
+    code = put("QIHHHH12x8s", pool, 5, 1, 8, 1, 0, b"\x05\x21\xff" + numbers(3, 9))
+    struct.pack_into("<4Q", memory, klass, holder, pool, methods, 2)
+    pcs = struct.pack("<iI8xiI8x", -1, 0, 4, 7)
+    scopes = b"\xff" + numbers(0, 1, 3, 0, 0, 0, 1, 1, 0, 1, 0, 0) + bytes(3)
+    start = put("Q48s", 8, pcs + scopes if is_25 else scopes + pcs)
+    struct.pack_into("<QQIIQIIQI", memory, 8, code, 8, *(
+        [0, 32, start + 8, 48, 0, start, 8] if is_25
+        else [start + 8, start + 40, start + 8, start - 16, 0, 0, 0]))
+    return bytes(memory)
+
+
+def jitdump():
+    """The start of what the workload writes: loads, moves, lines and unwind tables."""
+    with tempfile.TemporaryDirectory() as folder:
+        output_of(workload("jitdump/churn"), 0.01, "direct", "exit", cwd=folder)
+        return [next(Path(folder).glob("jit-*.dump")).read_bytes()[:4096]]
+
+
 SEEDS = {
     "cfi": lambda: sections([".eh_frame", ".eh_frame_hdr", ".debug_frame"], "-g"),
     "code": lambda: sections([]) + sections([], "-O0"),
@@ -106,7 +139,9 @@ SEEDS = {
     "elf": lambda: [path.read_bytes() for _, path in programs("-g1", "-gz")]
     + [mock_interpreter().read_bytes()],
     "go": go,
+    "hotspot": lambda: [jvm_memory(is_25) for is_25 in (False, True)],
     "jit_map": lambda: [b"1000 20 LazyCompile:~f a.js:1\r\n0x1010 0x10 g\n\n7f0000001000 8 h"],
+    "jitdump": jitdump,
     "profile": profiles,
     "python": python_inputs,
     "spe": spe_inputs,

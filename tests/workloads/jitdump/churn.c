@@ -162,7 +162,8 @@ static void function_load(uint8_t *at, const char *role, int kind)
 	if (has_tables)
 		table_write(&cie, &fde);
 	PUT(&body, uint32_t, getpid(), gettid());
-	PUT(&body, uint64_t, (uintptr_t)at, (uintptr_t)at, code.size, ++last_index);
+	last_index++;
+	PUT(&body, uint64_t, (uintptr_t)at, (uintptr_t)at, code.size, last_index);
 	body.size += sprintf((char *)body.bytes + body.size, "%s_%d", role, kind) + 1;
 	put(&body, code.bytes, code.size);
 	record_write(LOAD, &body);
@@ -219,6 +220,7 @@ static void round_run(uint8_t *memory, unsigned int round)
 
 static void dump_open(const char *writer, bool deletes)
 {
+	static char stream_buffer[1 << 15];
 	struct buffer header = { 0 };
 	char path[32];
 
@@ -231,7 +233,7 @@ static void dump_open(const char *writer, bool deletes)
 	has_tables = strcmp(writer, "untabled") != 0;
 	is_hidden = !strcmp(writer, "hidden");
 	if (!strcmp(writer, "stdio"))
-		setvbuf(stream = fdopen(dump, "w"), malloc(1 << 15), _IOFBF, 1 << 15);
+		setvbuf(stream = fdopen(dump, "w"), stream_buffer, _IOFBF, sizeof(stream_buffer));
 	PUT(&header, uint32_t, 0x4a695444, 1, 40, MACHINE, 0, getpid());
 	PUT(&header, uint64_t, 0, 0);
 	dump_write(&header);

@@ -1,0 +1,57 @@
+"""The stacks of real programs in Python and Java are whole."""
+
+import signal
+
+import pytest
+
+from harness.checks import assert_share
+from harness.jdks import RELEASES, every_release, for_releases
+from harness.language_programs import Flask, NumpyJob, Tomcat, has_language_frames, is_whole, javac
+
+PYTHON_SHARE = 0.995
+JAVA_SHARE = 0.99
+
+
+def stacks_while_working(lab, program, units):
+    session = lab.start("-p", program.pid, rate=999)
+    session.wait_until_sampling()
+    program.work(units)
+    session.process.send_signal(signal.SIGINT)
+    return session.finish().profile.stacks
+
+
+def assert_whole(figure, title, stacks, least):
+    figure(f"{title}: {stacks.where(is_whole).samples / stacks.samples:.2%} of {stacks.samples} "
+           "stacks are whole")
+    assert_share(stacks, is_whole, least=least)
+    assert_share(stacks, has_language_frames, least=0.2)
+
+
+def test_numpy(lab, figure):
+    """OpenBLAS's kernels have no unwind tables, and realign the stack."""
+    with NumpyJob(lab.folder) as job:
+        assert_whole(figure, "numpy", stacks_while_working(lab, job, 5), PYTHON_SHARE)
+
+
+@pytest.mark.parametrize("worker", ["sync", "gthread", "gevent"])
+def test_flask(lab, figure, worker):
+    """Under gevent, the frames beyond a greenlet's first are left over from other greenlets."""
+    with Flask(lab.folder, worker) as server:
+        stacks = stacks_while_working(lab, server, 5)
+    assert_whole(figure, f"Flask with {worker} workers", stacks, PYTHON_SHARE)
+    assert_share(stacks, lambda stack: "Flask.wsgi_app" in stack.names, least=0.5)
+
+
+@every_release
+def test_tomcat(lab, figure, release):
+    """The server warms up while it is recorded."""
+    with Tomcat(lab.folder, release) as server:
+        stacks = stacks_while_working(lab, server, 5)
+    assert_whole(figure, f"Tomcat on {release}", stacks, JAVA_SHARE)
+    assert_share(stacks, lambda stack: "Shop.doGet" in stack.names, least=0.1)
+
+
+@for_releases(*RELEASES)
+def test_javac(lab, figure, release):
+    stacks = lab.record("--", *javac(release, lab.folder), rate=99).profile.stacks
+    assert_whole(figure, f"javac {release}", stacks, JAVA_SHARE)
