@@ -14,7 +14,6 @@ import zipfile
 from pathlib import Path
 from statistics import median
 
-import measure
 from harness.build import cached, output_of
 from harness.jdks import DEBIAN, home_of
 from harness.language_programs import LANGUAGE_PATHS, Flask, NumpyJob, Tomcat, is_whole
@@ -249,8 +248,8 @@ def compare(options, folder):
             ("numpy", "python", NumpyJob, PySpy, True),
             ("Flask", "python", lambda folder: Flask(folder, "sync"), PySpy, True),
             ("Tomcat", "java", Tomcat, AsyncProfiler, True),
-            ("Tomcat, DebugNonSafepoints", "java", lambda folder: Tomcat(folder, options=DEBUG_INFO),
-             AsyncProfiler, False)]:
+            ("Tomcat, DebugNonSafepoints", "java",
+             lambda folder: Tomcat(folder, options=DEBUG_INFO), AsyncProfiler, False)]:
         try:
             peer = peer_type()
         except Unavailable as reason:

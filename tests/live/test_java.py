@@ -74,7 +74,7 @@ def test_stacks_are_those_of_the_jvm(lab, release, tier):
 @for_releases("21", "25")
 @pytest.mark.parametrize("tier", TIERS)
 def test_virtual_threads(lab, release, tier):
-    """A thread that has been resumed keeps its outer frames on the heap until it returns to them."""
+    """A resumed thread keeps its outer frames on the heap until it returns to them."""
     recording = lab.record("--", *points(release, "resumed", "virtual", options=TIERS[tier]))
     stacks, printed = recording.profile.stacks, printed_stacks(recording.stdout)
     assert_points(stacks, re.sub(r"stack resumed .*\n", "", recording.stdout), ["virtual"])
@@ -199,8 +199,8 @@ def test_damaged_memory_gives_no_false_name(lab, release):
     """unspool may read a method before or after its damage, and then has its true name."""
     recording = lab.record("--", *java(
         release, "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:+UseSerialGC",
-        "-XX:CompileCommand=compileonly,known.Damage$*::compiled", "-XX:GuaranteedSafepointInterval=0",
-        main="Damage"), *DAMAGES)
+        "-XX:CompileCommand=compileonly,known.Damage$*::compiled",
+        "-XX:GuaranteedSafepointInterval=0", main="Damage"), *DAMAGES)
     printed = printed_stacks(recording.stdout)
     assert list(printed) == DAMAGES
     for damage, frames in printed.items():

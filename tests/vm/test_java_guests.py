@@ -20,7 +20,8 @@ TIERS = {"interpreter": ["-Xint", "-Drounds=1"], "c1": [*EAGER, "-XX:TieredStopA
 LEGAL_RUNS = {"steady": ["steady", 0.5], "churn": ["churn", 0.3]}
 NEEDED = ["bin/java", "lib/jvm.cfg", "lib/modules", "lib/server/classes.jsa",
           "lib/server/libjvm.so",
-          *(f"lib/lib{name}.so" for name in ["java", "jimage", "jli", "net", "nio", "verify", "zip"])]
+          *(f"lib/lib{name}.so"
+            for name in ["java", "jimage", "jli", "net", "nio", "verify", "zip"])]
 
 
 def small_home(home):
