@@ -21,8 +21,7 @@ struct runtime_tracker {
 	int (*install)(void *context, pid_t pid, const struct recipe *recipe);
 	void *context;
 	bool has_failed;
-	/* When a virtual machine has last started, or has changed too fast for a walk; 0 for never.
-	 */
+	/* When a virtual machine last started, or changed too fast for a walk; 0 for never. */
 	uint64_t last_change;
 };
 

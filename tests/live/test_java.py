@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from harness.build import output_of
 from harness.cases import read_until_ready, record_running
 from harness.checks import THREAD, assert_share
 from harness.daemon import Daemon
@@ -13,6 +14,7 @@ from harness.java_calls import assert_legal
 from harness.java_stacks import (UNKNOWN, WORK, assert_points, is_java, is_whole, java_names,
                                  printed_stacks, up_to_work)
 from harness.jdks import DEBIAN, RELEASES, every_release, for_releases, home_of, java
+from harness.paths import UNSPOOL
 from harness.recording import in_private_mounts
 
 POINTS = ["inlined", "backwards", "constructor", "initialiser", "comparator", "handler", "deep",
@@ -100,6 +102,16 @@ def test_time_never_goes_to_the_next_inlined_method(lab, release):
         ["known.Inlined.both"], ["known.Inlined.busy"]), least=0.8)
     if stacks.through("known.Inlined.busy").samples < stacks.samples / 2:
         assert "-XX:+DebugNonSafepoints" in recording.stderr
+
+
+def test_the_table_folds_the_jvm_only_below_java(lab):
+    recording = lab.record("--", *points(DEBIAN, "callback"))
+    table = output_of(UNSPOOL, "report", "-n", 0, recording.path)
+    rows = {line.split(maxsplit=4)[-1] for line in table.splitlines() if line}
+    assert {WORK, "Java_known_Native_relay", "Threads::create_vm"} <= rows
+    assert "[stub call_stub]" not in rows and "jni_CallIntMethod" not in rows
+    assert "jni_CallIntMethod" in output_of(UNSPOOL, "report", "-n", 0,
+                                            "--interpreter-frames", recording.path)
 
 
 @every_release

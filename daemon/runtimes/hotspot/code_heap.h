@@ -58,8 +58,7 @@ struct jvm_blob {
 	/* These are set only for an nmethod. */
 	uint64_t method, verified_entry, osr_entry;
 	uint64_t stubs; /* small pieces of code from here on serve the calls of the method */
-	/* A frame that is due to be deoptimised returns to one of these, and has its pc in a slot.
-	 */
+	/* A deoptimised frame returns to one of these, and has its true pc in a slot. */
 	uint64_t deopt_handlers[2];
 	uint32_t original_pc_offset;
 };

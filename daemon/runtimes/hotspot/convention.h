@@ -19,8 +19,7 @@ struct jvm_convention {
 	const struct arch *arch;
 	int32_t bcp_offset; /* where an interpreted frame saves its bytecode pointer */
 	uint8_t bcp;	    /* the register that holds that pointer */
-	/* These hold the caller's stack pointer and the return address until that frame is built.
-	 */
+	/* These hold the caller's stack pointer and pc until that frame is built. */
 	uint8_t sender_sp, return_address;
 };
 

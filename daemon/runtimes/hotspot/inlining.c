@@ -66,8 +66,7 @@ static enum place place_of(const struct nmethod *nmethod, const struct java_scop
 	return scopes->has_values ? PLACE_POLL : PLACE_EXACT;
 }
 
-/* Lists the conditional branches backwards, from @start, where an instruction begins, up to @end.
- */
+/* Lists the conditional backward branches from the instruction at @start up to @end. */
 static void branches_find(const struct nmethod *nmethod, int32_t start, int32_t end,
 			  struct branch_list *branches)
 {

@@ -41,8 +41,7 @@ struct jvm_history {
 	uint64_t checked_at; /* all of the following holds up to this time */
 	struct jvm_counters counters;
 	struct object_history {
-		/* An object that was on a stack at this time or later was not replaced soon after.
-		 */
+		/* What was on a stack at this time or later was not replaced soon after. */
 		uint64_t calm_since;
 		/* Such an object has not been freed at all. */
 		uint64_t kept_since;

@@ -1,7 +1,7 @@
 /* The runtime of HotSpot, OpenJDK's virtual machine. It needs nothing from BPF. */
 #include "daemon/runtimes/runtime.h"
 
-#include "daemon/runtimes/hotspot/walk.h"
+#include "daemon/runtimes/hotspot/walk/walk.h"
 
 struct jvm_file {
 	struct interpreter interpreter;
