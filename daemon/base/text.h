@@ -31,7 +31,9 @@ static inline const char *text_after(const char *text, const char *prefix)
 
 #define WHITE_SPACE " \t\n\v\f\r"
 
-/* Cuts the white space off the end of @text, and returns what follows the white space at its start.
+/*
+ * Cuts the white space off the end of @text, and returns what follows the white space at
+ * its start.
  */
 static inline char *text_trim(char *text)
 {

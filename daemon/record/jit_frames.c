@@ -109,7 +109,9 @@ static uint32_t location_add(struct profile *profile, const struct jit_frame *fr
 	return profile_add_location(profile, profile_add_mapping(profile, mapping), 0, &line, 1);
 }
 
-/* All of the @frames have one owner, since each owner's names are demangled by a worker of its own.
+/*
+ * All of the @frames have one owner, since each owner's names are demangled by a worker of
+ * its own.
  */
 static void owned_locations_add(struct profile *profile, struct jit_frame *frames, size_t count,
 				const struct symbolize_options *options)

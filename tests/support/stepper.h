@@ -26,7 +26,9 @@ struct stepper {
 	struct verdicts verdicts;
 };
 
-/* Reads the options that the stepping tools share. Returns the other arguments, or prints @usage.
+/*
+ * Reads the options that the stepping tools share. Returns the other arguments, or prints
+ * @usage.
  */
 char **stepper_init(struct stepper *stepper, int argc, char **argv, const char *usage);
 

@@ -17,7 +17,9 @@ struct target {
 	uint64_t origin; /* the stack pointer that the process started with */
 	uint64_t base;	 /* where an emulator keeps its program's address 0 */
 	struct unwinder *unwinder;
-	/* A region's owner is its struct image, or NULL for an emulated program's generated code.
+	/*
+	 * A region's owner is its struct image, or NULL for an emulated program's generated
+	 * code.
 	 */
 	bool (*find_region)(void *regions, uint64_t address, struct code_region *region);
 	bool (*is_code)(void *regions, uint64_t address);

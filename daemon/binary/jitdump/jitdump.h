@@ -73,7 +73,9 @@ void jitdump_add_sample(struct jitdump *dump, uint64_t time);
  */
 struct jit_period *jitdump_period(const struct jitdump *dump, uint64_t time);
 
-/* Answers from the records so far. After the horizon, it answers only if the file looks complete.
+/*
+ * Answers from the records so far. After the horizon, it answers only if the file looks
+ * complete.
  */
 struct jit_position jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time);
 

@@ -10,7 +10,9 @@
 #define V8_PADDING 0xdeadbeef
 #define RECORD_HEADER_SIZE 16
 #define LOAD_HEADER_SIZE 56
-/* V8 and LLVM add this to the address of each line, since perf puts an ELF header before the code.
+/*
+ * V8 and LLVM add this to the address of each line, since perf puts an ELF header before
+ * the code.
  */
 #define LINE_SHIFT 0x40
 #define SAME_FILE "\xff"

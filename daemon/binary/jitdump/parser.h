@@ -55,7 +55,9 @@ void jitdump_parser_deinit(struct jitdump_parser *parser);
  */
 void jitdump_parse(struct jitdump_parser *parser, struct span bytes);
 
-/* Whether a file of @size bytes ends after the last load that has been parsed, and not within one.
+/*
+ * Whether a file of @size bytes ends after the last load that has been parsed, and not
+ * within one.
  */
 bool jitdump_parser_is_at_end(const struct jitdump_parser *parser, uint64_t size);
 
