@@ -2,10 +2,12 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <link.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 
 #include "scenario.h"
 
@@ -27,6 +29,7 @@ FRAME void use_second(entry_function *enter)
 }
 
 static void *library;
+static struct stat temporary; /* of the last copy that was loaded */
 
 static entry_function *load(const char *path)
 {
@@ -54,12 +57,38 @@ static entry_function *load_temporary(const char *path)
 	int copy = open("temporary.so", O_WRONLY | O_CREAT | O_EXCL, 0700);
 
 	file_copy(path, copy);
+	must(!fstat(copy, &temporary));
 	close(copy);
 
 	entry_function *enter = load("./temporary.so");
 
 	must(!unlink("temporary.so"));
 	return enter;
+}
+
+/*
+ * Nothing can open a deleted library once it is unloaded, and a busy disk can hold up the profiler
+ * for longer than a turn. So this waits until the profiler, which is the parent, has the file open.
+ */
+static void await_opened(void)
+{
+	char pattern[64];
+	struct stat status;
+	glob_t found;
+
+	sprintf(pattern, "/proc/%d/fd/*", getppid());
+	for (int tries = 0; tries < 500; tries++, usleep(10000)) {
+		bool is_open = false;
+
+		must(!glob(pattern, GLOB_NOSORT, NULL, &found));
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			is_open |= !stat(found.gl_pathv[i], &status) &&
+				   status.st_dev == temporary.st_dev &&
+				   status.st_ino == temporary.st_ino;
+		globfree(&found);
+		if (is_open)
+			return;
+	}
 }
 
 static inline __attribute__((always_inline)) void alternate(entry_function *(*get)(const char *))
@@ -72,6 +101,8 @@ static inline __attribute__((always_inline)) void alternate(entry_function *(*ge
 		first = first ?: enter;
 		must(enter == first);
 		(i % 2 ? use_second : use_first)(enter);
+		if (temporary.st_ino)
+			await_opened();
 		dlclose(library);
 	}
 }
