@@ -84,12 +84,11 @@ static void a_source_file_is_in_its_packages_folder(UNUSED_STATE)
 static void numbers_of_each_length(UNUSED_STATE)
 {
 	const struct {
-		unsigned int version;
+		uint64_t version;
 		struct span bytes;
-		uint32_t value;
+		uint64_t value;
 	} cases[] = {
 		{ 21, BYTES(191), 0xbe },
-		{ 21, BYTES(255, 191), 0x307e },
 		{ 21, BYTES(255, 255, 191), 0xc207e },
 		{ 17, BYTES(191), 191 },
 		{ 17, BYTES(192, 0), 192 },

@@ -38,10 +38,11 @@ static void method_free(struct cached_method *method)
 
 static void old_entries_free(struct jvm_cache *cache)
 {
-	while (cache->old_blobs.count)
-		blob_free(cache->old_blobs.items[--cache->old_blobs.count]);
-	while (cache->old_methods.count)
-		method_free(cache->old_methods.items[--cache->old_methods.count]);
+	array_for_each(blob, &cache->old_blobs)
+		blob_free(*blob);
+	array_for_each(method, &cache->old_methods)
+		method_free(*method);
+	cache->old_blobs.count = cache->old_methods.count = 0;
 }
 
 void jvm_cache_deinit(struct jvm_cache *cache)

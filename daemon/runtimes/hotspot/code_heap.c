@@ -23,8 +23,8 @@ static const struct {
 	{ "InlineCacheBuffer", BLOB_DISPATCH },
 	{ "I2C/C2I adapters", BLOB_ADAPTER },
 	{ "MethodHandles adapters", BLOB_ADAPTER },
-	{ "DeoptimizationBlob", BLOB_INTERRUPT },
-	{ "UncommonTrapBlob", BLOB_INTERRUPT },
+	{ "DeoptimizationBlob", BLOB_DEOPTIMISER },
+	{ "UncommonTrapBlob", BLOB_DEOPTIMISER },
 	{ "SafepointBlob", BLOB_INTERRUPT },
 	{ "ExceptionBlob", BLOB_INTERRUPT },
 };

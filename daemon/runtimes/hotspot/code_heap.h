@@ -39,12 +39,13 @@ struct code_layout {
 };
 
 enum blob_kind {
-	BLOB_STUB,	/* any other code that is called and returns */
-	BLOB_COMPILED,	/* a Java method */
-	BLOB_NATIVE,	/* calls a native method, and keeps a frame pointer */
-	BLOB_DISPATCH,	/* jumps on without touching the stack */
-	BLOB_ADAPTER,	/* moves the arguments and the return address, and jumps on */
-	BLOB_INTERRUPT, /* is entered in place of a return, and may rebuild its callers' frames */
+	BLOB_STUB,	  /* any other code that is called and returns */
+	BLOB_COMPILED,	  /* a Java method */
+	BLOB_NATIVE,	  /* calls a native method, and keeps a frame pointer */
+	BLOB_DISPATCH,	  /* jumps on without touching the stack */
+	BLOB_ADAPTER,	  /* moves the arguments and the return address, and jumps on */
+	BLOB_INTERRUPT,	  /* is entered without a call, for a safepoint or an exception */
+	BLOB_DEOPTIMISER, /* likewise, and replaces its caller by interpreted frames */
 };
 
 struct jvm_blob {

@@ -6,8 +6,7 @@
 #include "daemon/base/text.h"
 
 #define MAX_INTERPRETER_SIZE (2 << 20)
-/* The code follows a codelet's header, at a multiple of 8 or more. The padding is not code. */
-#define PADDING_BYTES "\x00\xcc"
+#define X86_TRAP 0xcc
 #define ENTRY_DESCRIPTION "method entry point"
 #define LAST_DESCRIPTION "deoptimization entry points"
 
@@ -71,11 +70,12 @@ static void codelet_scan(struct codelets *codelets, const struct jvm_convention 
 	}
 }
 
+/* The code follows a codelet's header, at a multiple of 8 or more. */
 static struct span code_after_padding(struct span codelet, size_t header_size)
 {
 	size_t offset = header_size;
 
-	while (offset < codelet.size && memchr(PADDING_BYTES, codelet.data[offset], 2))
+	while (offset < codelet.size && (!codelet.data[offset] || codelet.data[offset] == X86_TRAP))
 		offset++;
 	return span_from(&codelet, codelet.address + offset - offset % JVM_WORD);
 }

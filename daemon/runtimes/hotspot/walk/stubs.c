@@ -21,8 +21,7 @@ static enum unwind_status interrupt_step(struct jvm_walk *walk, const struct jvm
 	struct registers caller;
 
 	if (walk->run->interrupted || !exit_apply(walk, exit_by_size(walk, blob, 0), &caller) ||
-	    (is_in_interpreter(walk, pc_of(walk, &caller)) && strcmp(blob->name, "SafepointBlob") &&
-	     strcmp(blob->name, "ExceptionBlob")))
+	    (blob->kind == BLOB_DEOPTIMISER && is_in_interpreter(walk, pc_of(walk, &caller))))
 		return UNWIND_NO_INFO;
 	return caller_enter(walk, &caller, CALLEE_OTHER);
 }
@@ -71,7 +70,7 @@ enum unwind_status stub_step(struct jvm_walk *walk, const struct jvm_code *code,
 		return exit_take(walk, exit_at_entry(walk->arch), CALLEE_JAVA);
 	if (blob->kind == BLOB_ADAPTER)
 		return interrupted ? transition_leave(walk, false) : adapter_call_step(walk);
-	if (blob->kind == BLOB_INTERRUPT)
+	if (blob->kind == BLOB_INTERRUPT || blob->kind == BLOB_DEOPTIMISER)
 		return interrupt_step(walk, blob);
 	return called_stub_step(walk, code, pc);
 }
