@@ -18,7 +18,8 @@ GENERATED = re.compile(r"made\..*call_(\d+)_from_(\d+)_at_(\d+)_by_([a-z]+)_of_(
 GENERATION = re.compile(r"tag-(\d+)")
 RELAY = "known.Native.relay"
 # The first use of a class makes the JVM call the class loader.
-OTHER_CALLEES = {RELAY, "java.lang.ClassLoader.loadClass", "java.lang.System.arraycopy"}
+OTHER_CALLEES = {RELAY, "java.lang.ClassLoader.loadClass", "java.lang.System.arraycopy",
+                 "java.lang.ClassLoader.checkPackageAccess"}
 HEAD = """package made;
 import java.util.function.IntUnaryOperator;
 public class Calls_of_00 {

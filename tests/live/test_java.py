@@ -3,6 +3,8 @@
 import itertools
 import os
 import re
+import signal
+import time
 
 import pytest
 
@@ -186,6 +188,22 @@ def test_no_illegal_call(lab, figure, release, run):
     else:
         assert "unloading class made.Calls_of_" in recording.stdout
         assert checked.where(is_whole)
+
+
+@for_releases(*RELEASES)
+@pytest.mark.parametrize("run", ["churn", "tiny_cache"])
+def test_no_illegal_call_after_a_delay(lab, figure, release, run):
+    """unspool is stopped again and again, so that much has been replaced before it is read."""
+    mode, options = LEGAL_RUNS[run]
+    session = lab.start("--", *java(release, *options, main="LegalCalls"), mode,
+                        max(LEGAL_SECONDS, 4), rate=LEGAL_RATE)
+    for pause in itertools.cycle([0.3, 0.02, 0.12, 0.05]):
+        for number in signal.SIGSTOP, signal.SIGCONT:
+            session.process.send_signal(number)
+            time.sleep(pause)
+        if session.process.poll() is not None:
+            break
+    report_legal(figure, f"{release}, {run}, delayed", session.finish())
 
 
 @for_releases(*RELEASES[1:])

@@ -83,10 +83,10 @@ static struct presence check(struct jvm_history *history, unsigned int time,
 }
 
 static bool is_trusted(struct presence *presence, const struct jvm_history *history,
-		       enum object_kind kind, uint64_t number, unsigned int time)
+		       enum object_kind kind, unsigned int time)
 {
 	return presence_is_current(presence, history, kind, at(time)) &&
-	       presence_covers(presence, history, kind, number, at(time));
+	       presence_covers(presence, history, kind, at(time));
 }
 
 static void a_collection_casts_doubt_on_what_is_read_after_it(UNUSED_STATE)
@@ -94,19 +94,20 @@ static void a_collection_casts_doubt_on_what_is_read_after_it(UNUSED_STATE)
 	struct jvm_history history = { 0 };
 	struct presence calm = check(&history, 100, (struct jvm_counters){ .frees = 1 });
 
-	assert_true(is_trusted(&calm, &history, OBJECT_CODE, 0, 50));
-	assert_true(is_trusted(&calm, &history, OBJECT_METHOD, 0, 50));
+	assert_true(is_trusted(&calm, &history, OBJECT_CODE, 50));
+	assert_true(is_trusted(&calm, &history, OBJECT_METHOD, 50));
 
 	struct presence late =
 		check(&history, 200, (struct jvm_counters){ .cycles = 1, .frees = 1 });
 
-	assert_false(is_trusted(&late, &history, OBJECT_METHOD, 0, 150));
-	assert_true(is_trusted(&late, &history, OBJECT_CODE, 0, 150));
+	assert_true(is_trusted(&late, &history, OBJECT_METHOD, 150));
+	assert_true(is_trusted(&late, &history, OBJECT_CODE, 150));
 
 	/* A concurrent collection frees its code some time after its start. */
-	late = check(&history, 300, (struct jvm_counters){ .cycles = 1, .frees = 2 });
-	assert_false(is_trusted(&late, &history, OBJECT_CODE, 0, 150));
-	assert_true(is_trusted(&late, &history, OBJECT_CODE, 0, 250));
+	late = check(&history, 300, (struct jvm_counters){ .cycles = 1, .unloads = 1, .frees = 2 });
+	assert_false(is_trusted(&late, &history, OBJECT_METHOD, 150));
+	assert_false(is_trusted(&late, &history, OBJECT_CODE, 150));
+	assert_true(is_trusted(&late, &history, OBJECT_CODE, 250));
 }
 
 static void only_what_ran_is_kept_without_another_read(UNUSED_STATE)
@@ -116,11 +117,11 @@ static void only_what_ran_is_kept_without_another_read(UNUSED_STATE)
 
 	presence_confirm(&ran, at(50));
 	check(&history, 200, (struct jvm_counters){ 0 });
-	assert_true(is_trusted(&ran, &history, OBJECT_CODE, 0, 150));
-	assert_false(is_trusted(&guessed, &history, OBJECT_CODE, 0, 150));
-	assert_false(is_trusted(&ran, &history, OBJECT_CODE, 0, 250));
+	assert_true(is_trusted(&ran, &history, OBJECT_CODE, 150));
+	assert_false(is_trusted(&guessed, &history, OBJECT_CODE, 150));
+	assert_false(is_trusted(&ran, &history, OBJECT_CODE, 250));
 	check(&history, 300, (struct jvm_counters){ .frees = 1 });
-	assert_false(is_trusted(&ran, &history, OBJECT_CODE, 0, 250));
+	assert_false(is_trusted(&ran, &history, OBJECT_CODE, 250));
 }
 
 static void the_sweeper_is_quick_only_in_a_tight_cache(UNUSED_STATE)
@@ -128,25 +129,10 @@ static void the_sweeper_is_quick_only_in_a_tight_cache(UNUSED_STATE)
 	struct jvm_history history = { .has_sweeper = true };
 	struct presence read = check(&history, 2000, (struct jvm_counters){ .frees = 1 });
 
-	assert_true(is_trusted(&read, &history, OBJECT_CODE, 0, 1500));
-	assert_false(is_trusted(&read, &history, OBJECT_CODE, 0, 500));
+	assert_true(is_trusted(&read, &history, OBJECT_CODE, 1500));
+	assert_false(is_trusted(&read, &history, OBJECT_CODE, 500));
 	read = check(&history, 2100, (struct jvm_counters){ .frees = 2, .is_cache_tight = true });
-	assert_false(is_trusted(&read, &history, OBJECT_CODE, 0, 2050));
-}
-
-static void a_low_number_shows_an_old_class(UNUSED_STATE)
-{
-	struct jvm_history history = { 0 };
-
-	check(&history, 0, (struct jvm_counters){ 0 });
-	history_add_number(&history, OBJECT_METHOD, 500);
-	check(&history, 1000, (struct jvm_counters){ 0 });
-
-	struct presence read = check(&history, 1200, (struct jvm_counters){ .cycles = 1 });
-
-	assert_true(is_trusted(&read, &history, OBJECT_METHOD, 500, 1100));
-	assert_false(is_trusted(&read, &history, OBJECT_METHOD, 501, 1100));
-	assert_false(is_trusted(&read, &history, OBJECT_METHOD, 500, 900));
+	assert_false(is_trusted(&read, &history, OBJECT_CODE, 2050));
 }
 
 static void another_jvm_with_the_same_pid_is_refused(UNUSED_STATE)
@@ -166,7 +152,6 @@ int main(void)
 		cmocka_unit_test(a_collection_casts_doubt_on_what_is_read_after_it),
 		cmocka_unit_test(only_what_ran_is_kept_without_another_read),
 		cmocka_unit_test(the_sweeper_is_quick_only_in_a_tight_cache),
-		cmocka_unit_test(a_low_number_shows_an_old_class),
 		cmocka_unit_test(another_jvm_with_the_same_pid_is_refused),
 	};
 

@@ -71,6 +71,6 @@ bool code_layout_init(struct code_layout *layout, struct jvm_memory *memory,
 uint64_t code_heap_find(struct jvm_memory *memory, const struct code_layout *layout,
 			uint64_t address);
 
-/* Returns false unless a blob starts at @start. */
+/* @start must be from code_heap_find(). Returns false if that block is free, or is not valid. */
 bool jvm_blob_read(struct jvm_memory *memory, const struct code_layout *layout, uint64_t start,
 		   struct jvm_blob *blob);

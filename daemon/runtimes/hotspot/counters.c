@@ -40,6 +40,10 @@ static uint64_t *place_of(struct counter_places *places, const char *name)
 	if (collector && *collector > '0' && *collector <= '0' + MAX_CYCLE_COUNTERS &&
 	    !strcmp(collector + 1, ".invocations"))
 		return &places->cycles[*collector - '1'];
+	if (!strcmp(name, "java.cls.unloadedClasses"))
+		return &places->unloads;
+	if (!strcmp(name, "java.cls.sharedUnloadedClasses"))
+		return &places->shared_unloads;
 	if (!strcmp(name, "sun.ci.totalCompiles"))
 		return &places->compilations;
 	return !strcmp(name, "sun.rt.createVmBeginTime") ? &places->start_time : NULL;
@@ -116,6 +120,9 @@ bool jvm_counters_read(struct jvm_memory *memory, struct counter_places *places,
 	}
 	if (!has_cycles)
 		counters->cycles = jvm_uint(memory, places->all_collections, 4);
+	counters->unloads = places->unloads ? counter_read(memory, places->unloads) +
+						      counter_read(memory, places->shared_unloads)
+					    : counters->cycles;
 	code_counters_read(memory, places, code, counters);
 	counters->start_time = counter_read(memory, places->start_time);
 	return !memory->failed;

@@ -13,13 +13,14 @@
 struct counter_places {
 	uint64_t performance_data, all_collections;
 	uint32_t entries_seen, next_entry;
-	uint64_t start_time, compilations, cycles[MAX_CYCLE_COUNTERS];
+	uint64_t start_time, compilations, unloads, shared_unloads, cycles[MAX_CYCLE_COUNTERS];
 };
 
 struct jvm_counters {
 	uint64_t start_time; /* tells it from another JVM with the same pid; 0 while it starts */
-	uint64_t cycles; /* changes when a collection that can unload starts; 0 before the first */
-	uint64_t frees;	 /* changes when an nmethod is freed, and at some other times */
+	uint64_t cycles;  /* changes when a collection that can unload starts; 0 before the first */
+	uint64_t unloads; /* changes when a class is unloaded */
+	uint64_t frees;	  /* changes when an nmethod is freed, and at some other times */
 	bool is_cache_tight; /* the code cache is small, or most of it is in use */
 };
 

@@ -93,7 +93,7 @@ static void method_want(const struct jvm_sample *sample, struct queries *queries
 	struct cached_method *method = jvm_cache_method(&sample->jvm->cache, address);
 
 	if (!method || !is_likely_current(sample, &method->presence, OBJECT_METHOD))
-		query_add(queries, (struct jvm_query){ address, 0, QUERY_METHOD });
+		query_add(queries, (struct jvm_query){ address, QUERY_METHOD });
 }
 
 static void site_methods_want(const struct jvm_sample *sample, struct queries *queries,
@@ -109,8 +109,7 @@ static uint32_t code_want(const struct jvm_sample *sample, struct queries *queri
 {
 	struct cached_blob *cached = jvm_cache_blob(&sample->jvm->cache, pc);
 	const struct cached_site *site = cached ? jvm_cache_site(cached, pc, is_return) : NULL;
-	struct jvm_query query = { pc, cached ? cached->blob.start : 0,
-				   is_return ? QUERY_RETURN : QUERY_INTERRUPT };
+	struct jvm_query query = { pc, is_return ? QUERY_RETURN : QUERY_INTERRUPT };
 
 	if (cached && is_likely_current(sample, &cached->presence, OBJECT_CODE)) {
 		if (!site)
@@ -196,9 +195,7 @@ static struct jvm_code code_lookup(const struct jvm_sample *sample, uint64_t pc,
 	if (!cached || !presence_is_current(&cached->presence, history, OBJECT_CODE, time))
 		return (struct jvm_code){ 0 };
 	return (struct jvm_code){ cached, jvm_cache_site(cached, pc, is_return),
-				  presence_covers(&cached->presence, history, OBJECT_CODE,
-						  cached->blob.method ? cached->blob.id : 0,
-						  time) };
+				  presence_covers(&cached->presence, history, OBJECT_CODE, time) };
 }
 
 /* The first read may show that the counters have changed, and the second that the blob has. */
@@ -234,7 +231,7 @@ static struct cached_method *method_lookup(const struct jvm_sample *sample, uint
 
 const struct cached_method *jvm_method_find(struct jvm_sample *sample, uint64_t address)
 {
-	struct jvm_history *history = &sample->jvm->history;
+	const struct jvm_history *history = &sample->jvm->history;
 	struct cached_method *method = method_lookup(sample, address);
 	uint64_t time = sample->view->time;
 
@@ -247,8 +244,7 @@ const struct cached_method *jvm_method_find(struct jvm_sample *sample, uint64_t 
 	}
 	if (!method || !method->function)
 		return NULL;
-	history_add_number(history, OBJECT_METHOD, method->class_id);
-	if (!presence_covers(&method->presence, history, OBJECT_METHOD, method->class_id, time)) {
+	if (!presence_covers(&method->presence, history, OBJECT_METHOD, time)) {
 		sample->view->was_late = true;
 		return NULL;
 	}

@@ -9,7 +9,9 @@
  * - What is on a stack can be unloaded only by a collection that starts later. Up to 17 a sweeper
  *   frees code too, but it needs several passes, which are far apart unless the cache is tight.
  * - Nothing has been replaced while nothing has been freed.
- * - Classes and compilations are numbered in order, so a low number means an early start.
+ *
+ * The numbers that classes and compilations get in order prove nothing. A compilation may wait in
+ * its queue for seconds, and an unloaded class keeps its number while its names are reused.
  *
  * Times are those of the samples' clock.
  */
@@ -45,20 +47,12 @@ struct jvm_history {
 		uint64_t calm_since;
 		/* Such an object has not been freed at all. */
 		uint64_t kept_since;
-		/* The highest number that has been read, and what that was at two earlier times. */
-		uint64_t highest;
-		struct number_mark {
-			uint64_t number, time;
-		} older, newer;
 	} objects[OBJECT_KIND_COUNT];
 };
 
 /* Takes in the counters of a request. Returns false if they are those of another JVM. */
 bool history_update(struct jvm_history *history, const struct jvm_counters *counters,
 		    struct read_time time);
-
-/* Notes that a class or a compilation with this @number exists. */
-void history_add_number(struct jvm_history *history, enum object_kind kind, uint64_t number);
 
 static inline struct presence presence_new(struct read_time time)
 {
@@ -69,9 +63,9 @@ static inline struct presence presence_new(struct read_time time)
 bool presence_is_current(struct presence *presence, const struct jvm_history *history,
 			 enum object_kind kind, uint64_t time);
 
-/* Whether a current object was there at @time. @number is that of its class or compilation. */
+/* Whether a current object was there at @time. */
 bool presence_covers(const struct presence *presence, const struct jvm_history *history,
-		     enum object_kind kind, uint64_t number, uint64_t time);
+		     enum object_kind kind, uint64_t time);
 
 /* Notes that the sample at @time, which the presence covers, has run the object. */
 void presence_confirm(struct presence *presence, uint64_t time);

@@ -11,7 +11,6 @@
 #define ARRAY_LENGTH_SIZE 4
 /* JFR keeps flags below the number of a class. */
 #define TRACE_ID_SHIFT 16
-#define MAX_CLASS_ID (1 << 28)
 /* An entry takes at most 7 bytes. A table that does not end within this size gives no lines. */
 #define MAX_LINE_TABLE_SIZE (16 * JAVA_MAX_LINES)
 
@@ -85,10 +84,7 @@ static struct links links_read(struct jvm_memory *memory, const struct method_la
 static uint64_t class_id_read(struct jvm_memory *memory, const struct method_layout *layout,
 			      uint64_t klass)
 {
-	uint64_t id = jvm_pointer(memory, klass + layout->klass.trace_id) >> TRACE_ID_SHIFT;
-
-	/* A JVM that was built without JFR has another field there. */
-	return id <= MAX_CLASS_ID ? id : 0;
+	return jvm_pointer(memory, klass + layout->klass.trace_id) >> TRACE_ID_SHIFT;
 }
 
 /* Returns the Symbol at @index of a constant pool, or 0 if the entry is something else. */

@@ -34,7 +34,7 @@ struct method_layout {
 
 struct java_method {
 	uint64_t bytecode; /* the address of the first bytecode */
-	/* JFR's number for the class. A class that is loaded later has a higher one. */
+	/* JFR's number for the class, which tells it from the next one at its address. */
 	uint64_t class_id;
 	uint32_t bytecode_size, first_line;
 	bool is_native; /* it has no bytecode */

@@ -89,15 +89,13 @@ static void part_append(struct bytes *answer, const void *part, uint64_t size)
 	bytes_append(answer, part, size);
 }
 
+/*
+ * Only the heap's map can say where a blob starts. The header of a freed blob can look intact, and
+ * in use, if the end of a new blob has overwritten just the flag.
+ */
 static bool blob_find(struct jvm_memory *memory, const struct code_layout *layout,
 		      const struct jvm_query *query, struct jvm_blob *blob)
 {
-	/* A freed block is marked as such, and a new blob overwrites the old one's header. */
-	if (query->likely_blob && jvm_blob_read(memory, layout, query->likely_blob, blob) &&
-	    query->address < blob->end)
-		return true;
-	memory->failed = false;
-
 	uint64_t start = code_heap_find(memory, layout, query->address);
 
 	return start && jvm_blob_read(memory, layout, start, blob) && query->address < blob->end;

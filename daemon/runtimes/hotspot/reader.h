@@ -43,7 +43,6 @@ enum query_kind {
 
 struct jvm_query {
 	uint64_t address;
-	uint64_t likely_blob; /* saves a search; 0 for none */
 	uint64_t kind;
 };
 

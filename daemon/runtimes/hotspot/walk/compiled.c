@@ -12,7 +12,6 @@ static void compiled_frames_add(struct jvm_walk *walk, const struct jvm_code *co
 		return;
 	}
 	presence_confirm(&code->blob->presence, sample->view->time);
-	history_add_number(&sample->jvm->history, OBJECT_CODE, code->blob->blob.id);
 	if (is_bare || !site) {
 		const struct cached_method *method =
 			jvm_method_find(sample, code->blob->blob.method);

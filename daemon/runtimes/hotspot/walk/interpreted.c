@@ -39,7 +39,7 @@ static enum unwind_status interpreter_leaving_step(struct jvm_walk *walk, uint64
 	without_sp = (struct frame_exit){ value_sum(walk->arch->sp, 0), way.pc, way.fp };
 	if (exit_apply(walk, without_sp, &caller) && needs_no_sp(walk, pc_of(walk, &caller)))
 		way = without_sp;
-	return first_exit_take(walk, &way, 1, CALLEE_JAVA);
+	return exit_try(walk, way, CALLEE_JAVA) ? UNWIND_OK : UNWIND_NO_INFO;
 }
 
 enum unwind_status interpreter_step(struct jvm_walk *walk, uint64_t pc)

@@ -1,7 +1,5 @@
 #include "daemon/runtimes/hotspot/walk/state.h"
 
-#include <sys/param.h>
-
 #include "daemon/base/text.h"
 
 FIXED_FUNCTION(unknown_function, UNKNOWN_FUNCTION_NAME("java"));
@@ -117,16 +115,12 @@ enum unwind_status exit_take(struct jvm_walk *walk, struct frame_exit way, enum 
 	return caller_enter(walk, &caller, callee);
 }
 
-enum unwind_status first_exit_take(struct jvm_walk *walk, const struct frame_exit *ways,
-				   size_t count, enum callee callee)
+bool exit_try(struct jvm_walk *walk, struct frame_exit way, enum callee callee)
 {
 	struct registers caller;
 
-	for (size_t i = 0; i < count; i++) {
-		if (exit_apply(walk, ways[i], &caller) && is_caller(walk, &caller, callee))
-			return caller_enter(walk, &caller, callee);
-	}
-	return UNWIND_NO_INFO;
+	return exit_apply(walk, way, &caller) && is_caller(walk, &caller, callee) &&
+	       caller_enter(walk, &caller, callee) == UNWIND_OK;
 }
 
 /* Whether the @caller's own return address bears out its stack pointer. */
@@ -165,8 +159,11 @@ enum unwind_status transition_leave(struct jvm_walk *walk, bool has_sender_sp)
 
 		uint64_t *caller_sp = &caller.value[arch->sp];
 
-		/* An adapter that patches its caller points the register at the return address. */
-		*caller_sp = roundup(*caller_sp, JVM_STACK_ALIGNMENT);
+		/*
+		 * The register may point at the return address. The stack pointer may be past it
+		 * already, if that has been popped.
+		 */
+		*caller_sp = (*caller_sp + (i % 2 ? 0 : JVM_WORD)) & -(uint64_t)JVM_STACK_ALIGNMENT;
 		if (needs_no_sp(walk, pc_of(walk, &caller)))
 			*caller_sp = sp;
 		else if ((i % 2 && has_sender_sp) ||
@@ -206,9 +203,6 @@ static bool has_left_frame(struct jvm_walk *walk, const struct jvm_blob *blob,
 enum unwind_status sized_frame_leave(struct jvm_walk *walk, const struct jvm_blob *blob,
 				     const struct frame_shape *shape, enum callee callee)
 {
-	struct frame_exit ways[] = { exit_by_size(walk, blob, shape->pushed),
-				     exit_by_size(walk, blob, 0) };
-
 	if (shape->kind == SHAPE_UNKNOWN)
 		return UNWIND_NO_INFO;
 	if (shape->kind == SHAPE_EXACT)
@@ -217,12 +211,12 @@ enum unwind_status sized_frame_leave(struct jvm_walk *walk, const struct jvm_blo
 		return exit_take(walk, exit_at_entry(walk->arch), callee);
 	if (blob->kind == BLOB_NATIVE)
 		return exit_take(walk, exit_by_record(walk->arch->fp, 0), callee);
-	if (!shape->pushed)
-		return exit_take(walk, ways[0], callee);
+	if (blob->method)
+		return exit_take(walk, exit_by_size(walk, blob, shape->pushed), callee);
 	/* The size of a stub includes the registers that it has pushed. */
-	if (!blob->method) {
-		ways[1] = ways[0];
-		ways[0] = exit_by_size(walk, blob, 0);
-	}
-	return first_exit_take(walk, ways, ARRAY_SIZE(ways), callee);
+	return exit_take(walk,
+			 shape->ends_in_jump && shape->exit.fp.kind == VALUE_LOADED
+				 ? shape->exit
+				 : exit_by_size(walk, blob, 0),
+			 callee);
 }

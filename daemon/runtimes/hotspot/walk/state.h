@@ -79,9 +79,8 @@ enum unwind_status caller_enter(struct jvm_walk *walk, const struct registers *c
 /* For an exit that is certain. The next step checks the return address. */
 enum unwind_status exit_take(struct jvm_walk *walk, struct frame_exit way, enum callee callee);
 
-/* Takes the first of the @ways that leads to a caller. */
-enum unwind_status first_exit_take(struct jvm_walk *walk, const struct frame_exit *ways,
-				   size_t count, enum callee callee);
+/* Takes @way only if it leads to a caller, and returns whether it did. */
+bool exit_try(struct jvm_walk *walk, struct frame_exit way, enum callee callee);
 
 /*
  * Between a call and the callee's frame, an adapter or the interpreter's entry moves the return

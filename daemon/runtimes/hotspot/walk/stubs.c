@@ -43,12 +43,12 @@ static enum unwind_status called_stub_step(struct jvm_walk *walk, const struct j
 	if (!interrupted && blob->frame_size && shape.kind != SHAPE_UNKNOWN)
 		return sized_frame_leave(walk, blob, &shape, CALLEE_OTHER);
 	if ((shape.kind == SHAPE_EXACT || (shape.ends_in_jump && shape.pushed)) &&
-	    first_exit_take(walk, &shape.exit, 1, CALLEE_OTHER) == UNWIND_OK)
+	    exit_try(walk, shape.exit, CALLEE_OTHER))
 		return UNWIND_OK;
 	/* Any other stub that makes calls keeps a frame pointer. */
 	if (!interrupted && !shape.ends_in_jump && registers_get(registers, walk->arch->fp, &fp) &&
 	    fp - registers->value[walk->arch->sp] < MAX_STUB_FRAME_SIZE &&
-	    first_exit_take(walk, &by_record, 1, CALLEE_OTHER) == UNWIND_OK)
+	    exit_try(walk, by_record, CALLEE_OTHER))
 		return UNWIND_OK;
 	walk->run->is_in_last_frame = true;
 	return UNWIND_OK;
