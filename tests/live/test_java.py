@@ -108,12 +108,15 @@ def test_time_never_goes_to_the_next_inlined_method(lab, release):
 
 def test_the_table_folds_the_jvm_only_below_java(lab):
     recording = lab.record("--", *points(DEBIAN, "callback"))
-    table = output_of(UNSPOOL, "report", "-n", 0, recording.path)
-    rows = {line.split(maxsplit=4)[-1] for line in table.splitlines() if line}
-    assert {WORK, "Java_known_Native_relay", "Threads::create_vm"} <= rows
-    assert "[stub call_stub]" not in rows and "jni_CallIntMethod" not in rows
-    assert "jni_CallIntMethod" in output_of(UNSPOOL, "report", "-n", 0,
-                                            "--interpreter-frames", recording.path)
+
+    def rows(*options):
+        table = output_of(UNSPOOL, "report", "-n", 0, *options, recording.path)
+        return {line.split(maxsplit=4)[-1] for line in table.splitlines() if line}
+
+    own = {"[stub call_stub]", "jni_CallIntMethod"}
+    assert {WORK, "Java_known_Native_relay", "Threads::create_vm"} <= rows()
+    assert not own & rows("--focus", WORK)
+    assert own <= rows("--focus", WORK, "--interpreter-frames")
 
 
 @every_release

@@ -76,7 +76,8 @@ void jvm_cache_trim(struct jvm_cache *cache)
 {
 	if (jvm_cache_is_full(cache))
 		jvm_cache_deinit(cache);
-	old_entries_free(cache);
+	else
+		old_entries_free(cache);
 }
 
 static size_t first_blob_ending_after(const struct jvm_cache *cache, uint64_t address)

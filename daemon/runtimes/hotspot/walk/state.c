@@ -213,10 +213,12 @@ enum unwind_status sized_frame_leave(struct jvm_walk *walk, const struct jvm_blo
 		return exit_take(walk, exit_by_record(walk->arch->fp, 0), callee);
 	if (blob->method)
 		return exit_take(walk, exit_by_size(walk, blob, shape->pushed), callee);
-	/* The size of a stub includes the registers that it has pushed. */
+	/* The size of a stub includes the registers that it has saved, but not every push. */
+	struct value fp = shape->exit.fp;
+
 	return exit_take(walk,
-			 shape->ends_in_jump && shape->exit.fp.kind == VALUE_LOADED
-				 ? shape->exit
+			 shape->ends_in_jump && fp.kind == VALUE_LOADED
+				 ? exit_by_record(fp.base, fp.offset)
 				 : exit_by_size(walk, blob, 0),
 			 callee);
 }
