@@ -21,6 +21,7 @@ from harness.paths import UNSPOOL
 from harness.processes import is_sampling
 from harness.profile import Profile
 from harness.recording import wait_until
+from measure import cpu_of
 from profilers import Unavailable
 from section import print_table
 from slowdown import estimate
@@ -33,11 +34,6 @@ AGREEMENT_UNITS = 15
 HOTTEST = 10
 ASYNC_PROFILER = "tools.profiler:async-profiler:4.6"
 DEBUG_INFO = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
-
-
-def cpu_of(pid):
-    """The clock of a process has this id; see clock_getcpuclockid(3)."""
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 class Watcher:

@@ -58,6 +58,11 @@ def wait_until_sampling(wrapper):
     wait_until(lambda: wrapper.poll() is not None or has_begun(), "unspool to start sampling")
 
 
+def cpu_of(pid):
+    """The clock of a process has this id; see clock_getcpuclockid(3)."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def timed(command, folder, prefix=()):
     timer = Timer(folder / "outer.times")
     with running([*prefix, *timer.around(*command)], folder):

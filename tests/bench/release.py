@@ -6,6 +6,7 @@ from statistics import geometric_mean, median
 
 import measure
 from costs import PROGRAMS
+from harness.processes import family
 from harness.timing import Timer
 from margin import RATE
 from profilers import Released, Unavailable, Unspool, UnspoolWithRuntimes
@@ -25,20 +26,25 @@ def in_turn(cost):
 
 
 def watch_together(profilers, command):
-    """Attaches the profilers to one run, and returns the own CPU and the samples of each."""
+    """Attaches the profilers to one run, and returns the own CPU and the samples of each.
+
+    Their start-up is left out, because it varies by as much as thousands of samples cost.
+    """
     with contextlib.ExitStack() as cleanup:
         folders = [cleanup.enter_context(measure.scratch()) for _ in profilers]
         timers = [Timer(folder / "outer.times") for folder in folders]
+        wrappers = []
         with contextlib.ExitStack() as running:
             # The workload starts when its input is closed, at the end of this block.
             with subprocess.Popen(["sh", "-c", 'read _; exec "$@"', "sh", *command],
                                   stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as workload:
                 for profiler, folder, timer in zip(profilers, folders, timers):
                     step = timer.around(*profiler.attach(workload.pid, RATE))
-                    measure.wait_until_sampling(
-                        running.enter_context(measure.running(step, folder)))
-        return [(timer.read().cpu, profiler.stacks(folder).total())
-                for profiler, folder, timer in zip(profilers, folders, timers)]
+                    wrappers.append(running.enter_context(measure.running(step, folder)))
+                    measure.wait_until_sampling(wrappers[-1])
+                starts = [sum(map(measure.cpu_of, family(wrapper.pid)[1:])) for wrapper in wrappers]
+        return [(timer.read().cpu - start, profiler.stacks(folder).total())
+                for profiler, folder, timer, start in zip(profilers, folders, timers, starts)]
 
 
 def side_by_side(program, options, folder):
