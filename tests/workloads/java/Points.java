@@ -217,5 +217,7 @@ public class Points {
     public static void main(String[] points) throws Exception {
         for (String point : points)
             reach(point);
+        // Nothing can be read after the exit, and a JVM that was attached to is read less often.
+        Thread.sleep(Arrays.asList(points).contains("wait") ? 800 : 200);
     }
 }
