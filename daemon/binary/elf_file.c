@@ -116,7 +116,6 @@ bool elf_file_has_symbol_table(const struct elf_file *file)
 	return elf_file_has(file, ".symtab");
 }
 
-/* The rest of @input is the compressed data, and @size is what it should inflate to. */
 /* libdeflate takes less than half of zlib's time, and this is most of the cost of reading lines. */
 static size_t zlib_decompress(void *output, size_t size, const void *input, size_t input_size)
 {
@@ -128,6 +127,7 @@ static size_t zlib_decompress(void *output, size_t size, const void *input, size
 	return is_whole ? size : SIZE_MAX;
 }
 
+/* The rest of @input is the compressed data, and @size is what it should inflate to. */
 static struct span section_inflate(struct elf_file *file, struct cursor *input, uint64_t type,
 				   uint64_t size)
 {

@@ -147,7 +147,6 @@ bool inlined_scopes_read(struct jvm_memory *memory, const struct scope_layout *l
 	if (!scopes_read(&nmethod, offset, scopes))
 		return false;
 	before.count = 0;
-	before.until = scopes->after;
 	if (scopes->after >= 0 && !scopes_read(&nmethod, scopes->after, &before))
 		return false;
 

@@ -252,10 +252,10 @@ const struct cached_method *jvm_method_find(struct jvm_sample *sample, uint64_t 
 	return method;
 }
 
-bool jvm_site_name(struct jvm_sample *sample, struct cached_site *site)
+void jvm_site_name(struct jvm_sample *sample, struct cached_site *site)
 {
 	if (site->is_named)
-		return true;
+		return;
 	site->is_named = true;
 	for (struct site_frame *frame = site->frames; frame < site->frames + site->frame_count;
 	     frame++) {
@@ -272,5 +272,4 @@ bool jvm_site_name(struct jvm_sample *sample, struct cached_site *site)
 		}
 		site->is_named &= frame->function != NULL;
 	}
-	return site->is_named;
 }

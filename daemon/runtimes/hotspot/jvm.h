@@ -50,5 +50,5 @@ struct jvm_code jvm_code_find(struct jvm_sample *sample, uint64_t pc, bool is_re
 /* Returns NULL unless the Method at @address is certain to be the one that the sample ran. */
 const struct cached_method *jvm_method_find(struct jvm_sample *sample, uint64_t address);
 
-/* Names the frames of a site that the sample ran. Returns whether all of them have names. */
-bool jvm_site_name(struct jvm_sample *sample, struct cached_site *site);
+/* Names the frames of a site that the sample ran, as far as their methods are certain. */
+void jvm_site_name(struct jvm_sample *sample, struct cached_site *site);

@@ -30,7 +30,6 @@ static struct interpreter *recognise(const struct image *image)
 	file->interpreter = (struct interpreter){
 		.runtime = &hotspot_runtime,
 		.version = file->version,
-		.root = build.tables[VM_FIELDS].entries,
 		.obstacle = obstacle,
 		.cure = "start it with `-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
 			"-XX:+DumpPerfMapAtExit` to see its compiled methods",
