@@ -45,6 +45,16 @@ def assert_share(stacks, predicate, least=LEAST_SHARE):
         f"{rest.samples} of {stacks.samples} samples are not as expected:\n{commonest}")
 
 
+def assert_no_faults(stacks, thread, faults_of):
+    """Checks the stacks of the threads whose names match the pattern `thread`, and returns them."""
+    checked = stacks.where(lambda stack: thread.fullmatch(stack.labels["thread"]))
+    false = checked.where(faults_of)
+    assert not false, f"{false.samples} of {checked.samples} samples are false:\n" + "\n".join(
+        f"in {stack.labels['thread']}, {faults_of(stack)[0]}: {';'.join(stack.names[-14:])}"
+        for stack in false[:8])
+    return checked
+
+
 def assert_count(stacks, due):
     assert due > 0, "the workload reported no work"
     assert abs(stacks.samples - due) <= COUNT_TOLERANCE * due, (

@@ -7,6 +7,7 @@ from 100 * (NUMBER + 1) on. LegalCalls.run() calls number 0, and names the threa
 import itertools
 import re
 
+from .checks import assert_no_faults
 from .java_stacks import UNKNOWN, is_java, is_stub
 
 FUNCTIONS = 40
@@ -144,9 +145,4 @@ def faults_of(stack):
 
 def assert_legal(stacks):
     """Asserts that no sample of LegalCalls is false. Returns those that it has checked."""
-    checked = stacks.where(lambda stack: GENERATION.fullmatch(stack.labels["thread"]))
-    false = checked.where(faults_of)
-    assert not false, f"{false.samples} of {checked.samples} samples are false:\n" + "\n".join(
-        f"in {stack.labels['thread']}, {faults_of(stack)[0]}: {';'.join(stack.names[-5:])}"
-        for stack in false[:8])
-    return checked
+    return assert_no_faults(stacks, GENERATION, faults_of)

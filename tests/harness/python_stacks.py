@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 
-from .checks import assert_share
+from .checks import assert_no_faults, assert_share
 from .paths import WORKLOADS
 from .profile import IN_KERNEL
 
@@ -110,9 +110,4 @@ def faults_of(stack):
 
 def assert_legal(stacks):
     """Asserts that no sample of legal_calls.py is false. Returns those that it has checked."""
-    checked = stacks.where(lambda stack: GENERATION.fullmatch(stack.labels["thread"]))
-    false = checked.where(faults_of)
-    assert not false, f"{false.samples} of {checked.samples} samples are false:\n" + "\n".join(
-        f"in {stack.labels['thread']}, {faults_of(stack)[0]}: {';'.join(stack.names[-14:])}"
-        for stack in false[:8])
-    return checked
+    return assert_no_faults(stacks, GENERATION, faults_of)
