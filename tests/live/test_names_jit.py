@@ -87,8 +87,10 @@ def test_map_is_kept_if_it_is_deleted_and_read_as_it_has_grown(lab):
 
 @pytest.mark.parametrize("script, reason", [
     (f"mkfifo {MAP}", "not a regular file"),
-    (f"{LINE} > {MAP}; chown 1234 {MAP}", "another user"),
-    (f"{LINE} > {MAP}; touch -d yesterday {MAP}", "older than its process"),
+    # unspool keeps a map that was good when it looked, so these are bad from their first moment.
+    (f"{LINE} > /tmp/new; chown 1234 /tmp/new; mv /tmp/new {MAP}", "another user"),
+    (f"{LINE} > /tmp/new; touch -d yesterday /tmp/new; mv /tmp/new {MAP}",
+     "older than its process"),
     # The test's folder is under the /tmp that the workload's own hides.
     (f"{LINE} > outside; ln -s FOLDER/outside {MAP}", "symbolic link"),
     (f"{LINE} > outside; ln -s /proc/self/cwd/outside {MAP}", "symbolic link"),

@@ -21,14 +21,15 @@ MAX_ENTRIES = 4000
 SPIN = """
 import os, sys, time
 def spin(seconds):
-    with open("/proc/thread-self/comm", "w") as name:
-        name.write("spinning")
+    # A text file would run the Python code of its codec while the thread has the name.
+    name = os.open("/proc/thread-self/comm", os.O_WRONLY)
+    os.write(name, b"spinning")
     end = time.thread_time() + seconds
     while time.thread_time() < end:
         for _ in range(1000):
             pass
-    with open("/proc/thread-self/comm", "w") as name:
-        name.write("done")
+    os.write(name, b"done")
+    os.close(name)
 """
 
 
