@@ -54,6 +54,8 @@ def test_a_scrape_that_hangs_does_not_hold_up_the_store(lab, busy, silent):
     with socket.create_connection(("127.0.0.1", daemon.port)) as client:
         client.sendall(f"GET {SCRAPE}1 HTTP/1.0\r\n\r\n".encode())
         with silent.accept()[0]:
+            # A writer of the store that has a sample in the vDSO asks for a file too.
+            silent.close()
             daemon.reload(lines="no", interval=0.1)
             daemon.wait_for_more("store_writes_total", 2)
 

@@ -101,7 +101,7 @@ daemon_stop() {
 good() {
 	program=/home/good/chain-$user-$((runs += 1))
 	cp "$kit/chain" "$program"
-	(enter "$1"; exec nsenter -S $good_user -G $good_user "$program" 0.1) >>"$1.out"
+	(enter "$1"; exec nsenter -S $good_user -G $good_user "$program" 0.2) >>"$1.out"
 }
 
 # act NAME REQUEST ACT [ARGUMENT]...: a new user runs the function ACT of acts.sh. Another user runs
