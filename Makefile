@@ -72,6 +72,9 @@ $(BUILD)/checked/%.o: %.c Makefile | $(GENERATED_FILES)
 $(foreach kind,objects checked,$(BUILD)/$(kind)/daemon/views/flamegraph_assets.o): \
 	$(wildcard daemon/views/assets/*)
 
+# This file includes BPF's code, which reads the fields of other programs' objects out of bytes.
+%/remote_capture.o: SOURCE_FLAGS += -fno-strict-aliasing
+
 $(BUILD)/checked/libunspool.a: $(CHECKED_OBJECTS) $(TEST_SUPPORT)
 	$(RM) $@
 	$(AR) qcs $@ $^

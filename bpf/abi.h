@@ -9,6 +9,7 @@ typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned int uint32_t;
 typedef unsigned long uint64_t;
+typedef signed char int8_t;
 typedef int int32_t;
 typedef long int64_t;
 #else
@@ -18,6 +19,7 @@ typedef long int64_t;
 #include "bpf/runtimes/sections.h"
 
 #include "bpf/runtimes/python_records.h"
+#include "bpf/sources/records.h"
 
 /* Tells the sampler how to find the frames of the interpreter in one process. */
 struct recipe {
@@ -73,6 +75,9 @@ struct bpf_config {
 	uint64_t ticks_per_sample;  /* of a clock */
 	uint32_t trigger;
 	uint32_t sees_every_tick; /* the clock excludes neither user mode nor the kernel */
+	uint32_t follows_waits;
+	uint32_t weighs_hits;		 /* a hit has a value, besides being counted */
+	uint32_t cpu_count, spare_slots; /* see slots.h */
 	uint32_t scope;
 	uint32_t pid_namespace; /* the inode of the reader's, or 0 for the initial one */
 	uint32_t page_shift;	/* older verifiers follow a shift, but not a division */
@@ -88,8 +93,12 @@ struct bpf_config {
 enum counter {
 	COUNTER_SAMPLES, /* of selected tasks, delivered or not */
 	COUNTER_RING_FULL,
-	COUNTER_SKIPPED,      /* ticks for which the kernel did not run the sampler */
-	COUNTER_TASKS_MISSED, /* the kernel had no memory to mark them */
+	COUNTER_SKIPPED,       /* samples whose hook the kernel left out, or that found no slot */
+	COUNTER_SKIPPED_TICKS, /* of a clock, for which the kernel did not run the sampler */
+	COUNTER_TASKS_MISSED,  /* the kernel had no memory to mark them */
+	COUNTER_WAITS,	       /* the samples that are of waits */
+	COUNTER_HITS,	       /* of a probe, by selected tasks */
+	COUNTER_ALL_HITS,      /* by any task */
 	COUNTER_COUNT,
 };
 
@@ -103,6 +112,7 @@ struct task_state {
 		uint64_t start, end, interrupted_sp;
 	} alternates[2];
 	uint64_t runtime_thread; /* a language runtime's object for the thread, once it is found */
+	struct wait_state wait;
 	uint8_t followed;
 	uint8_t follow_after_exec;
 	uint8_t on_first_stack;
@@ -199,6 +209,16 @@ struct kernel_name {
 	char text[KERNEL_NAME_SIZE];
 };
 
+struct bpf_variables {
+	uint64_t kernel_text_start, kernel_text_size; /* the loader sets these before any sample */
+	uint64_t cgroup_id;			      /* of the target */
+	uint64_t last_module_load;
+	struct wait_control waits;
+	uint64_t probe_generation;	/* see union probe_site */
+	uint64_t wakes_at_fork;		/* a new process of the target wakes the reader */
+	struct kernel_name kernel_name; /* the answer of name_kernel_address() */
+};
+
 /* The copy in progress. It lives in the map, where the verifier does not follow its values. */
 struct copy_state {
 	uint64_t next, end;
@@ -210,18 +230,46 @@ struct copy_state {
 	uint8_t stop_at_hole;
 };
 
-/* One for each CPU: a sample is put together here, since its size is known only at the end. */
+/* What the kernel knows of where a thread's stacks are. */
+struct thread_stacks {
+	uint64_t tls_base;
+	uint64_t first_stack_size; /* of the process */
+	uint64_t alternate_start, alternate_size;
+	uint64_t is_first; /* it is the main thread */
+};
+
+/* A sample is put together here, since its size is known only at the end. See slots.h. */
 struct slot {
+	uint32_t claims;
+	uint32_t outer_slot; /* the spare one that the interrupted capture uses, or 0 */
 	struct copy_state copy;
+	struct thread_stacks thread;
 	struct sample_record record;
 	uint8_t data[];
 };
 
-/* Registers, kernel frames, runtimes' sections, stack bytes, and headers for the most holes. */
+/* Registers, kernel frames, sections, stack bytes, and headers for the most holes. */
 #define SLOT_DATA_LIMIT(max_stack)                                                                 \
-	(INTERRUPTED_SIZE + MAX_KERNEL_FRAMES * 8 + MAX_RUNTIME_SECTION_BYTES + (max_stack) +      \
-	 (max_stack) / 256 + 256)
+	(INTERRUPTED_SIZE + MAX_KERNEL_FRAMES * 8 + MAX_RUNTIME_SECTION_BYTES +                    \
+	 MAX_SOURCE_SECTION_BYTES + (max_stack) + (max_stack) / 256 + 256)
 #define SLOT_SIZE(max_stack) (sizeof(struct slot) + SLOT_DATA_LIMIT(max_stack) + STACK_CHUNK_SIZE)
+
+/*
+ * What a sweep writes for each selected thread. If `record_size` is not 0, a sample record follows,
+ * which still lacks everything that is in the thread's memory.
+ */
+struct swept_thread {
+	uint32_t pid, tid;
+	uint64_t switches; /* how often it has left a CPU */
+	uint32_t is_on_cpu;
+	uint32_t record_size;
+};
+
+/* The last section of such a record, if the thread has a user stack. */
+struct remote_thread {
+	struct thread_stacks stacks;
+	struct task_state state;
+};
 
 /* x86's vector registers. The numbers are those of the kernel patch's bpf_x86_register_set. */
 enum vector_set {

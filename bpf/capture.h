@@ -1,6 +1,9 @@
 /*
  * Takes one sample of the current task, whatever triggered it: puts a struct sample_record together
- * in this CPU's slot, and copies it into the ring. The programs that call it are in sources/.
+ * in the current slot, and copies it into the ring.
+ *
+ * A program in sources/ claims a slot, calls capture_at_interrupt() or capture_at_hook(), appends
+ * any section of its own, and calls capture_finish().
  */
 #pragma once
 
@@ -8,11 +11,21 @@
 #include "bpf/kernel_names.h"
 #include "bpf/ring.h"
 #include "bpf/stack/live.h"
+#include "bpf/stack/uprobes.h"
 #include "bpf/wake.h"
 
 #if KERNEL_STACK_OMITS_CALLERS
 #include "bpf/arch/arm64_callers.h"
 #endif
+
+/* The stack of a raw tracepoint starts with at most this many frames of BPF programs. */
+#define MAX_OWN_FRAMES 3
+
+/* uapi/linux/bpf_perf_event.h */
+struct bpf_perf_event_data {
+	uint64_t regs[EVENT_REGS_WORDS];
+	uint64_t sample_period;
+};
 
 static inline bool is_kernel_thread(struct task_struct *task)
 {
@@ -26,61 +39,124 @@ static inline bool has_user_stack(struct task_struct *task)
 	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
-static __always_inline void task_capture(struct sample_record *record, struct task_struct *task)
+static inline uint64_t alternate_stack_start(struct task_struct *task)
+{
+	return task->sas_ss_sp & ~TAG_MASK;
+}
+
+/* Fills in what is read in the same way for any task. */
+static __always_inline void record_begin(struct sample_record *record, struct task_struct *task,
+					 uint64_t weight)
 {
 	record->time = bpf_ktime_get_ns();
-	record->cgroup_id = bpf_get_current_cgroup_id();
+	record->weight = weight;
 	record->pid = task_pid(task);
 	record->tid = task_tid(task);
-	record->user = bpf_get_current_uid_gid();
 	record->cpu = bpf_get_smp_processor_id();
-	bpf_get_current_comm(record->thread, COMM_SIZE);
+	record->abi = ABI_NONE;
+	record->stack_cut = record->is_between_programs = record->has_code = false;
+	record->has_interrupted = bpf_config.interrupted_registers != 0;
+	record->kernel_stack_has_link_register = KERNEL_STACK_HAS_LINK_REGISTER;
+	record->kernel_stack_cut = false;
+	record->kernel_frame_count = 0;
 	BPF_CORE_READ_INTO(&record->comm, task, group_leader, comm);
 }
 
-/*
- * The verifier lets a program read its context only at constant offsets, so the loop is unrolled.
- */
-static __always_inline void interrupted_registers_capture(struct slot *slot,
-							  const volatile uint64_t *interrupted)
+static __always_inline void current_record_begin(struct sample_record *record,
+						 struct task_struct *task, uint64_t weight)
 {
-	slot->record.has_interrupted = bpf_config.interrupted_registers != 0;
-	if (!bpf_config.interrupted_registers)
-		return;
-#pragma unroll
-	for (int i = 0; i < EVENT_REGS_WORDS; i++)
-		((uint64_t *)slot->data)[i] = interrupted[i];
+	record_begin(record, task, weight);
+	record->cgroup_id = bpf_get_current_cgroup_id();
+	record->user = bpf_get_current_uid_gid();
+	bpf_get_current_comm(record->thread, COMM_SIZE);
 }
 
-/* Returns false if the ring has no room for the frames' names. */
-static __always_inline bool kernel_stack_capture(struct slot *slot, void *context,
-						 const volatile uint64_t *interrupted)
+/* @size is the result of the helper that has read the frames. */
+static __always_inline void kernel_frames_note(struct sample_record *record, long size)
 {
-	struct sample_record *record = &slot->record;
-	long size = 0;
+	record->kernel_stack_cut = size <= 0 || size >= bpf_config.max_kernel_frames * 8;
+	record->kernel_frame_count = size > 0 ? size / 8ul : 0;
+}
 
-	record->kernel_stack_has_link_register = KERNEL_STACK_HAS_LINK_REGISTER;
-	record->kernel_stack_cut = false;
+static __always_inline void kernel_frames_read(struct slot *slot, void *context)
+{
+	kernel_frames_note(&slot->record, bpf_get_stack(context, kernel_frames_of(slot),
+							MAX_KERNEL_FRAMES * 8, 0));
+}
+
+/*
+ * Call this once the kernel frames are in the slot. It returns false if the ring has no room for
+ * their names. Without those, the sample could get the names of earlier code at the same addresses.
+ */
+static __always_inline bool sections_begin(struct slot *slot)
+{
+	uint32_t registers_size = bpf_config.interrupted_registers ? INTERRUPTED_SIZE : 0;
+	uint32_t frame_count = slot->record.kernel_frame_count;
+
+	slot->copy = (struct copy_state){ .used = registers_size + frame_count * 8,
+					  .segment_end = NO_SEGMENT,
+					  .budget = bpf_config.max_stack };
+	return !frame_count || kernel_names_send();
+}
+
+/*
+ * Begins a record of @task, which is the current one. @context is that of the program, and
+ * @interrupted is the pt_regs within it. Returns as sections_begin() does.
+ */
+static __always_inline bool capture_at_interrupt(struct slot *slot, void *context,
+						 const volatile uint64_t *interrupted,
+						 struct task_struct *task, uint64_t weight)
+{
+	current_record_begin(&slot->record, task, weight);
+	/* The verifier lets a program read its context only at constant offsets. */
+	if (bpf_config.interrupted_registers) {
+#pragma unroll
+		for (int i = 0; i < EVENT_REGS_WORDS; i++)
+			((uint64_t *)slot->data)[i] = interrupted[i];
+	}
 	/* In user mode the helper would find no frame, and yet clear the whole buffer. */
 	if (bpf_config.kernel_frames && !arch_is_user_mode(interrupted)) {
-		size = bpf_get_stack(context, kernel_frames_of(slot), MAX_KERNEL_FRAMES * 8, 0);
-		record->kernel_stack_cut = size <= 0 || size >= bpf_config.max_kernel_frames * 8;
-	}
-	if (size < 0)
-		size = 0;
-	record->kernel_frame_count = size / 8ul;
+		kernel_frames_read(slot, context);
 #if KERNEL_STACK_OMITS_CALLERS
-	if (size)
-		kernel_callers_add(interrupted[PT_REGS_FP], interrupted[PT_REGS_LINK],
-				   interrupted[PT_REGS_SP], interrupted[PT_REGS_PC]);
+		if (slot->record.kernel_frame_count)
+			kernel_callers_add(interrupted[PT_REGS_FP], interrupted[PT_REGS_LINK],
+					   interrupted[PT_REGS_SP], interrupted[PT_REGS_PC]);
 #endif
-	return !size || kernel_names_send();
+	}
+	return sections_begin(slot);
 }
 
+enum hook_frames {
+	HOOK_NO_FRAMES,
+	HOOK_FRAMES,
+	HOOK_FRAMES_AFTER_OWN, /* the helper starts at the program that calls it */
+};
+
+/* Does the same where nothing was interrupted. The registers of user mode stand in. */
+static __always_inline bool capture_at_hook(struct slot *slot, void *context,
+					    enum hook_frames frames, struct task_struct *task,
+					    uint64_t weight)
+{
+	uint64_t *addresses = kernel_frames_of(slot);
+
+	current_record_begin(&slot->record, task, weight);
+	if (bpf_config.interrupted_registers)
+		user_registers_read(task, (uint64_t *)slot->data);
+	if (frames != HOOK_NO_FRAMES)
+		kernel_frames_read(slot, context);
+	for (int i = 0; frames == HOOK_FRAMES_AFTER_OWN && i < MAX_OWN_FRAMES; i++) {
+		if (!is_in_kernel_proper(addresses[i]))
+			addresses[i] = 0;
+	}
+	return sections_begin(slot);
+}
+
+/* Saves what the kernel knows of user mode. @task has a user stack, and need not be current. */
 static __always_inline void user_state_capture(struct slot *slot, struct task_struct *task,
-					       struct task_state *state)
+					       const struct task_state *state)
 {
 	struct sample_record *record = &slot->record;
+	struct thread_stacks *thread = &slot->thread;
 
 	user_registers_read(task, record->registers);
 	record->abi = arch_abi(record->registers);
@@ -90,10 +166,12 @@ static __always_inline void user_state_capture(struct slot *slot, struct task_st
 	record->process_origin = task->mm->start_stack;
 	record->thread_origin = state ? state->thread_origin : 0;
 	record->thread_origin_pc = state ? state->thread_origin_pc : 0;
-	record->has_code =
-		!bpf_probe_read_user(record->code, sizeof(record->code), (void *)record->pc);
-	copy_live_stacks(slot, task, state);
-	runtimes_save_frames(slot, task);
+	thread->tls_base = arch_tls_base(task, record);
+	thread->first_stack_size = task->mm->stack_vm << bpf_config.page_shift;
+	thread->alternate_start = alternate_stack_start(task);
+	thread->alternate_size = task->sas_ss_size;
+	thread->is_first = task->pid == task->tgid;
+	uprobes_undo(slot, task);
 }
 
 static inline bool record_send(struct slot *slot, bool urgent)
@@ -103,48 +181,45 @@ static inline bool record_send(struct slot *slot, bool urgent)
 	barrier_var(size);
 	if (size > SLOT_DATA_LIMIT(bpf_config.max_stack) + STACK_CHUNK_SIZE)
 		size = 0;
-	if (ring_output(&samples, &slot->record, sizeof(slot->record) + size, bpf_config.wake_shift,
-			urgent))
-		return true;
-	count(COUNTER_RING_FULL);
-	return false;
+	return ring_output(&samples, &slot->record, sizeof(slot->record) + size,
+			   bpf_config.wake_shift, urgent);
 }
 
 /*
- * Samples @task, which is the current one; @state is its storage, if it has any. @context is that
- * of the program, and @interrupted is the pt_regs within it. Returns whether the sample is in the
- * ring. If it is not, it has been counted as lost.
+ * Adds the user stack of @task, whose storage @state may be NULL, and sends the record. Returns
+ * false if the ring is full.
  */
-static __always_inline bool capture(void *context, const volatile uint64_t *interrupted,
-				    struct slot *slot, struct task_struct *task,
-				    struct task_state *state, uint64_t weight)
+static __always_inline bool capture_finish(struct slot *slot, struct task_struct *task,
+					   struct task_state *state)
 {
 	struct sample_record *record = &slot->record;
-	uint32_t registers_size = bpf_config.interrupted_registers ? INTERRUPTED_SIZE : 0;
 	bool has_new_code = false;
 
-	count(COUNTER_SAMPLES);
-	record->weight = weight;
-	record->abi = ABI_NONE;
-	record->stack_cut = false;
-	task_capture(record, task);
-	interrupted_registers_capture(slot, interrupted);
-	/*
-	 * Without its own names, the sample could get those of earlier code at the same addresses.
-	 */
-	if (!kernel_stack_capture(slot, context, interrupted)) {
-		count(COUNTER_RING_FULL);
-		return false;
-	}
-
-	slot->copy = (struct copy_state){ .used = registers_size + record->kernel_frame_count * 8,
-					  .segment_end = NO_SEGMENT,
-					  .budget = bpf_config.max_stack };
-	record->is_between_programs = !is_kernel_thread(task);
 	if (has_user_stack(task)) {
-		record->is_between_programs = false;
 		user_state_capture(slot, task, state);
+		copy_user_memory(slot, state);
+#ifdef WALKS_INTERPRETERS
+		runtimes_save_frames(slot, recipe_find(task));
+#endif
 		has_new_code = should_wake(record->pid, task->mm->exec_vm);
+	} else {
+		record->is_between_programs = !is_kernel_thread(task);
 	}
 	return record_send(slot, has_new_code);
+}
+
+/* Claims the slot for a sample. If that fails, the sample is counted as lost. */
+static __always_inline struct slot *sample_begin(void)
+{
+	struct slot *slot = slot_claim();
+
+	count(slot ? COUNTER_SAMPLES : COUNTER_SKIPPED);
+	return slot;
+}
+
+static __always_inline void sample_end(struct slot *slot, bool was_sent)
+{
+	if (!was_sent)
+		count(COUNTER_RING_FULL);
+	slot_release(slot);
 }

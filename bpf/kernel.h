@@ -43,6 +43,15 @@ enum {
 /* From Linux 6.4 on, this marks workers such as vhost's. Until 5.17 it marked a module's loader. */
 #define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
+#define TASK_PARKED 0x40
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+#define TASK_FROZEN 0x8000
+#define MAX_RT_PRIO 100
 #define MAX_PID_NS_LEVEL 32
 #define SA_ONSTACK 0x08000000
 
@@ -58,9 +67,29 @@ struct file {
 	struct inode *f_inode;
 } RELOCATED;
 
+struct xol_area {
+	unsigned long vaddr;
+} RELOCATED;
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+} RELOCATED;
+
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
+} RELOCATED;
+
+struct uprobe_task {
+	unsigned long vaddr, xol_vaddr;
+	void *active_uprobe;
+	struct return_instance *return_instances;
+} RELOCATED;
+
 struct mm_struct {
 	void *pgd;
-	unsigned long start_stack;
+	struct uprobes_state uprobes_state;
+	unsigned long start_stack, brk;
 	unsigned long exec_vm, stack_vm;
 	struct file *exe_file;
 } RELOCATED;
@@ -90,6 +119,7 @@ struct rq {
 
 struct cfs_rq {
 	struct rq *rq;
+	int throttle_count; /* with CONFIG_CFS_BANDWIDTH */
 } RELOCATED;
 
 struct sched_entity {
@@ -116,10 +146,41 @@ struct restart_block {
 	void *fn;
 } RELOCATED;
 
+struct kernfs_node {
+	uint64_t id;
+} RELOCATED;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} RELOCATED;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+} RELOCATED;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} RELOCATED;
+
+struct cred {
+	struct {
+		uint32_t val;
+	} uid;
+} RELOCATED;
+
 /* Each architecture's file defines its own view of `thread`, as a flavour of this type. */
 struct task_struct {
 	unsigned int flags;
-	unsigned int in_execve : 1;
+	unsigned int __state;
+	unsigned int in_execve : 1, in_iowait : 1, frozen : 1;
+	int on_cpu;	/* with CONFIG_SMP */
+	bool throttled; /* from Linux 6.18 on */
+	int prio;
+	struct uprobe_task *utask; /* with CONFIG_UPROBES */
+	struct css_set *cgroups;
+	const struct cred *real_cred;
 	int pid, tgid;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;

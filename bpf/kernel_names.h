@@ -6,33 +6,19 @@
  */
 #pragma once
 
-#include "bpf/maps.h"
 #include "bpf/ring.h"
+#include "bpf/slots.h"
 
 #define NAMED_BITS 12
 
-/* The loader sets these before the first sample. */
-uint64_t kernel_text_start, kernel_text_size;
-uint64_t last_module_load;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, struct kernel_name);
-} name_buffers SEC(".maps");
+SLOT_SCRATCH(name_buffers, struct kernel_name, current_name_buffer)
 
 /*
  * The addresses in modules whose names have been sent. The kernel finds such a name by reading the
  * module's whole symbol table, which is too slow for every sample. It finds a BPF program in a
  * tree, so those are named each time.
  */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << NAMED_BITS);
-	__type(key, uint32_t);
-	__type(value, uint64_t);
-} named_addresses SEC(".maps");
+CACHE(named_addresses, uint64_t, NAMED_BITS, named_address_of)
 
 /* Changes when other code may be at @address, and before the reader forgets its name. */
 static inline uint64_t name_fingerprint(uint64_t address, uint64_t time)
@@ -40,7 +26,8 @@ static inline uint64_t name_fingerprint(uint64_t address, uint64_t time)
 	uint64_t code;
 
 	bpf_probe_read_kernel(&code, sizeof(code), (void *)address);
-	return (((address * GOLDEN_RATIO_64 ^ code) * GOLDEN_RATIO_64 ^ last_module_load) *
+	return (((address * GOLDEN_RATIO_64 ^ code) * GOLDEN_RATIO_64 ^
+		 variables.last_module_load) *
 		GOLDEN_RATIO_64) ^
 	       time >> KERNEL_NAME_LIFETIME_SHIFT;
 }
@@ -49,16 +36,15 @@ static inline uint64_t name_fingerprint(uint64_t address, uint64_t time)
 static inline bool kernel_name_send(uint64_t address, uint64_t time)
 {
 	static const char format[] = "%pS";
-	uint32_t only = 0, index = hash_slot(address, NAMED_BITS);
-	uint64_t *named = bpf_map_lookup_elem(&named_addresses, &index);
+	uint64_t *named = named_address_of(address);
 	uint64_t fingerprint = name_fingerprint(address, time);
-	struct kernel_name *name = bpf_map_lookup_elem(&name_buffers, &only);
+	struct kernel_name *name = current_name_buffer();
 
 	if (!named || !name || *named == fingerprint)
 		return true;
 	name->address = address;
 	name->time = time;
-	name->last_module_load = last_module_load;
+	name->last_module_load = variables.last_module_load;
 
 	/* The size includes the NUL. */
 	uint64_t size = bpf_snprintf(name->text, sizeof(name->text), format, &name->address,
@@ -77,16 +63,21 @@ static inline bool kernel_name_send(uint64_t address, uint64_t time)
 	return true;
 }
 
+static inline bool is_in_kernel_proper(uint64_t address)
+{
+	return address - variables.kernel_text_start < variables.kernel_text_size;
+}
+
 enum name_outcome {
 	NAME_DONE,
 	NAME_RING_FULL,
 	NAME_PAST_LAST_FRAME,
 };
 
-/* Names kernel frame @index of the record in this CPU's slot. Returns an enum name_outcome. */
+/* Names kernel frame @index of the record in the current slot. Returns an enum name_outcome. */
 __noinline int kernel_frame_name_send(uint64_t index)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 
 	barrier_var(index);
 	if (!slot || index >= MAX_KERNEL_FRAMES || index >= slot->record.kernel_frame_count)
@@ -94,7 +85,7 @@ __noinline int kernel_frame_name_send(uint64_t index)
 
 	uint64_t address = kernel_frame_address(kernel_frames_of(slot), index);
 
-	if (!address || address - kernel_text_start < kernel_text_size)
+	if (!address || is_in_kernel_proper(address))
 		return NAME_DONE;
 	return kernel_name_send(address, slot->record.time) ? NAME_DONE : NAME_RING_FULL;
 }
@@ -111,30 +102,4 @@ __noinline int kernel_names_send(void)
 	for (uint64_t i = 0; i < MAX_KERNEL_FRAMES && outcome == NAME_DONE; i++)
 		outcome = kernel_frame_name_send(i);
 	return outcome != NAME_RING_FULL;
-}
-
-SEC("raw_tp/module_load")
-int follow_module(void *unused)
-{
-	last_module_load = bpf_ktime_get_ns();
-	return 0;
-}
-
-struct kernel_name kernel_name;
-
-/*
- * This program is never attached. User space runs it for each address that needs a name, which is
- * far cheaper than reading /proc/kallsyms. For the address 0, it picks a function of the kernel
- * proper.
- */
-SEC("raw_tp")
-int name_kernel_address(uint64_t *arguments)
-{
-	static const char format[] = "%ps";
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	kernel_name.address = arguments[0] ?: (uint64_t)BPF_CORE_READ(task, restart_block.fn);
-	bpf_snprintf(kernel_name.text, sizeof(kernel_name.text), format, &kernel_name.address,
-		     sizeof(kernel_name.address));
-	return 0;
 }

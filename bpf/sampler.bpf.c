@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The sampler, as one object. Its programs are in the files below: those in sources/ take samples,
- * those of tasks.h follow tasks, and those of kernel_names.h name the kernel's code.
+ * The sampler, which every run loads. It takes the samples of perf events, follows tasks, and names
+ * the kernel's code. The other objects share its maps.
  */
 #include ARCH_HEADER
 
@@ -11,13 +11,8 @@
 
 char LICENSE[] SEC("license") = "GPL";
 
-/* take_sample(), either of this object or of walker.bpf.c. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, uint32_t);
-} current_sampler SEC(".maps");
+/* take_sample() or take_fault(), of walker.bpf.c once that is loaded. */
+TAIL_CALL_TARGET(current_sampler);
 
 /*
  * The perf events run this program, so that the sampler can be replaced without losing a sample.
@@ -38,8 +33,32 @@ int dispatch_sample(struct bpf_perf_event_data *event)
 SEC("raw_tp")
 int try_paging(uint64_t *arguments)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 
 	return slot && hidden_page_read(0, sizeof(uint64_t), arguments[0]) &&
 	       *(uint64_t *)slot->data == arguments[1];
+}
+
+SEC("raw_tp/module_load")
+int follow_module(void *unused)
+{
+	variables.last_module_load = bpf_ktime_get_ns();
+	return 0;
+}
+
+/*
+ * This program is never attached. User space runs it for each address that needs a name, which is
+ * far cheaper than reading /proc/kallsyms. For the address 0, it picks a function of the kernel
+ * proper.
+ */
+SEC("raw_tp")
+int name_kernel_address(uint64_t *arguments)
+{
+	static const char format[] = "%ps";
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct kernel_name *name = &variables.kernel_name;
+
+	name->address = arguments[0] ?: (uint64_t)BPF_CORE_READ(task, restart_block.fn);
+	bpf_snprintf(name->text, sizeof(name->text), format, &name->address, sizeof(name->address));
+	return 0;
 }

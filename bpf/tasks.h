@@ -4,19 +4,8 @@
  */
 #pragma once
 
-#include "bpf/filter.h"
-#include "bpf/stack/live.h"
-#include "bpf/wake.h"
-
-static inline struct task_state *state_create(struct task_struct *task)
-{
-	struct task_state *state =
-		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-	if (!state)
-		count(COUNTER_TASKS_MISSED);
-	return state;
-}
+#include "bpf/capture.h"
+#include "bpf/sources/wait_state.h"
 
 static inline uint64_t user_sp(struct task_struct *task)
 {
@@ -38,7 +27,8 @@ int follow_fork(uint64_t *arguments)
 
 		bpf_map_delete_elem(&targets, &reused_id);
 	}
-	if (bpf_config.scope == SCOPE_THREADS || !is_selected(parent, inherited) ||
+	if (bpf_config.scope == SCOPE_THREADS ||
+	    !(times_all_waits() || is_selected(parent, inherited)) ||
 	    !(state = state_create(child)))
 		return 0;
 
@@ -53,6 +43,13 @@ int follow_fork(uint64_t *arguments)
 	}
 
 	state->followed = bpf_config.scope == SCOPE_COMMAND || bpf_config.scope == SCOPE_PROCESSES;
+	if (bpf_config.follows_waits) {
+		state->wait = (struct wait_state){ 0 };
+		if (waits_are_timed())
+			wait_begin(&state->wait, bpf_ktime_get_ns(), STATE_RUNNABLE);
+	}
+	if (variables.wakes_at_fork && child->pid == child->tgid)
+		reader_wake();
 	return 0;
 }
 
@@ -71,11 +68,8 @@ int follow_exec(void *unused)
 
 	/* The file may be deleted, or its mounts gone, long before the next regular wake-up. */
 	if (should_wake((uint64_t)BPF_CORE_READ(program, i_sb) ^ program->i_ino,
-			program->i_generation)) {
-		uint64_t wake_up = 0;
-
-		bpf_ringbuf_output(&samples, &wake_up, sizeof(wake_up), BPF_RB_FORCE_WAKEUP);
-	}
+			program->i_generation))
+		reader_wake();
 	return 0;
 }
 

@@ -9,22 +9,23 @@
 #define WAKE_CACHE_BITS 12
 
 /* What the reader was last woken for. A collision costs one more wake-up. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << WAKE_CACHE_BITS);
-	__type(key, uint32_t);
-	__type(value, uint64_t);
-} wake_cache SEC(".maps");
+CACHE(wake_cache, uint64_t, WAKE_CACHE_BITS, last_wake_of)
 
 /* Whether @subject, a process or a file, is new or has another @version than at the last call. */
 static inline bool should_wake(uint64_t subject, uint64_t version)
 {
-	uint32_t index = hash_slot(subject, WAKE_CACHE_BITS);
-	uint64_t *last = bpf_map_lookup_elem(&wake_cache, &index);
+	uint64_t *last = last_wake_of(subject);
 	uint64_t fingerprint = subject ^ version << 32;
 
 	if (!last || *last == fingerprint)
 		return false;
 	*last = fingerprint;
 	return true;
+}
+
+static __always_inline void reader_wake(void)
+{
+	uint64_t nothing = 0;
+
+	bpf_ringbuf_output(&samples, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }

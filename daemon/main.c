@@ -16,6 +16,7 @@ static int describe_main(int argc, char **argv);
 static const struct command *const commands[] = {
 	&record_command,
 	&report_command,
+	&stacks_command,
 	&daemon_command,
 	&spe_command,
 	&doctor_command,
@@ -33,9 +34,10 @@ static const struct command *const commands[] = {
 
 static const struct command unspool_command = {
 	.name = "unspool",
-	.summary = "sampling CPU profiler",
+	.summary = "sampling profiler",
 	.usage = "unspool COMMAND [OPTION]...",
-	.description = "A sampling CPU profiler that gets whole stacks without frame pointers.",
+	.description =
+		"A sampling profiler of running and waiting time that gets whole stacks without frame pointers.",
 	.epilogue =
 		"`unspool COMMAND --help` lists a command's options, and `unspool --version` prints the version.",
 	.subcommands = commands,

@@ -25,6 +25,7 @@ static const char *const names[UNWIND_STATUS_COUNT] = {
 	[UNWIND_KERNEL_STACK] = "kernel-stack",
 	[UNWIND_RUNTIME_JOIN] = "runtime-join",
 	[UNWIND_RUNTIME_DEPTH] = "runtime-depth",
+	[UNWIND_MEMORY_LOCKED] = "memory-locked",
 };
 
 const char *unwind_status_name(enum unwind_status status)

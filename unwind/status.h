@@ -26,6 +26,7 @@ enum unwind_status {
 	UNWIND_KERNEL_STACK,  /* set by the recorder */
 	UNWIND_RUNTIME_JOIN,  /* set by a language runtime */
 	UNWIND_RUNTIME_DEPTH, /* set by a language runtime */
+	UNWIND_MEMORY_LOCKED, /* set by the recorder */
 	UNWIND_STATUS_COUNT,
 };
 

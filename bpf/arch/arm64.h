@@ -1,29 +1,9 @@
 /* What the sampler must know of an arm64 kernel, and of its 32-bit Arm tasks. */
 #pragma once
 
+#include "bpf/arch/arm64_registers.h"
 #include "bpf/stack/paging.h"
 
-/* struct user_pt_regs, which the kernel's pt_regs follows with orig_x0 and syscallno. */
-#define EVENT_REGS_WORDS 34
-#define PT_REGS_WORDS 36
-#define PT_REGS_COMPAT_SP 13
-#define PT_REGS_X28 28
-#define PT_REGS_FP 29
-#define PT_REGS_LINK 30
-#define PT_REGS_SP 31
-#define PT_REGS_PC 32
-#define PT_REGS_PSTATE 33
-
-#define PSR_MODE_MASK 0xf /* 0 in EL0, for 32-bit tasks too */
-#define PSR_MODE32_BIT 0x10
-/* Bits of an address that the CPU ignores. A stack from a tagging allocator has some set. */
-#define TAG_MASK (0xfful << 56)
-
-/* The ABI has no red zone, but an epilogue's CFI may still point just below the stack pointer. */
-#define RED_ZONE_SIZE 128
-#define CLONE_SLACK 16
-/* pthread_self() lies below arch_tls_base(), by the size of the C library's struct pthread. */
-#define MAX_THREAD_ID_DISTANCE 4096
 #define KERNEL_STACK_HAS_LINK_REGISTER false
 #define KERNEL_STACK_OMITS_CALLERS 1 /* see arm64_callers.h */
 
@@ -40,28 +20,6 @@ struct thread_struct___arm64 {
 struct task_struct___arm64 {
 	struct thread_struct___arm64 thread;
 } RELOCATED;
-
-static inline enum sample_abi arch_abi(const uint64_t *registers)
-{
-	return registers[PT_REGS_PSTATE] & PSR_MODE32_BIT ? ABI_ARM : ABI_ARM64;
-}
-
-static inline uint64_t arch_sp(const uint64_t *registers)
-{
-	if (arch_abi(registers) == ABI_ARM)
-		return (uint32_t)registers[PT_REGS_COMPAT_SP];
-	return registers[PT_REGS_SP] & ~TAG_MASK;
-}
-
-static inline bool arch_is_user_mode(const volatile uint64_t *registers)
-{
-	return !(registers[PT_REGS_PSTATE] & PSR_MODE_MASK);
-}
-
-static inline uint64_t arch_pc(const uint64_t *registers)
-{
-	return registers[PT_REGS_PC];
-}
 
 /* VG: the vector length in units of 64 bits; 0 without SVE. A thread may change it at any time. */
 static inline uint32_t arch_vector_granules(struct task_struct *task)
@@ -92,16 +50,6 @@ static inline uint32_t arch_streaming_granules(struct task_struct *task)
 static inline bool arch_has_live_vectors(const uint64_t *interrupted)
 {
 	return false;
-}
-
-static inline uint64_t arch_go_register(const struct sample_record *record)
-{
-	return record->abi == ABI_ARM64 ? record->registers[PT_REGS_X28] : 0;
-}
-
-static inline uint64_t arch_go_tls_slot(uint64_t tls_base, const struct sample_record *record)
-{
-	return 0;
 }
 
 static inline uint64_t arch_tls_base(struct task_struct *task, const struct sample_record *record)

@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/slots.h"
 
 #define MAX_SCANNED_INSTRUCTIONS 256
 
@@ -177,7 +177,7 @@ static inline bool follows_ordinary_call(uint64_t address)
 /* The frame before @index was interrupted at @pc. Returns how many frames it has added. */
 __noinline int kernel_caller_add(uint64_t index, uint64_t pc, uint64_t link)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 	int place = kernel_caller_place(pc);
 
 	barrier_var(index);
@@ -219,7 +219,7 @@ static inline uint64_t stackframe_offset(void)
 /* Follows one frame record, as the kernel has done. Returns whether there are more. */
 __noinline int kernel_record_follow(struct record_walk *walk)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 
 	if (!slot || !walk)
 		return false;

@@ -1,53 +1,12 @@
 /* What the sampler must know of a little-endian 64-bit POWER kernel. */
 #pragma once
 
+#include "bpf/arch/ppc64le_registers.h"
 #include "bpf/stack/paging.h"
 
-/* struct user_pt_regs */
-#define EVENT_REGS_WORDS 44
-#define PT_REGS_WORDS 44
-#define PT_REGS_R1 1
-#define PT_REGS_R13 13
-#define PT_REGS_R30 30
-#define PT_REGS_NIP 32
-#define PT_REGS_MSR 33
-
-#define MSR_SF (1ul << 63)
-#define MSR_PR (1ul << 14)
-#define MSR_LE 1ul
-/* ELFv2, "Thread Local Storage ABI": r13 points this far past the thread's control block. */
-#define TLS_POINTER_BIAS 0x7000
-
-#define TAG_MASK 0ul
-#define RED_ZONE_SIZE 288
-/* A function saves its return address in its caller's frame, above the caller's stack pointer. */
-#define CLONE_SLACK 32
-/* pthread_self() lies below arch_tls_base(), by the size of the C library's struct pthread. */
-#define MAX_THREAD_ID_DISTANCE 4096
 /* The kernel's walk cannot tell whether the link register is live, and always reports it. */
 #define KERNEL_STACK_HAS_LINK_REGISTER true
 #define KERNEL_STACK_OMITS_CALLERS 0
-
-static inline enum sample_abi arch_abi(const uint64_t *registers)
-{
-	return (registers[PT_REGS_MSR] & (MSR_SF | MSR_LE)) == (MSR_SF | MSR_LE) ? ABI_PPC64LE
-										 : ABI_UNSUPPORTED;
-}
-
-static inline uint64_t arch_sp(const uint64_t *registers)
-{
-	return registers[PT_REGS_R1];
-}
-
-static inline bool arch_is_user_mode(const volatile uint64_t *registers)
-{
-	return registers[PT_REGS_MSR] & MSR_PR;
-}
-
-static inline uint64_t arch_pc(const uint64_t *registers)
-{
-	return registers[PT_REGS_NIP];
-}
 
 static inline uint32_t arch_vector_granules(struct task_struct *task)
 {
@@ -62,16 +21,6 @@ static inline uint32_t arch_streaming_granules(struct task_struct *task)
 static inline bool arch_has_live_vectors(const uint64_t *interrupted)
 {
 	return false;
-}
-
-static inline uint64_t arch_go_register(const struct sample_record *record)
-{
-	return record->registers[PT_REGS_R30];
-}
-
-static inline uint64_t arch_go_tls_slot(uint64_t tls_base, const struct sample_record *record)
-{
-	return 0;
 }
 
 static inline uint64_t arch_tls_base(struct task_struct *task, const struct sample_record *record)

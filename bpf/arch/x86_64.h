@@ -1,23 +1,9 @@
 /* What the sampler must know of an x86-64 kernel, and of its i386 tasks. */
 #pragma once
 
+#include "bpf/arch/x86_64_registers.h"
 #include "bpf/stack/paging.h"
 
-/* struct pt_regs, in uapi/asm/ptrace.h */
-#define EVENT_REGS_WORDS 21
-#define PT_REGS_WORDS 21
-#define PT_REGS_R14 1
-#define PT_REGS_IP 16
-#define PT_REGS_CS 17
-#define PT_REGS_SP 19
-
-#define TAG_MASK 0ul
-#define RED_ZONE_SIZE 128
-#define USER32_CS 0x23
-/* How far above its first stack pointer a thread may go: clone() pops its arguments. */
-#define CLONE_SLACK 16
-/* How far below arch_tls_base() the value of pthread_self() may lie. */
-#define MAX_THREAD_ID_DISTANCE 0
 #define KERNEL_STACK_HAS_LINK_REGISTER false
 #define KERNEL_STACK_OMITS_CALLERS 0
 
@@ -31,26 +17,6 @@ struct thread_struct___x86 {
 struct task_struct___x86 {
 	struct thread_struct___x86 thread;
 } RELOCATED;
-
-static inline enum sample_abi arch_abi(const uint64_t *registers)
-{
-	return (uint16_t)registers[PT_REGS_CS] == USER32_CS ? ABI_I386 : ABI_X86_64;
-}
-
-static inline uint64_t arch_sp(const uint64_t *registers)
-{
-	return registers[PT_REGS_SP];
-}
-
-static inline bool arch_is_user_mode(const volatile uint64_t *registers)
-{
-	return registers[PT_REGS_CS] & 3;
-}
-
-static inline uint64_t arch_pc(const uint64_t *registers)
-{
-	return registers[PT_REGS_IP];
-}
 
 static inline uint32_t arch_vector_granules(struct task_struct *task)
 {
@@ -66,18 +32,6 @@ static inline uint32_t arch_streaming_granules(struct task_struct *task)
 static inline bool arch_has_live_vectors(const uint64_t *interrupted)
 {
 	return arch_is_user_mode(interrupted);
-}
-
-/* Where Go's compiled code keeps its current g. */
-static inline uint64_t arch_go_register(const struct sample_record *record)
-{
-	return record->abi == ABI_X86_64 ? record->registers[PT_REGS_R14] : 0;
-}
-
-/* Where the thread-local copy of g is, which survives calls into C; 0 if it has no fixed place. */
-static inline uint64_t arch_go_tls_slot(uint64_t tls_base, const struct sample_record *record)
-{
-	return record->abi == ABI_X86_64 && tls_base ? tls_base - 8 : 0;
 }
 
 static inline uint64_t arch_tls_base(struct task_struct *task, const struct sample_record *record)

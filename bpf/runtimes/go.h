@@ -48,21 +48,18 @@ static inline bool go_thread_copy(struct slot *slot, const struct go_thread *go,
 }
 
 /* Returns false, having copied nothing, if the thread is not running on a stack of Go's. */
-static inline bool go_copy_stacks(struct slot *slot, struct task_struct *task,
-				  struct task_state *state, uint64_t sp, uint64_t tls_base)
+static inline bool go_copy_stacks(struct slot *slot, struct task_state *state, uint64_t sp)
 {
-	const struct sample_record *record = &slot->record;
-
 	/* Every Go thread has an alternate signal stack, so most other threads skip the search. */
-	if (!task->sas_ss_size)
+	if (!slot->thread.alternate_size)
 		return false;
 
-	const struct go_thread *go = go_thread_find(state, record, tls_base);
+	const struct go_thread *go = go_thread_find(state, &slot->record, slot->thread.tls_base);
 
 	if (!go)
 		return false;
 
-	uint64_t own_top = own_stack_top(task, state, record, go->system.stack_end - RED_ZONE_SIZE);
+	uint64_t own_top = own_stack_top(slot, state, go->system.stack_end - RED_ZONE_SIZE);
 
 	return go_thread_copy(slot, go, sp, own_top);
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "bpf/stack/hidden_pages.h"
+#include "bpf/portable.h"
 
 /* m.curg moves by a word or two from one version to the next. No other g is kept near it. */
 #define GO_CURG_FIRST_WORD 22
@@ -34,12 +34,7 @@ struct go_thread {
 };
 
 /* The structure is too large for BPF's stack, which has 512 bytes for a whole chain of calls. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, struct go_thread);
-} go_threads SEC(".maps");
+SLOT_SCRATCH(go_threads, struct go_thread, current_go_thread)
 
 static inline bool go_stack_holds(const struct go_g *g, uint64_t sp)
 {
@@ -93,8 +88,7 @@ __noinline int go_thread_read(uint64_t m, struct go_thread *go)
 static inline const struct go_thread *
 go_thread_find(struct task_state *state, const struct sample_record *record, uint64_t tls_base)
 {
-	uint32_t only = 0;
-	struct go_thread *go = bpf_map_lookup_elem(&go_threads, &only);
+	struct go_thread *go = current_go_thread();
 
 	if (!go)
 		return NULL;

@@ -22,18 +22,11 @@
 #define REFERENCE_TAGS 7ul
 
 /* The state that was last found for a thread. It is checked before each use. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << THREAD_CACHE_BITS);
-	__type(key, uint32_t);
-	__type(value, uint64_t);
-} python_threads SEC(".maps");
+CACHE(python_threads, uint64_t, THREAD_CACHE_BITS, python_thread_of)
 
 static inline uint64_t *cached_thread(const struct python_walk *walk)
 {
-	uint32_t index = hash_slot(walk->tls_base ^ walk->recipe.salt, THREAD_CACHE_BITS);
-
-	return bpf_map_lookup_elem(&python_threads, &index);
+	return python_thread_of(walk->tls_base ^ walk->recipe.salt);
 }
 
 /* In 3.11 and 3.12, each call of the interpreter has a _PyCFrame that points to its frames. */
@@ -55,7 +48,7 @@ static __always_inline void group_begin(struct python_walk *walk, uint64_t cfram
 /* If @thread is a state of the sampled thread, and has frames, begins the walk there. */
 __noinline int python_thread_try(uint64_t thread)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return false;
@@ -80,7 +73,7 @@ __noinline int python_thread_try(uint64_t thread)
 /* The functions that take a step return whether there is more to do. */
 __noinline int python_search_step(void)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk || !walk->threads_left--)
 		return false;
@@ -101,7 +94,7 @@ __noinline int python_search_step(void)
 
 __noinline int python_entry_add(uint32_t kind, uint64_t value, int32_t position)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return false;
@@ -125,7 +118,7 @@ __noinline int python_entry_add(uint32_t kind, uint64_t value, int32_t position)
  */
 __noinline int python_group_end(int is_whole)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return false;
@@ -191,7 +184,7 @@ static __always_inline bool frame_add(struct python_walk *walk, uint8_t owner)
 
 __noinline int python_frame_step(void)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return false;
@@ -222,7 +215,7 @@ __noinline int python_frame_step(void)
 
 __noinline int python_search_round(void)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 #pragma nounroll
 	for (int i = 0; i < PYTHON_STEPS_PER_ROUND; i++) {
@@ -245,7 +238,7 @@ __noinline int python_frame_round(void)
 /* Returns whether the thread has frames. */
 __noinline int python_thread_find(void)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 	uint64_t *cached = walk ? cached_thread(walk) : NULL;
 
 	if (!cached)
@@ -276,8 +269,8 @@ __noinline int python_frames_walk(void)
 /* Appends the section. It comes last in the record, and may use the slot's spare room. */
 __noinline int python_section_append(void)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
-	struct slot *slot = slot_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
+	struct slot *slot = current_slot();
 
 	_Static_assert(sizeof(struct section_header) + sizeof(walk->stack) +
 				       sizeof(walk->entries) <=
@@ -313,7 +306,7 @@ __noinline int python_section_append(void)
 static __always_inline void python_frames_save(const struct sample_record *record,
 					       const struct recipe *recipe, uint64_t tls_base)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return;

@@ -10,7 +10,6 @@
 #pragma once
 
 #include "bpf/runtimes/python_memory.h"
-#include "bpf/runtimes/recipes.h"
 
 /* Most names end within this many bytes of their object's start, and so take only one read. */
 #define FIRST_READ_SIZE 160
@@ -67,7 +66,7 @@ static __always_inline uint64_t object_start_read(struct python_walk *walk, uint
 /* Hashes the text in walk->object into walk->stamp. */
 __noinline int text_stamp(void)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return false;
@@ -78,7 +77,7 @@ __noinline int text_stamp(void)
 	barrier_var(size);
 	if (size > PYTHON_MAX_TEXT_SIZE)
 		return false;
-	*(uint64_t *)((uint8_t *)words + size) = 0;
+	__builtin_memset((uint8_t *)words + size, 0, sizeof(*words));
 #pragma nounroll
 	for (uint64_t i = 0; i < PYTHON_MAX_TEXT_SIZE / sizeof(*words); i++) {
 		if (i * sizeof(*words) >= *(volatile uint32_t *)&walk->text.size)
@@ -92,7 +91,7 @@ __noinline int text_stamp(void)
 /* Sets walk->stamp from the contents of a string or of bytes. It is 0 if they cannot be read. */
 __noinline int object_stamp(uint64_t address, int is_string)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return false;
@@ -126,7 +125,7 @@ __noinline int object_stamp(uint64_t address, int is_string)
  */
 __noinline int object_copy(uint64_t address, int is_string, uint64_t offset)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk || !object_start_read(walk, address, is_string,
 					is_string ? PYTHON_MAX_TEXT_SIZE : PYTHON_MAX_LINES_SIZE))
@@ -153,7 +152,7 @@ __noinline int object_copy(uint64_t address, int is_string, uint64_t offset)
 /* Sends the record whose texts have been copied. */
 __noinline int code_record_finish(uint64_t key)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	if (!walk)
 		return false;

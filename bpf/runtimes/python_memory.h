@@ -1,7 +1,7 @@
 /* The state of a walk of CPython's frames, and its reads of the interpreter's memory. */
 #pragma once
 
-#include "bpf/stack/hidden_pages.h"
+#include "bpf/portable.h"
 
 #define PYTHON_MAX_READ_SIZE 4096
 #define PYTHON_CODE_CACHE_BITS 6
@@ -15,7 +15,7 @@ struct python_code {
 };
 
 /*
- * One for each CPU. The state lives in a map, where the verifier does not follow its values, so it
+ * One for each slot. The state lives in a map, where the verifier does not follow its values, so it
  * checks each step only once.
  */
 struct python_walk {
@@ -52,26 +52,14 @@ struct python_walk {
 	struct python_entry entries[PYTHON_MAX_ENTRIES];
 };
 
-/* The loader sets the number of entries. The values of a per-CPU map cannot be this large. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, uint32_t);
-	__type(value, struct python_walk);
-} python_walks SEC(".maps");
+SLOT_SCRATCH(python_walks, struct python_walk, current_python_walk)
 
 #define WALK_OFFSET(field) __builtin_offsetof(struct python_walk, field)
 
-static inline struct python_walk *python_walk_of_this_cpu(void)
-{
-	uint32_t cpu = bpf_get_smp_processor_id();
-
-	return bpf_map_lookup_elem(&python_walks, &cpu);
-}
-
-/* Copies user memory to @offset in this CPU's struct python_walk. */
+/* Copies user memory to @offset in the current struct python_walk. */
 __noinline int python_read(uint64_t offset, uint64_t size, uint64_t address)
 {
-	struct python_walk *walk = python_walk_of_this_cpu();
+	struct python_walk *walk = current_python_walk();
 
 	barrier_var(offset);
 	barrier_var(size);
@@ -82,7 +70,7 @@ __noinline int python_read(uint64_t offset, uint64_t size, uint64_t address)
 	if (!bpf_probe_read_user((uint8_t *)walk + offset, size, (void *)address))
 		return true;
 
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 	uint64_t staged = slot ? hidden_stage(slot, size, address) : NOT_STAGED;
 
 	/* Older verifiers forget the bounds of a value that was spilled during the calls. */

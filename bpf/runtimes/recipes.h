@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "bpf/maps.h"
 #include "bpf/ring.h"
+#include "bpf/wake.h"
 
 #define SENT_SET_BITS 14
 #define SENT_WAYS 8
@@ -28,34 +28,10 @@ struct sent_set {
 	uint64_t keys[SENT_WAYS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << SENT_SET_BITS);
-	__type(key, uint32_t);
-	__type(value, struct sent_set);
-} sent_code SEC(".maps");
+CACHE(sent_code, struct sent_set, SENT_SET_BITS, sent_set_of)
 
 /* The main programs of processes that were sampled with a recipe. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << PROGRAM_CACHE_BITS);
-	__type(key, uint32_t);
-	__type(value, uint64_t);
-} interpreters SEC(".maps");
-
-/* Adds @word to @hash. The shift keeps differences in the upper bits from cancelling out. */
-static inline uint64_t hash_add(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * GOLDEN_RATIO_64;
-	return hash ^ hash >> 29;
-}
-
-static inline struct sent_set *sent_set_of(uint64_t key)
-{
-	uint32_t index = hash_slot(key, SENT_SET_BITS);
-
-	return bpf_map_lookup_elem(&sent_code, &index);
-}
+CACHE(interpreters, uint64_t, PROGRAM_CACHE_BITS, interpreter_of)
 
 __noinline int code_was_sent(uint64_t key)
 {
@@ -90,10 +66,7 @@ static inline uint64_t *interpreter_entry(struct task_struct *task, uint64_t *pr
 	const struct inode *file = task->mm->exe_file->f_inode;
 
 	*program = file->i_ino ^ (uint64_t)file->i_generation << 32;
-
-	uint32_t index = hash_slot(*program, PROGRAM_CACHE_BITS);
-
-	return bpf_map_lookup_elem(&interpreters, &index);
+	return interpreter_of(*program);
 }
 
 static inline const struct recipe *recipe_find(struct task_struct *task)
@@ -129,12 +102,12 @@ SEC("raw_tp/sched_process_exec")
 int drop_recipe(void *unused)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	uint64_t program, *entry = interpreter_entry(task, &program), wake_up = 0;
+	uint64_t program, *entry = interpreter_entry(task, &program);
 
 	if (bpf_task_storage_get(&recipes, task, NULL, 0))
 		bpf_task_storage_delete(&recipes, task);
 	/* The reader should install the new recipe before the first sample is taken. */
 	if (entry && *entry == program)
-		bpf_ringbuf_output(&samples, &wake_up, sizeof(wake_up), BPF_RB_FORCE_WAKEUP);
+		reader_wake();
 	return 0;
 }

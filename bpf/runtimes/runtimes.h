@@ -11,19 +11,16 @@
  * If the thread belongs to a runtime that has stacks of its own, appends that runtime's section,
  * copies all of the thread's live stacks, and returns true. @state may be NULL.
  */
-static inline bool runtimes_copy_stacks(struct slot *slot, struct task_struct *task,
-					struct task_state *state, uint64_t sp, uint64_t tls_base)
+static inline bool runtimes_copy_stacks(struct slot *slot, struct task_state *state, uint64_t sp)
 {
-	return go_copy_stacks(slot, task, state, sp, tls_base);
+	return go_copy_stacks(slot, state, sp);
 }
 
-/* If the process has a recipe, appends the frames of its interpreter as the last section. */
-static __always_inline void runtimes_save_frames(struct slot *slot, struct task_struct *task)
-{
 #ifdef WALKS_INTERPRETERS
-	const struct recipe *recipe = recipe_find(task);
-
+/* Appends the frames of the process's interpreter as the last section. @recipe may be NULL. */
+static __always_inline void runtimes_save_frames(struct slot *slot, const struct recipe *recipe)
+{
 	if (recipe && recipe->tag == SECTION_PYTHON)
-		python_frames_save(&slot->record, recipe, arch_tls_base(task, &slot->record));
-#endif
+		python_frames_save(&slot->record, recipe, slot->thread.tls_base);
 }
+#endif

@@ -12,6 +12,7 @@ struct timer_state {
 	uint64_t left_at; /* by then, the kernel had set the timer for its next tick */
 	struct steal_state steal;
 	uint64_t task, switches;
+	uint64_t missed; /* the ticks up to this one that stand for no CPU time */
 	uint64_t gap, gap_found, steal_before_gap; /* see skipped_ticks_count() */
 };
 
@@ -48,7 +49,7 @@ static inline void skipped_ticks_count(struct timer_state *timer, struct task_st
 
 	if (timer->gap && expiry - timer->gap_found > STEAL_REPORT_NANOSECONDS) {
 		if (timer->steal.total - timer->steal_before_gap < timer->gap * period / 2)
-			count_many(COUNTER_SKIPPED, timer->gap);
+			count_many(COUNTER_SKIPPED_TICKS, timer->gap);
 		timer->gap = 0;
 	}
 	if (!timer->gap) {
@@ -83,7 +84,21 @@ static inline bool clock_tick_begin(void *context, uint64_t period, struct task_
 	if (is_selected && bpf_config.sees_every_tick)
 		skipped_ticks_count(timer, task, expiry, period);
 	timer->left_at = now + LATE_NANOSECONDS;
-	return !tick_was_stolen(&timer->steal, steal_time(task), lateness, period) && is_selected;
+
+	bool was_stolen = tick_was_stolen(&timer->steal, steal_time(task), lateness, period);
+
+	if (bpf_config.follows_waits)
+		timer->missed = is_selected ? lateness / period + was_stolen : 0;
+	return !was_stolen && is_selected;
+}
+
+/* After clock_tick_begin(): for how long a hypervisor has kept the selected task from running. */
+static inline uint64_t clock_time_stolen(uint64_t period)
+{
+	const struct timer_state *timer =
+		bpf_config.follows_waits ? timer_with_period(period) : NULL;
+
+	return timer ? timer->missed * (bpf_config.period / bpf_config.ticks_per_sample) : 0;
 }
 
 /* Call it after a sample, which may itself take longer than a period. */

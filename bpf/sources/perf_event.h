@@ -5,12 +5,6 @@
 #include "bpf/sources/clock_ticks.h"
 #include "bpf/sources/thinning.h"
 
-/* uapi/linux/bpf_perf_event.h */
-struct bpf_perf_event_data {
-	uint64_t regs[EVENT_REGS_WORDS];
-	uint64_t sample_period;
-};
-
 /* Returns 0 if there is no sample to take. */
 static inline uint64_t sample_weight(struct bpf_perf_event_data *event, struct task_struct *task,
 				     bool selected)
@@ -35,13 +29,22 @@ int take_sample(struct bpf_perf_event_data *event)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
 	uint64_t weight = sample_weight(event, task, is_selected(task, state));
-	struct slot *slot = weight ? slot_of_this_cpu() : NULL;
+	uint64_t stolen = clock_time_stolen(event->sample_period);
+	struct slot *slot = weight || stolen ? sample_begin() : NULL;
 
 	if (!slot)
 		return 0;
 
-	bool delivered = capture(event, event->regs, slot, task, state, weight);
+	bool delivered = capture_at_interrupt(slot, event, event->regs, task, weight);
+	struct wait_record *wait =
+		stolen ? section_append(slot, SECTION_WAIT, sizeof(*wait)) : NULL;
 
+	if (wait)
+		*wait = (struct wait_record){ .start = slot->record.time - stolen,
+					      .end = slot->record.time,
+					      .kind = WAIT_STOLEN };
+	delivered = delivered && capture_finish(slot, task, state);
+	sample_end(slot, delivered);
 	if (bpf_config.trigger == TRIGGER_CLOCK)
 		clock_tick_end(event->sample_period);
 	if (delivered && bpf_config.has_vector_tail_call &&

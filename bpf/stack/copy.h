@@ -1,5 +1,5 @@
 /*
- * Appends sections to the record in this CPU's slot. Each run of user memory that can be read
+ * Appends sections to the record in the current slot. Each run of user memory that can be read
  * without a hole becomes one section, which is called a segment.
  *
  * A range usually takes one read. If that fails, the range has a page that is hidden or was never
@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "bpf/stack/hidden_pages.h"
+#include "bpf/portable.h"
 
 #define STEPS_PER_ROUND 16
 /* For copy_state.segment_end, while no segment can be extended. */
@@ -19,7 +19,7 @@
  * Appends a section other than the stack, and returns its data for the caller to fill in, or NULL
  * if the slot is full. @size is a constant multiple of 8: see MAX_RUNTIME_SECTION_BYTES.
  */
-static inline void *section_append(struct slot *slot, enum section_tag tag, uint32_t size)
+static inline void *section_append(struct slot *slot, uint32_t tag, uint32_t size)
 {
 	uint64_t offset = slot->copy.used;
 
@@ -38,7 +38,7 @@ static inline void *section_append(struct slot *slot, enum section_tag tag, uint
 /* Returns whether there is more to do. */
 __noinline int copy_step(void)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 
 	if (!slot || slot->copy.next >= slot->copy.end)
 		return false;
@@ -95,7 +95,7 @@ __noinline int copy_round(void)
 /* With @stop_at_hole, the range is a guess, and ends where readable memory does. */
 __noinline int copy_range(uint64_t start, uint64_t end, int stop_at_hole)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 	uint32_t rounds = (bpf_config.max_stack >> bpf_config.page_shift) / STEPS_PER_ROUND + 2;
 
 	if (!slot)

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/slots.h"
 
 static inline struct entry entry_read(uint64_t place, bool is_last)
 {
@@ -34,7 +34,7 @@ static inline uint64_t direct_address(uint64_t physical)
  */
 __noinline int slot_fill(uint64_t offset, uint64_t size, uint64_t kernel_address)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 
 	barrier_var(offset);
 	barrier_var(size);
@@ -99,7 +99,7 @@ static __always_inline uint64_t hidden_stage(struct slot *slot, uint32_t size, u
 /* Reads less than a page of hidden user memory. */
 static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 {
-	struct slot *slot = slot_of_this_cpu();
+	struct slot *slot = current_slot();
 
 	if (!bpf_config.paging.levels || !slot)
 		return false;

@@ -7,11 +7,6 @@
 #include "bpf/runtimes/runtimes.h"
 #include "bpf/stack/bounds.h"
 
-static inline uint64_t alternate_stack_start(struct task_struct *task)
-{
-	return task->sas_ss_sp & ~TAG_MASK;
-}
-
 /* If *@sp lies on @stack, copies that, and moves *@sp to what the signal interrupted. */
 static inline bool copy_alternate_stack(const struct alternate_stack *stack, uint64_t *sp)
 {
@@ -26,33 +21,41 @@ static inline bool copy_alternate_stack(const struct alternate_stack *stack, uin
  * For a handler that was entered before the sampler was loaded. The stack pointer that its signal
  * interrupted is unknown, but lies somewhere in the thread's own stack.
  */
-static inline void copy_whole_own_stack(struct task_struct *task,
-					const struct sample_record *record, uint64_t tls_base)
+static inline void copy_whole_own_stack(const struct slot *slot)
 {
-	bool is_first = task->pid == task->tgid;
-	uint64_t top = is_first ? record->process_origin : tls_base;
-	uint64_t size = is_first ? task->mm->stack_vm << bpf_config.page_shift : WINDOW_SIZE;
+	const struct thread_stacks *thread = &slot->thread;
+	uint64_t top = thread->is_first ? slot->record.process_origin : thread->tls_base;
+	uint64_t size = thread->is_first ? thread->first_stack_size : WINDOW_SIZE;
 
 	copy_range(top - min(size, bpf_config.max_stack / 2), top, false);
 }
 
-static inline void copy_live_stacks(struct slot *slot, struct task_struct *task,
-				    struct task_state *state)
+static __always_inline void copy_live_stacks(struct slot *slot, struct task_state *state)
 {
-	const struct sample_record *record = &slot->record;
-	uint64_t sp = arch_sp(record->registers), tls_base = arch_tls_base(task, record);
+	const struct thread_stacks *thread = &slot->thread;
+	uint64_t sp = arch_sp(slot->record.registers);
 	bool on_alternate = false;
 
 	if (state) {
 		on_alternate = copy_alternate_stack(&state->alternates[0], &sp);
 		on_alternate |= copy_alternate_stack(&state->alternates[1], &sp);
 	}
-	if (!on_alternate && sp - alternate_stack_start(task) < task->sas_ss_size) {
-		copy_stack(sp, alternate_stack_start(task) + task->sas_ss_size);
-		copy_whole_own_stack(task, record, tls_base);
+	if (!on_alternate && sp - thread->alternate_start < thread->alternate_size) {
+		copy_stack(sp, thread->alternate_start + thread->alternate_size);
+		copy_whole_own_stack(slot);
 		return;
 	}
-	if (runtimes_copy_stacks(slot, task, state, sp, tls_base))
+	if (runtimes_copy_stacks(slot, state, sp))
 		return;
-	copy_stack(sp, own_stack_top(task, state, record, sp));
+	copy_stack(sp, own_stack_top(slot, state, sp));
+}
+
+/* Copies the code at the pc, and the stacks. The slot must hold the registers and `thread`. */
+static __always_inline void copy_user_memory(struct slot *slot, struct task_state *state)
+{
+	struct sample_record *record = &slot->record;
+
+	record->has_code =
+		!bpf_probe_read_user(record->code, sizeof(record->code), (void *)record->pc);
+	copy_live_stacks(slot, state);
 }

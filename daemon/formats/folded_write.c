@@ -5,6 +5,7 @@
 #include "daemon/base/text.h"
 #include "daemon/formats/folded.h"
 #include "daemon/profile/millionths.h"
+#include "daemon/profile/waits.h"
 
 /* Counts are written only if no sample's weight is further than this from the mean weight. */
 #define MAX_WEIGHT_SPREAD 0.01
@@ -136,8 +137,8 @@ size_t folded_type(const struct profile *profile)
 		return weights;
 
 	const char *unit = profile_string(profile, profile->sample_types.items[weights].unit);
-	bool is_plain = !strcmp(unit, "nanoseconds") && has_one_period(profile) &&
-			has_equal_weights(profile, counts, weights);
+	bool is_plain = !strcmp(unit, "nanoseconds") && !profile_has_waits(profile) &&
+			has_one_period(profile) && has_equal_weights(profile, counts, weights);
 
 	return is_plain ? counts : weights;
 }

@@ -83,6 +83,21 @@ uint32_t copy_function(struct copier *copier, uint32_t id)
 	return copier->functions[id] - 1;
 }
 
+uint32_t copy_label_set_with(struct copier *copier, uint32_t id, const char *key, const char *text)
+{
+	struct profile *to = copier->to;
+	struct profile_label added = { profile_add_string(to, key),
+				       .text = profile_add_string(to, text) };
+	size_t count;
+	const struct profile_label *labels = profile_labels(to, copy_label_set(copier, id), &count);
+
+	copier->labels.count = 0;
+	for (size_t i = 0; i < count; i++)
+		array_append(&copier->labels, labels[i]);
+	array_append(&copier->labels, added);
+	return profile_add_label_set(to, copier->labels.items, copier->labels.count);
+}
+
 bool location_is_named(const struct profile *profile, const struct profile_location *location)
 {
 	for (size_t i = 0; i < location->line_count; i++) {

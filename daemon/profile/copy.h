@@ -47,6 +47,8 @@ string_id copy_string(struct copier *copier, string_id id);
 uint32_t copy_mapping(struct copier *copier, uint32_t id);
 uint32_t copy_function(struct copier *copier, uint32_t id);
 uint32_t copy_label_set(struct copier *copier, uint32_t id);
+/* Copies a label set with one more label. The copier does not remember the result. */
+uint32_t copy_label_set_with(struct copier *copier, uint32_t id, const char *key, const char *text);
 /* Tells whether @location has functions, all with names. If so, reports do not need its address. */
 bool location_is_named(const struct profile *profile, const struct profile_location *location);
 /* Copies a location without its @skipped innermost lines. */

@@ -18,3 +18,15 @@ bool is_kernel_mapping(const char *path)
 	}
 	return *path == '[' && !language_of_mapping(path);
 }
+
+/* Other profilers write raw kernel addresses, which have the top bit set in every 64-bit kernel. */
+bool location_is_kernel(const struct profile *profile, const struct profile_location *location)
+{
+	if (location->mapping == PROFILE_NO_MAPPING)
+		return false;
+
+	const char *path =
+		profile_string(profile, profile_mapping(profile, location->mapping)->path);
+
+	return location->address >> 63 || is_kernel_mapping(path);
+}

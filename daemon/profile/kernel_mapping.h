@@ -7,10 +7,11 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "daemon/profile/profile.h"
 
 #define KERNEL_MAPPING_PATH "[kernel.kallsyms]"
 #define BPF_MAPPING_PATH "[bpf]"
 
 /* Tells whether @path is one of those two paths, or a module's name in brackets. */
 bool is_kernel_mapping(const char *path);
+bool location_is_kernel(const struct profile *profile, const struct profile_location *location);

@@ -14,7 +14,8 @@ enum {
 	FRAME_KERNEL = 1,
 	FRAME_INLINED = 2,
 	FRAME_TRUNCATED = 4,
-	FRAME_INTERPRETER = 8 /* a native frame of an interpreter; see language.h */
+	FRAME_INTERPRETER = 8, /* a native frame of an interpreter; see language.h */
+	FRAME_STATE = 16       /* only the flame graph adds such a leaf */
 };
 
 struct named_frame {

@@ -129,11 +129,16 @@ void profile_add_notice(struct profile *profile, const char *format, ...)
 	profile_add_comment(profile, comment);
 }
 
-void profile_add_uncertainty(struct profile *profile, const char *text, const char *cure)
+void profile_add_caution(struct profile *profile, const char *text)
 {
 	scoped_free char *comment = string_format(UNCERTAINTY_PREFIX "%s", text);
 
 	profile_add_comment(profile, comment);
+}
+
+void profile_add_uncertainty(struct profile *profile, const char *text, const char *cure)
+{
+	profile_add_caution(profile, text);
 	log_warning("%s; %s", text, cure);
 }
 

@@ -25,7 +25,8 @@ void profile_add_notice(struct profile *profile, const char *format, ...)
 /* The label has this value if a sample has no time, and so may be in another task or mapping. */
 #define UNCERTAIN_TIME "time"
 
-/* Adds @text to the profile as a notice, and logs it as a warning together with the @cure. */
+/* Both add @text to the profile as a notice. The second also logs it, together with the @cure. */
+void profile_add_caution(struct profile *profile, const char *text);
 void profile_add_uncertainty(struct profile *profile, const char *text, const char *cure);
 
 bool comment_is_notice(const char *comment);

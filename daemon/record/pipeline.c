@@ -17,6 +17,7 @@ struct pipeline {
 	struct worker_pool *workers; /* NULL if the source has no stacks */
 	struct runtime_tracker runtimes;
 	ARRAY(struct window *) windows;
+	struct wakers wakers;
 	int cgroup_root;
 
 	/* These serve only samples that carry registers. */
@@ -61,12 +62,32 @@ static void deliver_with_registers(void *context, const struct sample *sample,
 	windows_add(pipeline, 0, &labelled, stack);
 }
 
+static void deliver_wait(struct pipeline *pipeline, const struct sample *sample,
+			 const struct walked_stack *stack)
+{
+	const struct sample_wait *wait = sample->wait;
+	struct sample other = *sample;
+
+	if (wait->role == ROLE_WAKER)
+		wakers_add(&pipeline->wakers, sample, stack);
+	if (wait->role != ROLE_WAITER)
+		return;
+	array_for_each(window, &pipeline->windows)
+		window_add_woken(*window, sample, stack, wakers_find(&pipeline->wakers, wait));
+	other.values = wait->other_values;
+	other.labels = wait->other_labels;
+	if (other.values)
+		windows_add(pipeline, 0, &other, stack);
+}
+
 static void deliver(void *context, unsigned int worker, const struct sample *sample,
 		    const struct walked_stack *stack)
 {
 	struct pipeline *pipeline = context;
 
-	if (sample->interrupted)
+	if (sample->wait)
+		deliver_wait(pipeline, sample, stack);
+	else if (sample->interrupted)
 		vector_queue_add(&pipeline->vector_queue, sample, stack);
 	else
 		windows_add(pipeline, worker, sample, stack);
@@ -169,6 +190,7 @@ void pipeline_close(struct pipeline *pipeline)
 	worker_pool_close(pipeline->workers);
 	pipeline->windows.count = 0; /* their owner may have freed them already */
 	vector_queue_flush(&pipeline->vector_queue);
+	wakers_expire(&pipeline->wakers, UINT64_MAX);
 	source_drop(&pipeline->source);
 	fd_drop(&pipeline->cgroup_root);
 	free(pipeline->windows.items);
@@ -213,6 +235,8 @@ static int drain(struct pipeline *pipeline, bool is_last)
 		vector_queue_flush(&pipeline->vector_queue);
 	else
 		vector_queue_release_ready(&pipeline->vector_queue, event_clock_now());
+	if (pipeline->wakers.by_tid)
+		wakers_expire(&pipeline->wakers, event_clock_now());
 	array_for_each(window, &pipeline->windows)
 		window_end_drain(*window, is_last);
 	return r;
@@ -221,6 +245,16 @@ static int drain(struct pipeline *pipeline, bool is_last)
 int pipeline_drain(struct pipeline *pipeline)
 {
 	return drain(pipeline, false);
+}
+
+void pipeline_sweep(struct pipeline *pipeline)
+{
+	struct source *source = pipeline->source;
+
+	if (source->ops->sweep)
+		source->ops->sweep(source, &pipeline->consumer, event_clock_now());
+	array_for_each(window, &pipeline->windows)
+		window_end_drain(*window, false);
 }
 
 void pipeline_stop(struct pipeline *pipeline)

@@ -53,6 +53,8 @@ uint64_t pipeline_tick(const struct pipeline *pipeline, uint64_t longest);
 void pipeline_start(struct pipeline *pipeline);
 /* It can fail only if the source reads a file. */
 int pipeline_drain(struct pipeline *pipeline);
+/* Adds the part of each open wait that has passed. Call it just before a window ends or begins. */
+void pipeline_sweep(struct pipeline *pipeline);
 /* Also drains: afterwards every sample that was taken is in the windows, or counted as lost. */
 void pipeline_stop(struct pipeline *pipeline);
 

@@ -1,5 +1,7 @@
 #include "daemon/record/window.h"
 
+#include "daemon/profile/waits.h"
+
 void window_init(struct window *window)
 {
 	*window = (struct window){ 0 };
@@ -53,6 +55,27 @@ void window_add(struct window *window, unsigned int worker, const struct sample 
 	}
 	array_for_each(sink, &window->sinks)
 		(*sink)->add(*sink, sample, &ref);
+}
+
+void window_add_woken(struct window *window, const struct sample *sample,
+		      const struct walked_stack *stack, const struct waker *waker)
+{
+	scoped_free struct bytes labels = { 0 };
+	struct sample woken = *sample;
+
+	if (waker && window->keeps == WINDOW_KEEPS_ALL) {
+		window->stacks[0] = window->stacks[0] ?: stack_table_new();
+
+		uint32_t id = stack_table_add(window->stacks[0], waker->frames, waker->depth);
+
+		bytes_append(&labels, sample->labels.data, sample->labels.size);
+		if (*waker->thread)
+			label_pack(&labels, (struct sample_label){ WAKER_THREAD_LABEL,
+								   .text = waker->thread });
+		label_pack(&labels, (struct sample_label){ WAKER_LABEL, .number = id });
+		woken.labels = bytes_span(&labels);
+	}
+	window_add(window, 0, &woken, stack);
 }
 
 void window_end_drain(struct window *window, bool is_last)

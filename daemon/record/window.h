@@ -8,6 +8,7 @@
 
 #include "daemon/record/stack_walk.h"
 #include "daemon/record/tally.h"
+#include "daemon/record/wakers.h"
 #include "daemon/sources/source.h"
 
 /*
@@ -50,6 +51,12 @@ void window_add_sink(struct window *window, struct sink *sink);
 /* Gives the stack an id in the table of @worker, and passes the sample to each sink. */
 void window_add(struct window *window, unsigned int worker, const struct sample *sample,
 		const struct walked_stack *stack);
+/*
+ * Does the same for the main thread, and adds the labels of @waker, which may be NULL. Until the
+ * profile is made, WAKER_LABEL has a number, which is the id of a stack.
+ */
+void window_add_woken(struct window *window, const struct sample *sample,
+		      const struct walked_stack *stack, const struct waker *waker);
 /* See sink.end_drain. */
 void window_end_drain(struct window *window, bool is_last);
 

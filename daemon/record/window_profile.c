@@ -1,7 +1,14 @@
 #include "daemon/record/window_profile.h"
 
 #include "daemon/profile/cgroup_owner.h"
+#include "daemon/profile/idle_threads.h"
+#include "daemon/profile/language.h"
+#include "daemon/profile/waits.h"
+#include "daemon/profile/wakers.h"
 #include "daemon/record/frame_locations.h"
+
+/* A stack takes many times more memory as text. Past this total, further wakers are left out. */
+#define MAX_WAKER_TEXT_BYTES (16 << 20)
 
 /* The labels of one sample, as they are put together. */
 struct label_list {
@@ -24,9 +31,50 @@ static void text_label_add(struct profile *profile, struct label_list *list, con
 		label_add(profile, list, (struct sample_label){ key, .text = text });
 }
 
+/* The stacks of one worker, as locations of the profile. */
+struct worker_stacks {
+	const struct stack_table *table;
+	const uint32_t *locations;  /* of each frame in the table */
+	const bool *is_interpreter; /* see profile_find_interpreter() */
+	ARRAY(uint32_t) stack;
+
+	string_id *waker_texts; /* by the id of a stack; 0 until it is needed */
+	size_t waker_bytes;
+};
+
+static void stack_locate(struct worker_stacks *stacks, uint32_t id)
+{
+	const uint32_t *frames = stack_table_frames(stacks->table, id);
+	size_t depth = stack_table_depth(stacks->table, id);
+
+	stacks->stack.count = 0;
+	array_extend(&stacks->stack, depth);
+	for (size_t frame = 0; frame < depth; frame++)
+		stacks->stack.items[frame] = stacks->locations[frames[frame]];
+}
+
+static void waker_label_add(struct profile *profile, struct label_list *list,
+			    struct worker_stacks *stacks, uint32_t id)
+{
+	if (!stacks->waker_texts)
+		stacks->waker_texts = new_array(string_id, intern_count(&stacks->table->stacks));
+	if (!stacks->waker_texts[id] && stacks->waker_bytes < MAX_WAKER_TEXT_BYTES) {
+		stack_locate(stacks, id);
+
+		scoped_free char *text = waker_describe(profile, stacks->stack.items,
+							stacks->stack.count, stacks->is_interpreter);
+
+		stacks->waker_texts[id] = profile_add_string(profile, text);
+		stacks->waker_bytes += strlen(text ?: "");
+	}
+	if (stacks->waker_texts[id])
+		array_append(list, (struct profile_label){ profile_add_string(profile, WAKER_LABEL),
+							   .text = stacks->waker_texts[id] });
+}
+
 static uint32_t label_set_add(struct profile *profile, const struct window *window,
 			      const struct source *source, const struct tally_part *part,
-			      const struct tally_labels *labels)
+			      struct worker_stacks *stacks, const struct tally_labels *labels)
 {
 	const struct sample_task *task = &labels->task;
 	const char *cgroup = tally_cgroup_path(&window->tally, task->cgroup_id);
@@ -56,7 +104,10 @@ static uint32_t label_set_add(struct profile *profile, const struct window *wind
 		packed.size = intern_size(&part->packed_labels, labels->packed - 1);
 	}
 	while (label_unpack(&packed, &label)) {
-		if (!source->ops->revise_label || source->ops->revise_label(source, task, &label))
+		if (!strcmp(label.key, WAKER_LABEL))
+			waker_label_add(profile, &list, stacks, label.number);
+		else if (!source->ops->revise_label ||
+			 source->ops->revise_label(source, task, &label))
 			label_add(profile, &list, label);
 	}
 	return profile_add_label_set(profile, list.items, list.count);
@@ -67,26 +118,25 @@ static void samples_add(struct profile *profile, const struct window *window,
 			const struct source *source, size_t worker, const uint32_t *locations)
 {
 	const struct tally_part *part = window->tally.parts[worker];
-	const struct stack_table *table = window->stacks[worker];
+	scoped_free bool *is_interpreter =
+		profile_has_waits(profile) ? profile_find_interpreter(profile) : NULL;
+	struct worker_stacks stacks = { window->stacks[worker], locations,
+					.is_interpreter = is_interpreter };
 	scoped_free uint32_t *label_sets = new_array(uint32_t, intern_count(&part->labels));
-	scoped_free ARRAY(uint32_t) stack = { 0 };
 
 	for (size_t i = 0; i < intern_count(&part->labels); i++)
-		label_sets[i] =
-			label_set_add(profile, window, source, part, intern_key(&part->labels, i));
+		label_sets[i] = label_set_add(profile, window, source, part, &stacks,
+					      intern_key(&part->labels, i));
 
 	for (size_t i = 0; i < intern_count(&part->rows); i++) {
 		const struct tally_row *row = intern_key(&part->rows, i);
-		const uint32_t *frames = stack_table_frames(table, row->stack);
-		size_t depth = stack_table_depth(table, row->stack);
 
-		stack.count = 0;
-		array_extend(&stack, depth);
-		for (size_t frame = 0; frame < depth; frame++)
-			stack.items[frame] = locations[frames[frame]];
-		profile_add_sample(profile, label_sets[row->labels], stack.items, depth,
-				   part->values.items + i * source->type_count);
+		stack_locate(&stacks, row->stack);
+		profile_add_sample(profile, label_sets[row->labels], stacks.stack.items,
+				   stacks.stack.count, part->values.items + i * source->type_count);
 	}
+	free(stacks.stack.items);
+	free(stacks.waker_texts);
 }
 
 static uint32_t marker_location(struct profile *profile, const struct frame *marker)
@@ -143,11 +193,12 @@ static void sample_types_add(struct profile *profile, const struct source *sourc
 			&profile->sample_types,
 			(struct value_type){ profile_add_string(profile, source->types[i].name),
 					     profile_add_string(profile, source->types[i].unit) });
-	profile->period_type = profile->sample_types.items[source->main_type];
+	profile->period_type = profile->sample_types.items[source->period_type];
 	profile->period = (int64_t)source->period;
 	/* Unless a profile says otherwise, viewers show its last type. */
-	if (source->main_type != source->type_count - 1)
-		profile->default_sample_type = profile->period_type.type;
+	if (source->default_type != source->type_count - 1)
+		profile->default_sample_type =
+			profile->sample_types.items[source->default_type].type;
 }
 
 static struct account account_of(const struct window *window)
@@ -178,5 +229,7 @@ struct profile *window_profile(const struct window *window, struct source *sourc
 		profile->account = account_of(window);
 	naming.kernel = source->kernel_names;
 	stacks_add(profile, window, source, &naming);
+	if (profile_has_waits(profile))
+		profile_label_idle_threads(&profile);
 	return profile;
 }

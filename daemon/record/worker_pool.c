@@ -88,6 +88,8 @@ static void chunks_do(struct worker *worker)
 
 		struct job *job = &pool->batch.items[next];
 
+		if (job->sample->wait)
+			continue;
 		job_do(worker, job, true);
 		if (job->cost > COSTLY_WALK_TIME)
 			pool->has_costly_job = true;
@@ -167,7 +169,9 @@ static void job_find_process(struct worker_pool *pool, struct job *job)
 
 	job->process = process;
 	process->user = sample->user->uid;
-	if (live_process_is_over_budget(live, process, pool->last_batch_end))
+	if (sample->user->is_locked)
+		job->skip_reason = UNWIND_MEMORY_LOCKED;
+	else if (live_process_is_over_budget(live, process, pool->last_batch_end))
 		job->skip_reason = UNWIND_OVER_BUDGET;
 	else if (!live_process_refresh(live, process, sample->task.tid, sample->time))
 		job->skip_reason = UNWIND_MAPPINGS_LOST;

@@ -20,7 +20,7 @@
 
 struct sampling_config {
 	uint64_t frequency, max_stack, ring_size, threads;
-	bool kernel_frames, runtimes;
+	bool kernel_frames, runtimes, wall;
 	enum scope scope;
 	size_t pid_count;
 	pid_t pids[MAX_CONFIG_PIDS];

@@ -7,12 +7,29 @@
 #include "daemon/sources/perf_event/event_name.h"
 #include "daemon/sources/registers/catalog.h"
 
+#define MIN_STACK 256
 #define DEFAULT_MAX_STACK (1 << 20)
 #define MAX_RING_SIZE (1 << 30)
 /* How often an event other than a clock overflows cannot be known in advance. */
 #define GUESSED_EVENT_RATE 4000
 
+/* What the samples are of. */
+enum capture_mode {
+	CAPTURE_EVENT,	  /* a perf event */
+	CAPTURE_WALL,	  /* a clock, and waits */
+	CAPTURE_SNAPSHOT, /* each thread once, at the source's first sweep; no children */
+	CAPTURE_PROBE,
+	CAPTURE_MEMORY,
+};
+
+struct probe;
+
 struct capture_options {
+	enum capture_mode mode;
+	/* For the last two modes: see probe_use(). */
+	const struct probe *probe;
+	bool keeps_costly_probe;
+
 	enum scope scope;
 	struct pid_list ids; /* the command's pid, or the processes or threads asked for */
 	const char *cgroup;
@@ -45,6 +62,11 @@ static inline uint64_t capture_rate(const struct capture_options *options)
 	if (options->frequency)
 		return options->frequency;
 	return event_is_clock(&options->event) ? SECOND / options->period : GUESSED_EVENT_RATE;
+}
+
+static inline bool capture_has_waits(const struct capture_options *options)
+{
+	return options->mode == CAPTURE_WALL || options->mode == CAPTURE_SNAPSHOT;
 }
 
 /* The mean distance of two samples, in nanoseconds or events; 0 if it follows from a rate. */

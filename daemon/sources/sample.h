@@ -29,12 +29,29 @@ struct user_state {
 	uint16_t streaming_granules; /* VG in SME's streaming mode; 0 if SME was never used */
 	struct stack stack;
 	bool stack_cut; /* the copy of the stack stopped at --max-stack */
+	bool is_locked; /* the stack of a waiting thread could not be read in time */
 	/* The stack pointers that the kernel gave the process and the thread; 0 if unknown. */
 	uint64_t process_origin, thread_origin;
 	uint64_t thread_origin_pc;
 	struct span code; /* a few bytes from the pc on; may be empty */
 	/* What the capture found for language runtimes, by tag. An absent section is empty. */
 	struct span sections[SECTION_COUNT];
+};
+
+/* What a sample has to do with a wait. Such samples are delivered in order, by the main thread. */
+struct sample_wait {
+	enum {
+		ROLE_WAITER,
+		ROLE_WAKER, /* it is not counted: its stack goes with the waiter's sample */
+		ROLE_TRIAL, /* it is only walked, which prepares the runtime of its process */
+	} role;
+	/* These identify the wait. */
+	int32_t tid;
+	uint64_t start;
+
+	/* The same stack also counts with these, for the time in which it was runnable, or NULL. */
+	const int64_t *other_values;
+	struct span other_labels;
 };
 
 struct sample {
@@ -60,6 +77,8 @@ struct sample {
 	bool frames_cut;	       /* the kernel left out its outer frames */
 	bool is_between_programs;      /* the task exits or is in mid-exec: it has no user stack */
 	const struct user_state *user; /* NULL if there is nothing to walk */
+
+	const struct sample_wait *wait; /* may be NULL */
 
 	/* The registers at the instant of the interrupt. NULL unless they were asked for. */
 	const struct snapshot *interrupted;

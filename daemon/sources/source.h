@@ -39,6 +39,12 @@ struct capture_counts {
 	uint64_t tasks_missed;
 	uint64_t throttles;
 	uint64_t mapping_records_lost;
+
+	uint64_t hits;		 /* of a probe */
+	uint64_t hit_cost;	 /* an estimate, in nanoseconds */
+	uint64_t detached_after; /* how long the probe had run when it proved too costly, or 0 */
+	uint64_t threads_missed; /* by a snapshot */
+	uint64_t longest_period; /* any wait of this length was certain to be picked */
 };
 
 struct source_ops {
@@ -50,6 +56,11 @@ struct source_ops {
 	int (*drain)(struct source *source, struct sample_consumer *consumer);
 	void (*close)(struct source *source);
 
+	/*
+	 * Optional. Yields the waits that have not ended, for the time from the last sweep to
+	 * @until, and all other samples that are ready. Call it between one window and the next.
+	 */
+	void (*sweep)(struct source *source, struct sample_consumer *consumer, uint64_t until);
 	/* Optional. Without it, the profile has no account of samples taken and lost. */
 	struct capture_counts (*count)(const struct source *source);
 	/*
@@ -78,7 +89,9 @@ struct source {
 	struct kernel_names kernel_names; /* for SPE, whoever makes the profile sets this */
 	const struct sample_type *types;
 	size_t type_count;
-	size_t main_type; /* the index of the type that the period counts and viewers show first */
+	/* The indexes of the type that the period counts, and of the one that viewers show first.
+	 */
+	size_t period_type, default_type;
 	uint64_t period;
 
 	/*

@@ -12,7 +12,7 @@ static int watch_by_id(const struct capture_options *options, struct live_proces
 			r = add(context, *id);
 		array_append(&ids, *id);
 	}
-	if (options->scope == SCOPE_PROCESSES)
+	if (options->scope == SCOPE_PROCESSES && options->mode != CAPTURE_SNAPSHOT)
 		procfs_add_descendants(&ids);
 	array_for_each(id, &ids) {
 		long pid =

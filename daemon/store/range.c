@@ -5,6 +5,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/profile/merge.h"
+#include "daemon/profile/waits.h"
 
 bool range_overlaps(struct store_span span, uint64_t since, uint64_t until)
 {
@@ -24,6 +25,8 @@ int range_sum_add(struct range_sum *sum, struct store_reader reader, const struc
 	int r = store_read(reader, file->name, &profile);
 
 	if (r == 0) {
+		profile_match_waits(&profile, sum->profile);
+		profile_match_waits(&sum->profile, profile);
 		r = profile_filter(&profile, sum->filter, NULL);
 		if (r < 0)
 			return error_set(EINVAL, "%s", error_message(r));

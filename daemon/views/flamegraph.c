@@ -16,6 +16,7 @@
 #include "daemon/profile/language.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/truncation.h"
+#include "daemon/profile/waits.h"
 #include "daemon/views/flamegraph_assets.h"
 #include "daemon/views/stack_names.h"
 
@@ -26,9 +27,8 @@ enum {
 	MAX_COMMENTS = 20
 };
 
-const char *const flamegraph_label_keys[] = {
-	"comm", "pid", "thread", "tid", "unit", "cgroup", NULL
-};
+const char *const flamegraph_label_keys[] = { "comm",	"pid",	     "thread",	 "tid", "unit",
+					      "cgroup", STATE_LABEL, IDLE_LABEL, NULL };
 
 enum {
 	LABEL_COUNT = ARRAY_SIZE(flamegraph_label_keys) - 1
@@ -50,6 +50,7 @@ struct flamegraph {
 	struct intern stacks;
 	ARRAY(int64_t) values; /* for each stack, one of each type */
 	size_t frame_count;
+	bool shows_states;
 };
 
 enum {
@@ -92,6 +93,21 @@ static uint32_t *groups_add(struct flamegraph *graph)
 	return groups;
 }
 
+/* A stack that waited ends in a frame such as [sleeping], which tells the states apart. */
+static void state_frame_append(struct flamegraph *graph, uint32_t set)
+{
+	struct named_stacks *named = &graph->named;
+	size_t state = label_set_state(graph->profile, set);
+
+	if (state == RUNNING_INDEX || state == STATE_NAME_COUNT)
+		return;
+
+	scoped_free char *name = string_format("[%s]", state_names[state]);
+	struct named_frame frame = { intern_add_string(&named->names, name), .flags = FRAME_STATE };
+
+	array_append(&named->stack, intern_add(&named->frames, &frame, sizeof(frame)));
+}
+
 static int stacks_add(struct flamegraph *graph)
 {
 	const struct profile *profile = graph->profile;
@@ -104,6 +120,8 @@ static int stacks_add(struct flamegraph *graph)
 		size_t known = intern_count(&graph->stacks);
 
 		named_stacks_expand(&graph->named, id);
+		if (graph->shows_states)
+			state_frame_append(graph, profile_sample(profile, id)->label_set);
 		array_append(key, groups[profile_sample(profile, id)->label_set]);
 		array_append(key, values[type] < 0);
 
@@ -274,6 +292,7 @@ static void header_write(const struct profile *profile, const struct flamegraph_
 	fprintf(file, ",\"hidesTruncation\":%s",
 		profile_hides_truncation(profile) ? "true" : "false");
 	fprintf(file, ",\"showsInterpreter\":%s", options->shows_interpreter ? "true" : "false");
+	fprintf(file, ",\"showsIdle\":%s", options->shows_idle ? "true" : "false");
 	side_write(file, "current", profile_account(profile));
 	side_write(file, "base", profile->base_account);
 	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);
@@ -343,6 +362,7 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 	scoped(flamegraph_deinit) struct flamegraph graph = {
 		.profile = profile,
 		.named = named_stacks_make(profile),
+		.shows_states = !options->has_wakers,
 		.text_of_string = new_array(uint32_t, intern_count(&profile->strings)),
 	};
 	const char *end_of_body = strstr(flamegraph_markup, "</body>");

@@ -11,18 +11,6 @@
 #include "daemon/views/rows/find_copies.h"
 #include "daemon/views/rows/function_rows.h"
 
-/* Other profilers write raw kernel addresses, which have the top bit set in every 64-bit kernel. */
-static bool is_in_kernel(const struct profile *profile, const struct profile_location *location)
-{
-	if (location->mapping == PROFILE_NO_MAPPING)
-		return false;
-
-	const char *path =
-		profile_string(profile, profile_mapping(profile, location->mapping)->path);
-
-	return location->address >> 63 || is_kernel_mapping(path);
-}
-
 /* Folded text from perf marks kernel and inlined frames with a suffix. */
 static uint32_t name_flags(const char *name)
 {
@@ -60,7 +48,7 @@ static void location_add(struct named_stacks *stacks, const struct profile_locat
 {
 	const struct profile *profile = stacks->profile;
 	size_t count = location->line_count ?: 1;
-	uint32_t flags = is_in_kernel(profile, location) ? FRAME_KERNEL : 0;
+	uint32_t flags = location_is_kernel(profile, location) ? FRAME_KERNEL : 0;
 
 	flags |= is_interpreter ? FRAME_INTERPRETER : 0;
 	for (size_t i = count; i--;) {

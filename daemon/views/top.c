@@ -7,12 +7,16 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
+#include "daemon/profile/idle_threads.h"
 #include "daemon/profile/language.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/origin.h"
 #include "daemon/profile/truncation.h"
 #include "daemon/views/stack_names.h"
+#include "daemon/views/wait_summary.h"
+
+const char *const top_label_keys[] = { STATE_LABEL, IDLE_LABEL, NULL };
 
 enum {
 	CELL_SIZE = 32,
@@ -32,6 +36,7 @@ struct row {
 	/* The id, plus one, of the last sample that was added, so that recursion counts once. */
 	size_t last_sample;
 	struct row_key key;
+	struct state_sums states; /* of the total */
 };
 
 struct table {
@@ -46,6 +51,10 @@ struct table {
 	double whole, truncated;
 	int64_t samples;
 	bool has_base, is_signed, has_folded_interpreter;
+
+	struct state_sums states;
+	bool has_waits;
+	struct wait_rows idle; /* the waits that are left out */
 };
 
 /* Formats @value in a unit that suits its size. */
@@ -153,6 +162,7 @@ static void samples_add(struct table *table)
 
 	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
 		int64_t value = profile_values(profile, id)[table->type];
+		size_t state = label_set_state(profile, profile_sample(profile, id)->label_set);
 		struct row *row = NULL;
 		uint32_t flags = 0;
 
@@ -160,8 +170,10 @@ static void samples_add(struct table *table)
 		array_for_each(frame, &table->stacks.stack) {
 			row = &table->rows.items[rows[*frame]];
 			flags |= named_stacks_frame(&table->stacks, *frame)->flags;
-			if (take_replacing(row->last_sample, id + 1) != id + 1)
-				row->total = value_add(row->total, value);
+			if (take_replacing(row->last_sample, id + 1) == id + 1)
+				continue;
+			row->total = value_add(row->total, value);
+			row->states.of[state] += (double)value_size(value);
 		}
 		if (row)
 			row->self = value_add(row->self, value);
@@ -171,6 +183,8 @@ static void samples_add(struct table *table)
 			continue;
 		}
 		table->shown.current += (double)value_size(value);
+		table->states.of[state] += (double)value_size(value);
+		table->has_waits |= value && state != RUNNING_INDEX && state < STATE_NAME_COUNT;
 		table->truncated += flags & FRAME_TRUNCATED ? (double)value_size(value) : 0;
 		if (count_type < profile->sample_types.count && count_type != table->type)
 			table->samples =
@@ -319,6 +333,23 @@ static void comments_write(const struct table *table, FILE *file)
 		heading_line_write(table, comments.items[i], file);
 }
 
+static void waits_write(const struct table *table, FILE *file)
+{
+	scoped_free char *states = table->has_waits ? state_sums_describe(&table->states) : NULL;
+	scoped_free char *text = states ? string_format("States: %s\n", states) : NULL;
+	char time[CELL_SIZE];
+	double idle = 0;
+
+	array_for_each(row, &table->idle)
+		idle += (double)row->time;
+	if (table->idle.count)
+		text_append(&text, "",
+			    "Idle threads (--idle shows them): %s more, most of it in %s\n",
+			    sum_format(table, idle, time), table->idle.items[0].place);
+	if (text)
+		heading_lines_write(table, text, file);
+}
+
 static void heading_write(const struct table *table, FILE *file)
 {
 	const struct profile *profile = table->profile;
@@ -326,6 +357,7 @@ static void heading_write(const struct table *table, FILE *file)
 
 	if (profile->sample_types.count)
 		amount_write(table, file);
+	waits_write(table, file);
 	times_write(profile, file);
 	heading_lines_write(table, origin, file);
 	if (table->options->note)
@@ -343,10 +375,27 @@ static void heading_write(const struct table *table, FILE *file)
 		fputs("These counts add up samples that were taken at different rates\n", file);
 }
 
+/* A table of waits has a column with the state in which most of a row's total was spent. */
+static const char *state_format(const struct table *table, const struct row *row,
+				char text[CELL_SIZE])
+{
+	double share = 0;
+	size_t state = row ? state_sums_largest(&row->states, &share) : 0;
+
+	if (!table->has_waits)
+		return "";
+	if (share > 0)
+		snprintf(text, CELL_SIZE, "%-9s %3.0f%%  ", state_names[state], 100 * share);
+	else
+		snprintf(text, CELL_SIZE, "%-14s  ", row ? "" : "mostly");
+	return text;
+}
+
 static void rows_write(const struct table *table, size_t count, FILE *file)
 {
 	static const char *const grains[] = { "function", "line", "file" };
 	char self[CELL_SIZE], total[CELL_SIZE], self_share[CELL_SIZE], total_share[CELL_SIZE];
+	char state[CELL_SIZE];
 	size_t columns = table->options->columns, width = strlen("total");
 
 	for (const struct row *row = table->rows.items; row < table->rows.items + count; row++) {
@@ -354,15 +403,16 @@ static void rows_write(const struct table *table, size_t count, FILE *file)
 		width = MAX(width,
 			    strlen(value_format(table, row->total, table->is_signed, total)));
 	}
-	fprintf(file, "\n%*s %8s  %*s %8s  %s\n", (int)width, "self", "self%", (int)width, "total",
-		"total%", grains[table->options->grain]);
+	fprintf(file, "\n%*s %8s  %*s %8s  %s%s\n", (int)width, "self", "self%", (int)width,
+		"total", "total%", state_format(table, NULL, state), grains[table->options->grain]);
 	for (const struct row *row = table->rows.items; row < table->rows.items + count; row++) {
 		size_t used =
-			fprintf(file, "%*s %8s  %*s %8s  ", (int)width,
+			fprintf(file, "%*s %8s  %*s %8s  %s", (int)width,
 				value_format(table, row->self, table->is_signed, self),
 				share_format(table, (double)row->self, self_share), (int)width,
 				value_format(table, row->total, table->is_signed, total),
-				share_format(table, (double)row->total, total_share));
+				share_format(table, (double)row->total, total_share),
+				state_format(table, row, state));
 		size_t room = MAX(columns, used + MIN_NAME_WIDTH) - used;
 		scoped_free char *label = row_label(table, row->key);
 		scoped_free char *fitted = text_shortened(label, columns ? room : SIZE_MAX);
@@ -371,12 +421,30 @@ static void rows_write(const struct table *table, size_t count, FILE *file)
 	}
 }
 
+/* Takes out of @whole what @profile has beyond the @shown totals. */
+static struct totals totals_less_difference(struct totals whole, const struct profile *profile,
+					    struct totals shown, size_t type)
+{
+	scoped_free struct totals *all = new_array(struct totals, profile->sample_types.count);
+
+	profile_add_totals(profile, all);
+	whole.current -= all[type].current - shown.current;
+	whole.base -= all[type].base - shown.base;
+	return whole;
+}
+
 void top_write(const struct profile *profile, const struct top_options *options, FILE *file)
 {
 	scoped(profile_drop) struct profile *folded =
 		options->shows_interpreter ? NULL : profile_fold_interpreter(profile);
 
 	profile = folded ?: profile;
+
+	const struct profile *with_idle = profile;
+	scoped(profile_drop) struct profile *busy =
+		options->shows_idle ? NULL : profile_without_idle(profile);
+
+	profile = busy ?: profile;
 
 	struct table table = {
 		.profile = profile,
@@ -392,6 +460,10 @@ void top_write(const struct profile *profile, const struct top_options *options,
 		struct totals whole =
 			options->unselected ? options->unselected[table.type] : table.shown;
 
+		if (busy && options->unselected)
+			whole = totals_less_difference(whole, with_idle, table.shown, table.type);
+		if (busy)
+			table.idle = wait_rows_make(with_idle, table.type, true);
 		table.unit = profile_string(profile, profile->sample_types.items[table.type].unit);
 		table.whole = totals_whole(whole);
 		table.has_base = whole.base > 0;
@@ -414,5 +486,6 @@ void top_write(const struct profile *profile, const struct top_options *options,
 	if (shown < count)
 		fprintf(file, "%zu more; -n 0 shows all\n", count - shown);
 	named_stacks_deinit(&table.stacks);
+	wait_rows_deinit(&table.idle);
 	free(table.rows.items);
 }

@@ -17,11 +17,15 @@ enum top_order {
 	TOP_BY_TOTAL
 };
 
+/* The keys of the labels that the table uses, ended by NULL. */
+extern const char *const top_label_keys[];
+
 /* Zeroed options are the defaults. */
 struct top_options {
 	enum top_grain grain;
 	enum top_order order;
 	bool shows_interpreter; /* do not fold the native frames of interpreters */
+	bool shows_idle;	/* do not fold idle threads into a line of the heading */
 	size_t rows, columns;	/* 0: no limit */
 	const char *note;	/* a line for the heading */
 	/*

@@ -9,8 +9,8 @@
 
 static const struct sample_type types[] = { { "samples", "count" }, { "cpu", "nanoseconds" } };
 static const struct source_ops no_ops;
-static struct source source = { &no_ops, .types = types, .type_count = 2, .main_type = 1,
-				.max_stack = 4096 };
+static struct source source = { &no_ops,	  .types = types,    .type_count = 2,
+				.period_type = 1, .default_type = 1, .max_stack = 4096 };
 
 static void sample_add(struct window *window, unsigned int worker, int32_t tid, int64_t weight,
 		       const struct frame *frames, size_t depth)

@@ -41,6 +41,7 @@ const struct output_format output_formats[] = {
 		.has_notices = true,
 		.folds_interpreter = true,
 		.lines = LINES_ON_REQUEST,
+		.label_keys = top_label_keys,
 	},
 	{
 		.name = "folded",

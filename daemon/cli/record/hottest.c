@@ -2,6 +2,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/profile/language.h"
+#include "daemon/profile/waits.h"
 #include "daemon/symbols/stripped_files.h"
 #include "daemon/views/stack_names.h"
 
@@ -38,11 +39,13 @@ static void list_print(const struct profile *profile, const struct named_stacks 
 	const struct intern *names = stacks ? &stacks->names : &profile->strings;
 	size_t name_count = intern_count(names);
 	scoped_free struct self_time *times = new_array(struct self_time, name_count);
+	size_t type = profile_has_waits(profile) ? profile_find_type(profile, "cpu")
+						 : profile_default_type(profile);
 	int64_t total = 0;
 
 	for (size_t i = 0; i < intern_count(&profile->samples); i++) {
 		uint32_t name = leaf_name(profile, stacks, i);
-		int64_t weight = profile_values(profile, i)[1];
+		int64_t weight = profile_values(profile, i)[type];
 
 		times[name].name = name;
 		times[name].weight += weight;
@@ -50,7 +53,9 @@ static void list_print(const struct profile *profile, const struct named_stacks 
 	}
 	qsort(times, name_count, sizeof(*times), heavier_first);
 
-	fputs("\n    self  function\n", stderr);
+	if (total)
+		fprintf(stderr, "\n%8s  function\n",
+			profile_has_waits(profile) ? "on a CPU" : "self");
 	for (size_t i = 0; i < HOTTEST_COUNT && i < name_count && times[i].weight; i++) {
 		scoped_free char *name =
 			text_shortened(intern_key(names, times[i].name), MAX_NAME_WIDTH);

@@ -27,7 +27,7 @@ static void record_state_deinit(struct record_state *state)
 	session_close(&state->session);
 	sample_lines_free(state->sample_lines);
 	sample_file_close(&state->samples);
-	session_options_deinit(&state->options.session);
+	record_options_deinit(&state->options);
 }
 
 static void after_drain(void *context, uint64_t elapsed)
@@ -67,6 +67,9 @@ static int record_open(struct record_state *state, int argc, char **argv)
 	r = session_open(&state->session, &options->session);
 	if (r < 0)
 		return r;
+	r = record_options_find_probe(options);
+	if (r < 0)
+		return r;
 	state->session.output.is_private = options->pipeline.register_labels;
 	r = sample_file_open(&state->samples, options->samples, &state->session);
 	if (r < 0)
@@ -95,6 +98,9 @@ static int record_finish(struct record_state *state)
 	const struct session_options *options = &state->options.session;
 	scoped(profile_drop) struct profile *profile = pipeline_window_profile(
 		state->session.pipeline, &state->session.window, options->naming);
+
+	counts_comment(profile, &state->session.window.counts, &options->capture);
+
 	int saved = log_failure(session_save(&state->session, profile));
 	int samples_saved =
 		log_failure(sample_file_finish(&state->samples, saved == SESSION_KEPT_EARLIER));
@@ -105,8 +111,7 @@ static int record_finish(struct record_state *state)
 	if (saved < 0 || samples_saved < 0)
 		return EXIT_OWN_FAILURE;
 	if (saved != SESSION_KEPT_EARLIER)
-		summary_print(&state->session.window, state->session.pipeline, profile,
-			      options->output);
+		summary_print(&state->session.window, state->session.pipeline, profile, options);
 	return status;
 }
 

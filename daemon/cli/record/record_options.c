@@ -5,8 +5,9 @@
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
 #include "daemon/cli/record/register_help.h"
+#include "daemon/sources/probes/probe.h"
+#include "daemon/sources/registers/snapshot.h"
 
-#define MIN_STACK 256
 #define OPTIONS_TYPE struct record_options
 
 static int period_parse(const struct option_use *use)
@@ -23,7 +24,11 @@ static int period_parse(const struct option_use *use)
 
 static int event_option_parse(const struct option_use *use)
 {
-	return option_check(use, event_parse(use->value, use->field));
+	struct record_options *options = use->field;
+
+	options->event = use->value;
+	return option_check(use, is_probe_name(use->value) ||
+					 event_parse(use->value, &options->session.capture.event));
 }
 
 static int registers_parse(const struct option_use *use)
@@ -48,10 +53,18 @@ const struct option_spec record_option_table[] = {
 	  "one sample every PERIOD events; for a clock, nanoseconds or 10ms", .parse = period_parse,
 	  .accepted =
 		  "a whole number of events, such as 1000000, or for a clock a time such as 10ms" },
-	{ "event", 'e', "EVENT", "a name from `perf list hw sw cache`, or rHEX", "cpu-clock",
-	  OPTION_FIELD(event_option_parse, session.capture.event, struct event_choice),
+	{ "wall", 0, NULL, "sample waiting time too", SETS_TRUE(wall) },
+	{ "memory", 0, NULL, "sample the growth of memory, instead of time", SETS_TRUE(memory) },
+	{ "event", 'e', "EVENT",
+	  "a name from `perf list hw sw cache`, rHEX, SUBSYSTEM:TRACEPOINT, uprobe:PATH:FUNCTION or usdt:PATH:PROVIDER:NAME",
+	  "cpu-clock", .parse = event_option_parse,
 	  .accepted =
-		  "an event such as cpu-clock, cycles or page-faults (see `perf list hw sw cache`)" },
+		  "an event such as cpu-clock, cycles, page-faults (see `perf list hw sw cache`) or syscalls:sys_enter_write" },
+	{ "weight", 0, "ARG[:UNIT]",
+	  "also sum this argument of the probe, such as count:bytes or arg0", SETS_TEXT(weight),
+	  .min = 1, .accepted = "a tracepoint's field, or arg0, arg1 and so on" },
+	{ "keep-probe", 0, NULL, "do not detach a probe that cripples the target",
+	  SETS_TRUE(session.capture.keeps_costly_probe) },
 	{ INCLUDES(session_time_options, session, struct session_options) },
 	{ "max-stack", 0, "SIZE", "the most stack to copy for one sample", "1M",
 	  SETS_SIZE(session.capture.max_stack, MIN_STACK, MAX_STACK_LIMIT),
@@ -83,6 +96,44 @@ const struct option_spec record_option_table[] = {
 	  SETS_TRUE(pipeline.register_labels) },
 	{ 0 },
 };
+
+static bool has_probe(const struct record_options *options)
+{
+	return options->event && is_probe_name(options->event);
+}
+
+static int mode_check(const struct record_options *options)
+{
+	const struct capture_options *capture = &options->session.capture;
+	const struct event_choice *event = &capture->event;
+	bool is_probed = has_probe(options) || options->memory;
+
+	if (options->memory && (options->event || options->wall))
+		return error_set(EINVAL, "--memory chooses its own events; leave %s out",
+				 options->wall ? "--wall" : "-e");
+	if (options->wall &&
+	    (is_probed || !event_is_clock(event) || event->exclude_user || event->exclude_kernel))
+		return error_set(EINVAL,
+				 "--wall adds waits to all CPU time, which %s is not; leave -e out",
+				 options->event);
+	if (options->wall && capture->reads_registers)
+		return error_set(
+			EINVAL,
+			"a wait has no line in --samples, and no registers; leave those options or --wall out");
+	if (options->weight && !has_probe(options))
+		return error_set(
+			EINVAL,
+			"--weight names an argument of a probe, but there is none; add -e with a tracepoint, a uprobe or a USDT probe");
+	if (is_probed && options->period_is_time)
+		return error_set(EINVAL,
+				 "-c gives a time, but %s is not a clock; give a number of events",
+				 options->event ?: "--memory");
+	if (is_probed && vector_shape_bytes(vector_shape_of(&capture->registers)))
+		return error_set(
+			EINVAL,
+			"vector registers cannot be read at a probe; give --regs only others");
+	return 0;
+}
 
 static int combination_check(const struct record_options *options)
 {
@@ -121,5 +172,29 @@ int record_options_parse(struct record_options *options, int argc, char **argv)
 	if (!capture->frequency && !capture->period)
 		capture->frequency = DEFAULT_FREQUENCY;
 	capture->reads_registers = options->samples || options->pipeline.register_labels;
-	return combination_check(options);
+	capture->mode = options->wall ? CAPTURE_WALL : CAPTURE_EVENT;
+	r = mode_check(options);
+	return r < 0 ? r : combination_check(options);
+}
+
+int record_options_find_probe(struct record_options *options)
+{
+	struct capture_options *capture = &options->session.capture;
+	bool has_ids = capture->scope == SCOPE_PROCESSES || capture->scope == SCOPE_THREADS;
+	int r = 0;
+
+	if (options->memory)
+		r = probe_find_memory(&options->probe);
+	else if (has_probe(options))
+		r = probe_find(options->event, options->weight, has_ids ? capture->ids.items[0] : 0,
+			       &options->probe);
+	if (options->probe)
+		probe_use(options->probe, capture);
+	return r;
+}
+
+void record_options_deinit(struct record_options *options)
+{
+	session_options_deinit(&options->session);
+	probe_free(options->probe);
 }

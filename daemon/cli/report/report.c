@@ -136,11 +136,14 @@ static int report_write(const struct report_input *input, const struct report_op
 		.page = { .title = options->title ?: title,
 			  .note = options->note,
 			  .has_base = options->base.paths.count > 0,
-			  .shows_interpreter = options->shows_interpreter },
+			  .shows_interpreter = options->shows_interpreter,
+			  .shows_idle = options->shows_idle,
+			  .has_wakers = options->shows_wakers },
 	};
 
 	content.top.note = options->note;
 	content.top.shows_interpreter = options->shows_interpreter;
+	content.top.shows_idle = options->shows_idle;
 	content.top.unselected = input->totals.items;
 	terminal_fit(&content.top, options, output);
 

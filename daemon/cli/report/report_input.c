@@ -14,6 +14,8 @@
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/reshape.h"
+#include "daemon/profile/waits.h"
+#include "daemon/profile/wakers.h"
 #include "daemon/store/range.h"
 
 /* Profiles wait to be named together until they take about this much memory. */
@@ -121,6 +123,16 @@ void report_input_match_unit(struct report_input *input, const struct profile *o
 	}
 }
 
+/* A store has profiles of both kinds if its setting `wall` has been changed. */
+static void waits_match(struct report_input *input, struct profile **profile)
+{
+	profile_match_waits(profile, input->profile);
+	if (!profile_match_waits(&input->profile, *profile))
+		return;
+	array_append(&input->totals, (struct totals){ 0 });
+	array_append(&input->totals, input->totals.items[1]);
+}
+
 static int profile_sum(const struct loader *loader, struct profile **profile)
 {
 	struct report_input *input = loader->input;
@@ -162,7 +174,10 @@ static int named_profile_add(const struct loader *loader, struct profile **profi
 		log_warning("%s asks to hide some frames, but they stay: %s", name,
 			    error_message(r));
 	}
+	if (options->shows_wakers)
+		profile_append_wakers(profile);
 	if (input->profile) {
+		waits_match(input, profile);
 		report_input_match_unit(input, *profile);
 		millionths_match(*profile, input->profile);
 	}

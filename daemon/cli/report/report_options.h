@@ -31,7 +31,7 @@ struct report_options {
 
 	const char *output, *title;
 	const struct output_format *format;
-	bool shows_interpreter;
+	bool shows_interpreter, shows_idle, shows_wakers;
 	bool has_rows; /* --limit was given */
 	struct top_options top;
 };

@@ -86,6 +86,13 @@ static void drain(struct collector *collector)
 	pipeline_drain(collector->pipeline);
 }
 
+/* Does the same at a window's bounds, where the waits that are still open must be divided. */
+static void sweep(struct collector *collector)
+{
+	clocks_read(collector);
+	pipeline_sweep(collector->pipeline);
+}
+
 static struct open_window *window_open(struct collector *collector, uint64_t due, int client)
 {
 	struct open_window *open = new_object(struct open_window);
@@ -142,6 +149,7 @@ void collector_add_scrape(struct collector *collector, int client, struct scrape
 		return;
 	}
 	drain(collector);
+	sweep(collector);
 	counts_update(collector);
 
 	struct open_window *scrape =
@@ -196,6 +204,7 @@ static void scrapes_close(struct collector *collector)
 			continue;
 		}
 		if (wanted && collector->now >= scrape->due) {
+			sweep(collector);
 			counts_update(collector);
 
 			pid_t pid = writer_fork(collector, scrape);
@@ -301,6 +310,13 @@ static void pipeline_replace(struct collector *collector)
 	clocks_read(collector);
 	collector->interval->due = collector->now;
 	interval_close(collector, false);
+	/* A window cannot change its sample types, so the scrapes fail if `wall` is changed. */
+	if (pipeline_source(old)->type_count !=
+	    pipeline_source(collector->next_pipeline)->type_count) {
+		while (collector->scrapes.count)
+			window_free(collector,
+				    collector->scrapes.items[--collector->scrapes.count]);
+	}
 	pipeline_close(old);
 	collector->pipeline = take(collector->next_pipeline);
 	collector->counted = (struct capture_counts){ 0 };
@@ -326,8 +342,10 @@ uint64_t collector_run(struct collector *collector)
 	bool too_large = window_totals(&collector->interval->window).bytes > MAX_WINDOW_BYTES;
 
 	if (too_large ||
-	    (collector->now >= collector->interval->due && !collector->store_writer.pid))
+	    (collector->now >= collector->interval->due && !collector->store_writer.pid)) {
+		sweep(collector);
 		interval_close(collector, too_large);
+	}
 
 	uint64_t next = collector->now + pipeline_tick(collector->pipeline, TICK);
 	uint64_t now = monotonic_now();

@@ -62,6 +62,7 @@ void service_deinit(struct service *service)
 static int sampling_open(const struct sampling_config *sampling, struct pipeline **pipeline)
 {
 	struct capture_options options = {
+		.mode = sampling->wall ? CAPTURE_WALL : CAPTURE_EVENT,
 		.scope = sampling->scope,
 		.ids = { (pid_t *)sampling->pids, sampling->pid_count, 0 },
 		.cgroup = *sampling->cgroup ? sampling->cgroup : NULL,

@@ -11,7 +11,8 @@
 #define DEFAULT_LENGTH (15 * 60 * SECOND)
 
 const char *const query_label_keys[] = { "pid",	 "tid",		 "comm",   "thread", "cgroup",
-					 "unit", "container_id", "unwind", NULL };
+					 "unit", "container_id", "unwind", "state",  "idle",
+					 NULL };
 
 static int selector_parse(struct query *query, const char *key, const char *value)
 {
@@ -29,7 +30,7 @@ static int selector_parse(struct query *query, const char *key, const char *valu
 	}
 	return error_set(
 		EINVAL,
-		"there is no parameter \"%.40s\"; use since, until, focus, ignore, show, hide, pid, tid, comm, thread, cgroup, unit, container_id or unwind",
+		"there is no parameter \"%.40s\"; use since, until, focus, ignore, show, hide, pid, tid, comm, thread, cgroup, unit, container_id, unwind, state or idle",
 		key);
 }
 

@@ -186,6 +186,7 @@ const struct option_spec settings[] = {
 	{ "frequency", 'F', "HZ", "samples for each second of CPU time", "19",
 	  SETS_NUMBER(sampling.frequency, 1, 100000),
 	  .accepted = "a whole number of samples a second, from 1 to 100000" },
+	{ "wall", 0, NULL, "waiting time too", "no", SETS_SWITCH(sampling.wall) },
 	{ "kernel", 0, NULL, "kernel frames", "yes", SETS_SWITCH(sampling.kernel_frames) },
 	{ "runtimes", 0, NULL, "Python's and Java's frames", "yes",
 	  SETS_SWITCH(sampling.runtimes) },

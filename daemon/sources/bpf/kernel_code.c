@@ -23,7 +23,7 @@ struct named_address {
 	UT_hash_handle hh;
 };
 
-/* An entry of the direct-mapped cache behind kernel_code_is_stale_link(). */
+/* An entry of the direct-mapped cache behind function_id(). */
 struct cached_function {
 	uint64_t address;
 	uint32_t name; /* an id in `function_names` */
@@ -37,7 +37,6 @@ struct kernel_code {
 	uint64_t last_sweep;
 	struct kernel_name answer;
 
-	/* Only POWER uses these. */
 	struct cached_function *function_cache;
 	struct intern function_names;
 };
@@ -256,10 +255,23 @@ static uint32_t function_id(struct kernel_code *code, uint64_t address)
 	if (cached->address != address) {
 		const char *name = kernel_code_name(code, address) ?: "";
 
-		*cached = (struct cached_function){ address, intern_add(&code->function_names, name,
-									strlen(name)) };
+		*cached =
+			(struct cached_function){ address,
+						  intern_add_string(&code->function_names, name) };
 	}
 	return cached->name;
+}
+
+const char *kernel_code_function(struct kernel_code *code, const struct frame *frame)
+{
+	if (frame->owner != code->image)
+		return ((const struct image *)frame->owner)->kernel_function->name;
+	if (!frame->address)
+		return "";
+
+	uint32_t id = function_id(code, frame->address);
+
+	return intern_key(&code->function_names, id);
 }
 
 bool kernel_code_is_stale_link(struct kernel_code *code, const struct frame *previous,

@@ -34,6 +34,9 @@ void kernel_code_sweep(struct kernel_code *code, uint64_t time);
 /* Code without a name gets the address 0. */
 struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address);
 
+/* The name of such a frame, which may be empty. It is valid until the next call. */
+const char *kernel_code_function(struct kernel_code *code, const struct frame *frame);
+
 /*
  * POWER's kernel reports the link register after each frame that was sampled or interrupted. Once
  * that function has made a call, the register points back into the function itself, and is no

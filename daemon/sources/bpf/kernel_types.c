@@ -114,11 +114,23 @@ static const char *tracepoint_of(const struct bpf_program *program)
 }
 
 /* The kernel describes the arguments of a tracepoint in the typedef btf_trace_NAME. */
+static int tracepoint_type(const char *tracepoint)
+{
+	scoped_free char *name = string_format("btf_trace_%s", tracepoint);
+
+	return btf__find_by_name_kind(kernel_btf, name, BTF_KIND_TYPEDEF);
+}
+
+bool kernel_has_tracepoint(const char *name)
+{
+	kernel_btf = kernel_btf ?: btf__parse_raw(KERNEL_BTF_PATH);
+	return kernel_btf && tracepoint_type(name) >= 0;
+}
+
 static int tracepoint_prepare(struct bpf_program *program, struct bpf_prog_load_opts *options,
 			      long cookie)
 {
-	scoped_free char *name = string_format("btf_trace_%s", tracepoint_of(program));
-	int id = btf__find_by_name_kind(kernel_btf, name, BTF_KIND_TYPEDEF);
+	int id = tracepoint_type(tracepoint_of(program));
 
 	(void)cookie;
 	if (id < 0)

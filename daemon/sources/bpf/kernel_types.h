@@ -28,3 +28,6 @@ int kernel_types_load(const struct kernel_types *types, struct bpf_object_skelet
 
 /* While this is on, loads share one reading of the kernel's BTF, which takes about 10 MB. */
 void kernel_types_keep(bool keeps);
+
+/* Call it just before a load, which then shares its reading of the BTF. */
+bool kernel_has_tracepoint(const char *name);

@@ -1,6 +1,7 @@
 #include "daemon/sources/bpf/sample_record.h"
 
 #include "daemon/sources/bpf/kernel_code.h"
+#include "daemon/sources/bpf/return_probes.h"
 
 #define IN_ORDER                                                                                   \
 	{                                                                                          \
@@ -86,30 +87,52 @@ static void registers_read(const struct sample_record *record, struct user_state
 	registers_set(registers, SLOT_PC, pc | thumb);
 }
 
-/* Reads the sections that make up the rest of the record. */
-static bool sections_read(struct cursor *c, struct parsed_sample *parsed)
+static bool source_section_read(uint32_t tag, const struct span *section,
+				struct parsed_sample *parsed, const struct return_probes **probes)
 {
+	if (tag == SECTION_WAIT && section->size == sizeof(struct wait_record))
+		parsed->wait_record = (const void *)section->data;
+	else if (tag == SECTION_HIT && section->size == sizeof(struct hit_record))
+		parsed->hit_record = (const void *)section->data;
+	else if (tag == SECTION_RETURN_PROBES && section->size == sizeof(**probes))
+		*probes = (const void *)section->data;
+	else
+		return tag == SECTION_REMOTE_THREAD;
+	return true;
+}
+
+/* Reads the sections that make up the rest of the record. */
+static bool sections_read(enum sample_abi abi, struct cursor *c, struct parsed_sample *parsed)
+{
+	const struct return_probes *probes = NULL;
+
 	parsed->segments.count = 0;
+	parsed->wait_record = NULL;
+	parsed->hit_record = NULL;
 	while (cursor_left(c)) {
 		const struct section_header *header = (const void *)cursor_take(c, sizeof(*header));
 		const uint8_t *data = header ? cursor_take(c, header->size) : NULL;
 
-		if (!data || header->size % sizeof(uint64_t) || header->tag >= SECTION_COUNT)
+		if (!data || header->size % sizeof(uint64_t))
 			return false;
 
 		struct span section = { data, header->size, header->address };
 
 		if (header->tag == SECTION_STACK)
 			array_append(&parsed->segments, section);
-		else
+		else if (header->tag < SECTION_COUNT)
 			parsed->user.sections[header->tag] = section;
+		else if (!source_section_read(header->tag, &section, parsed, &probes))
+			return false;
 	}
 	parsed->user.stack = (struct stack){ parsed->segments.items, parsed->segments.count };
+	if (probes && layouts[abi].arch)
+		return_probes_undo(probes, abi, &parsed->user, parsed->segments.items,
+				   &parsed->mended_stack);
 	return true;
 }
 
-static bool user_state_read(const struct sample_record *record, struct cursor *c,
-			    struct parsed_sample *parsed)
+static void user_state_read(const struct sample_record *record, struct parsed_sample *parsed)
 {
 	struct user_state *user = &parsed->user;
 
@@ -126,7 +149,6 @@ static bool user_state_read(const struct sample_record *record, struct cursor *c
 	else
 		registers_set(&user->registers, SLOT_PC, record->pc);
 	parsed->sample.user = user;
-	return sections_read(c, parsed);
 }
 
 static void kernel_frames_read(struct kernel_code *kernel, const struct sample_record *record,
@@ -202,12 +224,15 @@ bool sample_record_parse(const struct record_parser *parser, const struct span *
 	kernel_frames_read(parser->kernel, record, addresses, parsed);
 	if (words)
 		snapshot_read(parser, record, words, parsed);
-	return record->abi == ABI_NONE || user_state_read(record, &c, parsed);
+	if (record->abi != ABI_NONE)
+		user_state_read(record, parsed);
+	return sections_read(record->abi, &c, parsed);
 }
 
 void parsed_sample_free(struct parsed_sample *parsed)
 {
 	free(parsed->segments.items);
 	free(parsed->kernel_frames.items);
+	free(parsed->mended_stack.items);
 	free(parsed);
 }

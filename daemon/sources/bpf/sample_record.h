@@ -9,11 +9,11 @@
 
 struct kernel_code;
 
-/* The values of a sample. */
+/* The values of a sample. What follows the first two depends on what is sampled. */
 enum {
 	SAMPLE_COUNT,
 	SAMPLE_WEIGHT,
-	SAMPLE_VALUE_COUNT,
+	MAX_SAMPLE_VALUES = 4,
 };
 
 /* What is the same for all records of a run. */
@@ -26,11 +26,20 @@ struct record_parser {
 /* A sample with the memory that it points to. It starts as zeros, and is meant to be reused. */
 struct parsed_sample {
 	struct sample sample;
-	int64_t values[SAMPLE_VALUE_COUNT];
+	int64_t values[MAX_SAMPLE_VALUES];
 	struct user_state user;
 	ARRAY(struct span) segments;
 	ARRAY(struct frame) kernel_frames;
 	struct snapshot snapshot;
+	struct bytes mended_stack;
+
+	/* The record's sections for the source. Either may be NULL. */
+	const struct wait_record *wait_record;
+	const struct hit_record *hit_record;
+
+	/* These are for wait_samples.c to fill in. */
+	struct sample_wait wait;
+	int64_t other_values[MAX_SAMPLE_VALUES];
 };
 
 void parsed_sample_free(struct parsed_sample *parsed);

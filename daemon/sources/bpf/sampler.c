@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
@@ -13,6 +14,7 @@
 #include "daemon/sources/bpf/kernel_types.h"
 #include "daemon/sources/bpf/paging.h"
 #include "daemon/sources/perf_event/periods.h"
+#include "daemon/sources/probes/probe.h"
 #include "daemon/sources/registers/snapshot.h"
 
 #include "sampler.skel.h"
@@ -28,8 +30,17 @@
 #define MIN_DEFAULT_RING_SIZE (4 << 20)
 #define MAX_DEFAULT_RING_SIZE (256 << 20)
 
+/* Many threads may wake at once, and their waits are thinned when the ring is half full. */
+#define MIN_WALL_RING_SIZE (16 << 20)
+
+/* See bpf/slots.h. Only an interrupt can disturb the scheduler's hooks, but a probe is preempted.
+ */
+#define SPARE_SLOTS_FOR_WAITS 4
+#define SPARE_SLOTS_FOR_PROBES 16
+
 struct sampler {
 	struct sampler_bpf *bpf;
+	struct bpf_group group;
 	struct sample_ring ring;
 	int paging_error;
 	int name_lock;
@@ -51,11 +62,24 @@ static size_t ring_size_choose(const struct capture_options *options, int cpu_co
 		wanted = (size_t)((double)capture_rate(options) * cpu_count * RING_SECONDS *
 				  RING_BYTES_PER_SAMPLE);
 		wanted = MAX(wanted, MAX(MIN_DEFAULT_RING_SIZE, 4 * options->max_stack));
+		wanted = MAX(wanted, options->mode == CAPTURE_WALL ? MIN_WALL_RING_SIZE : 0);
 		wanted = MIN(wanted, MAX_DEFAULT_RING_SIZE);
 	}
 	while (size < wanted)
 		size *= 2;
 	return size;
+}
+
+static bool has_dispatcher(const struct capture_options *options)
+{
+	return options->runtimes || options->probe;
+}
+
+static uint32_t spare_slot_count(const struct capture_options *options)
+{
+	if (options->probe)
+		return SPARE_SLOTS_FOR_PROBES;
+	return capture_has_waits(options) ? SPARE_SLOTS_FOR_WAITS : 0;
 }
 
 static int configure(struct sampler_bpf *bpf, const struct capture_options *options,
@@ -74,6 +98,10 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 		.ticks_per_sample = ticks_per_sample(options),
 		.trigger = event_trigger(&options->event),
 		.sees_every_tick = !options->event.exclude_user && !options->event.exclude_kernel,
+		.follows_waits = options->mode == CAPTURE_WALL,
+		.weighs_hits = options->probe && options->probe->weight.name,
+		.cpu_count = cpu_count,
+		.spare_slots = spare_slot_count(options),
 		.scope = options->scope,
 		.pid_namespace = own_pid_namespace(),
 		.page_shift = __builtin_ctz(getpagesize()),
@@ -90,12 +118,13 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf_program__set_autoload(bpf->progs.follow_module, access("/proc/modules", F_OK) == 0);
 	bpf_program__set_autoattach(bpf->progs.try_paging, false);
 	bpf_program__set_autoattach(bpf->progs.name_kernel_address, false);
-	bpf_program__set_autoload(bpf->progs.dispatch_sample, options->runtimes);
-	bpf_map__set_autocreate(bpf->maps.current_sampler, options->runtimes);
+	bpf_program__set_autoload(bpf->progs.take_sample, !options->probe);
+	bpf_program__set_autoload(bpf->progs.dispatch_sample, has_dispatcher(options));
+	bpf_map__set_autocreate(bpf->maps.current_sampler, has_dispatcher(options));
+	bpf_map__set_autocreate(bpf->maps.borrowers, spare_slot_count(options));
 	bpf_map__set_autocreate(bpf->maps.vector_tail_call,
 				bpf->rodata->bpf_config.has_vector_tail_call);
 	if (bpf_map__set_max_entries(bpf->maps.samples, ring_size) < 0 ||
-	    bpf_map__set_max_entries(bpf->maps.slots, cpu_count) < 0 ||
 	    bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) < 0 ||
 	    bpf_map__set_max_entries(bpf->maps.targets, has_targets ? MAX_TARGETS : 1) < 0)
 		return -errno;
@@ -134,6 +163,7 @@ static int programs_load(struct sampler *sampler, const struct capture_options *
 
 	if (r < 0)
 		return r;
+	bpf_group_deinit(&sampler->group);
 	sampler_bpf__destroy(sampler->bpf);
 	sampler->bpf = sampler_bpf__open_opts(&types.open_options);
 	if (!sampler->bpf)
@@ -141,7 +171,10 @@ static int programs_load(struct sampler *sampler, const struct capture_options *
 	r = configure(sampler->bpf, options, paging);
 	if (r < 0)
 		return r;
-	return kernel_types_load(&types, sampler->bpf->skeleton);
+	sampler->group.config = sampler->bpf->rodata->bpf_config;
+	r = bpf_group_load(&sampler->group, &types, sampler->bpf->skeleton);
+	sampler->group.variables = &sampler->bpf->bss->variables;
+	return r;
 }
 
 /* A wrong layout of the page tables would give wrong bytes, so it is kept only if a trial works. */
@@ -181,8 +214,8 @@ int sampler_open(const struct capture_options *options, struct sampler **result)
 
 	if (r == 0)
 		r = sampler_bpf__attach(sampler->bpf);
-	if (r == 0 && options->runtimes)
-		r = sampler_set_program(sampler, bpf_program__fd(sampler->bpf->progs.take_sample));
+	if (r == 0 && options->runtimes && !options->probe)
+		r = sampler_route(sampler, sampler->bpf->progs.take_sample);
 	if (r == 0)
 		r = sample_ring_map(&sampler->ring, sampler_ring_fd(sampler),
 				    bpf_map__max_entries(sampler->bpf->maps.samples));
@@ -203,6 +236,7 @@ void sampler_close(struct sampler *sampler)
 	if (!sampler)
 		return;
 	sample_ring_unmap(&sampler->ring);
+	bpf_group_deinit(&sampler->group);
 	sampler_bpf__destroy(sampler->bpf);
 	close(sampler->name_lock);
 	free(sampler);
@@ -221,22 +255,14 @@ int sampler_program_fd(const struct sampler *sampler)
 								 : sampler->bpf->progs.take_sample);
 }
 
-int sampler_set_program(struct sampler *sampler, int program)
+int sampler_route(struct sampler *sampler, const struct bpf_program *program)
 {
-	uint32_t only = 0;
-
-	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.current_sampler), &only, &program,
-				   BPF_ANY);
+	return bpf_group_route(&sampler->group, sampler->bpf->maps.current_sampler, program);
 }
 
-const struct bpf_object *sampler_object(const struct sampler *sampler)
+struct bpf_group *sampler_group(struct sampler *sampler)
 {
-	return sampler->bpf->obj;
-}
-
-struct bpf_config sampler_config(const struct sampler *sampler)
-{
-	return sampler->bpf->rodata->bpf_config;
+	return &sampler->group;
 }
 
 int sampler_ring_fd(const struct sampler *sampler)
@@ -288,7 +314,11 @@ int sampler_add_target(struct sampler *sampler, pid_t id)
 int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd)
 {
 	uint32_t index = 0;
+	struct stat status;
 
+	/* A cgroup's id is the number of its inode. */
+	if (fstat(cgroup_fd, &status) == 0)
+		sampler->group.variables->cgroup_id = status.st_ino;
 	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.target_cgroup), &index, &cgroup_fd,
 				BPF_ANY) < 0)
 		return error_set(errno,
@@ -296,31 +326,20 @@ int sampler_set_cgroup(struct sampler *sampler, int cgroup_fd)
 	return 0;
 }
 
-static uint64_t counter_read(const struct sampler *sampler, uint32_t counter)
-{
-	int cpu_count = libbpf_num_possible_cpus();
-	scoped_free uint64_t *values = new_array(uint64_t, cpu_count);
-	uint64_t sum = 0;
-
-	bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &counter, values);
-	for (int cpu = 0; cpu < cpu_count; cpu++)
-		sum += values[cpu];
-	return sum;
-}
-
 void sampler_count(const struct sampler *sampler, struct capture_counts *counts)
 {
-	counts->samples = counter_read(sampler, COUNTER_SAMPLES);
-	counts->ring_full = counter_read(sampler, COUNTER_RING_FULL);
-	counts->skipped = counter_read(sampler, COUNTER_SKIPPED) /
-			  sampler->bpf->rodata->bpf_config.ticks_per_sample;
-	counts->tasks_missed = counter_read(sampler, COUNTER_TASKS_MISSED);
+	counts->samples = bpf_group_count(&sampler->group, COUNTER_SAMPLES);
+	counts->ring_full = bpf_group_count(&sampler->group, COUNTER_RING_FULL);
+	counts->skipped = bpf_group_count(&sampler->group, COUNTER_SKIPPED) +
+			  bpf_group_count(&sampler->group, COUNTER_SKIPPED_TICKS) /
+				  sampler->group.config.ticks_per_sample;
+	counts->tasks_missed = bpf_group_count(&sampler->group, COUNTER_TASKS_MISSED);
 }
 
 void sampler_set_kernel_text(struct sampler *sampler, uint64_t start, uint64_t size)
 {
-	sampler->bpf->bss->kernel_text_start = start;
-	sampler->bpf->bss->kernel_text_size = size;
+	sampler->group.variables->kernel_text_start = start;
+	sampler->group.variables->kernel_text_size = size;
 }
 
 void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
@@ -339,7 +358,7 @@ void sampler_name_kernel_address(struct sampler *sampler, uint64_t address,
 	if (TEMP_FAILURE_RETRY(lockf(sampler->name_lock, F_LOCK, 0)) < 0)
 		return;
 	if (bpf_prog_test_run_opts(program, &run) == 0)
-		*name = sampler->bpf->bss->kernel_name;
+		*name = sampler->group.variables->kernel_name;
 	if (lockf(sampler->name_lock, F_ULOCK, 0) < 0)
 		log_warning("cannot unlock the kernel's names: %m; restart unspool");
 }

@@ -1,11 +1,11 @@
 /* The BPF programs: loading them for one run, telling them whom to sample, and their counts. */
 #pragma once
 
+#include "daemon/sources/bpf/group.h"
 #include "daemon/sources/bpf/sample_ring.h"
 #include "daemon/sources/options.h"
 #include "daemon/sources/source.h"
 
-struct bpf_object;
 struct sampler;
 
 int sampler_btf_check(void);
@@ -29,13 +29,10 @@ struct sample_ring *sampler_ring(struct sampler *sampler);
 int sampler_set_vector_tail_call(struct sampler *sampler, int program);
 int sampler_slots_fd(const struct sampler *sampler);
 
-/*
- * These serve a variant of the sampler, in a run with the option `runtimes`. The first makes
- * @program take the samples from now on, and leaves no message on failure.
- */
-int sampler_set_program(struct sampler *sampler, int program);
-const struct bpf_object *sampler_object(const struct sampler *sampler);
-struct bpf_config sampler_config(const struct sampler *sampler);
+/* Further objects are loaded into this group. */
+struct bpf_group *sampler_group(struct sampler *sampler);
+/* Makes @program take the samples of the perf events, in a run with a probe or with `runtimes`. */
+int sampler_route(struct sampler *sampler, const struct bpf_program *program);
 
 /* Samples @pid from its next exec on, and all that descends from it. */
 int sampler_follow_command(struct sampler *sampler, pid_t pid);

@@ -14,31 +14,12 @@ struct walker {
 	struct walker_bpf *bpf;
 };
 
-/* The two objects are made from the same headers, so the maps that they share have one name. */
-static int maps_share(struct walker_bpf *bpf, const struct bpf_object *sampler)
+static struct bpf_program *program_of(const struct walker *walker, const struct route *route)
 {
-	struct bpf_map *map;
-
-	bpf_object__for_each_map(map, bpf->obj)
-	{
-		if (bpf_map__is_internal(map) && map != bpf->maps.bss)
-			continue;
-
-		const struct bpf_map *shared = bpf_object__find_map_by_name(
-			sampler, map == bpf->maps.bss ? ".bss" : bpf_map__name(map));
-		int r = 0;
-
-		if (shared && bpf_map__autocreate(shared))
-			r = bpf_map__reuse_fd(map, bpf_map__fd(shared));
-		else if (shared)
-			r = bpf_map__set_autocreate(map, false);
-		if (r < 0)
-			return r;
-	}
-	return 0;
+	return bpf_object__find_program_by_name(walker->bpf->obj, route->program);
 }
 
-static int programs_load(struct walker *walker, const struct sampler *sampler)
+static int programs_load(struct walker *walker, struct bpf_group *group)
 {
 	scoped(kernel_types_deinit) struct kernel_types types;
 	int r = kernel_types_init(&types);
@@ -50,27 +31,30 @@ static int programs_load(struct walker *walker, const struct sampler *sampler)
 
 	if (!bpf)
 		return -errno;
-	bpf->rodata->bpf_config = sampler_config(sampler);
-	bpf_program__set_autoload(bpf->progs.follow_module, false);
-	bpf_program__set_autoload(bpf->progs.name_kernel_address, false);
-	r = bpf_map__set_max_entries(bpf->maps.python_walks, libbpf_num_possible_cpus());
+	bpf->rodata->bpf_config = group->config;
+	bpf_object_load_none(bpf->obj);
+	bpf_program__set_autoload(bpf->progs.inherit_recipe, true);
+	bpf_program__set_autoload(bpf->progs.drop_recipe, true);
+	array_for_each(route, &group->routes) {
+		bpf_program__set_autoload(program_of(walker, route), true);
+		bpf_program__set_autoattach(program_of(walker, route), false);
+	}
+	r = bpf_group_load(group, &types, bpf->skeleton);
 	if (r < 0)
 		return r;
-	r = maps_share(bpf, sampler_object(sampler));
-	if (r < 0)
-		return r;
-	return kernel_types_load(&types, bpf->skeleton);
+	/* No later object shares its maps. */
+	group->objects.count--;
+	return walker_bpf__attach(bpf);
 }
 
 int walker_open(struct sampler *sampler, struct walker **result)
 {
 	struct walker *walker = new_object(struct walker);
-	int r = programs_load(walker, sampler);
+	struct bpf_group *group = sampler_group(sampler);
+	int r = programs_load(walker, group);
 
-	if (r == 0)
-		r = walker_bpf__attach(walker->bpf);
-	if (r == 0)
-		r = sampler_set_program(sampler, bpf_program__fd(walker->bpf->progs.take_sample));
+	array_for_each(route, &group->routes)
+		r = r < 0 ? r : route_set(route, program_of(walker, route));
 	if (r < 0) {
 		walker_close(walker);
 		return error_set(
@@ -96,4 +80,12 @@ void walker_set_recipe(struct walker *walker, pid_t pid, const struct recipe *re
 	/* If this fails for a live process, its next sample shows that, and it is tried again. */
 	if (task >= 0)
 		bpf_map_update_elem(bpf_map__fd(walker->bpf->maps.recipes), &task, recipe, BPF_ANY);
+}
+
+bool walker_find_recipe(struct walker *walker, pid_t pid, struct recipe *recipe)
+{
+	scoped_fd task = walker ? pidfd_open(pid, 0) : -1;
+
+	return task >= 0 &&
+	       bpf_map_lookup_elem(bpf_map__fd(walker->bpf->maps.recipes), &task, recipe) == 0;
 }

@@ -14,3 +14,5 @@ void walker_close(struct walker *walker);
 
 /* Replaces the recipe of a process. A process that has ended gets none. */
 void walker_set_recipe(struct walker *walker, pid_t pid, const struct recipe *recipe);
+/* @walker may be NULL. Returns false if the process has no recipe. */
+bool walker_find_recipe(struct walker *walker, pid_t pid, struct recipe *recipe);

@@ -8,6 +8,8 @@
 #define MAX_FRACTION 0.48
 /* Loading the BPF programs takes several such periods, which makes the first tick's time random. */
 #define MAX_TICK_PERIOD (20 * MILLISECOND)
+/* The sum of waits is nearly exact, so most of the error in wall time is that of counting ticks. */
+#define MAX_WALL_TICK_PERIOD (2 * MILLISECOND)
 #define CHECKED_DENOMINATOR 200
 #define MAX_PARTIAL_QUOTIENT 5
 #define MIN_VARIED_PERIOD 16
@@ -17,7 +19,8 @@ uint64_t ticks_per_sample(const struct capture_options *options)
 {
 	if (options->saves_interrupts || !event_is_clock(&options->event))
 		return 1;
-	return 1 + (capture_period(options) - 1) / MAX_TICK_PERIOD;
+	return 1 + (capture_period(options) - 1) /
+			   (options->mode == CAPTURE_WALL ? MAX_WALL_TICK_PERIOD : MAX_TICK_PERIOD);
 }
 
 /*

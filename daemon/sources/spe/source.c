@@ -293,7 +293,8 @@ void spe_source_init(struct spe_source *spe, const struct source_ops *ops)
 		.kernel = image_new(IMAGE_KERNEL, KERNEL_IMAGE_NAME),
 		.types = sample_types,
 		.type_count = SPE_VALUE_COUNT,
-		.main_type = SPE_VALUE_OPERATIONS,
+		.period_type = SPE_VALUE_OPERATIONS,
+		.default_type = SPE_VALUE_OPERATIONS,
 	};
 	record_cache_init(&spe->cache, entry_yield, spe);
 }

@@ -1,6 +1,6 @@
 /* The menus that filter the samples by their labels. */
 /* global byId, visible, formatValue, formatShare */
-/* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
+/* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, canFoldIdle, showFilters, listMoreChoices */
 "use strict";
 
 /* The menus go from the widest to the narrowest. A choice is "LABEL:TEXT", for the label of a name or of a number. */
@@ -9,6 +9,7 @@ const FILTERS = [
   { id: "cgroup", name: "cgroup", all: "All cgroups" },
   { id: "process", name: "comm", number: "pid", all: "All processes" },
   { id: "thread", name: "thread", number: "tid", all: "All threads" },
+  { id: "state", name: "state", all: "All states" },
 ];
 
 /* This is the value of the last entry in a menu that does not list all choices. */
@@ -29,6 +30,12 @@ function parseChoice(choice) {
 function groupFilter(state, filters) {
   const conditions = filters.map(({ id }) => parseChoice(state[id])).filter(Boolean);
   return (group) => conditions.every(([label, text]) => group[label] === text);
+}
+
+/* Whether the filters leave both idle threads and others. Only then can the idle ones be folded. */
+function canFoldIdle(profile, state) {
+  const groups = profile.groups.filter(groupFilter(state, FILTERS));
+  return groups.some(({ idle }) => idle) && groups.some(({ idle }) => !idle);
 }
 
 const heaviestFirst = (weights) => [...weights].sort((a, b) => b[1] - a[1]).map(([key]) => key);

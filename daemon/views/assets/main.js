@@ -1,7 +1,7 @@
 /* Connects the parts. All that is shown follows from one state, which is a few strings in the URL's fragment. */
 /* global byId, readProfile, NameShortener, StackSelection, foldRecursion, matchFunctions, Tree, Painter, Graph */
 /* global FunctionTable, showDetails, FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
-/* global showSummary, showWhyEmpty, setUpRange, INTERPRETER, foldInterpreter */
+/* global showSummary, showWhyEmpty, setUpRange, INTERPRETER, foldInterpreter, canFoldIdle, showIdle */
 "use strict";
 
 const profile = readProfile(JSON.parse(byId("data").textContent));
@@ -18,6 +18,8 @@ const DEFAULT_STATE = {
   cgroup: "",
   process: "",
   thread: "",
+  state: "",
+  idle: profile.showsIdle ? "on" : "off",
   from: "",
   zoom: "",
   search: "",
@@ -49,8 +51,12 @@ const table = new FunctionTable(shortener, selectFunction, (sort) => update({ so
 
 const selectionOf = memoized((shown, typeName) => {
   const type = profile.types.findIndex(({ name }) => name === typeName);
-  const selection = new StackSelection(shown, type < 0 ? profile.defaultType : type, groupFilter(state, FILTERS));
+  const accepts = groupFilter(state, FILTERS);
+  const foldsIdle = state.idle !== "on" && canFoldIdle(profile, state);
+  const selection = new StackSelection(shown, type < 0 ? profile.defaultType : type,
+    (group) => accepts(group) && !(foldsIdle && group.idle));
   showSummary(selection);
+  showIdle(selection, (group) => accepts(group) && group.idle, canFoldIdle(profile, state));
   showFilters(selection, state);
   return selection;
 });
@@ -125,7 +131,7 @@ function startGraphAt(fn) {
 
 function render() {
   const shown = state.interpreter === "on" ? profile : withoutInterpreter;
-  const selection = selectionOf(shown, state.type, ...FILTERS.map(({ id }) => state[id]));
+  const selection = selectionOf(shown, state.type, state.idle, ...FILTERS.map(({ id }) => state[id]));
   const inverted = state.view === "inverted";
   const stacks = state.fold === "on" ? foldedStacks(shown) : shown;
   const tree = treeOf(selection, stacks, inverted, profile.functionOf(state.from));
@@ -138,6 +144,7 @@ function render() {
     inverted,
     fold: state.fold === "on",
     interpreter: state.interpreter === "on",
+    idle: state.idle === "on",
     regex: isExpression(),
     "table-button": state.table === "on",
     merge: tree.origin >= 0 && tree.origin === detailedFunction(),
@@ -209,6 +216,7 @@ const BUTTONS = {
   inverted: () => setView("inverted"),
   fold: () => update(flipped("fold")),
   interpreter: flipInterpreter,
+  idle: () => update(flipped("idle"), true),
   regex: () => search({ regex: isExpression() ? "off" : "on" }),
   reset: () => update({ zoom: "", from: "", select: "" }, true),
   merge: () => startGraphAt(detailedFunction()),

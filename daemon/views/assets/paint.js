@@ -2,7 +2,7 @@
  * Draws frames. No kind of frame is marked by colour alone: the kernel's frames are underlined, inlined ones are in
  * italics, truncated ones are hatched, a language's have a stripe at the left, and a change is written with its sign.
  */
-/* global KERNEL, INLINED, TRUNCATED, element */
+/* global KERNEL, INLINED, TRUNCATED, STATE, element */
 /* exported ROW_HEIGHT, Painter */
 "use strict";
 
@@ -11,6 +11,9 @@ const ROW_HEIGHT = 19;
 const MODULE_HUES = [30, 48, 12, 95, 340, 160, 70, 20];
 const KERNEL_HUE = 205;
 const LANGUAGE_HUES = { Python: 135, Java: 85 };
+const STATE_HUES = {
+  "[runnable]": 290, "[throttled]": 320, "[io]": 180, "[blocked]": 0, "[sleeping]": 245, "[stopped]": 55,
+};
 /* This flag is the painter's own. The others come with the profile. */
 const LANGUAGE = 1 << 16;
 /* Orange and blue stay apart under every common kind of colour blindness. */
@@ -109,6 +112,7 @@ class Painter {
     if (node.fn < 0) return this.theme.plain;
     const { places, names, hashes, languages } = this.profile;
     const flags = this.flagsOf(node);
+    if (flags & STATE) return this.shade(STATE_HUES[names[node.fn]], flags);
     const hash = hashes[node.fn];
     const jitter = (hash >>> 8) % 7 - 3;
     const hue = flags & KERNEL ? KERNEL_HUE

@@ -7,13 +7,14 @@
  * has only `current`.
  */
 /* global visible, hashOf */
-/* exported KERNEL, INLINED, TRUNCATED, INTERPRETER, readProfile */
+/* exported KERNEL, INLINED, TRUNCATED, INTERPRETER, STATE, readProfile */
 "use strict";
 
 const KERNEL = 1;
 const INLINED = 2;
 const TRUNCATED = 4;
 const INTERPRETER = 8;
+const STATE = 16;
 
 function numberReader(text) {
   const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -111,6 +112,7 @@ function readProfile(data) {
     isDifference: data.hasBase || data.base.start > 0 || groups.some((group) => group.isBase),
     hidesTruncation: data.hidesTruncation,
     showsInterpreter: data.showsInterpreter,
+    showsIdle: data.showsIdle,
     languages: data.languages,
     duration: data.duration,
     range: data.range,

@@ -1,6 +1,6 @@
 /* Describes the samples: how many there are, which are missing, or why there are none. */
 /* global byId, element, visible, formatValue, formatTime, FILTERS, addressFilters, loadWithout, loadRange */
-/* exported showSummary, showWhyEmpty */
+/* exported showSummary, showIdle, showWhyEmpty */
 "use strict";
 
 function describeAmount(selection) {
@@ -53,6 +53,14 @@ function showSummary(selection) {
   const notices = [...profile.notices, ...selectionNotices(selection)];
   byId("notices").replaceChildren(...notices.map((notice) => element("li", "", notice)));
   byId("notices").hidden = !notices.length;
+}
+
+/* The button says how much time the idle threads have, which is all that is seen of them while they are folded. */
+function showIdle({ profile, type, values }, isIdle, canFold) {
+  const idleGroups = profile.groups.map(isIdle);
+  const sum = values.reduce((total, value, id) => total + (idleGroups[profile.groupOf[id]] ? Math.abs(value) : 0), 0);
+  byId("idle").textContent = `Idle threads \xb7 ${formatValue(sum, type.unit)}`;
+  byId("idle").hidden = !canFold || !sum;
 }
 
 /* Explains why the profile has no samples, as [reason, the text of a button that helps, its action]. */

@@ -8,7 +8,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/cli/command_line.h"
-#include "daemon/cli/record/record_options.h"
+#include "daemon/cli/doctor/hook_checks.h"
 #include "daemon/cli/session/session.h"
 #include "daemon/os/cgroup.h"
 #include "daemon/os/sysctl.h"
@@ -25,26 +25,6 @@
 #define SYSCTL(name) "/proc/sys/kernel/" name
 #define TRIAL_CPU_TIME (2 * SECOND)
 #define PERF_REG_ARM64_VG 46
-
-enum verdict {
-	OK,
-	ABSENT,
-	WARNING,
-	FAILED
-};
-
-struct finding {
-	enum verdict verdict;
-	char *text; /* for any verdict but OK, it gives the cause and then the cure */
-};
-
-#define FINDING(verdict, ...) ((struct finding){ verdict, string_format(__VA_ARGS__) })
-
-/* Many checks call the code that `record` uses, whose message has the cause and the cure. */
-static struct finding finding_of_error(enum verdict verdict, int error)
-{
-	return FINDING(verdict, "%s", error_message(error));
-}
 
 static bool is_capable(int capability)
 {
@@ -161,16 +141,6 @@ static struct finding cgroups_check(void)
 			WARNING,
 			"cgroup2 is not mounted, so --cgroup fails and samples have no unit; run `mount -t cgroup2 none /sys/fs/cgroup`");
 	return FINDING(OK, "version 2 is mounted");
-}
-
-/* Returns the options that `record` has if none is given. */
-static struct capture_options default_options(void)
-{
-	struct session_options options;
-
-	session_options_init(&options);
-	options.capture.frequency = DEFAULT_FREQUENCY;
-	return options.capture;
 }
 
 static struct finding numa_check(void)
@@ -385,6 +355,9 @@ static const struct {
 	{ "NUMA", numa_check },
 	{ "Python", python_check },
 	{ "Java", java_check },
+	{ "waits", waits_check },
+	{ "tracepoints", tracepoints_check },
+	{ "uprobes", uprobes_check },
 	{ "PMU", pmu_check },
 	{ "AVX-512", avx512_check },
 	{ "SVE", sve_check },
