@@ -16,6 +16,9 @@ TIERS = ["quick", "host", "guests", "kernels", "runtimes"]
 # which groups of packages.txt each tier installs.
 RULES = [
     ("*/test_python*.py", "*conda-*", "runtimes"),
+    ("live/test_waits.py", "*conda-*", "runtimes"),
+    ("live/test_stacks.py", "*conda-*", "runtimes"),
+    ("live/test_postgres.py", "*", "runtimes"),
     ("live/test_java.py", "*conda-*", "runtimes"),
     ("live/test_language_programs.py", "*", "runtimes"),
     ("vm/test_java_guests.py", "*", "runtimes"),
@@ -50,6 +53,8 @@ RULES = [
     ("live/test_doctor.py", "*", "quick"),
     ("live/test_names.py", "*", "quick"),
     ("live/test_pprof.py", "*", "quick"),
+    ("live/test_stacks.py", "test_a_deadlock_is_shown_*", "quick"),
+    ("live/test_waits.py", "test_a_stall_on_a_lock_*", "quick"),
 
     ("*", "*", "host"),
 ]

@@ -9,7 +9,8 @@ from harness.paths import UNSPOOL
 from harness.recording import in_private_mounts
 
 CHECKS = ["privileges", "kernel", "BTF", "lockdown", "sysctls", "namespace", "cgroups", "NUMA",
-          "Python", "Java", "PMU", "AVX-512", "SVE", "SPE", "patches", "sample"]
+          "Python", "Java", "waits", "tracepoints", "uprobes", "PMU",
+          "AVX-512", "SVE", "SPE", "patches", "sample"]
 
 
 def run_doctor(lab, under=()):

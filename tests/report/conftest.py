@@ -9,6 +9,7 @@ from harness.profile import KERNEL
 from harness.programs import PROGRAMS
 from harness.recording import Lab
 from harness.reporting import Builder, ScriptBuilder
+from harness.waits import TYPES as WALL_TYPES
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +49,23 @@ def shop(tmp_path):
             .add(["main@main.c:8", "query@db.c:12", "parse@parse.c:9"], 20, **db)
             .add(["[truncated: no-rule]", "query@db.c:14"], 5, **db)
             .save(tmp_path / "shop.pb.gz"))
+
+
+@pytest.fixture
+def waiting(tmp_path):
+    """Ten seconds of a server's wall time, beside ninety of an idle pool."""
+    def add(stack, state, seconds, **labels):
+        cpu, wall = seconds * 10**9 * (state == "running"), seconds * 10**9
+        profile.add(stack, [1, cpu, wall - cpu, wall], state=state, **{"thread": "web", **labels})
+
+    profile = Builder(types=WALL_TYPES)
+    add(["main", "serve", "render"], "running", 2)
+    add(["main", "serve", "render"], "runnable", 1)
+    add(["main", "serve", "lock", "sys_futex"], "sleeping", 4, waker_thread="<b>log",
+        waker="start;flush;unlock;try_to_wake_up_[k]")
+    add(["main", "serve", "save", "sys_fsync"], "io", 3)
+    add(["start", "take_job", "sys_futex"], "sleeping", 90, thread="pool", idle="yes")
+    return profile.save(tmp_path / "waiting.pb.gz")
 
 
 @pytest.fixture

@@ -97,6 +97,25 @@ def test_a_language_has_its_colour(browser, show, script, scheme):
                                   "Source": "/app/store.py:31", "Module": "[python]"}
 
 
+def test_states_and_idle_threads(show, waiting):
+    page = show(waiting)
+    assert page.text("#summary").startswith("wall: 10.0 s")
+    assert page.text("#idle") == "Idle threads · 1.50 min"
+    assert len({tuple(page.colour(state)) for state in ("[sleeping]", "[io]", "[runnable]")}) == 3
+    assert page.hover("[io]")["Total"] == "3.00 s (30.00%)"
+    page.choose("#state", "state:io")
+    assert page.rows()[3:] == [["save"], ["sys_fsync"], ["[io]"]]
+    page.choose("#state", "")
+    page.find("#idle").click()
+    page = page.open(page.driver.current_url)
+    assert page.hover("take_job")["Total"] == "1.50 min (90.00%)"
+    page.choose("#type", "cpu")
+    assert page.rows() == [["all"], ["main"], ["serve"], ["render"]]
+    page = show("--thread=pool", waiting)
+    assert page.rows()[2] == ["take_job"] and not page.find("#idle").is_displayed()
+    assert ["waker: unlock"] in show("--wakers", "--state=sleeping", waiting).rows()
+
+
 def test_a_native_profile_has_nothing_to_unfold(show, shop):
     page = show(shop)
     page.press("n")

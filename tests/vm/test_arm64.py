@@ -5,6 +5,7 @@ import re
 import pytest
 
 import hidden_pages
+import hooks
 import portable
 import system
 from harness.cases import assert_truncated
@@ -74,6 +75,7 @@ def cases():
                                  rate=9973),
         **system.cases("arm64"),
         **hidden_pages.cases("arm64"),
+        **hooks.cases("arm64"),
     }
 
 
@@ -105,6 +107,10 @@ class TestPortable(portable.Checks):
 
 class TestHiddenPages(hidden_pages.Checks):
     target = "arm64"
+
+
+class TestHooks(hooks.Checks):
+    pass
 
 
 class TestSystem(system.Checks):

@@ -3,6 +3,7 @@
 import pytest
 
 import hidden_pages
+import hooks
 import portable
 import system
 from harness.checks import MAIN, assert_chain, assert_share, has_chain
@@ -20,6 +21,7 @@ def cases():
         "page-size": shell("grep -m 1 KernelPageSize /proc/self/smaps"),
         **system.cases("ppc64le"),
         **hidden_pages.cases("ppc64le"),
+        **hooks.cases("ppc64le"),
     }
 
 
@@ -39,6 +41,10 @@ class TestPortable(portable.Checks):
 
 class TestHiddenPages(hidden_pages.Checks):
     target = "ppc64le"
+
+
+class TestHooks(hooks.Checks):
+    pass
 
 
 class TestSystem(system.Checks):

@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from harness.build import cached, output_of
-from harness.guest import guest_fixture, shell
+from harness.guest import guest_fixture, record, shell
 from harness.python_stacks import SCRIPTS, assert_legal, assert_points, is_whole
 from harness.pythons import FOR_ARM64, RELEASES, abi_name, for_releases, interpreter, prefix_of
+from harness.waits import seconds
 
 POINTS = ["function", "generator", "sort_key", "fork", "threads"]
 RATE = 4999
@@ -15,6 +16,7 @@ OPTIONS = ["--icount", "0"]
 WORK = f"""
     "$1" "$2/points.py" {' '.join(POINTS)}
     "$1" "$2/legal_calls.py" churn 0.1"""
+NAP = "import time\ndef nap(): time.sleep(0.2)\nnap()"
 # The workloads import these packages, and modules from the top of the library.
 PACKAGES = ["collections", "encodings", "importlib", "json", "re", "lib-dynload"]
 
@@ -43,7 +45,8 @@ def small_installation(release):
 
 
 def debian_cases():
-    return {"debian": case("python3")}
+    return {"debian": case("python3"),
+            "wall": record("--wall", "--", "python3", "-S", "-c", NAP)}
 
 
 def conda_cases():
@@ -66,6 +69,12 @@ def assert_python_frames(recording):
 @pytest.mark.parametrize("guest", ["arm64", "older_kernel"])
 def test_debians_python(request, guest):
     assert_python_frames(request.getfixturevalue(guest)["debian"])
+
+
+@pytest.mark.parametrize("guest", ["arm64", "older_kernel"])
+def test_a_wait_has_its_python_frames(request, guest):
+    stacks = request.getfixturevalue(guest)["wall"].profile.stacks
+    assert seconds(stacks.through("nap").where(is_whole)) >= 0.2
 
 
 @for_releases(*RELEASES)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import hidden_pages
+import hooks
 import portable
 import system
 from harness.build import go_program, workload
@@ -72,6 +73,7 @@ def guest(request, tmp_path_factory):
         "holes": record("--", workload("shapes"), 0.08, "untouched_frame"),
         **system.cases("x86_64"),
         **hidden_pages.cases("x86_64"),
+        **hooks.cases("x86_64"),
         "in-kernel": hidden_pages.case("x86_64", "in_kernel"),
         "balanced-go": hidden_pages.within(hidden_pages.BALANCING, record("--", cgo, 0.2, "cgo")),
     }
@@ -81,6 +83,10 @@ def guest(request, tmp_path_factory):
 
 class TestHiddenPages(hidden_pages.Checks):
     target = "x86_64"
+
+
+class TestHooks(hooks.Checks):
+    pass
 
 
 class TestSystem(system.Checks):
