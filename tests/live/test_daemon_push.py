@@ -16,6 +16,7 @@ from harness.profile import Profile
 from harness.pyroscope import FAILED, INVALID, STORAGE_DOWN, Blameless, Pyroscope
 from harness.recording import wait_until
 from harness.stores import plant
+from harness.waits import deadlocked, seconds
 
 DEFERRED, REFUSED = (f'push_requests_total{{outcome="{word}"}}' for word in ("deferred", "refused"))
 
@@ -53,6 +54,15 @@ def test_every_stored_sample_arrives_once_with_its_labels(lab, server):
         assert push.labels == {"hostname": socket.gethostname(), "env": "prod & test", "zone": "é"}
     assert {key for stack in server.stacks for key in stack.labels} <= {"comm", "unit",
                                                                         "container_id"}
+
+
+def test_waiting_time_arrives_too(lab, server):
+    daemon = Daemon(lab, deadlocked(lab), "--push", server.url, wall="yes", interval=0.2)
+    daemon.wait_for_more("push_samples_total", 1)
+    daemon.stop()
+    waited = pytest.approx(seconds(daemon.stored()), rel=1e-9)
+    wait_until(lambda: seconds(server.stacks) == waited, "the last interval")
+    assert all("lock_both" in stack.user_names for stack in server.stacks)
 
 
 def test_a_profile_beyond_every_limit_is_made_to_fit(lab, server, idle):

@@ -25,11 +25,12 @@
 size_t push_size_bound(const struct profile *profile)
 {
 	size_t id_size = intern_count(&profile->locations) < 1 << 14 ? 2 : 3;
+	size_t sample_size = 36 + 8 * profile->sample_types.count;
 
 	return intern_bytes(&profile->samples, 0) / sizeof(uint32_t) * id_size +
-	       intern_count(&profile->samples) * 52 + intern_bytes(&profile->locations, 12) +
-	       intern_bytes(&profile->functions, 12) + intern_bytes(&profile->mappings, 32) +
-	       intern_bytes(&profile->strings, 4) + 4096;
+	       intern_count(&profile->samples) * sample_size +
+	       intern_bytes(&profile->locations, 12) + intern_bytes(&profile->functions, 12) +
+	       intern_bytes(&profile->mappings, 32) + intern_bytes(&profile->strings, 4) + 4096;
 }
 
 /*
