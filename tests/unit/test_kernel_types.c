@@ -16,14 +16,17 @@ static struct sampler_bpf *sampler_load(bool uses_subset)
 	assert_int_equal(kernel_types_init(&types), 0);
 
 	struct sampler_bpf *bpf = sampler_bpf__open_opts(uses_subset ? &types.open_options : NULL);
+	struct bpf_map *map;
 
 	assert_non_null(bpf);
 	bpf->rodata->bpf_config.max_stack = MAX_STACK;
 	bpf->rodata->bpf_config.page_shift = __builtin_ctz(getpagesize());
 	bpf_map__set_max_entries(bpf->maps.samples, getpagesize());
-	bpf_map__set_max_entries(bpf->maps.slots, 1);
 	bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(MAX_STACK));
-	bpf_map__set_max_entries(bpf->maps.targets, 1);
+	bpf_object__for_each_map(map, bpf->obj) {
+		if (bpf_map__type(map) != BPF_MAP_TYPE_TASK_STORAGE && !bpf_map__max_entries(map))
+			bpf_map__set_max_entries(map, 1);
+	}
 	assert_int_equal(kernel_types_load(&types, bpf->skeleton), 0);
 	return bpf;
 }
