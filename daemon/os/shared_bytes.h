@@ -1,6 +1,6 @@
 /*
- * Passes bytes between two of unspool's own processes in shared memory. Stacks and registers go this
- * way, so that no system call ever carries them.
+ * Passes bytes between two of unspool's own processes in shared memory. Stacks and registers go
+ * this way, so that no system call ever carries them.
  */
 #pragma once
 

@@ -61,8 +61,8 @@ static void waker_label_add(struct profile *profile, struct label_list *list,
 	if (!stacks->waker_texts[id] && stacks->waker_bytes < MAX_WAKER_TEXT_BYTES) {
 		stack_locate(stacks, id);
 
-		scoped_free char *text = waker_describe(profile, stacks->stack.items,
-							stacks->stack.count, stacks->is_interpreter);
+		scoped_free char *text = waker_describe(
+			profile, stacks->stack.items, stacks->stack.count, stacks->is_interpreter);
 
 		stacks->waker_texts[id] = profile_add_string(profile, text);
 		stacks->waker_bytes += strlen(text ?: "");

@@ -103,12 +103,15 @@ static void frame_write(const struct named_stacks *stacks, const struct named_fr
 	const char *module = basename(profile_string(stacks->profile, frame->module));
 	scoped_free char *line = string_format("%s", named_stacks_name(stacks, frame->name));
 
-	if (frame->flags & FRAME_KERNEL)
-		text_append(&line, "  ", "[kernel]");
-	else if (*source && frame->line)
+	if (frame->flags & FRAME_KERNEL) {
+		/* A name that is also in the C library has this qualifier already. */
+		if (!text_ends_with(line, " [kernel]"))
+			text_append(&line, "  ", "[kernel]");
+	} else if (*source && frame->line) {
 		text_append(&line, "  ", "%s:%" PRIu32, source, frame->line);
-	else if (*source || *module)
+	} else if (*source || *module) {
 		text_append(&line, "  ", "%s", *source ? source : module);
+	}
 	if (repeats > 1)
 		text_append(&line, "  ", "(%zu times)", repeats);
 

@@ -35,16 +35,26 @@ static void each_form_of_operand_is_found(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_true(marker_argument(cases[i].machine, cases[i].arguments, cases[i].index, &site));
+		assert_true(marker_argument(cases[i].machine, cases[i].arguments, cases[i].index,
+					    &site));
 		assert_int_equal(site.cookie, cases[i].site.cookie);
 	}
 }
 
 static void other_operands_are_refused(void **state)
 {
-	static const char *const texts[] = { "",       "8@",	     "8f@%xmm0",       "8@total(%rip)",
-					     "1@%ah",  "3@%rax",     "8@(%rax,%rbx,8)", "8@$5000000000",
-					     "8@(",    "@%rax",	     "8@%",	       "16@%rax" };
+	static const char *const texts[] = { "",
+					     "8@",
+					     "8f@%xmm0",
+					     "8@total(%rip)",
+					     "1@%ah",
+					     "3@%rax",
+					     "8@(%rax,%rbx,8)",
+					     "8@$5000000000",
+					     "8@(",
+					     "@%rax",
+					     "8@%",
+					     "16@%rax" };
 	union probe_site site;
 
 	(void)state;

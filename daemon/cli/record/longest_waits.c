@@ -36,7 +36,6 @@ static void waker_print(const struct profile *profile, uint32_t id)
 	for (size_t count = 0; *names && count < WAKER_NAME_COUNT;) {
 		char *last = strrchr(names, ';') ?: names, *name = last + (*last == ';');
 
-
 		if (!text_ends_with(name, KERNEL_NAME_SUFFIX) && *name != '[' &&
 		    (place || !is_internal(name))) {
 			text_append(&place, " <- ", "%s", name);

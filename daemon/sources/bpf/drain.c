@@ -24,8 +24,9 @@ static void lag_check(struct bpf_source *bpf)
 {
 	uint64_t now = clock_now(CLOCK_MONOTONIC_COARSE);
 	bool limits_lag = bpf->options.limits_lag;
-	bool is_behind = bpf->ring_was_half_full ||
-			 now - (bpf->sweep_start ?: bpf->drain_start) > (limits_lag ? MAX_LIMITED_LAG : MAX_LAG);
+	bool is_behind =
+		bpf->ring_was_half_full || now - (bpf->sweep_start ?: bpf->drain_start) >
+						   (limits_lag ? MAX_LIMITED_LAG : MAX_LAG);
 
 	if (is_behind && limits_lag)
 		bpf->budgets_until = now + BUDGET_HOLD_TIME;

@@ -55,8 +55,7 @@ int bpf_group_load(struct bpf_group *group, const struct kernel_types *types,
 {
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, *skeleton->obj)
-	{
+	bpf_object__for_each_map(map, *skeleton->obj) {
 		int r = map_prepare(group, map);
 
 		if (r < 0)

@@ -128,8 +128,8 @@ static void record_complete(const struct remote_process *process, const uint8_t 
 }
 
 /*
- * The records are in the memory @shared, each after its size. Their threads do not run meanwhile, so
- * one cache of the process's memory serves them all.
+ * The records are in the memory @shared, each after its size. Their threads do not run meanwhile,
+ * so one cache of the process's memory serves them all.
  */
 static void records_complete(const void *argument, int shared, struct io_answer *answer)
 {
@@ -141,7 +141,8 @@ static void records_complete(const void *argument, int shared, struct io_answer 
 	if (!shared_bytes_append(shared, &records))
 		return;
 
-	const uint64_t *next = (const void *)records.items, *end = next + records.count / sizeof(*next);
+	const uint64_t *next = (const void *)records.items,
+		       *end = next + records.count / sizeof(*next);
 
 	bpf_config = (struct bpf_config){ .max_stack = process->max_stack,
 					  .page_shift = __builtin_ctz(getpagesize()) };

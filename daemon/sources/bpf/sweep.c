@@ -90,8 +90,9 @@ static void copies_assign(struct bpf_source *bpf, struct batch *batch, size_t at
 			drain_code(bpf, &(struct span){ batch->copies.items + at,
 							.size = header->size });
 		else
-			array_append(&batch->threads,
-				     (struct copied_thread){ *threads++, at, .size = header->size });
+			array_append(
+				&batch->threads,
+				(struct copied_thread){ *threads++, at, .size = header->size });
 		at += roundup(header->size, sizeof(uint64_t));
 	}
 }
@@ -113,7 +114,8 @@ static size_t batch_add(struct bpf_source *bpf, struct batch *batch, struct swep
 		records[wanted] = (struct span){ (const uint8_t *)record_of(threads[wanted]),
 						 .size = threads[wanted]->record_size };
 
-	struct process *known = wanted ? process_table_get(&bpf->processes.table, process.pid) : NULL;
+	struct process *known =
+		wanted ? process_table_get(&bpf->processes.table, process.pid) : NULL;
 	uint64_t began = monotonic_now();
 	bool is_read = known && !live_process_is_over_budget(&bpf->processes, known, began);
 
@@ -160,9 +162,9 @@ static bool batch_yield(struct bpf_source *bpf, struct batch *batch, bool is_tri
 		drain_sample(bpf,
 			     &(struct span){ (const uint8_t *)record,
 					     .size = copied->size ?: copied->thread->record_size },
-			     is_trial	 ? ORIGIN_TRIAL
+			     is_trial		 ? ORIGIN_TRIAL
 			     : copied->is_locked ? ORIGIN_LOCKED
-					 : ORIGIN_SWEEP);
+						 : ORIGIN_SWEEP);
 	}
 	drain_flush(bpf);
 	batch->copies.count = batch->threads.count = 0;
