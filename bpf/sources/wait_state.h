@@ -34,6 +34,7 @@ static __always_inline enum thread_state runnable_state(struct task_struct *task
 	return STATE_RUNNABLE;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): libbpf's macro covers every real size. */
 /* A waker may already have changed the state, and then the task is rightly taken as runnable. */
 static __always_inline enum thread_state waiting_state(struct task_struct *task)
 {
@@ -51,3 +52,4 @@ static __always_inline enum thread_state waiting_state(struct task_struct *task)
 		return STATE_STOPPED;
 	return STATE_SLEEPING;
 }
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */

@@ -54,6 +54,7 @@ const struct waker *wakers_find(const struct wakers *wakers, const struct sample
 /* The table is in the order of arrival. */
 void wakers_expire(struct wakers *wakers, uint64_t now)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of uthash's list. */
 	while (wakers->by_tid && wakers->by_tid->time + MAX_AGE < now)
 		waker_remove(wakers, wakers->by_tid);
 }

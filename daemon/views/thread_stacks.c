@@ -55,7 +55,7 @@ static struct threads threads_find(struct named_stacks *stacks, int64_t pid)
 		array_append(&stacks->stack, label_of(profile, id, STATE_LABEL).text);
 		thread.group = intern_add(&keys, stacks->stack.items,
 					  stacks->stack.count * sizeof(uint32_t));
-		if (thread.group == groups.count)
+		if (thread.group >= groups.count)
 			array_append(&groups, (struct thread){ .first_tid = thread.tid });
 
 		struct thread *group = &groups.items[thread.group];

@@ -57,7 +57,7 @@ struct wait_rows wait_rows_make(const struct profile *profile, size_t type, bool
 		scoped_free char *key = string_format("%zu %s", state, place);
 		uint32_t index = intern_add_string(&keys, key);
 
-		if (index == rows.count)
+		if (index >= rows.count)
 			array_append(&rows,
 				     (struct wait_row){ take(place), state, .heaviest = id });
 

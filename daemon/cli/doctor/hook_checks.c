@@ -2,6 +2,7 @@
 
 #include "daemon/sources/bpf/probes.h"
 #include "daemon/sources/bpf/waits.h"
+#include "daemon/sources/probes/find.h"
 
 static void sampler_drop(struct sampler **sampler)
 {

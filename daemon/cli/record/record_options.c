@@ -5,7 +5,7 @@
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
 #include "daemon/cli/record/register_help.h"
-#include "daemon/sources/probes/probe.h"
+#include "daemon/sources/probes/find.h"
 #include "daemon/sources/registers/snapshot.h"
 
 #define OPTIONS_TYPE struct record_options

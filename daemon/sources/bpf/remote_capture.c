@@ -55,7 +55,7 @@ static void answer_append(const void *record, uint32_t size, bool is_code)
 /* A read from user space can take a fault, so no page is hidden from it. */
 #define hidden_page_read(offset, size, address) false
 #define hidden_read(to, size, address) false
-#define hidden_stage(slot, size, address) NOT_STAGED
+#define hidden_stage(slot, size, address) ((void)(slot), NOT_STAGED)
 
 static struct bpf_config bpf_config;
 
