@@ -33,7 +33,7 @@ def test_a_file_reads_the_same_however_it_was_saved(lab, text):
 
 
 @pytest.mark.parametrize("text, words", [
-    ("\n# x\nfrequncy = 19", ["u.conf:3:", "frequncy", "frequency, kernel"]),
+    ("\n# x\nfrequncy = 19", ["u.conf:3:", "frequncy", "frequency, wall, kernel"]),
     ("frequency = fast", ["u.conf:1:", '"fast"', "from 1 to"]),
     ("frequency =", ["u.conf:1:", "from 1 to"]),
     ("\r\ninterval = 0\r\n", ["u.conf:2:", "100ms"]),

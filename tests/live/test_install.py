@@ -12,7 +12,8 @@ from harness.checks import CHAIN, assert_chain
 from harness.package import make
 from harness.paths import ROOT, UNSPOOL
 
-COMMANDS = ["record", "report", "daemon", "doctor", "spe", "spe dump", "spe convert", "spe record"]
+COMMANDS = ["record", "report", "stacks", "daemon", "doctor", "spe", "spe dump", "spe convert",
+            "spe record"]
 
 
 @pytest.fixture(scope="module")

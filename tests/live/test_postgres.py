@@ -31,7 +31,8 @@ select event from seen"""
 KINDS = {
     "client": (["Client:ClientRead"], [("secure_read", "WaitEventSetWait")]),
     "log": (["IO:WALSync", "IO:WALWrite", "LWLock:WALWrite"],
-            [("XLogFlush", "fdatasync"), ("XLogFlush", "pwrite"), ("XLogFlush", "PGSemaphoreLock")]),
+            [("XLogFlush", "fdatasync"), ("XLogFlush", "pwrite"),
+             ("XLogFlush", "PGSemaphoreLock")]),
     "row locks": (["Lock:transactionid", "Lock:tuple"], [("ProcSleep", "WaitLatch")]),
 }
 
@@ -46,7 +47,8 @@ class Server:
         architecture = output_of("dpkg", "--print-architecture").strip()
         unpacked = output_of(ROOT / "scripts/foreign-packages", architecture, "postgresql-15")
         for part in "lib", "share":
-            shutil.copytree(f"{unpacked.strip()}/usr/{part}/postgresql", folder / part / "postgresql")
+            shutil.copytree(f"{unpacked.strip()}/usr/{part}/postgresql",
+                            folder / part / "postgresql")
         self.folder, self.client = folder, ["-h", folder, "-U", "tester", "postgres"]
         os.chown(folder, 65534, 65534)
         output_of(*AS_NOBODY, self.program("initdb"), "--no-sync", "-A", "trust", "-U", "tester",
@@ -75,7 +77,8 @@ def test_waits_agree_with_the_servers_own(lab, server, figure):
 
     output_of(server.program("pgbench"), "-i", "-s", 2, *server.client)
     lab.spawn(server.program("pgbench"), "-c", CLIENTS, "-T", 600, *server.client)
-    backends = "select pid from pg_stat_activity where application_name = 'pgbench' and query ~ '^[A-Z]+ '"
+    backends = ("select pid from pg_stat_activity"
+                " where application_name = 'pgbench' and query ~ '^[A-Z]+ '")
     wait_until(lambda: len(query(backends)) == CLIENTS, "the clients")
     session = lab.start("--wall", "-p", ",".join(query(backends)), rate=None)
     session.wait_until_sampling()

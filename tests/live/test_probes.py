@@ -127,7 +127,8 @@ def test_a_uprobe_follows_the_children_of_a_running_process(lab, hits):
 
 
 def test_a_probe_that_cripples_its_target_is_detached(lab, hits):
-    process = lab.spawn("nice", "-n", -9, "taskset", 1, hits, "tight", 600, stdout=subprocess.DEVNULL)
+    process = lab.spawn("nice", "-n", -9, "taskset", 1, hits, "tight", 600,
+                        stdout=subprocess.DEVNULL)
     wait_until(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "working\n", "the work")
     session = lab.start("-e", "uprobe:hits:probed", "-p", process.pid, rate=None)
     assert "so it is detached" in first_warning(session)

@@ -44,7 +44,8 @@ def test_the_frames_are_those_of_eu_stack(lab):
     [(_, _, ours)] = printed_groups(stacks(lab, process.pid, "--no-kernel", "--no-lines"))
     theirs = re.findall(r"^#\d+ +0x\w+ ?([^@\n]*)", output_of("eu-stack", "-p", process.pid), re.M)
     assert len(ours) == len(theirs) > 8
-    assert [name for name in ours if "Perl" in name] == [name for name in theirs[::-1] if "Perl" in name]
+    assert [name for name in ours if "Perl" in name] == [
+        name for name in theirs[::-1] if "Perl" in name]
 
 
 def test_threads_that_run_or_hardly_sleep_are_there_too(lab):
@@ -66,7 +67,8 @@ def test_python_threads(lab, release):
         line = lines.index(f"def {function}(lock):") + 2
         assert re.search(rf"^    {function}  \S+/locks.py:{line}\n    (Thread.)?run  ", text, re.M)
     assert "_PyEval_EvalFrameDefault" not in text
-    assert "_PyEval_EvalFrameDefault" in stacks(lab, process.pid, "--no-lines", "--interpreter-frames")
+    assert "_PyEval_EvalFrameDefault" in stacks(lab, process.pid, "--no-lines",
+                                                "--interpreter-frames")
 
 
 def test_an_interpreter_of_another_name_is_noticed(lab):
@@ -81,7 +83,8 @@ def test_a_goroutine_in_a_system_call(lab):
     process = lab.spawn(go_program("reading", ["waits/reading.go"]))
     process.read_line()
     wait_until(lambda: any(calls(names, "runtime.main", "main.main", "main.ask")
-                           for _, _, names in printed_groups(stacks(lab, process.pid, "--no-lines"))),
+                           for _, _, names in printed_groups(
+                               stacks(lab, process.pid, "--no-lines"))),
                "the goroutine's stack")
 
 

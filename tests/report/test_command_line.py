@@ -9,7 +9,8 @@ import pytest
 from harness.build import output_of
 from harness.paths import ROOT, UNSPOOL
 
-COMMANDS = ["record", "report", "stacks", "daemon", "doctor", "spe dump", "spe convert", "spe record"]
+COMMANDS = ["record", "report", "stacks", "daemon", "doctor", "spe dump", "spe convert",
+            "spe record"]
 LONG_OPTION = r"(?<![\w-])--([a-z][a-z-]*)"
 
 
@@ -79,7 +80,8 @@ def test_an_option_may_be_abbreviated(shop):
 
 @pytest.mark.parametrize("arguments, message", [
     ("report --fo=x", "--fo=x is ambiguous; give --focus or --format"),
-    ("daemon --no-", "give --no-wall, --no-kernel, --no-runtimes, --no-lines or --no-allow-anonymous"),
+    ("daemon --no-",
+     "give --no-wall, --no-kernel, --no-runtimes, --no-lines or --no-allow-anonymous"),
     ("record --unwind lbr", '--unwind cannot be "lbr"; give auto, dwarf or fp'),
     ("record --freq 0", '--frequency cannot be "0"'), ("record -aF0", '-F cannot be "0"'),
     ("daemon --no-lines sleep", "the daemon runs no command"),

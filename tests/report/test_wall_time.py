@@ -44,7 +44,8 @@ def test_switching_between_kinds_of_time(waiting, option, expected):
 
 def test_folded_text_has_all_wall_time_even_if_the_weights_are_equal(waiting):
     assert folded(waiting)["start;take_job;sys_futex"] == 90 * SECOND
-    equal = Builder(types=TYPES).add(["a"], [1, 0, SECOND, SECOND]).add(["b"], [1, 0, SECOND, SECOND])
+    equal = Builder(types=TYPES).add(["a"], [1, 0, SECOND, SECOND])
+    equal.add(["b"], [1, 0, SECOND, SECOND])
     assert folded("-", stdin=equal.bytes()) == {"a": SECOND, "b": SECOND}
 
 

@@ -8,6 +8,7 @@
 /* The operands are spelt as gcc's assembly has them. The words are those of each pt_regs. */
 static void each_form_of_operand_is_found(void **state)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 	static const struct {
 		uint16_t machine;
 		const char *arguments;
