@@ -149,7 +149,9 @@ def test_a_constant_vg_fails_the_check_of_lengths(guest):
     recording = guest["fixed-vg"]
     with pytest.raises(AssertionError, match="not as expected"):
         assert_lengths(recording, [*MAIN, "switching"], LENGTHS)
-    whole = recording.working.where(lambda stack: is_vector_chain(stack, [*MAIN, "switching"]))
+    # In the first instructions of vector_outer, no frame depends on the length yet.
+    whole = recording.working.through("vector_argument").where(
+        lambda stack: is_vector_chain(stack, [*MAIN, "switching"]))
     assert whole.samples == whole.through("at_32").samples
     assert 0.15 < whole.samples / recording.working.samples < 0.35
 
