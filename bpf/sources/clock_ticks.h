@@ -83,10 +83,12 @@ static inline bool clock_tick_begin(void *context, uint64_t period, struct task_
 		return is_selected;
 	if (is_selected && bpf_config.sees_every_tick)
 		skipped_ticks_count(timer, task, expiry, period);
+
+	uint64_t unseen = expiry > timer->left_at ? (expiry - timer->left_at) / period : 0;
+	bool was_stolen =
+		tick_was_stolen(&timer->steal, steal_time(task), unseen, lateness, period);
+
 	timer->left_at = now + LATE_NANOSECONDS;
-
-	bool was_stolen = tick_was_stolen(&timer->steal, steal_time(task), lateness, period);
-
 	if (bpf_config.follows_waits)
 		timer->missed = is_selected ? lateness / period + was_stolen : 0;
 	return !was_stolen && is_selected;

@@ -6,7 +6,7 @@ import pytest
 
 from harness.account import recording_account
 from harness.build import workload
-from harness.checks import assert_samples_are_due
+from harness.checks import assert_samples_are_due, assert_work_sampled
 
 
 def weight(stacks):
@@ -39,6 +39,13 @@ def test_a_burst_of_page_faults_at_the_default_rate(lab):
     assert weight(stacks.through("first")) == pytest.approx(1000, rel=0.1)
     assert weight(stacks.through("second")) == pytest.approx(40000, rel=0.1)
     assert stacks.samples < 2000
+
+
+def test_short_work_on_a_cpu_that_was_idle(lab):
+    """An idle CPU has no scheduler ticks, so the kernel would throttle a timer that ran on."""
+    recording = lab.record("--", workload("rhythms"), "naps", 10, rate=19999)
+    assert recording_account(recording).throttles == 0
+    assert_work_sampled(recording)
 
 
 @pytest.mark.parametrize("rate, seconds", [(999, 1.5), (9999, 0.5)])

@@ -12,6 +12,7 @@ struct host {
 	uint64_t run, pause;
 	bool pauses_are_steal; /* or else the task runs with interrupts off */
 	uint64_t period;
+	uint64_t idle, wake_up; /* after each pause; the second is steal time of the idle CPU */
 };
 
 static uint64_t random_time(unsigned short seed[3], uint64_t mean)
@@ -28,13 +29,15 @@ static void host_simulate(const struct host *host, double *kept, double *arrived
 	unsigned short seed[3] = { 1, 2, 3 };
 	struct steal_state state = { 0 };
 	uint64_t now = 0, expiry = host->period, stolen = 0, reported = 0, next_report = 0;
+	uint64_t unseen = 0, slept = 0;
 
 	*kept = *arrived = 0;
 	while (expiry < 20000 * host->period) {
 		for (uint64_t end = now + random_time(seed, host->run); now < end;) {
 			if (expiry <= now) {
 				*arrived += 1;
-				*kept += !tick_was_stolen(&state, reported, now - expiry,
+				*kept += !tick_was_stolen(&state, reported,
+							  take_replacing(unseen, 0), now - expiry,
 							  host->period);
 				expiry += ((now - expiry) / host->period + 1) * host->period;
 			}
@@ -50,9 +53,20 @@ static void host_simulate(const struct host *host, double *kept, double *arrived
 
 		now += pause;
 		stolen += host->pauses_are_steal ? pause : 0;
+		if (!host->idle || expiry <= now || erand48(seed) < 0.5)
+			continue;
+
+		uint64_t idle = random_time(seed, host->idle);
+		uint64_t wake_up = random_time(seed, host->wake_up);
+
+		now += idle + wake_up;
+		slept += idle;
+		reported = stolen += wake_up;
+		for (; expiry <= now; expiry += host->period)
+			unseen++;
 	}
 
-	double due = (double)(now - stolen) / (double)host->period;
+	double due = (double)(now - stolen - slept) / (double)host->period;
 
 	*kept /= due;
 	*arrived /= due;
@@ -61,10 +75,12 @@ static void host_simulate(const struct host *host, double *kept, double *arrived
 static void steal_time_gives_no_samples(UNUSED_STATE)
 {
 	const struct host hosts[] = {
-		{ 2 * MILLISECOND, MILLISECOND, true, 20 * MILLISECOND },
-		{ 2 * MILLISECOND, MILLISECOND, true, 2 * MILLISECOND },
-		{ 10 * MILLISECOND, 5 * MILLISECOND, true, 20 * MILLISECOND },
-		{ MILLISECOND, 400 * MICROSECOND, true, 400 * MICROSECOND },
+		{ 2 * MILLISECOND, MILLISECOND, true, .period = 20 * MILLISECOND },
+		{ 2 * MILLISECOND, MILLISECOND, true, .period = 2 * MILLISECOND },
+		{ 10 * MILLISECOND, 5 * MILLISECOND, true, .period = 20 * MILLISECOND },
+		{ MILLISECOND, 400 * MICROSECOND, true, .period = 400 * MICROSECOND },
+		{ 2 * MILLISECOND, MILLISECOND, true, 2 * MILLISECOND, 5 * MILLISECOND,
+		  MILLISECOND },
 	};
 
 	for_each_case(host, hosts)
@@ -81,10 +97,21 @@ static void ticks_that_waited_for_interrupts_are_samples(UNUSED_STATE)
 {
 	double kept, arrived;
 
-	host_simulate(&(struct host){ MILLISECOND, 200 * MICROSECOND, false, 2 * MILLISECOND },
-		      &kept, &arrived);
+	host_simulate(
+		&(struct host){ MILLISECOND, 200 * MICROSECOND, false, .period = 2 * MILLISECOND },
+		&kept, &arrived);
 	assert_true(kept == arrived);
 	assert_float_equal(kept, 1, 0.01);
+}
+
+static void steal_time_of_an_idle_cpu_drops_few_ticks(UNUSED_STATE)
+{
+	double kept, arrived;
+
+	host_simulate(&(struct host){ MILLISECOND, 200 * MICROSECOND, false, 2 * MILLISECOND,
+				      20 * MILLISECOND, 500 * MICROSECOND },
+		      &kept, &arrived);
+	assert_float_equal(kept, arrived, 0.04);
 }
 
 static void steal_time_from_before_the_recording_drops_nothing(UNUSED_STATE)
@@ -92,7 +119,8 @@ static void steal_time_from_before_the_recording_drops_nothing(UNUSED_STATE)
 	struct steal_state steal = { 0 };
 
 	for (int tick = 0; tick < 10; tick++)
-		assert_false(tick_was_stolen(&steal, 60 * SECOND, MILLISECOND, 10 * MILLISECOND));
+		assert_false(
+			tick_was_stolen(&steal, 60 * SECOND, 0, MILLISECOND, 10 * MILLISECOND));
 }
 
 static void timers_give_the_rate_and_reach_every_part_of_a_loop(UNUSED_STATE)
@@ -141,6 +169,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(steal_time_gives_no_samples),
 		cmocka_unit_test(ticks_that_waited_for_interrupts_are_samples),
+		cmocka_unit_test(steal_time_of_an_idle_cpu_drops_few_ticks),
 		cmocka_unit_test(steal_time_from_before_the_recording_drops_nothing),
 		cmocka_unit_test(timers_give_the_rate_and_reach_every_part_of_a_loop),
 		cmocka_unit_test(a_counters_period_shares_no_factor_with_a_loop),

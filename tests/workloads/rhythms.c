@@ -3,6 +3,7 @@
  *
  * rhythms loop HZ SECONDS: spends the first quarter of each period of the wall clock in `first`.
  * rhythms faults TURNS: takes 25 page faults in `first` and 75 in `second`, in turn.
+ * rhythms naps COUNT: sleeps for 0.1 s, and then works for 2 ms.
  * rhythms burst: takes 1,000 page faults slowly in `first`, and then 40,000 at once in `second`.
  */
 #include <err.h>
@@ -65,6 +66,9 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "faults")) {
 		for (int turns = (int)argument(argv, 2); turns; turns--)
 			first(0, 25), second(0, 75);
+	} else if (!strcmp(argv[1], "naps")) {
+		for (int naps = (int)argument(argv, 2); naps; naps--)
+			usleep(100000), spin(0.002);
 	} else {
 		for (int i = 0; i < 100; i++)
 			first(0, 10), usleep(2000);

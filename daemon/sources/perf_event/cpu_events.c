@@ -154,6 +154,12 @@ int cpu_events_open(const struct capture_options *options, struct cpu_events **r
 	attribute->config = options->event.config;
 	attribute->exclude_user = options->event.exclude_user;
 	attribute->exclude_kernel = options->event.exclude_kernel;
+	/*
+	 * The kernel limits the interrupts between two of the scheduler's ticks, and an idle CPU
+	 * has no such ticks. It would throttle the timer there, and the next task would get no
+	 * samples.
+	 */
+	attribute->exclude_idle = events->trigger == TRIGGER_CLOCK;
 	attribute->freq = !capture_period(options) && events->trigger == TRIGGER_OVERFLOW;
 	attribute->sample_period = attribute->freq
 					   ? options->frequency
