@@ -6,7 +6,9 @@
 #include "daemon/sources/perf_event/probe_events.h"
 #include "daemon/sources/probes/probed_file.h"
 
+/* What BPF adds to a breakpoint, and all that a tracepoint costs: see docs/benchmarks.md. */
 #define PROGRAM_NANOSECONDS 200
+#define TRACEPOINT_NANOSECONDS 600
 #define ROUNDS 5
 #define HITS_PER_ROUND 20
 
@@ -72,6 +74,6 @@ static uint64_t breakpoint_cost(const char *instruction)
 uint64_t probe_hit_cost(const struct probe *probe)
 {
 	if (probe->kind != PROBE_UPROBE)
-		return PROGRAM_NANOSECONDS;
+		return TRACEPOINT_NANOSECONDS;
 	return PROGRAM_NANOSECONDS + breakpoint_cost(probe->is_stepped ? trial_plain : trial_nop);
 }
