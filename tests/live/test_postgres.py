@@ -16,7 +16,9 @@ from harness.waits import seconds
 
 CLIENTS, SECONDS = 6, 12
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-# It samples within the server, since a client of its own would run only when it is given a CPU.
+# The sampler runs within the server, and on another CPU than the load. If it had to displace a
+# backend, it would find too few of them running.
+LOAD_CPU, SAMPLER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 SAMPLER = f"""
 create temporary table seen (event text);
 do $$ declare finish timestamptz := clock_timestamp() + '{SECONDS} s'; begin
@@ -76,10 +78,13 @@ def test_waits_agree_with_the_servers_own(lab, server, figure):
         return output_of(server.program("psql"), "-qAt", "-c", text, *server.client).split()
 
     output_of(server.program("pgbench"), "-i", "-s", 2, *server.client)
-    lab.spawn(server.program("pgbench"), "-c", CLIENTS, "-T", 600, *server.client)
+    os.sched_setaffinity(server.process.pid, {LOAD_CPU})
+    lab.spawn("taskset", "-c", LOAD_CPU, server.program("pgbench"), "-c", CLIENTS, "-T", 600,
+              *server.client)
     backends = ("select pid from pg_stat_activity"
                 " where application_name = 'pgbench' and query ~ '^[A-Z]+ '")
     wait_until(lambda: len(query(backends)) == CLIENTS, "the clients")
+    os.sched_setaffinity(server.process.pid, {SAMPLER_CPU})
     session = lab.start("--wall", "-p", ",".join(query(backends)), rate=None)
     session.wait_until_sampling()
     events = collections.Counter(query(SAMPLER))
@@ -93,4 +98,4 @@ def test_waits_agree_with_the_servers_own(lab, server, figure):
             all(any(part in name for name in stack.user_names) for part in path)
             for path in paths))) / seconds(stacks)
         figure(f"postgres, waits for the {kind}: {ours:.1%}, and {theirs:.1%} in pg_stat_activity")
-        assert ours == pytest.approx(theirs, abs=0.05) and theirs > 0.02
+        assert ours == pytest.approx(theirs, abs=0.03) and theirs > 0.02
