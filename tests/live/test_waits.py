@@ -122,8 +122,9 @@ def test_waits_for_a_child_and_for_a_disk(lab):
 def test_a_crowd_raises_the_period_and_loses_nothing(lab):
     recording = lab.record("--wall", "--", *waits("crowd", 2000, 1.5), rate=None)
     assert "picked at random" in recording.stderr and "ring was full" not in recording.stderr
-    assert seconds(recording.profile.stacks.through("wake_often")) == pytest.approx(
-        own_seconds(recording, "wake_often"), rel=0.15)
+    timed = recording.profile.stacks.through("wake_often").where(
+        lambda stack: not re.search("barrier_wait|dprintf", " ".join(stack.names)))
+    assert seconds(timed) == pytest.approx(own_seconds(recording, "wake_often"), rel=0.15)
 
 
 def test_python_frames_of_waits_and_wakers(lab):
