@@ -102,13 +102,16 @@ int take_waker(uint64_t *arguments)
 	if (!slot)
 		return 0;
 	if (capture_at_hook(slot, arguments, HOOK_FRAMES_AFTER_OWN, task, 0)) {
+		struct task_state *own = bpf_task_storage_get(&tasks, task, NULL, 0);
+
 		wait_section_append(slot, &state->wait, WAIT_WAKER, task_tid(sleeper));
-		state = bpf_task_storage_get(&tasks, task, NULL, 0);
-		if (is_selected(task, state))
-			capture_finish(slot, task, state);
+		if (is_selected(task, own))
+			capture_finish(slot, task, own);
 		else
 			record_send(slot, false);
 	}
 	slot_release(slot);
+	/* The sleeper cannot run before this hook returns, so the capture is no runnable time. */
+	state->wait.woken = bpf_ktime_get_ns();
 	return 0;
 }

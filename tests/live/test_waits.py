@@ -52,6 +52,8 @@ def test_long_waits_are_exact_among_many_short_ones(lab):
         own_seconds(recording, "long_wait"), rel=0.01)
     assert seconds(stacks.through("short_waits")) == pytest.approx(
         own_seconds(recording, "short_waits"), rel=0.15)
+    # Copying the waker's stack takes a fifth of such a wait, and must not shorten the sleep.
+    assert seconds(stacks.through("short_waits").labelled(state="sleeping")) > 20000 * 40e-6
     assert stacks.samples < 2000
     assert_whole(stacks.through("mixture"))
 
