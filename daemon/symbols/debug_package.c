@@ -1,5 +1,6 @@
 #include "daemon/symbols/debug_package.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <glob.h>
 
@@ -65,8 +66,12 @@ static char *package_search(const char *path, const char *prefix, size_t length)
 /* Reading all lists takes tens of milliseconds, so the likely packages are tried first. */
 static char *package_find(const char *path)
 {
-	const char *name = basename(path);
-	/* This much of the name leads to python3.11-minimal and to libssl3, for example. */
+	scoped_free char *name = allocated(strdup(basename(path)));
+
+	for (char *at = name; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+
+	/* This much of the name leads to python3.11-minimal and to libllvm14, for example. */
 	size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789");
 	char *package = package_search(path, name, length);
 

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -121,9 +122,25 @@ static int tracepoint_type(const char *tracepoint)
 	return btf__find_by_name_kind(kernel_btf, name, BTF_KIND_TYPEDEF);
 }
 
+/* Since Linux 6.16 the file can be mapped, which saves one of two copies of several megabytes. */
+static struct btf *kernel_btf_read(void)
+{
+	scoped_fd file = open(KERNEL_BTF_PATH, O_RDONLY | O_CLOEXEC);
+	off_t size = lseek(file, 0, SEEK_END);
+	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+
+	if (bytes == MAP_FAILED)
+		return btf__parse_raw(KERNEL_BTF_PATH);
+
+	struct btf *btf = btf__new(bytes, size);
+
+	munmap(bytes, size);
+	return btf;
+}
+
 bool kernel_has_tracepoint(const char *name)
 {
-	kernel_btf = kernel_btf ?: btf__parse_raw(KERNEL_BTF_PATH);
+	kernel_btf = kernel_btf ?: kernel_btf_read();
 	return kernel_btf && tracepoint_type(name) >= 0;
 }
 
@@ -178,7 +195,7 @@ int kernel_types_load(const struct kernel_types *types, struct bpf_object_skelet
 {
 	struct bpf_program *program;
 
-	kernel_btf = kernel_btf ?: btf__parse_raw(KERNEL_BTF_PATH);
+	kernel_btf = kernel_btf ?: kernel_btf_read();
 	if (!kernel_btf)
 		return -errno;
 
