@@ -45,7 +45,7 @@ def assert_churn_is_legal(stacks):
 def assert_node_churn_is_legal(stacks):
     """Asserts that each function of churn.js has its only caller. Returns their stacks."""
     def own_name(name):
-        found = re.match(r"\w+:[~^+*]?(driver_\d|g\d+_\d) ", name)
+        found = re.match(r"\w+:[~^+*]?'?(driver_\d|g\d+_\d) ", name)
         return found and found[1]
 
     def may_be_any(frame):

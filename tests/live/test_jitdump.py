@@ -134,6 +134,12 @@ def test_node_under_churn(lab, release, flags):
                            lines=release != "system")
     checked = assert_node_churn_is_legal(recording.working)
     assert checked.samples > 100
+    if release == 18:
+        # This V8 writes no record of the stub through which it calls its runtime.
+        assert "start node with" not in recording.stderr
+        checked = checked.where(lambda stack: not any(
+            caller == UNNAMED and callee.startswith("v8::internal::Runtime_")
+            for caller, callee in zip(stack.names, stack.names[1:])))
     assert_share(checked, is_named, least=0.9)
     if release in (22, 24):
         assert checked.where(lambda stack: stack.frames[-1].line).samples > 100

@@ -12,6 +12,7 @@
 static const struct {
 	const char *file, *cure;
 } cures[] = {
+	{ "\\[jit]", "the runtime's jitdump has no record of that code" },
 	{ "node", "start node with `--perf-prof --interpreted-frames-native-stack`" },
 	{ "libnode.so*", "start node with `--perf-prof --interpreted-frames-native-stack`" },
 	{ "libcoreclr.so", "start .NET with DOTNET_PerfMapEnabled=1" },
