@@ -44,7 +44,8 @@ def test_reused_and_moved_code_has_its_names_lines_and_tables(lab, writer, endin
 
 @pytest.mark.parametrize("writer", ["stdio", "hidden"])
 def test_a_writer_that_buffers_and_is_killed_gets_no_wrong_name(lab, writer):
-    recording = lab.record("--", *churn(writer, "kill"), status=KILLED, lines=True)
+    """The first rounds are left out, since code is trusted until the dump has shown reuse."""
+    recording = lab.record("--delay", 0.05, "--", *churn(writer, "kill"), status=KILLED, lines=True)
     generated = assert_churn_is_legal(recording.working)
     assert generated.where(is_named).samples > 100
 

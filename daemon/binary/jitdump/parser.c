@@ -106,7 +106,8 @@ static bool v8_lines_are_right(const char *name, const char *file)
 
 /*
  * Nothing in the file says whether its lines are shifted. But most tables begin at the start of
- * their function, and a shifted one cannot begin before LINE_SHIFT.
+ * their function, and a shifted one cannot begin before LINE_SHIFT. Those of newer V8 begin after
+ * the prologue, and are known to be shifted.
  */
 static bool lines_unshift(struct jitdump_parser *parser, struct line_list *lines)
 {
@@ -116,7 +117,7 @@ static bool lines_unshift(struct jitdump_parser *parser, struct line_list *lines
 		return true;
 	array_for_each(line, lines)
 		line->offset -= LINE_SHIFT;
-	return parser->has_shifted_lines;
+	return parser->has_shifted_lines || parser->is_v8;
 }
 
 /* Returns false unless the waiting record of lines fits the function at @address in every way. */
