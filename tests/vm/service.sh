@@ -134,3 +134,9 @@ mv /var/lib/unspool /var/lib/old
 mkdir /var/lib/unspool
 await 'ls /var/lib/unspool/*.pb.gz && systemctl -q is-active unspool'
 access_note after-move
+
+# The sandbox must allow the scheduler's hooks, and reading the stack of a thread that never wakes.
+systemd-run -q -u sleeper -p User=nobody sleep 10000
+echo 'wall = yes' >>$config
+systemctl reload unspool
+await 'get wall.pb.gz "debug/pprof/profile?seconds=1" && zgrep -qa off_cpu results/wall.pb.gz'

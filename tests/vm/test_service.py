@@ -12,6 +12,7 @@ from harness.build import output_of, workload
 from harness.checks import assert_share
 from harness.package import build_package, released_package, run_with_systemd
 from harness.profile import Profile
+from harness.waits import seconds
 
 CAPABILITIES = {"DAC_READ_SEARCH": 2, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_PTRACE": 19,
                 "SYS_ADMIN": 21, "SYSLOG": 34}
@@ -82,6 +83,12 @@ def test_the_sandbox_lets_it_read_hidden_pages(results):
     hider = Profile(results / "default.pb.gz").stacks.labelled(unit="hider.service")
     assert_share(hider.labelled(thread="working"), lambda stack: (
         stack.labels["unwind"] == "complete" and "inaccessible" in stack.names))
+
+
+def test_the_sandbox_lets_it_sample_waits(results):
+    profile = Profile(results / "wall.pb.gz")
+    sleeper = profile.stacks.labelled(unit="sleeper.service", unwind="complete")
+    assert seconds(sleeper) == pytest.approx(profile.duration, rel=0.1)
 
 
 def test_memory_when_watching_the_whole_machine(results, figure):
