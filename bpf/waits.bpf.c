@@ -70,18 +70,25 @@ int follow_switch(uint64_t *arguments)
 
 static __always_inline int resumption_follow(void *context)
 {
-	const struct wait_state *wait = wait_of(bpf_get_current_task_btf());
+	struct wait_state *wait = wait_of(bpf_get_current_task_btf());
 
-	if (wait && wait->weight)
+	if (!wait || !wait->start)
+		return 0;
+	/* A kernel may leave out follow_switch(), which runs as the task before this one. */
+	if (!wait->weight)
+		wait_end(wait, variables.waits.ended ?: bpf_ktime_get_ns());
+	if (wait->weight)
 		bpf_tail_call(context, &current_wait_taker, 0);
 	return 0;
 }
 
 /* The loader takes this tracepoint if the kernel has it, which is from Linux 6.15 on. */
 SEC("raw_tp/sched_exit_tp")
-int follow_resumption_at_tracepoint(void *context)
+int follow_resumption_at_tracepoint(uint64_t *arguments)
 {
-	return resumption_follow(context);
+	bool has_switched = (bool)arguments[0];
+
+	return has_switched ? resumption_follow(arguments) : 0;
 }
 
 SEC("kprobe")
