@@ -80,6 +80,24 @@ struct profile_sample {
 	uint32_t locations[]; /* leaf first */
 };
 
+/* When one of the samples that a record sums was taken. See times.h. */
+struct sample_time {
+	int64_t time; /* on the scale of the profile's `time`; for a wait, its start */
+	uint32_t sample, weight;
+};
+
+struct sample_times {
+	struct sample_time *items;
+	size_t count, capacity;
+};
+
+enum times_state {
+	TIMES_UNKNOWN, /* the producer gave none, or one of the merged profiles had none */
+	TIMES_KNOWN,   /* each record has at least one */
+	TIMES_TOO_MANY,
+	TIMES_DAMAGED,
+};
+
 struct profile {
 	ARRAY(struct value_type) sample_types;
 	string_id default_sample_type; /* without one, pprof shows the last */
@@ -96,6 +114,12 @@ struct profile {
 
 	struct intern strings, mappings, functions, locations, label_sets, samples;
 	ARRAY(int64_t) values; /* for each sample, one of each type */
+	struct {
+		enum times_state state;
+		const char *damage;	  /* a literal that says what is wrong with damaged times */
+		struct sample_times list; /* in no order */
+		struct intern weights;
+	} times;
 	struct bytes scratch;
 
 	/* merge.c builds this index, to find the mapping of a file whatever its load address. */
