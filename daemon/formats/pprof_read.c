@@ -5,6 +5,7 @@
 
 #include "daemon/base/error.h"
 #include "daemon/formats/pprof_fields.h"
+#include "daemon/formats/pprof_times.h"
 #include "daemon/formats/protobuf.h"
 #include "daemon/os/input_file.h"
 #include "daemon/profile/fixed_bounds.h"
@@ -37,6 +38,7 @@ struct parser {
 	ARRAY(string_id) strings;
 	struct id_table mappings, functions, locations;
 	uint64_t frames;
+	ARRAY(uint32_t) records; /* the profile's id for each sample of the file */
 
 	ARRAY(struct profile_line) lines;
 	ARRAY(struct profile_label) labels;
@@ -279,10 +281,12 @@ static void sample_read(struct parser *parser, struct field *message)
 	parser->frames += frames;
 	if (limit_check(parser, frames, PROFILE_MAX_DEPTH, "frames in one stack") &&
 	    limit_check(parser, parser->frames, MAX_FRAMES, "frames"))
-		profile_add_sample(
-			profile,
-			profile_add_label_set(profile, parser->labels.items, parser->labels.count),
-			parser->stack.items, parser->stack.count, parser->values.items);
+		array_append(&parser->records,
+			     profile_add_sample(profile,
+						profile_add_label_set(profile, parser->labels.items,
+								      parser->labels.count),
+						parser->stack.items, parser->stack.count,
+						parser->values.items));
 }
 
 static void period_type_read(struct parser *parser, struct field *field)
@@ -381,6 +385,7 @@ static void parser_deinit(struct parser *parser)
 	id_table_deinit(&parser->functions);
 	id_table_deinit(&parser->locations);
 	free(parser->strings.items);
+	free(parser->records.items);
 	free(parser->lines.items);
 	free(parser->labels.items);
 	free(parser->stack.items);
@@ -405,6 +410,17 @@ static void account_complete(struct profile *profile)
 	account_add(account, &(struct account){ .taken = missing, .written = missing });
 }
 
+/* Another producer may use the number of this field for something else, so its type is checked. */
+static void times_read(struct parser *parser)
+{
+	struct field field;
+
+	if (protobuf_next(&parser->extents[PROFILE_FIELD_TIMES], &field) &&
+	    field.type == WIRE_BYTES)
+		times_decode(parser->profile, field.content, parser->records.items,
+			     parser->records.count);
+}
+
 int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 {
 	scoped(parser_deinit) struct parser parser = {
@@ -425,6 +441,7 @@ int pprof_parse(const uint8_t *bytes, size_t size, struct profile **ret)
 	scalars_apply(&parser);
 	if (parser.error)
 		return parser.error;
+	times_read(&parser);
 	account_complete(parser.profile);
 	profile_fix_bounds(&parser.profile);
 	*ret = take(parser.profile);

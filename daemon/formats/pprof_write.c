@@ -12,6 +12,7 @@
 #include <zlib.h>
 
 #include "daemon/formats/pprof_fields.h"
+#include "daemon/formats/pprof_times.h"
 #include "daemon/formats/protobuf.h"
 
 #define MAX_VARINT_SIZE 10
@@ -22,6 +23,7 @@ struct writer {
 	gzFile file;
 	struct bytes pending;
 	ARRAY(const char *) account_lines; /* comments whose strings follow the profile's own */
+	struct encoded_times times;
 };
 
 static inline size_t varint_encode(uint8_t *out, uint64_t value)
@@ -112,9 +114,10 @@ static void header_put(struct writer *writer)
 		comment_put(writer, *comment);
 }
 
-static void sample_put(struct writer *writer, uint32_t id)
+static void sample_put(struct writer *writer, uint32_t place)
 {
 	const struct profile *profile = writer->profile;
+	uint32_t id = writer->times.order.items[place];
 	const struct profile_sample *sample = profile_sample(profile, id);
 	size_t label_count, start = nested_begin(writer, SAMPLE_FIELD_LOCATION);
 	const struct profile_label *labels =
@@ -215,6 +218,18 @@ static void table_write(struct writer *writer, unsigned int field, size_t count,
 	}
 }
 
+static void times_put(struct writer *writer, uint32_t id)
+{
+	(void)id;
+	for (size_t field = 1; field < TIMES_FIELDS_END; field++) {
+		const struct bytes *numbers = &writer->times.fields[field];
+		size_t start = nested_begin(writer, field);
+
+		bytes_append(&writer->pending, numbers->items, numbers->count);
+		nested_end(writer, start);
+	}
+}
+
 int pprof_write(const struct profile *profile, int fd)
 {
 	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0), status;
@@ -226,7 +241,9 @@ int pprof_write(const struct profile *profile, int fd)
 	 * Level 1 is the fastest. The default takes three times as long, to save a fifth of the
 	 * size.
 	 */
-	struct writer writer = { .profile = profile, .file = allocated(gzdopen(copy, "wb1")) };
+	struct writer writer = { .profile = profile,
+				 .file = allocated(gzdopen(copy, "wb1")),
+				 .times = times_encode(profile) };
 	scoped_free char *accounts = profile_account_comments(profile);
 
 	for (char *rest = accounts, *line; (line = strtok_r(rest, "\n", &rest));)
@@ -238,6 +255,7 @@ int pprof_write(const struct profile *profile, int fd)
 		    location_put);
 	table_write(&writer, PROFILE_FIELD_FUNCTION, intern_count(&profile->functions),
 		    function_put);
+	table_write(&writer, PROFILE_FIELD_TIMES, profile->times.state == TIMES_KNOWN, times_put);
 	table_write(&writer, PROFILE_FIELD_STRING,
 		    intern_count(&profile->strings) + writer.account_lines.count, string_put);
 	pending_flush(&writer);
@@ -252,6 +270,7 @@ int pprof_write(const struct profile *profile, int fd)
 		r = -(errno ?: EIO);
 	free(writer.pending.items);
 	free(writer.account_lines.items);
+	encoded_times_deinit(&writer.times);
 	return r;
 }
 

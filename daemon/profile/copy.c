@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "daemon/profile/times.h"
+
 struct copier copier_make(struct profile *to, const struct profile *from)
 {
 	return (struct copier){
@@ -42,6 +44,9 @@ void copier_deinit(struct copier *copier)
 	free(copier->functions);
 	free(copier->locations);
 	free(copier->label_sets);
+	free(copier->time_weights);
+	free(copier->times);
+	free(copier->time_starts);
 	free(copier->lines.items);
 	free(copier->labels.items);
 	free(copier->stack.items);
@@ -201,21 +206,91 @@ void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth)
 	}
 }
 
-void copy_sample(struct copier *copier, uint32_t id, const int64_t *values)
+/* This is a counting sort by record. */
+static void times_group(struct copier *copier)
+{
+	const struct profile *from = copier->from;
+	size_t count = intern_count(&from->samples);
+	uint32_t *starts = copier->time_starts = new_array(uint32_t, count + 2);
+
+	copier->times = new_array(struct sample_time, from->times.list.count);
+	copier->time_weights = new_array(uint32_t, intern_count(&from->times.weights));
+	array_for_each(time, &from->times.list)
+		starts[time->sample + 2]++;
+	for (size_t id = 0; id < count; id++)
+		starts[id + 2] += starts[id + 1];
+	array_for_each(time, &from->times.list)
+		copier->times[starts[time->sample + 1]++] = *time;
+}
+
+static uint32_t time_weight_copy(struct copier *copier, const struct sample_time *time)
+{
+	uint32_t *copy = &copier->time_weights[time->weight];
+
+	if (!*copy) {
+		const struct time_weight *weight = profile_time_weight(copier->from, time);
+		size_t width = copier->to->sample_types.count;
+		int64_t shares[MAX_TIMED_TYPES];
+
+		for (size_t i = 0; i < width; i++) {
+			size_t type = copier->source_types ? copier->source_types[i] : i;
+
+			shares[i] = type == NO_SOURCE_TYPE ? 0 : (int64_t)weight->shares[type];
+		}
+		*copy = 1 +
+			time_weight_add(&copier->to->times.weights, weight->length, shares, width);
+	}
+	return *copy - 1;
+}
+
+static void times_copy(struct copier *copier, uint32_t id, uint32_t copy)
+{
+	struct profile *to = copier->to;
+
+	if (!copier->times)
+		times_group(copier);
+
+	size_t first = copier->time_starts[id], end = copier->time_starts[id + 1];
+
+	if (to->times.list.count + end - first > (copier->options.max_times ?: MAX_TIMES)) {
+		profile_drop_times(to, TIMES_TOO_MANY);
+		return;
+	}
+	for (const struct sample_time *time = copier->times + first; time < copier->times + end;
+	     time++)
+		array_append(
+			&to->times.list,
+			(struct sample_time){ time->time, copy, time_weight_copy(copier, time) });
+}
+
+static uint32_t sample_add(struct copier *copier, uint32_t id, uint32_t set, const int64_t *values)
+{
+	uint32_t copy = profile_add_sample(copier->to, set, copier->stack.items,
+					   copier->stack.count, values);
+
+	if (copier->to->times.state == TIMES_KNOWN)
+		times_copy(copier, id, copy);
+	return copy;
+}
+
+uint32_t copy_sample(struct copier *copier, uint32_t id, const int64_t *values)
 {
 	const struct profile_sample *sample = profile_sample(copier->from, id);
 
 	copy_stack(copier, sample->locations, sample->depth);
-	profile_add_sample(copier->to, copy_label_set(copier, sample->label_set),
-			   copier->stack.items, sample->depth, values);
+	return sample_add(copier, id, copy_label_set(copier, sample->label_set), values);
 }
 
 void copy_sample_with_stack(struct copier *copier, uint32_t id)
 {
 	uint32_t set = copy_label_set(copier, profile_sample(copier->from, id)->label_set);
 
-	profile_add_sample(copier->to, set, copier->stack.items, copier->stack.count,
-			   profile_values(copier->from, id));
+	copy_sample_with_labels(copier, id, set);
+}
+
+void copy_sample_with_labels(struct copier *copier, uint32_t id, uint32_t set)
+{
+	sample_add(copier, id, set, profile_values(copier->from, id));
 }
 
 void copy_samples(struct copier *copier)
@@ -246,11 +321,28 @@ static void copy_comments(struct copier *copier)
 	}
 }
 
+/* The times of a profile with a date and those of one without are not on the same scale. */
+static void times_state_copy(struct profile *to, const struct profile *from)
+{
+	enum times_state state = from->times.state;
+	bool is_empty = !intern_count(&to->samples);
+
+	if (!intern_count(&from->samples) && (!is_empty || state != TIMES_KNOWN))
+		return;
+	if (state == TIMES_KNOWN && to->duration && !to->time != !from->time)
+		state = TIMES_UNKNOWN;
+	if (is_empty || (to->times.state == TIMES_KNOWN && state != TIMES_KNOWN)) {
+		profile_drop_times(to, state);
+		to->times.damage = from->times.damage;
+	}
+}
+
 void copy_header(struct copier *copier)
 {
 	struct profile *to = copier->to;
 	const struct profile *from = copier->from;
 
+	times_state_copy(to, from);
 	if (!to->sample_types.count) {
 		array_for_each(type, &from->sample_types)
 			array_append(&to->sample_types, copy_value_type(copier, *type));

@@ -19,7 +19,10 @@ struct copy_options {
 	/* The keys of the labels to keep, ended by NULL. BASE_LABEL_KEY is always kept. */
 	const char *const *label_keys;
 	enum location_detail detail;
+	size_t max_times; /* a copy that would have more has none; 0 stands for MAX_TIMES */
 };
+
+#define NO_SOURCE_TYPE SIZE_MAX
 
 struct copier {
 	struct profile *to;
@@ -30,10 +33,17 @@ struct copier {
 	 * has not been copied yet. A caller may set an entry beforehand, to substitute another
 	 * part.
 	 */
-	uint32_t *strings, *mappings, *functions, *locations, *label_sets;
+	uint32_t *strings, *mappings, *functions, *locations, *label_sets, *time_weights;
 	ARRAY(struct profile_line) lines;
 	ARRAY(struct profile_label) labels;
 	ARRAY(uint32_t) stack;
+
+	/* If the sample types differ: for each type of `to`, the one whose shares its times get. */
+	const size_t *source_types;
+	/* The times of record N are `times[time_starts[N]..time_starts[N + 1])`. Made on first use.
+	 */
+	struct sample_time *times;
+	uint32_t *time_starts;
 };
 
 struct copier copier_make(struct profile *to, const struct profile *from);
@@ -61,13 +71,16 @@ void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
 			 struct profile_location *ret);
 /* Copies the @locations, and leaves their new ids in `copier->stack`. */
 void copy_stack(struct copier *copier, const uint32_t *locations, size_t depth);
-void copy_sample(struct copier *copier, uint32_t id, const int64_t *values);
+/* Copies sample @id with its times but with other @values, and returns its id in `to`. */
+uint32_t copy_sample(struct copier *copier, uint32_t id, const int64_t *values);
 /* Copies the labels and values of sample @id, and gives it the stack in `copier->stack`. */
 void copy_sample_with_stack(struct copier *copier, uint32_t id);
+/* Does the same, but also gives it the label @set of `to`. */
+void copy_sample_with_labels(struct copier *copier, uint32_t id, uint32_t set);
 void copy_samples(struct copier *copier);
 
 /*
  * Fills in what the header of `to` lacks, takes the earlier time, and adds the durations. It does
- * not copy the accounts.
+ * not copy the accounts. `to` keeps the times of its samples only if `from` has them too.
  */
 void copy_header(struct copier *copier);

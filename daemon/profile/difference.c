@@ -6,6 +6,7 @@
 #include "daemon/profile/language.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/notices.h"
+#include "daemon/profile/times.h"
 #include "daemon/profile/truncation.h"
 
 #define BASE_TEXT "true"
@@ -146,6 +147,7 @@ static struct profile *copy_negated(const struct profile *base)
 				   values);
 	}
 	/* A difference keeps the time and the period of the newer profile. */
+	profile_drop_times(to, TIMES_UNKNOWN);
 	to->time = to->duration = to->period = 0;
 	to->account = (struct account){ 0 };
 	to->base_account = profile_account(base);
@@ -165,5 +167,6 @@ int profile_subtract(struct profile *profile, const struct profile *base)
 {
 	scoped(profile_drop) struct profile *negative = copy_negated(base);
 
+	profile_drop_times(profile, TIMES_UNKNOWN);
 	return profile_merge(profile, negative);
 }

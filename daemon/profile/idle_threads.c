@@ -202,8 +202,7 @@ void profile_label_idle_threads(struct profile **profile)
 				: copy_label_set(&copier, sample->label_set);
 
 		copy_stack(&copier, sample->locations, sample->depth);
-		profile_add_sample(copier.to, set, copier.stack.items, sample->depth,
-				   profile_values(from, id));
+		copy_sample_with_labels(&copier, id, set);
 	}
 	profile_replace(profile, copier.to);
 }

@@ -29,6 +29,8 @@ void profile_free(struct profile *profile)
 	free(profile->sample_types.items);
 	free(profile->comments.items);
 	free(profile->values.items);
+	free(profile->times.list.items);
+	intern_deinit(&profile->times.weights);
 	free(profile->scratch.items);
 	intern_deinit(&profile->mappings_by_file.keys);
 	free(profile->mappings_by_file.first.items);
@@ -139,8 +141,8 @@ uint32_t profile_add_label_set(struct profile *profile, const struct profile_lab
 	return intern_add(&profile->label_sets, labels, count * sizeof(*labels));
 }
 
-void profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
-			size_t depth, const int64_t *values)
+uint32_t profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
+			    size_t depth, const int64_t *values)
 {
 	struct profile_sample header = { label_set, depth };
 	size_t known = intern_count(&profile->samples), width = profile->sample_types.count;
@@ -152,6 +154,7 @@ void profile_add_sample(struct profile *profile, uint32_t label_set, const uint3
 	for (size_t i = 0; i < width; i++)
 		profile_values(profile, id)[i] =
 			value_add(profile_values(profile, id)[i], values[i]);
+	return id;
 }
 
 int64_t profile_sample_count(const struct profile *profile)

@@ -165,9 +165,9 @@ string_id profile_system_name(const struct profile *profile, string_id name);
 uint32_t profile_add_marker(struct profile *profile, string_id name);
 uint32_t profile_add_label_set(struct profile *profile, const struct profile_label *labels,
 			       size_t count);
-/* Adds a sample. All sample types must have been added before. */
-void profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
-			size_t depth, const int64_t *values);
+/* Adds a sample, and returns the id of its record. All sample types must have been added before. */
+uint32_t profile_add_sample(struct profile *profile, uint32_t label_set, const uint32_t *locations,
+			    size_t depth, const int64_t *values);
 /* A comment that states a part of an account is added to that account instead. */
 void profile_add_comment(struct profile *profile, const char *text);
 /* Like profile_add_comment(), for a string that the profile already holds. */

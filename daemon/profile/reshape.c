@@ -36,6 +36,7 @@ int profile_narrow(struct profile **profile, const char *name)
 	copier.to->sample_types.items[0] = copier.to->sample_types.items[type];
 	copier.to->sample_types.count = 1;
 	copier.to->default_sample_type = 0;
+	copier.source_types = &type;
 	for (size_t id = 0; id < intern_count(&from->samples); id++) {
 		if (profile_values(from, id)[type])
 			copy_sample(&copier, id, &profile_values(from, id)[type]);

@@ -15,10 +15,14 @@
 
 /* The most times in one profile. Each takes 16 bytes of memory. */
 #define MAX_TIMES (1 << 24)
+/* The most sample types in a profile that has times. */
+#define MAX_TIMED_TYPES 8
 
 /* Samples with equal lengths and shares have one of these in common. */
 struct time_weight {
-	uint64_t length; /* of a wait, in nanoseconds; 0 for a sample of one instant */
+	/* Of a wait, in nanoseconds. It is 0 for an instant, as a file stores the shortest waits.
+	 */
+	uint64_t length;
 	uint64_t shares[];
 };
 
@@ -30,6 +34,16 @@ static inline const struct time_weight *profile_time_weight(const struct profile
 							    const struct sample_time *time)
 {
 	return intern_key(&profile->times.weights, time->weight);
+}
+
+/* Returns @part divided by @whole of @value, rounded. If @part is the whole, that is exact. */
+int64_t value_part(int64_t value, double part, double whole);
+
+/* Returns the end of the profile's time. That of a merge is not its start plus its duration. */
+static inline uint64_t profile_end(const struct profile *profile)
+{
+	return profile->account.start ? profile->account.end
+				      : (uint64_t)profile->time + profile->duration;
 }
 
 /* Frees the times, and notes @why the profile has none. */

@@ -35,6 +35,7 @@ size_t label_set_state(const struct profile *profile, uint32_t set)
 
 bool profile_match_waits(struct profile **profile, const struct profile *other)
 {
+	static const size_t source_types[TYPE_COUNT] = { 0, CPU_TYPE, NO_SOURCE_TYPE, CPU_TYPE };
 	const struct profile *from = *profile;
 
 	if (from->sample_types.count != CPU_TYPE + 1 ||
@@ -50,6 +51,7 @@ bool profile_match_waits(struct profile **profile, const struct profile *other)
 	array_append(&to->sample_types,
 		     (struct value_type){ profile_add_string(to, "wall"), unit });
 	to->default_sample_type = 0;
+	copier.source_types = source_types;
 	for (size_t set = 0; set < intern_count(&from->label_sets); set++)
 		copier.label_sets[set] = 1 + copy_label_set_with(&copier, set, STATE_LABEL,
 								 state_names[RUNNING_INDEX]);

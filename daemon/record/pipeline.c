@@ -76,6 +76,7 @@ static void deliver_wait(struct pipeline *pipeline, const struct sample *sample,
 		window_add_woken(*window, sample, stack, wakers_find(&pipeline->wakers, wait));
 	other.values = wait->other_values;
 	other.labels = wait->other_labels;
+	other.span = wait->other_span;
 	if (other.values)
 		windows_add(pipeline, 0, &other, stack);
 }

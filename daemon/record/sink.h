@@ -19,6 +19,7 @@ struct stack_ref {
 	bool has_unknown; /* it has a frame such as [unknown python] */
 	/* The first frame that is not interpreted. The stack may lack it if memory has run out. */
 	const struct frame *leaf;
+	bool keeps_time; /* the window wants the time of each sample */
 };
 
 struct sink {

@@ -37,6 +37,23 @@ static uint32_t row_find(struct tally_part *part, struct tally_row row)
 	return recent->row_plus_one - 1;
 }
 
+static void time_add(struct tally_part *part, const struct sample *sample, uint32_t row)
+{
+	size_t width = sample->source->type_count;
+	uint32_t weight = part->times.count ? part->times.items[part->times.count - 1].weight : 0;
+	const struct time_weight *last =
+		part->times.count ? intern_key(&part->time_weights, weight) : NULL;
+
+	/* The samples of a timer all weigh the same, and a comparison is cheaper than a lookup. */
+	if (!last || last->length != sample->span.length ||
+	    memcmp(last->shares, sample->values, width * sizeof(int64_t)) != 0)
+		weight = time_weight_add(&part->time_weights, sample->span.length, sample->values,
+					 width);
+	array_append(
+		&part->times,
+		(struct sample_time){ (int64_t)(sample->span.start ?: sample->time), row, weight });
+}
+
 static void tally_add(struct sink *sink, const struct sample *sample, const struct stack_ref *stack)
 {
 	struct tally *tally = (struct tally *)sink;
@@ -47,7 +64,8 @@ static void tally_add(struct sink *sink, const struct sample *sample, const stru
 
 	struct tally_part *part = tally->parts[stack->worker];
 	const struct tally_row row = { stack->id, labels_add(tally, part, sample, stack->status) };
-	size_t first = row_find(part, row) * type_count;
+	uint32_t row_id = row_find(part, row);
+	size_t first = row_id * type_count;
 
 	if (first == part->values.count) {
 		memset(array_extend(&part->values, type_count), 0, type_count * sizeof(int64_t));
@@ -58,6 +76,40 @@ static void tally_add(struct sink *sink, const struct sample *sample, const stru
 	part->by_status[stack->status] += sample->values[0];
 	if (stack->has_unknown)
 		part->with_unknown += sample->values[0];
+	if (stack->keeps_time && !tally->has_too_many_times)
+		time_add(part, sample, row_id);
+}
+
+static void times_free(struct tally_part *part)
+{
+	free(part->times.items);
+	part->times = (struct sample_times){ 0 };
+	intern_deinit(&part->time_weights);
+}
+
+size_t tally_time_bytes(const struct tally *tally)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < MAX_THREADS; i++) {
+		const struct tally_part *part = tally->parts[i];
+
+		if (part)
+			bytes += part->times.count * sizeof(struct sample_time) +
+				 intern_bytes(&part->time_weights, 32);
+	}
+	return bytes;
+}
+
+static void times_limit(struct tally *tally)
+{
+	if (tally_time_bytes(tally) <= MAX_TIMES * sizeof(struct sample_time))
+		return;
+	tally->has_too_many_times = true;
+	for (size_t i = 0; i < MAX_THREADS; i++) {
+		if (tally->parts[i])
+			times_free(tally->parts[i]);
+	}
 }
 
 /* Looks up the paths of new cgroups now, as they may be gone by the time the profile is written. */
@@ -66,6 +118,7 @@ static void tally_end_drain(struct sink *sink, bool is_last)
 	struct tally *tally = (struct tally *)sink;
 
 	(void)is_last;
+	times_limit(tally);
 	for (size_t i = 0; i < MAX_THREADS; i++) {
 		struct tally_part *part = tally->parts[i];
 
@@ -96,6 +149,7 @@ static void part_free(struct tally_part *part)
 	intern_deinit(&part->rows);
 	free(part->values.items);
 	free(part->recent.items);
+	times_free(part);
 	free(part);
 }
 

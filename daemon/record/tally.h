@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/profile/times.h"
 #include "daemon/record/sink.h"
 
 /* Everything but the stack that tells samples apart. */
@@ -30,6 +31,9 @@ struct tally_part {
 	struct intern rows;		 /* struct tally_row */
 	ARRAY(int64_t) values;		 /* for each row, one of each sample type */
 	ARRAY(struct recent_row) recent; /* by stack id */
+	/* Each `sample` is a row, and each `time` is on the clock of the samples. */
+	struct sample_times times;
+	struct intern time_weights;
 	uint64_t by_status[UNWIND_STATUS_COUNT], with_unknown;
 	uint32_t last_labels;  /* the id of the latest sample's labels */
 	size_t frame_count;    /* in the stacks of all rows */
@@ -40,6 +44,7 @@ struct tally {
 	struct sink sink;
 	struct tally_part *parts[MAX_THREADS]; /* NULL until that worker has a sample */
 	bool drops_tasks;		       /* to save memory, new samples get no task */
+	bool has_too_many_times;	       /* all have been dropped */
 
 	int cgroup_root; /* borrowed; -1 if cgroups are not mounted */
 	struct intern cgroup_ids;
@@ -51,6 +56,9 @@ void tally_deinit(struct tally *tally);
 
 /* Roughly the memory of @part, with the stack counted in each row, as a profile stores it. */
 size_t tally_part_bytes(const struct tally_part *part);
+
+/* Roughly the memory of the times of all samples. */
+size_t tally_time_bytes(const struct tally *tally);
 
 /* The path of a cgroup that was sampled before the end of the last drain; otherwise NULL. */
 const char *tally_cgroup_path(const struct tally *tally, uint64_t id);

@@ -40,7 +40,8 @@ void window_add(struct window *window, unsigned int worker, const struct sample 
 		window->stacks[worker] = stack_table_new();
 
 	struct stack_table *table = window->stacks[worker];
-	struct stack_ref ref = { worker, table, .status = stack->status, .leaf = stack->frames };
+	struct stack_ref ref = { worker, table, .status = stack->status, .leaf = stack->frames,
+				 .keeps_time = window->keeps_times };
 
 	/* The last frame of a stack is never an interpreted one. */
 	while (ref.leaf->kind == FRAME_INTERPRETED)

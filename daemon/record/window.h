@@ -28,9 +28,12 @@ struct window {
 		WINDOW_KEEPS_COUNTS,
 	} keeps;
 
+	bool keeps_times; /* the owner sets this before the first sample */
+
 	/* The window's owner sets these before it makes the profile. */
 	struct capture_counts counts;
 	uint64_t date, duration; /* nanoseconds; the date counts from 1970 */
+	uint64_t start;		 /* the same moment as the date, on the clock of the samples */
 	bool labels_owners;	 /* add the labels `unit` and `container_id` */
 };
 
@@ -38,7 +41,7 @@ struct window_totals {
 	uint64_t samples;
 	uint64_t by_status[UNWIND_STATUS_COUNT];
 	uint64_t with_unknown; /* samples that have a frame such as [unknown python] */
-	size_t bytes;	       /* roughly the memory that the window takes */
+	size_t bytes;	       /* roughly the memory that the window takes, without its times */
 };
 
 /* The window must not move afterwards. One that is all zeros may be given to window_deinit(). */

@@ -1,8 +1,11 @@
 #include "daemon/record/window_profile.h"
 
+#include <sys/param.h>
+
 #include "daemon/profile/cgroup_owner.h"
 #include "daemon/profile/idle_threads.h"
 #include "daemon/profile/language.h"
+#include "daemon/profile/notices.h"
 #include "daemon/profile/waits.h"
 #include "daemon/profile/wakers.h"
 #include "daemon/record/frame_locations.h"
@@ -113,6 +116,34 @@ static uint32_t label_set_add(struct profile *profile, const struct window *wind
 	return profile_add_label_set(profile, list.items, list.count);
 }
 
+/*
+ * @records has the profile's id for each row. A sample that was in the ring as the window opened or
+ * closed may be slightly outside it, and is moved to its edge.
+ */
+static void times_add(struct profile *profile, const struct window *window,
+		      const struct tally_part *part, const uint32_t *records)
+{
+	scoped_free uint32_t *weights = new_array(uint32_t, intern_count(&part->time_weights));
+	uint64_t window_end = window->start + window->duration;
+
+	array_for_each(time, &part->times) {
+		const struct time_weight *weight = intern_key(&part->time_weights, time->weight);
+		uint64_t start = MAX(MIN((uint64_t)time->time, window_end - 1), window->start);
+		uint64_t end = weight->length
+				       ? MAX(MIN(time->time + weight->length, window_end), start)
+				       : start;
+		uint32_t *id = &weights[time->weight];
+
+		if (!*id || weight->length)
+			*id = 1 + time_weight_add(&profile->times.weights, end - start,
+						  (const int64_t *)weight->shares,
+						  profile->sample_types.count);
+		array_append(&profile->times.list,
+			     (struct sample_time){ (int64_t)(window->date + start - window->start),
+						   records[time->sample], *id - 1 });
+	}
+}
+
 /* @locations has the location of each frame in the stack table of that worker. */
 static void samples_add(struct profile *profile, const struct window *window,
 			const struct source *source, size_t worker, const uint32_t *locations)
@@ -123,6 +154,7 @@ static void samples_add(struct profile *profile, const struct window *window,
 	struct worker_stacks stacks = { window->stacks[worker], locations,
 					.is_interpreter = is_interpreter };
 	scoped_free uint32_t *label_sets = new_array(uint32_t, intern_count(&part->labels));
+	scoped_free uint32_t *records = new_array(uint32_t, intern_count(&part->rows));
 
 	for (size_t i = 0; i < intern_count(&part->labels); i++)
 		label_sets[i] = label_set_add(profile, window, source, part, &stacks,
@@ -132,9 +164,11 @@ static void samples_add(struct profile *profile, const struct window *window,
 		const struct tally_row *row = intern_key(&part->rows, i);
 
 		stack_locate(&stacks, row->stack);
-		profile_add_sample(profile, label_sets[row->labels], stacks.stack.items,
-				   stacks.stack.count, part->values.items + i * source->type_count);
+		records[i] = profile_add_sample(profile, label_sets[row->labels],
+						stacks.stack.items, stacks.stack.count,
+						part->values.items + i * source->type_count);
 	}
+	times_add(profile, window, part, records);
 	free(stacks.stack.items);
 	free(stacks.waker_texts);
 }
@@ -227,6 +261,12 @@ struct profile *window_profile(const struct window *window, struct source *sourc
 	profile->duration = (int64_t)window->duration;
 	if (source->ops->count)
 		profile->account = account_of(window);
+	if (window->keeps_times)
+		profile->times.state =
+			window->tally.has_too_many_times ? TIMES_TOO_MANY : TIMES_KNOWN;
+	if (window->tally.has_too_many_times)
+		profile_add_uncertainty(profile, "The samples were too many to keep their times",
+					"for a timeline, record for less time or at a lower rate");
 	naming.kernel = source->kernel_names;
 	stacks_add(profile, window, source, &naming);
 	if (profile_has_waits(profile))

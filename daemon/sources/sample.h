@@ -38,6 +38,11 @@ struct user_state {
 	struct span sections[SECTION_COUNT];
 };
 
+/* A stretch of time, on the clock of the samples. */
+struct time_span {
+	uint64_t start, length;
+};
+
 /* What a sample has to do with a wait. Such samples are delivered in order, by the main thread. */
 struct sample_wait {
 	enum {
@@ -52,11 +57,13 @@ struct sample_wait {
 	/* The same stack also counts with these, for the time in which it was runnable, or NULL. */
 	const int64_t *other_values;
 	struct span other_labels;
+	struct time_span other_span;
 };
 
 struct sample {
 	const struct source *source;
-	uint64_t time; /* CLOCK_MONOTONIC, in nanoseconds */
+	uint64_t time;	       /* CLOCK_MONOTONIC, in nanoseconds */
+	struct time_span span; /* the part of a wait that the sample counts; otherwise zeros */
 	uint32_t cpu;
 	struct sample_task task;
 

@@ -5,6 +5,8 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/profile/merge.h"
+#include "daemon/profile/notices.h"
+#include "daemon/profile/times.h"
 #include "daemon/profile/waits.h"
 
 bool range_overlaps(struct store_span span, uint64_t since, uint64_t until)
@@ -19,12 +21,51 @@ void range_trim_losses(struct profile *profile, uint64_t since)
 		profile->account.lost_before = 0;
 }
 
+bool range_divides(struct store_span span, uint64_t since, uint64_t until)
+{
+	return since < until && (since > span.start || until < span.end);
+}
+
+void range_cut(struct profile **profile, struct store_span span, uint64_t since, uint64_t until,
+	       struct uncut_profiles *uncut)
+{
+	if (!range_divides(span, since, until))
+		return;
+	/*
+	 * A file's name has whole milliseconds, so its last sample may lie just after its span. No
+	 * other range would look for that sample in this file.
+	 */
+	if ((*profile)->times.state == TIMES_KNOWN) {
+		profile_cut(profile, since > span.start ? since : 0,
+			    until < span.end ? until : UINT64_MAX);
+	} else if (intern_count(&(*profile)->samples)) {
+		uncut->start = uncut->count++ ? MIN(uncut->start, span.start) : span.start;
+		uncut->end = MAX(uncut->end, span.end);
+	}
+}
+
+void uncut_profiles_note(const struct uncut_profiles *uncut, struct profile *sum)
+{
+	if (!uncut->count)
+		return;
+
+	scoped_free char *span = span_describe(uncut->start, uncut->end);
+	scoped_free char *text = string_format(
+		"The input lacks the times of samples, so whole profiles were taken%s%s",
+		span ? ", which cover " : "", span ?: "");
+
+	profile_add_caution(sum, text);
+}
+
 int range_sum_add(struct range_sum *sum, struct store_reader reader, const struct store_file *file)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
 	int r = store_read(reader, file->name, &profile);
 
 	if (r == 0) {
+		range_cut(&profile, file->span, sum->since, sum->until, &sum->uncut);
+		if (!sum->keeps_times)
+			profile_drop_times(profile, TIMES_UNKNOWN);
 		profile_match_waits(&profile, sum->profile);
 		profile_match_waits(&sum->profile, profile);
 		r = profile_filter(&profile, sum->filter, NULL);

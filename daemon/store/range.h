@@ -17,14 +17,35 @@ bool range_overlaps(struct store_span span, uint64_t since, uint64_t until);
  */
 void range_trim_losses(struct profile *profile, uint64_t since);
 
+/* Counts the profiles whose times a range needed, and could not use. It starts as zeros. */
+struct uncut_profiles {
+	size_t count;
+	uint64_t start, end; /* of all of them */
+};
+
+/* Tells whether an end of the range lies inside @span. */
+bool range_divides(struct store_span span, uint64_t since, uint64_t until);
+
+/*
+ * Reduces `*profile`, which covers @span, to its part in the range. A profile without times stays
+ * whole, and is added to @uncut.
+ */
+void range_cut(struct profile **profile, struct store_span span, uint64_t since, uint64_t until,
+	       struct uncut_profiles *uncut);
+
+/* Adds a notice to @sum if any profile was taken whole. */
+void uncut_profiles_note(const struct uncut_profiles *uncut, struct profile *sum);
+
 struct range_sum {
 	/* The caller sets these. */
-	uint64_t since;
+	uint64_t since, until;
+	bool keeps_times;
 	const struct filter *filter;
 	struct copy_options kept;
 	struct profile *profile; /* starts as profile_new() */
 
 	size_t file_count; /* how many profiles have been added */
+	struct uncut_profiles uncut;
 };
 
 /*

@@ -12,6 +12,7 @@
 #include "daemon/os/output_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/retry.h"
+#include "daemon/profile/times.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define FOLDER_MODE 0750
@@ -137,7 +138,7 @@ static int profile_write(const void *profile, int fd)
 
 int store_write(int folder, struct journal *journal, struct profile *profile, int64_t ended)
 {
-	profile->time = (int64_t)free_date_find(journal, profile->time, profile->duration);
+	profile_move(profile, (int64_t)free_date_find(journal, profile->time, profile->duration));
 
 	struct store_file file = store_name_format(
 		(struct store_span){ profile->time, profile->time + profile->duration });

@@ -1,5 +1,5 @@
 /*
- * The names of stored profiles, in format version 1. 20260314T031200.000Z-60000ms.pb.gz is the
+ * The names of stored profiles. 20260314T031200.000Z-60000ms.pb.gz is the
  * profile that starts at that UTC time and lasts that long. The names sort by time.
  */
 #pragma once

@@ -1,6 +1,7 @@
 """Runs `unspool report`, reads its tables, and makes profiles for it with Google's library."""
 
 import gzip
+import itertools
 import os
 import re
 import subprocess
@@ -75,6 +76,31 @@ def store_name(start, seconds=60):
     return time.strftime(f"%Y%m%dT%H%M%S.000Z-{seconds * 1000}ms.pb.gz", time.gmtime(start))
 
 
+def divided(value, parts):
+    whole = sum(parts)
+    ends = [abs(value) * passed // whole for passed in itertools.accumulate(parts)]
+    return [end - start for start, end in zip([0, *ends], ends)]
+
+
+def nested(number, content):
+    return _VarintBytes(number << 3 | 2) + _VarintBytes(len(content)) + content
+
+
+def packed(number, values):
+    return nested(number, b"".join(_VarintBytes(value % 2**64) for value in values))
+
+
+def times_field(times):
+    """Encodes (millisecond, index of the record, weight) as docs/time.md describes."""
+    times = sorted(times)
+    weights = {weight: number for number, weight in enumerate({time[2] for time in times})}
+    starts = [time[0] for time in times]
+    return nested(31, packed(1, [at - last for last, at in zip([0, *starts], starts)])
+                  + packed(2, [time[1] + 1 for time in times])
+                  + packed(3, [weights[time[2]] + 1 for time in times])
+                  + packed(4, [number for weight in weights for number in weight]))
+
+
 class Builder:
     """Builds a pprof file.
 
@@ -86,6 +112,7 @@ class Builder:
         self.message = message_class()(time_nanos=start * 10**9, period=period,
                                        duration_nanos=seconds * 10**9 * bool(start))
         self.strings, self.functions, self.locations = {}, {}, {}
+        self.times = []
         self.string("")
         for entry in types:
             name, unit = map(self.string, entry.split("/"))
@@ -120,11 +147,20 @@ class Builder:
                 location.line.add(function_id=self.function(name, file or ""), line=int(line or 0))
         return self.locations[place]
 
-    def add(self, stack, count, **labels):
-        """`count` is a number of CPU samples, or a list with a value of each type."""
+    def add(self, stack, count, at=(), **labels):
+        """`count` is a number of CPU samples, or a list with a value of each type.
+
+        `at` has the times, in milliseconds from the start; that of a wait is (start, length).
+        Instants share the values evenly, and waits share all but the first by their lengths.
+        """
         sample = self.message.sample.add(
             location_id=[self.location(place) for place in reversed(stack)],
             value=count if isinstance(count, list) else [count, count * self.message.period])
+        spans = [time if isinstance(time, tuple) else (time, 0) for time in at]
+        parts = [[1] * len(spans)] + [[length or 1 for _, length in spans]] * len(sample.value)
+        shares = [divided(value, own) for value, own in zip(sample.value, parts)]
+        self.times += [(start, len(self.message.sample) - 1, (length, *weight))
+                       for (start, length), *weight in zip(spans, *shares)]
         for key, value in labels.items():
             content = {"num": value} if isinstance(value, int) else {"str": self.string(value)}
             sample.label.add(key=self.string(key), **content)
@@ -135,7 +171,7 @@ class Builder:
         return self
 
     def bytes(self):
-        return self.message.SerializeToString()
+        return self.message.SerializeToString() + (times_field(self.times) if self.times else b"")
 
     def save(self, path):
         path.write_bytes(gzip.compress(self.bytes(), 1))

@@ -206,7 +206,7 @@ def hours(folder, name):
 @pytest.mark.parametrize("name", [store_name, "{}.pb.gz".format], ids=["store", "other"])
 @pytest.mark.parametrize("flags, zone, expected", [
     ([], "UTC", "h12 h13 h14 h15"),
-    (["--since=2026-03-14T13:00:59.5Z", "--until=2026-03-14 15:00"], "UTC", "h13 h14"),
+    (["--since=2026-03-14T13:00:00.0Z", "--until=2026-03-14 15:00"], "UTC", "h13 h14"),
     (["--since=2026-03-14 15:01"], "XXX-2", "h14 h15"),
     (["--until=2026-03-14t08:30:00-05:00"], "XXX-2", "h12 h13"),
     ([f"--since={NOON + 7200}", "--until=2026-03-15"], "UTC", "h14 h15")])

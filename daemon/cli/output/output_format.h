@@ -33,6 +33,7 @@ struct output_format {
 	/* What the format holds. `report` drops the rest while it merges, which saves memory. */
 	bool is_lossless;
 	bool has_all_types; /* otherwise it shows one sample type */
+	bool has_times;	    /* of single samples */
 	bool has_notices;   /* otherwise they go to stderr */
 	enum {
 		LINES_NEVER,

@@ -81,6 +81,7 @@ static int record_open(struct record_state *state, int argc, char **argv)
 	r = session_set_source(&state->session, source, &options->pipeline);
 	if (r < 0)
 		return r;
+	state->session.window.keeps_times = true;
 	r = sample_file_start(&state->samples);
 	if (r < 0)
 		return r;

@@ -3,20 +3,20 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "daemon/base/log.h"
 #include "daemon/cli/report/report_names.h"
+#include "daemon/cli/report/report_range.h"
 #include "daemon/cli/report/report_rows.h"
 #include "daemon/formats/profile_read.h"
 #include "daemon/os/input_file.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/reshape.h"
+#include "daemon/profile/times.h"
 #include "daemon/profile/waits.h"
 #include "daemon/profile/wakers.h"
-#include "daemon/store/range.h"
 
 /* Profiles wait to be named together until they take about this much memory. */
 #define MAX_WAITING_BYTES (64 << 20)
@@ -33,10 +33,8 @@ struct loader {
 	struct filter filter; /* the part of the options' filter that applies to each file */
 	ARRAY(const char *) label_keys; /* the labels that the output uses, and then NULL */
 
-	const struct report_sources *other_side;
-	/* The other side's files and folders, if either side has a range of time. */
-	struct intern other_files;
-	bool is_shared; /* the current path is among `other_files` */
+	struct report_range range;
+	bool finds_start; /* this pass over the inputs only looks for the earliest */
 
 	struct symbolizer *symbolizer; /* NULL if there is nowhere to look for names */
 	ARRAY(struct waiting_profile) waiting;
@@ -46,14 +44,10 @@ struct loader {
 	char *first_failure;
 };
 
-struct file_identity {
-	uint64_t device, inode;
-};
-
 static void loader_deinit(struct loader *loader)
 {
 	free(loader->label_keys.items);
-	intern_deinit(&loader->other_files);
+	report_range_deinit(&loader->range);
 	free(loader->first_failure);
 	array_for_each(waiting, &loader->waiting) {
 		profile_free(waiting->profile);
@@ -61,34 +55,6 @@ static void loader_deinit(struct loader *loader)
 	}
 	free(loader->waiting.items);
 	symbolizer_free(loader->symbolizer);
-}
-
-static bool overlaps(struct store_span span, const struct report_sources *sources)
-{
-	return range_overlaps(span, sources->since, sources->until);
-}
-
-/*
- * A profile cannot be divided, as its samples have no times. One that reaches from one side's range
- * of time into the other's is a mixture of the two, and belongs to neither.
- */
-static bool span_choose(struct loader *loader, struct store_span span)
-{
-	const struct report_sources *own = loader->sources, *other = loader->other_side;
-	struct report_input *input = loader->input;
-
-	if (!overlaps(span, own))
-		return false;
-	if (!loader->is_shared || !overlaps(span, other))
-		return true;
-	if (own->since < other->until && other->since < own->until) {
-		input->on_both_sides++;
-		return true;
-	}
-	input->neither_start =
-		input->left_to_neither++ ? MIN(input->neither_start, span.start) : span.start;
-	input->neither_end = MAX(input->neither_end, span.end);
-	return false;
 }
 
 static bool shows_counts(const struct report_options *options, const struct profile *profile)
@@ -147,7 +113,7 @@ static int profile_sum(const struct loader *loader, struct profile **profile)
 		return profile_merge(input->profile, *profile);
 	return profile_merge_reduced(
 		input->profile, *profile,
-		(struct copy_options){ loader->label_keys.items, DETAIL_LINES });
+		(struct copy_options){ loader->label_keys.items, .detail = DETAIL_LINES });
 }
 
 static int named_profile_add(const struct loader *loader, struct profile **profile,
@@ -156,7 +122,6 @@ static int named_profile_add(const struct loader *loader, struct profile **profi
 	const struct report_options *options = loader->options;
 	struct report_input *input = loader->input;
 
-	range_trim_losses(*profile, loader->sources->since);
 	counts_match(loader, *profile);
 
 	int r = options->sample_type ? profile_narrow(profile, options->sample_type) : 0;
@@ -232,25 +197,31 @@ static int profile_add(struct loader *loader, struct profile **profile, const ch
 	return loader->waiting_bytes < MAX_WAITING_BYTES ? 0 : waiting_profiles_add(loader);
 }
 
-/* Adds a profile whose time is known only from its content, if that time is in the range. */
-static int profile_add_in_range(struct loader *loader, struct profile **profile, const char *name)
+/* @stored is the span in the name of a store's file, or NULL for any other input. */
+static int profile_add_in_range(struct loader *loader, struct profile **profile, const char *name,
+				const struct store_span *stored)
 {
-	struct account account = profile_account(*profile);
-
+	if (loader->finds_start) {
+		report_range_note_start(&loader->range, (*profile)->time);
+		return 0;
+	}
 	/*
 	 * An empty file is valid, both as pprof and as folded text, but a failed copy also leaves
 	 * one.
 	 */
 	if (!(*profile)->sample_types.count)
 		log_warning("%s is empty", name);
-	if (!account.start && !sources_have_range(loader->sources))
-		return profile_add(loader, profile, name);
-	if (!account.start && intern_count(&(*profile)->samples))
-		return error_set(EINVAL,
-				 "%s does not say when it was recorded; give no range of time",
-				 name);
-	if (!span_choose(loader, (struct store_span){ account.start, account.end }))
-		return 0;
+	if ((*profile)->times.state == TIMES_DAMAGED)
+		log_warning(
+			"the times of the samples in %s %s, so only its sums are used; copy or record it again",
+			name, (*profile)->times.damage);
+
+	int r = report_range_apply(&loader->range, profile, name, stored);
+
+	if (r <= 0)
+		return r;
+	if (!loader->options->format->has_times || loader->options->base.paths.count)
+		profile_drop_times(*profile, TIMES_UNKNOWN);
 	return profile_add(loader, profile, name);
 }
 
@@ -271,12 +242,12 @@ static int file_load(struct loader *loader, int fd, const char *name)
 
 	if (r < 0)
 		return error_set(r, "cannot read %s: %s", name, error_message(r));
-	return profile_add_in_range(loader, &profile, name);
+	return profile_add_in_range(loader, &profile, name, NULL);
 }
 
 /* A file of a folder that cannot be read is left out, since the others still make a report. */
 static int entry_load(struct loader *loader, int folder, const char *path, const char *name,
-		      bool is_stored)
+		      const struct store_span *stored)
 {
 	scoped_free char *whole =
 		string_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", name);
@@ -294,11 +265,11 @@ static int entry_load(struct loader *loader, int folder, const char *path, const
 	else if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 	else
-		r = is_stored ? store_profile_read(fd, &profile) : any_profile_read(fd, &profile);
+		r = stored ? store_profile_read(fd, &profile) : any_profile_read(fd, &profile);
 	if (profile)
-		return is_stored ? profile_add(loader, &profile, whole)
-				 : profile_add_in_range(loader, &profile, whole);
-
+		return profile_add_in_range(loader, &profile, whole, stored);
+	if (loader->finds_start)
+		return 0;
 	if (!loader->first_failure)
 		loader->first_failure = string_format("%s: %s", whole, error_message(r));
 	account_leave_out(&loader->left_out, whole, error_message(r));
@@ -319,7 +290,7 @@ static int other_folder_load(struct loader *loader, int folder, const char *path
 		return error_set(errno, "cannot list %s: %m", path);
 	for (int i = 0; i < count; i++) {
 		if (r == 0)
-			r = entry_load(loader, folder, path, entries[i]->d_name, false);
+			r = entry_load(loader, folder, path, entries[i]->d_name, NULL);
 		free(entries[i]);
 	}
 	free(entries);
@@ -336,10 +307,14 @@ static int folder_load(struct loader *loader, int folder, const char *path)
 		return error_set(r, "cannot list %s: %m", path);
 	if (!files.count)
 		return other_folder_load(loader, folder, path);
+	if (loader->finds_start) {
+		report_range_note_start(&loader->range, (int64_t)files.items[0].span.start);
+		return 0;
+	}
 	array_for_each(file, &files) {
-		if (!span_choose(loader, file->span))
+		if (!report_range_overlaps(&loader->range, file->span))
 			continue;
-		r = entry_load(loader, folder, path, file->name, true);
+		r = entry_load(loader, folder, path, file->name, &file->span);
 		if (r < 0)
 			return r;
 	}
@@ -348,7 +323,7 @@ static int folder_load(struct loader *loader, int folder, const char *path)
 
 static int path_load(struct loader *loader, const char *path)
 {
-	loader->is_shared = false;
+	report_range_begin_path(&loader->range, path);
 	if (!strcmp(path, "-"))
 		return file_load(loader, STDIN_FILENO, "stdin");
 
@@ -361,26 +336,45 @@ static int path_load(struct loader *loader, const char *path)
 					 ? "run as a user who may read it"
 					 : "name a profile, or make one with `unspool record`");
 
-	struct file_identity identity = { status.st_dev, status.st_ino };
-	uint32_t id;
-
-	loader->is_shared = intern_find(&loader->other_files, &identity, sizeof(identity), &id);
 	return S_ISDIR(status.st_mode) ? folder_load(loader, fd, path)
 				       : file_load(loader, fd, path);
 }
 
-static void other_files_find(struct loader *loader)
+static int paths_load(struct loader *loader)
 {
+	array_for_each(path, &loader->sources->paths) {
+		int r = path_load(loader, *path);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+/* A single file needs no pass of its own: the range takes the start from it when it is read. */
+static int start_find(struct loader *loader)
+{
+	const struct report_sources *sources = loader->sources;
 	struct stat status;
 
-	if (!sources_have_range(loader->sources) && !sources_have_range(loader->other_side))
-		return;
-	array_for_each(path, &loader->other_side->paths) {
-		if (stat(*path, &status) == 0)
-			intern_add(&loader->other_files,
-				   &(struct file_identity){ status.st_dev, status.st_ino },
-				   sizeof(struct file_identity));
+	if (!report_range_needs_start(&loader->range))
+		return 0;
+	array_for_each(path, &sources->paths) {
+		bool exists = strcmp(*path, "-") != 0 && stat(*path, &status) == 0;
+
+		if (sources->paths.count == 1 && !(exists && S_ISDIR(status.st_mode)))
+			return 0;
+		if (!strcmp(*path, "-") || (exists && S_ISFIFO(status.st_mode)))
+			return error_set(
+				EINVAL,
+				"a time with + counts from the earliest input, and a pipe cannot be read twice to find that; save it to a file");
 	}
+	loader->finds_start = true;
+
+	int r = paths_load(loader);
+
+	loader->finds_start = false;
+	return r < 0 ? r : report_range_resolve(&loader->range);
 }
 
 static void label_keys_choose(struct loader *loader)
@@ -419,27 +413,30 @@ int report_input_load(struct report_input *input, const struct report_sources *s
 		.options = options,
 		.filter = options->filter,
 		.symbolizer = report_symbolizer_new(options->debug_dirs),
-		.other_side = sources == &options->base ? &options->current : &options->base,
+		.range = report_range_make(sources, sources == &options->base ? &options->current
+									      : &options->base),
 	};
 
 	if (patterns_may_name_rows(options))
 		loader.filter = (struct filter){ .labels = options->filter.labels };
 	label_keys_choose(&loader);
-	other_files_find(&loader);
-	array_for_each(path, &sources->paths) {
-		int r = path_load(&loader, *path);
 
-		if (r < 0)
-			return r;
-	}
+	int r = start_find(&loader);
 
-	int result = waiting_profiles_add(&loader);
-
-	if (result < 0)
-		return result;
+	if (r == 0)
+		r = paths_load(&loader);
+	if (r == 0)
+		r = waiting_profiles_add(&loader);
+	if (r < 0)
+		return r;
+	input->left_to_neither = loader.range.left_to_neither;
+	input->on_both_sides = loader.range.on_both_sides;
+	input->neither_start = loader.range.neither_start;
+	input->neither_end = loader.range.neither_end;
 	if (!input->file_count)
 		return nothing_loaded(&loader);
 	account_add(&input->profile->account, &loader.left_out);
+	uncut_profiles_note(&loader.range.uncut, input->profile);
 	return 0;
 }
 

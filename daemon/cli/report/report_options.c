@@ -122,10 +122,10 @@ static int limit_parse(const struct option_use *use)
 
 const struct option_spec report_option_table[] = {
 	{ .heading = "Reading" },
-	{ "since", 0, "TIME", "only profiles that end after TIME: \"2026-03-14 03:12\", 03:12, 2h",
+	{ "since", 0, "TIME",
+	  "only samples from TIME on: \"2026-03-14 03:12\", 03:12, 2h (ago), +1.5s (from the start)",
 	  SETS_TEXT(current.range.since) },
-	{ "until", 0, "TIME", "only profiles that start before TIME",
-	  SETS_TEXT(current.range.until) },
+	{ "until", 0, "TIME", "only samples before TIME", SETS_TEXT(current.range.until) },
 	{ "sample-type", 0, "NAME", "keep only this sample type, such as samples or alloc_space",
 	  SETS_TEXT(sample_type) },
 	{ INCLUDES(debug_dir_option, debug_dirs, struct debug_dirs *) },
@@ -187,9 +187,33 @@ const struct option_spec report_option_table[] = {
 	{ 0 },
 };
 
+/* If `*text` has a leading +, parses it into @offset and sets it to NULL. */
+static int offset_take(const char *prefix, const char *name, const char **text, uint64_t *offset,
+		       bool *is_offset)
+{
+	const char *length = *text ? text_after(*text + strspn(*text, WHITE_SPACE), "+") : NULL;
+
+	if (!length)
+		return 0;
+	if (!parse_duration(length, offset))
+		return error_set(
+			EINVAL, "%s%s cannot be \"%.60s\"; give %s", prefix, name, *text,
+			duration_wanted(length, "a time from the start, such as +1.5s or +2m"));
+	*text = NULL;
+	*is_offset = true;
+	return 0;
+}
+
 static int range_resolve(struct report_sources *sources, uint64_t now)
 {
-	return parse_time_range(&sources->range, now, &sources->since, &sources->until);
+	struct time_range_text text = sources->range;
+	int r = offset_take(text.prefix, "since", &text.since, &sources->since,
+			    &sources->since_is_offset);
+
+	if (r == 0)
+		r = offset_take(text.prefix, "until", &text.until, &sources->until,
+				&sources->until_is_offset);
+	return r < 0 ? r : parse_time_range(&text, now, &sources->since, &sources->until);
 }
 
 static size_t stdin_count(const struct report_sources *sources)

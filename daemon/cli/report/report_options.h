@@ -9,8 +9,9 @@
 /* The inputs for one side of a comparison, or for all of a plain report. */
 struct report_sources {
 	ARRAY(const char *) paths;
-	struct time_range_text range; /* as it was typed */
-	uint64_t since, until;	      /* 0 and UINT64_MAX if not given */
+	struct time_range_text range;	       /* as it was typed */
+	uint64_t since, until;		       /* 0 and UINT64_MAX if not given */
+	bool since_is_offset, until_is_offset; /* it counts from the start of the input */
 };
 
 struct pattern_texts {

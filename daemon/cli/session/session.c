@@ -136,6 +136,7 @@ int session_set_source(struct session *session, struct source *source,
 static void sampling_start(struct session *session)
 {
 	session->started = monotonic_now();
+	session->window.start = session->started;
 	session->window.date = clock_now(CLOCK_REALTIME);
 	pipeline_add_window(session->pipeline, &session->window);
 	pipeline_start(session->pipeline);

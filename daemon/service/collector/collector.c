@@ -100,6 +100,9 @@ static struct open_window *window_open(struct collector *collector, uint64_t due
 	*open = (struct open_window){ .started = collector->now, .due = due, .client = client };
 	window_init(&open->window);
 	open->window.labels_owners = true;
+	open->window.start = open->started;
+	/* The servers that scrape have no use for times, and limit the size of a profile. */
+	open->window.keeps_times = client < 0;
 	pipeline_add_window(collector->pipeline, &open->window);
 	return open;
 }
@@ -339,7 +342,9 @@ uint64_t collector_run(struct collector *collector)
 		counts_update(collector);
 	scrapes_close(collector);
 
-	bool too_large = window_totals(&collector->interval->window).bytes > MAX_WINDOW_BYTES;
+	const struct window *window = &collector->interval->window;
+	bool too_large =
+		window_totals(window).bytes + tally_time_bytes(&window->tally) > MAX_WINDOW_BYTES;
 
 	if (too_large ||
 	    (collector->now >= collector->interval->due && !collector->store_writer.pid)) {

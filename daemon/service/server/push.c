@@ -5,6 +5,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/profile/times.h"
 #include "daemon/service/server/broker_client.h"
 #include "daemon/service/server/push_client.h"
 #include "daemon/service/server/push_parts.h"
@@ -181,8 +182,12 @@ static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 
 	int r = store_read(broker_reader, file->name, &profile);
 
-	if (r == 0)
+	if (r == 0) {
+		/* The server has no use for the times of samples, and limits the size of a request.
+		 */
+		profile_drop_times(profile, TIMES_UNKNOWN);
 		return profile_push(pusher, entry, profile);
+	}
 	pusher->status->push_dropped[DROP_UNREADABLE]++;
 	log_warning("cannot read %s to push it: %s; it is skipped", file->name,
 		    r == -ENOENT ? "it is gone" : error_message(r));

@@ -79,6 +79,7 @@ static int files_merge(struct range *range, const struct store_files *files)
 {
 	profile_free(take_replacing(range->sum.profile, profile_new()));
 	range->sum.file_count = 0;
+	range->sum.uncut = (struct uncut_profiles){ 0 };
 	array_for_each(file, files) {
 		if (!range_overlaps(file->span, range->query.since, range->query.until))
 			continue;
@@ -126,6 +127,7 @@ static int range_merge(struct range *range)
 		return error_set(EIO, "cannot list the store: %s; check its permissions",
 				 strerrordesc_np(-r));
 	range->sum.since = range->query.since;
+	range->sum.until = range->query.until;
 	range->sum.filter = &range->query.filter;
 	if (files.count) {
 		range->store_start = files.items[0].span.start;
@@ -211,6 +213,7 @@ static struct reply range_answer(const struct request *request, struct copy_opti
 				  : r == -EIO ? 500
 					      : 400,
 				  "%s", error_message(r));
+	uncut_profiles_note(&range.sum.uncut, range.sum.profile);
 	return render(&range);
 }
 
@@ -235,6 +238,7 @@ struct reply range_reply(const struct request *request)
 
 struct reply flamegraph_reply(const struct request *request)
 {
-	return answer_if_room(request, (struct copy_options){ flamegraph_label_keys, DETAIL_LINES },
-			      flamegraph_render);
+	return answer_if_room(
+		request, (struct copy_options){ flamegraph_label_keys, .detail = DETAIL_LINES },
+		flamegraph_render);
 }

@@ -82,6 +82,7 @@ static void parts_set(const struct wait_samples *samples, struct parsed_sample *
 	if (runnable && !time) {
 		state = STATE_RUNNABLE;
 		time = take_replacing(runnable, 0);
+		parsed->sample.span = parsed->wait.other_span;
 	}
 	values_set(parsed->values, 1, state == STATE_RUNNING ? time : 0,
 		   state == STATE_RUNNING ? 0 : time);
@@ -109,6 +110,8 @@ static void wait_charge(struct wait_samples *samples, struct parsed_sample *pars
 		woken = MIN(MAX(wait->woken, from), end);
 	if (is_open)
 		intern_add(&samples->sweeps[0].waits, &key, sizeof(key));
+	parsed->sample.span = (struct time_span){ from, woken - from };
+	parsed->wait.other_span = (struct time_span){ woken, end - woken };
 	parts_set(samples, parsed, wait->state, (int64_t)(scale * (double)(woken - from)),
 		  (int64_t)(scale * (double)(end - woken)));
 }
@@ -141,6 +144,8 @@ bool wait_samples_complete(struct wait_samples *samples, struct parsed_sample *p
 		(struct sample_wait){ ROLE_WAITER, (int32_t)wait->tid, .start = wait->start };
 	parsed->sample.wait = &parsed->wait;
 	if (wait->kind == WAIT_STOLEN) {
+		parsed->wait.other_span =
+			(struct time_span){ wait->start, wait->end - wait->start };
 		parts_set(samples, parsed, STATE_RUNNING, weight,
 			  (int64_t)(wait->end - wait->start));
 		return true;
