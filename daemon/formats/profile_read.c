@@ -19,7 +19,10 @@ static const struct {
 	const char *magic, *description;
 } other_formats[] = {
 	{ "PERFILE2",
-	  "a perf.data file; fold it with `perf script report stackcollapse`, or if it holds Arm SPE, use `unspool spe convert`" },
+	  "a perf.data file that is gzipped or in a folder; name the file itself, or pipe it in with `zcat FILE |` and -" },
+	{ "2ELIFREP",
+	  "a big-endian perf.data file; fold it with `perf script report stackcollapse`" },
+	{ "PERFFILE", "a perf.data file of version 1, which is obsolete; record it again" },
 	{ "\177ELF", "a program, not a profile; give only the profile" },
 	{ "<!DOCTYPE html>", "a web page; open it in a browser, or give the profile behind it" },
 };
@@ -68,12 +71,18 @@ static bool is_binary(const struct bytes *content)
 
 int profile_read(int fd, struct profile **ret)
 {
+	return profile_read_rest(fd, NULL, 0, ret);
+}
+
+int profile_read_rest(int fd, const uint8_t *start, size_t size, struct profile **ret)
+{
 	scoped_free struct bytes content = { 0 };
 	uint8_t head[HEAD_SIZE];
 	/* This comes first, since a perf.data file is often too large to be read. */
 	ssize_t peeked = pread(fd, head, sizeof(head), 0);
 	int r = other_formats_refuse(head, MAX(peeked, 0));
 
+	bytes_append(&content, start, size);
 	if (r == 0)
 		r = input_file_read(fd, &content);
 	/* The first test saw nothing of a pipe, and only the outside of a gzipped file. */

@@ -8,3 +8,5 @@
  * message of a failure is worded to follow "cannot read FILE: ".
  */
 int profile_read(int fd, struct profile **ret);
+/* Does the same when the first @size bytes have been read from @fd already. */
+int profile_read_rest(int fd, const uint8_t *start, size_t size, struct profile **ret);

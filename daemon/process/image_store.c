@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #define XXH_INLINE_ALL
@@ -16,6 +15,7 @@
 #include "daemon/os/user_file.h"
 #include "daemon/process/budget.h"
 #include "daemon/process/mapped_file.h"
+#include "daemon/process/own_vdso.h"
 #include "daemon/process/task_memory.h"
 
 #define MAX_VDSO_SIZE (256 << 10)
@@ -88,11 +88,12 @@ static struct image *image_from_memory(const char *name, const void *bytes, size
 
 static struct image *own_vdso(struct image_store *store)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	int fd = store->own_vdso ? -1 : own_vdso_open();
 
-	if (!store->own_vdso && header) /* A vDSO ends with its section headers. */
-		store->own_vdso = image_from_memory(
-			"[vdso]", header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+	if (fd >= 0) {
+		store->own_vdso = image_new(IMAGE_FILE, "[vdso]");
+		image_pin(store->own_vdso, fd);
+	}
 	return store->own_vdso;
 }
 

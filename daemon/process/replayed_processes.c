@@ -34,6 +34,38 @@ static struct process *replayed_find(struct process_table *table, pid_t pid, pid
 	return process_table_lookup(table, pid);
 }
 
+static bool lacks_code(const struct image *image)
+{
+	const GElf_Shdr *text = image && image->elf ? elf_file_section(image->elf, ".text") : NULL;
+
+	return text && text->sh_type == SHT_NOBITS;
+}
+
+/*
+ * A separate debug file can name addresses, but not unwind them. It has lost the file offsets of
+ * its segments, so the one that was mapped is recognised by its size in pages.
+ */
+static void mapping_locate_by_size(struct mapping *mapping)
+{
+	array_for_each(segment, &mapping->image->elf->segments) {
+		for (uint64_t page = 4 << 10; page <= 64 << 10; page *= 4) {
+			uint64_t start = segment->p_vaddr & -page;
+			uint64_t end = (segment->p_vaddr + segment->p_memsz + page - 1) & -page;
+
+			if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+			    end - start == mapping->end - mapping->start) {
+				mapping->bias = mapping->start - start;
+				return;
+			}
+		}
+	}
+
+	struct image *nameless = image_new(IMAGE_FILE, mapping->image->path);
+
+	image_unref(take_replacing(mapping->image, nameless));
+	mapping_locate(mapping, mapping->file_offset);
+}
+
 /*
  * The recorded machine may have had larger pages than this one, so a mapping may start in another
  * segment than the one that holds its code. The address therefore chooses the segment, and the
@@ -49,7 +81,10 @@ static bool replayed_resolve_mapping(struct process_table *table, const struct p
 	/* A recording does not show whether anonymous memory holds a copy of the file's code. */
 	if (take_replacing(mapping->maybe_copy, false))
 		image_unref(take(mapping->image));
-	mapping_locate(mapping, mapping->file_offset + (address - mapping->start));
+	if (lacks_code(mapping->image))
+		mapping_locate_by_size(mapping);
+	else
+		mapping_locate(mapping, mapping->file_offset + (address - mapping->start));
 	return true;
 }
 

@@ -5,6 +5,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/utsname.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
@@ -12,11 +13,19 @@
 #include "daemon/binary/debug_file.h"
 #include "daemon/os/paths.h"
 #include "daemon/os/procfs.h"
+#include "daemon/process/own_vdso.h"
 
 #define MAX_WARNINGS 10
 
 struct recorded_build_id {
 	char text[2 * RECORDED_BUILD_ID_SIZE + 1]; /* empty if none was recorded */
+};
+
+struct recorded_path {
+	struct recorded_build_id build_id;
+	uint64_t inode, generation; /* of the first mapping that was surveyed */
+	bool is_ambiguous;
+	uint32_t last_file; /* 1 + its index, or 0 */
 };
 
 struct recorded_file {
@@ -25,6 +34,7 @@ struct recorded_file {
 	/* These are compared only if there is no build id. Each is 0 if it is not known. */
 	struct file_id id;
 	uint64_t generation;
+	bool needs_inode, is_64_bit_vdso;
 	bool was_searched;
 };
 
@@ -51,7 +61,7 @@ void symfs_close(struct symfs *symfs)
 	array_for_each(file, &symfs->files)
 		image_unref(file->image);
 	free(symfs->files.items);
-	free(symfs->build_ids.items);
+	free(symfs->path_facts.items);
 	intern_deinit(&symfs->paths);
 	intern_deinit(&symfs->versions);
 	intern_deinit(&symfs->images);
@@ -66,39 +76,83 @@ static uint32_t path_add(struct symfs *symfs, const char *text)
 
 	uint32_t id = intern_add(&symfs->paths, path, strlen(path) + 1);
 
-	if (id == symfs->build_ids.count)
-		array_append(&symfs->build_ids, (struct recorded_build_id){ "" });
+	if (id == symfs->path_facts.count)
+		array_append(&symfs->path_facts, (struct recorded_path){ 0 });
 	return id;
+}
+
+static struct recorded_path *path_get(struct symfs *symfs, const char *path)
+{
+	uint32_t id = path_add(symfs, path);
+
+	return &symfs->path_facts.items[id];
+}
+
+const char *symfs_build_id(struct symfs *symfs, const char *path)
+{
+	return path_get(symfs, path)->build_id.text;
+}
+
+/* Mappings that perf read from /proc have no generation. */
+void symfs_survey(struct symfs *symfs, const struct process_event *mapping)
+{
+	if (!mapping->file.inode)
+		return;
+
+	struct recorded_path *path = path_get(symfs, mapping->path);
+
+	path->inode = path->inode ?: mapping->file.inode;
+	path->generation = path->generation ?: mapping->generation;
+	path->is_ambiguous |= path->inode != mapping->file.inode ||
+			      (mapping->generation && path->generation != mapping->generation);
 }
 
 void symfs_expect(struct symfs *symfs, const char *path, const uint8_t *build_id, size_t size)
 {
 	struct recorded_build_id id = { "" };
-	uint32_t path_id = path_add(symfs, path);
+	struct recorded_path *facts = path_get(symfs, path);
 
 	for (size_t i = 0; i < MIN(size, RECORDED_BUILD_ID_SIZE); i++)
 		snprintf(id.text + 2 * i, sizeof("ff"), "%02x", build_id[i]);
-	if (id.text[strspn(id.text, "0")])
-		symfs->build_ids.items[path_id] = id;
+	if (!id.text[strspn(id.text, "0")])
+		return;
+	facts->build_id = id;
+
+	/* `perf inject -b` gives a build id after the mapping, but before the first sample in it.
+	 */
+	struct recorded_file *file =
+		facts->last_file ? &symfs->files.items[facts->last_file - 1] : NULL;
+
+	if (file && !file->was_searched && !file->needs_inode && !*file->build_id.text) {
+		file->build_id = id;
+		file->image->recorded_build_id = allocated(strdup(id.text));
+	}
 }
 
 struct image *symfs_image(struct symfs *symfs, const struct process_event *mapping)
 {
 	const char *path = mapping->path;
 
-	if (!*path || text_starts_with(path, "//") || (*path == '[' && strcmp(path, "[vdso]") != 0))
+	if (!*path || text_starts_with(path, "//") ||
+	    (*path == '[' && strcmp(path, VDSO_PATH) != 0))
 		return NULL;
 
 	uint32_t path_id = path_add(symfs, path);
-	struct recorded_file file = { .build_id = symfs->build_ids.items[path_id] };
+	struct recorded_path *facts = &symfs->path_facts.items[path_id];
+	struct recorded_file file = { .needs_inode = facts->is_ambiguous && mapping->file.inode,
+				      .is_64_bit_vdso = *path == '[' && mapping->start >> 32 };
 
+	/* A 32-bit process has another vDSO than the one whose build id perf gives for the path. */
+	if (!file.needs_inode && (*path != '[' || file.is_64_bit_vdso))
+		file.build_id = facts->build_id;
 	if (!*file.build_id.text) {
 		file.id = mapping->file;
 		file.generation = mapping->generation;
 	}
 
-	scoped_free char *version =
-		string_format("%u %s %" PRIu64, path_id, file.build_id.text, file.id.inode);
+	scoped_free char *version = string_format(
+		"%u %s %" PRIu64 " %" PRIu64 " %d", path_id, file.build_id.text, file.id.inode,
+		file.needs_inode ? file.generation : 0, file.is_64_bit_vdso);
 	uint32_t id = intern_add(&symfs->versions, version, strlen(version));
 
 	if (id == symfs->files.count) {
@@ -108,6 +162,7 @@ struct image *symfs_image(struct symfs *symfs, const struct process_event *mappi
 		intern_add(&symfs->images, &file.image, sizeof(struct image *));
 		array_append(&symfs->files, file);
 	}
+	facts->last_file = id + 1;
 	return image_ref(symfs->files.items[id].image);
 }
 
@@ -130,7 +185,7 @@ static bool has_changed(const struct search *search, int fd, const struct stat *
 		return false;
 	if (recorded_by && nanoseconds(status->st_mtim) > recorded_by)
 		return true;
-	if (!file->id.inode || status->st_dev != file->id.device)
+	if (!file->id.inode || (status->st_dev != file->id.device && !file->needs_inode))
 		return false;
 	/* A linker's new file often gets the inode number of the one that it has just deleted. */
 	return status->st_ino != file->id.inode ||
@@ -189,12 +244,37 @@ static bool cache_try(struct search *search, int folder)
 	return candidate_try(search, openat(folder, path, O_PATH | O_CLOEXEC));
 }
 
+/* Without a build id, the release of the kernel is all that tells one vDSO from another. */
+static bool own_vdso_try(struct search *search)
+{
+	const struct recorded_file *file = search->file;
+	struct utsname system;
+
+	if (!file->is_64_bit_vdso || uname(&system) < 0 ||
+	    (!*file->build_id.text &&
+	     strcmp(system.release, search->symfs->recorded_release ?: "") != 0))
+		return false;
+	return candidate_try(search, own_vdso_open());
+}
+
+static bool last_resort_try(struct search *search)
+{
+	const struct symfs *symfs = search->symfs;
+	const struct recorded_file *file = search->file;
+	scoped(elf_file_drop) struct elf_file *elf =
+		symfs->find ? symfs->find(symfs->context, file->build_id.text, file->image->path)
+			    : NULL;
+
+	return elf && candidate_try(search, fcntl(elf->fd, F_DUPFD_CLOEXEC, 0));
+}
+
 static bool search_run(struct search *search)
 {
 	const char *path = search->file->image->path;
 	int root = search->symfs->root;
 
-	if (*path != '[' && candidate_try(search, path_resolve_in_root(root, path)))
+	if (*path == '[' ? own_vdso_try(search)
+			 : candidate_try(search, path_resolve_in_root(root, path)))
 		return true;
 	if (!*search->file->build_id.text)
 		return false;
@@ -205,7 +285,17 @@ static bool search_run(struct search *search)
 
 	return candidate_try(search, openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC)) ||
 	       candidate_try(search, openat(root, basename(path), O_PATH | O_CLOEXEC)) ||
-	       cache_try(search, root) || cache_try(search, cache);
+	       cache_try(search, root) || cache_try(search, cache) || last_resort_try(search);
+}
+
+/* Unlike the time of modification, that of the inode's last change cannot be set back. */
+static bool is_proven(const struct symfs *symfs, const struct recorded_file *file)
+{
+	const struct stat *status = &file->image->status;
+
+	return *file->build_id.text || file->is_64_bit_vdso ||
+	       (status->st_ino == file->id.inode &&
+		nanoseconds(status->st_ctim) <= symfs->recorded_by);
 }
 
 static void missing_file_warn(struct symfs *symfs, const struct image *image, const char *rejection)
@@ -222,7 +312,7 @@ static void missing_file_warn(struct symfs *symfs, const struct image *image, co
 			    rejection ? "in" : "is not in", folder ?: "this machine's files",
 			    rejection ?: "or cannot be read",
 			    folder ? "put the recorded binary there, at that path"
-				   : "give --symfs a folder with the recorded binaries");
+				   : symfs->cure ?: "give --symfs a folder with the recorded binaries");
 }
 
 void symfs_pin(struct symfs *symfs, struct image *image)
@@ -237,7 +327,10 @@ void symfs_pin(struct symfs *symfs, struct image *image)
 
 	if (!search_run(&search)) {
 		missing_file_warn(symfs, image, search.rejection);
-	} else if (image_load(image) && symfs->folder) {
+	} else if (!is_proven(symfs, search.file) && !symfs->unproven++) {
+		symfs->first_unproven = image;
+	}
+	if (image_load(image) && symfs->folder) {
 		image->root = fcntl(symfs->root, F_DUPFD_CLOEXEC, 0);
 		if (!image->debug)
 			image->debug = debug_file_find_in(image->elf, image->path, &image->status,

@@ -150,6 +150,7 @@ static int workers_open(struct pipeline *pipeline, const struct pipeline_options
 		.unwinding = options->unwinding,
 		.max_stack = pipeline->source->max_stack,
 		.preallocates = options->preallocates,
+		.replayed = options->replayed,
 		.processes = pipeline->source->processes,
 		.runtimes = &pipeline->runtimes,
 		.deliver = deliver,

@@ -26,6 +26,8 @@ struct pipeline_options {
 	bool register_labels; /* make each of the source's registers a label */
 	/* Take the memory of the unwinder's caches at once, so that it does not grow for hours. */
 	bool preallocates;
+	/* The processes of a source that reads stacks from a file. They have no budgets. */
+	struct process_table *replayed;
 };
 
 /* How many samples of user mode there were, and how many of them got their vector registers. */

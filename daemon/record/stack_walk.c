@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "daemon/record/jit_frames.h"
+#include "unwind/code/entry_code.h"
 
 /* A stack has a marker for cut kernel frames, and one at its root. */
 #define MAX_MARKERS 2
@@ -44,6 +45,20 @@ static void stack_prefetch(const struct stack *stack)
 	}
 }
 
+/*
+ * The dynamic linker's entry code has no table. The unwinder knows it by the stack pointer that the
+ * process began with, which perf does not record.
+ */
+static bool ends_in_entry_code(const struct frame *frames, size_t depth)
+{
+	struct image *image = frames[depth - 1].owner;
+	bool is_caller = depth > 1;
+
+	return image && image->module.arch &&
+	       location_is_entry_code(&(struct code_location){
+		       &image->module, frames[depth - 1].address + is_caller, !is_caller });
+}
+
 static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 					     const struct user_state *user,
 					     struct process_view *view, struct frame *frames,
@@ -73,7 +88,13 @@ static enum unwind_status user_frames_unwind(struct stack_walker *walker,
 
 	runtimes_prepare_walk(user->sections, &input);
 	process_prepare_walk(view, &input);
-	return unwind(walker->unwinder, &input, frames, walker->user_capacity, depth);
+
+	enum unwind_status status =
+		unwind(walker->unwinder, &input, frames, walker->user_capacity, depth);
+
+	if (status == UNWIND_NO_INFO && !user->process_origin && ends_in_entry_code(frames, *depth))
+		return UNWIND_COMPLETE;
+	return status;
 }
 
 /*
@@ -146,6 +167,12 @@ struct walked_stack stack_walk(struct stack_walker *walker, const struct sample 
 		frames[stack.depth++] = (struct frame){ .kind = FRAME_NO_USER_STACK };
 	if (stack.status == UNWIND_COMPLETE && sample->frames_cut)
 		stack.status = UNWIND_KERNEL_STACK;
+	/* A source that brings a whole stack marks the gaps in it, and the outermost is the reason.
+	 */
+	for (size_t i = 0; !sample->user && i < sample->frame_count; i++) {
+		if (frames[i].kind == FRAME_TRUNCATED)
+			stack.status = frames[i].address;
+	}
 	stack.frames = frames;
 	return stack;
 }

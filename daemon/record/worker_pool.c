@@ -16,7 +16,7 @@
 
 struct job {
 	const struct sample *sample;
-	struct process *process; /* whose budget is charged; NULL if there is no user stack */
+	struct process *process; /* whose budget is charged; NULL if it has none */
 	struct process_view view;
 	enum unwind_status skip_reason; /* why the user stack is not unwound, or UNWIND_OK */
 	struct recipe_evidence evidence;
@@ -184,7 +184,11 @@ bool worker_pool_add(struct worker_pool *pool, const struct sample *sample)
 	struct job *job = array_extend(&pool->batch, 1);
 
 	*job = (struct job){ sample, .skip_reason = UNWIND_OK };
-	if (sample->user)
+	if (sample->user && pool->config.replayed)
+		job->view = process_view_take(
+			pool->config.replayed,
+			process_table_get(pool->config.replayed, sample->task.pid));
+	else if (sample->user)
 		job_find_process(pool, job);
 	/* A single thread walks each sample at once, while it is still in the CPU's cache. */
 	if (pool->workers.count > 1 && pool->batch.count < MAX_BATCH_SIZE)

@@ -17,7 +17,8 @@ struct worker_pool_config {
 	unsigned int threads; /* with the main thread, which is worker 0 */
 	struct unwind_policy unwinding;
 	size_t max_stack;
-	bool preallocates; /* see struct pipeline_options */
+	bool preallocates;		/* see struct pipeline_options */
+	struct process_table *replayed; /* takes the place of `processes` for a file */
 	struct live_processes *processes;
 	struct runtime_tracker *runtimes;
 

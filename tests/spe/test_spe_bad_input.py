@@ -153,12 +153,6 @@ def test_tracing_data_of_a_pipe_is_stepped_over(save):
     assert dump(save(data.as_pipe())) == (ADDRESSES[:1], "")
 
 
-def with_record(kind):
-    data = recording(*RECORDS)
-    data.add(kind, bytes(8))
-    return data.as_file()
-
-
 def without_info():
     data = recording(*RECORDS, timed=False)
     del data.records[0]
@@ -178,10 +172,9 @@ REFUSED = {
     "version 1": b"PERFFILE" + GOOD[8:],
     "compressed with gzip": gzip.compress(GOOD),
     "is a program": b"\x7fELF" + bytes(60),
-    "compressed records": with_record(81),
     "cut off before its first record": GOOD[:6],
     "is cut off before": GOOD[:200],
-    "header of .* is corrupt": patched(GOOD, 16, "<Q", 0),
+    "whose header is corrupt": patched(GOOD, 16, "<Q", 0),
     "is corrupt": patched(GOOD, 32, "<Q", 1 << 62),
     "no SPE data, but Intel PT": recording(*RECORDS, kind=1).as_file(),
     "no SPE data; SPE was on": recording().as_file(),

@@ -6,9 +6,8 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 
-#define PERF_MAGIC "PERFILE2"
 #define CHUNK_ALIGNMENT 8
-/* perf's rounds keep the queue far smaller. A file without rounds is sorted a part at a time. */
+/* perf's rounds keep the queue far smaller. */
 #define MAX_QUEUED_BYTES (4 << 20)
 
 struct stream_break {
@@ -51,7 +50,7 @@ void perf_file_close(struct perf_file *file)
 	intern_deinit(&file->breaks);
 }
 
-static struct perf_walk perf_file_walk(struct perf_file *file)
+struct perf_walk perf_file_walk(struct perf_file *file)
 {
 	return (struct perf_walk){ .input = &file->input,
 				   .position = file->header.data_start,
@@ -79,11 +78,6 @@ static int record_index(struct perf_file *file, const struct perf_record *record
 	uint32_t type = record->header.type;
 	struct stream_break place;
 
-	if (type == TOOL_RECORD_COMPRESSED || type == TOOL_RECORD_COMPRESSED_2)
-		return error_set(
-			ENOTSUP,
-			"%s has compressed records, which we do not read; record without -z",
-			file->input.name);
 	if (type == TOOL_RECORD_AUXTRACE) {
 		size_t stream = stream_get(file, record);
 
@@ -113,34 +107,38 @@ int perf_file_read(struct perf_file *file)
 		return r;
 
 	scoped(perf_walk_deinit) struct perf_walk walk = perf_file_walk(file);
-	const char *name = file->input.name;
 	struct perf_record record;
 
 	while (r == 0 && perf_walk_next(&walk, &record))
 		r = record_index(file, &record);
-	if (walk.corrupt)
-		log_warning("%s has a corrupt record at offset 0x%" PRIx64
-			    "; reading what comes before it",
-			    name, walk.position);
-	else if (walk.cut_off || file->header.cut_off)
-		log_warning("%s is cut off (truncated); reading what it holds", name);
-	else if (file->header.unfinished && walk.position > file->header.data_start)
-		log_warning("%s is cut off, as perf did not finish it; reading what it holds",
-			    name);
-	return r;
+	return r < 0 ? r : perf_file_end_walk(file, &walk);
 }
 
-/*
- * In each round, perf empties every CPU's ring once. So when a round ends, no record is still to
- * come that is older than the newest record of the previous round.
- */
+int perf_file_end_walk(const struct perf_file *file, const struct perf_walk *walk)
+{
+	const char *name = file->input.name;
+
+	if (walk->inflates_too_far)
+		return error_set(EFBIG,
+				 "%s inflates to more than %d times its size; record without -z",
+				 name, INFLATER_MAX_RATIO);
+	if (walk->corrupt)
+		log_warning("%s has a corrupt record at offset 0x%" PRIx64
+			    "; reading what comes before it",
+			    name, walk->position);
+	else if (walk->cut_off || file->header.cut_off)
+		log_warning("%s is cut off (truncated); reading what it holds", name);
+	else if (file->header.unfinished && walk->position > file->header.data_start)
+		log_warning("%s is cut off, as perf did not finish it; reading what it holds",
+			    name);
+	return 0;
+}
+
 void perf_file_for_each_task_record(struct perf_file *file, task_record_visitor *apply,
 				    void *context)
 {
 	scoped(perf_walk_deinit) struct perf_walk walk = perf_file_walk(file);
 	scoped(task_queue_deinit) struct task_queue queue = { 0 };
-	uint64_t newest = 0, previous_newest = 0;
-	size_t round_limit = MAX_QUEUED_BYTES / 2;
 	struct perf_record record;
 
 	while (perf_walk_next(&walk, &record)) {
@@ -150,13 +148,9 @@ void perf_file_for_each_task_record(struct perf_file *file, task_record_visitor 
 
 			task_queue_add(&queue, &record.header, record.body, trailer,
 				       record.position);
-			newest = MAX(newest, trailer.time);
 		}
-		if (record.header.type == TOOL_RECORD_FINISHED_ROUND || queue.bytes > round_limit) {
-			task_queue_flush(&queue, previous_newest, apply, context);
-			previous_newest = newest;
-			round_limit = queue.bytes + MAX_QUEUED_BYTES / 2;
-		}
+		task_queue_advance(&queue, record.header.type == TOOL_RECORD_FINISHED_ROUND,
+				   MAX_QUEUED_BYTES, apply, context);
 	}
 	task_queue_flush(&queue, UINT64_MAX, apply, context);
 }

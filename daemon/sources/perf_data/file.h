@@ -11,6 +11,7 @@
 
 #include "daemon/sources/perf_data/header.h"
 
+#define PERF_MAGIC "PERFILE2"
 #define PERF_MAX_STREAMS 8192
 
 /* The hardware trace of one CPU or thread. Each AUXTRACE record holds one chunk of it. */
@@ -49,6 +50,11 @@ int perf_file_detect(struct perf_input *input);
 int perf_file_read(struct perf_file *file);
 /* Also closes the input. */
 void perf_file_close(struct perf_file *file);
+
+/* Starts a walk over all the records. The header must have been read. */
+struct perf_walk perf_file_walk(struct perf_file *file);
+/* Warns if @walk has ended because the file is damaged. */
+int perf_file_end_walk(const struct perf_file *file, const struct perf_walk *walk);
 
 /* Passes the records of tasks to @apply, in order of time. */
 void perf_file_for_each_task_record(struct perf_file *file, task_record_visitor *apply,

@@ -5,15 +5,21 @@
 
 #include "daemon/base/log.h"
 
-#define PIPE_HEADER_SIZE 16
 #define MAX_ATTRIBUTES 4096
 #define MAX_IDS (1 << 20)
+#define MAX_FEATURE_SIZE (16 << 20)
+#define MAX_EVENT_NAME_LENGTH 256
 #define BUILD_ID_HAS_SIZE (1 << 15)
+#define EVENT_UPDATE_NAME 2
 
 enum {
 	FEATURE_BUILD_ID = 2,
+	FEATURE_HOST = 3,
+	FEATURE_RELEASE = 4,
 	FEATURE_ARCHITECTURE = 6,
+	FEATURE_EVENT_NAMES = 12,
 	FEATURE_DIRECTORY = 24,
+	FEATURE_CLOCK_REFERENCE = 29,
 };
 
 struct section {
@@ -33,6 +39,8 @@ void perf_header_deinit(struct perf_header *header)
 	array_for_each(id, &header->build_ids)
 		free(id->path);
 	free(header->build_ids.items);
+	array_for_each(attribute, &header->attributes)
+		free(attribute->name);
 	free(header->attributes.items);
 	free(header->attribute_of_id.items);
 	intern_deinit(&header->ids);
@@ -46,6 +54,7 @@ static void attribute_add(struct perf_header *header, const struct perf_event_at
 			.type = attribute->type,
 			.period = attribute->sample_period,
 			.trailer_fields = attribute->sample_id_all ? attribute->sample_type : 0,
+			.whole = *attribute,
 		});
 	header->other_clock |= attribute->use_clockid;
 }
@@ -124,14 +133,62 @@ static void build_id_add(struct perf_header *header, const struct perf_record *r
 }
 
 /* The feature is a length, and then the text, padded with zeros. */
-static void architecture_add(struct perf_header *header, struct cursor c)
+static void text_read(char *text, size_t room, struct cursor c)
 {
 	cursor_take(&c, 4);
 
-	size_t size = MIN(cursor_left(&c), sizeof(header->architecture) - 1);
+	size_t size = MIN(cursor_left(&c), room - 1);
 
 	if (size)
-		memcpy(header->architecture, cursor_take(&c, size), size);
+		memcpy(text, cursor_take(&c, size), size);
+}
+
+static void name_set(struct perf_attribute *attribute, const uint8_t *name, size_t size)
+{
+	if (attribute && name && size && *name && !attribute->name)
+		attribute->name =
+			allocated(strndup((const char *)name, MIN(size, MAX_EVENT_NAME_LENGTH)));
+}
+
+/* Each event has its attribute, a count of ids, its name and those ids, in the header's order. */
+static void event_names_add(struct perf_header *header, struct cursor c)
+{
+	size_t count = cursor_uint(&c, 4), attribute_size = cursor_uint(&c, 4);
+
+	for (size_t i = 0; i < MIN(count, header->attributes.count); i++) {
+		cursor_take(&c, attribute_size);
+
+		uint64_t id_count = cursor_uint(&c, 4), size = cursor_uint(&c, 4);
+
+		name_set(&header->attributes.items[i], cursor_take(&c, size), size);
+		cursor_take(&c, 8 * id_count);
+	}
+}
+
+static void event_update_add(struct perf_header *header, struct cursor body)
+{
+	uint64_t kind = cursor_uint(&body, 8), id = cursor_uint(&body, 8);
+	size_t size = cursor_left(&body);
+
+	if (kind == EVENT_UPDATE_NAME)
+		name_set(perf_header_attribute(header, id), cursor_take(&body, size), size);
+}
+
+static void feature_add(struct perf_header *header, uint64_t feature, struct cursor c)
+{
+	if (feature == FEATURE_HOST) {
+		text_read(header->host, sizeof(header->host), c);
+	} else if (feature == FEATURE_RELEASE) {
+		text_read(header->release, sizeof(header->release), c);
+	} else if (feature == FEATURE_ARCHITECTURE) {
+		text_read(header->architecture, sizeof(header->architecture), c);
+	} else if (feature == FEATURE_EVENT_NAMES) {
+		event_names_add(header, c);
+	} else if (feature == FEATURE_CLOCK_REFERENCE) {
+		cursor_take(&c, 8); /* a version, and the id of the clock */
+		header->reference_date = cursor_uint(&c, 8);
+		header->reference_time = cursor_uint(&c, 8);
+	}
 }
 
 /*
@@ -156,35 +213,38 @@ static struct section feature_find(struct perf_input *input, const struct file_h
 static void features_read(struct perf_header *header, struct perf_input *input,
 			  const struct file_header *file)
 {
+	static const uint8_t others[] = { FEATURE_HOST, FEATURE_RELEASE, FEATURE_ARCHITECTURE,
+					  FEATURE_EVENT_NAMES, FEATURE_CLOCK_REFERENCE };
 	struct section ids = feature_find(input, file, FEATURE_BUILD_ID);
-	struct section architecture = feature_find(input, file, FEATURE_ARCHITECTURE);
 	scoped(perf_walk_deinit) struct perf_walk walk = { .input = input,
 							   .position = ids.offset,
 							   .end = ids.offset + ids.size };
 	struct perf_record record;
-	uint8_t name[4 + sizeof(header->architecture)];
 
 	while (perf_walk_next(&walk, &record))
 		build_id_add(header, &record);
 	if (walk.cut_off || walk.corrupt || ids.offset > input->size)
 		log_warning("the build ids in %s are cut off, so some binaries cannot be checked",
 			    input->name);
-	architecture_add(header,
-			 (struct cursor){
-				 .data = name,
-				 .size = perf_input_read(input, architecture.offset, name,
-							 MIN(architecture.size, sizeof(name))),
-			 });
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		struct section section = feature_find(input, file, others[i]);
+		size_t size = MIN(section.size, MAX_FEATURE_SIZE);
+		scoped_free uint8_t *bytes = new_array(uint8_t, size);
+
+		size = perf_input_read(input, section.offset, bytes, size);
+		feature_add(header, others[i], (struct cursor){ .data = bytes, .size = size });
+	}
 }
 
 int perf_header_read(struct perf_header *header, struct perf_input *input)
 {
 	struct file_header file = { 0 };
-	size_t size = perf_input_read(input, 0, &file, sizeof(file));
+	size_t size = input->is_stream ? 0 : perf_input_read(input, 0, &file, sizeof(file));
 
-	header->data_start = PIPE_HEADER_SIZE;
+	header->data_start = PERF_PIPE_HEADER_SIZE;
 	header->data_end = input->size;
-	if (size >= PIPE_HEADER_SIZE && file.size == PIPE_HEADER_SIZE)
+	if (input->is_stream ||
+	    (size >= PERF_PIPE_HEADER_SIZE && file.size == PERF_PIPE_HEADER_SIZE))
 		return 0;
 	if (size < sizeof(file) || file.data.offset > input->size)
 		return error_set(EBADMSG, "%s is cut off before its first record; copy it again",
@@ -192,8 +252,10 @@ int perf_header_read(struct perf_header *header, struct perf_input *input)
 	if (file.size < sizeof(file) || file.data.offset < sizeof(file) ||
 	    file.attribute_size < PERF_ATTR_SIZE_VER0 + sizeof(struct section) ||
 	    file.attributes.size / file.attribute_size > MAX_ATTRIBUTES)
-		return error_set(EBADMSG, "the perf.data header of %s is corrupt; copy it again",
-				 input->name);
+		return error_set(
+			EBADMSG,
+			"cannot read %s: it is a perf.data file whose header is corrupt; copy it again",
+			input->name);
 	attributes_read(header, input, &file);
 
 	header->data_start = file.data.offset;
@@ -228,6 +290,13 @@ static void clock_add(struct perf_header *header, struct cursor body)
 			(struct perf_clock){ zero, multiplier << (PERF_CLOCK_SHIFT - shift) };
 }
 
+static void feature_record_add(struct perf_header *header, struct cursor body)
+{
+	uint64_t feature = cursor_uint(&body, 8);
+
+	feature_add(header, feature, body);
+}
+
 void perf_header_add(struct perf_header *header, const struct perf_record *record)
 {
 	struct cursor body = record->body;
@@ -240,9 +309,19 @@ void perf_header_add(struct perf_header *header, const struct perf_record *recor
 		trace_info_add(header, body);
 	else if (record->header.type == TOOL_RECORD_TIME_CONVERSION)
 		clock_add(header, body);
-	else if (record->header.type == TOOL_RECORD_FEATURE &&
-		 cursor_uint(&body, 8) == FEATURE_ARCHITECTURE)
-		architecture_add(header, body);
+	else if (record->header.type == TOOL_RECORD_EVENT_UPDATE)
+		event_update_add(header, body);
+	else if (record->header.type == TOOL_RECORD_FEATURE)
+		feature_record_add(header, body);
+}
+
+struct perf_attribute *perf_header_attribute(const struct perf_header *header, uint64_t id)
+{
+	uint32_t index;
+
+	if (!intern_find(&header->ids, &id, sizeof(id), &index))
+		return NULL;
+	return &header->attributes.items[header->attribute_of_id.items[index]];
 }
 
 struct record_trailer perf_header_trailer(const struct perf_header *header, struct cursor *body)

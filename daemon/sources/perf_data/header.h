@@ -13,6 +13,8 @@ struct perf_attribute {
 	uint32_t type;
 	uint64_t period;
 	uint64_t trailer_fields; /* a `sample_type` */
+	struct perf_event_attr whole;
+	char *name; /* as perf shows it; NULL if the recording does not say */
 };
 
 struct perf_build_id {
@@ -32,7 +34,10 @@ struct perf_header {
 	struct intern ids; /* of events */
 	ARRAY(uint32_t) attribute_of_id;
 	ARRAY(struct perf_build_id) build_ids;
-	char architecture[16]; /* as `uname -m` prints it; empty if unknown */
+	char architecture[16];	    /* as `uname -m` prints it; empty if unknown */
+	char host[72], release[72]; /* the same for `uname -n` and `uname -r` */
+	/* One instant, in nanoseconds since 1970 and in the records' time. Only -k records it. */
+	uint64_t reference_date, reference_time;
 	struct perf_clock clock;
 	bool other_clock; /* the records were timed by another clock than `clock` gives */
 
@@ -49,6 +54,9 @@ void perf_header_deinit(struct perf_header *header);
 
 /* Takes the facts in @record, if it is of a kind that has any. */
 void perf_header_add(struct perf_header *header, const struct perf_record *record);
+
+/* Returns the attribute of the event with that @id, or NULL. */
+struct perf_attribute *perf_header_attribute(const struct perf_header *header, uint64_t id);
 
 /* Takes the trailer off one of the kernel's records. Its layout depends on the record's event. */
 struct record_trailer perf_header_trailer(const struct perf_header *header, struct cursor *body);

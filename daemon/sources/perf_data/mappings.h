@@ -10,6 +10,7 @@ struct recorded_kernel {
 	/* A symbol and its address, which show where the kernel was loaded. NULL if unknown. */
 	char *anchor;
 	uint64_t anchor_address;
+	struct intern modules; /* each is a whole struct kernel_text, without its size */
 };
 
 struct perf_mappings {
@@ -21,6 +22,7 @@ struct perf_mappings {
 	 * pid, an address means the same at all times, so a sample needs no timestamp.
 	 */
 	struct intern changed_pids;
+	size_t build_id_count;
 };
 
 /* Also tells @symfs, which it borrows, what @file says about its binaries. */
@@ -28,4 +30,15 @@ void perf_mappings_init(struct perf_mappings *mappings, const struct perf_file *
 			struct symfs *symfs);
 void perf_mappings_deinit(struct perf_mappings *mappings);
 
-void perf_mappings_apply(struct perf_mappings *mappings, const struct task_record *record);
+/* Tells the symfs of the build ids that @header has gained since the last call. */
+void perf_mappings_add_build_ids(struct perf_mappings *mappings, const struct perf_header *header);
+
+/* Shows the symfs every mapping in @file, before any is applied; see symfs_survey(). */
+void perf_mappings_survey(struct perf_mappings *mappings, struct perf_file *file);
+
+/* Returns whether the record maps the vDSO, which is the last thing that an exec maps. */
+bool perf_mappings_apply(struct perf_mappings *mappings, const struct task_record *record);
+
+/* Whether the recording shows the module @text at the same place and with the same build id. */
+bool recorded_kernel_has_module(const struct recorded_kernel *kernel,
+				const struct kernel_text *text);

@@ -1,12 +1,16 @@
 #include "daemon/sources/perf_data/task_record.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/sources/perf_event/sideband.h"
 
 #define TRAILER_FIELDS                                                                             \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+/* These samples were not lost, but left out by `perf record --filter`. */
+#define LOST_SAMPLES_FILTERED (1 << 15)
 
 struct record_trailer record_trailer_take(struct cursor *body, uint64_t sample_type)
 {
@@ -88,6 +92,9 @@ bool perf_losses_add(struct perf_losses *losses, const struct perf_event_header 
 		cursor_take(&body, 8); /* the event's id */
 		losses->records += cursor_uint(&body, 8);
 	}
+	if (header->type == PERF_RECORD_LOST_SAMPLES && !(header->misc & LOST_SAMPLES_FILTERED))
+		losses->samples += cursor_uint(&body, 8);
+	losses->throttles += header->type == PERF_RECORD_THROTTLE;
 	if (header->type != PERF_RECORD_AUX)
 		return false;
 
@@ -106,7 +113,8 @@ void task_queue_add(struct task_queue *queue, const struct perf_event_header *he
 	size_t size = cursor_left(&body);
 	struct task_record *record = allocated(malloc(sizeof(*record) + size));
 
-	*record = (struct task_record){ trailer, position, *header, size };
+	*record = (struct task_record){ trailer, position, queue->added++, *header, size };
+	queue->newest = MAX(queue->newest, trailer.time);
 	if (size)
 		memcpy(record->body, body.data + body.pos, size);
 	array_append(&queue->records, record);
@@ -118,7 +126,7 @@ static int record_compare(const void *left, const void *right)
 	const struct task_record *a = *(struct task_record *const *)left;
 	const struct task_record *b = *(struct task_record *const *)right;
 
-	return COMPARE(a->trailer.time, b->trailer.time) ?: COMPARE(a->position, b->position);
+	return COMPARE(a->trailer.time, b->trailer.time) ?: COMPARE(a->position, b->position) ?: COMPARE(a->number, b->number);
 }
 
 void task_queue_flush(struct task_queue *queue, uint64_t time, task_record_visitor *apply,
@@ -137,6 +145,20 @@ void task_queue_flush(struct task_queue *queue, uint64_t time, task_record_visit
 		free(*record);
 	}
 	queue->records.count = kept;
+}
+
+/*
+ * In each round, perf empties every CPU's ring once. So when a round ends, no record is still to
+ * come that is older than the newest record of the previous round.
+ */
+void task_queue_advance(struct task_queue *queue, bool ends_round, size_t max_bytes,
+			task_record_visitor *apply, void *context)
+{
+	if (!ends_round && queue->bytes <= queue->bytes_after_round + max_bytes / 2)
+		return;
+	task_queue_flush(queue, queue->previous_newest, apply, context);
+	queue->previous_newest = queue->newest;
+	queue->bytes_after_round = queue->bytes;
 }
 
 void task_queue_deinit(struct task_queue *queue)

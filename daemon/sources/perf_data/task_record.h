@@ -21,6 +21,7 @@ struct record_trailer {
 struct task_record {
 	struct record_trailer trailer;
 	uint64_t position; /* in the file, or in order of arrival; never 0 */
+	uint64_t number;   /* in its queue, since compressed records share a position */
 	struct perf_event_header header;
 	size_t size;
 	uint8_t body[];
@@ -30,11 +31,18 @@ struct task_record {
 struct task_queue {
 	ARRAY(struct task_record *) records;
 	size_t bytes;
+	uint64_t added;
+
+	/* These serve task_queue_advance(). */
+	uint64_t newest, previous_newest;
+	size_t bytes_after_round;
 };
 
 /* What the kernel reported as lost. Starts as zeros. */
 struct perf_losses {
-	uint64_t records;	   /* for which a ring had no room */
+	uint64_t records; /* for which a ring had no room */
+	uint64_t samples; /* perf repeats the total of `records` here when it ends */
+	uint64_t throttles;
 	uint64_t truncated_chunks; /* after which a trace paused, because its buffer was full */
 	uint64_t collided_chunks;  /* in which the hardware had to skip samples */
 };
@@ -88,4 +96,11 @@ void task_queue_add(struct task_queue *queue, const struct perf_event_header *he
 /* Removes the records up to @time, and passes each to @apply, oldest first. */
 void task_queue_flush(struct task_queue *queue, uint64_t time, task_record_visitor *apply,
 		      void *context);
+
+/*
+ * Call this after each record of a file. At the end of one of perf's rounds, it flushes the records
+ * that no later one can precede. A file without rounds is sorted about @max_bytes at a time.
+ */
+void task_queue_advance(struct task_queue *queue, bool ends_round, size_t max_bytes,
+			task_record_visitor *apply, void *context);
 void task_queue_deinit(struct task_queue *queue);

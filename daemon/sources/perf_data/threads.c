@@ -60,6 +60,7 @@ static void fork_apply(struct thread_table *threads, const struct task_record *r
 	struct thread parent = *thread_table_describe(threads, parent_tid);
 	struct thread *thread = thread_add(threads, pid, tid);
 
+	thread->is_in_exec = false;
 	if (!is_synthetic_fork(record))
 		thread_rename(thread, parent.name, sizeof(parent.name));
 }
@@ -81,6 +82,8 @@ void thread_table_apply(struct thread_table *threads, const struct task_record *
 
 	struct thread *thread = thread_add(threads, pid, tid);
 
-	if (type == PERF_RECORD_COMM)
-		thread_rename(thread, (const char *)body.data + body.pos, cursor_left(&body));
+	if (type != PERF_RECORD_COMM)
+		return;
+	thread_rename(thread, (const char *)body.data + body.pos, cursor_left(&body));
+	thread->is_in_exec |= !!(record->header.misc & PERF_RECORD_MISC_COMM_EXEC);
 }

@@ -8,6 +8,8 @@
 struct thread {
 	pid_t pid; /* its own tid, until a record says otherwise */
 	char name[COMM_SIZE];
+	/* The thread has left its old program, and its registers may still be that program's. */
+	bool is_in_exec;
 	bool described; /* its name has been set, or looked for */
 };
 

@@ -6,8 +6,8 @@
 
 #include <linux/perf_event.h>
 
+#include "daemon/sources/perf_data/inflater.h"
 #include "daemon/sources/perf_data/input.h"
-#include "unwind/cursor.h"
 
 /* The records that perf adds to the kernel's. */
 enum {
@@ -17,6 +17,7 @@ enum {
 	TOOL_RECORD_FINISHED_ROUND = 68,
 	TOOL_RECORD_AUXTRACE_INFO = 70,
 	TOOL_RECORD_AUXTRACE = 71,
+	TOOL_RECORD_EVENT_UPDATE = 78,
 	TOOL_RECORD_TIME_CONVERSION = 79,
 	TOOL_RECORD_FEATURE = 80,
 	TOOL_RECORD_COMPRESSED = 81,
@@ -36,7 +37,7 @@ struct auxtrace_record {
 
 struct perf_record {
 	struct perf_event_header header;
-	uint64_t position;
+	uint64_t position;  /* if it was compressed, that of the record in which it ends */
 	struct cursor body; /* valid until the next step */
 };
 
@@ -46,13 +47,18 @@ struct perf_walk {
 	uint64_t position, end;
 
 	/* Why the walk stopped early, at `position`. */
-	bool cut_off, corrupt;
+	bool cut_off, corrupt, inflates_too_far;
 
 	uint8_t *buffer;
 	struct span buffered;
+	struct inflater inflater;
+	uint64_t inflated_position; /* of the last compressed record */
 };
 
 void perf_walk_deinit(struct perf_walk *walk);
 
-/* Returns false at the end. The record is whole, but trace data that follows it may be cut off. */
+/*
+ * Returns false at the end. The record is whole, but trace data that follows it may be cut off.
+ * Compressed records are replaced by those that they hold.
+ */
 bool perf_walk_next(struct perf_walk *walk, struct perf_record *record);
