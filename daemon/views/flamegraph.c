@@ -1,8 +1,4 @@
-/*
- * The profile is embedded as JSON, which assets/profile.js describes and reads. Its two long lists
- * of numbers are encoded as strings in base 64. Each character holds five bits of a number, lowest
- * first, and a sixth bit that says whether more follow.
- */
+/* The profile is embedded as JSON, which assets/profile.js describes and reads. */
 #include "daemon/views/flamegraph.h"
 
 #include <inttypes.h>
@@ -18,6 +14,8 @@
 #include "daemon/profile/truncation.h"
 #include "daemon/profile/waits.h"
 #include "daemon/views/flamegraph_assets.h"
+#include "daemon/views/flamegraph_numbers.h"
+#include "daemon/views/flamegraph_times.h"
 #include "daemon/views/stack_names.h"
 
 /* A browser needs four bytes for each frame, and cannot hold a string of over 512 MiB. */
@@ -49,6 +47,7 @@ struct flamegraph {
 	/* Each key is the frames, then the group, then whether the values are negative. */
 	struct intern stacks;
 	ARRAY(int64_t) values; /* for each stack, one of each type */
+	uint32_t *stack_of_sample;
 	size_t frame_count;
 	bool shows_states;
 };
@@ -128,6 +127,7 @@ static int stacks_add(struct flamegraph *graph)
 		size_t stack =
 			intern_add(&graph->stacks, key->items, key->count * sizeof(uint32_t));
 
+		graph->stack_of_sample[id] = stack;
 		if (stack == known) {
 			memset(array_extend(&graph->values, width), 0, width * sizeof(*values));
 			graph->frame_count += key->count - STACK_TRAILER;
@@ -142,16 +142,6 @@ static int stacks_add(struct flamegraph *graph)
 			sum[i] = value_add(sum[i], values[i]);
 	}
 	return 0;
-}
-
-static void number_write(FILE *file, uint64_t number)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	for (; number >= 32; number >>= 5)
-		putc_unlocked(digits[32 | (number & 31)], file);
-	putc_unlocked(digits[number], file);
 }
 
 static const uint32_t *stack_get(const struct flamegraph *graph, uint32_t id, size_t *depth)
@@ -171,10 +161,12 @@ static int stack_compare(const void *left, const void *right, void *stacks)
 		       ?: COMPARE(size_a, size_b);
 }
 
+/* Writes the stacks in sorted order, and renumbers `stack_of_sample` to match. */
 static void stacks_write(struct flamegraph *graph, FILE *file)
 {
 	size_t count = intern_count(&graph->stacks), width = graph->profile->sample_types.count;
 	scoped_free uint32_t *order = new_array(uint32_t, count);
+	scoped_free uint32_t *rank = new_array(uint32_t, count);
 	const uint32_t *previous = NULL;
 	size_t previous_depth = 0;
 
@@ -190,20 +182,19 @@ static void stacks_write(struct flamegraph *graph, FILE *file)
 		while (shared < depth && shared < previous_depth &&
 		       stack[shared] == previous[shared])
 			shared++;
-		number_write(file, shared);
-		number_write(file, depth - shared);
+		page_number_write(file, shared);
+		page_number_write(file, depth - shared);
 		for (size_t at = shared; at <= depth; at++)
-			number_write(file, stack[at]);
-		for (size_t type = 0; type < width; type++) {
-			int64_t value = graph->values.items[order[i] * width + type];
-
-			number_write(file, value < 0);
-			number_write(file, value_size(value));
-		}
+			page_number_write(file, stack[at]);
+		for (size_t type = 0; type < width; type++)
+			page_value_write(file, graph->values.items[order[i] * width + type]);
+		rank[order[i]] = i;
 		previous = stack;
 		previous_depth = depth;
 	}
 	putc('"', file);
+	for (size_t id = 0; id < intern_count(&graph->profile->samples); id++)
+		graph->stack_of_sample[id] = rank[graph->stack_of_sample[id]];
 }
 
 static void frames_write(struct flamegraph *graph, FILE *file)
@@ -212,12 +203,12 @@ static void frames_write(struct flamegraph *graph, FILE *file)
 	for (size_t id = 0; id < intern_count(&graph->named.frames); id++) {
 		const struct named_frame *frame = named_stacks_frame(&graph->named, id);
 
-		number_write(file, frame->name);
-		number_write(file, string_add(graph, frame->file));
-		number_write(file, string_add(graph, frame->module));
-		number_write(file, frame->line);
-		number_write(file, frame->flags);
-		number_write(file, frame->language);
+		page_number_write(file, frame->name);
+		page_number_write(file, string_add(graph, frame->file));
+		page_number_write(file, string_add(graph, frame->module));
+		page_number_write(file, frame->line);
+		page_number_write(file, frame->flags);
+		page_number_write(file, frame->language);
 	}
 	fputs("\",\"languages\":[", file);
 	for (enum language language = 0; language < LANGUAGE_COUNT; language++)
@@ -280,6 +271,12 @@ static void side_write(FILE *file, const char *key, struct account account)
 static void header_write(const struct profile *profile, const struct flamegraph_options *options,
 			 FILE *file)
 {
+	static const char *const times_states[] = {
+		[TIMES_UNKNOWN] = "unknown",
+		[TIMES_KNOWN] = "known",
+		[TIMES_TOO_MANY] = "too many",
+		[TIMES_DAMAGED] = "damaged",
+	};
 	const struct flamegraph_range *range = options->range;
 	scoped_free char *notices = profile_notices(profile);
 	scoped_free char *account_comments = profile_account_comments(profile);
@@ -293,6 +290,7 @@ static void header_write(const struct profile *profile, const struct flamegraph_
 		profile_hides_truncation(profile) ? "true" : "false");
 	fprintf(file, ",\"showsInterpreter\":%s", options->shows_interpreter ? "true" : "false");
 	fprintf(file, ",\"showsIdle\":%s", options->shows_idle ? "true" : "false");
+	fprintf(file, ",\"timesState\":\"%s\"", times_states[profile->times.state]);
 	side_write(file, "current", profile_account(profile));
 	side_write(file, "base", profile->base_account);
 	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);
@@ -341,6 +339,9 @@ static void data_write(struct flamegraph *graph, const struct flamegraph_options
 	groups_write(graph, file);
 	frames_write(graph, file);
 	stacks_write(graph, file);
+	if (graph->profile->times.state == TIMES_KNOWN && intern_count(&graph->stacks))
+		flamegraph_times_write(graph->profile, graph->stack_of_sample,
+				       intern_count(&graph->stacks), options->range, file);
 	list_write(file, "names", &graph->named.names);
 	list_write(file, "texts", &graph->texts);
 	putc('}', file);
@@ -353,6 +354,7 @@ static void flamegraph_deinit(struct flamegraph *graph)
 	intern_deinit(&graph->groups);
 	intern_deinit(&graph->stacks);
 	free(graph->text_of_string);
+	free(graph->stack_of_sample);
 	free(graph->values.items);
 }
 
@@ -364,6 +366,7 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 		.named = named_stacks_make(profile),
 		.shows_states = !options->has_wakers,
 		.text_of_string = new_array(uint32_t, intern_count(&profile->strings)),
+		.stack_of_sample = new_array(uint32_t, intern_count(&profile->samples)),
 	};
 	const char *end_of_body = strstr(flamegraph_markup, "</body>");
 

@@ -7,19 +7,28 @@
 		".byte 0\n.popsection")
 
 EMBED(flamegraph_markup, SOURCE("flamegraph.html"));
-EMBED(flamegraph_style, SOURCE("flamegraph.css"));
+EMBED(flamegraph_style, SOURCE("flamegraph.css") SOURCE("timeline.css"));
 /* clang-format off */
 EMBED(flamegraph_script,
       SOURCE("text.js")
       SOURCE("profile.js")
       SOURCE("names.js")
       SOURCE("search.js")
+      SOURCE("prefixes.js")
       SOURCE("stacks.js")
+      SOURCE("noise.js")
+      SOURCE("times.js")
+      SOURCE("clock.js")
       SOURCE("tree.js")
+      SOURCE("chart.js")
       SOURCE("paint.js")
       SOURCE("graph.js")
       SOURCE("panels.js")
       SOURCE("filters.js")
+      SOURCE("activity.js")
+      SOURCE("tracks.js")
+      SOURCE("brush.js")
+      SOURCE("timeline.js")
       SOURCE("range.js")
       SOURCE("summary.js")
       SOURCE("main.js"));

@@ -1,15 +1,19 @@
-"""Drives a flame graph in real Chromium, with the pointer and keys that a reader has."""
+"""Drives a flame graph in real Chromium or Firefox, with the pointer and keys of a reader."""
 
 import contextlib
 import json
 import os
 import shutil
 
+import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
+from selenium.webdriver.firefox.service import Service as FirefoxService
 from selenium.webdriver.support.select import Select
+
+from .build import cached, output_of
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--lang=en-US",
@@ -28,6 +32,13 @@ canvas.fillText = function (text, x, y, ...rest) {
   if (this.canvas.id === "canvas") window.drawn.push({text, x, y, font: this.font});
   fillText.call(this, text, x, y, ...rest);
 };
+"""
+
+# Firefox's driver cannot read the console, so the page notes its own errors.
+WATCH_ERRORS = """
+window.errors = [];
+addEventListener("error", (event) => errors.push(event.message));
+addEventListener("securitypolicyviolation", (event) => errors.push(event.blockedURI));
 """
 
 READ_TEXTS = """
@@ -70,6 +81,10 @@ class Page:
         self.requests()
         self.driver.get(url)
         return self
+
+    def prepared(self, html):
+        """Returns a page's text with what this class needs in order to watch it."""
+        return html
 
     def emulate(self, width=1400, height=900, scheme="light", scale=1):
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
@@ -150,11 +165,27 @@ class Page:
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent",
                                     {"type": kind, "x": x, "y": y, **more})
 
+    def pointer(self, *steps, kind="mouse", holding=None):
+        """Performs steps, each of which is "down", "up" or a point of the window to move to."""
+        actions = [{"type": f"pointer{step.title()}", "button": 0} if isinstance(step, str) else
+                   {"type": "pointerMove", "x": round(step[0]), "y": round(step[1]), "duration": 0}
+                   for step in steps]
+        pauses = [{"type": "pause"}] * len(actions)
+        keys = [{"type": "keyDown", "value": holding}, *pauses, {"type": "keyUp", "value": holding}]
+        self.driver.execute("actions", {"actions": [
+            {"type": "pointer", "id": kind, "parameters": {"pointerType": kind},
+             "actions": [{"type": "pause"}, *actions]},
+            *([{"type": "key", "id": "key", "actions": keys}] if holding else [])]})
+        self.wait_for_redraw()
+
+    def tooltip(self):
+        return dict(zip(self.texts("#tooltip dt"), self.texts("#tooltip dd")))
+
     def hover(self, name):
         """Returns the tooltip's facts."""
         self.mouse("mouseMoved", *self.position(name))
         self.wait_for_redraw()
-        return dict(zip(self.texts("#tooltip dt"), self.texts("#tooltip dd")))
+        return self.tooltip()
 
     def click(self, name):
         position = self.position(name)
@@ -168,6 +199,51 @@ class Page:
         return self.run("return [...document.getElementById('canvas').getContext('2d')"
                         ".getImageData(arguments[0], arguments[1], 1, 1).data].slice(0, 3)",
                         label["x"] - 2, label["y"] + below_baseline)
+
+
+class FirefoxPage(Page):
+    """Does without Chromium's own protocol. It can watch only a page that prepared() has seen."""
+
+    def prepared(self, html):
+        return html.replace("<head>", f"<head><script>{{{WATCH_CANVAS}{WATCH_ERRORS}}}</script>", 1)
+
+    def emulate(self, width=1400, height=900):
+        self.driver.set_window_size(width, height)
+        inner_width, inner_height = self.run("return [innerWidth, innerHeight]")
+        self.driver.set_window_size(2 * width - inner_width, 2 * height - inner_height)
+
+    def errors(self):
+        return self.run("return window.errors ? errors.splice(0) : []")
+
+    def requests(self):
+        return self.run("return performance.getEntriesByType('resource').map(({name}) => name)")
+
+    def paste(self, text):
+        self.run("arguments[0].focus(); arguments[0].select();"
+                 "document.execCommand('insertText', false, arguments[1])",
+                 self.find("#search"), text)
+
+    def mouse(self, kind, x, y, **more):
+        self.pointer((x, y), *{"mousePressed": ["down"], "mouseReleased": ["up"]}.get(kind, []))
+
+
+@contextlib.contextmanager
+def firefox():
+    if not shutil.which("firefox-esr") or not shutil.which("micromamba"):
+        pytest.skip("needs firefox-esr, and micromamba to get geckodriver from conda-forge")
+    folder = cached(["geckodriver"], lambda folder: output_of(
+        "micromamba", "create", "-y", "-p", folder / "all", "-c", "conda-forge", "geckodriver"))
+    options = webdriver.FirefoxOptions()
+    options.binary_location = shutil.which("firefox-esr")
+    options.add_argument("-headless")
+    options.set_preference("general.smoothScroll", False)
+    # No name resolves, so Firefox's own services make no connection.
+    options.set_preference("network.dns.disabled", True)
+    service = FirefoxService(str(folder / "all/bin/geckodriver"), log_path=os.devnull)
+    with webdriver.Firefox(service=service, options=options) as driver:
+        page = FirefoxPage(driver)
+        page.emulate()
+        yield page
 
 
 @contextlib.contextmanager

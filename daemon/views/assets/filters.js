@@ -1,6 +1,6 @@
 /* The menus that filter the samples by their labels. */
 /* global byId, visible, formatValue, formatShare */
-/* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, canFoldIdle, showFilters, listMoreChoices */
+/* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, canFoldIdle, showFilters, listMoreChoices, numberedText */
 "use strict";
 
 /* The menus go from the widest to the narrowest. A choice is "LABEL:TEXT", for the label of a name or of a number. */
@@ -86,7 +86,8 @@ function showMenu(filter, groups, chosen, isDifference) {
   const options = document.createDocumentFragment();
   options.append(new Option(filter.all, ""));
   for (const { text, value, weight, change } of listed) {
-    options.append(new Option(`${text} \xb7 ${formatShare(isDifference ? change : weight, whole, isDifference)}`, value));
+    const amount = !isDifference ? weight : Math.abs(change) < 1e-9 * weight ? 0 : change;
+    options.append(new Option(`${text} \xb7 ${formatShare(amount, whole, isDifference)}`, value));
   }
   /* A link may choose a value that this profile lacks. */
   if (chosen && !listed.some(({ value }) => value === chosen)) options.append(new Option(visible(chosen), chosen));
@@ -101,17 +102,23 @@ function showMenu(filter, groups, chosen, isDifference) {
   select.hidden = !chosen && choices.length < (filter.number ? 1 : 2);
 }
 
-/* Each menu lists only the choices that the wider menus leave. */
-function showFilters(selection, state) {
+/*
+ * Each menu lists only the choices that the wider menus leave. A range of time changes their shares, but removes none, so
+ * that the menus stay in place. @allValues are those of the whole time.
+ */
+function showFilters(selection, state, allValues) {
   const { profile, values } = selection;
-  const groups = profile.groups.map((group) => ({ group, weight: 0, change: 0 }));
+  const groups = profile.groups.map((group) => ({ group, weight: 0, change: 0, hasSamples: false }));
+  allValues.forEach((value, id) => {
+    if (value) groups[profile.groupOf[id]].hasSamples = true;
+  });
   values.forEach((value, id) => {
     groups[profile.groupOf[id]].weight += Math.abs(value);
     groups[profile.groupOf[id]].change += value;
   });
   FILTERS.forEach((filter, level) => {
     const accepts = groupFilter(state, FILTERS.slice(0, level));
-    const left = groups.filter(({ group, weight }) => weight && accepts(group));
+    const left = groups.filter(({ group, hasSamples }) => hasSamples && accepts(group));
     showMenu(filter, left, state[filter.id], profile.isDifference);
   });
 }

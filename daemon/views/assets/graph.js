@@ -1,7 +1,7 @@
 /*
  * Shows the flame graph and handles its input. The canvas is only as tall as its window, and is redrawn on scrolling.
  */
-/* global KERNEL, INLINED, TRUNCATED, INTERPRETER, ROW_HEIGHT, Layout, byId, element, formatValue, formatShare */
+/* global KERNEL, INLINED, TRUNCATED, INTERPRETER, ROW_HEIGHT, byId, element, formatShare, factList, showTooltip */
 /* exported Graph */
 "use strict";
 
@@ -31,7 +31,7 @@ class Graph {
     this.canvas.addEventListener("mouseleave", () => this.hover(null));
     this.canvas.addEventListener("click", (event) => {
       const box = this.boxAt(event);
-      if (box) this.onZoom(box.node);
+      if (box) this.onZoom(box.node, box);
     });
     byId("above").addEventListener("click", () => this.window.scrollTo(0, 0));
     new ResizeObserver(() => this.scene && this.show(this.scene)).observe(this.window);
@@ -41,12 +41,17 @@ class Graph {
     const previous = this.scene || {};
     const width = byId("extent").clientWidth;
     const hasMoved = scene.zoom !== previous.zoom;
-    if (hasMoved || width !== this.width) this.layout = new Layout(scene.tree, scene.zoom, width);
+    if (hasMoved || width !== this.width) this.layout = scene.tree.layOut(scene.zoom, width);
     this.scene = scene;
     this.width = width;
     if (hasMoved) {
       this.cursor = scene.zoom;
       this.hover(null);
+    }
+    /* While only the range of time changes, the rows stay where the reader has scrolled them. */
+    if (hasMoved && scene.subject === previous.subject && this.layout.rowCount * ROW_HEIGHT > this.window.scrollTop) {
+      this.extend(Math.ceil(this.window.scrollTop / ROW_HEIGHT) + this.visibleRows);
+    } else if (hasMoved) {
       /* What was clicked stays under the pointer, unless that leaves too little room for its callees. */
       this.scrollTo(scene.zoom.depth, 0.35);
       if (!scene.zoom.parent) this.skipSharedFrames();
@@ -153,13 +158,16 @@ class Graph {
   amountFacts(node) {
     const { tree, zoom } = this.scene;
     const { selection } = tree;
-    const { unit } = selection.type;
     const facts = [[selection.signed ? "Change" : "Total", selection.amount(node.value)]];
+    if (tree.rangeOf) facts.unshift(["Time", this.scene.clock.describe(tree.rangeOf(node))]);
     tree.childrenOf(node);
     if (tree.step > 0 && node.fn >= 0) facts.push(["Self", selection.amount(node.self)]);
     if (selection.profile.isDifference) {
-      const growth = !node.before ? "new" : !node.after ? "gone" : formatShare(node.value, node.before, true);
-      facts.push(["Before", formatValue(node.before, unit)], ["After", `${formatValue(node.after, unit)} (${growth})`]);
+      const change = selection.rounded(node.value) && node.value;
+      const growth = !node.before ? "new" : !node.after ? "gone" : formatShare(change, node.before, true);
+      facts.push([selection.base ? "In the base" : "Before", selection.value(node.before, false)],
+        [selection.base ? "In the range" : "After", `${selection.value(node.after, false)} (${growth})`]);
+      if (change && tree.isNoise(node)) facts.push(["Noise", "sampling alone could cause this change"]);
     } else if (zoom.parent && node.depth > zoom.depth) {
       facts.push(["Of the zoom", formatShare(node.weight, zoom.weight)]);
     }
@@ -188,13 +196,14 @@ class Graph {
   describe(box) {
     const { node } = box;
     if (box.count) {
-      const cure = node === this.scene.zoom ? "The table has them all." : "Click to zoom to the frame above.";
+      const cure = this.scene.tree.rangeOf ? "Click to zoom to their time."
+        : node === this.scene.zoom ? "The table has them all." : "Click to zoom to the frame above.";
       return [`${box.count} ${box.count > 1 ? "frames" : "frame"} too narrow to draw. ${cure}`];
     }
     const facts = [...this.amountFacts(node), ...(node.fn < 0 ? [] : this.placeFacts(node))];
     return [
       element("strong", "", node.fn < 0 ? "all" : this.painter.shortener.brief(node.fn)),
-      element("dl", "", ...facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)])),
+      factList(facts),
     ];
   }
 
@@ -204,11 +213,7 @@ class Graph {
     this.canvas.style.cursor = box ? "pointer" : "";
     if (box && box !== this.hovered) tooltip.replaceChildren(...this.describe(box));
     this.hovered = box;
-    if (!box) return;
-    tooltip.style.left = "0";
-    const { width, height } = tooltip.getBoundingClientRect();
-    tooltip.style.left = `${Math.max(0, Math.min(x + 12, innerWidth - width - 8))}px`;
-    tooltip.style.top = `${Math.max(0, y + 18 + height < innerHeight ? y + 18 : y - height - 12)}px`;
+    if (box) showTooltip(x, y);
   }
 
   /* Follows the widest callee, for at most @steps. */

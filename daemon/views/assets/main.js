@@ -2,6 +2,7 @@
 /* global byId, readProfile, NameShortener, StackSelection, foldRecursion, matchFunctions, Tree, Painter, Graph */
 /* global FunctionTable, showDetails, FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
 /* global showSummary, showWhyEmpty, setUpRange, INTERPRETER, foldInterpreter, canFoldIdle, showIdle */
+/* global memoized, Timeline, valuesIn, twice, modelOfRanges, Slots, Chart, fitCanvas, AXIS_HEIGHT, whyNoTimes */
 "use strict";
 
 const profile = readProfile(JSON.parse(byId("data").textContent));
@@ -26,42 +27,71 @@ const DEFAULT_STATE = {
   regex: "",
   select: "",
   sort: "self",
+  range: "",
+  base: "",
+  span: "",
+  tracks: "on",
   table: "on",
   theme: "",
 };
 
 let state = null;
-
-/* Returns a function that runs @compute again only if its arguments differ from the last call's. */
-function memoized(compute) {
-  let last = null;
-  let result;
-  return (...inputs) => {
-    if (!last || inputs.some((input, i) => input !== last[i])) result = compute(...inputs);
-    last = inputs;
-    return result;
-  };
-}
+/* The reader is changing the state, which is not yet in the URL. */
+let isPreview = false;
 
 const shortener = new NameShortener(profile.names);
 const painter = new Painter(profile, shortener);
-const graph = new Graph(painter, (node) =>
-  update({ zoom: graph.scene.tree.pathOf(node), select: node.fn < 0 ? "" : profile.keyOf(node.fn) }, true));
+const graph = new Graph(painter, zoomTo);
 const table = new FunctionTable(shortener, selectFunction, (sort) => update({ sort }));
 
-const selectionOf = memoized((shown, typeName) => {
-  const type = profile.types.findIndex(({ name }) => name === typeName);
+const timeline = profile.times &&
+  new Timeline(profile, profile.times, painter, { update, preview, commit, cancel: readFragment });
+
+const typeIndex = () => (profile.types.some(({ name }) => name === state.type)
+  ? profile.types.findIndex(({ name }) => name === state.type) : profile.defaultType);
+const allValues = () => profile.values[typeIndex()] || new Float64Array(0);
+
+const doubled = memoized(twice);
+const acceptedGroups = memoized(() => {
   const accepts = groupFilter(state, FILTERS);
   const foldsIdle = state.idle !== "on" && canFoldIdle(profile, state);
-  const selection = new StackSelection(shown, type < 0 ? profile.defaultType : type,
-    (group) => accepts(group) && !(foldsIdle && group.idle));
-  showSummary(selection);
-  showIdle(selection, (group) => accepts(group) && group.idle, canFoldIdle(profile, state));
-  showFilters(selection, state);
-  return selection;
+  return Uint8Array.from(profile.groups, (group) => accepts(group) && !(foldsIdle && group.idle));
+});
+const partOf = memoized((type, range, base) => {
+  const { times, countType, noiseModels } = profile;
+  if (!range) return { values: allValues(), counts: profile.values[countType], noiseModel: noiseModels[type] };
+  return {
+    range,
+    base,
+    values: valuesIn(times, type, range, base, Boolean(base)),
+    counts: countType >= 0 && valuesIn(times, countType, range, base, false),
+    noiseModel: base && noiseModels[type] && modelOfRanges(noiseModels[type], range, base),
+  };
+});
+const selectionOf = memoized((...inputs) => new StackSelection(...inputs));
+const renderSummary = memoized((selection) => showSummary(selection, state, timeline && timeline.rangesOf(state)));
+/* Menus of many choices are slow to fill, so they wait for the end of a drag. */
+const renderMenus = memoized((selection) => {
+  const accepts = groupFilter(state, FILTERS);
+  showIdle(selection, (group) => accepts(group) && group.idle, canFoldIdle(profile, state), allValues());
+  showFilters(selection, state, allValues());
 });
 const foldedStacks = memoized(foldRecursion);
 const treeOf = memoized((...inputs) => new Tree(...inputs));
+const slotsOf = memoized((shown, stacks, thread, type, accepted) =>
+  new Slots(shown, stacks, profile.times, timeline.tasks.eventsOf(thread), type, accepted));
+const chartOf = memoized((selection, stacks, accepted, range) => {
+  const threads = timeline.threadsIn(selection);
+  const thread = threads[0] || timeline.tasks.threadOf[0];
+  const chart = new Chart(selection, stacks, slotsOf(selection.profile, stacks, thread, typeIndex(), accepted), range);
+  byId("chart-thread").replaceChildren(...timeline.describeThread(threads));
+  return chart;
+});
+/* The timeline marks the matches of a search, or else the selected function. */
+const markedStacks = memoized((shown, found, selected) => {
+  if (!found && selected < 0) return null;
+  return shown.prefixes.stacksWith(found ? found.functions : Uint8Array.from(profile.names, (name, fn) => fn === selected));
+});
 const functionsMatching = memoized((query, mode) => matchFunctions(profile.names, query, mode));
 const matchesOf = memoized((selection, found) => found && selection.search(found));
 const renderTable = memoized((...inputs) => table.show(...inputs));
@@ -92,7 +122,7 @@ function describeMatches(selection, matches) {
   if (!matches.isValid) return "Not a regular expression";
   if (count) return `Matched ${selection.share(matches.sum)} in ${count} function${count > 1 ? "s" : ""}`;
   const { fn, flags } = profile.places;
-  const mayBeFolded = selection.profile !== profile &&
+  const mayBeFolded = state.interpreter !== "on" && withoutInterpreter !== profile &&
     flags.some((own, place) => own & INTERPRETER && matches.functions[fn[place]]);
   return mayBeFolded ? "No match outside the interpreter's frames" : "No match";
 }
@@ -126,22 +156,50 @@ const detailedFunction = () => (selectedFunction() >= 0 ? selectedFunction() : f
 
 function startGraphAt(fn) {
   const key = fn < 0 ? "" : profile.keyOf(fn);
-  update({ from: state.from === key ? "" : key, select: key, zoom: "" }, true);
+  if (graph.scene.tree.rangeOf) update({ view: "top-down", from: key, select: key, zoom: "" }, true);
+  else update({ from: state.from === key ? "" : key, select: key, zoom: "" }, true);
+}
+
+/* In the stack chart, a zoom is a range of time. A strip of narrow frames zooms to its own time. */
+function zoomTo(node, box) {
+  const { tree } = graph.scene;
+  const select = node.fn < 0 ? "" : profile.keyOf(node.fn);
+  if (!tree.rangeOf) update({ zoom: tree.pathOf(node), select }, true);
+  else if (box && box.count) update({ range: timeline.clock.encode(tree.rangeUnder(box)) }, true);
+  else update({ range: node.parent ? timeline.clock.encode(tree.rangeOf(node)) : "", select }, true);
+}
+
+function renderChartAxis(tree) {
+  byId("chart-head").hidden = !tree.rangeOf;
+  if (!tree.rangeOf) return;
+  const width = byId("extent").clientWidth;
+  timeline.clock.drawAxis(fitCanvas(byId("chart-axis"), width, AXIS_HEIGHT), painter, tree.range, width);
 }
 
 function render() {
-  const shown = state.interpreter === "on" ? profile : withoutInterpreter;
-  const selection = selectionOf(shown, state.type, state.idle, ...FILTERS.map(({ id }) => state[id]));
+  const filters = [state.idle, ...FILTERS.map(({ id }) => state[id])];
+  const { range, base, view, lacksBase } = timeline ? timeline.rangesOf(state) : {};
+  const single = state.interpreter === "on" ? profile : withoutInterpreter;
+  const shown = base ? doubled(single) : single;
+  const accepted = acceptedGroups(...filters);
+  const selection = selectionOf(shown, typeIndex(), accepted, partOf(typeIndex(), range, base));
   const inverted = state.view === "inverted";
+  const isChart = state.view === "chart" && Boolean(timeline) && !base;
   const stacks = state.fold === "on" ? foldedStacks(shown) : shown;
-  const tree = treeOf(selection, stacks, inverted, profile.functionOf(state.from));
-  const zoom = tree.nodeAt(state.zoom);
-  const matches = matchesOf(selection, functionsMatching(state.search, state.regex));
+  const tree = isChart ? chartOf(selection, stacks, accepted, range || view)
+    : treeOf(selection, stacks, inverted, profile.functionOf(state.from));
+  const zoom = isChart ? tree.root : tree.nodeAt(state.zoom);
+  const found = functionsMatching(state.search, state.regex);
+  const matches = matchesOf(selection, found);
+  renderSummary(selection, lacksBase, state.range);
+  if (!isPreview) renderMenus(selection);
   renderTable(selection, matches, state.sort);
   const selected = selectedFunction();
   const pressed = {
-    "top-down": !inverted,
+    "top-down": !inverted && !isChart,
     inverted,
+    chart: isChart,
+    "tracks-button": state.tracks === "on",
     fold: state.fold === "on",
     interpreter: state.interpreter === "on",
     idle: state.idle === "on",
@@ -159,7 +217,10 @@ function render() {
   renderDetails(selection, detailedFunction());
   showWhyEmpty(tree, state, update);
   table.mark(selected);
-  graph.show({ tree, zoom, matches, selected });
+  if (timeline) timeline.show(state, single, typeIndex(), markedStacks(single, found, profile.functionOf(state.select)));
+  renderChartAxis(tree);
+  const subject = [...filters, isChart, inverted, state.type, state.fold, state.interpreter, state.from, state.zoom].join();
+  graph.show({ tree, zoom, matches, selected, subject, clock: timeline && timeline.clock });
 }
 
 function readFragment() {
@@ -167,16 +228,37 @@ function readFragment() {
   state = Object.fromEntries(Object.entries(DEFAULT_STATE).map(([key, usual]) => [key, given.get(key) || usual]));
   /* A menu must not show a choice that filters nothing. */
   for (const { id } of FILTERS) state[id] = parseChoice(state[id]) ? state[id] : "";
+  isPreview = false;
   render();
 }
 
+const fragment = () =>
+  `#${new URLSearchParams(Object.entries(state).filter(([key, value]) => value !== DEFAULT_STATE[key]))}`;
+const isUnchanged = (changes) => Object.entries(changes).every(([key, value]) => state[key] === value);
+
 /* With @isStep, the browser's Back button undoes the change. */
 function update(changes, isStep) {
-  if (Object.entries(changes).every(([key, value]) => state[key] === value)) return;
+  if (isUnchanged(changes)) return;
   state = { ...state, ...changes };
+  isPreview = false;
   render();
-  const fragment = new URLSearchParams(Object.entries(state).filter(([key, value]) => value !== DEFAULT_STATE[key]));
-  history[isStep ? "pushState" : "replaceState"](null, "", `#${fragment}`);
+  history[isStep ? "pushState" : "replaceState"](null, "", fragment());
+}
+
+/* Shows a change without writing it to the URL, since browsers limit how often a page may do that. */
+function preview(changes) {
+  if (isUnchanged(changes)) return;
+  state = { ...state, ...changes };
+  isPreview = true;
+  render();
+}
+
+/* Makes all that was previewed one step of the history. */
+function commit() {
+  if (!isPreview) return;
+  isPreview = false;
+  render();
+  history.pushState(null, "", fragment());
 }
 
 function selectFunction(fn) {
@@ -194,7 +276,7 @@ function chooseFilter(level) {
   const { id } = FILTERS[level];
   if (byId(id).value === MORE_CHOICES) {
     listMoreChoices(id);
-    showFilters(table.selection, state);
+    showFilters(table.selection, state, allValues());
     return;
   }
   const narrower = Object.fromEntries(FILTERS.slice(level).map((filter) => [filter.id, ""]));
@@ -202,7 +284,9 @@ function chooseFilter(level) {
 }
 
 const flipped = (key) => ({ [key]: state[key] === "on" ? "off" : "on" });
-const setView = (view) => view !== state.view && update({ view, zoom: "" }, true);
+/* The stack chart shows one range, so it ends a comparison. */
+const setView = (view) =>
+  update({ view, ...(view === "chart" && { base: "" }), ...(view !== state.view && { zoom: "" }) }, true);
 
 /* A zoom is a path of frames, which the other view lacks. The selected function stays, and is brought into view. */
 function flipInterpreter() {
@@ -214,6 +298,8 @@ function flipInterpreter() {
 const BUTTONS = {
   "top-down": () => setView("top-down"),
   inverted: () => setView("inverted"),
+  chart: () => timeline && setView("chart"),
+  "tracks-button": () => update(flipped("tracks")),
   fold: () => update(flipped("fold")),
   interpreter: flipInterpreter,
   idle: () => update(flipped("idle"), true),
@@ -226,6 +312,13 @@ const BUTTONS = {
   "help-close": () => byId("help").close(),
 };
 
+/* Undoes the innermost of the zoom, the comparison, the range and the timeline's zoom. */
+function stepOut() {
+  const key = timeline && byId("reset").disabled && ["base", "range", "span"].find((name) => state[name]);
+  if (key) update({ [key]: "" }, true);
+  else BUTTONS.reset();
+}
+
 const KEYS = {
   "/": () => {
     byId("search").focus();
@@ -233,13 +326,18 @@ const KEYS = {
   },
   "?": BUTTONS["help-button"],
   i: () => setView(state.view === "inverted" ? "top-down" : "inverted"),
+  c: () => timeline && timeline.compare(),
   m: BUTTONS.merge,
   n: BUTTONS.interpreter,
+  o: () => timeline && setView(graph.scene.tree.rangeOf ? "top-down" : "chart"),
   r: BUTTONS.fold,
   t: BUTTONS["table-button"],
+  z: () => timeline && timeline.zoomIn(),
+  Z: () => timeline && timeline.zoomOut(),
   Escape: () => {
+    if (timeline && timeline.brush.cancel()) return;
     if (state.search) search({ search: "" });
-    else if (document.activeElement !== byId("search")) BUTTONS.reset();
+    else if (document.activeElement !== byId("search")) stepOut();
     byId("graph").focus();
   },
 };
@@ -276,6 +374,8 @@ byId("about").hidden = !profile.comments.length;
 byId("type").append(...profile.types.map(({ name }) => new Option(name, name)));
 byId("type").hidden = profile.types.length < 2;
 byId("interpreter").hidden = withoutInterpreter === profile;
+byId("chart").hidden = byId("help-timeline").hidden = !timeline;
+byId("help-no-timeline").textContent = timeline ? "" : `This page has no timeline, because ${whyNoTimes(profile)}.`;
 if (profile.range) setUpRange(profile.range, profile.current.end > profile.range.since);
 readFragment();
 listen();

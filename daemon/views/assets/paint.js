@@ -2,8 +2,8 @@
  * Draws frames. No kind of frame is marked by colour alone: the kernel's frames are underlined, inlined ones are in
  * italics, truncated ones are hatched, a language's have a stripe at the left, and a change is written with its sign.
  */
-/* global KERNEL, INLINED, TRUNCATED, STATE, element */
-/* exported ROW_HEIGHT, Painter */
+/* global KERNEL, INLINED, TRUNCATED, STATE, NOISE_MARK, element */
+/* exported ROW_HEIGHT, KERNEL_HUE, STATE_HUES, fitCanvas, Painter */
 "use strict";
 
 const ROW_HEIGHT = 19;
@@ -25,11 +25,13 @@ const THEMES = {
     ink: "#1b1f27", faint: "#555d6a", plain: "#e2e5ea", rest: "#d0d4db", faded: "#eff0f3",
     hatch: "#b4bac4", underline: "#1f4f80", stripe: "#1d6b34", match: "#cdb4ff", outline: "#4526b5",
     saturation: 82, lightness: 74, inlined: 11, unchanged: 90, changed: 60,
+    marked: "#6a45d9", awake: "78%,57%", asleep: "45%,84%", veil: "#ffffffb0",
   },
   dark: {
     ink: "#f6f7fa", faint: "#b0b8c5", plain: "#363d49", rest: "#414957", faded: "#232830",
     hatch: "#5e6878", underline: "#9cccff", stripe: "#8fe0a6", match: "#6c46d6", outline: "#d9ceff",
     saturation: 52, lightness: 33, inlined: -9, unchanged: 24, changed: 38,
+    marked: "#b7a5ff", awake: "62%,52%", asleep: "24%,36%", veil: "#14171cb0",
   },
 };
 
@@ -107,8 +109,8 @@ class Painter {
     return flags[node.place] & ~INLINED | (node.isInlined ? INLINED : 0) | (language[node.place] ? LANGUAGE : 0);
   }
 
-  fillOf(node, signed) {
-    if (signed) return this.changeShade(node.value / node.weight);
+  fillOf(node, tree) {
+    if (tree.selection.signed) return this.changeShade(tree.isNoise(node) ? 0 : node.value / node.weight);
     if (node.fn < 0) return this.theme.plain;
     const { places, names, hashes, languages } = this.profile;
     const flags = this.flagsOf(node);
@@ -182,7 +184,7 @@ class Painter {
     const flags = this.flagsOf(node);
     const isMatch = scene.matches && scene.matches.functions[node.fn];
     const isFaded = scene.matches ? !isMatch : node.depth < scene.zoom.depth;
-    const fill = isMatch && !selection.signed ? this.theme.match : this.fillOf(node, selection.signed);
+    const fill = isMatch && !selection.signed ? this.theme.match : this.fillOf(node, scene.tree);
     context.globalAlpha = isFaded ? 0.3 : 1;
     this.bar(context, x, y, width, fill, flags);
     context.globalAlpha = 1;
@@ -195,7 +197,8 @@ class Painter {
     if (width < 26) return;
 
     const repeats = node.repeats > 1 && width > 70 ? `  \xd7${node.repeats}` : "";
-    const share = selection.signed || width > 220 ? selection.share(node.value) : "";
+    const mark = selection.rounded(node.value) && scene.tree.isNoise(node) ? NOISE_MARK : "";
+    const share = selection.signed || width > 220 ? mark + selection.share(node.value) : "";
     this.useFont(context, flags);
     context.fillStyle = isFaded ? this.theme.faint : this.theme.ink;
     this.label(context, x, y, width, node.fn, repeats, share);
@@ -221,6 +224,7 @@ class Painter {
     const entries = [
       ["\u2212 less", this.changeShade(-0.6), 0, selection.signed],
       ["+ more", this.changeShade(0.6), 0, selection.signed],
+      [`${NOISE_MARK}noise`, this.theme.plain, 0, selection.noise],
       ...languages.map((name) => [name, usual(LANGUAGE_HUES[name], 0), LANGUAGE, true]),
       ["native", usual(MODULE_HUES[0], 0), 0, languages.length && selection.languages.has(0)],
       ["inlined", usual(MODULE_HUES[0], INLINED), INLINED, selection.flags & INLINED],

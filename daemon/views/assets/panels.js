@@ -1,9 +1,13 @@
 /* The table of functions, and the callers, callees and lines of the one that is selected. */
-/* global byId, element, baseName */
+/* global byId, element, baseName, NOISE_MARK */
 /* exported FunctionTable, showDetails */
 "use strict";
 
-const directionOf = (selection, value) => (!selection.signed || !value ? "" : value > 0 ? "more" : "less");
+const directionOf = (selection, value) =>
+  (!selection.signed || !selection.rounded(value) ? "" : value > 0 ? "more" : "less");
+
+const isNoisy = (selection, fn, column) =>
+  Boolean(selection.noise && selection.rounded(selection[column][fn]) && selection.noise.ofFunction(fn, column));
 
 function nameElement(tag, className, text) {
   const made = element(tag, className, text.slice(0, 1000));
@@ -78,19 +82,22 @@ class FunctionTable {
     this.addRows(100);
   }
 
-  amountCell(value) {
+  amountCell(fn, column) {
     const { selection } = this;
-    const cell = element("td", `amount ${directionOf(selection, value)}`,
-      element("span", "value", selection.value(value)), " ", element("span", "share", selection.share(value)));
+    const value = selection[column][fn];
+    const isNoise = isNoisy(selection, fn, column);
+    const cell = element("td", `amount ${isNoise ? "noise" : directionOf(selection, value)}`,
+      element("span", "value", selection.value(value)), " ",
+      element("span", "share", (isNoise ? NOISE_MARK : "") + selection.share(value)));
+    if (isNoise) cell.title = "Sampling alone could cause this change";
     cell.style.setProperty("--part", `${Math.min(100, 100 * Math.abs(value) / selection.whole)}%`);
     return cell;
   }
 
   addRows(count) {
-    const { self, total } = this.selection;
     const shown = this.body.rows.length;
     this.body.append(...this.functions.slice(shown, shown + count).map((fn, i) => {
-      const row = element("tr", "", this.amountCell(self[fn]), this.amountCell(total[fn]),
+      const row = element("tr", "", this.amountCell(fn, "self"), this.amountCell(fn, "total"),
         element("td", "", this.shortener.element(fn)), nameElement("td", "module", this.selection.moduleNames(fn)));
       row.tabIndex = shown + i ? -1 : 0;
       return row;
@@ -149,8 +156,9 @@ function showDetails(selection, shortener, fn, onSelect) {
   };
 
   byId("details-name").textContent = names[fn];
-  byId("details-amounts").textContent =
-    `Self ${selection.amount(selection.self[fn])}, total ${selection.amount(selection.total[fn])}`;
+  const amount = (column) =>
+    selection.amount(selection[column][fn]) + (isNoisy(selection, fn, column) ? " within noise" : "");
+  byId("details-amounts").textContent = `Self ${amount("self")}, total ${amount("total")}`;
   fill("callers", callers, link);
   fill("callees", callees, link);
   fill("lines", lines, line);

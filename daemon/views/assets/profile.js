@@ -6,8 +6,8 @@
  * in `frames`, as places, root first. `current` and `base` describe the two sides of a difference; any other profile
  * has only `current`.
  */
-/* global visible, hashOf */
-/* exported KERNEL, INLINED, TRUNCATED, INTERPRETER, STATE, readProfile */
+/* global visible, hashOf, PrefixTree, Times */
+/* exported KERNEL, INLINED, TRUNCATED, INTERPRETER, STATE, numberReader, readProfile */
 "use strict";
 
 const KERNEL = 1;
@@ -98,7 +98,7 @@ function readProfile(data) {
   });
   const linesOf = (text) => text.split("\n").filter(Boolean).map(visible);
   const unlisted = data.commentCount - data.comments.length;
-  return {
+  const profile = {
     title: visible(data.title),
     note: visible(data.note),
     notices: linesOf(data.notices),
@@ -106,6 +106,7 @@ function readProfile(data) {
       ...(unlisted ? [`and ${unlisted} more`] : [])],
     types: data.types.map((type) => ({ name: visible(type.name), unit: visible(type.unit) })),
     defaultType: data.defaultType,
+    countType: data.types.findIndex(({ name }) => name === "samples"),
     current: data.current,
     base: data.base,
     /* A selection may have left no sample of the base. */
@@ -116,6 +117,8 @@ function readProfile(data) {
     languages: data.languages,
     duration: data.duration,
     range: data.range,
+    timesState: data.timesState,
+    noiseModels: data.noiseModels || [],
     names,
     texts,
     places,
@@ -123,4 +126,7 @@ function readProfile(data) {
     ...functionKeys(data.names),
     ...readStacks(data),
   };
+  profile.prefixes = new PrefixTree(profile);
+  profile.times = data.times ? new Times(data.times, profile) : null;
+  return profile;
 }

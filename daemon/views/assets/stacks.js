@@ -2,61 +2,59 @@
  * Computes sums over the stacks that the filters leave. A function or line counts once for each stack, however often
  * the stack has it.
  */
-/* global TRUNCATED, INTERPRETER, baseName, formatValue, formatShare */
+/* global TRUNCATED, INTERPRETER, baseName, formatValue, formatShare, PrefixTree, Noise */
 /* exported StackSelection, foldInterpreter, foldRecursion */
 "use strict";
 
 class StackSelection {
-  constructor(profile, type, acceptsGroup) {
+  /*
+   * @accepted marks the groups that the filters leave. @part has each stack's `values`, its `counts` of samples and the
+   * `noiseModel`, if there are such, and the `range` and `base` of time that those are of, if any.
+   */
+  constructor(profile, type, accepted, part) {
+    const { groupOf, prefixes } = profile;
+    const { values } = part;
     this.profile = profile;
     this.type = profile.types[type] || { name: "samples", unit: "count" };
     /* A negative value belongs to the base of a difference. */
-    this.values = profile.values[type] || new Float64Array(0);
-    this.signed = profile.isDifference || this.values.some((value) => value < 0);
-    this.before = this.after = 0;
+    this.values = values;
+    this.counts = part.counts;
+    this.range = part.range;
+    this.base = part.base;
+    this.signed = profile.isDifference || values.some((value) => value < 0);
 
-    const accepted = profile.groups.map(acceptsGroup);
     const ids = new Int32Array(profile.count);
-    let count = 0;
-    this.values.forEach((value, id) => {
-      if (!value || !accepted[profile.groupOf[id]]) return;
+    let [count, before, after, truncatedBefore, truncatedAfter, flags] = [0, 0, 0, 0, 0, 0];
+    for (let id = 0; id < values.length; id++) {
+      const value = values[id];
+      if (!value || !accepted[groupOf[id]]) continue;
+      const own = prefixes.flags[prefixes.leaf[id]];
       ids[count++] = id;
-      if (value < 0) this.before -= value;
-      else this.after += value;
-    });
-    this.ids = ids.subarray(0, count);
-    this.whole = profile.isDifference ? this.before || this.after : this.before + this.after;
+      flags |= own;
+      if (value < 0) before -= value;
+      else after += value;
+      if (own & TRUNCATED && value < 0) truncatedBefore -= value;
+      if (own & TRUNCATED && value > 0) truncatedAfter += value;
+    }
+    Object.assign(this, { ids: ids.subarray(0, count), before, after, truncatedBefore, truncatedAfter, flags });
+    this.whole = profile.isDifference ? before || after : before + after;
     this.sumFunctions();
+    this.noise = profile.isDifference && part.noiseModel ? new Noise(part.noiseModel, this) : null;
   }
 
   sumFunctions() {
-    const { frames, starts, places, names } = this.profile;
-    const { fn: functionOf, flags: flagsOf } = places;
-    const total = new Float64Array(names.length);
-    const lastStack = new Int32Array(names.length).fill(-1);
-    const isSampled = new Uint8Array(functionOf.length);
-    this.self = new Float64Array(names.length);
-    this.total = total;
-    this.truncatedBefore = this.truncatedAfter = this.flags = 0;
-    for (const id of this.ids) {
-      const value = this.values[id];
-      const end = starts[id + 1];
-      let flags = 0;
-      for (let at = starts[id]; at < end; at++) {
-        const fn = functionOf[frames[at]];
-        flags |= flagsOf[frames[at]];
-        isSampled[frames[at]] = 1;
-        if (lastStack[fn] !== id) total[fn] += value;
-        lastStack[fn] = id;
-      }
-      if (end > starts[id]) this.self[functionOf[frames[end - 1]]] += value;
-      if (flags & TRUNCATED && value > 0) this.truncatedAfter += value;
-      if (flags & TRUNCATED && value < 0) this.truncatedBefore -= value;
-      this.flags |= flags;
-    }
-    this.functions = names.map((name, fn) => fn).filter((fn) => lastStack[fn] >= 0);
+    const { places, names, prefixes } = this.profile;
+    const isSampled = prefixes.placesIn(this.ids);
+    const hasSamples = new Uint8Array(names.length);
+    Object.assign(this, prefixes.sumFunctions(this.ids, this.values));
+    this.languages = new Set();
+    isSampled.forEach((sampled, place) => {
+      if (!sampled) return;
+      hasSamples[places.fn[place]] = 1;
+      this.languages.add(places.language[place]);
+    });
+    this.functions = names.map((name, fn) => fn).filter((fn) => hasSamples[fn]);
     this.findModules(isSampled);
-    this.languages = new Set(places.language.filter((language, place) => isSampled[place]));
   }
 
   /* One function can be in several modules, and a filter may leave only some of them. */
@@ -77,20 +75,8 @@ class StackSelection {
 
   /* Adds to the result of matchFunctions() the stacks that have any of its functions, and their sum. */
   search(found) {
-    const { functions } = found;
-    const stacks = new Uint8Array(this.profile.count);
-    const { frames, starts } = this.profile;
-    const functionOf = this.profile.places.fn;
-    let sum = 0;
-    for (const id of this.ids) {
-      const end = starts[id + 1];
-      let at = starts[id];
-      while (at < end && !functions[functionOf[frames[at]]]) at++;
-      if (at === end) continue;
-      stacks[id] = 1;
-      sum += this.values[id];
-    }
-    return { ...found, stacks, sum };
+    const stacks = this.profile.prefixes.stacksWith(found.functions);
+    return { ...found, stacks, sum: this.ids.reduce((sum, id) => sum + stacks[id] * this.values[id], 0) };
   }
 
   /*
@@ -123,12 +109,17 @@ class StackSelection {
     };
   }
 
-  value(value) {
-    return formatValue(value, this.type.unit, this.signed);
+  /* Two ranges are compared per second, so their sums are fractions, in which equal sides may not cancel exactly. */
+  rounded(value) {
+    return !this.base ? value : Math.abs(value) < 1e-9 * this.whole ? 0 : Number(value.toPrecision(4));
+  }
+
+  value(value, signed = this.signed) {
+    return formatValue(this.rounded(value), this.type.unit, signed) + (this.base && this.rounded(value) ? "/s" : "");
   }
 
   share(value) {
-    return formatShare(value, this.whole, this.signed);
+    return formatShare(this.rounded(value) && value, this.whole, this.signed);
   }
 
   amount(value) {
@@ -187,7 +178,9 @@ function foldInterpreter(profile) {
     starts[id + 1] = end;
     deepest = Math.max(deepest, end - starts[id]);
   }
-  return end === frames.length ? profile : { ...profile, frames: frames.slice(0, end), starts, deepest };
+  if (end === frames.length) return profile;
+  const folded = { ...profile, frames: frames.slice(0, end), starts, deepest };
+  return { ...folded, prefixes: new PrefixTree(folded) };
 }
 
 /*

@@ -1,20 +1,20 @@
 /* Describes the samples: how many there are, which are missing, or why there are none. */
 /* global byId, element, visible, formatValue, formatTime, FILTERS, addressFilters, loadWithout, loadRange */
-/* exported showSummary, showIdle, showWhyEmpty */
+/* global formatLength, groupFilter */
+/* exported showSummary, showIdle, showWhyEmpty, whyNoTimes */
 "use strict";
 
 function describeAmount(selection) {
-  const { profile, type, before, after } = selection;
-  const amount = (value) => formatValue(value, type.unit);
-  const countType = profile.types.findIndex(({ name }) => name === "samples");
-  const counts = profile.values[countType];
+  const { profile, type, before, after, counts, noise } = selection;
+  const amount = (value) => selection.value(value, false);
   if (profile.isDifference) {
     const change = before || !after ? selection.share(after - before) : "new";
-    return `${type.name}: ${amount(before)} \u2192 ${amount(after)} (${change})`;
+    const isNoise = noise && selection.rounded(after - before) && noise.ofStacks(selection.ids, true);
+    return `${type.name}: ${amount(before)} \u2192 ${amount(after)} (${change}${isNoise ? ", within noise" : ""})`;
   }
-  if (!counts || counts === selection.values) return `${type.name}: ${amount(after - before)}`;
+  if (!counts || type === profile.types[profile.countType]) return `${type.name}: ${amount(after - before)}`;
   const count = selection.ids.reduce((sum, id) => sum + Math.abs(counts[id]), 0);
-  return `${type.name}: ${amount(after - before)} in ${formatValue(count, profile.types[countType].unit)} samples`;
+  return `${type.name}: ${amount(after - before)} in ${formatValue(count, profile.types[profile.countType].unit)} samples`;
 }
 
 /* Merged profiles may leave gaps between them, or overlap. */
@@ -26,13 +26,35 @@ function describeTime({ start, end }, duration) {
   return `${formatTime(start)}, for ${formatValue(recorded ? length : duration || length, "nanoseconds")}${recorded}`;
 }
 
-function selectionNotices({ profile, before, after }) {
-  if (!profile.isDifference || !before === !after) return [];
+function describeRanges({ profile, range, base }) {
+  const length = ({ since, until }) => formatLength(until - since);
+  if (base) return `per second, of ${length(base)} \u2192 ${length(range)}`;
+  return `${profile.times.origin ? `${formatTime(profile.times.origin + range.since)}, ` : ""}for ${length(range)}`;
+}
+
+/* Says why the page has no timeline. */
+function whyNoTimes({ timesState, isDifference }) {
+  if (isDifference) return "a difference between two profiles has no times";
+  if (timesState === "too many") return "there are too many samples to keep the time of each; select less time";
+  return timesState === "damaged" ? "the times of the samples are damaged"
+    : "the profile, or one of those merged into it, does not hold the times of its samples";
+}
+
+function timeNotices(profile, state, ranges) {
+  if (ranges) return ranges.lacksBase ? ["The range to compare with lies outside this profile"] : [];
+  if (state.range) return [`The link's range of time was not applied, because ${whyNoTimes(profile)}`];
+  const isUnexpected = ["too many", "damaged"].includes(profile.timesState) && !profile.isDifference;
+  return isUnexpected ? [`There is no timeline, because ${whyNoTimes(profile)}`] : [];
+}
+
+/* A banner that came and went during a drag would move the timeline under the pointer, so two ranges get none. */
+function selectionNotices({ profile, before, after, base }) {
+  if (!profile.isDifference || base || !before === !after) return [];
   return [after ? "The base has no samples in this selection, so the percentages are of the newer profile"
     : "Only the base has samples in this selection"];
 }
 
-function showSummary(selection) {
+function showSummary(selection, state, ranges) {
   const { profile, before, after, truncatedBefore, truncatedAfter } = selection;
   const { current, base, isDifference } = profile;
   /* Percentages are rounded up, so that 0.0% means none. */
@@ -44,23 +66,28 @@ function showSummary(selection) {
     `${bothSides(percent(truncatedBefore, before), percent(truncatedAfter, after))} truncated`,
   ];
   if (current.lostPercent !== null || base.lostPercent !== null) {
-    parts.push(`${bothSides(base.lostPercent, current.lostPercent)} lost`);
+    /* Lost samples have no times, so their share is that of the whole profile. */
+    parts.push(selection.range ? `${current.lostPercent.toFixed(1)}% lost overall`
+      : `${bothSides(base.lostPercent, current.lostPercent)} lost`);
   }
-  if (current.start) parts.push(describeTime(current, profile.duration));
+  if (selection.range) parts.push(describeRanges(selection));
+  else if (current.start) parts.push(describeTime(current, profile.duration));
   if (base.start) parts.push(`base: ${describeTime(base, 0)}`);
   byId("summary").textContent = parts.join("  \xb7  ");
 
-  const notices = [...profile.notices, ...selectionNotices(selection)];
+  const notices = [...profile.notices, ...timeNotices(profile, state, ranges), ...selectionNotices(selection)];
   byId("notices").replaceChildren(...notices.map((notice) => element("li", "", notice)));
   byId("notices").hidden = !notices.length;
 }
 
 /* The button says how much time the idle threads have, which is all that is seen of them while they are folded. */
-function showIdle({ profile, type, values }, isIdle, canFold) {
+function showIdle({ profile, type, values, base }, isIdle, canFold, allValues) {
   const idleGroups = profile.groups.map(isIdle);
   const sum = values.reduce((total, value, id) => total + (idleGroups[profile.groupOf[id]] ? Math.abs(value) : 0), 0);
   byId("idle").textContent = `Idle threads \xb7 ${formatValue(sum, type.unit)}`;
-  byId("idle").hidden = !canFold || !sum;
+  if (base) byId("idle").textContent = "Idle threads";
+  /* A range leaves the button as it is for the whole time, so that the bar does not move. */
+  byId("idle").hidden = !canFold || !allValues.some((value, id) => value && idleGroups[profile.groupOf[id]]);
 }
 
 /* Explains why the profile has no samples, as [reason, the text of a button that helps, its action]. */
@@ -90,7 +117,14 @@ function whyGraphIsEmpty(tree, state, update) {
   const { profile } = selection;
   const filters = FILTERS.filter(({ id }) => state[id]);
   if (!profile.values.some((values) => values.some(Boolean))) return whyProfileIsEmpty(profile);
-  if (!selection.values.some(Boolean)) return [`Every value of ${selection.type.name} is zero; choose another type.`];
+  const allValues = profile.values[profile.types.indexOf(selection.type)];
+  const accepted = profile.groups.map(groupFilter(state, FILTERS));
+  if (selection.range && !selection.ids.length && allValues.some((value, id) => value && accepted[profile.groupOf[id]])) {
+    const isOutside = selection.range.since === selection.range.until;
+    return [isOutside ? "The selected range lies outside this profile." : "No sample is in the selected range of time.",
+      "Clear the range", () => update({ range: "", base: "" }, true)];
+  }
+  if (!allValues.some(Boolean)) return [`Every value of ${selection.type.name} is zero; choose another type.`];
   if (!selection.ids.length) {
     return [`No sample matches ${filters.map(({ id }) => visible(state[id].replace(":", "="))).join(", ")}.`,
       "Remove the filters", () => update(Object.fromEntries(filters.map(({ id }) => [id, ""])), true)];

@@ -1,5 +1,6 @@
 /* Formats numbers, times and text. Names reach the document only as text nodes, never as markup. */
 /* exported byId, element, visible, baseName, hashOf, formatValue, formatShare, localTime, formatTime */
+/* exported millisecondsIn, memoized, factList, showTooltip */
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -9,6 +10,30 @@ function element(tag, className, ...children) {
   if (className) made.className = className;
   made.append(...children);
   return made;
+}
+
+/* Returns a function that runs @compute again only if its arguments differ from the last call's. */
+function memoized(compute) {
+  let last = null;
+  let result;
+  return (...inputs) => {
+    if (!last || inputs.some((input, i) => input !== last[i])) result = compute(...inputs);
+    last = inputs;
+    return result;
+  };
+}
+
+/* @facts are pairs of a term and its text. */
+const factList = (facts) =>
+  element("dl", "", ...facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)]));
+
+/* Puts the tooltip near a point of the window, and wholly inside the window. */
+function showTooltip(x, y) {
+  const tooltip = byId("tooltip");
+  tooltip.style.left = "0";
+  const { width, height } = tooltip.getBoundingClientRect();
+  tooltip.style.left = `${Math.max(0, Math.min(x + 12, innerWidth - width - 8))}px`;
+  tooltip.style.top = `${Math.max(0, y + 18 + height < innerHeight ? y + 18 : y - height - 12)}px`;
 }
 
 /* Escapes control characters and zero-width spaces, which would be invisible or would reorder the text around them. */
@@ -39,6 +64,9 @@ const UNITS = new Map([
   ["kilobytes", [1024, SIZE_SCALES]],
 ]);
 const COUNT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 6 });
+
+/* Returns the length of one @unit in milliseconds, or 0 if it is no unit of time. */
+const millisecondsIn = (unit) => (UNITS.has(unit) && UNITS.get(unit)[1] === TIME_SCALES ? UNITS.get(unit)[0] / 1e6 : 0);
 
 const signOf = (value, signed) => (value < 0 ? "\u2212" : value > 0 && signed ? "+" : "");
 

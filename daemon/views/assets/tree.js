@@ -6,7 +6,7 @@
  * the next function.
  */
 /* global INLINED */
-/* exported Tree, Layout */
+/* exported Tree, TreeNode, Layout */
 "use strict";
 
 class TreeNode {
@@ -22,6 +22,7 @@ class TreeNode {
     this.children = null;
     this.search = null; /* partMatching() caches its last search in these two */
     this.matching = 0;
+    this.isNoise = null; /* not yet known */
   }
 
   get weight() {
@@ -41,7 +42,7 @@ class TreeNode {
 
 class Tree {
   /* If @origin is a function, and not -1, each stack starts at its first frame of that function. */
-  constructor(selection, stacks, inverted, origin) {
+  constructor(selection, stacks, inverted, origin, ids = selection.ids) {
     const { count, places, names } = selection.profile;
     const { frames, starts } = stacks;
     this.selection = selection;
@@ -55,7 +56,7 @@ class Tree {
     this.childIndexes = new Int32Array(count);
     this.childOf = new Int32Array(names.length).fill(-1);
     this.root = new TreeNode(null, -1, -1);
-    for (const id of selection.ids) {
+    for (const id of ids) {
       let length = starts[id + 1] - starts[id];
       let first = inverted ? starts[id + 1] - 1 : starts[id];
       for (; origin >= 0 && length && places.fn[frames[first]] !== origin; length--) first += this.step;
@@ -120,19 +121,43 @@ class Tree {
     order.set(spare.subarray(node.from, node.to), node.from);
   }
 
+  /* These two describe the stack at @index in `order`. */
+  depthAt(index) {
+    return this.lengths[this.order[index]];
+  }
+
+  valueAt(index) {
+    return Math.abs(this.selection.values[this.order[index]]);
+  }
+
+  layOut(zoom, width) {
+    return new Layout(this, zoom, width);
+  }
+
+  /* Tells whether the change of @node is within sampling noise. */
+  isNoise(node) {
+    const { noise } = this.selection;
+    if (node.isNoise === null) {
+      const isTotal = node.to - node.from === this.selection.ids.length;
+      const isLikeParent = node.parent && node.parent.isNoise !== null && node.parent.weight === node.weight;
+      node.isNoise = noise !== null &&
+        (isLikeParent ? node.parent.isNoise : noise.ofStacks(this.order.subarray(node.from, node.to), isTotal));
+    }
+    return node.isNoise;
+  }
+
   deepestUnder(node) {
     let deepest = 0;
-    for (let i = node.from; i < node.to; i++) deepest = Math.max(deepest, this.lengths[this.order[i]]);
+    for (let i = node.from; i < node.to; i++) deepest = Math.max(deepest, this.depthAt(i));
     return deepest;
   }
 
   partMatching(node, matches) {
     if (node.search !== matches) {
-      const { values } = this.selection;
       node.search = matches;
       node.matching = 0;
       for (let i = node.from; i < node.to; i++) {
-        if (matches.stacks[this.order[i]]) node.matching += Math.abs(values[this.order[i]]);
+        if (matches.stacks[this.order[i]]) node.matching += this.valueAt(i);
       }
     }
     return node.matching / node.weight;
@@ -174,7 +199,7 @@ class Tree {
     for (let i = node.from; i < node.to; i++) {
       const id = this.order[i];
       const place = this.stacks.frames[this.first[id] + this.step * (node.depth - 1)];
-      weights.set(place, (weights.get(place) || 0) + Math.abs(this.selection.values[id]));
+      weights.set(place, (weights.get(place) || 0) + this.valueAt(i));
     }
     return [...weights].sort((a, b) => b[1] - a[1]);
   }
@@ -214,6 +239,7 @@ class Tree {
 class Layout {
   constructor(tree, zoom, width) {
     this.tree = tree;
+    this.width = width;
     this.scale = width / zoom.weight;
     this.rows = [];
     for (let node = zoom; node; node = node.parent) this.rows.push(zoom.weight ? [{ node, x: 0, width, count: 0 }] : []);
