@@ -1,31 +1,8 @@
-/*
- * Scales the two sides of a difference, and remembers how. The facts are kept in one comment of the
- * profile, so they survive every copy, and a saved difference still has them.
- */
+/* Scales the two sides of a difference, so that their totals or their lengths of time are equal. */
 #pragma once
 
+#include "daemon/profile/comparison_comment.h"
 #include "daemon/profile/difference.h"
-
-enum comparison_scaling {
-	SCALING_NONE,
-	SCALING_PER_SECOND,   /* both sides stand for the duration of the longer one */
-	SCALING_EQUAL_TOTALS, /* the newer side has the total of the base */
-};
-
-struct comparison {
-	enum comparison_scaling scaling;
-	/* In nanoseconds, or 0 if unknown. The newer side's is the profile's own duration. */
-	uint64_t base_duration;
-	/* What each side's values of the default type have been multiplied by. */
-	struct totals factor;
-	/* What one real sample adds to each side's sample type "samples". 0 if unknown. */
-	struct totals count_of_sample;
-};
-
-/* A profile without the comment counts as not scaled. */
-struct comparison profile_comparison(const struct profile *profile);
-void profile_set_comparison(struct profile *profile, struct comparison comparison);
-bool comment_is_comparison(const char *comment);
 
 /*
  * Both functions take a difference from profile_subtract(). With @keeps_counts, they leave the

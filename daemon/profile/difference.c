@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "daemon/profile/comparison_comment.h"
 #include "daemon/profile/copy.h"
 #include "daemon/profile/language.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/times.h"
 #include "daemon/profile/truncation.h"
+#include "daemon/profile/wait_period.h"
 
 #define BASE_TEXT "true"
 
@@ -79,7 +81,7 @@ uint8_t *profile_find_string_sides(const struct profile *profile, const struct t
 	return sides;
 }
 
-void profile_scale(struct profile *profile, size_t type, double factor)
+void profile_scale_side(struct profile *profile, size_t type, uint8_t side, double factor)
 {
 	const double largest = 0x1p62;
 	scoped_free bool *is_base = profile_find_base(profile);
@@ -89,7 +91,8 @@ void profile_scale(struct profile *profile, size_t type, double factor)
 		int64_t *value = &profile_values(profile, id)[type];
 		double exact = (double)*value * factor + carried;
 
-		if (!*value || is_base[profile_sample(profile, id)->label_set])
+		if (!*value ||
+		    is_base[profile_sample(profile, id)->label_set] != (side == ON_BASE_SIDE))
 			continue;
 		exact = exact > largest ? largest : exact < -largest ? -largest : exact;
 		*value = (int64_t)(exact + (exact < 0 ? -0.5 : 0.5));
@@ -157,7 +160,7 @@ static struct profile *copy_negated(const struct profile *base)
 		const char *text = profile_string(base, *comment);
 
 		if (comment_is_notice(text) || comment_is_interpreter(text) ||
-		    comment_hides_truncation(text))
+		    comment_hides_truncation(text) || comment_is_wait_period(text))
 			array_append(&to->comments, copy_string(&copier, *comment));
 	}
 	return to;
@@ -168,5 +171,15 @@ int profile_subtract(struct profile *profile, const struct profile *base)
 	scoped(profile_drop) struct profile *negative = copy_negated(base);
 
 	profile_drop_times(profile, TIMES_UNKNOWN);
-	return profile_merge(profile, negative);
+
+	int r = profile_merge(profile, negative);
+
+	if (r < 0)
+		return r;
+	profile_set_comparison(
+		profile,
+		(struct comparison){ .base_duration = base->duration > 0 ? base->duration : 0,
+				     .factor = { 1, 1 },
+				     .count_of_sample = { 1, 1 } });
+	return 0;
 }

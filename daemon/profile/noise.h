@@ -4,8 +4,9 @@
  * 1. Each side of the row has an amount, in the type that is shown and after any scaling, and a
  *    weight, which is the amount that one real sample stands for. The weight of a record is its
  *    value divided by its real count. That count is its value of the type "samples", divided by the
- *    side's `count_of_sample` (comparison.h) if that is over 1. The weight of a row is the mean
- * over its records, weighted by their values. noise_side below has two bounds for special cases.
+ *    side's `count_of_sample` (struct comparison) if that is over 1. The weight of a row is the
+ * mean over its records, weighted by their values. noise_side below has two bounds for special
+ * cases.
  * 2. A side on which the row has no samples takes the other side's weight, times the ratio of the
  *    two sides' mean weights.
  * 3. With a = amount / weight on the newer side and b likewise in the base, equal amounts would put
@@ -80,7 +81,3 @@ double least_growth_beyond_noise(const struct noise_model *model, const struct n
  * zeros if the profile has none. The type @name becomes the default. Drops the times.
  */
 int profile_narrow_with_counts(struct profile **profile, const char *name);
-
-/* Notes that at times only the waits of at least @period nanoseconds were all sampled. */
-void profile_note_wait_period(struct profile *profile, uint64_t period);
-bool comment_is_wait_period(const char *comment);
