@@ -1,228 +1,106 @@
 #include "daemon/views/top.h"
 
 #include <inttypes.h>
-#include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
-#include "daemon/profile/idle_threads.h"
+#include "daemon/profile/comparison.h"
 #include "daemon/profile/language.h"
 #include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/origin.h"
 #include "daemon/profile/truncation.h"
-#include "daemon/views/stack_names.h"
-#include "daemon/views/wait_summary.h"
+#include "daemon/profile/wait_period.h"
+#include "daemon/views/top_rows.h"
 
-const char *const top_label_keys[] = { STATE_LABEL, IDLE_LABEL, NULL };
+#define NOISE_MARK "~"
 
 enum {
-	CELL_SIZE = 32,
+	CELL_SIZE = 48,
 	MIN_NAME_WIDTH = 16,
 	MAX_COMMENTS = 3
 };
 
-struct row_key {
-	/* The name's id plus one, or 0 for a row that stands for a file. */
-	uint32_t name;
-	string_id file, module;
-	uint32_t line;
+static const struct scale {
+	const char *unit, *symbol;
+	double size;
+	bool is_time;
+} scales[] = {
+	{ "seconds", "s", 1e9, true },	       { "milliseconds", "ms", 1e6, true },
+	{ "microseconds", "us", 1e3, true },   { "nanoseconds", "ns", 1, true },
+	{ "", "GiB", 0x1p30, false },	       { "", "MiB", 0x1p20, false },
+	{ "kilobytes", "KiB", 0x1p10, false }, { "bytes", "B", 1, false },
 };
 
-struct row {
-	int64_t self, total;
-	/* The id, plus one, of the last sample that was added, so that recursion counts once. */
-	size_t last_sample;
-	struct row_key key;
-	struct state_sums states; /* of the total */
-};
+static const struct scale *scale_of_unit(const char *unit)
+{
+	for (size_t at = 0; *unit && at < ARRAY_SIZE(scales); at++) {
+		if (!strcmp(unit, scales[at].unit))
+			return &scales[at];
+	}
+	return NULL;
+}
 
-struct table {
-	const struct profile *profile;
-	const struct top_options *options;
-	struct named_stacks stacks;
-	size_t type;
-	const char *unit;
-	ARRAY(struct row) rows;
+/* Formats @value after @mark, in a unit that suits its size. */
+static const char *value_format(const struct top_table *table, int64_t value, const char *mark,
+				bool with_sign, char text[CELL_SIZE])
+{
+	const char *sign = value < 0 ? "-" : value && with_sign ? "+" : "";
+	const struct scale *scale = scale_of_unit(table->unit);
+	bool is_rate = table->seconds > 0, is_fraction = !strcmp(table->unit, MILLIONTHS_UNIT);
+	double size = (double)value_size(value) / (is_rate ? table->seconds : 1);
+	char fraction[MILLIONTHS_TEXT_SIZE];
 
-	struct totals shown;
-	double whole, truncated;
-	int64_t samples;
-	bool has_base, is_signed, has_folded_interpreter;
+	if (scale && value) {
+		size *= scale->size;
+		scale = &scales[scale->is_time ? 0 : ARRAY_SIZE(scales) / 2];
+		while (size < scale->size && scale->size > 1)
+			scale++;
+		snprintf(text, CELL_SIZE, "%s%s%.*f%s%s", mark, sign,
+			 scale->size > 1 || is_rate ? 2 : 0, size / scale->size, scale->symbol,
+			 is_rate ? "/s" : "");
+	} else if (is_rate && value) {
+		size /= is_fraction ? MILLION : 1;
+		snprintf(text, CELL_SIZE, size < 1 ? "%s%s%.3g/s" : "%s%s%.2f/s", mark, sign, size);
+	} else if (is_fraction) {
+		snprintf(text, CELL_SIZE, "%s%s%s", mark, value < 0 ? "" : sign,
+			 millionths_format(value, fraction));
+	} else {
+		snprintf(text, CELL_SIZE, "%s%s%" PRIu64, mark, sign, value_size(value));
+	}
+	return text;
+}
 
-	struct state_sums states;
-	bool has_waits;
-	struct wait_rows idle; /* the waits that are left out */
-};
+static const char *sum_format(const struct top_table *table, double sum, char text[CELL_SIZE])
+{
+	return value_format(table, fabs(sum) < 0x1p63 ? (int64_t)sum : INT64_MAX, "", false, text);
+}
 
-/* Formats @value in a unit that suits its size. */
-static const char *value_format(const struct table *table, int64_t value, bool with_sign,
+static bool cell_is_marked(const struct top_table *table, const struct top_cell *cell)
+{
+	return cell->value && top_cell_is_noise(table, cell);
+}
+
+static const char *cell_format(const struct top_table *table, const struct top_cell *cell,
+			       char text[CELL_SIZE])
+{
+	return value_format(table, cell->value, cell_is_marked(table, cell) ? NOISE_MARK : "",
+			    table->is_signed, text);
+}
+
+static const char *share_format(const struct top_table *table, const struct top_cell *cell,
 				char text[CELL_SIZE])
 {
-	static const struct {
-		const char *unit, *symbol;
-		double size;
-		bool is_time;
-	} scales[] = {
-		{ "seconds", "s", 1e9, true },	       { "milliseconds", "ms", 1e6, true },
-		{ "microseconds", "us", 1e3, true },   { "nanoseconds", "ns", 1, true },
-		{ "", "GiB", 0x1p30, false },	       { "", "MiB", 0x1p20, false },
-		{ "kilobytes", "KiB", 0x1p10, false }, { "bytes", "B", 1, false },
-	};
-	const char *sign = value < 0 ? "-" : value && with_sign ? "+" : "";
-	char fraction[MILLIONTHS_TEXT_SIZE];
-	size_t at = 0;
-
-	if (!strcmp(table->unit, MILLIONTHS_UNIT)) {
-		snprintf(text, CELL_SIZE, "%s%s", value < 0 ? "" : sign,
-			 millionths_format(value, fraction));
-		return text;
-	}
-	while (at < ARRAY_SIZE(scales) && strcmp(table->unit, scales[at].unit) != 0)
-		at++;
-	if (at == ARRAY_SIZE(scales) || !*table->unit || !value) {
-		snprintf(text, CELL_SIZE, "%s%" PRIu64, sign, value_size(value));
-		return text;
-	}
-
-	double size = (double)value_size(value) * scales[at].size;
-
-	for (at = scales[at].is_time ? 0 : ARRAY_SIZE(scales) / 2; size < scales[at].size;)
-		at++;
-	snprintf(text, CELL_SIZE, "%s%.*f%s", sign, scales[at].size > 1 ? 2 : 0,
-		 size / scales[at].size, scales[at].symbol);
+	snprintf(text, CELL_SIZE, table->is_signed && cell->value ? "%+.2f%%" : "%.2f%%",
+		 top_percent(table, (double)cell->value));
 	return text;
-}
-
-static const char *sum_format(const struct table *table, double sum, char text[CELL_SIZE])
-{
-	return value_format(table, sum < 0x1p63 && sum > -0x1p63 ? (int64_t)sum : INT64_MAX, false,
-			    text);
-}
-
-static const char *share_format(const struct table *table, double value, char text[CELL_SIZE])
-{
-	snprintf(text, CELL_SIZE, table->is_signed && value != 0 ? "%+.2f%%" : "%.2f%%",
-		 table->whole > 0 ? 100 * value / table->whole : 0);
-	return text;
-}
-
-static struct row_key row_key(const struct named_frame *frame, enum top_grain grain)
-{
-	if (grain == TOP_BY_FILE)
-		return (struct row_key){ .file = frame->file,
-					 .module = frame->file ? 0 : frame->module };
-	if (grain == TOP_BY_LINE)
-		return (struct row_key){ frame->name + 1, frame->file, 0, frame->line };
-	return (struct row_key){ .name = frame->name + 1 };
-}
-
-static char *row_label(const struct table *table, struct row_key key)
-{
-	const char *file = profile_string(table->profile, key.file);
-	const char *module = basename(profile_string(table->profile, key.module));
-
-	if (!key.name)
-		return *file || *module == '['
-			       ? string_format("%s", *file ? file : module)
-			       : string_format("[%s]", *module ? module : "unknown");
-
-	const char *name = named_stacks_name(&table->stacks, key.name - 1);
-
-	return key.line ? string_format("%s %s:%" PRIu32, name, file, key.line)
-			: string_format("%s%s%s", name, *file ? " " : "", file);
-}
-
-/* Makes the rows, and returns the index of each frame's row. The caller frees the array. */
-static uint32_t *rows_make(struct table *table)
-{
-	size_t count = intern_count(&table->stacks.frames);
-	uint32_t *rows = new_array(uint32_t, count);
-	scoped(intern_deinit) struct intern keys = { 0 };
-
-	for (size_t id = 0; id < count; id++) {
-		struct row_key key =
-			row_key(named_stacks_frame(&table->stacks, id), table->options->grain);
-
-		rows[id] = intern_add(&keys, &key, sizeof(key));
-		if (rows[id] == table->rows.count)
-			array_append(&table->rows, (struct row){ .key = key });
-	}
-	return rows;
-}
-
-static void samples_add(struct table *table)
-{
-	const struct profile *profile = table->profile;
-	scoped_free uint32_t *rows = rows_make(table);
-	scoped_free bool *is_base = profile_find_base(profile);
-	size_t count_type = profile_find_type(profile, "samples");
-
-	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
-		int64_t value = profile_values(profile, id)[table->type];
-		size_t state = label_set_state(profile, profile_sample(profile, id)->label_set);
-		struct row *row = NULL;
-		uint32_t flags = 0;
-
-		named_stacks_expand(&table->stacks, id);
-		array_for_each(frame, &table->stacks.stack) {
-			row = &table->rows.items[rows[*frame]];
-			flags |= named_stacks_frame(&table->stacks, *frame)->flags;
-			if (take_replacing(row->last_sample, id + 1) == id + 1)
-				continue;
-			row->total = value_add(row->total, value);
-			row->states.of[state] += (double)value_size(value);
-		}
-		if (row)
-			row->self = value_add(row->self, value);
-		table->is_signed |= value < 0;
-		if (is_base[profile_sample(profile, id)->label_set]) {
-			table->shown.base += (double)value_size(value);
-			continue;
-		}
-		table->shown.current += (double)value_size(value);
-		table->states.of[state] += (double)value_size(value);
-		table->has_waits |= value && state != RUNNING_INDEX && state < STATE_NAME_COUNT;
-		table->truncated += flags & FRAME_TRUNCATED ? (double)value_size(value) : 0;
-		if (count_type < profile->sample_types.count && count_type != table->type)
-			table->samples =
-				value_add(table->samples, profile_values(profile, id)[count_type]);
-	}
-}
-
-/* Only the start is compared, so that crafted texts cannot make a sort take hours. */
-static int text_compare(const struct intern *texts, uint32_t a, uint32_t b)
-{
-	return a == b ? 0 : strncmp(intern_key(texts, a), intern_key(texts, b), PATH_MAX) ?: COMPARE(a, b);
-}
-
-/* Rows with equal values go by their texts, because ids depend on the tool that wrote the file. */
-static int key_compare(const struct table *table, struct row_key a, struct row_key b)
-{
-	const struct intern *strings = &table->profile->strings;
-
-	if (a.name != b.name)
-		return text_compare(&table->stacks.names, a.name - 1, b.name - 1);
-	if (a.file != b.file)
-		return text_compare(strings, a.file, b.file);
-	return text_compare(strings, a.module, b.module) ?: COMPARE(a.line, b.line);
-}
-
-static int row_compare(const void *left, const void *right, void *context)
-{
-	const struct table *table = context;
-	const struct row *a = left, *b = right;
-	int by_self = COMPARE(value_size(b->self), value_size(a->self));
-	int by_total = COMPARE(value_size(b->total), value_size(a->total));
-	int by_values = table->options->order == TOP_BY_TOTAL ? by_total ?: by_self : by_self ?: by_total;
-
-	return by_values ?: key_compare(table, a->key, b->key);
 }
 
 /* Writes @line, shortened to the table's width. */
-static void heading_line_write(const struct table *table, const char *line, FILE *file)
+static void heading_line_write(const struct top_table *table, const char *line, FILE *file)
 {
 	scoped_free char *fitted = text_shortened(line, table->options->columns ?: SIZE_MAX);
 
@@ -230,7 +108,7 @@ static void heading_line_write(const struct table *table, const char *line, FILE
 }
 
 /* Does the same for each line of @text, which it changes. */
-static void heading_lines_write(const struct table *table, char *text, FILE *file)
+static void heading_lines_write(const struct top_table *table, char *text, FILE *file)
 {
 	for (char *line; (line = strtok_r(text, "\n", &text));)
 		heading_line_write(table, line, file);
@@ -245,9 +123,9 @@ static char *loss_describe(const struct account *account)
 }
 
 /* The change is a share of the selected part of the base, which is the amount on this line. */
-static void change_write(const struct table *table, FILE *file)
+static void change_write(const struct top_table *table, FILE *file)
 {
-	double base = table->shown.base, change = table->shown.current - base;
+	double base = table->sums.amount.base, change = table->sums.amount.current - base;
 	scoped_free char *loss = loss_describe(&table->profile->base_account);
 	char text[CELL_SIZE];
 
@@ -257,32 +135,36 @@ static void change_write(const struct table *table, FILE *file)
 			100 * change / base);
 	else
 		fputs(change != 0 ? "all of it is new" : "none", file);
+	if (change != 0 && top_change_is_noise(table))
+		fputs(", which is within sampling noise", file);
 	fprintf(file, "%s%s\n", loss, *loss ? " in the base" : "");
 }
 
-static void amount_write(const struct table *table, FILE *file)
+static void amount_write(const struct top_table *table, FILE *file)
 {
 	const struct profile *profile = table->profile;
 	char current[CELL_SIZE], whole[CELL_SIZE], samples[CELL_SIZE + 16] = "";
 	const char *type = profile_string(profile, profile->sample_types.items[table->type].type);
-	double share = table->truncated ? table->truncated / table->shown.current : 0;
+	double share = table->truncated.current > 0
+			       ? table->truncated.current / table->sums.amount.current
+			       : 0;
 	scoped_free char *truncated = profile_hides_truncation(profile)
 					      ? string_format("%s", "?")
 					      : string_format("%.1f%%", percent_rounded_up(share));
 	scoped_free char *loss = loss_describe(&profile->account);
 
-	if (table->samples)
-		snprintf(samples, sizeof(samples), " in %" PRId64 " samples", table->samples);
+	if (table->sums.samples.current > 0 && table->type != table->noise.count_type)
+		snprintf(samples, sizeof(samples), " in %.0f samples", table->sums.samples.current);
 
-	scoped_free char *line = string_format("%s: %s%s; %s truncated%s", type,
-					       sum_format(table, table->shown.current, current),
-					       samples, truncated, loss);
+	scoped_free char *line = string_format(
+		"%s: %s%s; %s truncated%s", type,
+		sum_format(table, table->sums.amount.current, current), samples, truncated, loss);
 
 	heading_line_write(table, line, file);
 	if (table->has_base)
 		change_write(table, file);
 
-	double selected = table->has_base ? table->shown.base : table->shown.current;
+	double selected = table->has_base ? table->sums.amount.base : table->sums.amount.current;
 
 	if (table->whole > selected)
 		fprintf(file, "Selected: %.2f%% of %s%s; %sshares are of that whole\n",
@@ -307,9 +189,12 @@ static void times_write(const struct profile *profile, FILE *file)
 		fprintf(file, "Recorded: %s\n", span);
 	if (base_span)
 		fprintf(file, "Base recorded: %s\n", base_span);
+	if (profile_common_seconds(profile) > 0)
+		fprintf(file, "Per second of wall time, of which the base covers %.2f s\n",
+			(double)profile_comparison(profile).base_duration / SECOND);
 }
 
-static void comments_write(const struct table *table, FILE *file)
+static void comments_write(const struct top_table *table, FILE *file)
 {
 	const struct profile *profile = table->profile;
 	scoped_free ARRAY(const char *) comments = { 0 };
@@ -325,7 +210,8 @@ static void comments_write(const struct table *table, FILE *file)
 		const char *comment = profile_string(profile, *id);
 
 		if (!comment_is_notice(comment) && !comment_is_origin(comment) &&
-		    !comment_is_interpreter(comment))
+		    !comment_is_interpreter(comment) && !comment_is_comparison(comment) &&
+		    !comment_is_wait_period(comment))
 			array_append(&comments, comment);
 	}
 	/* If a merge has many comments, none is shown, since the first few would mislead. */
@@ -333,24 +219,35 @@ static void comments_write(const struct table *table, FILE *file)
 		heading_line_write(table, comments.items[i], file);
 }
 
-static void waits_write(const struct table *table, FILE *file)
+static void waits_write(const struct top_table *table, FILE *file)
 {
 	scoped_free char *states = table->has_waits ? state_sums_describe(&table->states) : NULL;
 	scoped_free char *text = states ? string_format("States: %s\n", states) : NULL;
 	char time[CELL_SIZE];
-	double idle = 0;
 
-	array_for_each(row, &table->idle)
-		idle += (double)row->time;
 	if (table->idle.count)
-		text_append(&text, "",
-			    "Idle threads (--idle shows them): %s more, most of it in %s\n",
-			    sum_format(table, idle, time), table->idle.items[0].place);
+		text_append(
+			&text, "", "Idle threads (--idle shows them): %s more, most of it in %s\n",
+			sum_format(table, top_idle_sum(table), time), table->idle.items[0].place);
 	if (text)
 		heading_lines_write(table, text, file);
 }
 
-static void heading_write(const struct table *table, FILE *file)
+static void noise_write(const struct top_table *table, FILE *file)
+{
+	const char *remark = top_noise_remark(table);
+	bool has_mark = false;
+
+	for (size_t at = 0; !has_mark && at < top_shown_count(table); at++)
+		has_mark = cell_is_marked(table, &table->rows.items[at].self) ||
+			   cell_is_marked(table, &table->rows.items[at].total);
+	if (remark)
+		fprintf(file, "%s\n", remark);
+	if (has_mark)
+		fputs(NOISE_MARK " marks a change that is within sampling noise\n", file);
+}
+
+static void heading_write(const struct top_table *table, FILE *file)
 {
 	const struct profile *profile = table->profile;
 	scoped_free char *notices = profile_notices(profile), *origin = profile_origin(profile);
@@ -363,7 +260,7 @@ static void heading_write(const struct table *table, FILE *file)
 	if (table->options->note)
 		heading_line_write(table, table->options->note, file);
 	comments_write(table, file);
-	if (table->has_folded_interpreter)
+	if (table->folded)
 		heading_line_write(
 			table,
 			"The interpreter's frames are folded; --interpreter-frames shows them",
@@ -373,10 +270,11 @@ static void heading_write(const struct table *table, FILE *file)
 	if (profile->account.shortest_period != profile->account.longest_period &&
 	    table->type == profile_find_type(profile, "samples"))
 		fputs("These counts add up samples that were taken at different rates\n", file);
+	noise_write(table, file);
 }
 
 /* A table of waits has a column with the state in which most of a row's total was spent. */
-static const char *state_format(const struct table *table, const struct row *row,
+static const char *state_format(const struct top_table *table, const struct top_row *row,
 				char text[CELL_SIZE])
 {
 	double share = 0;
@@ -391,101 +289,45 @@ static const char *state_format(const struct table *table, const struct row *row
 	return text;
 }
 
-static void rows_write(const struct table *table, size_t count, FILE *file)
+static void rows_write(const struct top_table *table, size_t count, FILE *file)
 {
-	static const char *const grains[] = { "function", "line", "file" };
+	const struct top_row *first = table->rows.items;
+	scoped_free char *grain = text_printable(top_grain_name(table->options));
 	char self[CELL_SIZE], total[CELL_SIZE], self_share[CELL_SIZE], total_share[CELL_SIZE];
 	char state[CELL_SIZE];
 	size_t columns = table->options->columns, width = strlen("total");
 
-	for (const struct row *row = table->rows.items; row < table->rows.items + count; row++) {
-		width = MAX(width, strlen(value_format(table, row->self, table->is_signed, self)));
-		width = MAX(width,
-			    strlen(value_format(table, row->total, table->is_signed, total)));
+	for (const struct top_row *row = first; row < first + count; row++) {
+		width = MAX(width, strlen(cell_format(table, &row->self, self)));
+		width = MAX(width, strlen(cell_format(table, &row->total, total)));
 	}
 	fprintf(file, "\n%*s %8s  %*s %8s  %s%s\n", (int)width, "self", "self%", (int)width,
-		"total", "total%", state_format(table, NULL, state), grains[table->options->grain]);
-	for (const struct row *row = table->rows.items; row < table->rows.items + count; row++) {
-		size_t used =
-			fprintf(file, "%*s %8s  %*s %8s  %s", (int)width,
-				value_format(table, row->self, table->is_signed, self),
-				share_format(table, (double)row->self, self_share), (int)width,
-				value_format(table, row->total, table->is_signed, total),
-				share_format(table, (double)row->total, total_share),
-				state_format(table, row, state));
+		"total", "total%", state_format(table, NULL, state), grain);
+	for (const struct top_row *row = first; row < first + count; row++) {
+		size_t used = fprintf(file, "%*s %8s  %*s %8s  %s", (int)width,
+				      cell_format(table, &row->self, self),
+				      share_format(table, &row->self, self_share), (int)width,
+				      cell_format(table, &row->total, total),
+				      share_format(table, &row->total, total_share),
+				      state_format(table, row, state));
 		size_t room = MAX(columns, used + MIN_NAME_WIDTH) - used;
-		scoped_free char *label = row_label(table, row->key);
-		scoped_free char *fitted = text_shortened(label, columns ? room : SIZE_MAX);
+		scoped_free char *name = top_row_name(table, row);
+		scoped_free char *fitted = text_shortened(name, columns ? room : SIZE_MAX);
 
 		fprintf(file, "%s\n", fitted);
 	}
 }
 
-/* Takes out of @whole what @profile has beyond the @shown totals. */
-static struct totals totals_less_difference(struct totals whole, const struct profile *profile,
-					    struct totals shown, size_t type)
-{
-	scoped_free struct totals *all = new_array(struct totals, profile->sample_types.count);
-
-	profile_add_totals(profile, all);
-	whole.current -= all[type].current - shown.current;
-	whole.base -= all[type].base - shown.base;
-	return whole;
-}
-
 void top_write(const struct profile *profile, const struct top_options *options, FILE *file)
 {
-	scoped(profile_drop) struct profile *folded =
-		options->shows_interpreter ? NULL : profile_fold_interpreter(profile);
-
-	profile = folded ?: profile;
-
-	const struct profile *with_idle = profile;
-	scoped(profile_drop) struct profile *busy =
-		options->shows_idle ? NULL : profile_without_idle(profile);
-
-	profile = busy ?: profile;
-
-	struct table table = {
-		.profile = profile,
-		.options = options,
-		.stacks = named_stacks_make(profile),
-		.type = profile_default_type(profile),
-		.has_folded_interpreter = folded != NULL,
-	};
-	size_t count = 0;
-
-	samples_add(&table);
-	if (profile->sample_types.count) {
-		struct totals whole =
-			options->unselected ? options->unselected[table.type] : table.shown;
-
-		if (busy && options->unselected)
-			whole = totals_less_difference(whole, with_idle, table.shown, table.type);
-		if (busy)
-			table.idle = wait_rows_make(with_idle, table.type, true);
-		table.unit = profile_string(profile, profile->sample_types.items[table.type].unit);
-		table.whole = totals_whole(whole);
-		table.has_base = whole.base > 0;
-		table.is_signed |= table.has_base;
-	}
-	if (table.rows.count)
-		qsort_r(table.rows.items, table.rows.count, sizeof(struct row), row_compare,
-			&table);
-	while (count < table.rows.count &&
-	       (table.rows.items[count].self || table.rows.items[count].total))
-		count++;
-
-	size_t shown = MIN(count, options->rows ?: count);
+	scoped(top_table_deinit) struct top_table table = top_table_make(profile, options);
+	size_t shown = top_shown_count(&table);
 
 	heading_write(&table, file);
-	if (count)
+	if (shown)
 		rows_write(&table, shown, file);
 	else
 		fputs(table.is_signed ? "No change.\n" : "No samples.\n", file);
-	if (shown < count)
-		fprintf(file, "%zu more; -n 0 shows all\n", count - shown);
-	named_stacks_deinit(&table.stacks);
-	wait_rows_deinit(&table.idle);
-	free(table.rows.items);
+	if (shown < table.changed_count)
+		fprintf(file, "%zu more; -n 0 shows all\n", table.changed_count - shown);
 }

@@ -1,38 +1,9 @@
-/*
- * Writes the top table: the functions, lines or files that took the most, or that changed the most,
- * in the profile's default sample type.
- */
+/* Writes the top table: the rows that took the most, or that changed the most. */
 #pragma once
 
-#include "daemon/profile/difference.h"
-
-enum top_grain {
-	TOP_BY_FUNCTION,
-	TOP_BY_LINE,
-	TOP_BY_FILE
-};
-
-enum top_order {
-	TOP_BY_SELF,
-	TOP_BY_TOTAL
-};
-
-/* The keys of the labels that the table uses, ended by NULL. */
-extern const char *const top_label_keys[];
-
-/* Zeroed options are the defaults. */
-struct top_options {
-	enum top_grain grain;
-	enum top_order order;
-	bool shows_interpreter; /* do not fold the native frames of interpreters */
-	bool shows_idle;	/* do not fold idle threads into a line of the heading */
-	size_t rows, columns;	/* 0: no limit */
-	const char *note;	/* a line for the heading */
-	/*
-	 * If the profile is a selection, the totals of each sample type before the selection.
-	 * Percentages then refer to these.
-	 */
-	const struct totals *unselected;
-};
+#include "daemon/views/top_options.h"
 
 void top_write(const struct profile *profile, const struct top_options *options, FILE *file);
+
+/* Writes the same as one JSON object, whose schema is in docs/compare.md. */
+void top_write_json(const struct profile *profile, const struct top_options *options, FILE *file);
