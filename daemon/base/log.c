@@ -7,8 +7,18 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/text.h"
 
-static bool progress_shown;
+static bool progress_shown, is_quiet;
 static void (*redirected)(const char *line, bool has_errno);
+
+void log_set_quiet(void)
+{
+	is_quiet = true;
+}
+
+bool log_is_quiet(void)
+{
+	return is_quiet;
+}
 
 void log_redirect(void (*print)(const char *line, bool has_errno))
 {
@@ -19,7 +29,7 @@ void log_progress(const char *line)
 {
 	struct winsize window = { 0 };
 
-	if (!line && !progress_shown)
+	if (is_quiet || (!line && !progress_shown))
 		return;
 	/*
 	 * The line is cut to the terminal's width, since the next call could not erase a wrapped

@@ -20,6 +20,13 @@ static inline int log_failure(int result)
 
 #define log_warning(...) log_message(errno, "warning: " __VA_ARGS__)
 
+/* For -q: from now on, remarks and progress are not shown. */
+void log_set_quiet(void);
+bool log_is_quiet(void);
+
+/* Prints a message that is neither a warning nor an error. */
+#define log_remark(...) (log_is_quiet() ? (void)0 : log_message(0, __VA_ARGS__))
+
 /* Sends all later messages to @print instead, without "unspool: " or a newline. */
 void log_redirect(void (*print)(const char *line, bool has_errno));
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "daemon/base/text.h"
 #include "daemon/profile/language.h"
 #include "daemon/record/interpreted_locations.h"
 #include "daemon/runtimes/runtime.h"
@@ -64,13 +63,6 @@ static void inlining_print(const struct profile *profile)
 
 void language_advice_print(const struct profile *profile)
 {
-	array_for_each(id, &profile->comments) {
-		const char *comment = profile_string(profile, *id);
-		scoped_free char *text = text_printable(comment);
-
-		if (comment_is_unread_interpreter(comment))
-			fprintf(stderr, "  %s\n", text);
-	}
 	unknown_frames_print(profile, python_runtime.name);
 	unknown_frames_print(profile, hotspot_runtime.name);
 	inlining_print(profile);

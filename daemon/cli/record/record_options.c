@@ -4,6 +4,7 @@
 
 #include "daemon/base/error.h"
 #include "daemon/base/parse.h"
+#include "daemon/cli/quiet_option.h"
 #include "daemon/cli/record/register_help.h"
 #include "daemon/sources/probes/find.h"
 #include "daemon/sources/registers/snapshot.h"
@@ -94,6 +95,7 @@ const struct option_spec record_option_table[] = {
 	  OPTION_FIELD(registers_parse, session.capture.registers, struct register_list) },
 	{ "reg-labels", 0, NULL, "put those registers in the profile, as labels",
 	  SETS_TRUE(pipeline.register_labels) },
+	{ .include = quiet_option },
 	{ 0 },
 };
 

@@ -10,11 +10,17 @@
 #include "daemon/cli/record/language_advice.h"
 #include "daemon/cli/record/longest_waits.h"
 #include "daemon/profile/notices.h"
+#include "daemon/record/interpreted_locations.h"
 #include "daemon/sources/probes/probe.h"
 
 /* A shorter recording is mostly start-up, and has too few samples to tell. */
 #define MIN_DURATION_FOR_ADVICE (SECOND / 4)
 #define MIN_PERIODS_FOR_ADVICE 10
+
+/* Prints a line below the summary's first. With -q there is no summary, so it is a warning. */
+#define problem_print(format, ...)                                                                 \
+	(log_is_quiet() ? log_warning(format, __VA_ARGS__)                                         \
+			: (void)fprintf(stderr, "  " format "\n", __VA_ARGS__))
 
 /* Rounds down, so that 100% means every sample. */
 static double percent_complete(const struct window_totals *totals)
@@ -61,29 +67,38 @@ static void truncations_print(const struct window_totals *totals)
 static void losses_print(const struct capture_counts *counts)
 {
 	if (counts->ring_full)
-		fprintf(stderr,
-			"  lost: %" PRIu64
-			" samples, because the ring was full; raise --ring-size or lower the rate\n",
+		problem_print(
+			"lost: %" PRIu64
+			" samples, because the ring was full; raise --ring-size or lower the rate",
 			counts->ring_full);
 	if (counts->skipped)
-		fprintf(stderr,
-			"  lost: %" PRIu64
-			" samples that the kernel skipped, as it throttled sampling or was in other BPF code; lower the rate, or stop other tracers\n",
+		problem_print(
+			"lost: %" PRIu64
+			" samples that the kernel skipped, as it throttled sampling or was in other BPF code; lower the rate, or stop other tracers",
 			counts->skipped);
 	if (counts->throttles)
-		fprintf(stderr,
-			"  lost: the kernel throttled sampling %" PRIu64 " times; lower the rate\n",
-			counts->throttles);
+		problem_print("lost: the kernel throttled sampling %" PRIu64
+			      " times; lower the rate",
+			      counts->throttles);
 	if (counts->mapping_records_lost)
-		fprintf(stderr,
-			"  lost: %" PRIu64
-			" mapping records; processes were read again from /proc\n",
-			counts->mapping_records_lost);
+		problem_print("lost: %" PRIu64
+			      " mapping records; processes were read again from /proc",
+			      counts->mapping_records_lost);
 	if (counts->tasks_missed)
-		fprintf(stderr,
-			"  lost: %" PRIu64
-			" new tasks were not followed, for lack of kernel memory\n",
-			counts->tasks_missed);
+		problem_print("lost: %" PRIu64
+			      " new tasks were not followed, for lack of kernel memory",
+			      counts->tasks_missed);
+}
+
+static void unread_interpreters_print(const struct profile *profile)
+{
+	array_for_each(id, &profile->comments) {
+		const char *comment = profile_string(profile, *id);
+		scoped_free char *text = text_printable(comment);
+
+		if (comment_is_unread_interpreter(comment))
+			problem_print("%s", text);
+	}
 }
 
 static void registers_print(const struct pipeline *pipeline)
@@ -173,15 +188,19 @@ void summary_print(const struct window *window, const struct pipeline *pipeline,
 	uint64_t lost = counts.ring_full + counts.skipped;
 
 	if (totals->samples || lost)
-		log_message(0,
-			    "%" PRIu64 " samples in %.2f s, %.1f%% complete, %" PRIu64
-			    " lost; wrote %s",
-			    totals->samples, seconds, percent_complete(totals), lost, path);
+		log_remark("%" PRIu64 " samples in %.2f s, %.1f%% complete, %" PRIu64
+			   " lost; wrote %s",
+			   totals->samples, seconds, percent_complete(totals), lost, path);
 	else
-		log_message(0, "no samples in %.2f s, as %s (%s is empty)", seconds,
+		log_message(0, "%sno samples in %.2f s, as %s (%s is empty)",
+			    log_is_quiet() ? "warning: " : "", seconds,
 			    why_no_samples(&options->capture), path);
-	truncations_print(totals);
+	if (!log_is_quiet())
+		truncations_print(totals);
 	losses_print(&counts);
+	unread_interpreters_print(profile);
+	if (log_is_quiet())
+		return;
 	counts_print(&counts, &options->capture);
 	wall_advice_print(window, totals->samples + lost, &options->capture);
 	language_advice_print(profile);
