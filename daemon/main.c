@@ -16,6 +16,7 @@ static int describe_main(int argc, char **argv);
 static const struct command *const commands[] = {
 	&record_command,
 	&report_command,
+	&annotate_command,
 	&stacks_command,
 	&daemon_command,
 	&spe_command,

@@ -130,6 +130,24 @@ bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym 
 	       (symbol->st_name < table->names.size && table->names.data[symbol->st_name] != '$');
 }
 
+char symbol_table_read_mapping(const struct symbol_table *table, size_t index, uint64_t *address)
+{
+	const struct elf_file *file = table->file;
+	GElf_Sym symbol;
+
+	read_entry(table, index, &symbol);
+
+	struct cursor c = cursor_at(&table->names, symbol.st_name);
+	const uint8_t *name = cursor_take(&c, 3);
+
+	if (!name || name[0] != '$' || (name[2] && name[2] != '.') ||
+	    symbol.st_shndx >= file->sections.count ||
+	    !(file->sections.items[symbol.st_shndx].sh_flags & SHF_EXECINSTR))
+		return 0;
+	*address = symbol.st_value;
+	return (char)name[1];
+}
+
 static bool entry_defines(const struct symbol_table *table, size_t index, const char *name,
 			  GElf_Sym *symbol)
 {

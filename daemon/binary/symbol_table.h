@@ -19,5 +19,11 @@ struct symbol_table symbol_table_open(const struct elf_file *file, uint32_t type
 /* Returns false for a symbol that names no code. */
 bool symbol_table_read(const struct symbol_table *table, size_t index, GElf_Sym *symbol);
 
+/*
+ * If the symbol is one of Arm's mapping symbols, such as $t, stores its address and returns its
+ * letter. Otherwise returns 0.
+ */
+char symbol_table_read_mapping(const struct symbol_table *table, size_t index, uint64_t *address);
+
 /* Finds the symbol that defines @name. Without a GNU hash table, this scans the whole table. */
 bool symbol_table_find(const struct symbol_table *table, const char *name, GElf_Sym *symbol);

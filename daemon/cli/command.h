@@ -31,7 +31,7 @@ struct command {
 
 extern const struct command daemon_command, doctor_command, record_command, report_command;
 extern const struct command spe_command, spe_convert_command, spe_dump_command, spe_record_command;
-extern const struct command stacks_command;
+extern const struct command annotate_command, stacks_command;
 
 /* Returns the word that chooses @command, such as "dump". */
 static inline const char *command_word(const struct command *command)

@@ -24,6 +24,7 @@ enum {
 struct candidate {
 	char *path;
 	unsigned int contents;
+	char *code_path; /* of any file of that build which has HAS_CODE, or NULL */
 };
 
 struct debug_dir {
@@ -98,8 +99,10 @@ void debug_dirs_free(struct debug_dirs *dirs)
 	if (!dirs)
 		return;
 	array_for_each(dir, &dirs->list) {
-		array_for_each(candidate, &dir->best)
+		array_for_each(candidate, &dir->best) {
 			free(candidate->path);
+			free(candidate->code_path);
+		}
 		free(dir->best.items);
 		intern_deinit(&dir->build_ids);
 		free(dir->path);
@@ -135,9 +138,11 @@ static void candidate_offer(struct debug_dir *dir, const struct elf_file *file, 
 
 	struct candidate *best = &dir->best.items[id];
 
+	if ((contents & HAS_CODE) && !best->code_path)
+		best->code_path = allocated(strdup(path));
 	if (contents > best->contents) {
-		free(best->path);
-		*best = (struct candidate){ allocated(strdup(path)), contents };
+		free(take_replacing(best->path, allocated(strdup(path))));
+		best->contents = contents;
 	}
 }
 
@@ -248,10 +253,19 @@ static struct elf_file *verified_open(const char *path, const char *build_id)
 	return file && !strcmp(file->build_id, build_id) ? take(file) : NULL;
 }
 
+static const struct candidate *candidate_find(struct debug_dir *dir, const char *build_id)
+{
+	uint32_t id;
+
+	if (!take_replacing(dir->is_indexed, true))
+		dir_index(dir);
+	return intern_find(&dir->build_ids, build_id, strlen(build_id), &id) ? &dir->best.items[id]
+									     : NULL;
+}
+
 static struct elf_file *dir_find(struct debug_dir *dir, const char *build_id)
 {
 	static const char *const trees[] = { "/.build-id", "" };
-	uint32_t id;
 
 	for (size_t i = 0; i < ARRAY_SIZE(trees); i++) {
 		scoped_free char *path = string_format("%s%s/%.2s/%s.debug", dir->path, trees[i],
@@ -261,11 +275,10 @@ static struct elf_file *dir_find(struct debug_dir *dir, const char *build_id)
 		if (contents_of(file) & HAS_DWARF)
 			return take(file);
 	}
-	if (!take_replacing(dir->is_indexed, true))
-		dir_index(dir);
-	if (!intern_find(&dir->build_ids, build_id, strlen(build_id), &id))
-		return NULL;
-	return verified_open(dir->best.items[id].path, build_id);
+
+	const struct candidate *candidate = candidate_find(dir, build_id);
+
+	return candidate ? verified_open(candidate->path, build_id) : NULL;
 }
 
 struct elf_file *debug_dirs_find(struct debug_dirs *dirs, const char *build_id, const char *path)
@@ -289,6 +302,19 @@ struct elf_file *debug_dirs_find(struct debug_dirs *dirs, const char *build_id, 
 		}
 	}
 	return best;
+}
+
+struct elf_file *debug_dirs_find_code(struct debug_dirs *dirs, const char *build_id)
+{
+	if (!dirs)
+		return NULL;
+	array_for_each(dir, &dirs->list) {
+		const struct candidate *candidate = candidate_find(dir, build_id);
+
+		if (candidate && candidate->code_path)
+			return verified_open(candidate->code_path, build_id);
+	}
+	return NULL;
 }
 
 void debug_dirs_warn_unused(const struct debug_dirs *dirs)

@@ -22,5 +22,8 @@ void debug_dirs_free(struct debug_dirs *dirs);
  */
 struct elf_file *debug_dirs_find(struct debug_dirs *dirs, const char *build_id, const char *path);
 
+/* Does the same for a file that holds the instructions, which a separate debug file does not. */
+struct elf_file *debug_dirs_find_code(struct debug_dirs *dirs, const char *build_id);
+
 /* Warns of each folder that had symbols for none of the build ids that were asked for. */
 void debug_dirs_warn_unused(const struct debug_dirs *dirs);

@@ -18,12 +18,19 @@
 /* The seconds for which a download may be slower than 100 KB/s. */
 #define DEFAULT_SILENCE_LIMIT "10"
 
+enum artifact {
+	ARTIFACT_DEBUG_FILE,
+	ARTIFACT_CODE,
+	ARTIFACT_SOURCE
+};
+
 static struct {
 	debuginfod_client *client;
 	uint64_t deadline;
 	bool given_up, warned;
 	/* These describe the current download. */
 	const char *name;
+	enum artifact artifact;
 	bool announced;
 } session;
 
@@ -127,22 +134,32 @@ static bool cache_owner_find(struct stat *folder)
 	return true;
 }
 
+static int artifact_find(const char *build_id, const char *path)
+{
+	const unsigned char *id = (const unsigned char *)build_id;
+
+	if (session.artifact == ARTIFACT_SOURCE)
+		return DEBUGINFOD(find_source)(session.client, id, 0, path, NULL);
+	if (session.artifact == ARTIFACT_CODE)
+		return DEBUGINFOD(find_executable)(session.client, id, 0, NULL);
+	return DEBUGINFOD(find_debuginfo)(session.client, id, 0, NULL);
+}
+
 /*
  * Under `sudo -E` the cache is in the caller's home. Files of root's there would lock the caller's
  * own tools out of it, and root must not follow links that the caller can make.
  */
-static int download(const char *build_id)
+static int download(const char *build_id, const char *path)
 {
-	typeof(&debuginfod_find_debuginfo) find = DEBUGINFOD(find_debuginfo);
 	struct stat folder;
 
 	if (geteuid() || !cache_owner_find(&folder))
-		return find(session.client, (const unsigned char *)build_id, 0, NULL);
+		return artifact_find(build_id, path);
 
 	scoped(file_identity_restore) struct file_identity own =
 		file_identity_assume(folder.st_uid, folder.st_gid);
 
-	return find(session.client, (const unsigned char *)build_id, 0, NULL);
+	return artifact_find(build_id, path);
 }
 
 static void failure_note(int error)
@@ -175,25 +192,34 @@ bool debuginfod_is_configured(void)
 	return urls[strspn(urls, " ")];
 }
 
-struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
+/* Returns a descriptor, or a negative number. */
+static int artifact_fetch(enum artifact artifact, const char *build_id, const char *path)
 {
 	if (!is_build_id(build_id) || !debuginfod_is_configured() || session.given_up)
-		return NULL;
+		return -1;
 	if (!session.client && !session_begin()) {
 		session.given_up = true;
-		return NULL;
+		return -1;
 	}
+	session.artifact = artifact;
 	session.name = basename(path);
-	session.announced = false;
+	session.announced = artifact != ARTIFACT_DEBUG_FILE;
 	time_limit_pass();
 
-	int fd = download(build_id);
+	int fd = download(build_id, path);
 
 	log_progress(NULL);
-	if (fd < 0) {
+	if (fd < 0)
 		failure_note(fd);
+	return fd;
+}
+
+static struct elf_file *elf_fetch(enum artifact artifact, const char *build_id, const char *path)
+{
+	int fd = artifact_fetch(artifact, build_id, path);
+
+	if (fd < 0)
 		return NULL;
-	}
 
 	scoped(elf_file_drop) struct elf_file *file = elf_file_open(fd);
 
@@ -203,6 +229,24 @@ struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
 		"debuginfod's file for %s is not of build %s, and is not used; check the server, and its cache here",
 		path, build_id);
 	return NULL;
+}
+
+struct elf_file *debuginfod_fetch(const char *build_id, const char *path)
+{
+	return elf_fetch(ARTIFACT_DEBUG_FILE, build_id, path);
+}
+
+struct elf_file *debuginfod_fetch_code(const char *build_id, const char *path)
+{
+	return elf_fetch(ARTIFACT_CODE, build_id, path);
+}
+
+int debuginfod_fetch_source(const char *build_id, const char *source)
+{
+	/* The protocol has only absolute paths. */
+	int fd = *source == '/' ? artifact_fetch(ARTIFACT_SOURCE, build_id, source) : -1;
+
+	return fd < 0 ? -1 : fd;
 }
 
 void debuginfod_finish(void)

@@ -153,9 +153,9 @@ bool dwarf_worker_ask(struct dwarf_worker *worker, struct symbol_files *files,
 		      struct bytes *answer)
 {
 	static const char *const subjects[] = {
-		[MESSAGE_LINES] = "DWARF",
-		[MESSAGE_DEMANGLE] = "mangled names",
-		[MESSAGE_UNXZ] = "MiniDebugInfo",
+		[MESSAGE_LINES] = "DWARF",	  [MESSAGE_DEMANGLE] = "mangled names",
+		[MESSAGE_UNXZ] = "MiniDebugInfo", [MESSAGE_CHECKSUMS] = "list of sources",
+		[MESSAGE_CODE] = "instructions",
 	};
 	uid_t owner = image_owner(files->image);
 

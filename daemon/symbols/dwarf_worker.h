@@ -1,7 +1,7 @@
 /*
- * The DWARF worker is a child process without privileges, in which libdw, the demangler and liblzma
- * parse users' files. It is this program executed afresh, so it holds none of the parent's memory.
- * It opens nothing, and is handed descriptors instead. This file is the parent's side, and
+ * The DWARF worker is a child process without privileges, in which libdw, the demangler, liblzma
+ * and LLVM parse users' files. It is this program executed afresh, so it holds none of the parent's
+ * memory. It opens nothing, and is handed descriptors instead. This file is the parent's side, and
  * dwarf_worker_main.c is the child's.
  *
  * The child starts at the first question. One child serves the files of one owner, so a file that

@@ -10,8 +10,10 @@
 #include "daemon/base/log.h"
 #include "daemon/os/privileges.h"
 #include "daemon/symbols/demangle.h"
+#include "daemon/symbols/disassembler.h"
 #include "daemon/symbols/dwarf_lines.h"
 #include "daemon/symbols/dwarf_worker.h"
+#include "daemon/symbols/source_checksums.h"
 
 #define MAX_MEMORY (UINT64_C(4) << 30)
 #define MAX_UNXZ_SIZE (64 << 20)
@@ -77,6 +79,10 @@ static bool question_answer(void)
 		return false;
 	if (kind == MESSAGE_LINES)
 		dwarf_lines_find(take_fd(file), &question, &answer);
+	else if (kind == MESSAGE_CHECKSUMS)
+		source_checksums_list(take_fd(file), &answer);
+	else if (kind == MESSAGE_CODE)
+		disassembler_run(&question, &answer);
 	else if (kind == MESSAGE_DEMANGLE)
 		names_convert(&question, demangle, &answer);
 	else if (kind == MESSAGE_PARAMETERS)

@@ -80,12 +80,15 @@ static void described_list_read(const struct dwarf_file *file, struct cursor *c,
 
 		for (size_t i = 0; i < field_count; i++) {
 			uint64_t number = 0;
+			struct cursor field = *c;
 			const char *text = field_read(file, c, forms[i], offset_size, &number);
 
 			if (kinds[i] == DW_LNCT_path)
 				entry.name = text;
 			else if (kinds[i] == DW_LNCT_directory_index)
 				entry.folder = number;
+			else if (kinds[i] == DW_LNCT_MD5 && forms[i] == DW_FORM_data16)
+				entry.md5 = cursor_take(&field, MD5_SIZE);
 		}
 		array_append(list, entry);
 	}
@@ -101,7 +104,8 @@ static void plain_lists_read(struct line_table *table, struct cursor *c)
 	while ((name = string_take(c)) && *name)
 		array_append(&table->folders, (struct line_file){ .name = name });
 	while ((name = string_take(c)) && *name) {
-		array_append(&table->files, (struct line_file){ name, cursor_uleb(c) });
+		array_append(&table->files,
+			     (struct line_file){ .name = name, .folder = cursor_uleb(c) });
 		cursor_uleb(c); /* its time */
 		cursor_uleb(c); /* its size */
 	}

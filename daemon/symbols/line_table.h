@@ -11,9 +11,12 @@
 
 #include "daemon/symbols/dwarf_file.h"
 
+#define MD5_SIZE 16
+
 struct line_file {
 	const char *name;
 	uint64_t folder;
+	const uint8_t *md5; /* MD5_SIZE bytes, or NULL */
 };
 
 struct line_table {

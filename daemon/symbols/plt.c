@@ -272,15 +272,28 @@ static void targets_find(const struct elf_file *file, const struct plt_arch *arc
 	}
 }
 
+static const struct plt_arch *arch_of(const struct elf_file *file)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(arches); i++) {
+		if (arches[i].machine == file->header.e_machine)
+			return &arches[i];
+	}
+	return NULL;
+}
+
+void plt_slots_resolve(const struct elf_file *file, struct plt_stubs *stubs)
+{
+	if (stubs->count && arch_of(file))
+		targets_find(file, arch_of(file), stubs);
+}
+
 void plt_stubs_find(const struct elf_file *file, const uint64_t *addresses, size_t count,
 		    struct plt_stubs *stubs)
 {
-	const struct plt_arch *arch = arches;
+	const struct plt_arch *arch = arch_of(file);
 
-	while (arch->machine != file->header.e_machine) {
-		if (++arch == arches + ARRAY_SIZE(arches))
-			return;
-	}
+	if (!arch)
+		return;
 	for (const char *const *name = arch->sections; *name; name++) {
 		struct span section = elf_section_bytes(file, elf_file_section(file, *name));
 
@@ -292,6 +305,5 @@ void plt_stubs_find(const struct elf_file *file, const uint64_t *addresses, size
 				array_append(stubs, stub);
 		}
 	}
-	if (stubs->count)
-		targets_find(file, arch, stubs);
+	plt_slots_resolve(file, stubs);
 }

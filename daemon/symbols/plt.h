@@ -12,6 +12,9 @@ struct plt_stubs {
 	size_t count, capacity;
 };
 
+/* Sets the name or the resolver of each of @stubs, which need only their `slot`. Sorts them. */
+void plt_slots_resolve(const struct elf_file *file, struct plt_stubs *stubs);
+
 /* Appends an entry for each of @addresses that lies in a stub, in no particular order. */
 void plt_stubs_find(const struct elf_file *file, const uint64_t *addresses, size_t count,
 		    struct plt_stubs *stubs);

@@ -10,6 +10,7 @@
 #include "daemon/symbols/image_names.h"
 #include "daemon/symbols/link_address.h"
 #include "daemon/symbols/placeholder.h"
+#include "daemon/symbols/recorded_image.h"
 
 #define LINE_FLAGS (MAPPING_HAS_FILES | MAPPING_HAS_LINES | MAPPING_HAS_INLINES)
 
@@ -83,6 +84,17 @@ static struct image_names *names_of_image(struct symbolizer *symbolizer, struct 
 static struct image_names *names_find(const struct symbolize_options *options, const char *build_id,
 				      const char *path)
 {
+	struct image *recorded =
+		options->path_map ? recorded_image_open(options->path_map, path, build_id, NULL)
+				  : NULL;
+
+	if (recorded) {
+		struct image_names *names = image_names_new(recorded, path, options);
+
+		image_unref(recorded);
+		return names;
+	}
+
 	bool may_download = !options->offline && !is_kernel_mapping(path);
 	scoped(elf_file_drop) struct elf_file *file =
 		debug_dirs_find(options->debug_dirs, build_id, path);

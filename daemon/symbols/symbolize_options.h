@@ -5,11 +5,15 @@
 
 struct debug_dirs;
 struct name_cache;
+struct path_map;
 
 /* Zeros ask for function names from the sampled files, their debug files and debuginfod. */
 struct symbolize_options {
 	bool lines;   /* also find files, lines and inlined functions */
 	bool offline; /* download nothing, for a caller that cannot wait */
+	/* Unless this is NULL, a file is also sought at its path in the profile, and by these
+	 * rules. */
+	const struct path_map *path_map;
 	struct debug_dirs *debug_dirs;
 	struct name_cache *cache;
 

@@ -1,0 +1,83 @@
+#include "daemon/views/annotation/listing.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "daemon/base/text.h"
+
+#define TAB_WIDTH 8
+/* In columns. Minified scripts have lines of megabytes, and templates have names of kilobytes. */
+#define MAX_TEXT_WIDTH 400
+#define MAX_NAME_WIDTH 80
+
+void listing_rows_deinit(struct listing_rows *rows)
+{
+	array_for_each(row, rows) {
+		free(row->place);
+		free(row->text);
+	}
+	free(rows->items);
+}
+
+struct listing_row *listing_add(struct listing_rows *rows, enum row_kind kind, const char *format,
+				...)
+{
+	scoped_free char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = allocated(NULL);
+	va_end(arguments);
+	array_append(rows,
+		     (struct listing_row){ kind, .text = text_shortened(text, MAX_TEXT_WIDTH) });
+	return &rows->items[rows->count - 1];
+}
+
+/* Expands the tabs, and leaves out the end of a line that is too long to be shown. */
+static char *line_expand(const char *line)
+{
+	enum {
+		ROOM = 4 * MAX_TEXT_WIDTH
+	};
+	char *text = new_array(char, ROOM + TAB_WIDTH + sizeof("..."));
+	size_t size = 0, column = 0;
+
+	for (; *line && size < ROOM; line++) {
+		bool starts_character = (*line & 0xc0) != 0x80;
+
+		if (starts_character && column >= MAX_TEXT_WIDTH / 2)
+			break;
+		do {
+			text[size++] = (char)(*line == '\t' ? ' ' : *line);
+			column += starts_character;
+		} while (*line == '\t' && column % TAB_WIDTH);
+	}
+	if (*line)
+		memcpy(text + size, "...", sizeof("..."));
+	return text;
+}
+
+struct listing_row *listing_add_source(struct listing_rows *rows, enum row_kind kind,
+				       struct annotator *annotator, struct annotation *annotation,
+				       uint32_t source, uint32_t line)
+{
+	const char *found = annotator_source_line(annotator, source, line) ?: "";
+	scoped_free char *text =
+		line_expand(kind == ROW_LINE ? found : found + strspn(found, " \t"));
+	struct listing_row *row = listing_add(rows, kind, "%s", text);
+
+	annotation_remark(annotation, annotator->sources.items[source]->remark);
+	row->number = line;
+	return row;
+}
+
+char *place_describe(const char *function, const char *path, uint32_t line)
+{
+	scoped_free char *name = text_shortened(function, MAX_NAME_WIDTH);
+	scoped_free char *file = text_shortened(basename(path), MAX_NAME_WIDTH);
+	const char *space = *name && *file ? " " : "";
+
+	return line ? string_format("%s%s%s:%" PRIu32, name, space, file, line)
+		    : string_format("%s%s%s", name, space, file);
+}
