@@ -244,6 +244,7 @@ void source_read(struct annotator *annotator, struct source_file *source)
 
 	if (fd >= 0)
 		file_take(&reader, fd, source->path, true);
+	source->is_refused = !source->found_path && reader.first_problem;
 	if (source->found_path)
 		length_check(source);
 	else

@@ -1,0 +1,164 @@
+/*
+ * The pane of source lines and instructions. Only a page that was made with --source has this script, which runs after
+ * the others. It shows the function whose name the details show.
+ *
+ * A row is [kind, self, total, line, depth, address, target, margin, place, text], as in annotation/listing.h.
+ */
+/* global byId, element, visible, formatValue, formatShare, profile */
+"use strict";
+
+(() => {
+  const KINDS = ["heading", "gap", "line", "inlined", "instruction", "origin"];
+  const data = JSON.parse(byId("code-data").textContent);
+  const functions = new Map(data.functions.map((each) => [visible(each.name), each]));
+  const type = profile.types[profile.defaultType] || { name: "", unit: "" };
+
+  function withId(id, made) {
+    made.id = id;
+    return made;
+  }
+
+  function column(id, label) {
+    const made = withId(id, element("div", "code-column"));
+    made.tabIndex = 0;
+    made.setAttribute("role", "table");
+    made.setAttribute("aria-label", label);
+    return made;
+  }
+
+  const button = withId("code-button", element("button", "", "Code"));
+  const close = withId("code-close", element("button", "", "Close"));
+  const title = withId("code-name", element("h2", "name"));
+  const caption = withId("code-caption", element("span", "name muted"));
+  const remarks = withId("code-remarks", element("ul", ""));
+  const lines = column("code-lines", "Source lines");
+  const instructions = column("code-instructions", "Instructions");
+  const pane = withId("code", element("section", "", element("div", "bar", title, caption, close), remarks,
+    element("div", "code-columns", lines, instructions)));
+  let shownName = null;
+
+  function cell(className, ...children) {
+    const made = element("span", className, ...children);
+    made.setAttribute("role", "cell");
+    return made;
+  }
+
+  function amountCell(value, whole) {
+    const made = cell("code-amount", value ? formatShare(value, whole) : "");
+    if (!value) return made;
+    made.title = formatValue(value, type.unit);
+    made.style.setProperty("--part", `${Math.min(100, Math.abs(100 * value / whole))}%`);
+    return made;
+  }
+
+  function textCell(kind, depth, target, margin, place, text) {
+    const made = cell("code-text", element("span", "code-margin", margin && `${margin} `));
+    if (kind === "inlined") made.append("  ".repeat(depth));
+    if (place) made.append(element("span", "code-place", `${visible(place)}  `));
+    made.append(element(target ? "button" : "span", target ? "code-jump" : "", kind === "gap" ? "\u2026 " : "", visible(text)));
+    return made;
+  }
+
+  function rowElement([kindIndex, self, total, line, depth, address, target, margin, place, text], whole) {
+    const kind = KINDS[kindIndex];
+    const made = element("div", `code-row code-${kind}`);
+    made.setAttribute("role", "row");
+    if (kind === "heading") {
+      made.append(cell("code-amount", "Self"), cell("code-amount", "Total"), cell("code-text", visible(text)));
+      return made;
+    }
+    made.append(amountCell(self, whole), amountCell(total, whole),
+      cell("code-number", address || (kind === "line" && line ? String(line) : "")),
+      textCell(kind, depth, target, margin, place, text));
+    Object.assign(made.dataset, { line, address, target, total });
+    return made;
+  }
+
+  function reveal(row) {
+    if (row) row.parentElement.parentElement.scrollTop = row.offsetTop - row.parentElement.parentElement.clientHeight / 2;
+  }
+
+  const rowsOf = (list) => [...list.querySelectorAll(".code-row[data-line]")];
+  const hottestOf = (rows) =>
+    rows.reduce((best, row) => (Math.abs(row.dataset.total) > Math.abs(best.dataset.total) ? row : best), rows[0]);
+
+  function fill(list, rows, whole) {
+    const body = element("div", "code-rows");
+    for (const row of rows) body.append(rowElement(row, whole));
+    body.style.setProperty("--digits", rows.reduce((most, row) => Math.max(most, (row[5] || String(row[3])).length), 0));
+    list.hidden = !rows.length;
+    list.replaceChildren(body);
+  }
+
+  function render() {
+    const name = byId("details-name").textContent;
+    if (pane.hidden || name === shownName) return;
+    shownName = name;
+    const found = functions.get(name);
+    const absence = name
+      ? `This page has the code of only its ${functions.size} hottest functions; \`unspool annotate\` shows any other`
+      : "Select a function";
+    const texts = !found ? [absence] : found.lines.length || found.instructions.length || found.remarks.length
+      ? found.remarks : ["No file holds this code"];
+    title.textContent = title.title = name;
+    caption.textContent = caption.title = !found ? "" : `Shares of its ${formatValue(found.total, type.unit)} of ${type.name}` +
+      `${profile.isDifference ? " on the newer side" : ""}, in all samples, whatever the range and the filters`;
+    remarks.replaceChildren(...texts.map((text) => element("li", "", visible(text[0].toUpperCase() + text.slice(1)))));
+    remarks.hidden = !texts.length;
+    fill(lines, found ? found.lines : [], found && found.total);
+    fill(instructions, found ? found.instructions : [], found && found.total);
+    for (const list of [lines, instructions]) reveal(hottestOf(rowsOf(list)));
+  }
+
+  function mark(isMarked) {
+    for (const row of [...rowsOf(lines), ...rowsOf(instructions)]) row.classList.toggle("code-marked", isMarked(row));
+  }
+
+  /* A click on a jump goes to its target. Any other click marks a line and its instructions. */
+  function onClick(event) {
+    const row = event.target.closest(".code-row[data-line]");
+    if (!row || !getSelection().isCollapsed) return;
+    if (event.target.matches(".code-jump")) {
+      const all = rowsOf(instructions);
+      const distance = (other) => Math.abs(other.offsetTop - row.offsetTop);
+      /* Two builds may both have the address. */
+      const [target] = all.filter((other) => other.dataset.address === row.dataset.target)
+        .sort((a, b) => distance(a) - distance(b));
+      mark((other) => other === target);
+      reveal(target);
+      return;
+    }
+    mark((other) => other.dataset.line === row.dataset.line && row.dataset.line !== "0");
+    reveal(hottestOf(rowsOf(lines.contains(row) ? instructions : lines).filter((other) => other.matches(".code-marked"))));
+  }
+
+  function setOpen(isOpen) {
+    pane.hidden = !isOpen;
+    button.setAttribute("aria-pressed", isOpen);
+    /* The pane takes its room from the graph, which is drawn again for its new size. */
+    window.dispatchEvent(new Event("resize"));
+    shownName = null;
+    render();
+  }
+
+  button.title = "Show the source lines and the instructions of this function (s)";
+  button.setAttribute("aria-pressed", false);
+  button.addEventListener("click", () => setOpen(pane.hidden));
+  close.addEventListener("click", () => {
+    setOpen(false);
+    button.focus();
+  });
+  pane.hidden = true;
+  pane.setAttribute("aria-label", "The code of the selected function");
+  pane.addEventListener("click", onClick);
+  document.addEventListener("keydown", (event) => {
+    const isTaken = event.target.matches("input, select") || byId("help").open || event.ctrlKey || event.altKey || event.metaKey;
+    if (event.key === "s" && !isTaken) setOpen(pane.hidden);
+  });
+  byId("footer").before(pane);
+  byId("merge").before(button);
+  byId("help-close").before(withId("code-sources", element("section", "", element("h3", "", "Source in this page"),
+    element("p", "", "The key s shows the code of the selected function. This page holds lines of these files:"),
+    ...(data.sources.length ? data.sources : ["none"]).map((path) => element("p", "muted", visible(path))))));
+  new MutationObserver(render).observe(byId("details-name"), { childList: true });
+})();
