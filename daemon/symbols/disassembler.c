@@ -109,13 +109,72 @@ static size_t text_decode(const struct sweep *sweep, struct span code, struct co
 	return size;
 }
 
-/* A branch's target is its last operand, in every instruction set. */
-static void target_cut(struct code_item *item)
+/*
+ * A direct branch has its target as the last operand, in every instruction set. Returns that
+ * operand, or NULL if it is no number, as in "bx pc".
+ */
+static char *target_operand(struct code_item *item)
 {
 	char *space = strrchr(item->text, ' ');
 
-	if (space)
-		space[1] = '\0';
+	return space && space[1] && strchr("0123456789-#.", space[1]) ? space + 1 : NULL;
+}
+
+/* Returns whether @item is a direct branch, and if so moves its target out of its text. */
+static bool target_take(const struct sweep *sweep, const struct instruction *decoded,
+			struct code_item *item)
+{
+	char *operand = target_operand(item);
+	bool is_call = decoded->flow == FLOW_CALL;
+
+	if (!operand)
+		return false;
+	/* The unwinder takes neither for a branch if it leads to the next instruction. */
+	if (is_x86(sweep) && (strstr(item->text, "call") || strstr(item->text, "xbegin")) &&
+	    !strpbrk(item->text, "*[")) {
+		is_call = strstr(item->text, "call");
+		item->target = arch_word(sweep->arch,
+					 item->address + item->size + strtoull(operand, NULL, 0));
+	} else if (decoded->size == item->size && decoded->target &&
+		   (is_call || decoded->flow == FLOW_JUMP)) {
+		item->target = decoded->target & ~(uint64_t)sweep->arch->mode_bits;
+	} else {
+		return false;
+	}
+	item->kind = is_call ? ITEM_CALL : ITEM_JUMP;
+	*operand = '\0';
+	return true;
+}
+
+/* LLVM's "bf 4*cr7+eq, TARGET" is "bne cr7, TARGET" to compilers (Power ISA, appendix C.2). */
+static void power_branch_rename(struct code_item *item)
+{
+	static const char *const bits[][3] = { { "lt", "blt", "bge" },
+					       { "gt", "bgt", "ble" },
+					       { "eq", "beq", "bne" },
+					       { "un", "bso", "bns" } };
+	char name[16], condition[16], field[8] = "", rest[32] = "";
+	char choice[3];
+
+	/* A conditional return has no such short form. 12 and 4 mean "if true" and "if false". */
+	if (sscanf(item->text, "bclr %2[124], %15[^,]", choice, condition) == 2 &&
+	    (!strcmp(choice, "12") || !strcmp(choice, "4")))
+		snprintf(item->text, sizeof(item->text), "b%clr %s", choice[1] ? 't' : 'f',
+			 condition);
+	if (sscanf(item->text, "%15s %15[^,]%31[^\n]", name, condition, rest) < 2 ||
+	    name[0] != 'b' || !strchr("tf", name[1] ?: ' '))
+		return;
+	sscanf(condition, "4*%3s", field);
+	for (size_t i = 0; i < ARRAY_SIZE(bits); i++) {
+		if (!text_ends_with(condition, bits[i][0]))
+			continue;
+
+		scoped_free char *mnemonic =
+			string_format("%s%s", bits[i][1 + (name[1] == 'f')], name + 2);
+
+		snprintf(item->text, sizeof(item->text), "%-*s %s%s", MNEMONIC_WIDTH, mnemonic,
+			 field, *field ? rest : rest + strspn(rest, ", "));
+	}
 }
 
 /* Finds the offset in x86-64's "0x10(%rip)" or "[rip + 0x10]". */
@@ -174,7 +233,7 @@ static void instruction_take(struct sweep *sweep, struct span code, struct code_
 	sweep->arch->instructions->decode(&sweep->code, code.address | is_thumb, &decoded);
 
 	/* A caller's frame has the address of the last byte of its call. */
-	size_t checked = size && decoded.flow == FLOW_CALL ? size - 1 : size;
+	size_t checked = size && decoded.flow == FLOW_CALL ? size - alignment : size;
 
 	if (!size || size_before_start(sweep, code.address, checked) < checked) {
 		size = size ?: MIN(MAX(decoded.size, alignment), code.size);
@@ -184,11 +243,9 @@ static void instruction_take(struct sweep *sweep, struct span code, struct code_
 		return;
 	}
 	item->size = size;
-	if (decoded.size == size && decoded.target &&
-	    (decoded.flow == FLOW_JUMP || decoded.flow == FLOW_CALL)) {
-		item->kind = decoded.flow == FLOW_JUMP ? ITEM_JUMP : ITEM_CALL;
-		item->target = decoded.target & ~(uint64_t)sweep->arch->mode_bits;
-		target_cut(item);
+	if (sweep->query.machine == EM_PPC64)
+		power_branch_rename(item);
+	if (target_take(sweep, &decoded, item)) {
 		if (!sweep->is_uncertain)
 			flags_add(sweep, item->target, 1, BYTE_STARTS_INSTRUCTION);
 	} else if (is_x86(sweep) && rip_offset_find(item->text, &offset)) {

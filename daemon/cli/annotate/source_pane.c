@@ -8,6 +8,20 @@
 /* The page shows this many copies of each function. */
 #define MAX_BLOCKS 4
 
+int source_pane_prepare(const struct output_format **format)
+{
+	static struct output_format with_addresses;
+
+	if (*format != output_format_named("html"))
+		return error_set(
+			EINVAL,
+			"--source is for a flame graph; add -o FILE.html, or use `unspool annotate FUNCTION`");
+	with_addresses = **format;
+	with_addresses.is_lossless = true;
+	*format = &with_addresses;
+	return 0;
+}
+
 /* The pane says why each file is missing, but its author should know before passing it on. */
 static void refusals_log(const struct annotator *annotator)
 {
@@ -21,7 +35,8 @@ static void refusals_log(const struct annotator *annotator)
 			example = *source;
 	}
 	if (refused > 1)
-		log_warning("%s; and %zu more source files were refused", example->remark, refused - 1);
+		log_warning("%s; and %zu more source files were refused", example->remark,
+			    refused - 1);
 	else if (example && (refused || !found))
 		log_warning("%s", example->remark);
 }

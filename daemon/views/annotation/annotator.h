@@ -26,7 +26,7 @@ struct source_file {
 
 	/* `source_read` fills in the rest. */
 	bool is_sought;
-	bool is_refused; /* a file exists, but is not shown */
+	bool is_refused;  /* a file exists, but is not shown */
 	char *found_path; /* NULL if there is no text */
 	struct bytes text;
 	ARRAY(const char *) lines;

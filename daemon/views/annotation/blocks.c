@@ -55,6 +55,12 @@ static void site_add(struct annotator *annotator, struct annotation *annotation,
 	}
 	if (!file->names || file->problem)
 		return;
+	if (!counter->key.address) {
+		annotation_remark(
+			annotation,
+			"no instructions: the profile has no addresses for this function; a difference keeps none");
+		return;
+	}
 	if (link_bias_find(file->names->files.image->elf,
 			   profile_mapping(annotator->stacks->profile, counter->key.mapping),
 			   file->path, &bias)) {

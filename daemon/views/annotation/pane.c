@@ -18,8 +18,8 @@
 /* The compiler does not track files that .incbin reads, so the Makefile lists them. */
 #define EMBED(symbol, name)                                                                        \
 	extern const char symbol[];                                                                \
-	__asm__(".pushsection .rodata\n.balign 8\n" #symbol ":\n.incbin \"daemon/views/assets/" name \
-		"\"\n.byte 0\n.popsection")
+	__asm__(".pushsection .rodata\n.balign 8\n" #symbol                                        \
+		":\n.incbin \"daemon/views/assets/" name "\"\n.byte 0\n.popsection")
 
 EMBED(pane_style, "code.css");
 EMBED(pane_script, "code.js");
@@ -75,8 +75,9 @@ static void rows_write(const char *key, const struct listing_rows *rows,
 	putc(']', file);
 	*room -= count;
 	if (count < rows->count)
-		annotation_remark(annotation,
-				  "the page has no room for the end of this listing; `unspool annotate` shows it");
+		annotation_remark(
+			annotation,
+			"the page has no room for the end of this listing; `unspool annotate` shows it");
 }
 
 static void annotation_write(struct annotator *annotator, struct annotation *annotation,

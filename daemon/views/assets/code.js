@@ -4,7 +4,7 @@
  *
  * A row is [kind, self, total, line, depth, address, target, margin, place, text], as in annotation/listing.h.
  */
-/* global byId, element, visible, formatValue, formatShare, profile */
+/* global byId, element, visible, formatValue, formatShare, profile, DEFAULT_STATE, state, update, readFragment */
 "use strict";
 
 (() => {
@@ -132,13 +132,19 @@
     reveal(hottestOf(rowsOf(lines.contains(row) ? instructions : lines).filter((other) => other.matches(".code-marked"))));
   }
 
-  function setOpen(isOpen) {
-    pane.hidden = !isOpen;
-    button.setAttribute("aria-pressed", isOpen);
+  function followState() {
+    if (pane.hidden === (state.code !== "on")) return;
+    pane.hidden = state.code !== "on";
+    button.setAttribute("aria-pressed", !pane.hidden);
     /* The pane takes its room from the graph, which is drawn again for its new size. */
     window.dispatchEvent(new Event("resize"));
     shownName = null;
     render();
+  }
+
+  function setOpen(isOpen) {
+    update({ code: isOpen ? "on" : "off" });
+    followState();
   }
 
   button.title = "Show the source lines and the instructions of this function (s)";
@@ -161,4 +167,9 @@
     element("p", "", "The key s shows the code of the selected function. This page holds lines of these files:"),
     ...(data.sources.length ? data.sources : ["none"]).map((path) => element("p", "muted", visible(path))))));
   new MutationObserver(render).observe(byId("details-name"), { childList: true });
+  /* The link keeps whether the pane is open. */
+  DEFAULT_STATE.code = "off";
+  readFragment();
+  followState();
+  window.addEventListener("popstate", followState);
 })();
