@@ -44,6 +44,19 @@ struct firefox_writer {
 		fputs_unlocked("],", file);                                                        \
 	} while (0)
 
+static inline void number_write(FILE *file, int64_t number)
+{
+	fprintf(file, "%" PRId64, number);
+}
+
+static inline void index_write(FILE *file, uint32_t index, const char *none)
+{
+	if (index == TRACE_NONE)
+		fputs_unlocked(none, file);
+	else
+		number_write(file, index);
+}
+
 /* Writes the members `libs` and `shared`. No string can be added afterwards. */
 void firefox_tables_write(struct firefox_writer *writer);
 /* Writes the member `threads`, and a comma. */

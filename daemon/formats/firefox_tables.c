@@ -28,19 +28,6 @@ struct tables {
 	ARRAY(uint32_t) symbol_addresses;
 };
 
-static void number_write(FILE *file, int64_t number)
-{
-	fprintf(file, "%" PRId64, number);
-}
-
-static void index_write(FILE *file, uint32_t index, const char *none)
-{
-	if (index == TRACE_NONE)
-		fputs_unlocked(none, file);
-	else
-		number_write(file, index);
-}
-
 static void line_write(FILE *file, uint32_t line)
 {
 	index_write(file, line ?: TRACE_NONE, "null");

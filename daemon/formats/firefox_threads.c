@@ -145,7 +145,7 @@ static void samples_write(const struct thread_writer *thread)
 	FILE *file = thread->writer->file;
 
 	fprintf(file, "\"samples\":{\"weightType\":\"%s\",", thread->unit.weight_type);
-	COLUMN_WRITE(file, "stack", i, count, fprintf(file, "%" PRIu32, rows[i].node));
+	COLUMN_WRITE(file, "stack", i, count, index_write(file, rows[i].node, "null"));
 	COLUMN_WRITE(file, "timeDeltas", i, count,
 		     milliseconds_write(file, rows[i].time - (i ? rows[i - 1].time : 0)));
 	COLUMN_WRITE(file, "weight", i, count,
@@ -206,9 +206,12 @@ static void thread_write(struct thread_writer *thread, size_t index)
 
 	thread->rows.count = thread->waits.count = 0;
 	thread->running_node = TRACE_NONE;
-	/* The viewer would mark the time before the first row as lost from a full buffer. */
+	/*
+	 * The viewer would mark the time before the first row as lost from a full buffer. A row
+	 * without a stack gets no tick on the timeline, but is drawn grey unless it has CPU time 0.
+	 */
 	if (first < end && first->start) {
-		row_add(thread, 0, thread->writer->idle_node, 0);
+		row_add(thread, 0, thread->cpu_times ? TRACE_NONE : thread->writer->idle_node, 0);
 		row_add(thread, first->start, thread->writer->idle_node, 0);
 	}
 	for (const struct trace_sample *sample = first; sample < end; sample++)
@@ -222,8 +225,6 @@ static void thread_write(struct thread_writer *thread, size_t index)
 		process->id, task->id, task->id == process->id ? "true" : "false");
 	samples_write(thread);
 	markers_write(thread);
-	if (thread->waits.count)
-		fputs("\"showMarkersInTimeline\":true,", file);
 	fputs("\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
 	      "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[]}",
 	      file);

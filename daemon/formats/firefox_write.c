@@ -132,7 +132,7 @@ static void meta_write(const struct firefox_writer *writer, const char *title)
 	fprintf(file, "\"usesOnlyOneStackType\":%s,",
 		has_language(&writer->trace.stacks) ? "false" : "true");
 	fputs("\"markerSchema\":[{\"name\":\"Wait\",\"fields\":[],\"colorField\":\"color\","
-	      "\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"]}],"
+	      "\"display\":[\"marker-chart\",\"marker-table\"]}],"
 	      "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},"
 	      "\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
 	      "\"sourceCodeIsNotOnSearchfox\":true},",
