@@ -63,6 +63,7 @@ static int recording_read(struct perf_file *file, struct symfs *symfs,
 	if (r < 0)
 		return r;
 	window_init(&window);
+	window.keeps_times = replay->events.has_times;
 	pipeline_add_window(pipeline, &window);
 	r = pipeline_drain(pipeline);
 	if (r < 0)
