@@ -96,7 +96,13 @@ static bool is_at_own_path(const struct reader *reader, const struct stat *statu
 static char *age_check(const struct reader *reader, const struct opened_source *file)
 {
 	const char *older = older_thing_find(reader, &file->status);
+	uint64_t start = profile_account(reader->annotator->stacks->profile).start;
 
+	if (!older && !reader->source->code->is_at_path && start &&
+	    nanoseconds(file->status.st_mtim) > start)
+		reader->source->remark = string_format(
+			"%s was written during the recording, so its lines may not be those that ran",
+			file->path);
 	if (!older)
 		return NULL;
 	/* The time of a copy is that of the copying, which says nothing of its content. */

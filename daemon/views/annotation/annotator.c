@@ -4,6 +4,9 @@
 
 #include "daemon/symbols/debuginfod.h"
 
+#define MAX_REMARKS 8
+#define MAX_SOURCES 2000
+
 static void annotation_deinit(struct annotation *annotation)
 {
 	array_for_each(block, &annotation->blocks) {
@@ -56,10 +59,6 @@ void annotator_add(struct annotator *annotator, uint32_t name)
 
 void annotation_remark(struct annotation *annotation, const char *text)
 {
-	enum {
-		MAX_REMARKS = 8
-	};
-
 	array_for_each(remark, &annotation->remarks) {
 		if (text && !strcmp(*remark, text))
 			return;
@@ -119,7 +118,12 @@ const char *annotator_source_line(struct annotator *annotator, uint32_t source, 
 {
 	struct source_file *file = annotator->sources.items[source];
 
-	if (*file->path && !take_replacing(file->is_sought, true))
-		annotator->source_read(annotator, file);
+	if (*file->path && !take_replacing(file->is_sought, true)) {
+		if (annotator->sources_sought++ < MAX_SOURCES)
+			annotator->source_read(annotator, file);
+		else
+			file->remark = string_format("no source: only the first %d files are read",
+						     MAX_SOURCES);
+	}
 	return line && line <= file->lines.count ? file->lines.items[line - 1] : NULL;
 }

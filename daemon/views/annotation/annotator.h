@@ -103,6 +103,7 @@ struct annotator {
 	ARRAY(struct counter) counters;
 	ARRAY(struct code_file *) code_files;
 	ARRAY(struct source_file *) sources;
+	size_t sources_sought;
 	struct dwarf_worker worker;
 };
 

@@ -33,14 +33,27 @@ static struct image *image_of(struct elf_file *elf, const char *path)
 	return image_from_elf_file(elf, real_path ?: path);
 }
 
-/* Without a build id, only its age can show that a file is not the one that ran. */
+/*
+ * Without a build id, only its age can show that a program is not the one that ran. A profile could
+ * also name a file that its author has never seen, such as a core dump.
+ */
 static struct image *unidentified_check(struct code_file *file, struct image *image,
 					uint64_t recorded)
 {
-	if (recorded && nanoseconds(image->status.st_mtim) > recorded) {
+	uint16_t type = image->elf->header.e_type;
+
+	if (type != ET_EXEC && type != ET_DYN)
+		file->problem = string_format("%s is not the file that ran: it is not a program",
+					      image->path);
+	else if (recorded && nanoseconds(image->status.st_mtim) > recorded)
 		file->problem = string_format(
 			"%s is not the file that ran: it has no build id, and is newer than the profile; profile the program again",
 			image->path);
+	else if (!geteuid() && !(image->status.st_mode & S_IROTH))
+		file->problem = string_format(
+			"%s is not shown, as it is private and has no build id, and unspool runs as root; link it with -Wl,--build-id",
+			image->path);
+	if (file->problem) {
 		image_unref(image);
 		return NULL;
 	}

@@ -1,6 +1,8 @@
 /* Lists a function's source, with the sampled lines of inlined code below the line of each call. */
 #include <sys/param.h>
 
+#include "daemon/profile/kernel_mapping.h"
+#include "daemon/profile/language.h"
 #include "daemon/views/annotation/blocks.h"
 #include "daemon/views/annotation/listing.h"
 
@@ -141,7 +143,10 @@ static void file_rows_add(const struct lister *lister, size_t first, size_t end,
 	const struct counter *lowest = counter_at(
 		lister, first + (!counter_at(lister, first)->key.line && first + 1 < end));
 	uint64_t highest = counter_at(lister, end - 1)->key.line;
-	uint64_t start = start_line_find(lister, lowest), last = end_line_find(lister, source);
+	/* This also reads the file, which the heading needs for its path. */
+	bool has_text = annotator_source_line(lister->annotator, id, 1);
+	uint64_t start = start_line_find(lister, lowest);
+	uint64_t last = has_text ? end_line_find(lister, source) : 0;
 	uint64_t next = start && start <= lowest->key.line
 				? start
 				: MAX(lowest->key.line, CONTEXT_LINES + 1) - CONTEXT_LINES;
@@ -150,8 +155,6 @@ static void file_rows_add(const struct lister *lister, size_t first, size_t end,
 
 	bool is_whole = lister->shows_all || last - next < MAX_WHOLE_LINES;
 
-	/* The heading has the path at which the file is found. */
-	annotator_source_line(lister->annotator, id, 1);
 	heading_add(lister, source, names_build);
 	for (size_t i = first; i < end; i++) {
 		const struct counter *counter = counter_at(lister, i);
@@ -171,6 +174,17 @@ static void file_rows_add(const struct lister *lister, size_t first, size_t end,
 	}
 	if (highest)
 		plain_rows_add(lister, id, next, last + 1, is_whole);
+}
+
+static const char *lack_explain(const struct code_file *code)
+{
+	if (language_of_mapping(code->path) == LANGUAGE_JAVA)
+		return "the JVM recorded none for this code; run it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
+	if (code_file_is_generated(code))
+		return "the profile has none for this function; record it without --no-lines, from a runtime that reports its lines";
+	if (is_kernel_mapping(code->path))
+		return "no debug data of this kernel was found";
+	return "the profile has none for this function, and no debug data of that build was found; compile with -g, or pass the debug file to --debug-dir";
 }
 
 void line_rows_add(struct listing_rows *rows, struct annotator *annotator,
@@ -194,9 +208,11 @@ void line_rows_add(struct listing_rows *rows, struct annotator *annotator,
 			      sources[counter_at(&lister, first)->key.source]->code;
 	}
 	if (!has_lines) {
-		annotation_remark(
-			annotation,
-			"no lines: the profile has none for this function, and no debug data was found; compile with -g, or pass the debug file to --debug-dir");
+		scoped_free char *text = string_format(
+			"no lines: %s",
+			lack_explain(sources[counter_at(&lister, first)->key.source]->code));
+
+		annotation_remark(annotation, text);
 		return;
 	}
 	for (size_t end = first + 1; end <= count; end++) {

@@ -1,9 +1,11 @@
 #include "daemon/views/annotation/listing.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 
 #include "daemon/base/text.h"
+#include "daemon/symbols/elf_symbols.h"
 
 #define TAB_WIDTH 8
 /* In columns. Minified scripts have lines of megabytes, and templates have names of kilobytes. */
@@ -72,9 +74,31 @@ struct listing_row *listing_add_source(struct listing_rows *rows, enum row_kind 
 	return row;
 }
 
+/* Turns "vector<int>::at" into "vector<>::at". A name whose brackets do not pair stays whole. */
+static char *arguments_drop(const char *name)
+{
+	char *text = allocated(strndup(name, MAX_SYMBOL_LENGTH)), *out = text;
+	size_t depth = 0;
+
+	for (const char *at = name; *at && at < name + MAX_SYMBOL_LENGTH; at++) {
+		bool follows_word = at > name && (isalnum((unsigned char)at[-1]) || at[-1] == '_');
+		bool is_operator = at - name >= 8 && text_starts_with(at - 8, "operator");
+
+		depth -= depth && *at == '>';
+		if (!depth)
+			*out++ = *at;
+		depth += *at == '<' && (depth || (follows_word && !is_operator));
+	}
+	*out = '\0';
+	if (depth)
+		free(take_replacing(text, allocated(strndup(name, MAX_SYMBOL_LENGTH))));
+	return text;
+}
+
 char *place_describe(const char *function, const char *path, uint32_t line)
 {
-	scoped_free char *name = text_shortened(function, MAX_NAME_WIDTH);
+	scoped_free char *plain = arguments_drop(function);
+	scoped_free char *name = text_shortened(plain, MAX_NAME_WIDTH);
 	scoped_free char *file = text_shortened(basename(path), MAX_NAME_WIDTH);
 	const char *space = *name && *file ? " " : "";
 
