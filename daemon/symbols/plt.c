@@ -261,7 +261,7 @@ static void targets_find(const struct elf_file *file, const struct plt_arch *arc
 			     i < stubs->count && slots[i] == relocation.slot && !found[i];
 			     i++, left--) {
 				found[i] = true;
-				if (relocation.type != arch->irelative)
+				if (relocation.type != arch->irelative && relocation.symbol)
 					stubs->items[i].name =
 						symbol_name(file, section, relocation.symbol);
 				else

@@ -9,6 +9,9 @@ struct plt_stub {
 	uint64_t start, size;
 	uint64_t slot;
 	char *name; /* owned; NULL if the relocation has no symbol */
-	/* The function that picks the target of an IRELATIVE relocation, or 0 for other kinds. */
+	/*
+	 * The address in a relocation without a symbol, or else 0. For IRELATIVE, that is the
+	 * function which picks the target.
+	 */
 	uint64_t resolver;
 };

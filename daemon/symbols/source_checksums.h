@@ -1,6 +1,6 @@
 /*
- * The MD5 sums that DWARF 5 may give for source files (section 6.2.4.1). clang and rustc write
- * them, and gcc does not. The DWARF worker's answer has, for each distinct pair, a sum and then the
+ * The MD5 sums that DWARF 5 may give for source files (section 6.2.4.1). clang writes them, and gcc
+ * does not. The DWARF worker's answer has, for each distinct pair, a sum and then the
  * file's path as a string.
  */
 #pragma once

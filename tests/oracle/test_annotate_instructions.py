@@ -7,6 +7,7 @@ import pytest
 
 from harness.annotating import AddressBuilder, annotate, objdump, sampled, symbols
 from harness.build import compile_sources, output_of
+from harness.paths import WORKLOADS
 
 # For each instruction set, the prefix of its tools and the compiler's flags.
 SETS = {
@@ -19,7 +20,7 @@ SETS = {
 }
 BRANCH = re.compile(r"(?:bnd |addr32 +)?(?:j|call|loop|xbegin|c?b|tbn?z)[^#@;]*?[ ,](\w+) <")
 DATA = re.compile(r"\.(word|short|byte|long|inst)\b")
-ALIASES = "ldr=pop str=push pop=ldmia push=stmdb sub=subf".split()
+ALIASES = "ldr=pop str=push pop=ldmia push=stmdb sub=subf rldicl=srdi".split()
 
 
 def build(name, *flags):
@@ -95,7 +96,8 @@ def test_calls_are_named_and_get_the_time_of_their_callees(name, tmp_path):
     after = addresses[addresses.index(call) + 1]
     profile = (AddressBuilder(program).add([after - 1, functions["choose"].start], 5)
                .add([after], 2).save(tmp_path / "calls.pb.gz"))
-    listing = annotate("crunch", profile)
+    # The program comes from a cache, and so may be older than its source, or from another checkout.
+    listing = annotate("--newer-source", "--source-dir", WORKLOADS / "annotate", "crunch", profile)
     assert sampled(listing.instructions) == {call: (0, 5), after: (2, 2)}
     assert listing.instructions[call].text.endswith(" <choose>")
     assert any(row.text.endswith("<rand@plt>") for row in listing.instructions.values())
@@ -148,6 +150,13 @@ def test_intel_syntax_and_a_call_through_the_got(tmp_path):
                                        symbols(program)["crunch.cold"].start], tmp_path,
                              f"--syntax={syntax}")
         assert re.search(pattern + r".*  # \w+ <rand>", listing.text)
+
+
+def test_a_call_through_the_got_to_the_same_program_is_named(tmp_path):
+    """Rust's programs call their standard library in this way."""
+    program = build("x86_64", "-fno-plt", "-fPIC", "-Wl,--no-relax")
+    listing = listing_of(program, [symbols(program)["crunch"].start], tmp_path)
+    assert re.search(r"callq +\*.*  # \w+ <choose>", listing.text)
 
 
 @pytest.mark.parametrize("name", [name for name in SETS if name != "arm"])

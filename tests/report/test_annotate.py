@@ -12,7 +12,7 @@ import pytest
 from harness.annotating import (AddressBuilder, annotate, annotate_refusal, objdump, run_annotate,
                                 sampled, symbols)
 from harness.build import output_of
-from harness.paths import BUILD, WORKLOADS
+from harness.paths import BUILD, ROOT, WORKLOADS
 from harness.reporting import Builder, refusal, run_report, store_name
 
 needs_root = pytest.mark.skipif(os.geteuid(), reason="needs root; run `sudo make test`")
@@ -29,7 +29,7 @@ class Project:
         self.command = [compiler, "-O2", "-g", *flags, self.source, "-o", self.program]
         output_of(*self.command)
         self.functions, instructions = symbols(self.program), objdump(self.program)
-        profile = AddressBuilder(self.program, start=int(time.time()))
+        profile = AddressBuilder(self.program, start=int(time.time()) + 1)
         for name, span in self.functions.items():
             for address in filter(instructions.__contains__, span):
                 profile.add([address], 1)
@@ -75,6 +75,7 @@ def test_lines_have_self_and_total_and_inlined_code_below_them(shop):
     assert [(*row.counts, row.text) for row in listing.inlined] == [
         (30, 30, "> next_token lex.h:3")]
     assert "no source: parse.c was not found; say where it is with --source-dir" in listing.warnings
+    assert listing.warnings.count("\n") == 1
 
 
 def test_inlined_code_is_named_without_template_arguments(tmp_path):
@@ -126,8 +127,8 @@ def test_a_function_is_chosen_by_its_row_its_name_or_a_pattern(tmp_path):
         profile.add([place], count)
     profile.message.function[2].system_name = profile.string("_ZN4json5parseEv")
     path = profile.save(tmp_path / "names.pb.gz")
-    for text, line in [("helper [b.c]", 2), (" helper [a.c]\n", 1), ("json::parse", 3), ("parse", 3),
-                       ("_ZN4json5parseEv", 3), ("p.*_all$", 4), ("operator[]", 5)]:
+    for text, line in [("helper [b.c]", 2), (" helper [a.c]\n", 1), ("json::parse", 3),
+                       ("parse", 3), ("_ZN4json5parseEv", 3), ("p.*_all$", 4), ("operator[]", 5)]:
         assert list(annotate(text, path).lines) == [line]
     assert "fits 2 functions; give one of them, which are 'helper [b.c]', 'helper [a.c]'" in (
         annotate_refusal("helper", path))
@@ -300,7 +301,7 @@ def test_only_regular_files_of_text_are_read(tmp_path):
     (tmp_path / "binary.c").write_bytes(b"a\0b")
     with open(tmp_path / "huge.c", "wb") as file:
         file.truncate(1 << 40)
-    for name, message in [("fifo.c", "is not a regular file"), ("folder.c", "is not a regular file"),
+    for name, message in [("fifo.c", "not a regular file"), ("folder.c", "not a regular file"),
                           ("proc.c", "is not a regular file"), ("binary.c", "is not text"),
                           ("huge.c", "is too large")]:
         assert message in annotate("f", script_profile(tmp_path / name)).warnings
@@ -361,10 +362,11 @@ def test_a_page_holds_only_the_hottest_functions(tmp_path):
 
 def test_the_service_cannot_reach_the_code_that_reads_sources():
     """Follows the undefined symbols from all of the service's objects."""
-    objects = [BUILD / "objects" / path.relative_to(WORKLOADS.parent.parent).with_suffix(".o")
-               for path in (WORKLOADS.parent.parent / "daemon").rglob("*.c")]
+    objects = [BUILD / "objects" / path.relative_to(ROOT).with_suffix(".o")
+               for path in (ROOT / "daemon").rglob("*.c")]
     owners, needs = {}, {str(path): [] for path in objects}
-    for path, name, kind in re.findall(r"^(.*): (\S+) (\w)", output_of("nm", "-APg", *objects), re.M):
+    listed = output_of("nm", "-APg", *objects)
+    for path, name, kind in re.findall(r"^(.*): (\S+) (\w)", listed, re.M):
         if kind == "U":
             needs[path].append(name)
         else:

@@ -66,6 +66,7 @@ struct annotated_instruction {
 	struct cost cost;
 	bool is_sampled;
 	uint32_t place, target_place; /* indexes in the `locations` of the file's names */
+	bool has_slot_target;	      /* `target_place` is that of the function in the slot */
 	char *slot_name;	      /* of the function that an indirect call finds in the GOT */
 };
 
@@ -86,6 +87,7 @@ struct annotation {
 	ARRAY(struct code_block) blocks;  /* the hottest first */
 	size_t blocks_left_out;
 	ARRAY(char *) remarks;
+	bool lacks_source; /* a remark names a file that was not found, which is enough */
 };
 
 struct annotator {

@@ -151,18 +151,33 @@ static void blocks_add(struct annotator *annotator, struct annotation *annotatio
 /* Rust, and C under -fno-plt, call a library's function through its slot in the GOT. */
 static void slots_name(struct code_block *block)
 {
+	struct image_names *names = block->file->names;
+	const struct elf_file *file = names->files.image->elf;
+	struct span got = elf_section_bytes(file, elf_file_section(file, ".got"));
+	struct span plt_got = elf_section_bytes(file, elf_file_section(file, ".got.plt"));
 	scoped_free struct plt_stubs slots = { 0 };
 
 	for (size_t i = 0; i < block->instructions.count; i++) {
 		const struct code_item *item = &block->instructions.items[i].item;
 
-		if (item->kind == ITEM_REFERENCE)
+		if (item->kind == ITEM_REFERENCE && (span_contains(&got, item->target, 1) ||
+						     span_contains(&plt_got, item->target, 1)))
 			array_append(&slots,
 				     (struct plt_stub){ .address_index = i, .slot = item->target });
 	}
-	plt_slots_resolve(block->file->names->files.image->elf, &slots);
-	array_for_each(slot, &slots)
-		block->instructions.items[slot->address_index].slot_name = slot->name;
+	plt_slots_resolve(file, &slots);
+	array_for_each(slot, &slots) {
+		struct annotated_instruction *instruction =
+			&block->instructions.items[slot->address_index];
+		const GElf_Phdr *segment =
+			image_segment_at_address(names->files.image, slot->resolver);
+
+		instruction->slot_name = slot->name;
+		instruction->has_slot_target =
+			slot->resolver && segment && (segment->p_flags & PF_X);
+		if (instruction->has_slot_target)
+			instruction->target_place = image_names_request(names, slot->resolver);
+	}
 }
 
 static void instructions_add(struct code_block *block, const struct code_items *items,

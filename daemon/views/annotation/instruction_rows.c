@@ -102,6 +102,16 @@ static char *block_name(const struct lister *lister, const struct code_block *bl
 	return string_format("%.4096s%s", name, text_ends_with(name, suffix) ? "" : suffix);
 }
 
+static const char *target_name(const struct lister *lister,
+			       const struct annotated_instruction *instruction)
+{
+	const struct profile_location *place =
+		block_place(lister->block, instruction->target_place);
+	uint32_t function = place->lines[place->line_count - 1].function;
+
+	return profile_string(lister->places, profile_function(lister->places, function)->name);
+}
+
 static char *target_describe(const struct lister *lister,
 			     const struct annotated_instruction *instruction)
 {
@@ -120,16 +130,10 @@ static char *target_describe(const struct lister *lister,
 			       : string_format("%s+0x%" PRIx64, name ?: "", target - block->start);
 	}
 
-	const struct profile_location *place =
-		block_place(lister->block, instruction->target_place);
-	uint32_t function = place->lines[place->line_count - 1].function;
-
-	return string_format(
-		"%s",
-		profile_string(lister->places, profile_function(lister->places, function)->name));
+	return string_format("%s", target_name(lister, instruction));
 }
 
-static struct listing_row *instruction_add_row(const struct lister *lister,
+static struct listing_row *instruction_row_add(const struct lister *lister,
 					       const struct annotated_instruction *instruction)
 {
 	const struct code_item *item = &instruction->item;
@@ -142,9 +146,11 @@ static struct listing_row *instruction_add_row(const struct lister *lister,
 		return listing_add(lister->rows, ROW_INSTRUCTION, "%s%s%*s%" PRIx64 " <%s>", doubt,
 				   item->text, padding, "", item->target, target);
 	}
-	if (item->kind == ITEM_REFERENCE && instruction->slot_name)
+	if (item->kind == ITEM_REFERENCE &&
+	    (instruction->slot_name || instruction->has_slot_target))
 		return listing_add(lister->rows, ROW_INSTRUCTION, "%s%s  # %" PRIx64 " <%s>", doubt,
-				   item->text, item->target, instruction->slot_name);
+				   item->text, item->target,
+				   instruction->slot_name ?: target_name(lister, instruction));
 	if (item->kind == ITEM_REFERENCE)
 		return listing_add(lister->rows, ROW_INSTRUCTION, "%s%s  # %" PRIx64, doubt,
 				   item->text, item->target);
@@ -261,7 +267,7 @@ static void block_rows_add(const struct lister *lister, bool shows_all)
 		last_inner = place->lines;
 		row_of[i] = lister->rows->count - first_row;
 
-		struct listing_row *row = instruction_add_row(lister, instruction);
+		struct listing_row *row = instruction_row_add(lister, instruction);
 
 		row->cost = instruction->cost;
 		row->number = instruction->item.address;

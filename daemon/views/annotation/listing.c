@@ -68,8 +68,11 @@ struct listing_row *listing_add_source(struct listing_rows *rows, enum row_kind 
 	scoped_free char *text =
 		line_expand(kind == ROW_LINE ? found : found + strspn(found, " \t"));
 	struct listing_row *row = listing_add(rows, kind, "%s", text);
+	const struct source_file *file = annotator->sources.items[source];
+	bool is_missing = file->remark && !file->found_path && !file->is_refused;
 
-	annotation_remark(annotation, annotator->sources.items[source]->remark);
+	if (!is_missing || !take_replacing(annotation->lacks_source, true))
+		annotation_remark(annotation, file->remark);
 	row->number = line;
 	return row;
 }

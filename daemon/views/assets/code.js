@@ -55,7 +55,8 @@
     const made = cell("code-text", element("span", "code-margin", margin && `${margin} `));
     if (kind === "inlined") made.append("  ".repeat(depth));
     if (place) made.append(element("span", "code-place", `${visible(place)}  `));
-    made.append(element(target ? "button" : "span", target ? "code-jump" : "", kind === "gap" ? "\u2026 " : "", visible(text)));
+    if (kind === "gap") made.append("\u2026 ");
+    made.append(target ? element("button", "code-jump", visible(text)) : visible(text));
     return made;
   }
 
@@ -101,8 +102,9 @@
     const texts = !found ? [absence] : found.lines.length || found.instructions.length || found.remarks.length
       ? found.remarks : ["No file holds this code"];
     title.textContent = title.title = name;
-    caption.textContent = caption.title = !found ? "" : `Shares of its ${formatValue(found.total, type.unit)} of ${type.name}` +
-      `${profile.isDifference ? " on the newer side" : ""}, in all samples, whatever the range and the filters`;
+    caption.textContent = caption.title = !found ? ""
+      : `Shares of its ${formatValue(found.total, type.unit)} of ${type.name}` +
+        `${profile.isDifference ? " on the newer side" : ""}, in all samples, whatever the range and the filters`;
     remarks.replaceChildren(...texts.map((text) => element("li", "", visible(text[0].toUpperCase() + text.slice(1)))));
     remarks.hidden = !texts.length;
     fill(lines, found ? found.lines : [], found && found.total);
@@ -158,8 +160,8 @@
   pane.setAttribute("aria-label", "The code of the selected function");
   pane.addEventListener("click", onClick);
   document.addEventListener("keydown", (event) => {
-    const isTaken = event.target.matches("input, select") || byId("help").open || event.ctrlKey || event.altKey || event.metaKey;
-    if (event.key === "s" && !isTaken) setOpen(pane.hidden);
+    if (event.target.matches("input, select") || byId("help").open) return;
+    if (event.key === "s" && !event.ctrlKey && !event.altKey && !event.metaKey) setOpen(pane.hidden);
   });
   byId("footer").before(pane);
   byId("merge").before(button);
