@@ -13,9 +13,8 @@
 
 #include "daemon/formats/pprof_fields.h"
 #include "daemon/formats/pprof_times.h"
-#include "daemon/formats/protobuf.h"
+#include "daemon/formats/protobuf_write.h"
 
-#define MAX_VARINT_SIZE 10
 #define FLUSH_SIZE (32 << 10)
 
 struct writer {
@@ -26,88 +25,41 @@ struct writer {
 	struct encoded_times times;
 };
 
-static inline size_t varint_encode(uint8_t *out, uint64_t value)
-{
-	size_t size = 0;
-
-	for (; value > 0x7f; value >>= 7)
-		out[size++] = value | 0x80;
-	out[size] = value;
-	return size + 1;
-}
-
-static inline void varint_put(struct writer *writer, uint64_t value)
-{
-	uint8_t *room = array_extend(&writer->pending, MAX_VARINT_SIZE);
-
-	writer->pending.count -= MAX_VARINT_SIZE - varint_encode(room, value);
-}
-
-/* A field that is left out reads as 0. */
-static inline void number_put(struct writer *writer, unsigned int field, uint64_t value)
-{
-	if (!value)
-		return;
-	varint_put(writer, field << 3 | WIRE_VARINT);
-	varint_put(writer, value);
-}
-
-/*
- * Begins a length-delimited field, and leaves one byte for the length. nested_end() makes more room
- * if the length needs it.
- */
-static size_t nested_begin(struct writer *writer, unsigned int field)
-{
-	varint_put(writer, field << 3 | WIRE_BYTES);
-	varint_put(writer, 0);
-	return writer->pending.count;
-}
-
-static void nested_end(struct writer *writer, size_t start)
-{
-	uint8_t length[MAX_VARINT_SIZE];
-	size_t size = writer->pending.count - start, more = varint_encode(length, size) - 1;
-
-	if (more) {
-		array_extend(&writer->pending, more);
-		memmove(writer->pending.items + start + more, writer->pending.items + start, size);
-		memcpy(writer->pending.items + start, length + 1, more);
-	}
-	writer->pending.items[start - 1] = length[0];
-}
-
 static void value_type_put(struct writer *writer, unsigned int field, struct value_type type)
 {
-	size_t start = nested_begin(writer, field);
+	struct bytes *out = &writer->pending;
+	size_t start = nested_begin(out, field);
 
-	number_put(writer, VALUE_TYPE_FIELD_TYPE, type.type);
-	number_put(writer, VALUE_TYPE_FIELD_UNIT, type.unit);
-	nested_end(writer, start);
+	number_put(out, VALUE_TYPE_FIELD_TYPE, type.type);
+	number_put(out, VALUE_TYPE_FIELD_UNIT, type.unit);
+	nested_end(out, start);
 }
 
 static void comment_put(struct writer *writer, uint64_t string)
 {
-	size_t start = nested_begin(writer, PROFILE_FIELD_COMMENT);
+	struct bytes *out = &writer->pending;
+	size_t start = nested_begin(out, PROFILE_FIELD_COMMENT);
 
-	varint_put(writer, string);
-	nested_end(writer, start);
+	varint_put(out, string);
+	nested_end(out, start);
 }
 
 static void header_put(struct writer *writer)
 {
+	struct bytes *out = &writer->pending;
 	const struct profile *profile = writer->profile;
 
 	array_for_each(type, &profile->sample_types)
 		value_type_put(writer, PROFILE_FIELD_SAMPLE_TYPE, *type);
-	number_put(writer, PROFILE_FIELD_DROP_FRAMES, profile->drop_frames);
-	number_put(writer, PROFILE_FIELD_KEEP_FRAMES, profile->keep_frames);
-	number_put(writer, PROFILE_FIELD_TIME, profile->time);
-	number_put(writer, PROFILE_FIELD_DURATION, profile->duration);
+	number_put(out, PROFILE_FIELD_DROP_FRAMES, profile->drop_frames);
+	number_put(out, PROFILE_FIELD_KEEP_FRAMES, profile->keep_frames);
+	number_put(out, PROFILE_FIELD_TIME, profile->time);
+	number_put(out, PROFILE_FIELD_DURATION, profile->duration);
 	if (profile->period_type.type || profile->period_type.unit)
 		value_type_put(writer, PROFILE_FIELD_PERIOD_TYPE, profile->period_type);
-	number_put(writer, PROFILE_FIELD_PERIOD, profile->period);
-	number_put(writer, PROFILE_FIELD_DEFAULT_SAMPLE_TYPE, profile->default_sample_type);
-	number_put(writer, PROFILE_FIELD_DOC_URL, profile->doc_url);
+	number_put(out, PROFILE_FIELD_PERIOD, profile->period);
+	number_put(out, PROFILE_FIELD_DEFAULT_SAMPLE_TYPE, profile->default_sample_type);
+	number_put(out, PROFILE_FIELD_DOC_URL, profile->doc_url);
 	for (size_t i = 0; i < writer->account_lines.count; i++)
 		comment_put(writer, intern_count(&profile->strings) + i);
 	array_for_each(comment, &profile->comments)
@@ -116,78 +68,82 @@ static void header_put(struct writer *writer)
 
 static void sample_put(struct writer *writer, uint32_t place)
 {
+	struct bytes *out = &writer->pending;
 	const struct profile *profile = writer->profile;
 	uint32_t id = writer->times.order.items[place];
 	const struct profile_sample *sample = profile_sample(profile, id);
-	size_t label_count, start = nested_begin(writer, SAMPLE_FIELD_LOCATION);
+	size_t label_count, start = nested_begin(out, SAMPLE_FIELD_LOCATION);
 	const struct profile_label *labels =
 		profile_labels(profile, sample->label_set, &label_count);
 
 	for (size_t i = 0; i < sample->depth; i++)
-		varint_put(writer, sample->locations[i] + 1);
-	nested_end(writer, start);
+		varint_put(out, sample->locations[i] + 1);
+	nested_end(out, start);
 
-	start = nested_begin(writer, SAMPLE_FIELD_VALUE);
+	start = nested_begin(out, SAMPLE_FIELD_VALUE);
 	for (size_t i = 0; i < profile->sample_types.count; i++)
-		varint_put(writer, profile_values(profile, id)[i]);
-	nested_end(writer, start);
+		varint_put(out, profile_values(profile, id)[i]);
+	nested_end(out, start);
 
 	for (size_t i = 0; i < label_count; i++) {
-		start = nested_begin(writer, SAMPLE_FIELD_LABEL);
-		number_put(writer, LABEL_FIELD_KEY, labels[i].key);
-		number_put(writer, LABEL_FIELD_TEXT, labels[i].text);
-		number_put(writer, LABEL_FIELD_NUMBER, labels[i].number);
-		number_put(writer, LABEL_FIELD_UNIT, labels[i].unit);
-		nested_end(writer, start);
+		start = nested_begin(out, SAMPLE_FIELD_LABEL);
+		number_put(out, LABEL_FIELD_KEY, labels[i].key);
+		number_put(out, LABEL_FIELD_TEXT, labels[i].text);
+		number_put(out, LABEL_FIELD_NUMBER, labels[i].number);
+		number_put(out, LABEL_FIELD_UNIT, labels[i].unit);
+		nested_end(out, start);
 	}
 }
 
 static void mapping_put(struct writer *writer, uint32_t id)
 {
+	struct bytes *out = &writer->pending;
 	const struct profile_mapping *mapping = profile_mapping(writer->profile, id);
 
-	number_put(writer, MAPPING_FIELD_ID, id + 1);
-	number_put(writer, MAPPING_FIELD_START, mapping->start);
-	number_put(writer, MAPPING_FIELD_LIMIT, mapping->limit);
-	number_put(writer, MAPPING_FIELD_FILE_OFFSET, mapping->file_offset);
-	number_put(writer, MAPPING_FIELD_PATH, mapping->path);
-	number_put(writer, MAPPING_FIELD_BUILD_ID, mapping->build_id);
-	number_put(writer, MAPPING_FIELD_HAS_FUNCTIONS, !!(mapping->flags & MAPPING_HAS_FUNCTIONS));
-	number_put(writer, MAPPING_FIELD_HAS_FILES, !!(mapping->flags & MAPPING_HAS_FILES));
-	number_put(writer, MAPPING_FIELD_HAS_LINES, !!(mapping->flags & MAPPING_HAS_LINES));
-	number_put(writer, MAPPING_FIELD_HAS_INLINES, !!(mapping->flags & MAPPING_HAS_INLINES));
+	number_put(out, MAPPING_FIELD_ID, id + 1);
+	number_put(out, MAPPING_FIELD_START, mapping->start);
+	number_put(out, MAPPING_FIELD_LIMIT, mapping->limit);
+	number_put(out, MAPPING_FIELD_FILE_OFFSET, mapping->file_offset);
+	number_put(out, MAPPING_FIELD_PATH, mapping->path);
+	number_put(out, MAPPING_FIELD_BUILD_ID, mapping->build_id);
+	number_put(out, MAPPING_FIELD_HAS_FUNCTIONS, !!(mapping->flags & MAPPING_HAS_FUNCTIONS));
+	number_put(out, MAPPING_FIELD_HAS_FILES, !!(mapping->flags & MAPPING_HAS_FILES));
+	number_put(out, MAPPING_FIELD_HAS_LINES, !!(mapping->flags & MAPPING_HAS_LINES));
+	number_put(out, MAPPING_FIELD_HAS_INLINES, !!(mapping->flags & MAPPING_HAS_INLINES));
 }
 
 static void location_put(struct writer *writer, uint32_t id)
 {
+	struct bytes *out = &writer->pending;
 	const struct profile_location *location = profile_location(writer->profile, id);
 
-	number_put(writer, LOCATION_FIELD_ID, id + 1);
-	number_put(writer, LOCATION_FIELD_MAPPING,
+	number_put(out, LOCATION_FIELD_ID, id + 1);
+	number_put(out, LOCATION_FIELD_MAPPING,
 		   location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1);
-	number_put(writer, LOCATION_FIELD_ADDRESS, location->address);
+	number_put(out, LOCATION_FIELD_ADDRESS, location->address);
 	for (size_t i = 0; i < location->line_count; i++) {
-		size_t start = nested_begin(writer, LOCATION_FIELD_LINE);
+		size_t start = nested_begin(out, LOCATION_FIELD_LINE);
 
-		number_put(writer, LINE_FIELD_FUNCTION, location->lines[i].function + 1);
+		number_put(out, LINE_FIELD_FUNCTION, location->lines[i].function + 1);
 		/* Some producers mark an unknown line with a negative number. */
-		number_put(writer, LINE_FIELD_LINE, (int32_t)location->lines[i].line);
-		number_put(writer, LINE_FIELD_COLUMN, (int32_t)location->lines[i].column);
-		nested_end(writer, start);
+		number_put(out, LINE_FIELD_LINE, (int32_t)location->lines[i].line);
+		number_put(out, LINE_FIELD_COLUMN, (int32_t)location->lines[i].column);
+		nested_end(out, start);
 	}
-	number_put(writer, LOCATION_FIELD_IS_FOLDED, location->is_folded);
+	number_put(out, LOCATION_FIELD_IS_FOLDED, location->is_folded);
 }
 
 static void function_put(struct writer *writer, uint32_t id)
 {
+	struct bytes *out = &writer->pending;
 	const struct profile_function *function = profile_function(writer->profile, id);
 
-	number_put(writer, FUNCTION_FIELD_ID, id + 1);
-	number_put(writer, FUNCTION_FIELD_NAME, function->name);
-	number_put(writer, FUNCTION_FIELD_SYSTEM_NAME, function->system_name);
-	number_put(writer, FUNCTION_FIELD_FILE, function->file);
-	number_put(writer, FUNCTION_FIELD_START_LINE, (int32_t)function->start_line);
-	number_put(writer, FUNCTION_FIELD_DEFINED_IN, function->defined_in);
+	number_put(out, FUNCTION_FIELD_ID, id + 1);
+	number_put(out, FUNCTION_FIELD_NAME, function->name);
+	number_put(out, FUNCTION_FIELD_SYSTEM_NAME, function->system_name);
+	number_put(out, FUNCTION_FIELD_FILE, function->file);
+	number_put(out, FUNCTION_FIELD_START_LINE, (int32_t)function->start_line);
+	number_put(out, FUNCTION_FIELD_DEFINED_IN, function->defined_in);
 }
 
 static void string_put(struct writer *writer, string_id id)
@@ -209,10 +165,10 @@ static void table_write(struct writer *writer, unsigned int field, size_t count,
 			void (*entry_put)(struct writer *writer, uint32_t id))
 {
 	for (size_t id = 0; id < count; id++) {
-		size_t start = nested_begin(writer, field);
+		size_t start = nested_begin(&writer->pending, field);
 
 		entry_put(writer, id);
-		nested_end(writer, start);
+		nested_end(&writer->pending, start);
 		if (writer->pending.count >= FLUSH_SIZE)
 			pending_flush(writer);
 	}
@@ -223,10 +179,10 @@ static void times_put(struct writer *writer, uint32_t id)
 	(void)id;
 	for (size_t field = 1; field < TIMES_FIELDS_END; field++) {
 		const struct bytes *numbers = &writer->times.fields[field];
-		size_t start = nested_begin(writer, field);
+		size_t start = nested_begin(&writer->pending, field);
 
 		bytes_append(&writer->pending, numbers->items, numbers->count);
-		nested_end(writer, start);
+		nested_end(&writer->pending, start);
 	}
 }
 
