@@ -28,9 +28,9 @@ static bool is_file_type(const char *extension)
 	static const char *const neutral[] = { "out",  "tmp",  "temp",	 "new",	  "old",  "bak",
 					       "log",  "base", "before", "after", "orig", "cpu",
 					       "part", "fifo", "pipe",	 NULL };
-	static const char *const long_types[] = { "callgrind", "cpuprofile", "parquet",
-						  "perfetto",  "pftrace",    "speedscope",
-						  "sqlite",    "ndjson",     NULL };
+	static const char *const long_types[] = { "callgrind",	"cpuprofile", "parquet",
+						  "speedscope", "sqlite",     "ndjson",
+						  NULL };
 	size_t letters = 0, length = strlen(extension);
 
 	for (const char *at = extension; *at; at++) {
@@ -57,9 +57,10 @@ bool output_name_is_foreign(const char *path)
 {
 	scoped_free char *name = allocated(strdup(basename(path)));
 	char *extension = extension_find(name);
-	bool is_gzipped = !strcasecmp(extension, ".gz");
+	const struct output_format *chosen = output_format_of_path(name, NULL);
 
-	if (is_gzipped) {
+	/* ".gz" alone stands for pprof, and must not hide the extension before it. */
+	if (chosen && !strcmp(chosen->name, "pprof") && !strcasecmp(extension, ".gz")) {
 		*extension = '\0';
 		extension = extension_find(name);
 	}
@@ -68,7 +69,7 @@ bool output_name_is_foreign(const char *path)
 
 	const struct output_format *format = output_format_of_path(name, NULL);
 
-	return format ? is_gzipped && !format->is_gzipped : is_file_type(extension + 1);
+	return format ? format != chosen : is_file_type(extension + 1);
 }
 
 int output_check_format(const char *path)
@@ -88,8 +89,11 @@ int output_check_format(const char *path)
 
 int output_check_stream(const struct output_file *output)
 {
-	if (isatty(output->stream) && output_format_of_path(output->path, "pprof")->is_gzipped)
-		return error_set(EINVAL, "pprof is not for a terminal; give -o a file or a pipe");
+	const struct output_format *format = output_format_of_path(output->path, "pprof");
+
+	if (isatty(output->stream) && format->is_gzipped)
+		return error_set(EINVAL, "%s is not for a terminal; give -o a file or a pipe",
+				 format->name);
 	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))
 		return error_set(
 			EINVAL,
