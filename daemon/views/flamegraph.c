@@ -14,6 +14,7 @@
 #include "daemon/profile/truncation.h"
 #include "daemon/profile/waits.h"
 #include "daemon/views/flamegraph_assets.h"
+#include "daemon/views/flamegraph_noise.h"
 #include "daemon/views/flamegraph_numbers.h"
 #include "daemon/views/flamegraph_times.h"
 #include "daemon/views/stack_names.h"
@@ -291,6 +292,7 @@ static void header_write(const struct profile *profile, const struct flamegraph_
 	fprintf(file, ",\"showsInterpreter\":%s", options->shows_interpreter ? "true" : "false");
 	fprintf(file, ",\"showsIdle\":%s", options->shows_idle ? "true" : "false");
 	fprintf(file, ",\"timesState\":\"%s\"", times_states[profile->times.state]);
+	fprintf(file, ",\"period\":%" PRId64, profile->period);
 	side_write(file, "current", profile_account(profile));
 	side_write(file, "base", profile->base_account);
 	fprintf(file, ",\"commentCount\":%zu,\"comments\":[", profile->comments.count);
@@ -336,6 +338,7 @@ static void data_write(struct flamegraph *graph, const struct flamegraph_options
 
 	putc('{', file);
 	header_write(graph->profile, options, file);
+	flamegraph_noise_write(graph->profile, file);
 	groups_write(graph, file);
 	frames_write(graph, file);
 	stacks_write(graph, file);

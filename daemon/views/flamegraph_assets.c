@@ -19,6 +19,7 @@ EMBED(flamegraph_script,
       SOURCE("noise.js")
       SOURCE("times.js")
       SOURCE("clock.js")
+      SOURCE("shape.js")
       SOURCE("tree.js")
       SOURCE("chart.js")
       SOURCE("paint.js")

@@ -40,7 +40,7 @@ class Timeline:
         return tuple(columns[int(place * len(columns))][1])
 
     def spikes(self):
-        """Returns (start, end) of each stretch that stands well above the usual, the widest first."""
+        """Returns (start, end) of each stretch that is well above the usual, the widest first."""
         heights = self.heights()
         busy = sorted(filter(None, heights))
         usual, peak = busy[len(busy) // 2], busy[-1]

@@ -249,7 +249,7 @@ def test_no_number_is_cut_off_in_a_narrow_window(show, browser, tmp_path, width)
     browser.emulate(width=width)
     page = show("--base", tmp_path / "old", "-", stdin=b"main;grew 5001\nmain;shrank 2")
     assert [text.strip() for text in page.shown("#rows td.amount")] == [
-        "+50000.00%", "+50000.00%", "−70.00%", "−70.00%", "0.00%", "+49930.00%"]
+        "+50000.00%", "+50000.00%", "~ −70.00%", "~ −70.00%", "0.00%", "+49930.00%"]
     assert page.run("return document.documentElement.scrollWidth <= innerWidth")
 
 
@@ -437,7 +437,7 @@ def test_a_filtered_difference_compares_with_the_filtered_base(show, tmp_path):
 def test_a_selection_that_empties_the_base_is_still_a_difference(show, tmp_path):
     (tmp_path / "old").write_text("b 5\n")
     page = show("--base", tmp_path / "old", "--focus", "a", "-", stdin=b"a 5")
-    assert page.text("#summary").startswith("samples: 0 → 5 (new)")
+    assert page.text("#summary").startswith("samples: 0 → 5 (new, within noise)")
 
 
 def test_fractional_counts_read_as_they_were_written(show):

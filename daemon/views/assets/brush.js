@@ -113,7 +113,8 @@ class Brush {
     if (!this.drag || !event.isPrimary) return;
     this.onMove(event);
     const { hasMoved, isNew, time } = this.drag;
-    const isInside = [this.ranges.range, this.ranges.base].some((range) => range && range.since <= time && time <= range.until);
+    const { range, base } = this.ranges;
+    const isInside = [range, base].some((part) => part && part.since <= time && time <= part.until);
     this.drag = null;
     if (hasMoved) this.actions.commit();
     /* A tap only shows the tooltip, since a finger cannot hover. */

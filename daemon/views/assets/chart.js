@@ -1,10 +1,10 @@
 /*
- * The stack chart: one thread's stacks in order of time. It is a Tree with a Layout, so a Graph shows it.
+ * The stack chart: one thread's stacks in order of time. It has the methods of a Tree that a Graph needs to show it.
  *
  * A slot is the time that is drawn for one of the thread's samples. A node is a run of slots whose stacks agree down to
  * its depth.
  */
-/* global INLINED, Tree, TreeNode, Layout, bisect */
+/* global INLINED, TreeNode, Layout, bisect, memoized */
 /* exported Slots, Chart */
 "use strict";
 
@@ -21,12 +21,20 @@ class Slots {
     this.events = events.filter((event) => values[weightOf[event]] && accepted[profile.groupOf[stackOf[event]]]);
     this.place();
     this.stacks = this.events.map((event) => stackOf[event]);
-    /* `sums` has the total of the values before each slot. */
-    this.sums = new Float64Array(this.events.length + 1);
-    this.events.forEach((event, slot) => {
-      this.sums[slot + 1] = this.sums[slot] + Math.abs(values[weightOf[event]]);
-    });
+    this.sums = this.runningSums(null);
+    this.matchingSums = memoized((functions) => this.runningSums(profile.prefixes.stacksWith(functions)));
     this.findShared(stacks, profile.places.fn);
+  }
+
+  /* Returns the total of the values before each slot, of all stacks or of those that are @marked. */
+  runningSums(marked) {
+    const { events, stacks, times: { weightOf } } = this;
+    const values = this.times.values[this.type];
+    const sums = new Float64Array(events.length + 1);
+    for (let slot = 0; slot < events.length; slot++) {
+      sums[slot + 1] = sums[slot] + (!marked || marked[stacks[slot]] ? Math.abs(values[weightOf[events[slot]]]) : 0);
+    }
+    return sums;
   }
 
   /* Gives the slots their times. Samples of one millisecond share it, and a wait among them must be the last. */
@@ -68,20 +76,12 @@ class Slots {
   }
 }
 
-class Chart extends Tree {
+class Chart {
   constructor(selection, stacks, slots, range) {
-    super(selection, stacks, false, -1, []);
     const count = slots.events.length;
-    this.slots = slots;
-    this.range = range;
-    this.order = slots.stacks;
-    this.first = stacks.starts;
     const from = bisect(0, count, (slot) => slots.until[slot] > range.since);
+    Object.assign(this, { selection, stacks, slots, range, origin: -1, step: 1 });
     this.root = this.nodeOf(null, from, bisect(from, count, (slot) => slots.since[slot] >= range.until));
-  }
-
-  depthAt(slot) {
-    return this.slots.depths[slot];
   }
 
   valueAt(slot) {
@@ -96,25 +96,28 @@ class Chart extends Tree {
     return this.valueAt(from) + sums[to - 1] - sums[from + 1] + this.valueAt(to - 1);
   }
 
+  frameAt(slot, depth) {
+    return this.stacks.starts[this.slots.stacks[slot]] + depth - 1;
+  }
+
   nodeOf(parent, from, to) {
-    const { frames, starts, repeats } = this.stacks;
+    const { frames, repeats } = this.stacks;
     const { fn, flags } = this.selection.profile.places;
-    const at = parent && starts[this.order[from]] + parent.depth;
-    const node = parent ? new TreeNode(parent, fn[frames[at]], frames[at]) : new TreeNode(null, -1, -1);
-    node.from = from;
-    node.to = to;
-    node.after = this.sumOf(from, to);
-    node.isInlined = Boolean(parent && flags[frames[at]] & INLINED);
-    node.repeats = parent && repeats ? repeats[at] : 1;
-    return node;
+    if (!parent) return new TreeNode(null, { depth: 0, fn: -1, place: -1, from, to, repeats: 1 }, 0, this.sumOf(from, to));
+    const at = this.frameAt(from, parent.depth + 1);
+    const place = frames[at];
+    return new TreeNode(parent, {
+      depth: parent.depth + 1, fn: fn[place], place, from, to, repeats: repeats ? repeats[at] : 1,
+      isInlined: Boolean(flags[place] & INLINED),
+    }, 0, this.sumOf(from, to));
   }
 
   /* Returns the range of whole milliseconds that holds the samples of @node. */
   rangeOf(node) {
     const { since, until } = this.slots;
     if (!node.parent) return this.range;
-    const start = Math.max(this.range.since, Math.floor(since[node.from]));
-    return { since: start, until: Math.min(this.range.until, Math.max(start + 1, Math.floor(until[node.to - 1]))) };
+    const start = Math.max(this.range.since, Math.floor(since[node.branch.from]));
+    return { since: start, until: Math.min(this.range.until, Math.max(start + 1, Math.floor(until[node.branch.to - 1]))) };
   }
 
   rangeUnder({ x, width }) {
@@ -122,11 +125,36 @@ class Chart extends Tree {
     return { since: Math.floor(timeAt(x)), until: Math.ceil(timeAt(x + width)) };
   }
 
-  /* The layout makes the nodes, since which runs it joins depends on its scale. This only finds the self time. */
-  childrenOf(node) {
-    if (node.children) return node.children;
-    for (let slot = node.from; slot < node.to; slot++) node.self += this.depthAt(slot) === node.depth ? this.valueAt(slot) : 0;
-    return node.children = [];
+  selfOf({ depth, branch: { from, to } }) {
+    let self = 0;
+    for (let slot = from; slot < to; slot++) self += this.slots.depths[slot] === depth ? this.valueAt(slot) : 0;
+    return self;
+  }
+
+  placesOf({ depth, branch: { from, to } }) {
+    const weights = new Map();
+    for (let slot = from; slot < to; slot++) {
+      const place = this.stacks.frames[this.frameAt(slot, depth)];
+      weights.set(place, (weights.get(place) || 0) + this.valueAt(slot));
+    }
+    return [...weights].sort((a, b) => b[1] - a[1]);
+  }
+
+  partMatching({ branch: { from, to } }, matches) {
+    const { sums } = this.slots;
+    const matching = this.slots.matchingSums(matches.functions);
+    return (matching[to] - matching[from]) / (sums[to] - sums[from]);
+  }
+
+  deepestUnder({ branch: { from, to } }) {
+    const { depths } = this.slots;
+    let deepest = 0;
+    for (let slot = from; slot < to; slot++) deepest = Math.max(deepest, depths[slot]);
+    return deepest;
+  }
+
+  isNoise() {
+    return false;
   }
 
   heaviestOf(fn) {
@@ -148,18 +176,19 @@ class ChartLayout extends Layout {
   placeChildren({ node }, row) {
     const NARROWEST = 1.5;
     const WIDE_PAUSE = 16;
-    const { range, slots: { since, until, shared, depths } } = this.tree;
+    const { range, root, slots: { since, until, shared, depths } } = this.tree;
+    const { depth, to: end } = node.branch;
     const scale = this.width / (range.until - range.since);
     const pause = NARROWEST / scale;
     let strip = null;
-    for (let from = node.from, to = from + 1; from < node.to; from = to++) {
-      if (depths[from] === node.depth) continue;
-      while (to < node.to && shared[to] > node.depth && since[to] - until[to - 1] < WIDE_PAUSE / scale) to++;
+    for (let { from } = node.branch, to = from + 1; from < end; from = to++) {
+      if (depths[from] === depth) continue;
+      while (to < end && shared[to] > depth && since[to] - until[to - 1] < WIDE_PAUSE / scale) to++;
       const x = Math.max(0, (since[from] - range.since) * scale);
       const width = Math.min(this.width, (until[to - 1] - range.since) * scale) - x;
       /* A run that stands alone is drawn however narrow it is, or a thread that seldom runs would show no stacks. */
-      const isAlone = (from === this.tree.root.from || since[from] - until[from - 1] >= pause) &&
-        (to === this.tree.root.to || since[to] - until[to - 1] >= pause);
+      const isAlone = (from === root.branch.from || since[from] - until[from - 1] >= pause) &&
+        (to === root.branch.to || since[to] - until[to - 1] >= pause);
       if (width >= NARROWEST || isAlone) {
         row.push({ node: this.tree.nodeOf(node, from, to), x, width: Math.max(width, NARROWEST), count: 0 });
         strip = null;

@@ -160,8 +160,7 @@ class Graph {
     const { selection } = tree;
     const facts = [[selection.signed ? "Change" : "Total", selection.amount(node.value)]];
     if (tree.rangeOf) facts.unshift(["Time", this.scene.clock.describe(tree.rangeOf(node))]);
-    tree.childrenOf(node);
-    if (tree.step > 0 && node.fn >= 0) facts.push(["Self", selection.amount(node.self)]);
+    if (tree.step > 0 && node.fn >= 0) facts.push(["Self", selection.amount(tree.selfOf(node))]);
     if (selection.profile.isDifference) {
       const change = selection.rounded(node.value) && node.value;
       const growth = !node.before ? "new" : !node.after ? "gone" : formatShare(change, node.before, true);
@@ -189,7 +188,7 @@ class Graph {
     ]);
     facts.push(["Module", modules.slice(0, 3).join(", ") + (modules.length > 3 ? ` and ${modules.length - 3} more` : "")],
       ["Kind", kinds.filter(([flag]) => flags & flag).map((kind) => kind[1]).join(", ")],
-      ["Recursion", node.repeats > 1 ? `up to ${node.repeats} calls, folded` : ""]);
+      ["Recursion", node.branch.repeats > 1 ? `up to ${node.branch.repeats} calls, folded` : ""]);
     return facts.filter((fact) => fact[1]);
   }
 

@@ -2,7 +2,8 @@
 /* global byId, readProfile, NameShortener, StackSelection, foldRecursion, matchFunctions, Tree, Painter, Graph */
 /* global FunctionTable, showDetails, FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
 /* global showSummary, showWhyEmpty, setUpRange, INTERPRETER, foldInterpreter, canFoldIdle, showIdle */
-/* global memoized, Timeline, valuesIn, twice, modelOfRanges, Slots, Chart, fitCanvas, AXIS_HEIGHT, whyNoTimes */
+/* global Shape, memoized, Timeline, RangeValues, twice, modelOfRanges, Slots, Chart, fitCanvas, AXIS_HEIGHT */
+/* global whyNoTimes */
 "use strict";
 
 const profile = readProfile(JSON.parse(byId("data").textContent));
@@ -49,7 +50,8 @@ const timeline = profile.times &&
 
 const typeIndex = () => (profile.types.some(({ name }) => name === state.type)
   ? profile.types.findIndex(({ name }) => name === state.type) : profile.defaultType);
-const allValues = () => profile.values[typeIndex()] || new Float64Array(0);
+const NO_VALUES = new Float64Array(0);
+const allValues = () => profile.values[typeIndex()] || NO_VALUES;
 
 const doubled = memoized(twice);
 const acceptedGroups = memoized(() => {
@@ -57,15 +59,16 @@ const acceptedGroups = memoized(() => {
   const foldsIdle = state.idle !== "on" && canFoldIdle(profile, state);
   return Uint8Array.from(profile.groups, (group) => accepts(group) && !(foldsIdle && group.idle));
 });
+const [rangeAmounts, rangeCounts] = [true, false].map((isRate) => timeline && new RangeValues(profile.times, isRate));
 const partOf = memoized((type, range, base) => {
-  const { times, countType, noiseModels } = profile;
+  const { countType, noiseModels } = profile;
   if (!range) return { values: allValues(), counts: profile.values[countType], noiseModel: noiseModels[type] };
   return {
     range,
     base,
-    values: valuesIn(times, type, range, base, Boolean(base)),
-    counts: countType >= 0 && valuesIn(times, countType, range, base, false),
-    noiseModel: base && noiseModels[type] && modelOfRanges(noiseModels[type], range, base),
+    values: rangeAmounts.of(type, range, base),
+    counts: countType >= 0 && rangeCounts.of(countType, range, base),
+    noiseModel: base && modelOfRanges(profile, type, range, base),
   };
 });
 const selectionOf = memoized((...inputs) => new StackSelection(...inputs));
@@ -77,6 +80,7 @@ const renderMenus = memoized((selection) => {
   showFilters(selection, state, allValues());
 });
 const foldedStacks = memoized(foldRecursion);
+const shapeOf = memoized((...inputs) => new Shape(...inputs));
 const treeOf = memoized((...inputs) => new Tree(...inputs));
 const slotsOf = memoized((shown, stacks, thread, type, accepted) =>
   new Slots(shown, stacks, profile.times, timeline.tasks.eventsOf(thread), type, accepted));
@@ -185,15 +189,16 @@ function render() {
   const selection = selectionOf(shown, typeIndex(), accepted, partOf(typeIndex(), range, base));
   const inverted = state.view === "inverted";
   const isChart = state.view === "chart" && Boolean(timeline) && !base;
-  const stacks = state.fold === "on" ? foldedStacks(shown) : shown;
+  const stacks = state.fold === "on" ? foldedStacks(single) : single;
   const tree = isChart ? chartOf(selection, stacks, accepted, range || view)
-    : treeOf(selection, stacks, inverted, profile.functionOf(state.from));
+    : treeOf(selection, shapeOf(single, stacks, accepted, allValues(), inverted, profile.functionOf(state.from)));
   const zoom = isChart ? tree.root : tree.nodeAt(state.zoom);
   const found = functionsMatching(state.search, state.regex);
   const matches = matchesOf(selection, found);
   renderSummary(selection, lacksBase, state.range);
   if (!isPreview) renderMenus(selection);
   renderTable(selection, matches, state.sort);
+  table.fill(isPreview);
   const selected = selectedFunction();
   const pressed = {
     "top-down": !inverted && !isChart,

@@ -106,7 +106,7 @@ class Painter {
   flagsOf(node) {
     if (node.fn < 0) return 0;
     const { flags, language } = this.profile.places;
-    return flags[node.place] & ~INLINED | (node.isInlined ? INLINED : 0) | (language[node.place] ? LANGUAGE : 0);
+    return flags[node.place] & ~INLINED | (node.branch.isInlined ? INLINED : 0) | (language[node.place] ? LANGUAGE : 0);
   }
 
   fillOf(node, tree) {
@@ -196,7 +196,7 @@ class Painter {
     if (node.fn >= 0 && node.fn === scene.selected) this.outline(context, box, y, 1.5, this.theme.outline);
     if (width < 26) return;
 
-    const repeats = node.repeats > 1 && width > 70 ? `  \xd7${node.repeats}` : "";
+    const repeats = node.branch.repeats > 1 && width > 70 ? `  \xd7${node.branch.repeats}` : "";
     const mark = selection.rounded(node.value) && scene.tree.isNoise(node) ? NOISE_MARK : "";
     const share = selection.signed || width > 220 ? mark + selection.share(node.value) : "";
     this.useFont(context, flags);

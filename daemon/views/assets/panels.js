@@ -76,10 +76,15 @@ class FunctionTable {
       header.setAttribute("aria-sort", header.dataset.sort === column ? way : "none");
       header.title = isAmount && selection.signed ? "Sort by size, then increases first, then decreases first" : "";
     }
+    byId("table-pane").scrollTop = 0;
     this.body.replaceChildren();
     this.current = null;
-    byId("table-pane").scrollTop = 0;
-    this.addRows(100);
+  }
+
+  /* Adds the first rows. Rows are slow to lay out, so while a drag lasts, it adds only about as many as are in sight. */
+  fill(isPreview) {
+    const wanted = isPreview ? Math.ceil(innerHeight / 60) : 100;
+    if (this.body.rows.length < wanted) this.addRows(wanted - this.body.rows.length);
   }
 
   amountCell(fn, column) {

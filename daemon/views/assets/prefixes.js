@@ -2,7 +2,7 @@
  * The tree of the prefixes that stacks share. It has far fewer nodes than the stacks have frames, so sums over it are
  * quick enough to follow a drag on the timeline.
  *
- * Node 0 is the empty prefix, and every other node comes after its parent. `leaf` has the node of each stack.
+ * Node 0 is the empty prefix. The nodes under each node follow it, up to its `subtreeEnd`. `leaf` has each stack's node.
  */
 /* exported PrefixTree */
 "use strict";
@@ -45,36 +45,51 @@ class PrefixTree {
       }
       this.leaf[id] = node;
     }
+    const ends = this.subtreeEnd = new Int32Array(size);
+    for (let node = size - 1; node > 0; node--) {
+      ends[node] = ends[node] || node + 1;
+      ends[parent[node]] = ends[parent[node]] || ends[node];
+    }
     this.scratch = new Float64Array(size);
   }
 
-  /* Returns the sums of @values over the stacks @ids, for each function, as {self, total}. */
-  sumFunctions(ids, values) {
-    const { parent, place, isOutermost, leaf, functionOf } = this;
+  /* Returns the sum of @values over the stacks @ids through each node. The result is valid until the next call. */
+  sumNodes(ids, values) {
+    const { parent, leaf } = this;
     const sums = this.scratch.fill(0);
+    for (let i = 0; i < ids.length; i++) sums[leaf[ids[i]]] += values[ids[i]];
+    for (let node = sums.length - 1; node > 0; node--) sums[parent[node]] += sums[node];
+    return sums;
+  }
+
+  /* Returns those sums for each function, as {self, total}. */
+  sumFunctions(ids, values) {
+    const { isOutermost, place, leaf, functionOf } = this;
     const self = new Float64Array(this.functionCount);
     const total = new Float64Array(this.functionCount);
+    if (!ids.length) return { self, total };
+    const sums = this.sumNodes(ids, values);
+    for (let node = 1; node < sums.length; node++) total[functionOf[place[node]]] += isOutermost[node] * sums[node];
     for (let i = 0; i < ids.length; i++) {
-      const node = leaf[ids[i]];
-      sums[node] += values[ids[i]];
-      if (node) self[functionOf[place[node]]] += values[ids[i]];
-    }
-    for (let node = sums.length - 1; node > 0; node--) {
-      if (!sums[node]) continue;
-      sums[parent[node]] += sums[node];
-      if (isOutermost[node]) total[functionOf[place[node]]] += sums[node];
+      if (leaf[ids[i]]) self[functionOf[place[leaf[ids[i]]]]] += values[ids[i]];
     }
     return { self, total };
   }
 
-  /* Marks the places that any of the stacks @ids has. */
-  placesIn(ids) {
-    const { parent, place, leaf } = this;
-    const isReached = new Uint8Array(parent.length);
+  /* Marks the nodes that any of the stacks @ids passes through. */
+  nodesOf(ids) {
+    const { parent, leaf } = this;
+    const marks = new Uint8Array(parent.length);
+    for (let i = 0; i < ids.length; i++) marks[leaf[ids[i]]] = 1;
+    for (let node = marks.length - 1; node > 0; node--) marks[parent[node]] |= marks[node];
+    return marks;
+  }
+
+  /* Marks the places of the nodes that @nodes marks. */
+  placesOf(nodes) {
+    const { place } = this;
     const marks = new Uint8Array(this.functionOf.length);
-    for (let i = 0; i < ids.length; i++) {
-      for (let node = leaf[ids[i]]; node && !isReached[node]; node = parent[node]) isReached[node] = marks[place[node]] = 1;
-    }
+    for (let node = 1; node < nodes.length; node++) marks[place[node]] |= nodes[node];
     return marks;
   }
 

@@ -12,7 +12,6 @@ class StackSelection {
    * `noiseModel`, if there are such, and the `range` and `base` of time that those are of, if any.
    */
   constructor(profile, type, accepted, part) {
-    const { groupOf, prefixes } = profile;
     const { values } = part;
     this.profile = profile;
     this.type = profile.types[type] || { name: "samples", unit: "count" };
@@ -23,30 +22,47 @@ class StackSelection {
     this.base = part.base;
     this.signed = profile.isDifference || values.some((value) => value < 0);
 
-    const ids = new Int32Array(profile.count);
-    let [count, before, after, truncatedBefore, truncatedAfter, flags] = [0, 0, 0, 0, 0, 0];
-    for (let id = 0; id < values.length; id++) {
-      const value = values[id];
-      if (!value || !accepted[groupOf[id]]) continue;
-      const own = prefixes.flags[prefixes.leaf[id]];
-      ids[count++] = id;
-      flags |= own;
-      if (value < 0) before -= value;
-      else after += value;
-      if (own & TRUNCATED && value < 0) truncatedBefore -= value;
-      if (own & TRUNCATED && value > 0) truncatedAfter += value;
-    }
-    Object.assign(this, { ids: ids.subarray(0, count), before, after, truncatedBefore, truncatedAfter, flags });
-    this.whole = profile.isDifference ? before || after : before + after;
-    this.sumFunctions();
+    this.sides = [-1, 1].map((sign) => this.side(sign, accepted));
+    const [base, newer] = this.sides;
+    this.ids = new Int32Array(base.ids.length + newer.ids.length);
+    this.ids.set(newer.ids);
+    this.ids.set(base.ids, newer.ids.length);
+    [this.before, this.after] = [base.sum, newer.sum];
+    [this.truncatedBefore, this.truncatedAfter] = [base.truncated, newer.truncated];
+    this.flags = base.flags | newer.flags;
+    this.self = newer.self.map((sum, fn) => sum + base.self[fn]);
+    this.total = newer.total.map((sum, fn) => sum + base.total[fn]);
+    this.whole = profile.isDifference ? base.sum || newer.sum : base.sum + newer.sum;
+    this.findFunctions();
     this.noise = profile.isDifference && part.noiseModel ? new Noise(part.noiseModel, this) : null;
   }
 
-  sumFunctions() {
+  /* Returns the stacks whose values have @sign, with their sums. Only those of the functions keep the sign. */
+  side(sign, accepted) {
+    const { values, profile: { groupOf, prefixes } } = this;
+    const { leaf, flags: flagsOf } = prefixes;
+    const all = new Int32Array(values.length);
+    let count = 0;
+    let sum = 0;
+    let truncated = 0;
+    let flags = 0;
+    for (let id = 0; id < values.length; id++) {
+      const size = sign * values[id];
+      if (size <= 0 || !accepted[groupOf[id]]) continue;
+      all[count++] = id;
+      sum += size;
+      flags |= flagsOf[leaf[id]];
+      if (flagsOf[leaf[id]] & TRUNCATED) truncated += size;
+    }
+    const ids = all.subarray(0, count);
+    return { ids, sum, truncated, flags, ...prefixes.sumFunctions(ids, values) };
+  }
+
+  findFunctions() {
     const { places, names, prefixes } = this.profile;
-    const isSampled = prefixes.placesIn(this.ids);
+    this.reached = prefixes.nodesOf(this.ids);
+    const isSampled = prefixes.placesOf(this.reached);
     const hasSamples = new Uint8Array(names.length);
-    Object.assign(this, prefixes.sumFunctions(this.ids, this.values));
     this.languages = new Set();
     isSampled.forEach((sampled, place) => {
       if (!sampled) return;
@@ -84,28 +100,28 @@ class StackSelection {
    * pprof, it leaves out the calls of @fn to itself.
    */
   neighbours(fn) {
-    const { frames, starts, places, names } = this.profile;
+    const { prefixes, places, names } = this.profile;
+    const { parent, place, subtreeEnd } = prefixes;
+    const { reached } = this;
     const functionOf = places.fn;
-    const callers = new Tally(names.length);
-    const callees = new Tally(names.length);
-    const lines = new Tally(functionOf.length);
+    const sums = prefixes.sumNodes(this.ids, this.values);
+    const callers = new Tally(names.length, subtreeEnd);
+    const callees = new Tally(names.length, subtreeEnd);
+    const lines = new Tally(functionOf.length, subtreeEnd);
     const lineOf = linesOf(places, fn);
-    for (const id of this.ids) {
-      const value = this.values[id];
-      const start = starts[id];
-      const end = starts[id + 1];
-      for (let at = start; at < end; at++) {
-        if (functionOf[frames[at]] !== fn) continue;
-        if (at > start) callers.add(functionOf[frames[at - 1]], id, value);
-        if (at + 1 < end) callees.add(functionOf[frames[at + 1]], id, value);
-        lines.add(lineOf[frames[at]], id, value);
-      }
+    for (let node = 1; node < reached.length; node++) {
+      if (!reached[node]) continue;
+      const own = functionOf[place[node]];
+      const caller = parent[node] ? functionOf[place[parent[node]]] : -1;
+      if (caller === fn) callees.add(own, node, sums[node]);
+      if (own === fn && caller >= 0) callers.add(caller, node, sums[node]);
+      if (own === fn) lines.add(lineOf[place[node]], node, sums[node]);
     }
     const others = (tally) => tally.sorted().filter(([other]) => other !== fn);
     return {
       callers: others(callers),
       callees: others(callees),
-      lines: lines.sorted().filter(([place]) => places.file[place]),
+      lines: lines.sorted().filter(([line]) => places.file[line]),
     };
   }
 
@@ -127,17 +143,20 @@ class StackSelection {
   }
 }
 
+/* Sums nodes of a PrefixTree by key, in their order. A node is left out if one above it was added for its key. */
 class Tally {
-  constructor(size) {
+  constructor(size, subtreeEnd) {
     this.sums = new Float64Array(size);
-    this.lastStack = new Int32Array(size).fill(-1);
+    this.addedUntil = new Int32Array(size);
+    this.subtreeEnd = subtreeEnd;
     this.keys = [];
   }
 
-  add(key, stack, value) {
-    if (this.lastStack[key] < 0) this.keys.push(key);
-    if (this.lastStack[key] !== stack) this.sums[key] += value;
-    this.lastStack[key] = stack;
+  add(key, node, value) {
+    if (node < this.addedUntil[key]) return;
+    if (!this.addedUntil[key]) this.keys.push(key);
+    this.sums[key] += value;
+    this.addedUntil[key] = this.subtreeEnd[node];
   }
 
   sorted() {

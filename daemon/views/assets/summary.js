@@ -9,7 +9,7 @@ function describeAmount(selection) {
   const amount = (value) => selection.value(value, false);
   if (profile.isDifference) {
     const change = before || !after ? selection.share(after - before) : "new";
-    const isNoise = noise && selection.rounded(after - before) && noise.ofStacks(selection.ids, true);
+    const isNoise = noise && selection.rounded(after - before) && noise.ofTotal();
     return `${type.name}: ${amount(before)} \u2192 ${amount(after)} (${change}${isNoise ? ", within noise" : ""})`;
   }
   if (!counts || type === profile.types[profile.countType]) return `${type.name}: ${amount(after - before)}`;

@@ -6,7 +6,7 @@
  * is a wait, and a value of each type.
  */
 /* global numberReader, bisect, millisecondsIn */
-/* exported Times, valuesIn, twice */
+/* exported Times, RangeValues, twice */
 "use strict";
 
 class Times {
@@ -68,37 +68,70 @@ class Times {
     return Math.sign(value) * (gathered - Math.round(size * Math.min(1, Math.max(0, (since - start) / length))));
   }
 
-  /* Adds to @sums each stack's value of @type in @range. */
-  addCut(sums, type, range) {
+  /* Adds to @sums each stack's value of @type from @since to @until, or subtracts it if @until is the earlier. */
+  addCut(sums, type, since, until) {
+    if (since === until) return;
+    const sign = Math.sign(until - since);
+    const range = { since: Math.min(since, until), until: Math.max(since, until) };
     const { starts, stackOf, weightOf, lengths, waits } = this;
     const values = this.values[type];
     const first = this.firstFrom(range.since);
     for (let i = 0; i < waits.length && waits[i] < first; i++) {
       const event = waits[i];
-      if (starts[event] + lengths[weightOf[event]] > range.since) sums[stackOf[event]] += this.valueIn(event, type, range);
+      if (starts[event] + lengths[weightOf[event]] <= range.since) continue;
+      sums[stackOf[event]] += sign * this.valueIn(event, type, range);
     }
     for (let event = first, end = this.firstFrom(range.until); event < end; event++) {
       const weight = weightOf[event];
-      sums[stackOf[event]] += starts[event] + lengths[weight] > range.until ? this.valueIn(event, type, range)
-        : values[weight];
+      const crosses = starts[event] + lengths[weight] > range.until;
+      sums[stackOf[event]] += sign * (crosses ? this.valueIn(event, type, range) : values[weight]);
     }
   }
 }
 
 /*
- * Returns each stack's value of @type in @range. With a @base, the result fits twice() of the stacks: its second half has
- * the negated values of the base. With @perSecond, each half is divided by the length of its range.
+ * Each stack's value in a range that changes. The parts of a range add up to it exactly, so a drag need only add and
+ * subtract what its ends have passed over.
  */
-function valuesIn(times, type, range, base, perSecond) {
-  const count = times.stackCount;
-  const values = new Float64Array(base ? 2 * count : count);
-  (base ? [range, base] : [range]).forEach((side, isBase) => {
-    const half = values.subarray(isBase * count, (isBase + 1) * count);
-    const factor = (isBase ? -1 : 1) * (perSecond ? 1000 / (side.until - side.since || 1) : 1);
-    times.addCut(half, type, side);
-    for (let id = 0; factor !== 1 && id < count; id++) half[id] *= factor;
-  });
-  return values;
+class Cut {
+  constructor(times) {
+    this.times = times;
+    this.sums = new Float64Array(times.stackCount);
+    this.type = -1;
+  }
+
+  moveTo(type, { since, until }) {
+    const { times, sums } = this;
+    if (type !== this.type || Math.abs(since - this.since) + Math.abs(until - this.until) > until - since) {
+      sums.fill(0);
+      this.since = this.until = since;
+    }
+    times.addCut(sums, type, this.until, until);
+    times.addCut(sums, type, since, this.since);
+    Object.assign(this, { type, since, until });
+    return sums;
+  }
+}
+
+class RangeValues {
+  /* With @comparesRates, the two sides of a difference are each divided by their length in seconds. */
+  constructor(times, comparesRates) {
+    this.cuts = [new Cut(times), new Cut(times)];
+    this.comparesRates = comparesRates;
+  }
+
+  /* Returns each stack's value of @type in @range. With a @base, the negated values of that follow, to fit twice(). */
+  of(type, range, base) {
+    if (!base) return this.cuts[0].moveTo(type, range).slice();
+    const count = this.cuts[0].sums.length;
+    const values = new Float64Array(2 * count);
+    [range, base].forEach((side, isBase) => {
+      const sums = this.cuts[isBase].moveTo(type, side);
+      const factor = (isBase ? -1 : 1) * (this.comparesRates ? 1000 / (side.until - side.since) : 1);
+      for (let id = 0; id < count; id++) values[isBase * count + id] = factor * sums[id];
+    });
+    return values;
+  }
 }
 
 function repeated(array) {
@@ -108,15 +141,16 @@ function repeated(array) {
   return both;
 }
 
-/* Returns a profile that has each stack of @profile a second time, for the base of a difference between two ranges. */
+/*
+ * Returns a profile that has each stack of @profile a second time, for the base of a difference between two ranges. The
+ * second stacks have only groups and prefixes, and no frames.
+ */
 function twice(profile) {
-  const { count, frames, starts, groupOf, prefixes } = profile;
+  const { count, groupOf, prefixes } = profile;
   return {
     ...profile,
     isDifference: true,
     count: 2 * count,
-    frames: repeated(frames),
-    starts: new Int32Array(2 * count + 1).map((zero, id) => (id < count ? starts[id] : starts[count] + starts[id - count])),
     groupOf: repeated(groupOf),
     prefixes: prefixes.withLeaves(repeated(prefixes.leaf)),
   };

@@ -1,28 +1,19 @@
-/*
- * The call tree, and its layout in rows. Both are built only as far as they are shown, because the whole tree of a
- * large profile has millions of nodes, and nearly all are narrower than a pixel.
- *
- * A node owns a range of `order`, which holds the stacks that pass through it. Finding its children sorts that range by
- * the next function.
- */
-/* global INLINED */
+/* The call tree, which puts the amounts of a selection on a Shape, and its layout in rows. Both grow as they are shown. */
+/* global RunningSums */
 /* exported Tree, TreeNode, Layout */
 "use strict";
 
 class TreeNode {
-  constructor(parent, fn, place) {
+  /* @branch is the node's part of a Shape. */
+  constructor(parent, branch, before, after) {
     this.parent = parent;
-    this.depth = parent ? parent.depth + 1 : 0;
-    this.fn = fn;
-    this.place = place;
-    this.from = this.to = 0;
-    this.before = this.after = this.self = 0;
-    this.isInlined = parent !== null;
-    this.repeats = 1;
-    this.children = null;
-    this.search = null; /* partMatching() caches its last search in these two */
-    this.matching = 0;
-    this.isNoise = null; /* not yet known */
+    this.branch = branch;
+    this.depth = branch.depth;
+    this.fn = branch.fn;
+    this.place = branch.place;
+    this.before = before;
+    this.after = after;
+    this.made = null; /* the children that have been asked for, by their branches */
   }
 
   get weight() {
@@ -32,102 +23,79 @@ class TreeNode {
   get value() {
     return this.after - this.before;
   }
-
-  add(value) {
-    if (value < 0) this.before -= value;
-    else this.after += value;
-    this.to++;
-  }
 }
 
+/* Only the latest tree of a shape may be used, since each changes the order on which the sums of the others rest. */
 class Tree {
-  /* If @origin is a function, and not -1, each stack starts at its first frame of that function. */
-  constructor(selection, stacks, inverted, origin, ids = selection.ids) {
-    const { count, places, names } = selection.profile;
-    const { frames, starts } = stacks;
+  constructor(selection, shape) {
     this.selection = selection;
-    this.stacks = stacks;
-    this.origin = origin;
-    this.step = inverted ? -1 : 1;
-    this.first = new Int32Array(count);
-    this.lengths = new Int32Array(count);
-    this.order = new Int32Array(count);
-    this.spare = new Int32Array(count);
-    this.childIndexes = new Int32Array(count);
-    this.childOf = new Int32Array(names.length).fill(-1);
-    this.root = new TreeNode(null, -1, -1);
-    for (const id of ids) {
-      let length = starts[id + 1] - starts[id];
-      let first = inverted ? starts[id + 1] - 1 : starts[id];
-      for (; origin >= 0 && length && places.fn[frames[first]] !== origin; length--) first += this.step;
-      if (origin >= 0 && !length) continue;
-      this.first[id] = first;
-      this.lengths[id] = length;
-      this.order[this.root.to] = id;
-      this.root.add(selection.values[id]);
+    this.shape = shape;
+    this.origin = shape.origin;
+    this.step = shape.step;
+    this.sides = this.bySide(selection.values);
+    this.weightedSides = selection.noise ? this.bySide(selection.noise.weighted) : [];
+    this.matches = null; /* partMatching() keeps the sums of its last search */
+    this.matching = [];
+    this.root = new TreeNode(null, shape.root, ...this.sides.map((side) => side.between(0, shape.root.to)));
+  }
+
+  /* Returns the sums of @amounts in the base and on the newer side. The base of two ranges is a second set of stacks. */
+  bySide(amounts) {
+    const { ids, values } = this.selection;
+    const count = this.shape.first.length;
+    const before = new Float64Array(count);
+    const after = new Float64Array(count);
+    for (let i = 0; i < ids.length; i++) {
+      const id = ids[i];
+      (values[id] < 0 ? before : after)[id < count ? id : id - count] += Math.abs(amounts[id]);
     }
+    return [before, after].map((side) => new RunningSums(this.shape.order, side));
+  }
+
+  weightOf(id) {
+    return this.sides[0].amounts[id] + this.sides[1].amounts[id];
+  }
+
+  branchesOf({ branch }) {
+    if (!branch.children) {
+      this.shape.expand(branch);
+      for (const sums of [...this.sides, ...this.weightedSides, ...this.matching]) sums.refresh(branch.from, branch.to);
+    }
+    return branch.children;
   }
 
   /* Returns the children, the largest first. In a difference, the largest change comes first. */
   childrenOf(node) {
-    if (node.children) return node.children;
-    const { order, first, lengths, step, childOf, childIndexes } = this;
-    const { frames, repeats } = this.stacks;
-    const { values, profile } = this.selection;
-    const { fn: functionOf, flags } = profile.places;
-    const children = [];
-    for (let i = node.from; i < node.to; i++) {
-      const id = order[i];
-      if (lengths[id] === node.depth) {
-        node.self += values[id];
-        childIndexes[i] = -1;
-        continue;
+    return this.childrenFrom(node, 0).nodes;
+  }
+
+  /* Returns the children that weigh at least @least as `nodes`, in that order, and the `count` and `weight` of the rest. */
+  childrenFrom(node, least) {
+    const { names } = this.selection.profile;
+    const [before, after] = this.sides;
+    const found = { nodes: [], count: 0, weight: 0 };
+    node.made = node.made || new Map();
+    for (const branch of this.branchesOf(node)) {
+      const amountBefore = before.between(branch.from, branch.to);
+      const amountAfter = after.between(branch.from, branch.to);
+      if (!amountBefore && !amountAfter) continue;
+      if (amountBefore + amountAfter >= least) {
+        if (!node.made.has(branch)) node.made.set(branch, new TreeNode(node, branch, amountBefore, amountAfter));
+        found.nodes.push(node.made.get(branch));
+      } else {
+        found.count++;
+        found.weight += amountBefore + amountAfter;
       }
-      const at = first[id] + step * node.depth;
-      const place = frames[at];
-      const fn = functionOf[place];
-      if (childOf[fn] < 0) childOf[fn] = children.push(new TreeNode(node, fn, place)) - 1;
-      const child = children[childOf[fn]];
-      childIndexes[i] = childOf[fn];
-      child.add(values[id]);
-      if (!(flags[place] & INLINED)) child.isInlined = false;
-      if (repeats && repeats[at] > child.repeats) child.repeats = repeats[at];
     }
-    for (const child of children) childOf[child.fn] = -1;
-    this.distribute(node, children);
-    node.children = children.sort((a, b) =>
-      Math.abs(b.value) - Math.abs(a.value) || b.weight - a.weight ||
-      (profile.names[a.fn] < profile.names[b.fn] ? -1 : 1));
-    return children;
+    found.nodes.sort((a, b) =>
+      Math.abs(b.value) - Math.abs(a.value) || b.weight - a.weight || (names[a.fn] < names[b.fn] ? -1 : 1));
+    return found;
   }
 
-  /* Gives each child its range. On entry, a child's `to` holds the size. Stacks that end at @node go last. */
-  distribute(node, children) {
-    const { order, spare, childIndexes } = this;
-    let next = node.from;
-    if (children.length === 1 && children[0].to === node.to - node.from) {
-      children[0].from = node.from;
-      children[0].to = node.to;
-      return;
-    }
-    for (const child of children) {
-      child.from = next;
-      next += child.to;
-      child.to = child.from;
-    }
-    for (let i = node.from; i < node.to; i++) {
-      spare[childIndexes[i] < 0 ? next++ : children[childIndexes[i]].to++] = order[i];
-    }
-    order.set(spare.subarray(node.from, node.to), node.from);
-  }
-
-  /* These two describe the stack at @index in `order`. */
-  depthAt(index) {
-    return this.lengths[this.order[index]];
-  }
-
-  valueAt(index) {
-    return Math.abs(this.selection.values[this.order[index]]);
+  selfOf(node) {
+    const { from, to } = node.branch;
+    const start = this.branchesOf(node).reduce((end, child) => Math.max(end, child.to), from);
+    return this.sides[1].between(start, to) - this.sides[0].between(start, to);
   }
 
   layOut(zoom, width) {
@@ -135,32 +103,30 @@ class Tree {
   }
 
   /* Tells whether the change of @node is within sampling noise. */
-  isNoise(node) {
+  isNoise({ before, after, branch: { from, to } }) {
     const { noise } = this.selection;
-    if (node.isNoise === null) {
-      const isTotal = node.to - node.from === this.selection.ids.length;
-      const isLikeParent = node.parent && node.parent.isNoise !== null && node.parent.weight === node.weight;
-      node.isNoise = noise !== null &&
-        (isLikeParent ? node.parent.isNoise : noise.ofStacks(this.order.subarray(node.from, node.to), isTotal));
-    }
-    return node.isNoise;
+    const isTotal = this.origin < 0 && before === this.root.before && after === this.root.after;
+    return noise !== null && noise.isNoise(before, after, ...this.weightedSides.map((side) => side.between(from, to)),
+      isTotal ? 1 : noise.rowTests);
   }
 
-  deepestUnder(node) {
+  deepestUnder({ branch }) {
+    const { order, lengths } = this.shape;
     let deepest = 0;
-    for (let i = node.from; i < node.to; i++) deepest = Math.max(deepest, this.depthAt(i));
+    for (let i = branch.from; i < branch.to; i++) {
+      if (lengths[order[i]] > deepest && this.weightOf(order[i])) deepest = lengths[order[i]];
+    }
     return deepest;
   }
 
-  partMatching(node, matches) {
-    if (node.search !== matches) {
-      node.search = matches;
-      node.matching = 0;
-      for (let i = node.from; i < node.to; i++) {
-        if (matches.stacks[this.order[i]]) node.matching += this.valueAt(i);
-      }
+  partMatching({ branch, weight }, matches) {
+    if (this.matches !== matches) {
+      const amounts = new Float64Array(this.shape.first.length);
+      for (let id = 0; id < amounts.length; id++) amounts[id] = matches.stacks[id] * this.weightOf(id);
+      this.matches = matches;
+      this.matching = [new RunningSums(this.shape.order, amounts)];
     }
-    return node.matching / node.weight;
+    return this.matching[0].between(branch.from, branch.to) / weight;
   }
 
   /*
@@ -168,19 +134,18 @@ class Tree {
    * have @fn bounds every such node under it, so most children need no visit.
    */
   heaviestOf(fn, top) {
-    const { order, first, lengths, step } = this;
-    const { frames } = this.stacks;
-    const { values, profile } = this.selection;
-    const weights = new Float64Array(profile.count);
-    for (let i = top.from; i < top.to; i++) {
+    const { order, first, lengths, step, stacks: { frames } } = this.shape;
+    const { profile } = this.selection;
+    const weights = new Float64Array(first.length);
+    for (let i = top.branch.from; i < top.branch.to; i++) {
       const id = order[i];
       let depth = Math.max(0, top.depth - 1);
       while (depth < lengths[id] && profile.places.fn[frames[first[id] + step * depth]] !== fn) depth++;
-      if (depth < lengths[id]) weights[id] = Math.abs(values[id]);
+      if (depth < lengths[id]) weights[id] = this.weightOf(id);
     }
     const withBound = (node) => {
       let bound = 0;
-      for (let i = node.from; i < node.to; i++) bound += weights[order[i]];
+      for (let i = node.branch.from; i < node.branch.to; i++) bound += weights[order[i]];
       return { node, bound };
     };
     let heaviest = null;
@@ -195,11 +160,11 @@ class Tree {
 
   /* Returns the places that @node stands for, as [place, weight], the heaviest first. */
   placesOf(node) {
+    const { order, first, step, stacks: { frames } } = this.shape;
     const weights = new Map();
-    for (let i = node.from; i < node.to; i++) {
-      const id = this.order[i];
-      const place = this.stacks.frames[this.first[id] + this.step * (node.depth - 1)];
-      weights.set(place, (weights.get(place) || 0) + this.valueAt(i));
+    for (const id of order.subarray(node.branch.from, node.branch.to)) {
+      const place = frames[first[id] + step * (node.depth - 1)];
+      if (this.weightOf(id)) weights.set(place, (weights.get(place) || 0) + this.weightOf(id));
     }
     return [...weights].sort((a, b) => b[1] - a[1]);
   }
@@ -225,7 +190,7 @@ class Tree {
       const [key, count = 1] = run.split("*");
       const fn = this.selection.profile.functionOf(key);
       for (let round = 0; round < count; round++) {
-        const child = this.childrenOf(node).find((candidate) => candidate.fn === fn);
+        const child = fn >= 0 && this.childrenOf(node).find((candidate) => candidate.fn === fn);
         if (!child && !round) return node;
         if (!child) break;
         node = child;
@@ -275,17 +240,12 @@ class Layout {
 
   placeChildren(box, row) {
     const NARROWEST = 2.5;
-    const rest = { node: box.node, x: box.x, width: 0, count: 0 };
-    for (const node of this.tree.childrenOf(box.node)) {
-      const width = node.weight * this.scale;
-      if (width >= NARROWEST) {
-        row.push({ node, x: rest.x, width, count: 0 });
-        rest.x += width;
-      } else {
-        rest.width += width;
-        rest.count++;
-      }
+    const { nodes, count, weight } = this.tree.childrenFrom(box.node, NARROWEST / this.scale);
+    let { x } = box;
+    for (const node of nodes) {
+      row.push({ node, x, width: node.weight * this.scale, count: 0 });
+      x += node.weight * this.scale;
     }
-    if (rest.width >= 1) row.push(rest);
+    if (weight * this.scale >= 1) row.push({ node: box.node, x, width: weight * this.scale, count });
   }
 }
