@@ -130,7 +130,7 @@ int disassembly_find(struct dwarf_worker *worker, struct symbol_files *files,
 	if (!answer.count)
 		return error_set(
 			ENOPKG,
-			"the disassembler is missing; install LLVM's library, such as the package libllvm14 or a later one");
+			"the disassembler is missing; install LLVM's library, such as the package libllvm19");
 	items->count = items->capacity = answer.count / sizeof(struct code_item);
 	items->items = (void *)take(answer.items);
 	if (items_are_valid(items, code))

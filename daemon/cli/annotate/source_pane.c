@@ -34,10 +34,12 @@ static void refusals_log(const struct annotator *annotator)
 		if ((*source)->remark && (!example || (*source)->is_refused > example->is_refused))
 			example = *source;
 	}
+	if (!example)
+		return;
 	if (refused > 1)
 		log_warning("%s; and %zu more source files were refused", example->remark,
 			    refused - 1);
-	else if (example && (refused || !found))
+	else if (refused || !found)
 		log_warning("%s", example->remark);
 }
 
