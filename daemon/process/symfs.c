@@ -174,14 +174,14 @@ static bool build_ids_match(const char *recorded, const char *found)
 	       !recorded[length + strspn(recorded + length, "0")];
 }
 
-/* The files below --symfs are copies, so their inodes and ages prove nothing. */
+/* The vDSO and the files below --symfs are copies, so their inodes and ages prove nothing. */
 static bool has_changed(const struct search *search, int fd, const struct stat *status)
 {
 	const struct recorded_file *file = search->file;
 	uint64_t recorded_by = search->symfs->recorded_by;
 	long generation = 0;
 
-	if (search->symfs->folder)
+	if (search->symfs->folder || file->is_64_bit_vdso)
 		return false;
 	if (recorded_by && nanoseconds(status->st_mtim) > recorded_by)
 		return true;

@@ -6,7 +6,7 @@ import struct
 import tempfile
 from pathlib import Path
 
-from harness import spe
+from harness import perf_data, spe
 from harness.build import go_program, output_of, workload
 from harness.guest import cross_workload
 from harness.paths import ROOT, UNSPOOL
@@ -81,6 +81,18 @@ def spe_inputs():
     return inputs
 
 
+def perf_recordings():
+    """The fuzzer finds no file but the vDSO, so that is where the samples are."""
+    with tempfile.TemporaryDirectory() as folder:
+        real = [perf_data.record(Path(folder), "-F199", *flags, workload("vdso"), 0.03).read_bytes()
+                for flags in (["-ecpu-clock", "--call-graph=dwarf,64"],
+                              ["-e{cpu-clock,faults}:S", "-g", "--all-cgroups"],
+                              ["-ecpu-clock", "-g", "-z"])]
+    made = perf_data.Samples([0, 2]).kernel("cd" * 20).exec(7, "a").mmap(7, 4096, 4096, 0, "/a")
+    made.sample(7, [4100, 4200], [perf_data.KERNEL_START]).sample(7, [4100], event=1)
+    return [*real, made.bytes()]
+
+
 def profiles():
     folded = b"main;sort;compare 12\r\nmain;[truncated: no-progress];a b\t3\n\nmain 1\n"
     with tempfile.TemporaryDirectory() as folder:
@@ -142,6 +154,7 @@ SEEDS = {
     "hotspot": lambda: [jvm_memory(is_25) for is_25 in (False, True)],
     "jit_map": lambda: [b"1000 20 LazyCompile:~f a.js:1\r\n0x1010 0x10 g\n\n7f0000001000 8 h"],
     "jitdump": jitdump,
+    "perf_data": perf_recordings,
     "profile": profiles,
     "python": python_inputs,
     "spe": spe_inputs,

@@ -11,8 +11,9 @@ import pytest
 
 from harness.build import output_of
 from harness.paths import BUILD, UNSPOOL
+from harness.perf_data import zstd_frame
 from harness.recording import TIMEOUT
-from harness.spe import LOAD, PerfData, packet, record, spe
+from harness.spe import LOAD, PerfData, packet, perf_record, record, spe
 
 ADDRESSES = ["0x1000", "0x2000", "0x3000"]
 RECORDS = [record(int(address, 16), LOAD) for address in ADDRESSES]
@@ -253,3 +254,14 @@ def test_mutants_under_the_sanitizers(form, program, save, symfs):
     opened = output_of(BUILD / "tests/tools/spe_mutants", save(getattr(data, form)()), symfs, 2000,
                        timeout=TIMEOUT, errors="replace")
     assert int(opened) > 1500
+
+
+def test_compressed_records_are_read(save):
+    data = recording(*RECORDS)
+    data.comm(7, "program")
+    data.aux(0, 8, 1)
+    plain = spe("convert", save(data.as_file()), "-o", os.devnull).stderr
+    data.records = [perf_record(81, zstd_frame(entry)) if entry[0] < 64 else entry
+                    for entry in data.records]
+    assert "truncated" in plain or "full" in plain
+    assert spe("convert", save(data.as_file()), "-o", os.devnull).stderr == plain

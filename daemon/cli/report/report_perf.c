@@ -13,10 +13,12 @@
 #include "daemon/record/pipeline.h"
 #include "daemon/sources/perf_data/replay.h"
 #include "daemon/symbols/debug_dirs.h"
+#include "daemon/symbols/debuginfod.h"
 
-static struct elf_file *debug_dirs_search(void *context, const char *build_id, const char *path)
+/* Unwinding needs the program itself. A separate debug file can still name what perf has found. */
+static struct elf_file *binary_find(void *context, const char *build_id, const char *path)
 {
-	return debug_dirs_find(context, build_id, path);
+	return debug_dirs_find_code(context, build_id) ?: debuginfod_fetch_code(build_id, path) ?: debug_dirs_find(context, build_id, path);
 }
 
 static void unproven_files_note(struct profile *profile, const struct symfs *symfs)
@@ -99,7 +101,7 @@ static int perf_data_read(int fd, const char *name, struct span head,
 	if (r < 0)
 		return r;
 	symfs.cure = "give --debug-dir a folder with the recorded binaries";
-	symfs.find = debug_dirs_search;
+	symfs.find = binary_find;
 	symfs.context = options->debug_dirs;
 	/* Each binary that has a sample stays open until its frames are named. */
 	open_file_limit_raise();

@@ -1,9 +1,11 @@
 #include "daemon/sources/perf_data/call_chain.h"
 
+#include "daemon/sources/perf_data/popped_registers.h"
 #include "unwind/code/entry_code.h"
-#include "unwind/rule_cache.h"
 #include "unwind/signal_frame.h"
 #include "unwind/tables/go/source.h"
+
+#define MAX_PROLOGUE_INSTRUCTIONS 32
 
 /* What the frame pointer holds while a function runs, and so what the chain's next word is. */
 enum chain_step {
@@ -24,7 +26,6 @@ struct chain_link {
 
 void chain_checker_deinit(struct chain_checker *checker)
 {
-	free(checker->cache);
 	free(checker->links.items);
 }
 
@@ -35,6 +36,34 @@ struct frame sampled_frame_find(struct process_view *view, uint64_t address)
 	if (!process_find_region(view, address, &region))
 		return (struct frame){ address, NULL, FRAME_NATIVE };
 	return (struct frame){ address - region.bias, region.owner, FRAME_NATIVE };
+}
+
+/* Whether the function has come straight from its entry to @location without writing @slot. */
+static bool register_is_untouched(const struct code_location *location, unsigned int slot)
+{
+	struct module *module = location->module;
+	struct span code = module_segment(module, location->pc);
+	struct table_entry entry;
+	uint64_t address = 0;
+
+	for (size_t i = 0; i < module->source_count && !address; i++) {
+		const struct module_source *table = &module->sources[i];
+
+		if (table->source->is_exact &&
+		    table->source->find_entry(table->table, module, location->pc, &entry) ==
+			    UNWIND_OK)
+			address = entry.start;
+	}
+	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && address && address < location->pc; i++) {
+		struct instruction instruction;
+
+		module->arch->instructions->decode(&code, address, &instruction);
+		if (instruction_writes(&instruction, slot) ||
+		    (instruction.flow != FLOW_NEXT && !instruction.conditional))
+			return false;
+		address += instruction.size;
+	}
+	return address == location->pc;
 }
 
 /*
@@ -54,6 +83,12 @@ static enum chain_step step_of(const struct code_location *location, const struc
 	if (arch->frame_chain == FRAME_CHAIN_BACK)
 		return STEP_TO_CALLER;
 	if (fp->kind == RULE_SAME)
+		return STEP_OVER_CALLER;
+	/* A prologue or an epilogue may have the caller's value both saved and in the register. */
+	if (location->interrupted && row->cfa.slot == arch->sp &&
+	    ((int64_t)row->cfa.offset + fp->offset < 0 && !arch_has_link_register(arch)
+		     ? register_is_restored(location, arch->fp)
+		     : register_is_untouched(location, arch->fp)))
 		return STEP_OVER_CALLER;
 	if (is_go)
 		return row->interrupts ? STEP_TO_INTERRUPTED : STEP_TO_CALLER;
@@ -158,9 +193,6 @@ static void marker_append(struct chain_frames *frames, enum unwind_status reason
 void call_chain_check(struct chain_checker *checker, struct process_view *view, struct cursor chain,
 		      bool is_full, struct chain_frames *frames)
 {
-	if (!checker->cache)
-		checker->cache = new_object(struct rule_cache);
-
 	bool is_whole = links_make(checker, view, chain);
 
 	if (!checker->links.count) {

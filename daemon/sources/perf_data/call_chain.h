@@ -15,9 +15,9 @@ struct chain_frames {
 	size_t count, capacity;
 };
 
-/* Starts as zeros. */
+/* Starts as zeros, apart from `cache`. */
 struct chain_checker {
-	struct rule_cache *cache;
+	struct rule_cache *cache; /* borrowed */
 	ARRAY(struct chain_link) links;
 };
 

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "daemon/base/log.h"
+#include "unwind/rule_cache.h"
 
 /* This holds two rounds of perf's default rings on 256 CPUs. */
 #define MAX_QUEUED_BYTES (256 << 20)
@@ -286,7 +287,8 @@ int perf_replay_open(struct perf_file *file, struct symfs *symfs, struct perf_re
 	replay->stacks = (struct stack_maker){ .machine = machine_find(&file->header),
 					       .kernel = source->kernel,
 					       .processes = &replay->mappings.processes.table,
-					       .has_stacks = replay->events.has_stacks };
+					       .has_stacks = replay->events.has_stacks,
+					       .checker.cache = new_object(struct rule_cache) };
 	*result = (struct perf_replay *)take(source);
 	return 0;
 }

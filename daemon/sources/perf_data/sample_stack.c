@@ -1,6 +1,6 @@
 #include "daemon/sources/perf_data/sample_stack.h"
 
-#include <sys/param.h>
+#include "daemon/sources/perf_data/popped_registers.h"
 
 /* The default of the sysctl kernel.perf_event_max_stack. */
 #define DEFAULT_CHAIN_LIMIT 127
@@ -12,6 +12,7 @@ struct split_chain {
 
 void stack_maker_deinit(struct stack_maker *maker)
 {
+	free(maker->checker.cache);
 	chain_checker_deinit(&maker->checker);
 	free(maker->frames.items);
 }
@@ -77,18 +78,34 @@ static bool kernel_frames_append(struct stack_maker *maker, struct split_chain *
 	return cursor_left(&chain->kernel) || (chain->is_full && !chain->user.size);
 }
 
+static struct process_view view_take(struct stack_maker *maker, pid_t pid)
+{
+	return process_view_take(maker->processes, process_table_get(maker->processes, pid));
+}
+
 static bool user_state_make(struct stack_maker *maker, const struct sample_fields *fields)
 {
 	struct user_state *user = &maker->user;
+	uint64_t sp;
 
 	if (!(fields->attribute->whole.sample_type & PERF_SAMPLE_STACK_USER))
 		return false;
-	*user = (struct user_state){ .stack = { &maker->copy, 1 }, .stack_cut = fields->stack_cut };
+	*user = (struct user_state){ .stack.segments = maker->segments,
+				     .stack_cut = fields->stack_cut };
 	if (!user_registers_read(maker->machine, fields, user) ||
 	    is_kernel_address(user->registers.value[SLOT_PC]))
 		return false;
-	maker->copy = (struct span){ fields->stack.data, fields->stack.size, 0 };
-	return !user->arch || registers_get(&user->registers, user->arch->sp, &maker->copy.address);
+	if (!user->arch)
+		return true;
+	if (!registers_get(&user->registers, user->arch->sp, &sp))
+		return false;
+
+	scoped(process_view_release) struct process_view view = view_take(maker, fields->pid);
+
+	maker->segments[0] = (struct span){ fields->stack.data, fields->stack.size, sp };
+	user->stack.count = 1 + popped_registers_find(maker->checker.cache, &view, user->arch,
+						      &user->registers, maker->segments + 1);
+	return true;
 }
 
 static bool asks_for_user_stack(const struct perf_event_attr *event)
@@ -101,9 +118,7 @@ static bool asks_for_user_stack(const struct perf_event_attr *event)
 static bool user_frames_append(struct stack_maker *maker, const struct sample_fields *fields,
 			       const struct split_chain *chain, bool in_kernel)
 {
-	struct process *process = process_table_get(maker->processes, fields->pid);
-	scoped(process_view_release) struct process_view view =
-		process_view_take(maker->processes, process);
+	scoped(process_view_release) struct process_view view = view_take(maker, fields->pid);
 	struct cursor first = chain->user;
 
 	if (chain->user.size && !is_kernel_address(cursor_uint(&first, 8))) {
@@ -113,7 +128,7 @@ static bool user_frames_append(struct stack_maker *maker, const struct sample_fi
 	}
 	/* A thread of the kernel has no mappings, and a task that is exiting has no user registers.
 	 */
-	if (in_kernel && (!process->space || chain->is_full))
+	if (in_kernel && (!view.space || chain->is_full))
 		return true;
 	if (in_kernel && asks_for_user_stack(&fields->attribute->whole) && !fields->register_abi)
 		return false;

@@ -5,7 +5,7 @@
 #include "daemon/sources/perf_data/call_chain.h"
 #include "daemon/sources/perf_data/user_registers.h"
 
-/* Set the first four fields, and leave the others as zeros. */
+/* Set the first four fields and `checker.cache`, which this frees. The others start as zeros. */
 struct stack_maker {
 	const struct perf_machine *machine;
 	struct image *kernel;
@@ -16,7 +16,7 @@ struct stack_maker {
 	struct chain_checker checker;
 	struct chain_frames frames;
 	struct user_state user;
-	struct span copy;
+	struct span segments[1 + SLOT_COUNT]; /* perf's copy comes first */
 };
 
 void stack_maker_deinit(struct stack_maker *maker);
