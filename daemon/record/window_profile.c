@@ -6,6 +6,7 @@
 #include "daemon/profile/idle_threads.h"
 #include "daemon/profile/language.h"
 #include "daemon/profile/notices.h"
+#include "daemon/profile/wait_period.h"
 #include "daemon/profile/waits.h"
 #include "daemon/profile/wakers.h"
 #include "daemon/record/frame_locations.h"
@@ -269,6 +270,8 @@ struct profile *window_profile(const struct window *window, struct source *sourc
 					"for a timeline, record for less time or at a lower rate");
 	naming.kernel = source->kernel_names;
 	stacks_add(profile, window, source, &naming);
+	if (window->counts.longest_period > source->period)
+		profile_note_wait_period(profile, window->counts.longest_period);
 	if (profile_has_waits(profile))
 		profile_label_idle_threads(&profile);
 	return profile;

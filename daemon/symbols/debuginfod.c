@@ -55,8 +55,8 @@ static int progress_report(debuginfod_client *client, long done, long total)
 	/* A call without a URL comes while the library cleans its cache. */
 	if (DEBUGINFOD(get_url)(client) && done > 0 && total > 0 &&
 	    !take_replacing(session.announced, true))
-		log_message(0, "downloading the debug file of %s (%.1f MB)", session.name,
-			    (double)total / 1e6);
+		log_remark("downloading the debug file of %s (%.1f MB)", session.name,
+			   (double)total / 1e6);
 	if (isatty(STDERR_FILENO)) {
 		scoped_free char *name = text_printable(session.name);
 		scoped_free char *line =

@@ -66,8 +66,9 @@ class Row(NamedTuple):
 
 
 def top_rows(text):
-    """Returns the rows of a top table by their names, in the order of the table."""
-    found = re.findall(r"^ *(\S+) +(\S+)% +(\S+) +(\S+)%  (.*)", text.partition("total%")[2], re.M)
+    """Returns the rows of a top table by their names, in its order, without the marks of noise."""
+    found = re.findall(r"^ *~?(\S+) +(\S+)% +~?(\S+) +(\S+)%  (.*)", text.partition("total%")[2],
+                       re.M)
     return {name: Row(own, float(own_share), total, float(total_share))
             for own, own_share, total, total_share, name in found}
 

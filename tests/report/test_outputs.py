@@ -33,7 +33,7 @@ def acl_for_reader(user):
     return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.JSON", "a.xlsx", "a.speedscope", "a.folded.gz",
+@pytest.mark.parametrize("name", ["a.csv", "a.XML", "a.xlsx", "a.speedscope", "a.folded.gz",
                                   "a.svg.gz", "a.pb.bz2"])
 def test_name_of_another_format_is_refused(shop, tmp_path, name):
     message = refusal(shop, "-o", tmp_path / name)

@@ -14,6 +14,12 @@ static int top_output(const struct output *output, FILE *file)
 	return 0;
 }
 
+static int json_output(const struct output *output, FILE *file)
+{
+	top_write_json(output->profile, &output->top, file);
+	return 0;
+}
+
 static int folded_output(const struct output *output, FILE *file)
 {
 	scoped(named_stacks_deinit) struct named_stacks stacks = named_stacks_make(output->profile);
@@ -38,6 +44,7 @@ const struct output_format output_formats[] = {
 		.description = "the top table",
 		.extensions = { ".txt", ".top" },
 		.write = top_output,
+		.has_rows = true,
 		.has_notices = true,
 		.folds_interpreter = true,
 		.lines = LINES_ON_REQUEST,
@@ -75,6 +82,17 @@ const struct output_format output_formats[] = {
 		.has_all_types = true,
 		.has_notices = true,
 		.lines = LINES_ALWAYS,
+	},
+	{
+		.name = "json",
+		.description = "the table as JSON",
+		.extensions = { ".json" },
+		.write = json_output,
+		.has_rows = true,
+		.has_notices = true,
+		.folds_interpreter = true,
+		.lines = LINES_ON_REQUEST,
+		.label_keys = top_label_keys,
 	},
 	{ 0 },
 };

@@ -34,6 +34,7 @@ struct output_format {
 	bool is_lossless;
 	bool has_all_types; /* otherwise it shows one sample type */
 	bool has_times;	    /* of single samples */
+	bool has_rows;	    /* it is made from the rows of views/top_rows.h */
 	bool has_notices;   /* otherwise they go to stderr */
 	enum {
 		LINES_NEVER,

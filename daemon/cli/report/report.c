@@ -9,10 +9,12 @@
 #include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/profile_save.h"
 #include "daemon/cli/report/report_base.h"
+#include "daemon/cli/report/report_growth.h"
 #include "daemon/cli/report/report_input.h"
 #include "daemon/cli/report/report_rows.h"
 #include "daemon/formats/folded.h"
 #include "daemon/os/output_file.h"
+#include "daemon/profile/comparison.h"
 #include "daemon/profile/language.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
@@ -23,20 +25,28 @@
 #define LINES_BESIDE_ROWS 10
 #define MIN_ROWS 10
 
-/* Applies --relative and --normalize. */
-static void totals_apply(struct report_input *input, const struct report_options *options)
+/* Applies --relative, and --normalize or --per-second. */
+static int totals_apply(struct report_input *input, const struct report_options *options)
 {
+	bool keeps_counts = options->format->has_rows;
+
 	if (options->relative) {
 		array_for_each(totals, &input->totals)
 			*totals = (struct totals){ 0 };
 		profile_add_totals(input->profile, input->totals.items);
 	}
-	for (size_t type = 0; options->normalize && type < input->totals.count; type++) {
-		struct totals totals = input->totals.items[type];
+	if (options->normalize)
+		profile_scale_to_base(input->profile, input->totals.items, keeps_counts);
 
-		if (totals.current > 0 && totals.base > 0)
-			profile_scale(input->profile, type, totals.base / totals.current);
-	}
+	int r = options->compare.per_second
+			? profile_scale_per_second(input->profile, input->totals.items,
+						   keeps_counts)
+			: 0;
+
+	return r < 0 ? error_set(r,
+				 "cannot compare per second, because %s; widen its range of time",
+				 error_message(r))
+		     : 0;
 }
 
 /* Logs the range of time and the unit, which the other formats show in their headings. */
@@ -47,22 +57,27 @@ static void folded_remarks_log(const struct profile *profile, const struct repor
 	size_t type = folded_type(profile), counts = profile_find_type(profile, "samples");
 
 	if (span && sources_have_range(&options->current))
-		log_message(0, "the profiles in that range cover %s", span);
+		log_remark("the profiles in that range cover %s", span);
+	if (options->compare.per_second)
+		log_remark("the numbers are for %.2f s of wall time",
+			   profile_common_seconds(profile));
 	if (counts < profile->sample_types.count && type != counts)
-		log_message(0, "the numbers are %s/%s, not counts of samples",
-			    profile_string(profile, profile->sample_types.items[type].type),
-			    profile_string(profile, profile->sample_types.items[type].unit));
+		log_remark("the numbers are %s/%s, not counts of samples",
+			   profile_string(profile, profile->sample_types.items[type].type),
+			   profile_string(profile, profile->sample_types.items[type].unit));
 }
 
 /*
  * Logs the profile's notices if the format has no place for them. A notice of files that could not
- * be read is logged with every format, because a damaged file needs attention.
+ * be read is logged with every format, because a damaged file needs attention. With --fail-above
+ * all are logged, because nobody reads the report of a check that passes.
  */
 static void notices_log(const struct profile *profile, const struct report_options *options)
 {
 	bool is_folded = !options->format->has_notices;
-	scoped_free char *text =
-		is_folded ? profile_notices(profile) : profile_missing_files(profile);
+	scoped_free char *text = is_folded || options->compare.has_threshold
+					 ? profile_notices(profile)
+					 : profile_missing_files(profile);
 
 	for (char *rest = text, *line; (line = strtok_r(rest, "\n", &rest));)
 		log_warning("%c%s", tolower((unsigned char)*line), line + 1);
@@ -87,7 +102,7 @@ static void terminal_fit(struct top_options *top, const struct report_options *o
 	struct winsize window = { 0 };
 	uint64_t columns;
 
-	if (output->stream < 0)
+	if (output->stream < 0 || options->format == output_format_named("json"))
 		return;
 	if (isatty(output->stream)) {
 		ioctl(output->stream, TIOCGWINSZ, &window);
@@ -121,18 +136,33 @@ static char *title_make(const struct report_options *options)
 
 	scoped_free char *base = sources_describe(&options->base);
 
+	if (options->compare.per_second)
+		return string_format("%s against %s, scaled to equal lengths of time", current,
+				     base);
 	return string_format("%s against %s%s", current, base,
 			     options->normalize ? ", scaled to equal totals" : "");
 }
 
+static struct top_options top_options_make(const struct report_input *input,
+					   const struct report_options *options)
+{
+	struct top_options top = options->top;
+
+	top.note = options->note;
+	top.shows_interpreter = options->shows_interpreter;
+	top.shows_idle = options->shows_idle || (top.label && !strcmp(top.label, IDLE_LABEL));
+	top.unselected = input->totals.items;
+	return top;
+}
+
 static int report_write(const struct report_input *input, const struct report_options *options,
-			const struct output_file *output)
+			const struct growth *growth, const struct output_file *output)
 {
 	scoped_free char *title = title_make(options);
 	struct output content = {
 		.profile = input->profile,
 		.format = options->format,
-		.top = options->top,
+		.top = top_options_make(input, options),
 		.page = { .title = options->title ?: title,
 			  .note = options->note,
 			  .has_base = options->base.paths.count > 0,
@@ -141,10 +171,7 @@ static int report_write(const struct report_input *input, const struct report_op
 			  .has_wakers = options->shows_wakers },
 	};
 
-	content.top.note = options->note;
-	content.top.shows_interpreter = options->shows_interpreter;
-	content.top.shows_idle = options->shows_idle;
-	content.top.unselected = input->totals.items;
+	content.top.growth = growth;
 	terminal_fit(&content.top, options, output);
 
 	const char *name = strcmp(options->output, "-") ? options->output : "the report";
@@ -181,36 +208,60 @@ static int output_open(struct output_file *output, const struct report_options *
 }
 
 /* Reads and merges the inputs, subtracts the base, and selects the samples. */
-static int input_prepare(struct report_input *input, const struct report_options *options)
+static int input_prepare(struct report_input *input, const struct report_options *options,
+			 const char **obstacle)
 {
 	int r = report_input_load(input, &options->current, options);
 
 	if (r < 0)
 		return r;
 	if (options->base.paths.count) {
-		r = report_base_subtract(input, options);
+		r = report_base_subtract(input, options, obstacle);
 		if (r < 0)
 			return r;
 	}
-	return patterns_may_name_rows(options) ? rows_select(&input->profile, options) : 0;
+	r = input_facts_check_label(&input->facts, options->top.label);
+	if (r == 0 && patterns_may_name_rows(options))
+		r = rows_select(&input->profile, options);
+	return r < 0 ? r : totals_apply(input, options);
+}
+
+/* Writes the report whatever the result of the check is, and returns the exit status. */
+static int report_check_and_write(struct report_input *input, const struct report_options *options,
+				  const char *obstacle, const struct output_file *output)
+{
+	struct top_options top = top_options_make(input, options);
+	scoped(growth_deinit) struct growth growth =
+		growth_check(input->profile, &top, options->compare.threshold, obstacle);
+	int r = 0;
+
+	/* Only the check needed the counts beside the type that was asked for, which is the last.
+	 */
+	if (options->sample_type && !options->format->has_rows &&
+	    input->profile->sample_types.count > 1)
+		r = profile_narrow(&input->profile, NULL);
+	if (r == 0)
+		r = report_write(input, options, &growth, output);
+	/* A reader that has seen enough of the report does not change the result. */
+	return r < 0 && r != -EPIPE ? r : growth_log(&growth);
 }
 
 static int report_make(const struct report_options *options)
 {
 	scoped(output_file_close) struct output_file output = { .folder = -1, .stream = -1 };
 	scoped(report_input_deinit) struct report_input input = { 0 };
+	const char *obstacle = NULL;
 	int r = output_open(&output, options);
 
 	if (r < 0)
 		return r;
-	r = input_prepare(&input, options);
+	r = input_prepare(&input, options, &obstacle);
 	if (r < 0)
 		return r;
-	totals_apply(&input, options);
 	notices_log(input.profile, options);
 	debug_dirs_warn_unused(options->debug_dirs);
 	/* Scripts and timed jobs take any output on stderr for a warning. */
-	if (isatty(STDERR_FILENO))
+	if (isatty(STDERR_FILENO) && !log_is_quiet())
 		missing_names_log(input.profile, options);
 	if (options->note && input.file_count && !intern_count(&input.profile->samples))
 		log_warning("no sample is selected; --group-by KEY shows the values of a label");
@@ -220,7 +271,9 @@ static int report_make(const struct report_options *options)
 	output_hide_registers(&output, input.profile);
 	for (size_t i = options->group_keys.count; i--;)
 		profile_group(&input.profile, options->group_keys.items[i]);
-	return report_write(&input, options, &output);
+	return options->compare.has_threshold
+		       ? report_check_and_write(&input, options, obstacle, &output)
+		       : report_write(&input, options, NULL, &output);
 }
 
 static int report_main(int argc, char **argv)
@@ -243,7 +296,7 @@ const struct command report_command = {
 		"Merges pprof files or folded text, and shows where the time went. Without a FILE or a FOLDER, it reads " DEFAULT_PROFILE_PATH
 		".",
 	.epilogue =
-		"The values of the options that select by a label may have the wildcards * and ?. Repeat an option to allow several values.",
+		"The values of the options that select by a label may have the wildcards * and ?. Repeat an option to allow several values. The exit status is 0, or 3 if --fail-above finds growth, or 125 on failure.",
 	.options = report_option_table,
 	.operands = OPERANDS_FILES,
 	.run = report_main,

@@ -13,6 +13,7 @@
 #include "daemon/os/input_file.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/millionths.h"
+#include "daemon/profile/noise.h"
 #include "daemon/profile/reshape.h"
 #include "daemon/profile/times.h"
 #include "daemon/profile/waits.h"
@@ -122,10 +123,15 @@ static int named_profile_add(const struct loader *loader, struct profile **profi
 	const struct report_options *options = loader->options;
 	struct report_input *input = loader->input;
 
+	input_facts_add(&input->facts, *profile, options->top.label);
 	counts_match(loader, *profile);
 
-	int r = options->sample_type ? profile_narrow(profile, options->sample_type) : 0;
+	int r = 0;
 
+	if (options->sample_type)
+		r = report_keeps_counts(options)
+			    ? profile_narrow_with_counts(profile, options->sample_type)
+			    : profile_narrow(profile, options->sample_type);
 	if (r < 0)
 		return error_set(r, "cannot use %s: %s", name, error_message(r));
 	/*
@@ -385,6 +391,10 @@ static void label_keys_choose(struct loader *loader)
 		array_append(&loader->label_keys, *key);
 	for (const char *const *key = options->format->label_keys; key && *key; key++)
 		array_append(&loader->label_keys, *key);
+	for (size_t i = 0; options->compare.has_threshold && top_label_keys[i]; i++)
+		array_append(&loader->label_keys, top_label_keys[i]);
+	if (options->top.label && report_keeps_counts(options))
+		array_append(&loader->label_keys, options->top.label);
 	array_append(&loader->label_keys, NULL);
 }
 
@@ -444,4 +454,5 @@ void report_input_deinit(struct report_input *input)
 {
 	profile_free(input->profile);
 	free(input->totals.items);
+	input_facts_deinit(&input->facts);
 }

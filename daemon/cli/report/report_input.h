@@ -1,6 +1,7 @@
 /* Reads, selects and merges the profiles that `unspool report` is given, one at a time. */
 #pragma once
 
+#include "daemon/cli/report/input_facts.h"
 #include "daemon/cli/report/report_options.h"
 
 /* One side of a comparison, or all of a plain report. Starts as zeros. */
@@ -8,6 +9,7 @@ struct report_input {
 	struct profile *profile;
 	ARRAY(struct totals) totals; /* for each sample type, before the filter */
 	size_t file_count;
+	struct input_facts facts;
 
 	/*
 	 * In a comparison, counts of samples are scaled to this period. If it is 0, the first file

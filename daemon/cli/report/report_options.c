@@ -8,6 +8,7 @@
 #include "daemon/cli/debug_dir_option.h"
 #include "daemon/cli/output/output_checks.h"
 #include "daemon/cli/output/profile_save.h"
+#include "daemon/cli/quiet_option.h"
 
 #define OPTIONS_TYPE struct report_options
 
@@ -163,14 +164,14 @@ const struct option_spec report_option_table[] = {
 	{ "base-until", 0, "TIME", "like --until, for the base", SETS_TEXT(base.range.until) },
 	{ "normalize", 0, NULL, "scale the profile to the base's total before comparing",
 	  SETS_TRUE(normalize) },
+	{ INCLUDES(compare_option_table, compare, struct compare_options) },
 
 	{ .heading = "Output" },
 	{ "output", 'o', "FILE", "where the report goes; its extension chooses the format",
 	  "stdout", SETS_FILE(output) },
 	{ "format", 0, NULL, "the format, whatever the extension is", "top", .parse = format_parse,
 	  .choice_name = format_name },
-	{ "by", 0, NULL, "what a row of the top table stands for", "function",
-	  SETS_CHOICE(top.grain, "function", "line", "file") },
+	{ INCLUDES(grain_option_table, top, struct top_options) },
 	{ "sort", 0, NULL, "the column that orders the top table", "self",
 	  SETS_CHOICE(top.order, "self", "total") },
 	{ "limit", 'n', "ROWS", "the most rows to show; 0 for all",
@@ -184,6 +185,7 @@ const struct option_spec report_option_table[] = {
 	{ "wakers", 0, NULL, "continue the stack of each wait with that of its waker",
 	  SETS_TRUE(shows_wakers) },
 	{ "title", 0, "TEXT", "the title of a flame graph", SETS_TEXT(title) },
+	{ .include = quiet_option },
 	{ 0 },
 };
 
@@ -249,7 +251,8 @@ static int sources_finish(struct report_options *options, char **operands)
 		return error_set(EINVAL, "--normalize has nothing to scale to; add --base FILE");
 	if (stdin_count(&options->current) + stdin_count(&options->base) > 1)
 		return error_set(EINVAL, "stdin can be read only once; give \"-\" once");
-	return 0;
+	return compare_options_check(&options->compare, options->base.paths.count,
+				     options->normalize);
 }
 
 static int format_finish(struct report_options *options)

@@ -1,9 +1,11 @@
 /* The command line of `unspool report`. */
 #pragma once
 
+#include "daemon/base/log.h"
 #include "daemon/base/options.h"
 #include "daemon/base/parse_time.h"
 #include "daemon/cli/output/output_format.h"
+#include "daemon/cli/report/compare_options.h"
 #include "daemon/profile/filter.h"
 
 /* The inputs for one side of a comparison, or for all of a plain report. */
@@ -22,6 +24,7 @@ struct pattern_texts {
 struct report_options {
 	struct report_sources current, base;
 	bool normalize, relative;
+	struct compare_options compare;
 	struct debug_dirs *debug_dirs;
 
 	const char *sample_type;
@@ -47,11 +50,17 @@ static inline bool sources_have_range(const struct report_sources *sources)
 	return sources->since || sources->until != UINT64_MAX;
 }
 
+/* Tells whether --sample-type must keep the counts of samples too, by which noise is judged. */
+static inline bool report_keeps_counts(const struct report_options *options)
+{
+	return options->format->has_rows || options->compare.has_threshold;
+}
+
 /*
  * Tells whether remarks that are not warnings are wanted. Folded text has no heading to hold them,
  * so they go to stderr, and only if that is a terminal: scripts expect just warnings there.
  */
 static inline bool report_shows_remarks(const struct report_options *options)
 {
-	return options->format->has_notices || isatty(STDERR_FILENO);
+	return options->format->has_notices || (isatty(STDERR_FILENO) && !log_is_quiet());
 }
