@@ -137,6 +137,15 @@ def test_unknown_bytes_are_shown_and_what_follows_is_doubted_up_to_a_sample(tmp_
     assert "some bytes are no instruction" in listing.warnings
 
 
+def test_code_without_bounds_ends_with_a_whole_instruction(tmp_path):
+    (tmp_path / "f.s").write_text("nop\n" + "movabs $-1,%rax\n" * 20)
+    output_of("gcc", "-shared", "-nostdlib", tmp_path / "f.s", "-o", tmp_path / "f.so")
+    listing = listing_of(tmp_path / "f.so", [min(objdump(tmp_path / "f.so"))], tmp_path)
+    assert [row.text.split()[0] for row in listing.instructions.values()] == [
+        "nop", *["movabsq"] * 6]
+    assert listing.warnings == ""
+
+
 def test_a_jump_over_data_starts_an_instruction(tmp_path):
     listing = assembled_listing("x86_64", "jmp 1f; .byte 0xb8; 1: ret; nop; nop; nop", tmp_path)
     assert [row.text.split()[0] for row in listing.instructions.values()] == [

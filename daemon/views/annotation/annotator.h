@@ -74,9 +74,10 @@ struct annotated_instruction {
 struct code_block {
 	struct code_file *file;
 	uint64_t start, end;
-	char *symbol;	/* may be NULL */
-	uint32_t host;	/* the name of the outermost function */
-	int64_t weight; /* the sum of the instructions' totals */
+	bool is_unbounded; /* nothing says where it ends */
+	char *symbol;	   /* may be NULL */
+	uint32_t host;	   /* the name of the outermost function */
+	int64_t weight;	   /* the sum of the instructions' totals */
 	ARRAY(struct annotated_instruction) instructions;
 };
 

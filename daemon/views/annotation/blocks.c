@@ -9,6 +9,7 @@
 
 /* Where nothing gives the bounds of a function, this much is shown from a sampled address on. */
 #define UNBOUNDED_SIZE 64
+#define LONGEST_INSTRUCTION 15
 
 struct site {
 	struct code_file *file;
@@ -108,7 +109,11 @@ static struct code_block block_around(struct site site, struct symbol_match *sym
 		block.start = site.address + !site.counter->is_leaf;
 	if (module->arch && module->arch->instructions->alignment > 1 && block.start > site.address)
 		block.start -= 4;
-	block.end = site.address + UNBOUNDED_SIZE;
+	block.is_unbounded = true;
+	block.end = site.address + 1;
+	while (block.end - site.address < UNBOUNDED_SIZE &&
+	       !(module->arch && table_entry_find(module, block.end, &entry)))
+		block.end++;
 	return block;
 }
 
@@ -221,6 +226,16 @@ static struct sites sites_within(const struct sites *sites, const struct code_bl
 	return (struct sites){ sites->items + first, end - first, 0 };
 }
 
+/* An arbitrary @end may cut an instruction in two, which is then no reason for a warning. */
+static void cut_end_drop(struct code_items *items, uint64_t end, uint64_t last_sampled)
+{
+	array_for_each(item, items) {
+		if (item->kind == ITEM_UNKNOWN && item->address > last_sampled &&
+		    end - item->address < LONGEST_INSTRUCTION)
+			items->count = item - items->items;
+	}
+}
+
 static void block_disassemble(struct annotator *annotator, struct annotation *annotation,
 			      struct code_block *block, const struct sites *all)
 {
@@ -242,6 +257,8 @@ static void block_disassemble(struct annotator *annotator, struct annotation *an
 		r < 0 ? string_format("no instructions: %s", error_message(r)) : NULL;
 
 	annotation_remark(annotation, failure);
+	if (block->is_unbounded && sites.count)
+		cut_end_drop(&items, block->end, sites.items[sites.count - 1].address);
 	if (guessed_set)
 		annotation_remark(
 			annotation,
@@ -291,9 +308,9 @@ static void parts_add(struct annotator *annotator, struct annotation *annotation
 		    symbols_are_one_function(symbol->name, from.symbol) &&
 		    !has_block_at(annotation, from.file, symbol->start))
 			array_append(&annotation->blocks,
-				     (struct code_block){ from.file, symbol->start,
-							  symbol->start + symbol->size,
-							  take(symbol->name), .host = from.host });
+				     (struct code_block){
+					     from.file, symbol->start, symbol->start + symbol->size,
+					     .symbol = take(symbol->name), .host = from.host });
 		free(symbol->name);
 	}
 }
