@@ -80,7 +80,7 @@ def timeline(options, folder):
     real = folded(recording(folder, "timeline.pb.gz", "clang++", 999))
     rows = []
     with chromium(watch_canvas=False) as browser:
-        for stacks, threads in (real, 16), (real, 5000), (folded_counts(many_stacks(real)), 16):
+        for stacks, threads in (real, 1), (real, 5000), (folded_counts(many_stacks(real)), 16):
             builder, count = timed_profile(stacks, threads)
             path = folder / f"timeline-{len(rows)}.html"
             report("-", "-o", path, stdin=builder.bytes())

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -151,7 +152,7 @@ class Page:
         """Returns the names on the graph: a list for each row, from the top."""
         rows = {}
         for label in self.labels():
-            if not label["text"].endswith("%"):
+            if not re.search(r"%$|^[\d.]+ m?s$", label["text"]):
                 rows.setdefault(label["y"], []).append(label["text"])
         return list(rows.values())
 

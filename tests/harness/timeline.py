@@ -1,6 +1,5 @@
 """Reads a page's timeline from its pixels, and drags over it. Places are parts of its width."""
 
-import itertools
 from urllib.parse import parse_qsl, urlsplit
 
 AXIS_HEIGHT = 20
@@ -39,18 +38,22 @@ class Timeline:
         columns = self.columns(track)
         return tuple(columns[int(place * len(columns))][1])
 
-    def spikes(self):
-        """Returns (start, end) of each stretch that is well above the usual, the widest first."""
+    def spike(self):
+        """Returns the start and end of the stretch that stands out most above the usual height.
+
+        That is the stretch with the largest sum of excess, which a few low columns do not end.
+        """
         heights = self.heights()
-        busy = sorted(filter(None, heights))
-        usual, peak = busy[len(busy) // 2], busy[-1]
-        limit, runs, at = usual + 0.4 * (peak - usual), [], 0
-        for is_high, run in itertools.groupby(heights, lambda height: height > limit):
-            width = len(list(run))
-            if is_high:
-                runs.append((at / len(heights), (at + width) / len(heights)))
-            at += width
-        return sorted(runs, key=lambda run: run[0] - run[1])
+        busy = [at for at, height in enumerate(heights) if height]
+        usual = sum(heights) / (busy[-1] + 1 - busy[0])
+        limit = usual + 0.25 * (max(heights) - usual)
+        best, start, excess = (0, 0, 0), 0, 0
+        for at, height in enumerate(heights):
+            excess += height - limit
+            if excess <= 0:
+                start, excess = at + 1, 0
+            best = max(best, (excess, start, at + 1))
+        return best[1] / len(heights), best[2] / len(heights)
 
     def point(self, place, y=AXIS_HEIGHT + 24):
         box = self.page.run("return document.getElementById('activity').getBoundingClientRect()")
@@ -62,8 +65,15 @@ class Timeline:
                           self.point(end, y), "up", **options)
 
     def select_spike(self):
-        """Drags over the widest spike, and returns each function's total share in the table."""
-        self.drag(*self.spikes()[0])
+        """Zooms to a narrow spike, drags just within it, and returns total_shares()."""
+        start, end = self.spike()
+        if end - start < 0.015:
+            self.drag(max(0, start - 0.08), min(1, end + 0.08))
+            self.page.find("#time-in").click()
+            self.page.find("#time-clear").click()
+            start, end = self.spike()
+        margin = 0.15 * (end - start)
+        self.drag(start + margin, end - margin)
         return total_shares(self.page)
 
     def fragment(self):
@@ -75,4 +85,5 @@ class Timeline:
 
 
 def total_shares(page):
-    return {row[2]: float(row[1].split()[-1][:-1].replace("\u2212", "-")) for row in page.table()}
+    """Returns each function's total percentage, from the table of a page without a base."""
+    return {row[2]: float(row[1].split()[-1][:-1]) for row in page.table()}

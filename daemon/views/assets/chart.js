@@ -4,7 +4,7 @@
  * A slot is the time that is drawn for one of the thread's samples. A node is a run of slots whose stacks agree down to
  * its depth.
  */
-/* global INLINED, TreeNode, Layout, bisect, memoized */
+/* global INLINED, TreeNode, Layout, bisect */
 /* exported Slots, Chart */
 "use strict";
 
@@ -21,20 +21,12 @@ class Slots {
     this.events = events.filter((event) => values[weightOf[event]] && accepted[profile.groupOf[stackOf[event]]]);
     this.place();
     this.stacks = this.events.map((event) => stackOf[event]);
-    this.sums = this.runningSums(null);
-    this.matchingSums = memoized((functions) => this.runningSums(profile.prefixes.stacksWith(functions)));
-    this.findShared(stacks, profile.places.fn);
-  }
-
-  /* Returns the total of the values before each slot, of all stacks or of those that are @marked. */
-  runningSums(marked) {
-    const { events, stacks, times: { weightOf } } = this;
-    const values = this.times.values[this.type];
-    const sums = new Float64Array(events.length + 1);
-    for (let slot = 0; slot < events.length; slot++) {
-      sums[slot + 1] = sums[slot] + (!marked || marked[stacks[slot]] ? Math.abs(values[weightOf[events[slot]]]) : 0);
+    /* `sums` has the total of the values before each slot. */
+    this.sums = new Float64Array(this.events.length + 1);
+    for (let slot = 0; slot < this.events.length; slot++) {
+      this.sums[slot + 1] = this.sums[slot] + Math.abs(values[weightOf[this.events[slot]]]);
     }
-    return sums;
+    this.findShared(stacks, profile.places.fn);
   }
 
   /* Gives the slots their times. Samples of one millisecond share it, and a wait among them must be the last. */
@@ -140,10 +132,9 @@ class Chart {
     return [...weights].sort((a, b) => b[1] - a[1]);
   }
 
-  partMatching({ branch: { from, to } }, matches) {
-    const { sums } = this.slots;
-    const matching = this.slots.matchingSums(matches.functions);
-    return (matching[to] - matching[from]) / (sums[to] - sums[from]);
+  /* A line along a part of a frame would read as a stretch of time, so a search draws none. */
+  partMatching() {
+    return 0;
   }
 
   deepestUnder({ branch: { from, to } }) {

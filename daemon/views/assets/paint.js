@@ -198,7 +198,9 @@ class Painter {
 
     const repeats = node.branch.repeats > 1 && width > 70 ? `  \xd7${node.branch.repeats}` : "";
     const mark = selection.rounded(node.value) && scene.tree.isNoise(node) ? NOISE_MARK : "";
-    const share = selection.signed || width > 220 ? mark + selection.share(node.value) : "";
+    /* The stack chart has only one of the threads that percentages refer to. */
+    const amount = () => (scene.tree.rangeOf ? selection.value(node.value) : mark + selection.share(node.value));
+    const share = selection.signed || width > 220 ? amount() : "";
     this.useFont(context, flags);
     context.fillStyle = isFaded ? this.theme.faint : this.theme.ink;
     this.label(context, x, y, width, node.fn, repeats, share);

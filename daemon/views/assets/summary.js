@@ -129,6 +129,10 @@ function whyGraphIsEmpty(tree, state, update) {
     return [`No sample matches ${filters.map(({ id }) => visible(state[id].replace(":", "="))).join(", ")}.`,
       "Remove the filters", () => update(Object.fromEntries(filters.map(({ id }) => [id, ""])), true)];
   }
+  if (tree.rangeOf) {
+    return ["This thread has no samples in the time that is shown.", "Show the whole time",
+      () => update({ range: "", span: "" }, true)];
+  }
   return ["The function at which the graph starts has no samples here.", "Show the whole graph",
     () => update({ from: "", zoom: "" }, true)];
 }
