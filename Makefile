@@ -69,7 +69,8 @@ $(BUILD)/checked/%.o: %.c Makefile | $(GENERATED_FILES)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SOURCE_FLAGS) $(SANITIZERS) -MD -MP -o $@ $<
 
-$(foreach kind,objects checked,$(BUILD)/$(kind)/daemon/views/flamegraph_assets.o): \
+$(foreach kind,objects checked,$(addprefix $(BUILD)/$(kind)/daemon/views/, \
+	flamegraph_assets.o annotation/pane.o)): \
 	$(wildcard daemon/views/assets/*)
 
 # This file includes BPF's code, which reads the fields of other programs' objects out of bytes.

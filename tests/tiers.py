@@ -24,6 +24,10 @@ RULES = [
     ("vm/test_java_guests.py", "*", "runtimes"),
     ("live/test_jitdump.py", "*conda-*", "runtimes"),
     ("vm/test_jitdump*.py", "*", "runtimes"),
+    ("oracle/test_annotate_instructions.py", "*static_libc*", "runtimes"),
+    ("live/test_annotate_recordings.py", "*_of_java", "runtimes"),
+    ("live/test_annotate_recordings.py", "*_of_go_*", "runtimes"),
+    ("live/test_annotate_recordings.py", "*[[]clang]", "runtimes"),
 
     ("vm/test_kernel_patches.py", "*", "kernels"),
     ("vm/*", "*patched*", "kernels"),
@@ -32,6 +36,7 @@ RULES = [
 
     # These need a browser, Go, perf, gperftools or lld.
     ("report/test_flamegraph.py", "*", "host"),
+    ("report/test_annotate_pane.py", "*", "host"),
     ("report/test_against_pprof.py", "*", "host"),
     ("report/test_rewritten_by_pprof.py", "*", "host"),
     ("*", "*go_tool_pprof*", "host"),

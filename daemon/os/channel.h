@@ -25,6 +25,8 @@ enum message_kind {
 	MESSAGE_DEMANGLE,   /* strings; the answer has one for each, empty if it is not mangled */
 	MESSAGE_UNXZ,	    /* an xz stream; the answer is its contents, or empty */
 	MESSAGE_PARAMETERS, /* like MESSAGE_DEMANGLE, but the answers are the parameter lists */
+	MESSAGE_CHECKSUMS,  /* a file; source_checksums.h describes the answer */
+	MESSAGE_CODE,	    /* machine code; disassembly.h describes the request and the answer */
 	/* Requests from the DWARF worker for a file. The answer carries its descriptor, if any. */
 	MESSAGE_OPEN_SHARED,  /* the file that dwz moved common DWARF to */
 	MESSAGE_OPEN_SPLIT,   /* the path of a .dwo file */

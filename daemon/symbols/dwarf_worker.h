@@ -15,10 +15,6 @@
 /* A program that asks questions must call dwarf_worker_main() when this is its first argument. */
 #define DWARF_WORKER_COMMAND "read-debug-data"
 
-/* source_checksums.h and disassembly.h describe these two kinds of question. */
-#define MESSAGE_CHECKSUMS ((enum message_kind)30)
-#define MESSAGE_CODE ((enum message_kind)31)
-
 int dwarf_worker_main(int argc, char **argv);
 
 /* Starts as zeros. */

@@ -386,6 +386,7 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 		(int)(end_of_head - flamegraph_markup), flamegraph_markup, flamegraph_style,
 		(int)(end_of_body - end_of_head), end_of_head);
 	data_write(&graph, options, file);
-	fprintf(file, "</script>\n<script>\n%s</script>\n%s", flamegraph_script, end_of_body);
+	fprintf(file, "</script>\n<script>\n%s</script>\n%s%s", flamegraph_script,
+		options->appendix ?: "", end_of_body);
 	return 0;
 }

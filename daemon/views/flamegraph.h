@@ -24,8 +24,9 @@ extern const char *const flamegraph_label_keys[];
 
 /* Zeroed options are the defaults. */
 struct flamegraph_options {
-	const char *title; /* any bytes */
-	const char *note;  /* one line under the title, such as the selection */
+	const char *title;    /* any bytes */
+	const char *note;     /* one line under the title, such as the selection */
+	const char *appendix; /* markup for the end of the body, or NULL */
 	const struct flamegraph_range *range;
 	bool has_base; /* a base was subtracted, even if none of its samples was selected */
 	bool shows_interpreter; /* the page opens with the native frames of interpreters */

@@ -9,8 +9,8 @@ import pytest
 from harness.build import output_of
 from harness.paths import ROOT, UNSPOOL
 
-COMMANDS = ["record", "report", "stacks", "daemon", "doctor", "spe dump", "spe convert",
-            "spe record"]
+COMMANDS = ["record", "report", "annotate", "stacks", "daemon", "doctor", "spe dump",
+            "spe convert", "spe record"]
 LONG_OPTION = r"(?<![\w-])--([a-z][a-z-]*)"
 
 

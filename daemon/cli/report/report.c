@@ -155,16 +155,21 @@ static struct top_options top_options_make(const struct report_input *input,
 	return top;
 }
 
-static int report_write(const struct report_input *input, const struct report_options *options,
+static int report_write(struct report_input *input, const struct report_options *options,
 			const struct growth *growth, const struct output_file *output)
 {
 	scoped_free char *title = title_make(options);
+	scoped_free char *pane =
+		options->has_source
+			? source_pane_make(&input->profile, &options->code, options->debug_dirs)
+			: NULL;
 	struct output content = {
 		.profile = input->profile,
 		.format = options->format,
 		.top = top_options_make(input, options),
 		.page = { .title = options->title ?: title,
 			  .note = options->note,
+			  .appendix = pane,
 			  .has_base = options->base.paths.count > 0,
 			  .shows_interpreter = options->shows_interpreter,
 			  .shows_idle = options->shows_idle,
@@ -259,7 +264,8 @@ static int report_make(const struct report_options *options)
 	if (r < 0)
 		return r;
 	notices_log(input.profile, options);
-	debug_dirs_warn_unused(options->debug_dirs);
+	if (!options->has_source)
+		debug_dirs_warn_unused(options->debug_dirs);
 	/* Scripts and timed jobs take any output on stderr for a warning. */
 	if (isatty(STDERR_FILENO) && !log_is_quiet())
 		missing_names_log(input.profile, options);

@@ -186,6 +186,11 @@ const struct option_spec report_option_table[] = {
 	  SETS_TRUE(shows_wakers) },
 	{ "title", 0, "TEXT", "the title of a flame graph", SETS_TEXT(title) },
 	{ .include = quiet_option },
+
+	{ .heading = "Source and instructions in a flame graph" },
+	{ "source", 0, NULL, "add the source lines and the instructions of the hottest functions",
+	  SETS_TRUE(has_source) },
+	{ INCLUDES(code_option_table, code, struct code_options) },
 	{ 0 },
 };
 
@@ -267,7 +272,7 @@ static int format_finish(struct report_options *options)
 	if (options->format->is_gzipped && !strcmp(options->output, "-") && isatty(STDOUT_FILENO))
 		return error_set(EINVAL, "%s is not for a terminal; add -o FILE%s",
 				 options->format->name, options->format->extensions[0]);
-	return 0;
+	return options->has_source ? source_pane_prepare(&options->format) : 0;
 }
 
 int report_options_parse(struct report_options *options, int argc, char **argv)
@@ -300,5 +305,6 @@ void report_options_deinit(struct report_options *options)
 		free(options->patterns[role].items);
 	free(options->note);
 	filter_deinit(&options->filter);
+	code_options_deinit(&options->code);
 	debug_dirs_free(options->debug_dirs);
 }

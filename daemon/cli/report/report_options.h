@@ -4,6 +4,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/options.h"
 #include "daemon/base/parse_time.h"
+#include "daemon/cli/annotate/source_pane.h"
 #include "daemon/cli/output/output_format.h"
 #include "daemon/cli/report/compare_options.h"
 #include "daemon/profile/filter.h"
@@ -36,6 +37,8 @@ struct report_options {
 	const char *output, *title;
 	const struct output_format *format;
 	bool shows_interpreter, shows_idle, shows_wakers;
+	bool has_source;
+	struct code_options code;
 	bool has_rows; /* --limit was given */
 	struct top_options top;
 };
