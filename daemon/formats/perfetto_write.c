@@ -28,18 +28,25 @@ static void measure_put(struct bytes *out, const struct profile *profile, size_t
 	nested_end(out, start);
 }
 
-static void clock_write(struct perfetto_writer *writer)
+static void clock_put(struct bytes *out, unsigned int clock, uint64_t time)
 {
-	struct bytes *out = &writer->out;
-
-	packet_begin(writer, PACKET_FIELD_CLOCK_SNAPSHOT);
-	number_put(out, SNAPSHOT_FIELD_PRIMARY_CLOCK, PERFETTO_CLOCK_REALTIME);
-
 	size_t start = nested_begin(out, SNAPSHOT_FIELD_CLOCK);
 
-	number_put(out, CLOCK_FIELD_ID, PERFETTO_CLOCK_REALTIME);
-	number_put(out, CLOCK_FIELD_TIMESTAMP, writer->trace.samples.date);
+	number_put(out, CLOCK_FIELD_ID, clock);
+	present_number_put(out, CLOCK_FIELD_TIMESTAMP, time);
 	nested_end(out, start);
+}
+
+/*
+ * Perfetto wants the time since boot in every trace, and lines traces up by it. A profile does not
+ * have that time, so the date stands for it, which is the same in all of unspool's traces.
+ */
+static void clock_write(struct perfetto_writer *writer)
+{
+	packet_begin(writer, PACKET_FIELD_CLOCK_SNAPSHOT);
+	number_put(&writer->out, SNAPSHOT_FIELD_PRIMARY_CLOCK, PERFETTO_CLOCK_REALTIME);
+	clock_put(&writer->out, PERFETTO_CLOCK_REALTIME, writer->trace.samples.date);
+	clock_put(&writer->out, PERFETTO_CLOCK_BOOTTIME, writer->trace.samples.date);
 	packet_end(writer);
 }
 

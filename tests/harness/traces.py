@@ -1,7 +1,12 @@
 """Profiles with known times, for the tests of the formats of the Firefox Profiler and Perfetto."""
 
+import contextlib
+import os
 from collections import Counter
 
+import pytest
+
+from .recording import Lab
 from .reporting import Builder, folded, report, run_report
 from .waits import TYPES as WALL_TYPES
 
@@ -64,6 +69,15 @@ def odd_profile(folder):
             .add(["far"], 8, at=[4] * 8, pid=2**40, tid=-1)
             .add(["reused"], 16, at=[5] * 16, pid=6, tid=5)
             .save(folder / "odd.pb.gz"))
+
+
+def real_waits(folder):
+    """Records the wall time of a pipeline, whose processes wait for each other."""
+    if os.geteuid():
+        pytest.skip("loading BPF programs needs root; run `sudo make test`")
+    with contextlib.closing(Lab(folder)) as lab:
+        return lab.record("--wall", "--", "sh", "-c",
+                          "head -c 2000000 /dev/urandom | gzip >/dev/null; sleep 0.2").path
 
 
 def export(path, *arguments):

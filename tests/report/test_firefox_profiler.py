@@ -49,6 +49,13 @@ def test_a_real_recording(viewer, own_profiles, output):
         *own_profiles)
 
 
+def test_real_waits(viewer, tmp_path, output):
+    recording = traces.real_waits(tmp_path)
+    shown = stacks(viewer.open(export(output, recording)).threads())
+    assert {tid: {stack: round(time * traces.MILLISECOND) for stack, time in own.items()}
+            for tid, own in shown.items()} == traces.by_thread(recording)
+
+
 def test_without_times(viewer, shop, output):
     threads = viewer.open(export_without_times(output, shop)).threads()
     assert stacks(threads) == traces.by_thread(shop)

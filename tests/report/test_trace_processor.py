@@ -3,13 +3,14 @@
 import csv
 import os
 import subprocess
+import tarfile
 from collections import Counter, defaultdict
 
 import pytest
 
 from harness import traces
 from harness.paths import ROOT
-from harness.reporting import folded, run_report
+from harness.reporting import Builder, folded, run_report
 from harness.traces import MILLISECOND, START, export, export_without_times
 
 VARIABLE = "UNSPOOL_TRACE_PROCESSOR"
@@ -17,17 +18,13 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get(VARIABLE),
     reason=f"{VARIABLE} does not name Perfetto's trace_processor_shell, v58 or later")
 
+CALL_SITES = """
+SELECT site.id, site.parent_id, 'x' || hex(frame.name) FROM stack_profile_callsite site
+JOIN stack_profile_frame frame ON frame.id = site.frame_id ORDER BY site.id
+"""
 SAMPLES = """
-WITH RECURSIVE stack(id, names) AS (
-  SELECT site.id, frame.name FROM stack_profile_callsite site
-  JOIN stack_profile_frame frame ON frame.id = site.frame_id WHERE site.parent_id IS NULL
-  UNION ALL
-  SELECT site.id, names || ';' || frame.name FROM stack
-  JOIN stack_profile_callsite site ON site.parent_id = stack.id
-  JOIN stack_profile_frame frame ON frame.id = site.frame_id)
-SELECT thread.tid, hex(names), sample.ts, CAST(counter.value AS INT)
+SELECT thread.tid, sample.callsite_id, sample.ts, CAST(counter.value AS INT)
 FROM stack_sample sample
-JOIN stack ON stack.id = sample.callsite_id
 JOIN stack_sample_task_context task ON task.id = sample.task_context_id
 JOIN thread USING (utid)
 JOIN stack_sample_counter counter ON counter.stack_sample_id = sample.id
@@ -45,7 +42,7 @@ LEFT JOIN stack_profile_symbol symbol USING (symbol_set_id)
 
 def query(path, sql):
     result = subprocess.run([os.environ[VARIABLE], "-Q", sql, path], capture_output=True,
-                            text=True, timeout=300)
+                            text=True, timeout=60)
     assert result.returncode == 0, result.stderr
     return [tuple(int(cell) if cell.lstrip("-").isdigit() and len(cell) < 20 else cell
                   for cell in row)
@@ -54,8 +51,12 @@ def query(path, sql):
 
 def samples(path, sample_type):
     assert query(path, "SELECT name, value FROM stats WHERE severity != 'info' AND value") == []
-    return [(tid, bytes.fromhex(str(stack)).decode(), time, value)
-            for tid, stack, time, value in query(path, SAMPLES.format(sample_type))]
+    stacks = {}
+    for site, parent, name in query(path, CALL_SITES):
+        outer = stacks[parent] + ";" if parent in stacks else ""
+        stacks[site] = outer + bytes.fromhex(name[1:]).decode()
+    return [(tid, stacks[site], time, value)
+            for tid, site, time, value in query(path, SAMPLES.format(sample_type))]
 
 
 def totals(path, sample_type, unit=1):
@@ -118,9 +119,24 @@ def test_the_query_in_the_docs(tmp_path, output):
     assert [(name, float(value)) for name, value in rows] == [("db", 1000), ("worker", 400)]
 
 
+def test_two_traces_open_on_one_timeline(tmp_path):
+    later = Builder(start=START + 5, seconds=1).add(["late"], 1, at=[7], pid=30, tid=30)
+    with tarfile.open(tmp_path / "both.tar", "w") as archive:
+        for profile in (traces.busy_profile(tmp_path), later.save(tmp_path / "later.pb.gz")):
+            archive.add(export(profile.with_suffix(".pftrace"), profile), profile.stem + ".pftrace")
+    found = samples(tmp_path / "both.tar", "samples")
+    assert len(found) == 141
+    assert found[-1] == (30, "late", START * 10**9 + 5007 * MILLISECOND, 1)
+
+
 def test_real_recordings(own_profiles, output):
     assert totals(export(output, *own_profiles), "cpu") == traces.by_thread(
         *own_profiles, "--sample-type=cpu")
+
+
+def test_real_waits(tmp_path, output):
+    recording = traces.real_waits(tmp_path)
+    assert totals(export(output, recording), "wall") == traces.by_thread(recording)
 
 
 def test_a_script_keeps_each_of_its_lines(script, output):
