@@ -24,6 +24,8 @@ RULES = [
     ("vm/test_java_guests.py", "*", "runtimes"),
     ("live/test_jitdump.py", "*conda-*", "runtimes"),
     ("vm/test_jitdump*.py", "*", "runtimes"),
+    ("report/test_firefox_profiler.py", "*", "runtimes"),
+    ("report/test_trace_processor.py", "*", "runtimes"),
     ("oracle/test_annotate_instructions.py", "*static_libc*", "runtimes"),
     ("live/test_annotate_recordings.py", "*_of_java", "runtimes"),
     ("live/test_annotate_recordings.py", "*_of_go_*", "runtimes"),

@@ -255,7 +255,7 @@ def test_a_store_against_its_own_past(tmp_path):
 
 
 @pytest.mark.parametrize("flags, cause", [
-    (["--format=svg"], "top, folded, html, pprof"), (["-o", "a.svg"], ".html"),
+    (["--format=svg"], "top, folded, html, firefox"), (["-o", "a.svg"], ".html"),
     (["--focus=a(b"], "--focus: \"a(b\" is not a regular expression"), (["-p", "x"], "--pid"),
     (["--since=12"], "a time such as"), (["--since=2026-02-30"], "a time such as"),
     (["--since=03/04/2026"], "a time such as"), (["--since=1h", "--until=2h"], "swap"),

@@ -91,7 +91,7 @@ int output_check_stream(const struct output_file *output)
 {
 	const struct output_format *format = output_format_of_path(output->path, "pprof");
 
-	if (isatty(output->stream) && format->is_gzipped)
+	if (isatty(output->stream) && format->is_binary)
 		return error_set(EINVAL, "%s is not for a terminal; give -o a file or a pipe",
 				 format->name);
 	if (output->stream >= 0 && output_file_shares(output, STDERR_FILENO))

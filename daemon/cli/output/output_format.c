@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "daemon/cli/output/trace_outputs.h"
 #include "daemon/formats/folded.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/views/stack_names.h"
@@ -31,6 +32,16 @@ static int folded_output(const struct output *output, FILE *file)
 static int flamegraph_output(const struct output *output, FILE *file)
 {
 	return flamegraph_write(output->profile, &output->page, file);
+}
+
+static int firefox_output(const struct output *output, FILE *file)
+{
+	return firefox_export(output->profile, output->page.title, output->path, file);
+}
+
+static int perfetto_output(const struct output *output, FILE *file)
+{
+	return perfetto_export(output->profile, output->page.title, file);
 }
 
 static int pprof_output(const struct output *output, FILE *file)
@@ -70,12 +81,37 @@ const struct output_format output_formats[] = {
 		.lines = LINES_ALWAYS,
 		.label_keys = flamegraph_label_keys,
 	},
+	/* The first match counts, so this row stands before those for ".gz" and ".json". */
+	{
+		.name = "firefox",
+		.description = "the Firefox Profiler",
+		.extensions = { ".json.gz", ".firefox.json" },
+		.write = firefox_output,
+		.viewer = "the Firefox Profiler, at https://profiler.firefox.com",
+		.has_times = true,
+		.has_addresses = true,
+		.lines = LINES_ALWAYS,
+		.label_keys = trace_label_keys,
+	},
+	{
+		.name = "perfetto",
+		.description = "Perfetto",
+		.extensions = { ".pftrace", ".perfetto-trace", ".perfetto" },
+		.write = perfetto_output,
+		.is_binary = true,
+		.viewer = "Perfetto, at https://ui.perfetto.dev",
+		.has_times = true,
+		.has_addresses = true,
+		.has_all_types = true,
+		.lines = LINES_ALWAYS,
+		.label_keys = trace_label_keys,
+	},
 	{
 		.name = "pprof",
 		.description = "pprof",
 		.extensions = { ".pb.gz", ".gz", ".pb", ".pprof", ".prof" },
 		.write = pprof_output,
-		.is_gzipped = true,
+		.is_binary = true,
 		.is_readable = true,
 		.is_lossless = true,
 		.has_times = true,

@@ -15,6 +15,7 @@
 struct output {
 	const struct profile *profile;
 	const struct output_format *format;
+	const char *path;
 	struct top_options top;
 	struct flamegraph_options page;
 };
@@ -25,13 +26,14 @@ struct output_format {
 	const char *extensions[MAX_FORMAT_EXTENSIONS]; /* messages suggest the first */
 	int (*write)(const struct output *output, FILE *file);
 
-	bool is_gzipped;
+	bool is_binary;
 	bool is_readable;	/* `report` reads it too, and looks for it in folders */
 	const char *viewer;	/* what opens such a file, if that takes another program */
 	bool folds_interpreter; /* it hides the native frames of interpreters until asked */
 
 	/* What the format holds. `report` drops the rest while it merges, which saves memory. */
 	bool is_lossless;
+	bool has_addresses; /* also of the frames that have names */
 	bool has_all_types; /* otherwise it shows one sample type */
 	bool has_times;	    /* of single samples */
 	bool has_rows;	    /* it is made from the rows of views/top_rows.h */

@@ -16,6 +16,7 @@ int profile_save(const struct output_file *output, const struct profile *profile
 	const char *path = output->path;
 	struct output content = { .profile = profile,
 				  .format = output_format_of_path(path, "pprof"),
+				  .path = path,
 				  .page.title = basename(path) };
 	int r = output_file_write(output, output_write, &content);
 

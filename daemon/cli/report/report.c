@@ -166,6 +166,7 @@ static int report_write(struct report_input *input, const struct report_options 
 	struct output content = {
 		.profile = input->profile,
 		.format = options->format,
+		.path = options->output,
 		.top = top_options_make(input, options),
 		.page = { .title = options->title ?: title,
 			  .note = options->note,

@@ -112,9 +112,15 @@ static int profile_sum(const struct loader *loader, struct profile **profile)
 	}
 	if (keeps_all)
 		return profile_merge(input->profile, *profile);
+
+	/* The two sides of a difference are matched by their lines. */
+	bool has_addresses =
+		loader->options->format->has_addresses && !loader->options->base.paths.count;
+
 	return profile_merge_reduced(
 		input->profile, *profile,
-		(struct copy_options){ loader->label_keys.items, .detail = DETAIL_LINES });
+		(struct copy_options){ loader->label_keys.items,
+				       .detail = has_addresses ? DETAIL_ADDRESSES : DETAIL_LINES });
 }
 
 static int named_profile_add(const struct loader *loader, struct profile **profile,

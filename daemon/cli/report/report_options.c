@@ -269,7 +269,7 @@ static int format_finish(struct report_options *options)
 			return r;
 		options->format = output_format_of_path(options->output, "top");
 	}
-	if (options->format->is_gzipped && !strcmp(options->output, "-") && isatty(STDOUT_FILENO))
+	if (options->format->is_binary && !strcmp(options->output, "-") && isatty(STDOUT_FILENO))
 		return error_set(EINVAL, "%s is not for a terminal; add -o FILE%s",
 				 options->format->name, options->format->extensions[0]);
 	return options->has_source ? source_pane_prepare(&options->format) : 0;
