@@ -33,7 +33,7 @@ int broker_main(int argc, char **argv);
  *    scrape_request, and a writer answers on it with a memfd of the profile.
  */
 struct scrape_request {
-	uint64_t duration;
+	uint64_t duration;    /* 0 asks for a copy of the open interval */
 	uint64_t naming_time; /* the answer is due this long after the end; 0 for no limit */
 };
 
@@ -47,9 +47,10 @@ struct peer {
 };
 
 enum broker_operation {
-	BROKER_OPEN,  /* store_file_open() of `name` */
-	BROKER_SAVE,  /* store_push_file_save() of `name` and `text` */
-	BROKER_CHECK, /* permission_check() of `peer` */
+	BROKER_OPEN,	     /* store_file_open() of `name` */
+	BROKER_SAVE,	     /* store_push_file_save() of `name` and `text` */
+	BROKER_SAVE_SUMMARY, /* store_summary_save() of `name`, with the bytes of `text` */
+	BROKER_CHECK,	     /* permission_check() of `peer` */
 };
 
 /*

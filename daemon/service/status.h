@@ -51,6 +51,8 @@ struct status {
 	shared_u64 store_failures_in_a_row; /* 0 once a write has succeeded */
 	shared_u64 store_error;		    /* the last write's errno, or 0 */
 	shared_u64 store_writer_start;	    /* CLOCK_MONOTONIC; 0 if no writer runs */
+	shared_u64 writer_date,
+		open_date; /* the starts of that writer's interval, and of the open one */
 	shared_u64 reload_failures;
 
 	shared_u64 push_requests[PUSH_OUTCOME_COUNT], push_dropped[DROP_COUNT];
@@ -59,5 +61,11 @@ struct status {
 
 /* Sizes and maps the memfd @fd. A failure ends the program, as that of an allocation does. */
 struct status *status_map(int fd);
+
+/* Returns the date from which samples are not in the store yet. */
+static inline uint64_t status_unstored_date(const struct status *status)
+{
+	return status->store_writer_start ? status->writer_date : status->open_date;
+}
 
 void status_note_retention(struct status *status, struct retention_result result);

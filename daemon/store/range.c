@@ -4,10 +4,15 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/profile/activity.h"
 #include "daemon/profile/merge.h"
 #include "daemon/profile/notices.h"
+#include "daemon/profile/thin.h"
 #include "daemon/profile/times.h"
 #include "daemon/profile/waits.h"
+
+/* In a sum that is thinned out. A browser draws this many stacks within two seconds. */
+#define MAX_RECORDS 160000
 
 bool range_overlaps(struct store_span span, uint64_t since, uint64_t until)
 {
@@ -57,29 +62,59 @@ void uncut_profiles_note(const struct uncut_profiles *uncut, struct profile *sum
 	profile_add_caution(sum, text);
 }
 
+void range_sum_reset(struct range_sum *sum)
+{
+	profile_replace(&sum->profile, profile_new());
+	sum->file_count = 0;
+	sum->uncut = (struct uncut_profiles){ 0 };
+}
+
+static void file_leave_out(struct range_sum *sum, const char *name, int error)
+{
+	account_leave_out(&sum->profile->account, name, error_message(error));
+	log_warning("cannot read %s in the store: %s; it is left out", name, error_message(error));
+}
+
+int range_sum_add_profile(struct range_sum *sum, struct profile **profile, struct store_span span,
+			  const char *name)
+{
+	if ((*profile)->times.state == TIMES_DAMAGED)
+		log_warning(
+			"the times of the samples in %s %s, so only its sums are used; check the disk",
+			name, (*profile)->times.damage);
+	range_trim_losses(*profile, sum->since);
+	if (sum->activity_step) {
+		profile_reduce_to_activity(profile, (struct activity_slots){ sum->since, sum->until,
+									     sum->activity_step });
+	} else {
+		range_cut(profile, span, sum->since, sum->until, &sum->uncut);
+		if (!sum->keeps_times)
+			profile_drop_times(*profile, sum->thins ? TIMES_TOO_MANY : TIMES_UNKNOWN);
+		profile_match_waits(profile, sum->profile);
+		profile_match_waits(&sum->profile, *profile);
+	}
+
+	int r = profile_filter(profile, sum->filter, NULL);
+
+	if (r < 0)
+		return error_set(EINVAL, "%s", error_message(r));
+	r = profile_merge_reduced(sum->profile, *profile, sum->kept);
+	if (r < 0)
+		file_leave_out(sum, name, r);
+	sum->file_count += r == 0;
+	if (sum->thins)
+		profile_thin_out(&sum->profile, MAX_RECORDS, MAX_RECORDS / 2);
+	return 0;
+}
+
 int range_sum_add(struct range_sum *sum, struct store_reader reader, const struct store_file *file)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
 	int r = store_read(reader, file->name, &profile);
 
-	if (r == 0) {
-		range_cut(&profile, file->span, sum->since, sum->until, &sum->uncut);
-		if (!sum->keeps_times)
-			profile_drop_times(profile, TIMES_UNKNOWN);
-		profile_match_waits(&profile, sum->profile);
-		profile_match_waits(&sum->profile, profile);
-		r = profile_filter(&profile, sum->filter, NULL);
-		if (r < 0)
-			return error_set(EINVAL, "%s", error_message(r));
-		range_trim_losses(profile, sum->since);
-		r = profile_merge_reduced(sum->profile, profile, sum->kept);
-	}
-	if (r == 0) {
-		sum->file_count++;
-	} else if (r != -ENOENT) {
-		account_leave_out(&sum->profile->account, file->name, error_message(r));
-		log_warning("cannot read %s in the store: %s; it is left out", file->name,
-			    error_message(r));
-	}
+	if (r == 0)
+		return range_sum_add_profile(sum, &profile, file->span, file->name);
+	if (r != -ENOENT)
+		file_leave_out(sum, file->name, r);
 	return 0;
 }

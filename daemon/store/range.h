@@ -42,11 +42,16 @@ struct range_sum {
 	bool keeps_times;
 	const struct filter *filter;
 	struct copy_options kept;
-	struct profile *profile; /* starts as profile_new() */
+	bool thins; /* a sum with too many records is thinned out; see daemon/profile/thin.h */
+	uint64_t activity_step; /* if this is not 0, the sum is of activity */
 
+	struct profile *profile;
 	size_t file_count; /* how many profiles have been added */
 	struct uncut_profiles uncut;
 };
+
+/* Call this before the first profile is added. It frees any earlier sum. */
+void range_sum_reset(struct range_sum *sum);
 
 /*
  * Adds the selected samples of @file to the sum. A file that cannot be read or merged is left out
@@ -54,3 +59,7 @@ struct range_sum {
  * the filter cannot be applied.
  */
 int range_sum_add(struct range_sum *sum, struct store_reader reader, const struct store_file *file);
+
+/* Does the same for `*profile`, which covers @span and may be replaced. */
+int range_sum_add_profile(struct range_sum *sum, struct profile **profile, struct store_span span,
+			  const char *name);

@@ -7,6 +7,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/store/summary_names.h"
 
 struct candidate {
 	const struct journal_entry *entry;
@@ -90,7 +91,8 @@ struct retention_result retention_apply(int folder, const struct journal *journa
 {
 	scoped_free ARRAY(struct candidate) candidates = { 0 };
 	struct deletions by_age = { 0 }, by_size = { 0 };
-	uint64_t date = clock_now(CLOCK_REALTIME), kept = 0, bytes = 0, history = 0;
+	uint64_t date = clock_now(CLOCK_REALTIME), kept = 0, history = 0;
+	uint64_t summary_bytes = summaries_prune(folder), bytes = summary_bytes;
 	bool is_full = false, is_cut_short = false;
 
 	array_for_each(entry, &journal->entries)
@@ -120,6 +122,8 @@ struct retention_result retention_apply(int folder, const struct journal *journa
 		if (!candidates.items[i].is_misdated)
 			history = journal_age(entry) + (file->span.end - file->span.start);
 	}
+	if (by_age.count || by_size.count)
+		bytes -= summary_bytes - summaries_prune(folder);
 	if (logged_dir) {
 		deletions_log(&by_age, logged_dir, "older than max-age");
 		deletions_log(&by_size, logged_dir, "beyond max-size");

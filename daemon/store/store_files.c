@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
@@ -17,13 +18,18 @@ static bool is_push_file(const char *name)
 	return text_starts_with(name, PUSH_FILE_PREFIX) && !strchr(name, '/');
 }
 
+static bool is_summary(const char *name)
+{
+	return text_starts_with(name, SUMMARY_FILE_PREFIX) && !strchr(name, '/');
+}
+
 int store_file_open(int folder, const char *name)
 {
 	int fd;
 
 	if (!strcmp(name, "."))
 		fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	else if (is_push_file(name) || !strcmp(name, JOURNAL_FILE) ||
+	else if (is_push_file(name) || is_summary(name) || !strcmp(name, JOURNAL_FILE) ||
 		 store_name_parse(name, &(struct store_span){ 0 }))
 		fd = regular_file_open(openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC),
 				       &(struct stat){ 0 });
@@ -39,7 +45,7 @@ static int file_compare(const void *left, const void *right)
 	return strcmp(a->name, b->name);
 }
 
-int store_files_list(struct store_reader reader, struct store_files *files)
+int store_list(struct store_reader reader, struct store_listing *found)
 {
 	int fd = reader.open(reader.folder, ".");
 
@@ -50,12 +56,31 @@ int store_files_list(struct store_reader reader, struct store_files *files)
 	struct store_span span;
 
 	for (const struct dirent *entry; (entry = readdir(listing));) {
-		if ((entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN) &&
-		    store_name_parse(entry->d_name, &span))
-			array_append(files, store_name_format(span));
+		if (entry->d_type != DT_REG && entry->d_type != DT_UNKNOWN)
+			continue;
+		if (is_summary(entry->d_name))
+			intern_add_string(&found->summaries, entry->d_name);
+		else if (store_name_parse(entry->d_name, &span))
+			array_append(&found->files, store_name_format(span));
 	}
-	array_sort(files, file_compare);
+	array_sort(&found->files, file_compare);
 	return 0;
+}
+
+void store_listing_deinit(struct store_listing *listing)
+{
+	free(listing->files.items);
+	intern_deinit(&listing->summaries);
+}
+
+int store_files_list(struct store_reader reader, struct store_files *files)
+{
+	struct store_listing listing = { .files = *files };
+	int r = store_list(reader, &listing);
+
+	*files = listing.files;
+	intern_deinit(&listing.summaries);
+	return r;
 }
 
 int store_profile_read(int fd, struct profile **result)
@@ -135,4 +160,24 @@ int store_push_file_save(int folder, const char *name, const char *text)
 	if (strlen(text) > MAX_PUSH_FILE_SIZE)
 		return -EFBIG;
 	return output_file_write(&output, text_write, text);
+}
+
+static int bytes_write(const void *content, int fd)
+{
+	const struct iovec *bytes = content;
+	ssize_t written = writev(fd, bytes, 1);
+
+	return written < 0 ? -errno : (size_t)written < bytes->iov_len ? -ENOSPC : 0;
+}
+
+int store_summary_save(int folder, const char *name, const void *content, size_t size)
+{
+	if (!is_summary(name))
+		return -EPERM;
+	if (size > MAX_SUMMARY_SIZE)
+		return -EFBIG;
+	if (!size)
+		return unlinkat(folder, name, 0) < 0 ? -errno : 0;
+	return store_file_write(folder, name, bytes_write,
+				&(struct iovec){ (void *)content, size });
 }

@@ -1,9 +1,9 @@
 /*
  * Lists, reads and writes single files of the store.
  *
- * The store is a flat folder that holds profiles (see store_name.h), the journal, and the files in
- * which push keeps its position. Its owner need not be root, and may put anything under those
- * names.
+ * The store is a flat folder that holds profiles (see store_name.h), their summaries, the journal,
+ * and the files in which push keeps its position. Its owner need not be root, and may put anything
+ * under those names.
  */
 #pragma once
 
@@ -12,6 +12,8 @@
 
 #define JOURNAL_FILE ".journal"
 #define PUSH_FILE_PREFIX ".push-"
+#define SUMMARY_FILE_PREFIX ".summary-"
+#define MAX_SUMMARY_SIZE (32 << 20)
 
 /*
  * Opens one of the store's files for reading, or the folder itself if @name is ".". Follows no
@@ -43,6 +45,21 @@ struct store_files {
  */
 int store_files_list(struct store_reader reader, struct store_files *files);
 
+/* Starts as zeros. */
+struct store_listing {
+	struct store_files files;
+	struct intern summaries; /* their names */
+};
+
+/* As store_files_list(), but also lists the summaries. */
+int store_list(struct store_reader reader, struct store_listing *listing);
+void store_listing_deinit(struct store_listing *listing);
+
+static inline bool store_listing_has(const struct store_listing *listing, const char *summary)
+{
+	return intern_find(&listing->summaries, summary, strlen(summary) + 1, &(uint32_t){ 0 });
+}
+
 /* As pprof_read(), but an empty file is an error: the daemon writes none, and a crash can. */
 int store_profile_read(int fd, struct profile **result);
 
@@ -55,3 +72,6 @@ int store_file_write(int folder, const char *name, int (*write)(const void *cont
 
 /* Atomically replaces a file whose name starts with PUSH_FILE_PREFIX. Other names give -EPERM. */
 int store_push_file_save(int folder, const char *name, const char *text);
+
+/* Does the same for a summary, which is deleted if @size is 0. */
+int store_summary_save(int folder, const char *name, const void *content, size_t size);

@@ -60,7 +60,7 @@ def test_a_damaged_file_is_left_out_and_named(lab, idle, store, size):
     profile = daemon.profile("/profile")
     assert profile.stacks.samples == 7 and any(damaged.name in line for line in profile.comments)
     assert f"Left out {damaged.name}".encode() in daemon.get("/").body
-    alone = daemon.get(f"/profile?since={minutes_ago(8, now)}")
+    alone = daemon.get(f"/profile?since={minutes_ago(8, now)}&until={minutes_ago(7, now)}")
     assert alone.status == 500 and damaged.name.encode() in alone.body
 
 

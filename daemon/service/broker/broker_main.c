@@ -43,7 +43,8 @@ static void check_start(int folder, struct peer peer, int socket)
 	_exit(0);
 }
 
-static void request_serve(int folder, const struct broker_request *request, int socket)
+static void request_serve(int folder, const struct broker_request *request, size_t text_size,
+			  int socket)
 {
 	scoped_fd file = -1;
 
@@ -54,6 +55,11 @@ static void request_serve(int folder, const struct broker_request *request, int 
 		break;
 	case BROKER_SAVE:
 		answer_send(socket, store_push_file_save(folder, request->name, request->text), "",
+			    -1);
+		break;
+	case BROKER_SAVE_SUMMARY:
+		answer_send(socket,
+			    store_summary_save(folder, request->name, request->text, text_size), "",
 			    -1);
 		break;
 	case BROKER_CHECK:
@@ -87,6 +93,6 @@ int broker_main(int argc, char **argv)
 		if (message.count < sizeof(*request) ||
 		    !memchr(request->name, '\0', sizeof(request->name)))
 			return EXIT_OWN_FAILURE;
-		request_serve(folder, request, socket);
+		request_serve(folder, request, message.count - sizeof(*request), socket);
 	}
 }

@@ -21,6 +21,9 @@
 #define TICK (5 * PIPELINE_TICK)
 /* A smaller change in the offset between two clocks may just be the delay in reading them. */
 #define MIN_CLOCK_STEP (10 * MILLISECOND)
+/* An interval that is closed at most this late is dated as if it had been closed when it was due.
+ */
+#define MAX_ROUNDED_DELAY (20 * MILLISECOND)
 
 static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
 {
@@ -77,6 +80,9 @@ static void clocks_read(struct collector *collector)
 	if ((int64_t)(collector->date_offset - most) > (int64_t)MIN_CLOCK_STEP ||
 	    (int64_t)(least - collector->date_offset) > (int64_t)MIN_CLOCK_STEP)
 		collector->date_offset = least;
+	if (collector->interval)
+		collector->status->open_date =
+			collector->interval->started + collector->date_offset;
 }
 
 /* Puts all samples up to the present into the open windows. */
@@ -105,6 +111,20 @@ static struct open_window *window_open(struct collector *collector, uint64_t due
 	open->window.keeps_times = client < 0;
 	pipeline_add_window(collector->pipeline, &open->window);
 	return open;
+}
+
+/*
+ * An interval ends at a multiple of its length on the clock, such as a whole minute. One that
+ * starts between two of those gets the end that is nearest to a full length.
+ */
+static void interval_open(struct collector *collector)
+{
+	uint64_t length = collector->config->interval,
+		 date = collector->now + collector->date_offset;
+	uint64_t end = (date + length + length / 2) / length * length;
+
+	collector->interval = window_open(collector, collector->now + (end - date), -1);
+	collector->status->open_date = date;
 }
 
 /* The window is dated by the clock as it is set now, since a step usually corrects the clock. */
@@ -139,27 +159,7 @@ void collector_use(struct collector *collector, struct pipeline *pipeline)
 	clocks_read(collector);
 	collector->pipeline = pipeline;
 	collector->name_cache = name_cache_new(NAME_CACHE_SIZE);
-	collector->interval =
-		window_open(collector, collector->now + collector->config->interval, -1);
-}
-
-void collector_add_scrape(struct collector *collector, int client, struct scrape_request request)
-{
-	/* This limit is higher than the server's, because we learn late that a client has left. */
-	if (collector->scrapes.count + collector->scrape_writers.count >= (size_t)2 * MAX_SCRAPES ||
-	    request.duration > MAX_SCRAPE_SECONDS * SECOND) {
-		close(client);
-		return;
-	}
-	drain(collector);
-	sweep(collector);
-	counts_update(collector);
-
-	struct open_window *scrape =
-		window_open(collector, collector->now + request.duration, client);
-
-	scrape->naming_time = request.naming_time;
-	array_append(&collector->scrapes, scrape);
+	interval_open(collector);
 }
 
 static int interval_write(const struct collector *collector)
@@ -183,6 +183,45 @@ static pid_t writer_fork(struct collector *collector, const struct open_window *
 	}
 	writer_begin(own != NULL);
 	return 0;
+}
+
+/* The writer closes its own copy of the open interval, and so the collector's stays open. */
+static void interval_copy(struct collector *collector, int client, uint64_t naming_time)
+{
+	struct open_window *interval = collector->interval;
+	pid_t pid = writer_fork(collector, interval);
+
+	if (pid == 0) {
+		interval->client = client;
+		interval->naming_time = naming_time;
+		_exit(writer_answer(collector, window_close(collector, interval)) < 0);
+	}
+	if (pid > 0)
+		array_append(&collector->scrape_writers, pid);
+	close(client);
+}
+
+void collector_add_scrape(struct collector *collector, int client, struct scrape_request request)
+{
+	/* This limit is higher than the server's, because we learn late that a client has left. */
+	if (collector->scrapes.count + collector->scrape_writers.count >= (size_t)2 * MAX_SCRAPES ||
+	    request.duration > MAX_SCRAPE_SECONDS * SECOND) {
+		close(client);
+		return;
+	}
+	drain(collector);
+	sweep(collector);
+	counts_update(collector);
+	if (!request.duration) {
+		interval_copy(collector, client, request.naming_time);
+		return;
+	}
+
+	struct open_window *scrape =
+		window_open(collector, collector->now + request.duration, client);
+
+	scrape->naming_time = request.naming_time;
+	array_append(&collector->scrapes, scrape);
 }
 
 static bool client_has_left(int client)
@@ -236,6 +275,7 @@ static void write_note_start(struct collector *collector)
 	collector->store_writer.samples_due = samples_due(&collector->interval->window);
 	collector->store_writer.unwritten = collector->unwritten;
 	collector->store_writer.writes_before = collector->status->store_writes;
+	collector->status->writer_date = collector->status->open_date;
 	collector->status->store_writer_start = monotonic_now();
 }
 
@@ -262,12 +302,13 @@ static void write_note_end(struct collector *collector)
 	}
 }
 
-static void interval_close(struct collector *collector, bool too_large)
+static void interval_close(struct collector *collector)
 {
 	struct open_window *interval = collector->interval;
 	struct window_totals totals = window_totals(&interval->window);
-	uint64_t length = collector->config->interval;
 
+	if (collector->now - interval->due < MAX_ROUNDED_DELAY)
+		collector->now = interval->due;
 	counts_update(collector);
 	if (!collector->store_writer.pid) {
 		write_note_start(collector);
@@ -289,15 +330,7 @@ static void interval_close(struct collector *collector, bool too_large)
 	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
 		collector->unwound[i] += totals.by_status[i];
 	collector->with_unknown += totals.with_unknown;
-
-	/*
-	 * The next interval counts from when this one was due, so that intervals do not drift.
-	 * After a long delay it counts from now, so that it is not short.
-	 */
-	bool on_time = !too_large && collector->now - interval->due < length / 2;
-
-	collector->interval =
-		window_open(collector, (on_time ? interval->due : collector->now) + length, -1);
+	interval_open(collector);
 	window_free(collector, interval);
 	/* Without this, the heap would stay at the size of the busiest interval so far. */
 	malloc_trim(0);
@@ -312,7 +345,7 @@ static void pipeline_replace(struct collector *collector)
 	pipeline_start(collector->next_pipeline);
 	clocks_read(collector);
 	collector->interval->due = collector->now;
-	interval_close(collector, false);
+	interval_close(collector);
 	/* A window cannot change its sample types, so the scrapes fail if `wall` is changed. */
 	if (pipeline_source(old)->type_count !=
 	    pipeline_source(collector->next_pipeline)->type_count) {
@@ -349,7 +382,7 @@ uint64_t collector_run(struct collector *collector)
 	if (too_large ||
 	    (collector->now >= collector->interval->due && !collector->store_writer.pid)) {
 		sweep(collector);
-		interval_close(collector, too_large);
+		interval_close(collector);
 	}
 
 	uint64_t next = collector->now + pipeline_tick(collector->pipeline, TICK);

@@ -2,9 +2,11 @@
 
 #include <pthread.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "daemon/base/error.h"
 #include "daemon/os/channel.h"
+#include "unwind/cursor.h"
 
 static struct {
 	pthread_mutex_t sending, checking;
@@ -35,7 +37,7 @@ int broker_fd(void)
 }
 
 /* Returns 0 or a negative errno. @answer_text and @fd may be NULL if none is expected. */
-static int broker_ask(struct broker_request request, const char *name, const char *text,
+static int broker_ask(struct broker_request request, const char *name, struct span text,
 		      char **answer_text, int *fd)
 {
 	scoped_free struct bytes message = { 0 };
@@ -49,7 +51,7 @@ static int broker_ask(struct broker_request request, const char *name, const cha
 	scoped_fd own = ends[0];
 
 	bytes_append(&message, &request, sizeof(request));
-	bytes_append(&message, text, strlen(text));
+	bytes_append(&message, text.data, text.size);
 	pthread_mutex_lock(&broker.sending);
 	channel_send(broker.channel, MESSAGE_SERVICE, message.items, message.count, ends[1],
 		     NO_DEADLINE);
@@ -66,8 +68,8 @@ static int broker_ask(struct broker_request request, const char *name, const cha
 static int broker_open(int folder, const char *name)
 {
 	int fd = -1;
-	int r = broker_ask((struct broker_request){ .operation = BROKER_OPEN }, name, "", NULL,
-			   &fd);
+	int r = broker_ask((struct broker_request){ .operation = BROKER_OPEN }, name,
+			   (struct span){ 0 }, NULL, &fd);
 
 	(void)folder;
 	if (r < 0)
@@ -80,8 +82,23 @@ const struct store_reader broker_reader = { -1, broker_open };
 
 int broker_save(const char *name, const char *text)
 {
-	return broker_ask((struct broker_request){ .operation = BROKER_SAVE }, name, text, NULL,
-			  NULL);
+	return broker_ask((struct broker_request){ .operation = BROKER_SAVE }, name,
+			  (struct span){ (const uint8_t *)text, .size = strlen(text) }, NULL, NULL);
+}
+
+int broker_save_summary(const char *name, int file)
+{
+	struct stat status = { 0 };
+
+	if (file >= 0 && fstat(file, &status) < 0)
+		return -errno;
+
+	scoped_free uint8_t *content = new_array(uint8_t, status.st_size);
+
+	if (file >= 0 && pread(file, content, status.st_size, 0) != status.st_size)
+		return -EIO;
+	return broker_ask((struct broker_request){ .operation = BROKER_SAVE_SUMMARY }, name,
+			  (struct span){ content, .size = status.st_size }, NULL, NULL);
 }
 
 int broker_check(struct peer peer, char **refusal)
@@ -90,7 +107,7 @@ int broker_check(struct peer peer, char **refusal)
 	pthread_mutex_lock(&broker.checking);
 
 	int r = broker_ask((struct broker_request){ .operation = BROKER_CHECK, .peer = peer }, "",
-			   "", refusal, NULL);
+			   (struct span){ 0 }, refusal, NULL);
 
 	pthread_mutex_unlock(&broker.checking);
 	return r;

@@ -1,9 +1,9 @@
 /*
  * The server's requests to the broker (see broker/broker_main.c). Any thread may make one.
  *
- * The broker opens the store's files, saves the position of push, and finds out whether a client
- * may read the store. So the server needs no rights to the store, and the store can keep whatever
- * owner and mode it has.
+ * The broker opens the store's files, saves summaries and the position of push, and finds out
+ * whether a client may read the store. So the server needs no rights to the store, and the store
+ * can keep whatever owner and mode it has.
  */
 #pragma once
 
@@ -18,6 +18,9 @@ extern const struct store_reader broker_reader;
 
 /* As store_push_file_save(). Returns 0, or a negative errno without a message. */
 int broker_save(const char *name, const char *text);
+
+/* As store_summary_save(), with the content of the memfd @file, or with none if that is -1. */
+int broker_save_summary(const char *name, int file);
 
 /* Sets `*refusal` to the result of permission_check(). Returns 0 or a negative errno. */
 int broker_check(struct peer peer, char **refusal);

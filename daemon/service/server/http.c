@@ -27,6 +27,7 @@ static const struct route {
 	enum audience audience;
 } routes[] = {
 	{ "/", flamegraph_reply, AUDIENCE_READERS },
+	{ "/activity", activity_reply, AUDIENCE_READERS },
 	{ "/debug/pprof/profile", scrape_reply, AUDIENCE_READERS },
 	{ "/healthz", health_reply, AUDIENCE_ANYONE },
 	{ "/metrics", metrics_reply, AUDIENCE_MONITORS },
@@ -156,7 +157,7 @@ static struct reply request_route(const struct request *request, const char *met
 		return route->reply(request);
 	return reply_line(
 		404,
-		"there is no such page; try /, /profile, /debug/pprof/profile, /metrics or /healthz");
+		"there is no such page; try /, /profile, /activity, /debug/pprof/profile, /metrics or /healthz");
 }
 
 static struct MHD_Response *response_make(struct reply reply)

@@ -1,166 +1,151 @@
 #include "daemon/service/server/range_routes.h"
 
-#include <malloc.h>
-#include <poll.h>
 #include <string.h>
 
 #include "daemon/base/error.h"
 #include "daemon/formats/pprof_write.h"
-#include "daemon/service/server/broker_client.h"
-#include "daemon/service/server/fair_lock.h"
+#include "daemon/profile/comparison.h"
+#include "daemon/profile/difference.h"
+#include "daemon/profile/notices.h"
+#include "daemon/profile/waits.h"
+#include "daemon/service/server/activity_route.h"
 #include "daemon/service/server/query.h"
-#include "daemon/store/range.h"
+#include "daemon/service/server/range_merge.h"
+#include "daemon/views/alignment.h"
 #include "daemon/views/flamegraph.h"
 
 #define MAX_QUERIES 4
-#define SMALL_MERGED_MIB 48
-#define MAX_MERGED_MIB 192
-#define WAIT_MILLISECONDS 100
+/* A sum with more samples than this has no times. They take 32 MB. */
+#define MAX_QUERY_TIMES 2000000
 #define TASK_IDS_NOTE                                                                              \
 	"process and thread ids are left out, as this range has too many; ask for less time to see them"
-
-static struct fair_lock merging = FAIR_LOCK_INITIALIZER;
-static pthread_mutex_t large_query = PTHREAD_MUTEX_INITIALIZER;
+#define SUMMARIES_NOTE                                                                             \
+	"this long range comes from summaries, without process and thread ids; select less time to see them"
 
 struct range {
 	const struct request *request;
 	struct query query;
-	bool is_large; /* the query holds `large_query` */
-	bool lacks_task_ids;
-
-	struct range_sum sum;
-	uint64_t store_start, store_end;
+	struct store_view view;
+	struct range_merge current, base;
+	bool uses_summaries;
 };
 
-static void range_drop(struct range *range)
+static void range_deinit(struct range *range)
 {
 	filter_deinit(&range->query.filter);
-	profile_free(range->sum.profile);
-	malloc_trim(0);
-	if (range->is_large)
-		pthread_mutex_unlock(&large_query);
+	range_merge_deinit(&range->current);
+	range_merge_deinit(&range->base);
+	store_view_close(&range->view);
 }
 
-/* Waits that long, and fails as soon as the client has left. */
-static int client_check(struct range *range, int milliseconds)
+static const char *range_note(const struct range *range)
 {
-	struct pollfd client = { .fd = range->request->socket, .events = POLLRDHUP };
-
-	if (poll(&client, 1, milliseconds) > 0)
-		return error_set(EINVAL, "the client has left; keep the connection open");
-	return 0;
+	if (range->uses_summaries)
+		return SUMMARIES_NOTE;
+	return range->current.lacks_task_ids || range->base.lacks_task_ids ? TASK_IDS_NOTE : NULL;
 }
 
-/* Estimates the memory that a profile takes. Its encoding is smaller. */
-static size_t profile_bytes(const struct profile *profile)
+static bool selects_tasks(const struct filter *filter)
 {
-	return intern_bytes(&profile->samples, 64) + intern_bytes(&profile->locations, 32) +
-	       intern_bytes(&profile->functions, 32) + intern_bytes(&profile->mappings, 32) +
-	       intern_bytes(&profile->strings, 32) + intern_bytes(&profile->label_sets, 32);
-}
-
-/* Waits until the sum is allowed the memory that it now takes. */
-static int memory_claim(struct range *range)
-{
-	size_t bytes = profile_bytes(range->sum.profile);
-
-	if (bytes > (size_t)MAX_MERGED_MIB << 20)
-		return -E2BIG;
-	while (!range->is_large && bytes > (size_t)SMALL_MERGED_MIB << 20) {
-		range->is_large = !pthread_mutex_trylock(&large_query);
-		if (!range->is_large && client_check(range, WAIT_MILLISECONDS) < 0)
-			return -EINVAL;
+	array_for_each(condition, &filter->labels) {
+		if (!strcmp(condition->key, "pid") || !strcmp(condition->key, "tid"))
+			return true;
 	}
-	return 0;
+	return false;
 }
 
-/* Starts the sum afresh. -E2BIG comes without a message. */
-static int files_merge(struct range *range, const struct store_files *files)
+/* Both sides of a difference are read in the same way, so that they have the same labels. */
+static bool summaries_choose(const struct range *range, bool is_page)
 {
-	profile_free(take_replacing(range->sum.profile, profile_new()));
-	range->sum.file_count = 0;
-	range->sum.uncut = (struct uncut_profiles){ 0 };
-	array_for_each(file, files) {
-		if (!range_overlaps(file->span, range->query.since, range->query.until))
-			continue;
-		fair_lock_acquire(&merging);
+	const struct query *query = &range->query;
 
-		int r = client_check(range, 0);
+	if (selects_tasks(&query->filter) || query->summaries == SUMMARIES_NO)
+		return false;
+	return query->summaries == SUMMARIES_YES ||
+	       (is_page && (range_is_long(&range->view, query->since, query->until) ||
+			    (query->has_base &&
+			     range_is_long(&range->view, query->base_since, query->base_until))));
+}
 
-		if (r == 0)
-			r = range_sum_add(&range->sum, broker_reader, file);
-		fair_lock_release(&merging);
-		if (r == 0)
-			r = memory_claim(range);
-		if (r < 0)
-			return r;
+static struct range_merge side_make(struct range *range, bool is_page, uint64_t since,
+				    uint64_t until)
+{
+	struct copy_options kept = { .max_times = MAX_QUERY_TIMES };
+
+	if (is_page || range->uses_summaries) {
+		kept.label_keys =
+			range->uses_summaries ? summary_label_keys : flamegraph_label_keys;
+		kept.detail = DETAIL_LINES;
 	}
-	return 0;
+	return (struct range_merge){
+		.request = range->request,
+		.view = &range->view,
+		.levels = range->uses_summaries ? SUMMARY_LEVELS : 0,
+		.sum = { since, until,
+			 .keeps_times = !range->uses_summaries && !range->query.has_base,
+			 .thins = range->uses_summaries, .filter = &range->query.filter,
+			 .kept = kept },
+	};
 }
 
-/* On a build host every minute brings new pids, and so new records for the same stacks. */
-static int files_merge_without_task_ids(struct range *range, const struct store_files *files)
+static int base_subtract(struct range *range)
 {
-	const char *const *all = range->sum.kept.label_keys ?: query_label_keys;
-	scoped_free ARRAY(const char *) keys = { 0 };
+	struct profile **profile = &range->current.sum.profile, **base = &range->base.sum.profile;
 
-	for (const char *const *key = all; *key; key++) {
-		if (strcmp(*key, "pid") != 0 && strcmp(*key, "tid") != 0)
-			array_append(&keys, *key);
-	}
-	array_append(&keys, NULL);
-	range->sum.kept.label_keys = keys.items;
-	range->lacks_task_ids = true;
+	profile_match_waits(profile, *base);
+	profile_match_waits(base, *profile);
 
-	int r = files_merge(range, files);
-
-	range->sum.kept.label_keys = all;
-	return r;
-}
-
-static int range_merge(struct range *range)
-{
-	scoped_free struct store_files files = { 0 };
-	int r = store_files_list(broker_reader, &files);
+	int r = profile_subtract(*profile, *base);
 
 	if (r < 0)
-		return error_set(EIO, "cannot list the store: %s; check its permissions",
-				 strerrordesc_np(-r));
-	range->sum.since = range->query.since;
-	range->sum.until = range->query.until;
-	range->sum.filter = &range->query.filter;
-	if (files.count) {
-		range->store_start = files.items[0].span.start;
-		range->store_end = files.items[files.count - 1].span.end;
-	}
-	r = files_merge(range, &files);
-	if (r == -E2BIG)
-		r = files_merge_without_task_ids(range, &files);
-	if (r == -E2BIG)
-		return error_set(
-			E2BIG,
-			"the range takes more than %d MB; ask for less time, add a filter, or run `unspool report` on the store",
-			MAX_MERGED_MIB);
-	return r;
+		return error_set(EINVAL, "cannot compare with the base: %s; choose another range",
+				 error_message(r));
+	/* A side that covers no time has no samples, and the answer says so. */
+	profile_scale_per_second(*profile, NULL, false);
+	profile_free(take(*base));
+	profile_align(profile, true);
+	return 0;
+}
+
+static int range_sum(struct range *range, bool is_page)
+{
+	const struct query *query = &range->query;
+	uint64_t last = query->has_base && query->base_until > query->until ? query->base_until
+									    : query->until;
+	int r = store_view_open(&range->view, range->request, last);
+
+	if (r < 0)
+		return r;
+	range->uses_summaries = summaries_choose(range, is_page);
+	range->current = side_make(range, is_page, query->since, query->until);
+	r = range_merge_run(&range->current, NULL);
+	if (r < 0 || !query->has_base)
+		return r;
+	range->base = side_make(range, is_page, query->base_since, query->base_until);
+	r = range_merge_run(&range->base, &range->current);
+	return r < 0 ? r : base_subtract(range);
 }
 
 static struct reply pprof_render(struct range *range)
 {
-	const struct account *account = &range->sum.profile->account;
+	struct profile *profile = range->current.sum.profile;
 
-	if (!range->sum.file_count && account->reason_count)
+	if (!range->current.sum.file_count && profile->account.reason_count)
 		return reply_line(
 			500,
 			"no profile of that time can be read (%s); check the disk, or ask for another time",
-			account->reasons[0]);
-	if (!range->sum.file_count)
+			profile->account.reasons[0]);
+	if (!range->current.sum.file_count)
+		return reply_line(
+			404, "no profile is stored for that time; widen it with since and until");
+	if (range->query.has_base && !range->base.sum.file_count)
 		return reply_line(
 			404,
-			"no profile is stored for that time; widen it with since and until, or wait for the interval to end");
-	if (range->lacks_task_ids)
-		profile_add_comment(range->sum.profile, TASK_IDS_NOTE);
+			"no profile is stored for the base's time; widen it with base_since and base_until");
+	if (range_note(range))
+		profile_add_comment(profile, range_note(range));
 
-	int file = pprof_write_memfd(range->sum.profile);
+	int file = pprof_write_memfd(profile);
 
 	if (file < 0)
 		return reply_line(503, "out of memory or descriptors; try again");
@@ -169,16 +154,24 @@ static struct reply pprof_render(struct range *range)
 
 static struct reply flamegraph_render(struct range *range)
 {
-	struct profile *profile = range->sum.profile;
+	struct profile *profile = range->current.sum.profile;
 	char host[HOST_NAME_MAX + 1] = "";
+	struct store_span stored = store_view_span(&range->view, range->request);
 	struct flamegraph_range times = { .since = range->query.since,
 					  .until = range->query.until,
-					  .first = range->store_start,
-					  .last = range->store_end };
+					  .first = stored.start,
+					  .last = stored.end };
+
+	if (range->query.has_base) {
+		times.base_since = range->query.base_since;
+		times.base_until = range->query.base_until;
+	}
+
 	struct flamegraph_options options = {
 		.title = host,
-		.note = range->lacks_task_ids ? TASK_IDS_NOTE : NULL,
+		.note = range_note(range),
 		.range = &times,
+		.has_base = range->query.has_base,
 		.shows_interpreter = range->query.filter.patterns[PATTERN_SHOW] != NULL
 	};
 	scoped_free char *text = NULL;
@@ -199,33 +192,37 @@ static struct reply flamegraph_render(struct range *range)
 	return (struct reply){ 200, "text/html; charset=utf-8", take(text), -1 };
 }
 
-static struct reply range_answer(const struct request *request, struct copy_options kept,
-				 struct reply (*render)(struct range *range))
+static struct reply range_answer(const struct request *request, bool is_page)
 {
-	scoped(range_drop) struct range range = { .request = request, .sum.kept = kept };
-	int r = query_parse(&range.query, request);
+	scoped(range_deinit) struct range range = { .request = request };
+	int r = query_parse(&range.query, request, QUERY_OF_STACKS);
 
+	if (r == 0)
+		r = range_sum(&range, is_page);
 	if (r < 0)
-		return reply_line(400, "%s", error_message(r));
-	r = range_merge(&range);
-	if (r < 0)
-		return reply_line(r == -E2BIG ? 422
-				  : r == -EIO ? 500
-					      : 400,
-				  "%s", error_message(r));
-	uncut_profiles_note(&range.sum.uncut, range.sum.profile);
-	return render(&range);
+		return query_refusal(r);
+	return is_page ? flamegraph_render(&range) : pprof_render(&range);
 }
 
-static struct reply answer_if_room(const struct request *request, struct copy_options kept,
-				   struct reply (*render)(struct range *range))
+static struct reply pprof_answer(const struct request *request)
+{
+	return range_answer(request, false);
+}
+
+static struct reply flamegraph_answer(const struct request *request)
+{
+	return range_answer(request, true);
+}
+
+static struct reply answer_if_room(const struct request *request,
+				   struct reply (*answer)(const struct request *request))
 {
 	static _Atomic int queries;
 	struct reply reply =
 		++queries > MAX_QUERIES
 			? reply_line(503, "%d ranges are being merged already; try again",
 				     MAX_QUERIES)
-			: range_answer(request, kept, render);
+			: answer(request);
 
 	queries--;
 	return reply;
@@ -233,12 +230,15 @@ static struct reply answer_if_room(const struct request *request, struct copy_op
 
 struct reply range_reply(const struct request *request)
 {
-	return answer_if_room(request, (struct copy_options){ 0 }, pprof_render);
+	return answer_if_room(request, pprof_answer);
 }
 
 struct reply flamegraph_reply(const struct request *request)
 {
-	return answer_if_room(
-		request, (struct copy_options){ flamegraph_label_keys, .detail = DETAIL_LINES },
-		flamegraph_render);
+	return answer_if_room(request, flamegraph_answer);
+}
+
+struct reply activity_reply(const struct request *request)
+{
+	return answer_if_room(request, activity_answer);
 }

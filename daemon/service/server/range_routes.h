@@ -1,10 +1,4 @@
-/*
- * The routes /profile and /: a stored range of time, merged and filtered.
- *
- * Queries take turns, one file at a time. So a long query only slows the others down, merging never
- * takes more than one CPU from capture, and only one decoded file is in memory. The sums are
- * bounded too: one query at a time may grow beyond SMALL_MERGED_MIB, and then up to MAX_MERGED_MIB.
- */
+/* The routes /profile, / and /activity, which answer for a range of time. A few may run at once. */
 #pragma once
 
 #include "daemon/service/server/request.h"
@@ -14,3 +8,6 @@ struct reply range_reply(const struct request *request);
 
 /* Answers with a flame graph. */
 struct reply flamegraph_reply(const struct request *request);
+
+/* Answers with CPU time over time, as JSON. */
+struct reply activity_reply(const struct request *request);

@@ -11,7 +11,6 @@
 #include "daemon/formats/pprof_read.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/os/channel.h"
-#include "daemon/service/protocol.h"
 #include "daemon/service/server/push_parts.h"
 
 #define DEFAULT_SECONDS "30"
@@ -67,11 +66,8 @@ static int profile_fit(int file, size_t max_series)
 	return fitted ? pprof_write_memfd(fitted) : -1;
 }
 
-/*
- * Asks the collector for a profile, and returns its memfd or -1. The message is sent in one write,
- * so threads need no lock for the channel.
- */
-static int profile_await(const struct request *request, struct scrape_request wanted)
+/* The message is sent in one write, so threads need no lock for the channel. */
+int scrape_await(const struct request *request, struct scrape_request wanted)
 {
 	int ends[2], file = -1;
 
@@ -123,7 +119,7 @@ struct reply scrape_reply(const struct request *request)
 		wanted.naming_time += wanted.duration / 2;
 
 	bool has_room = ++running <= MAX_SCRAPES;
-	int file = has_room ? profile_await(request, wanted) : -1;
+	int file = has_room ? scrape_await(request, wanted) : -1;
 
 	if (file >= 0 && scraper->forwards_to_pyroscope) {
 		scoped_fd whole = file;

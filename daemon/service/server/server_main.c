@@ -13,6 +13,7 @@
 #include "daemon/service/server/broker_client.h"
 #include "daemon/service/server/http.h"
 #include "daemon/service/server/push.h"
+#include "daemon/service/server/summarizer.h"
 #include "daemon/service/systemd.h"
 
 /* systemd/unspool.sysusers creates this user. */
@@ -60,10 +61,10 @@ static int user_change(int folder)
 }
 
 /*
- * Pushes whenever the collector sends a byte. Until the first byte arrives, the server that this
- * one replaces may still be pushing.
+ * Pushes and summarizes whenever the collector sends a byte. Until the first byte arrives, the
+ * server that this one replaces may still be pushing.
  */
-static void push_loop(struct pusher *pusher)
+static void wakes_serve(struct pusher *pusher, bool summarizes)
 {
 	struct pollfd sources[] = { { .fd = CHANNEL_FD, .events = POLLIN },
 				    { .fd = broker_fd(), .events = POLLIN } };
@@ -78,6 +79,8 @@ static void push_loop(struct pusher *pusher)
 
 		bool is_last = is_woken && read(CHANNEL_FD, bytes, sizeof(bytes)) <= 0;
 
+		if (is_woken && summarizes)
+			summarizer_wake();
 		if (pusher)
 			pause = pusher_run(pusher);
 		if (is_last)
@@ -128,6 +131,11 @@ int server_main(int argc, char **argv)
 	if (r < 0)
 		_exit(EXIT_OWN_FAILURE);
 	server.status->broker_pid = broker_pid();
-	push_loop(folder < 0 ? NULL : pusher);
+
+	bool summarizes = folder >= 0 && listener >= 0;
+
+	if (summarizes)
+		summarizer_start(server.status);
+	wakes_serve(folder < 0 ? NULL : pusher, summarizes);
 	_exit(0);
 }

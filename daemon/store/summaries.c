@@ -1,0 +1,105 @@
+#include "daemon/store/summaries.h"
+
+#include "daemon/base/log.h"
+#include "daemon/profile/thin.h"
+
+const char *const summary_label_keys[] = { "comm",   "thread", "cgroup", "unit", "container_id",
+					   "unwind", "state",  "idle",	 NULL };
+
+enum {
+	SUMMARY_ADDED,
+	SUMMARY_MISSING
+};
+
+static int summary_add(const struct range_walk *walk, struct range_sum *sum, const char *name,
+		       struct store_span span)
+{
+	scoped(profile_drop) struct profile *profile = NULL;
+	int r = store_read(walk->reader, name, &profile);
+
+	if (r == 0)
+		return range_sum_add_profile(sum, &profile, span, name);
+	if (r == -EBADMSG && walk->discard) {
+		log_warning("cannot read %s in the store: %s; it will be made again", name,
+			    error_message(r));
+		walk->discard(name);
+	}
+	return SUMMARY_MISSING;
+}
+
+/* Reads the summary @name of @block, or its one profile if @name is NULL. */
+static int file_add(const struct range_walk *walk, struct range_sum *sum, struct store_block block,
+		    const char *name)
+{
+	int r = walk->before_file ? walk->before_file(walk->context) : 0;
+
+	if (r == 0)
+		r = name ? summary_add(walk, sum, name, block_span(block))
+			 : range_sum_add(sum, walk->reader, block.files);
+	return walk->after_file ? walk->after_file(walk->context, r) : r;
+}
+
+static int summary_try(const struct range_walk *walk, struct range_sum *sum,
+		       struct store_block block, size_t level)
+{
+	struct store_span span = block_span(block);
+
+	if (span.start < sum->since || span.end > sum->until)
+		return SUMMARY_MISSING;
+
+	scoped_free char *name = summary_name(block, level, walk->kind);
+
+	return store_listing_has(walk->listing, name) ? file_add(walk, sum, block, name)
+						      : SUMMARY_MISSING;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each call has one level fewer. */
+static int blocks_add(const struct range_walk *walk, struct range_sum *sum, struct store_block rest,
+		      size_t levels)
+{
+	int r = 0;
+
+	for (size_t i = 0; !levels && r == 0 && i < rest.count; i++) {
+		if (range_overlaps(rest.files[i].span, sum->since, sum->until))
+			r = file_add(walk, sum, (struct store_block){ rest.files + i, 1 }, NULL);
+	}
+	while (levels && r == 0 && rest.count) {
+		struct store_block block = block_take(&rest, levels - 1);
+
+		r = summary_try(walk, sum, block, levels - 1);
+		if (r == SUMMARY_MISSING)
+			r = blocks_add(walk, sum, block, levels - 1);
+	}
+	return r;
+}
+
+int range_walk(const struct range_walk *walk, struct range_sum *sum)
+{
+	const struct store_files *files = &walk->listing->files;
+
+	return blocks_add(walk, sum, (struct store_block){ files->items, files->count },
+			  walk->levels);
+}
+
+struct profile *summary_make(const struct range_walk *walk, struct store_block block)
+{
+	static const struct filter everything;
+	const struct summary_level *level = &summary_levels[walk->levels];
+	bool is_of_stacks = walk->kind == SUMMARY_STACKS;
+	struct range_sum sum = {
+		.until = UINT64_MAX,
+		.filter = &everything,
+		.kept = { is_of_stacks ? summary_label_keys : NULL, .detail = DETAIL_LINES },
+		.activity_step = is_of_stacks ? 0 : level->step,
+		.thins = is_of_stacks,
+		.profile = profile_new(),
+	};
+	int r = blocks_add(walk, &sum, block, walk->levels);
+	scoped(profile_drop) struct profile *profile = sum.profile;
+
+	if (r < 0 || profile->account.files_left_out || !sum.file_count)
+		return NULL;
+	if (is_of_stacks)
+		profile_thin_out(&profile, level->records, level->records);
+	return take(profile);
+}

@@ -1,0 +1,32 @@
+/* Reads a range of time through the summaries that cover parts of it, and makes new summaries. */
+#pragma once
+
+#include "daemon/store/range.h"
+#include "daemon/store/summary_names.h"
+
+/* The labels that a summary of stacks keeps, ended by NULL. */
+extern const char *const summary_label_keys[];
+
+struct range_walk {
+	struct store_reader reader;
+	const struct store_listing *listing;
+	enum summary_kind kind;
+	size_t levels; /* how many levels may be used, from the shortest; 0 for none */
+
+	/* These may be NULL. They are called around the reading of each file, and can end the walk.
+	 */
+	int (*before_file)(void *context);
+	int (*after_file)(void *context, int result);
+	/* This may be NULL too. It is told of a summary that cannot be read. */
+	void (*discard)(const char *name);
+	void *context;
+};
+
+/* Adds to @sum all that the store has in its range. Fails as range_sum_add() does. */
+int range_walk(const struct range_walk *walk, struct range_sum *sum);
+
+/*
+ * Makes the summary of @block at the level `walk->levels`. Returns NULL if a profile could not be
+ * read, since that may be mended without a change of its name.
+ */
+struct profile *summary_make(const struct range_walk *walk, struct store_block block);
