@@ -310,9 +310,11 @@ static void header_write(const struct profile *profile, const struct flamegraph_
 	if (range)
 		fprintf(file,
 			",\"range\":{\"since\":%" PRIu64 ",\"until\":%" PRIu64 ",\"first\":%" PRIu64
-			",\"last\":%" PRIu64 "}",
+			",\"last\":%" PRIu64 ",\"baseSince\":%" PRIu64 ",\"baseUntil\":%" PRIu64
+			"}",
 			range->since / MILLISECOND, range->until / MILLISECOND,
-			range->first / MILLISECOND, range->last / MILLISECOND);
+			range->first / MILLISECOND, range->last / MILLISECOND,
+			range->base_since / MILLISECOND, range->base_until / MILLISECOND);
 }
 
 /*

@@ -1,6 +1,6 @@
 /*
- * Writes a profile as a flame graph: one HTML file that makes no request. Its markup and scripts
- * are in assets/.
+ * Writes a profile as a flame graph: one HTML file. Only the daemon's makes requests, for its
+ * chart. Its markup and scripts are in assets/.
  */
 #pragma once
 
@@ -15,8 +15,9 @@
  * The times in this struct are nanoseconds since 1970.
  */
 struct flamegraph_range {
-	uint64_t since, until; /* the range that is shown */
-	uint64_t first, last;  /* the range that is stored; both 0 if nothing is */
+	uint64_t since, until;		 /* the range that is shown */
+	uint64_t first, last;		 /* the range that has been sampled */
+	uint64_t base_since, base_until; /* both 0 unless the page is a difference */
 };
 
 /* The keys of the labels that the menus filter by, ended by NULL. */

@@ -7,7 +7,7 @@
 		".byte 0\n.popsection")
 
 EMBED(flamegraph_markup, SOURCE("flamegraph.html"));
-EMBED(flamegraph_style, SOURCE("flamegraph.css") SOURCE("timeline.css"));
+EMBED(flamegraph_style, SOURCE("flamegraph.css") SOURCE("timeline.css") SOURCE("overview.css"));
 /* clang-format off */
 EMBED(flamegraph_script,
       SOURCE("text.js")
@@ -31,6 +31,7 @@ EMBED(flamegraph_script,
       SOURCE("brush.js")
       SOURCE("timeline.js")
       SOURCE("range.js")
+      SOURCE("overview.js")
       SOURCE("summary.js")
       SOURCE("main.js"));
 /* clang-format on */

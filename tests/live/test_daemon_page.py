@@ -102,6 +102,7 @@ def test_an_empty_page_says_why_and_its_filters_can_be_removed(daemon, page):
     assert r"No sample in this range matches comm=db\u202e, unit=x." in page.find("#empty").text
     loading(page, page.find("#address-filters button:last-child").click)
     assert page.texts("#address-filters .name") == [r"comm=db\u202e"]
+    page.open(daemon.url("/?since=2024-10-27&until=2024-10-28&comm=db"))
     loading(page, page.find("#empty-action").click)
     assert "in 111 samples" in page.text("#summary")
     assert set(parse_qs(urlsplit(page.driver.current_url).query)) == {"since", "until"}

@@ -3,7 +3,7 @@
 /* global FunctionTable, showDetails, FILTERS, MORE_CHOICES, parseChoice, groupFilter, showFilters, listMoreChoices */
 /* global showSummary, showWhyEmpty, setUpRange, INTERPRETER, foldInterpreter, canFoldIdle, showIdle */
 /* global Shape, memoized, Timeline, RangeValues, twice, modelOfRanges, Slots, Chart, fitCanvas, AXIS_HEIGHT */
-/* global whyNoTimes */
+/* global whyNoTimes, Overview */
 "use strict";
 
 const profile = readProfile(JSON.parse(byId("data").textContent));
@@ -31,6 +31,8 @@ const DEFAULT_STATE = {
   range: "",
   base: "",
   span: "",
+  overview: "",
+  by: "",
   tracks: "on",
   table: "on",
   theme: "",
@@ -47,6 +49,9 @@ const table = new FunctionTable(shortener, selectFunction, (sort) => update({ so
 
 const timeline = profile.times &&
   new Timeline(profile, profile.times, painter, { update, preview, commit, cancel: readFragment });
+
+const overview = profile.range &&
+  new Overview(setUpRange(profile.range, profile.current.end > profile.range.since), painter, update);
 
 const typeIndex = () => (profile.types.some(({ name }) => name === state.type)
   ? profile.types.findIndex(({ name }) => name === state.type) : profile.defaultType);
@@ -223,6 +228,7 @@ function render() {
   showWhyEmpty(tree, state, update);
   table.mark(selected);
   if (timeline) timeline.show(state, single, typeIndex(), markedStacks(single, found, profile.functionOf(state.select)));
+  if (overview) overview.show(state);
   renderChartAxis(tree);
   const subject = [...filters, isChart, inverted, state.type, state.fold, state.interpreter, state.from, state.zoom].join();
   graph.show({ tree, zoom, matches, selected, subject, clock: timeline && timeline.clock });
@@ -381,6 +387,5 @@ byId("type").hidden = profile.types.length < 2;
 byId("interpreter").hidden = withoutInterpreter === profile;
 byId("chart").hidden = byId("help-timeline").hidden = !timeline;
 byId("help-no-timeline").textContent = timeline ? "" : `This page has no timeline, because ${whyNoTimes(profile)}.`;
-if (profile.range) setUpRange(profile.range, profile.current.end > profile.range.since);
 readFragment();
 listen();

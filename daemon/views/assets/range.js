@@ -1,13 +1,16 @@
 /* Controls for a flame graph that the daemon serves: the picker of a time range, and the filters in the URL's query. */
 /* global byId, element, visible, localTime, formatTime */
-/* exported addressFilters, loadWithout, loadRange, setUpRange */
+/* exported addressFilters, loadWithout, loadWith, loadRange, loadBase, setUpRange */
 "use strict";
 
-const isTimeParameter = (key) => key === "since" || key === "until";
+const isTimeParameter = (key) => /^(base[-_])?(since|until)$/.test(key);
+const addressParameters = () => [...new URLSearchParams(location.search)];
+const addressTimes = () => Object.fromEntries(addressParameters().filter(([key]) => isTimeParameter(key)));
+const addressBase = () => Object.fromEntries(Object.entries(addressTimes()).filter(([key]) => key.startsWith("base")));
 
 /* Returns the filters as [key, value]. The server has applied them, so removing one needs a new request. */
 function addressFilters() {
-  return [...new URLSearchParams(location.search)].filter(([key]) => key && !isTimeParameter(key));
+  return addressParameters().filter(([key]) => key && !isTimeParameter(key));
 }
 
 /* Returns a query string with its "?". Colons are not escaped, so that times stay readable. */
@@ -15,33 +18,51 @@ function queryOf(filters, times) {
   return `?${new URLSearchParams([...filters, ...Object.entries(times)])}`.replace(/%3A/g, ":");
 }
 
-function rangeParameters(since, until) {
+function rangeParameters(since, until, prefix = "") {
   const format = (time) => new Date(Math.max(0, time)).toISOString().replace(".000", "");
-  return { since: format(since), until: format(until) };
+  return { [`${prefix}since`]: format(since), [`${prefix}until`]: format(until) };
 }
 
-/*
- * Loads @query and keeps the fragment, which holds the view. Browsers make no request for a URL with a fragment if the
- * rest of it is unchanged, so that case needs a reload.
- */
-function load(query) {
-  if (query === location.search) location.reload();
-  else location.assign(query + location.hash);
+/* Browsers make no request for a URL with a fragment if the rest of it is unchanged, so that case needs a reload. */
+function load(query, fragment = location.hash) {
+  if (query !== location.search) {
+    location.assign(query + fragment);
+    return;
+  }
+  history.replaceState(null, "", query + fragment);
+  location.reload();
 }
 
-function loadRange(since, until) {
-  load(queryOf(addressFilters(), rangeParameters(since, until)));
+/* The fragment keeps the view, except what was selected within the old range. @overview is the next chart's time. */
+function loadTimes(times, overview) {
+  const view = new URLSearchParams(location.hash.slice(1));
+  for (const key of ["range", "base", "span", "overview"]) view.delete(key);
+  if (overview) view.set("overview", overview);
+  load(queryOf(addressFilters(), times), String(view) && `#${view}`);
+}
+
+function loadRange(since, until, overview) {
+  loadTimes({ ...rangeParameters(since, until), ...addressBase() }, overview);
+}
+
+function loadBase(since, until, overview) {
+  const own = Object.entries(addressTimes()).filter(([key]) => !key.startsWith("base"));
+  loadTimes({ ...Object.fromEntries(own), ...rangeParameters(since, until, "base_") }, overview);
 }
 
 /* Loads the same time range without the filters whose index @isRemoved accepts. */
 function loadWithout(isRemoved) {
-  const times = [...new URLSearchParams(location.search)].filter(([key]) => isTimeParameter(key));
-  load(queryOf(addressFilters().filter((filter, index) => !isRemoved(index)), Object.fromEntries(times)));
+  load(queryOf(addressFilters().filter((filter, index) => !isRemoved(index)), addressTimes()));
+}
+
+/* Loads the same time range with @value as the only filter of @key. */
+function loadWith(key, value) {
+  load(queryOf([...addressFilters().filter(([other]) => other !== key), [key, value]], addressTimes()));
 }
 
 /* The server counts back from its own clock, which may differ from the reader's. */
 function loadLatest(duration) {
-  load(queryOf(addressFilters(), { since: duration }));
+  loadTimes({ since: duration });
 }
 
 /*
@@ -55,27 +76,42 @@ function pickedTime(field, shown) {
   return localTime(moved).startsWith(field.value) ? moved : new Date(field.value).getTime();
 }
 
-function showAddressFilters() {
-  byId("address-filters").replaceChildren(...addressFilters().map(([key, value], index) => {
-    const text = visible(`${key}=${value}`);
-    const button = element("button", "filter", element("span", "name", text), "\xd7");
-    button.type = "button";
-    button.title = button.ariaLabel = `Remove the filter ${text}`;
-    button.addEventListener("click", () => loadWithout((i) => i === index));
-    return button;
-  }));
+function removableChip(text, description, remove) {
+  const button = element("button", "filter", element("span", "name", text), "\xd7");
+  button.type = "button";
+  button.title = button.ariaLabel = `Remove ${description}`;
+  button.addEventListener("click", remove);
+  return button;
 }
 
-/* @hasProfiles says whether any stored profile lies in @range. */
-function setUpRange(range, hasProfiles) {
-  /*
-   * A link must show the same data to whoever opens it. So the URL gets absolute times, and ends before the profiles
-   * that are yet to be stored. An empty page keeps its URL, so that a reload can fill it.
-   */
-  const { since } = range;
-  const until = hasProfiles ? Math.max(since, Math.min(range.until, range.last)) : range.until;
-  if (hasProfiles) history.replaceState(null, "", queryOf(addressFilters(), rangeParameters(since, until)) + location.hash);
+function showAddressFilters(range) {
+  const chips = addressFilters().map(([key, value], index) =>
+    removableChip(visible(`${key}=${value}`), `the filter ${visible(`${key}=${value}`)}`, () => loadWithout((i) => i === index)));
+  if (range.baseUntil) {
+    const text = `base: ${formatTime(range.baseSince)} to ${formatTime(range.baseUntil)}`;
+    chips.push(removableChip(text, `the ${text}`,
+      () => load(queryOf(addressFilters(), rangeParameters(range.since, range.until)))));
+  }
+  byId("address-filters").replaceChildren(...chips);
+}
 
+/*
+ * A link must show the same data to whoever opens it. So the URL gets absolute times, and ends before the samples that
+ * are yet to be taken. An empty page keeps its URL, so that a reload can fill it. Returns the range as it is pinned.
+ */
+function pinRange(range, hasProfiles) {
+  if (!hasProfiles) return range;
+  const end = (since, until) => Math.max(since, Math.min(until, range.last));
+  const pinned = { ...range, until: end(range.since, range.until), baseUntil: range.baseUntil && end(range.baseSince, range.baseUntil) };
+  const base = pinned.baseUntil ? rangeParameters(pinned.baseSince, pinned.baseUntil, "base_") : {};
+  history.replaceState(null, "", queryOf(addressFilters(), { ...rangeParameters(pinned.since, pinned.until), ...base }) + location.hash);
+  return pinned;
+}
+
+/* @hasProfiles says whether any profile lies in @asked. Returns the range that the page shows. */
+function setUpRange(asked, hasProfiles) {
+  const range = pinRange(asked, hasProfiles);
+  const { since, until } = range;
   const picked = () => [pickedTime(byId("since"), since), pickedTime(byId("until"), until)];
   const length = Math.max(until - since, 1000);
   const resetFields = () => {
@@ -87,10 +123,9 @@ function setUpRange(range, hasProfiles) {
   resetFields();
   /* After Back, a browser restores what was typed into the fields in order to leave this page. */
   window.addEventListener("pageshow", resetFields);
-  showAddressFilters();
+  showAddressFilters(range);
   byId("range-bar").hidden = false;
-  byId("stored").textContent =
-    range.last ? `Stored: ${formatTime(range.first)} to ${formatTime(range.last)}` : "Nothing is stored yet";
+  byId("stored").textContent = `Stored since ${formatTime(range.first)}`;
   byId("earlier").disabled = since <= range.first;
   byId("later").disabled = until >= range.last;
   byId("earlier").addEventListener("click", () => loadRange(since - length, since));
@@ -110,4 +145,5 @@ function setUpRange(range, hasProfiles) {
   for (const button of document.querySelectorAll("[data-minutes]")) {
     button.addEventListener("click", () => loadLatest(`${button.dataset.minutes}m`));
   }
+  return range;
 }

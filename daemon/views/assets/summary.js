@@ -92,7 +92,6 @@ function showIdle({ profile, type, values, base }, isIdle, canFold, allValues) {
 
 /* Explains why the profile has no samples, as [reason, the text of a button that helps, its action]. */
 function whyProfileIsEmpty({ range, note, current }) {
-  if (range && !range.last) return ["Nothing is stored yet. The first profile comes when the daemon's interval ends."];
   if (current.filesLeftOut && !current.start) return ["None of the files could be read."];
   if (range && !current.start) {
     return ["No profile is stored in this range.", "Show the latest profiles",
