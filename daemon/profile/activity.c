@@ -86,11 +86,10 @@ static bool is_of_activity(const struct profile *profile)
 	return profile->sample_types.count == 1 && !intern_count(&profile->locations);
 }
 
-void profile_reduce_to_activity(struct profile **profile, struct activity_slots slots)
+struct profile *profile_activity(const struct profile *from, struct activity_slots slots)
 {
 	static const char *const kept_keys[] = { "unit", "container_id", "comm", RECORDED_LABEL,
 						 NULL };
-	const struct profile *from = *profile;
 	struct profile *to = profile_new();
 	scoped(copier_deinit) struct copier copier = copier_make(to, from);
 	scoped(grid_deinit) struct grid grid = { .slots = slots };
@@ -130,5 +129,5 @@ void profile_reduce_to_activity(struct profile **profile, struct activity_slots 
 						     slot_end(&grid, key->start) - key->start,
 						     value, 1) });
 	}
-	profile_replace(profile, to);
+	return to;
 }

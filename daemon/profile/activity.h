@@ -19,7 +19,7 @@ struct activity_slots {
 };
 
 /*
- * Replaces `*profile`, which may itself be of activity, by its activity in @slots. The samples of a
- * profile without times are spread evenly over it.
+ * Returns the activity of @from, which may itself be of activity. The samples of a profile without
+ * times are spread evenly over it.
  */
-void profile_reduce_to_activity(struct profile **profile, struct activity_slots slots);
+struct profile *profile_activity(const struct profile *from, struct activity_slots slots);

@@ -75,6 +75,25 @@ static void file_leave_out(struct range_sum *sum, const char *name, int error)
 	log_warning("cannot read %s in the store: %s; it is left out", name, error_message(error));
 }
 
+static void profile_sum(struct range_sum *sum, const struct profile *profile, const char *name)
+{
+	int r = profile_merge_reduced(sum->profile, profile, sum->kept);
+
+	if (r < 0)
+		file_leave_out(sum, name, r);
+	sum->file_count += r == 0;
+	if (sum->thins)
+		profile_thin_out(&sum->profile, MAX_RECORDS, MAX_RECORDS / 2);
+}
+
+static void activity_add(struct range_sum *sum, const struct profile *profile, const char *name)
+{
+	scoped(profile_drop) struct profile *activity = profile_activity(
+		profile, (struct activity_slots){ sum->since, sum->until, sum->activity_step });
+
+	profile_sum(sum, activity, name);
+}
+
 int range_sum_add_profile(struct range_sum *sum, struct profile **profile, struct store_span span,
 			  const char *name)
 {
@@ -84,26 +103,22 @@ int range_sum_add_profile(struct range_sum *sum, struct profile **profile, struc
 			name, (*profile)->times.damage);
 	range_trim_losses(*profile, sum->since);
 	if (sum->activity_step) {
-		profile_reduce_to_activity(profile, (struct activity_slots){ sum->since, sum->until,
-									     sum->activity_step });
-	} else {
-		range_cut(profile, span, sum->since, sum->until, &sum->uncut);
-		if (!sum->keeps_times)
-			profile_drop_times(*profile, sum->thins ? TIMES_TOO_MANY : TIMES_UNKNOWN);
-		profile_match_waits(profile, sum->profile);
-		profile_match_waits(&sum->profile, *profile);
+		activity_add(sum, *profile, name);
+		return 0;
 	}
+	if (sum->activity)
+		activity_add(sum->activity, *profile, name);
+	range_cut(profile, span, sum->since, sum->until, &sum->uncut);
+	if (!sum->keeps_times)
+		profile_drop_times(*profile, sum->thins ? TIMES_TOO_MANY : TIMES_UNKNOWN);
+	profile_match_waits(profile, sum->profile);
+	profile_match_waits(&sum->profile, *profile);
 
 	int r = profile_filter(profile, sum->filter, NULL);
 
 	if (r < 0)
 		return error_set(EINVAL, "%s", error_message(r));
-	r = profile_merge_reduced(sum->profile, *profile, sum->kept);
-	if (r < 0)
-		file_leave_out(sum, name, r);
-	sum->file_count += r == 0;
-	if (sum->thins)
-		profile_thin_out(&sum->profile, MAX_RECORDS, MAX_RECORDS / 2);
+	profile_sum(sum, *profile, name);
 	return 0;
 }
 

@@ -40,10 +40,11 @@ struct range_sum {
 	/* The caller sets these. */
 	uint64_t since, until;
 	bool keeps_times;
-	const struct filter *filter;
+	const struct filter *filter; /* a sum of activity has none */
 	struct copy_options kept;
 	bool thins; /* a sum with too many records is thinned out; see daemon/profile/thin.h */
-	uint64_t activity_step; /* if this is not 0, the sum is of activity */
+	uint64_t activity_step;	    /* if this is not 0, the sum is of activity */
+	struct range_sum *activity; /* a sum of activity that gets the same profiles, or NULL */
 
 	struct profile *profile;
 	size_t file_count; /* how many profiles have been added */

@@ -81,25 +81,32 @@ int range_walk(const struct range_walk *walk, struct range_sum *sum)
 			  walk->levels);
 }
 
-struct profile *summary_make(const struct range_walk *walk, struct store_block block)
+bool summaries_make(struct range_walk walk, struct store_block block,
+		    struct profile *summaries[SUMMARY_KINDS])
 {
 	static const struct filter everything;
-	const struct summary_level *level = &summary_levels[walk->levels];
-	bool is_of_stacks = walk->kind == SUMMARY_STACKS;
-	struct range_sum sum = {
-		.until = UINT64_MAX,
-		.filter = &everything,
-		.kept = { is_of_stacks ? summary_label_keys : NULL, .detail = DETAIL_LINES },
-		.activity_step = is_of_stacks ? 0 : level->step,
-		.thins = is_of_stacks,
-		.profile = profile_new(),
-	};
-	int r = blocks_add(walk, &sum, block, walk->levels);
-	scoped(profile_drop) struct profile *profile = sum.profile;
+	const struct summary_level *level = &summary_levels[walk.levels];
+	struct range_sum activity = { .until = UINT64_MAX,
+				      .activity_step = level->step,
+				      .profile = profile_new() };
+	/* The shortest blocks are made from the profiles, which are read once for both kinds. */
+	struct range_sum stacks = { .until = UINT64_MAX,
+				    .filter = &everything,
+				    .kept = { summary_label_keys, .detail = DETAIL_LINES },
+				    .thins = true,
+				    .activity = walk.levels ? NULL : &activity,
+				    .profile = profile_new() };
 
-	if (r < 0 || profile->account.files_left_out || !sum.file_count)
-		return NULL;
-	if (is_of_stacks)
-		profile_thin_out(&profile, level->records, level->records);
-	return take(profile);
+	walk.kind = SUMMARY_STACKS;
+
+	int r = blocks_add(&walk, &stacks, block, walk.levels);
+
+	walk.kind = SUMMARY_ACTIVITY;
+	if (r == 0 && walk.levels)
+		r = blocks_add(&walk, &activity, block, walk.levels);
+	profile_thin_out(&stacks.profile, level->records, level->records);
+	summaries[SUMMARY_STACKS] = stacks.profile;
+	summaries[SUMMARY_ACTIVITY] = activity.profile;
+	return r == 0 && stacks.file_count && activity.file_count &&
+	       !stacks.profile->account.files_left_out && !activity.profile->account.files_left_out;
 }

@@ -26,7 +26,9 @@ struct range_walk {
 int range_walk(const struct range_walk *walk, struct range_sum *sum);
 
 /*
- * Makes the summary of @block at the level `walk->levels`. Returns NULL if a profile could not be
- * read, since that may be mended without a change of its name.
+ * Makes both summaries of @block, whose level is `walk.levels`. The caller frees them. They must
+ * not be saved if this returns false: a profile could not be read, and may be mended under its
+ * name.
  */
-struct profile *summary_make(const struct range_walk *walk, struct store_block block);
+bool summaries_make(struct range_walk walk, struct store_block block,
+		    struct profile *summaries[SUMMARY_KINDS]);

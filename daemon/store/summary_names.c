@@ -11,7 +11,7 @@
 #include "daemon/base/clock.h"
 
 const struct summary_level summary_levels[SUMMARY_LEVELS] = {
-	{ 10 * MINUTE, 10 * SECOND, 10000 },
+	{ 5 * MINUTE, 10 * SECOND, 5000 },
 	{ HOUR, MINUTE, 20000 },
 	{ 6 * HOUR, 5 * MINUTE, 40000 },
 };

@@ -13,9 +13,9 @@ from harness.reporting import Builder, folded, store_name
 HOUR = 3600
 # The store starts at a block of six hours, and ends at least six hours ago.
 START = (int(time.time()) // (6 * HOUR) - 3) * 6 * HOUR
-STEP, FILES = 300, 7 * 12
-# Two kinds for each ten minutes, each hour, and the first six hours.
-SUMMARIES = 2 * (7 * 6 + 7 + 1)
+STEP, FILES = 150, 7 * 24
+# Two kinds for each five minutes, each hour, and the first six hours.
+SUMMARIES = 2 * (7 * 12 + 7 + 1)
 
 
 def minute(number):
@@ -23,7 +23,7 @@ def minute(number):
     return (Builder(start=start, seconds=STEP)
             .add(["main", f"job{number % 5}"], 1 + number, at=range(1 + number), pid=number,
                  comm="cc", unit=f"build{number % 3}.service")
-            .add(["main", "serve"], 50, at=range(0, 1000 * STEP, 6000), pid=1, comm="web"))
+            .add(["main", "serve"], 50, at=range(0, 1000 * STEP, 3000), pid=1, comm="web"))
 
 
 @pytest.fixture
@@ -83,13 +83,13 @@ def test_summaries_follow_the_profiles(lab, idle, store):
     """One profile is deleted, and one summary is damaged."""
     daemon = serving(lab, idle, store)
     before, query = summaries(store), f"since={START}&until={START + 7 * HOUR}"
-    daemon.files()[14].unlink()
+    daemon.files()[30].unlink()
     (damaged,) = store.glob(f".summary-stacks-{START + 6 * HOUR}-60m-*")
     damaged.write_bytes(b"\x1f\x8b damaged")
     assert sums(daemon, f"{query}&summaries=yes") == sums(daemon, query)
     daemon.stop()
     assert len(summaries(store)) == len(before) - 2 * 3 - 1
-    # Ten minutes with one profile need no summary.
+    # Five minutes with one profile need no summary.
     daemon = serving(lab, idle, store, SUMMARIES - 2)
     assert damaged.exists() and sums(daemon, f"{query}&summaries=yes") == sums(daemon, query)
 
@@ -117,21 +117,21 @@ def test_a_block_with_a_damaged_profile_is_not_summarized(lab, idle, store):
 
 
 def test_rare_stacks_are_thinned_without_bias(lab, idle):
-    """Ten minutes have 24,000 different stacks, of which a summary keeps 10,000."""
+    """Five minutes have 12,000 different stacks, of which a summary keeps 5,000."""
     store, rng = lab.folder / "store", random.Random(1)
     store.mkdir()
     for number in range(2):
         profile = Builder(start=START + STEP * number, seconds=STEP)
         profile.add(["main", "hot"], 5000, comm="web")
-        for rare in range(12000):
+        for rare in range(6000):
             profile.add(["main", f"caller{rare % 7}", f"a{number}-{rare // 100}", f"b{rare % 100}",
                          "cheap" if rare % 2 else "dear"], rng.randint(1, 1 if rare % 2 else 5),
                         comm=f"job{rare % 3}")
         profile.save(store / store_name(START + STEP * number, STEP))
     daemon = serving(lab, idle, store, 2)
-    exact, thinned = (daemon.profile(f"/profile?since={START}&until={START + 600}&summaries={word}")
+    exact, thinned = (daemon.profile(f"/profile?since={START}&until={START + 300}&summaries={word}")
                       for word in ("no", "yes"))
-    assert 7000 < len(thinned.stacks) <= 10010
+    assert 3500 < len(thinned.stacks) <= 5010
     assert any("Rare stacks were sampled again" in line for line in thinned.comments)
     assert {tuple(stack.names) for stack in thinned.stacks} < {
         tuple(stack.names) for stack in exact.stacks}

@@ -98,9 +98,11 @@ def activity(daemon, query):
 def test_activity_shows_spikes_old_profiles_and_gaps(daemon):
     chart, series = activity(daemon, f"{between(0, 240)}&columns=8")
     assert (chart["by"], chart["start"], chart["step"]) == ("unit", START * 1000, 30000)
-    assert chart["recorded"] == [30000] * 4 + [0, 0] + [30000] * 2
-    assert series == {"web.service": [15000, 15000, 3000, 3000, 0, 0, 15000, 15000],
-                      "": [0, 300, 0, 0, 0, 0, 0, 300]}
+    assert chart["recorded"] == pytest.approx([30000] * 4 + [0, 0] + [30000] * 2, abs=3)
+    # A summary may have been made by now, which rounds each of its slots to a millisecond.
+    assert series == {
+        "web.service": pytest.approx([15000, 15000, 3000, 3000, 0, 0, 15000, 15000], abs=3),
+        "": [0, 300, 0, 0, 0, 0, 0, 300]}
     chart, series = activity(daemon, f"{between(29.8, 30.6)}&columns=8&by=comm&container_id=c0f*")
     assert series == {"<b>": [0, 0, 100, 100, 100, 0, 0, 0]} and chart["recorded"] == [100] * 8
 

@@ -61,7 +61,6 @@ static uint64_t step_choose(uint64_t length, uint64_t columns, uint64_t least)
 
 static int chart_sum(struct chart *chart, const struct request *request)
 {
-	static const struct filter everything;
 	const struct query *query = &chart->query;
 	int r = store_view_open(&chart->view, request, query->until);
 	size_t levels = 0;
@@ -78,8 +77,7 @@ static int chart_sum(struct chart *chart, const struct request *request)
 		levels++;
 	chart->merge = (struct range_merge){ request, &chart->view, levels,
 					     .sum = { query->since, query->until,
-						      .activity_step = chart->step,
-						      .filter = &everything } };
+						      .activity_step = chart->step } };
 	return range_merge_run(&chart->merge, NULL);
 }
 
@@ -178,7 +176,8 @@ static void milliseconds_write(const struct chart *chart, const double *values, 
 {
 	putc('[', out);
 	for (size_t i = 0; i < chart->columns; i++)
-		fprintf(out, "%s%.10g", i ? "," : "", (double)(int64_t)(values[i] / 1000 + 0.5) / 1000);
+		fprintf(out, "%s%.10g", i ? "," : "",
+			(double)(int64_t)(values[i] / 1000 + 0.5) / 1000);
 	putc(']', out);
 }
 

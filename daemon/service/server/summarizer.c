@@ -38,28 +38,42 @@ static int file_end(void *pass, int result)
 	return result;
 }
 
-/* Returns whether the summary exists afterwards. */
-static bool summary_ensure(struct pass *pass, struct store_block block, size_t level,
-			   enum summary_kind kind)
+static void summary_save(struct pass *pass, const char *name, const struct profile *summary)
 {
-	scoped_free char *name = summary_name(block, level, kind);
-	struct range_walk walk = { broker_reader, &pass->listing,     kind, level, file_begin,
-				   file_end,	  summarizer_discard, pass };
-
-	if (store_listing_has(&pass->listing, name))
-		return true;
-
-	scoped(profile_drop) struct profile *summary = summary_make(&walk, block);
-
-	if (!summary)
-		return false;
-
 	scoped_fd file = pprof_write_memfd(summary);
 
 	pass->error = file < 0 ? file : broker_save_summary(name, file);
 	if (pass->error == 0)
 		intern_add_string(&pass->listing.summaries, name);
-	return pass->error == 0;
+}
+
+/* Returns false if a profile of the block cannot be read. */
+static bool block_summarize(struct pass *pass, struct store_block block, size_t level)
+{
+	scoped_free char *of_stacks = summary_name(block, level, SUMMARY_STACKS);
+	scoped_free char *of_activity = summary_name(block, level, SUMMARY_ACTIVITY);
+	struct profile *summaries[SUMMARY_KINDS];
+
+	if (store_listing_has(&pass->listing, of_stacks) &&
+	    store_listing_has(&pass->listing, of_activity))
+		return true;
+
+	struct range_walk walk = { .reader = broker_reader,
+				   .listing = &pass->listing,
+				   .levels = level,
+				   .before_file = file_begin,
+				   .after_file = file_end,
+				   .discard = summarizer_discard,
+				   .context = pass };
+	bool is_whole = summaries_make(walk, block, summaries);
+
+	if (is_whole)
+		summary_save(pass, of_activity, summaries[SUMMARY_ACTIVITY]);
+	if (is_whole && !pass->error)
+		summary_save(pass, of_stacks, summaries[SUMMARY_STACKS]);
+	profile_free(summaries[SUMMARY_STACKS]);
+	profile_free(summaries[SUMMARY_ACTIVITY]);
+	return is_whole;
 }
 
 /*
@@ -91,8 +105,7 @@ static bool blocks_summarize(struct pass *pass, struct store_block rest, size_t 
 		bool is_readable = !level || blocks_summarize(pass, block, level - 1);
 
 		if (is_readable && !pass->error && deserves_summary(pass, block, level))
-			is_readable = summary_ensure(pass, block, level, SUMMARY_ACTIVITY) &&
-				      summary_ensure(pass, block, level, SUMMARY_STACKS);
+			is_readable = block_summarize(pass, block, level);
 		are_all_readable &= is_readable;
 	}
 	return are_all_readable;
