@@ -91,21 +91,31 @@ static void run_end(struct run *run, struct copier *copier)
 	memset(run->values, 0, copier->from->sample_types.count * sizeof(*run->values));
 }
 
-static void notice_add(struct profile *profile)
+static bool is_thinned(const struct profile *profile)
 {
 	array_for_each(comment, &profile->comments) {
 		if (text_ends_with(profile_string(profile, *comment), NOTICE))
-			return;
+			return true;
 	}
-	profile_add_caution(profile, NOTICE);
+	return false;
 }
 
-void profile_thin_out(struct profile **profile, size_t max_records, size_t wanted)
+double profile_thinning_variance(const struct profile *profile)
+{
+	if (!is_thinned(profile) || !intern_count(&profile->samples))
+		return 0;
+
+	double count = (double)profile_sample_count(profile);
+
+	return count * count / (double)intern_count(&profile->samples);
+}
+
+void profile_thin_out(struct profile **profile, size_t wanted)
 {
 	const struct profile *from = *profile;
 	size_t count = intern_count(&from->samples);
 
-	if (count <= max_records)
+	if (count <= wanted)
 		return;
 
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);
@@ -134,6 +144,7 @@ void profile_thin_out(struct profile **profile, size_t max_records, size_t wante
 			run_add(&run, from, id, sizes[id]);
 	}
 	run_end(&run, &copier);
-	notice_add(copier.to);
+	if (!is_thinned(copier.to))
+		profile_add_caution(copier.to, NOTICE);
 	profile_replace(profile, copier.to);
 }

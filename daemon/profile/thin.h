@@ -12,7 +12,14 @@
 #include "daemon/profile/profile.h"
 
 /*
- * If `*profile` has more than @max_records, replaces it by one with about @wanted, which has no
- * times and has a notice. The same profile always gives the same result.
+ * If `*profile` has more than @wanted records, replaces it by one with about that many, which has
+ * no times and has a notice. The same profile always gives the same result.
  */
-void profile_thin_out(struct profile **profile, size_t max_records, size_t wanted);
+void profile_thin_out(struct profile **profile, size_t wanted);
+
+/*
+ * Estimates the variance that thinning out has added to the counts, summed over all stacks. It
+ * takes every record for one draw, which errs on the side of more noise. It is 0 for any other
+ * profile.
+ */
+double profile_thinning_variance(const struct profile *profile);

@@ -66,6 +66,7 @@ void range_sum_reset(struct range_sum *sum)
 {
 	profile_replace(&sum->profile, profile_new());
 	sum->file_count = 0;
+	sum->sample_count = sum->thinning_variance = 0;
 	sum->uncut = (struct uncut_profiles){ 0 };
 }
 
@@ -82,8 +83,10 @@ static void profile_sum(struct range_sum *sum, const struct profile *profile, co
 	if (r < 0)
 		file_leave_out(sum, name, r);
 	sum->file_count += r == 0;
-	if (sum->thins)
-		profile_thin_out(&sum->profile, MAX_RECORDS, MAX_RECORDS / 2);
+	if (sum->thins && intern_count(&sum->profile->samples) > MAX_RECORDS) {
+		profile_thin_out(&sum->profile, MAX_RECORDS / 2);
+		sum->thinning_variance += profile_thinning_variance(sum->profile);
+	}
 }
 
 static void activity_add(struct range_sum *sum, const struct profile *profile, const char *name)
@@ -111,6 +114,10 @@ int range_sum_add_profile(struct range_sum *sum, struct profile **profile, struc
 	range_cut(profile, span, sum->since, sum->until, &sum->uncut);
 	if (!sum->keeps_times)
 		profile_drop_times(*profile, sum->thins ? TIMES_TOO_MANY : TIMES_UNKNOWN);
+	if (sum->thins) {
+		sum->sample_count += (double)profile_sample_count(*profile);
+		sum->thinning_variance += profile_thinning_variance(*profile);
+	}
 	profile_match_waits(profile, sum->profile);
 	profile_match_waits(&sum->profile, *profile);
 

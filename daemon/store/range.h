@@ -49,7 +49,15 @@ struct range_sum {
 	struct profile *profile;
 	size_t file_count; /* how many profiles have been added */
 	struct uncut_profiles uncut;
+	/* Both are from before the filter, and are kept only if `thins`. */
+	double sample_count, thinning_variance;
 };
+
+/* Returns how many samples count as one independent draw, which is over 1 after thinning out. */
+static inline double range_sum_count_of_draw(const struct range_sum *sum)
+{
+	return 1 + (sum->sample_count > 0 ? sum->thinning_variance / sum->sample_count : 0);
+}
 
 /* Call this before the first profile is added. It frees any earlier sum. */
 void range_sum_reset(struct range_sum *sum);

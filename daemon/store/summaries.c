@@ -104,7 +104,7 @@ bool summaries_make(struct range_walk walk, struct store_block block,
 	walk.kind = SUMMARY_ACTIVITY;
 	if (r == 0 && walk.levels)
 		r = blocks_add(&walk, &activity, block, walk.levels);
-	profile_thin_out(&stacks.profile, level->records, level->records);
+	profile_thin_out(&stacks.profile, level->records);
 	summaries[SUMMARY_STACKS] = stacks.profile;
 	summaries[SUMMARY_ACTIVITY] = activity.profile;
 	return r == 0 && stacks.file_count && activity.file_count &&

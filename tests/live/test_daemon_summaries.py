@@ -2,13 +2,14 @@
 
 import json
 import random
+import re
 import time
 
 import pytest
 
 from harness.daemon import Daemon
 from harness.recording import wait_until
-from harness.reporting import Builder, folded, store_name
+from harness.reporting import Builder, folded, report, store_name
 
 HOUR = 3600
 # The store starts at a block of six hours, and ends at least six hours ago.
@@ -140,3 +141,19 @@ def test_rare_stacks_are_thinned_without_bias(lab, idle):
                            (lambda stack: stack.names[1], 0.005),
                            (lambda stack: stack.names[-1], 0.04)]:
         assert thinned.stacks.tally(key) == pytest.approx(exact.stacks.tally(key), rel=tolerance)
+
+
+def test_thinning_is_not_taken_for_a_change(lab, idle):
+    """Two blocks have the same samples, of which their summaries keep different ones."""
+    store, rng = lab.folder / "store", random.Random(1)
+    store.mkdir()
+    for number in range(4):
+        profile = Builder(start=START + STEP * number, seconds=STEP)
+        for rare in rng.sample(range(number % 2, 20000, 2), 10000):
+            profile.add([f"a{rare // 141}", f"b{rare % 141}", f"leaf{rare % 1999}"], 20)
+        profile.save(store / store_name(START + STEP * number, STEP))
+    answer = serving(lab, idle, store, 4).get(
+        f"/profile?since={START + 300}&until={START + 600}&base_since={START}&summaries=yes")
+    table = report("-", stdin=answer.body)
+    changes = re.findall(r"^.* leaf\d+$", table, re.M)
+    assert len(changes) > 1000 and all("~" in row for row in changes)

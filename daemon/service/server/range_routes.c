@@ -20,7 +20,7 @@
 #define TASK_IDS_NOTE                                                                              \
 	"process and thread ids are left out, as this range has too many; ask for less time to see them"
 #define SUMMARIES_NOTE                                                                             \
-	"this long range comes from summaries, without process and thread ids; select less time to see them"
+	"this range comes from summaries; select less time for process ids and a timeline"
 
 struct range {
 	const struct request *request;
@@ -100,6 +100,12 @@ static int base_subtract(struct range *range)
 	if (r < 0)
 		return error_set(EINVAL, "cannot compare with the base: %s; choose another range",
 				 error_message(r));
+
+	struct comparison comparison = profile_comparison(*profile);
+
+	comparison.count_of_sample = (struct totals){ range_sum_count_of_draw(&range->current.sum),
+						      range_sum_count_of_draw(&range->base.sum) };
+	profile_set_comparison(*profile, comparison);
 	/* A side that covers no time has no samples, and the answer says so. */
 	profile_scale_per_second(*profile, NULL, false);
 	profile_free(take(*base));

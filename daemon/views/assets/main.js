@@ -33,7 +33,7 @@ const DEFAULT_STATE = {
   span: "",
   overview: "",
   by: "",
-  tracks: "on",
+  tracks: profile.range ? "off" : "on",
   table: "on",
   theme: "",
 };
