@@ -12,6 +12,8 @@ from section import ALL_PROGRAMS, print_table
 
 # This is one interval, plus time for its profile to be written and counted.
 SECONDS = 64
+# An interval ends on the minute, so a run that starts just before one has a first interval of 61 s.
+START_SECOND = 59
 CASES = [("python3", "no"), ("make", "no"), ("make", "yes")]
 
 
@@ -32,6 +34,7 @@ def resident_bytes(pid):
 
 def watch(folder, command, lines):
     lab = Lab(folder)
+    time.sleep((START_SECOND - time.time()) % 60)
     try:
         target = held(lab, "sh", "-ec", 'while :; do "$@" >/dev/null; done', "sh", *command)
         daemon = Daemon(lab, target, frequency=19, lines=lines)
@@ -40,7 +43,7 @@ def watch(folder, command, lines):
         start, peak = time.monotonic(), 0
         while (elapsed := time.monotonic() - start) < SECONDS:
             peak = max(peak, resident_bytes(daemon.process.pid))
-            time.sleep(0.002 if 59.5 < elapsed < 62 else 0.25)
+            time.sleep(0.002 if 60 < elapsed < 63 else 0.25)
         watched, metrics = cpu_seconds(target.pid), daemon.metrics()
         assert target.poll() is None and metrics["store_writes_total"] == 1
     finally:

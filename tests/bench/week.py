@@ -90,7 +90,7 @@ class Host:
         return self.text[text]
 
     def sample(self):
-        """A tenth of the stacks get other callers from some frame on, as a longer run would show."""
+        """A tenth of the stacks get other callers from some frame on, as in a longer run."""
         comm, stack = self.rng.choice(self.samples)
         if self.rng.random() < NEW_STACKS:
             depth = self.rng.randrange(len(stack))
@@ -181,8 +181,8 @@ def queries_measure(options, folder, end):
         lab.close()
     profiles, summaries = (sum(file.stat().st_size for file in daemon.store.glob(pattern)) / 1e6
                            for pattern in ("*.pb.gz", ".summary-*"))
-    print_table(f"A week of {CPUS} busy CPUs: {profiles:.0f} MB of profiles, and {summaries:.0f} MB "
-                f"of summaries that took {cpu:.0f} CPU-seconds to make",
+    print_table(f"A week of {CPUS} busy CPUs: {profiles:.0f} MB of profiles, and "
+                f"{summaries:.0f} MB of summaries that took {cpu:.0f} CPU-seconds to make",
                 ["Query", "Target", "Seconds", "Most seconds", "Peak MB"], rows)
 
 

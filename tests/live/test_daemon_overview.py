@@ -133,7 +133,8 @@ def test_the_chart_widens_and_restacks_without_another_page(daemon, page):
     page.choose("#overview-by", "comm")
     assert (page.texts("#overview-legend .name"), query(page)) == (["web", "tar"], before)
     loading(page, page.find("#overview-legend button:last-child").click)
-    assert (page.texts("#overview-legend .name"), query(page)) == (["tar"], before | {"comm": "tar"})
+    assert page.texts("#overview-legend .name") == ["tar"]
+    assert query(page) == before | {"comm": "tar"}
 
 
 def test_the_chart_loads_with_a_token_in_the_address(lab, idle, page):

@@ -47,7 +47,7 @@ def serving(lab, idle, store, count=SUMMARIES):
 
 def sums(daemon, query):
     stacks = daemon.profile(f"/profile?{query}").stacks
-    return stacks.tally(lambda stack: (*stack.names, stack.labels["comm"], stack.labels.get("unit")))
+    return stacks.tally(lambda stack: (*stack.names, *map(stack.labels.get, ["comm", "unit"])))
 
 
 def chart(daemon, query):

@@ -12,19 +12,21 @@ const OVERVIEW_KEYS = { unit: "unit", container_id: "container", comm: "program"
 /* Neighbours differ in lightness too, so that they stay apart for readers who are colour-blind. */
 const SERIES_COLOURS = ["#3b82c4", "#f0a23c", "#2a9d78", "#e6849f", "#7d5fc7", "#d9cb4a",
   "#c2542d", "#7cc6e8", "#8a6b3d", "#9ccf7a", "#b0428f", "#55707d"];
+const REST_COLOUR = "#9aa1ad";
 
 const formatCpus = (cpus) => `${cpus.toFixed(cpus < 10 ? 2 : 1)} CPUs`;
 
 /* The answer of /activity, with its series in CPUs. */
 class CpuSeries {
-  constructor(answer, restColour) {
+  constructor(answer) {
     Object.assign(this, answer);
     /* A column at the edge of a gap may have a few milliseconds, in which one sample would be a high peak. */
     const cpus = (times) => times.map((time, i) => time / Math.max(this.recorded[i], Math.min(this.step, 1000)));
-    const label = (name) => (!name ? `no ${OVERVIEW_KEYS[this.by]}` : this.by === "container_id" ? name.slice(0, 12) : name);
+    const label = (name) => (this.by === "container_id" ? name.slice(0, 12) : name) || `no ${OVERVIEW_KEYS[this.by]}`;
     this.layers = this.series.map(({ name, cpu }, rank) =>
       ({ name, label: visible(label(name)), colour: SERIES_COLOURS[rank], cpus: cpus(cpu) }));
-    if (this.others.some(Boolean)) this.layers.push({ name: "", label: "others", colour: restColour, cpus: cpus(this.others) });
+    const rest = { name: "", label: "others", colour: REST_COLOUR, cpus: cpus(this.others) };
+    if (this.others.some(Boolean)) this.layers.push(rest);
     this.totals = this.recorded.map((_, i) => this.layers.reduce((sum, layer) => sum + layer.cpus[i], 0));
     this.peak = Math.max(...this.totals, 0);
   }
@@ -135,7 +137,7 @@ class Overview {
       /* The page's own URL may have a password, which fetch() refuses. The browser sends that all the same. */
       const response = await fetch(new URL(`activity?${query}`, location.origin + location.pathname), request);
       if (!response.ok) throw new Error(await response.text());
-      this.series = new CpuSeries(await response.json(), "#9aa1ad");
+      this.series = new CpuSeries(await response.json());
       this.failure = "";
     } catch (error) {
       if (request.signal.aborted) return;
@@ -165,7 +167,8 @@ class Overview {
     for (const [id, own, isBase] of [["overview-range", this.range, false], ["overview-base", this.base, true]]) {
       const range = dragged && drag.isBase === isBase ? dragged : own;
       const percent = (time) => Math.min(Math.max(100 * (time - since) / (until - since), 0), 100);
-      byId(id).hidden = !range || range.until < since || range.since > until || (range.since <= since && range.until >= until);
+      const fills = range && range.since <= since && range.until >= until;
+      byId(id).hidden = !range || fills || range.until < since || range.since > until;
       if (!range) continue;
       byId(id).style.left = `${percent(range.since)}%`;
       byId(id).style.right = `${100 - percent(range.until)}%`;

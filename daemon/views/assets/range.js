@@ -85,8 +85,8 @@ function removableChip(text, description, remove) {
 }
 
 function showAddressFilters(range) {
-  const chips = addressFilters().map(([key, value], index) =>
-    removableChip(visible(`${key}=${value}`), `the filter ${visible(`${key}=${value}`)}`, () => loadWithout((i) => i === index)));
+  const chips = addressFilters().map(([key, value]) => visible(`${key}=${value}`))
+    .map((text, index) => removableChip(text, `the filter ${text}`, () => loadWithout((i) => i === index)));
   if (range.baseUntil) {
     const text = `base: ${formatTime(range.baseSince)} to ${formatTime(range.baseUntil)}`;
     chips.push(removableChip(text, `the ${text}`,
@@ -102,9 +102,11 @@ function showAddressFilters(range) {
 function pinRange(range, hasProfiles) {
   if (!hasProfiles) return range;
   const end = (since, until) => Math.max(since, Math.min(until, range.last));
-  const pinned = { ...range, until: end(range.since, range.until), baseUntil: range.baseUntil && end(range.baseSince, range.baseUntil) };
+  const baseUntil = range.baseUntil && end(range.baseSince, range.baseUntil);
+  const pinned = { ...range, until: end(range.since, range.until), baseUntil };
   const base = pinned.baseUntil ? rangeParameters(pinned.baseSince, pinned.baseUntil, "base_") : {};
-  history.replaceState(null, "", queryOf(addressFilters(), { ...rangeParameters(pinned.since, pinned.until), ...base }) + location.hash);
+  const times = { ...rangeParameters(pinned.since, pinned.until), ...base };
+  history.replaceState(null, "", queryOf(addressFilters(), times) + location.hash);
   return pinned;
 }
 
