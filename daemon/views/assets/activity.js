@@ -121,7 +121,8 @@ class Activity {
   rate(sum) {
     if (!this.oneThread) return `${formatValue(Number((1000 * sum / this.binLength).toPrecision(3)), this.type.unit)}/s`;
     const threads = sum / this.binLength / this.oneThread;
-    return `${threads.toFixed(threads < 2 ? 2 : threads < 20 ? 1 : 0)} ${this.type.name === "cpu" ? "CPUs" : "threads"}`;
+    const decimals = threads > 0 && threads < 0.02 ? 4 : threads < 2 ? 2 : threads < 20 ? 1 : 0;
+    return `${threads.toFixed(decimals)} ${this.type.name === "cpu" ? "CPUs" : "threads"}`;
   }
 
   /* Returns a tooltip's facts about the bin at @x. */

@@ -147,11 +147,12 @@ class Tracks {
     return this.window.hidden || y < 0 ? undefined : this.rows[Math.floor((y + this.window.scrollTop) / TRACK_HEIGHT)];
   }
 
-  /* A row is full at one thread, or at a process's own peak if that is higher. Other units share the peak of all. */
+  /* Rows share the scale of all activity, but one busy thread always fills a row, and a process's own peak always fits. */
   fullOf(row, bins) {
     const { oneThread, binLength } = this.activity;
     const isThread = row.task.process ? row.task.number : row.task.threads.length === 1 && row.task.threads[0].number;
-    return oneThread ? Math.max(oneThread * binLength, isThread ? 0 : bins.peak) : Math.max(this.peak, bins.peak);
+    const shared = Math.min(Math.max(this.peak, bins.peak), oneThread * binLength || Infinity);
+    return isThread ? shared : Math.max(shared, bins.peak);
   }
 
   label(row, index) {
