@@ -1,6 +1,6 @@
 /* The menus that filter the samples by their labels. */
 /* global byId, visible, formatValue, formatShare */
-/* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, canFoldIdle, showFilters, listMoreChoices, numberedText */
+/* exported FILTERS, MORE_CHOICES, parseChoice, groupFilter, canFoldIdle, showFilters, listMoreChoices, heaviestFirst */
 "use strict";
 
 /* The menus go from the widest to the narrowest. A choice is "LABEL:TEXT", for the label of a name or of a number. */

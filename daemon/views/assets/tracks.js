@@ -3,7 +3,7 @@
  *
  * A task is a process or a thread. Its `choice` is the value of the menu that filters for it.
  */
-/* global byId, element, fitCanvas, numberedText */
+/* global byId, element, fitCanvas, heaviestFirst */
 /* exported Tasks, Tracks */
 "use strict";
 
@@ -64,7 +64,8 @@ class Tasks {
 
   nameOf(task) {
     if (!task.choice) return task.process && task.process.choice ? this.nameOf(task.process) : "unnamed";
-    return task.number ? numberedText(task.number, task.names) : [...task.names.keys()][0];
+    const name = heaviestFirst(task.names).find(Boolean);
+    return [name, task.number].filter(Boolean).join(" ");
   }
 
   /*
