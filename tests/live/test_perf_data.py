@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -52,6 +53,12 @@ def test_each_kind_of_stack(record, flags, expected):
     assert all(stack.values[1] == stack.count * profile.period for stack in profile.stacks)
     assert profile.period == 10**9 // 999
     assert all(("cgroup" in stack.labels) == ("--all-cgroups" in flags) for stack in profile.stacks)
+
+
+def test_a_32_bit_program(record):
+    program = workload("chain", "-m32", "-idirafter/usr/include/x86_64-linux-gnu")
+    names, status = usual_stack(convert(record(DWARF, program, 0.05)))
+    assert (names[-4:], status) == (CHAIN, "complete")
 
 
 @pytest.mark.parametrize("flags", [[DWARF], ["-g"]], ids=str)
@@ -221,3 +228,17 @@ def test_the_link_register_in_a_chain_of_power(lab):
     data.sample(7, [inner, inner, outer, main]).sample(7, [program["spin"], inner, outer, main])
     assert [stack.names[1:] for stack in convert("-", folder=lab.folder, stdin=data.bytes()).stacks
             ] == [CHAIN[:-1], CHAIN]
+
+
+def test_a_jit_map_names_code_if_it_is_of_that_run(record):
+    script = "function hot(n) { let s = 0; while (n--) s ^= n * n; return s } hot(3e7)"
+    path = record("-g", "/usr/bin/node", "--perf-basic-prof", "-e", script)
+    profile = convert(path)
+    jit_map = Path(f"/tmp/perf-{profile.stacks[-1].labels['pid']}.map")
+    lines = jit_map.read_bytes()
+    jit_map.unlink()
+    assert profile.stacks.where(lambda stack: "hot " in stack.names[-1]).samples > 10
+    jit_map.write_bytes(lines)
+    later = convert(path)
+    jit_map.unlink()
+    assert not later.stacks.where(lambda stack: "hot " in stack.names[-1])

@@ -66,6 +66,11 @@ def test_a_stream_that_is_cut_anywhere_keeps_its_whole_samples():
         assert len(stacks) == count and "is cut off" in warnings
 
 
+def test_a_folder_of_perfs_stands_for_its_recording(tmp_path):
+    (tmp_path / "data").write_bytes(two_programs().bytes())
+    assert folded_counts(warned("--format=folded", tmp_path)[0]) == TWO_STACKS
+
+
 def test_losses_are_in_the_account(converted):
     data = two_programs().add(2, struct.pack("<QQ", 100, 5)).add(2, struct.pack("<QQ", 100, 1))
     data.add(13, struct.pack("<Q", 6)).add(5, bytes(24)).add(9, struct.pack("<Q", 100))

@@ -1,10 +1,7 @@
 #include "daemon/cli/report/perf_kernel.h"
 
-#include <sys/utsname.h>
-
-#include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/os/input_file.h"
+#include "daemon/sources/perf_data/local.h"
 
 void perf_kernel_deinit(struct perf_kernel *kernel)
 {
@@ -46,18 +43,10 @@ static uint64_t running_address(const char *symbol)
 	return 0;
 }
 
-/*
- * perf records no build ids in a pipe or with -z. Such a recording is of the running kernel if it
- * names this host and release, was written since the boot, and has the kernel at its address.
- */
+/* perf records no build ids in a pipe or with -z. The kernel's address differs with each boot. */
 static bool is_from_this_boot(const struct recorded_kernel *recorded, const struct perf_file *file)
 {
-	uint64_t booted = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
-	struct utsname system;
-
-	return !uname(&system) && !strcmp(system.nodename, file->header.host) &&
-	       !strcmp(system.release, file->header.release) &&
-	       (file->input.is_stream || file_written(file->input.fd) >= booted) &&
+	return perf_file_is_local(file) &&
 	       running_address(recorded->anchor) == recorded->anchor_address;
 }
 

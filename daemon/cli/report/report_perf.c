@@ -11,6 +11,7 @@
 #include "daemon/os/paths.h"
 #include "daemon/profile/notices.h"
 #include "daemon/record/pipeline.h"
+#include "daemon/sources/perf_data/local.h"
 #include "daemon/sources/perf_data/replay.h"
 #include "daemon/symbols/debug_dirs.h"
 #include "daemon/symbols/debuginfod.h"
@@ -74,6 +75,7 @@ static int recording_read(struct perf_file *file, struct symfs *symfs,
 		log_warning("%s has no samples; record for longer", file->input.name);
 	window.counts = pipeline_counts(pipeline);
 	window_place(&window, replay);
+	perf_jit_maps_attach(file, settings.replayed);
 
 	scoped(perf_kernel_deinit) struct perf_kernel kernel = {
 		&replay->mappings.kernel, { .text = replay->mappings.kernel.text }
