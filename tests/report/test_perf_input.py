@@ -80,6 +80,15 @@ def test_losses_are_in_the_account(converted):
     assert "1 samples in stdin are damaged" in profile.stderr
 
 
+@pytest.mark.parametrize("time", [2**62, 2**64 - 2**32])
+def test_an_impossible_time_gets_a_message(converted, time):
+    data = two_programs()
+    data.time = time
+    profile = converted(data.sample(7, [0x1010]))
+    assert "1 samples in stdin have times far outside" in profile.stderr
+    assert profile.stacks.samples == 3 and profile.duration < 1
+
+
 def test_each_event_has_its_type_and_label(converted):
     profile = converted(two_programs([0, 9, 2]).sample(7, [0x1010], event=2, period=30))
     assert profile.sample_types == ["samples/count", "cpu/nanoseconds", "page-faults/count"]

@@ -43,9 +43,11 @@ static void window_place(struct window *window, const struct perf_replay *replay
 	if (!replay->events.has_times || !replay->samples)
 		return;
 	window->duration = replay->duration + MILLISECOND;
-	if (header->reference_date)
-		window->date =
-			header->reference_date + (replay->first_time - header->reference_time);
+
+	uint64_t date = header->reference_date + (replay->first_time - header->reference_time);
+
+	if (header->reference_date && date < INT64_MAX - window->duration)
+		window->date = date;
 }
 
 static int recording_read(struct perf_file *file, struct symfs *symfs,

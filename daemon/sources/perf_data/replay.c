@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/utsname.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "unwind/rule_cache.h"
 
@@ -11,6 +12,7 @@
 #define MAX_QUEUED_BYTES (256 << 20)
 /* A record's size has 16 bits. Twice that leaves room for a call chain and all its markers. */
 #define MAX_STACK_SIZE (128 << 10)
+#define MAX_DURATION (SECOND * 3600 * 24 * 366)
 
 static void cgroup_add(struct perf_replay *replay, struct cursor body)
 {
@@ -56,11 +58,13 @@ static struct sample_task task_describe(struct thread_table *threads,
  */
 static uint64_t time_place(struct perf_replay *replay, uint64_t time)
 {
-	if (time > INT64_MAX)
-		return replay->duration;
-	if (!replay->samples)
+	if (!replay->samples && time <= INT64_MAX)
 		replay->first_time = time;
 	time -= MIN(time, replay->first_time);
+	if (time > MAX_DURATION) {
+		replay->misplaced++;
+		return replay->duration;
+	}
 	replay->duration = MAX(replay->duration, time);
 	return time;
 }
@@ -175,6 +179,11 @@ static int replay_drain(struct source *source, struct sample_consumer *consumer)
 		log_warning("%" PRIu64
 			    " samples in %s are damaged, and are left out; copy it again",
 			    replay->unreadable, replay->file->input.name);
+	if (replay->misplaced)
+		log_warning(
+			"%" PRIu64
+			" samples in %s have times far outside the recording, and count at its end",
+			replay->misplaced, replay->file->input.name);
 	if (replay->mappings.processes.table.forgotten)
 		log_warning(
 			"mappings took more than %d MiB, so some processes lack theirs; record fewer processes, or for less time",

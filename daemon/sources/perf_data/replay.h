@@ -30,7 +30,7 @@ struct perf_replay {
 	struct intern cgroup_ids;
 	ARRAY(char *) cgroup_paths;
 	struct bytes labels;
-	uint64_t unreadable;
+	uint64_t unreadable, misplaced;
 	double first_event_total, first_event_samples;
 };
 
