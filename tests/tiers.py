@@ -31,6 +31,8 @@ RULES = [
     ("live/test_annotate_recordings.py", "*_of_java", "runtimes"),
     ("live/test_annotate_recordings.py", "*_of_go_*", "runtimes"),
     ("live/test_annotate_recordings.py", "*[[]clang]", "runtimes"),
+    ("report/test_timeline.py", "*firefox*", "runtimes"),
+    ("report/test_timeline.py", "test_millions_*", "runtimes"),
 
     ("vm/test_kernel_patches.py", "*", "kernels"),
     ("vm/*", "*patched*", "kernels"),
@@ -40,6 +42,7 @@ RULES = [
     # These need a browser, Go, perf, gperftools or lld.
     ("report/test_flamegraph.py", "*", "host"),
     ("report/test_annotate_pane.py", "*", "host"),
+    ("report/test_timeline.py", "*", "host"),
     ("report/test_against_pprof.py", "*", "host"),
     ("report/test_rewritten_by_pprof.py", "*", "host"),
     ("*", "*go_tool_pprof*", "host"),
