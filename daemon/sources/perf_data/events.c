@@ -55,10 +55,14 @@ static char *type_name_make(const struct perf_events *events,
 {
 	scoped_free char *whole = name_make(attribute);
 	scoped_free char *plain = allocated(strdup(is_clock(&attribute->whole) ? "cpu" : whole));
-	char *colon = strrchr(plain, ':');
+	char *slash = strchr(plain, '/'), *colon = strrchr(plain, ':');
 
 	if (colon && colon > plain && !colon[1 + strspn(colon + 1, MODIFIERS)])
 		*colon = '\0';
+	/* Settings follow a generic event, as in cycles/period=9/, but are the name of a PMU's. */
+	if (slash && slash > plain && attribute->type <= PERF_TYPE_HW_CACHE &&
+	    slash[1 + strcspn(slash + 1, ",/=")] == '=')
+		*slash = '\0';
 	if (!is_taken(events, plain))
 		return take(plain);
 	return is_taken(events, whole) ? string_format("%s#%zu", whole, events->type_count)
