@@ -75,8 +75,9 @@ def query(folder, size):
 
 
 @pytest.mark.parametrize("name, kind", [*((name, DWARF) for name in PROGRAMS), ("query", DWARF),
-                                        ("go", "-g"), ("query", "-g"), ("python3", "-g")])
+                                        ("go", "-g"), ("query", "-g")])
 def test_real_programs(record, lab, name, kind, figure):
+    """Without frame pointers, perf's chains have old return addresses that would count as true."""
     path = record(kind, *(PROGRAMS | {"query": query})[name](lab.folder, 1))
     profile = convert(path)
     counts, wanting = perf_data.compare(path, profile)
@@ -96,6 +97,12 @@ def test_a_caller_is_never_guessed(record):
     assert chains.where(lambda stack: NO_FRAME_POINTER in stack.user_names[1:]).samples > 5
     assert [call for stack in chains for call in zip(stack.user_names, stack.user_names[1:])
             if call[1] in callees and call[0] != NO_FRAME_POINTER and call not in calls] == []
+
+
+def test_an_old_return_address_is_no_frame(record):
+    path = record("-g", workload("stale_record"), 0.05)
+    assert "long_gone" in output_of("perf", "script", "-i", path)
+    assert usual_stack(convert(path)) == ([NO_FRAME_POINTER, "count_down"], "no-frame-pointer")
 
 
 @pytest.mark.parametrize("kind", ["--call-graph=dwarf,512", "-g"])
