@@ -4,6 +4,7 @@ import collections
 import os
 import re
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -129,12 +130,18 @@ def test_pipes(record, lab):
     assert convert("-", folder=lab.folder, stdin=path.read_bytes()).stacks == convert(path).stacks
 
 
-@pytest.mark.parametrize("flags", [[], ["-z", "-m16"]], ids=str)
+@pytest.mark.parametrize("flags", [[], ["-z", "-m64"]], ids=str)
 def test_a_cut_file_gives_what_it_holds(record, flags):
-    path = record(DWARF, *flags, workload("chain"), 0.2)
+    path = record(DWARF, *flags, workload("chain"), 0.3)
     whole = convert(path).stacks.samples
-    start, size = (int.from_bytes(path.read_bytes()[at:at + 8], "little") for at in (40, 48))
-    os.truncate(path, start + size * 3 // 4)
+    data = path.read_bytes()
+    position, size = struct.unpack_from("<QQ", data, 40)
+    end, places = position + size, []
+    while position < end:
+        kind, size = struct.unpack_from("<I2xH", data, position)
+        places += [position] * (kind in (9, 81))  # a sample, or compressed records
+        position += size
+    os.truncate(path, places[len(places) * 3 // 4 - 1] + 12)
     profile = convert(path)
     assert "is cut off" in profile.stderr and 10 < profile.stacks.samples < whole
     assert usual_stack(profile) == (WHOLE, "complete")
