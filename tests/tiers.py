@@ -33,6 +33,12 @@ RULES = [
     ("live/test_annotate_recordings.py", "*[[]clang]", "runtimes"),
     ("report/test_timeline.py", "*firefox*", "runtimes"),
     ("report/test_timeline.py", "test_millions_*", "runtimes"),
+    ("live/test_pgo.py", "*faster*", "runtimes"),
+    ("live/test_pgo.py", "*whole build*", "runtimes"),
+    ("live/test_perf_data.py", "test_real_programs*", "runtimes"),
+    ("live/test_perf_data.py", "*32_bit*", "runtimes"),
+    ("live/test_perf_data.py", "*jit_map*", "runtimes"),
+    ("live/test_pgo.py", "*without_discriminators*", "runtimes"),
 
     ("vm/test_kernel_patches.py", "*", "kernels"),
     ("vm/*", "*patched*", "kernels"),

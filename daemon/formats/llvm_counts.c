@@ -40,6 +40,15 @@ void llvm_counts_deinit(struct llvm_counts *counts)
 }
 
 /*
+ * LLVM packs three numbers into a discriminator, and looks up only the lowest. That is a set bit
+ * for 0, or else takes 7 or 14 bits: see DILocation::getUnsignedFromPrefixEncoding().
+ */
+static uint32_t base_discriminator(uint32_t bits)
+{
+	return bits & 1 ? 0 : (bits >> 1 & 0x1f) | (bits & 0x40 ? bits >> 2 & 0xfe0 : 0);
+}
+
+/*
  * The format has no quoting, and tells a count from a name by its first character. This also leaves
  * out markers, PLT stubs and the placeholders of unnamed code.
  */
@@ -104,6 +113,7 @@ static void site_fill(struct counter *counter, struct site *site,
 		place.body = body_add(counter->counts, (struct llvm_call){ place, name });
 		/* LLVM keeps 16 bits of the difference, even if it is negative. */
 		place.offset = (line->line - start) & UINT16_MAX;
+		place.discriminator = base_discriminator(line->discriminator);
 		if (is_outermost)
 			site->function = place.body;
 	}
@@ -237,6 +247,29 @@ static void targets_estimate(struct llvm_counts *counts)
 	}
 }
 
+static void discriminators_check(const struct counter *counter)
+{
+	const struct profile *profile = counter->profile;
+	size_t count = intern_count(&profile->mappings), best = 0;
+	scoped_free double *sums = new_array(double, count);
+	scoped_free bool *has_any = new_array(bool, count);
+
+	for (size_t id = 0; id < intern_count(&profile->locations); id++) {
+		const struct profile_location *location = profile_location(profile, id);
+		const struct site *site = &counter->sites[id];
+
+		if (location->mapping == PROFILE_NO_MAPPING || !site->is_known ||
+		    site->line == NONE)
+			continue;
+		sums[location->mapping] += site->self;
+		best = sums[location->mapping] > sums[best] ? location->mapping : best;
+		for (size_t i = 0; i < location->line_count; i++)
+			has_any[location->mapping] |= location->lines[i].discriminator != 0;
+	}
+	if (sums[best] > 0 && !has_any[best])
+		counter->counts->without_discriminators = profile_mapping(profile, best)->path;
+}
+
 void llvm_counts_make(struct llvm_counts *counts, const struct profile *profile, size_t type)
 {
 	scoped_free struct site *sites = new_array(struct site, intern_count(&profile->locations));
@@ -251,4 +284,5 @@ void llvm_counts_make(struct llvm_counts *counts, const struct profile *profile,
 	lines_count(&counter);
 	heads_estimate(counts);
 	targets_estimate(counts);
+	discriminators_check(&counter);
 }

@@ -72,6 +72,7 @@ enum {
 	LINE_FIELD_FUNCTION = 1,
 	LINE_FIELD_LINE,
 	LINE_FIELD_COLUMN,
+	LINE_FIELD_DISCRIMINATOR = 15, /* unspool's own; the last number whose tag is one byte */
 	LINE_FIELDS_END
 };
 

@@ -190,7 +190,8 @@ static void line_read(struct parser *parser, struct field *field)
 			: profile_add_function(parser->profile, (struct profile_function){ 0 });
 
 	array_append(&parser->lines,
-		     (struct profile_line){ function, v[LINE_FIELD_LINE], v[LINE_FIELD_COLUMN] });
+		     (struct profile_line){ function, v[LINE_FIELD_LINE], v[LINE_FIELD_COLUMN],
+					    v[LINE_FIELD_DISCRIMINATOR] });
 	limit_check(parser, parser->lines.count, MAX_LINES, "inlined functions at one address");
 }
 

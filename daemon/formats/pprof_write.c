@@ -128,6 +128,7 @@ static void location_put(struct writer *writer, uint32_t id)
 		/* Some producers mark an unknown line with a negative number. */
 		number_put(out, LINE_FIELD_LINE, (int32_t)location->lines[i].line);
 		number_put(out, LINE_FIELD_COLUMN, (int32_t)location->lines[i].column);
+		number_put(out, LINE_FIELD_DISCRIMINATOR, location->lines[i].discriminator);
 		nested_end(out, start);
 	}
 	number_put(out, LOCATION_FIELD_IS_FOLDED, location->is_folded);

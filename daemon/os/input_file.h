@@ -12,6 +12,7 @@
 uint64_t file_written(int fd);
 
 /*
- * Fills the empty @content, and leaves @fd open. The message of an error does not name the file.
+ * @content holds what has been read from @fd so far, if anything, and @fd stays open. The message
+ * of an error does not name the file.
  */
 int input_file_read(int fd, struct bytes *content);

@@ -135,7 +135,7 @@ void copy_location_parts(struct copier *copier, uint32_t id, size_t skipped,
 
 		line.function = copy_function(copier, line.function);
 		if (copier->options.detail != DETAIL_ADDRESSES)
-			line.column = 0;
+			line.column = line.discriminator = 0;
 		array_append(&copier->lines, line);
 	}
 	location.line_count = copier->lines.count;

@@ -57,6 +57,8 @@ struct profile_function {
 struct profile_line {
 	uint32_t function;
 	uint32_t line, column;
+	/* Tells apart the blocks of code on one line (DWARF 5, 6.2.2). An extension of pprof. */
+	uint32_t discriminator;
 };
 
 struct profile_location {

@@ -77,7 +77,8 @@ struct sample {
 	/*
 	 * The frames that need no walk, leaf first: the kernel's, or the one address that hardware
 	 * sampled. There are at most MAX_KERNEL_FRAMES, and at least one if the source has no
-	 * stacks.
+	 * stacks. A sample without `user` may instead have a whole stack here, with its markers:
+	 * as many frames as unwind_frame_capacity() gives for the source's `max_stack`.
 	 */
 	const struct frame *frames;
 	size_t frame_count;

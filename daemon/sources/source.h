@@ -1,5 +1,6 @@
 /*
- * The interface of a source of samples. The sources are the BPF sampler (bpf/) and Arm SPE (spe/).
+ * The interface of a source of samples. The sources are the BPF sampler (bpf/), Arm SPE (spe/) and
+ * the samples of a perf.data file (perf_data/).
  *
  * Each has its own function to open it, embeds a struct source, and fills that in. A source also
  * follows the processes that it samples: when it yields a sample that needs a walk, its processes

@@ -5,6 +5,7 @@
 
 #include "daemon/symbols/dwarf_search.h"
 
+#define AT_GNU_DISCRIMINATOR 0x2136 /* libdw has no name for it */
 #define MAX_BLOCK_DEPTH 64
 
 /*
@@ -133,6 +134,7 @@ static void scope_describe(struct dwarf_search *search, struct scope *scope)
 	scope->call_file = die_path_add(search, die, DW_AT_call_file);
 	scope->call_line = die_number(die, DW_AT_call_line);
 	scope->call_column = die_number(die, DW_AT_call_column);
+	scope->call_discriminator = die_number(die, AT_GNU_DISCRIMINATOR);
 }
 
 static struct origin *origin_of(const struct dwarf_search *search, uint32_t scope)
@@ -263,6 +265,7 @@ static void row_found(void *context, size_t index, const struct line_row *row,
 	place->file = file;
 	place->line = row->line;
 	place->column = row->column;
+	place->discriminator = row->discriminator;
 	place->distance = distance;
 }
 
@@ -365,7 +368,8 @@ static uint32_t frames_write(struct dwarf_search *search, size_t index, struct b
 	struct source_frame frame = { .address_index = index,
 				      .file = place->file,
 				      .line = place->line,
-				      .column = place->column };
+				      .column = place->column,
+				      .discriminator = place->discriminator };
 	uint32_t next = place->scope, count = 0;
 
 	do {
@@ -388,6 +392,7 @@ static uint32_t frames_write(struct dwarf_search *search, size_t index, struct b
 		frame.file = scope->call_file;
 		frame.line = scope->call_line;
 		frame.column = scope->call_column;
+		frame.discriminator = scope->call_discriminator;
 		next = scope->outer;
 	} while (next);
 	return count;

@@ -25,6 +25,7 @@ struct scope {
 	uint32_t depth;
 	uint32_t function, origin;
 	uint32_t call_file, call_line, call_column; /* where in the outer scope it is inlined */
+	uint32_t call_discriminator;
 	bool overrides_symbol;
 };
 
@@ -33,7 +34,7 @@ struct place {
 	uint32_t unit;	 /* counted from 1 */
 	uint32_t scope;	 /* the innermost so far, or 0 */
 	uint32_t origin; /* that of the function, if DWARF has no entry for it */
-	uint32_t file, line, column;
+	uint32_t file, line, column, discriminator;
 	/*
 	 * How far the chosen row is from the function's source, in case several rows claim the
 	 * address.

@@ -1,15 +1,21 @@
 #include "daemon/symbols/image_names.h"
 
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
 #include "daemon/symbols/file_symbols.h"
 #include "daemon/symbols/jit_map.h"
 #include "daemon/symbols/location_lines.h"
 #include "daemon/symbols/symbol_lookup.h"
 
 #define NOT_LOOKED_UP UINT32_MAX
+/* A real table takes microseconds for an address, but a crafted one can take a tenth of a second.
+ */
+#define MAX_GO_LINES_TIME (2 * SECOND)
 
 /* The cache holds one of these for each line of an address, followed by the function's strings. */
 struct cached_line {
-	uint32_t line, column, start_line;
+	uint32_t line, column, discriminator, start_line;
 };
 
 struct image_names *image_names_new(struct image *image, const char *path,
@@ -52,7 +58,8 @@ static void location_set(struct image_names *names, uint64_t address,
 			 const struct profile_line *lines, size_t line_count)
 {
 	for (size_t i = 0; i < line_count; i++)
-		names->has_lines |= profile_function(names->profile, lines[i].function)->file != 0;
+		names->has_lines |= names->files.options->lines &&
+				    profile_function(names->profile, lines[i].function)->file != 0;
 	names->locations.items[image_names_request(names, address)] = profile_add_location(
 		names->profile, PROFILE_NO_MAPPING, address, lines, line_count);
 }
@@ -70,10 +77,10 @@ static void location_store(struct image_names *names, struct name_cache_key key,
 		const string_id strings[] = { function->name, function->system_name, function->file,
 					      function->defined_in };
 
-		bytes_append(
-			&value,
-			&(struct cached_line){ line->line, line->column, function->start_line },
-			sizeof(struct cached_line));
+		bytes_append(&value,
+			     &(struct cached_line){ line->line, line->column, line->discriminator,
+						    function->start_line },
+			     sizeof(struct cached_line));
 		for (size_t n = 0; n < ARRAY_SIZE(strings); n++)
 			bytes_append(&value, profile_string(profile, strings[n]),
 				     intern_size(&profile->strings, strings[n]));
@@ -101,7 +108,7 @@ static void location_restore(struct image_names *names, uint64_t address, struct
 		function.start_line = line.start_line;
 		array_append(&lines,
 			     (struct profile_line){ profile_add_function(names->profile, function),
-						    line.line, line.column });
+						    line.line, line.column, line.discriminator });
 	}
 	location_set(names, address, lines.items, lines.count);
 }
@@ -127,11 +134,15 @@ static size_t locations_restore(struct image_names *names, struct name_cache_key
 /* Go's own names come before its ELF symbols, which have suffixes such as ".abi0". */
 static void runtime_frames_find(struct image_names *names, struct findings *findings)
 {
+	const struct symbolize_options *options = names->files.options;
+	uint64_t end = MIN(monotonic_now() + MAX_GO_LINES_TIME, options->deadline ?: UINT64_MAX);
+
 	for (size_t i = 0; i < findings->count; i++) {
 		struct go_frames *frames = &findings->runtime_frames[i];
 
 		go_frames_find(go_table_of(&names->files.image->module), findings->addresses[i],
-			       names->files.options->lines, frames);
+			       options->lines || (options->go_lines && monotonic_now() < end),
+			       frames);
 		if (!frames->count)
 			continue;
 		free(findings->symbols[i].name);

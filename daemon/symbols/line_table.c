@@ -200,6 +200,7 @@ static void row_emit(struct machine *machine)
 	     machine->next++)
 		search->found(search->context, machine->next, &machine->previous, &machine->first);
 	machine->previous = machine->now;
+	machine->now.discriminator = 0;
 }
 
 static void sequence_begin(struct machine *machine)
@@ -223,6 +224,8 @@ static void extended_run(struct machine *machine, struct cursor *c)
 		sequence_begin(machine);
 	} else if (opcode == DW_LNE_set_address) {
 		machine->now.address = cursor_uint(&operation, size - 1);
+	} else if (opcode == DW_LNE_set_discriminator) {
+		machine->now.discriminator = cursor_uleb(&operation);
 	}
 }
 

@@ -29,7 +29,7 @@ struct line_table {
 
 struct line_row {
 	uint64_t address;
-	uint32_t file, line, column;
+	uint32_t file, line, column, discriminator;
 };
 
 /* A bad table has no files and no rows. */

@@ -93,7 +93,9 @@ static struct draft draft_of_frame(struct drafts *drafts, const struct source_fr
 					      ? file
 					      : profile_add_string(drafts->profile,
 								   strings + frame->defined_in) },
-		.line = { .line = frame->line, .column = frame->column },
+		.line = { .line = frame->line,
+			  .column = frame->column,
+			  .discriminator = frame->discriminator },
 	};
 }
 

@@ -31,7 +31,7 @@ struct source_frame {
 	uint32_t function;  /* the linkage name, or else the name without scopes */
 	uint32_t full_name; /* with scopes, if there is no linkage name */
 	uint32_t file, defined_in;
-	uint32_t line, column, start_line;
+	uint32_t line, column, discriminator, start_line;
 	uint32_t origin; /* equal for the inlined and the out-of-line copies of a function; or 0 */
 	uint32_t overrides_symbol; /* the symbol is that of another function with the same code */
 };

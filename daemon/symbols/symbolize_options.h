@@ -14,6 +14,8 @@ struct symbolize_options {
 	/* Unless this is NULL, a file is also sought at its path in the profile, and by these
 	 * rules. */
 	const struct path_map *path_map;
+	/* Find the lines of Go code even without `lines`, as Go's own table makes them cheap. */
+	bool go_lines;
 	struct debug_dirs *debug_dirs;
 	struct name_cache *cache;
 

@@ -237,6 +237,7 @@ static void location_copy(struct alignment *alignment, struct copier *copier, ui
 			line->function = profile_add_function(copier->to, function);
 			line->line = group->is_summed ? 0 : member->position;
 			line->column = group->is_summed ? 0 : line->column;
+			line->discriminator = 0;
 		} else if (group->is_summed) {
 			struct profile_line line = { .function = unnamed_sum_add(alignment, copier,
 										 group) };

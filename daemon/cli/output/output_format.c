@@ -6,6 +6,7 @@
 
 #include "daemon/cli/output/trace_outputs.h"
 #include "daemon/formats/folded.h"
+#include "daemon/formats/llvm_sample.h"
 #include "daemon/formats/pprof_write.h"
 #include "daemon/views/stack_names.h"
 
@@ -47,6 +48,11 @@ static int perfetto_output(const struct output *output, FILE *file)
 static int pprof_output(const struct output *output, FILE *file)
 {
 	return pprof_write(output->profile, fileno(file));
+}
+
+static int llvm_sample_output(const struct output *output, FILE *file)
+{
+	return llvm_sample_write(output->profile, file);
 }
 
 const struct output_format output_formats[] = {
@@ -109,7 +115,7 @@ const struct output_format output_formats[] = {
 	{
 		.name = "pprof",
 		.description = "pprof",
-		.extensions = { ".pb.gz", ".gz", ".pb", ".pprof", ".prof" },
+		.extensions = { ".pb.gz", ".gz", ".pb", ".pprof", ".prof", ".pgo" },
 		.write = pprof_output,
 		.is_binary = true,
 		.is_readable = true,
@@ -129,6 +135,14 @@ const struct output_format output_formats[] = {
 		.folds_interpreter = true,
 		.lines = LINES_ON_REQUEST,
 		.label_keys = top_label_keys,
+	},
+	{
+		.name = "llvm-sample",
+		.description = "clang's sample profile",
+		.extensions = { ".afdo" },
+		.write = llvm_sample_output,
+		.has_addresses = true,
+		.lines = LINES_ALWAYS,
 	},
 	{ 0 },
 };

@@ -9,7 +9,7 @@
 #include "daemon/views/flamegraph.h"
 #include "daemon/views/top.h"
 
-#define MAX_FORMAT_EXTENSIONS 5
+#define MAX_FORMAT_EXTENSIONS 6
 
 /* A profile, and how to write it. */
 struct output {

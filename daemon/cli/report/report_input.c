@@ -7,6 +7,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/cli/report/report_names.h"
+#include "daemon/cli/report/report_perf.h"
 #include "daemon/cli/report/report_range.h"
 #include "daemon/cli/report/report_rows.h"
 #include "daemon/formats/profile_read.h"
@@ -250,11 +251,9 @@ static int any_profile_read(int fd, struct profile **profile)
 static int file_load(struct loader *loader, int fd, const char *name)
 {
 	scoped(profile_drop) struct profile *profile = NULL;
-	int r = any_profile_read(fd, &profile);
+	int r = report_file_read(fd, name, loader->options, &profile);
 
-	if (r < 0)
-		return error_set(r, "cannot read %s: %s", name, error_message(r));
-	return profile_add_in_range(loader, &profile, name, NULL);
+	return r < 0 ? r : profile_add_in_range(loader, &profile, name, NULL);
 }
 
 /* A file of a folder that cannot be read is left out, since the others still make a report. */
@@ -312,6 +311,11 @@ static int other_folder_load(struct loader *loader, int folder, const char *path
 /* In a daemon's folder only its own files count: any other may be a report made from them. */
 static int folder_load(struct loader *loader, int folder, const char *path)
 {
+	scoped_fd recording = perf_folder_open(folder);
+
+	if (recording >= 0)
+		return file_load(loader, recording, path);
+
 	scoped_free struct store_files files = { 0 };
 	int r = store_files_list(store_reader_direct(folder), &files);
 

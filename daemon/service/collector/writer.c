@@ -28,6 +28,7 @@ void writer_begin(bool is_for_scrape)
 static struct symbolize_options naming_options(const struct collector *collector)
 {
 	return (struct symbolize_options){ .lines = collector->config->lines,
+					   .go_lines = true,
 					   .cache = collector->name_cache,
 					   .time_for_each_user = NAMING_TIME_FOR_EACH_USER };
 }
