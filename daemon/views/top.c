@@ -1,6 +1,5 @@
 #include "daemon/views/top.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,68 +8,29 @@
 #include "daemon/base/text.h"
 #include "daemon/profile/comparison.h"
 #include "daemon/profile/language.h"
-#include "daemon/profile/millionths.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/origin.h"
 #include "daemon/profile/truncation.h"
 #include "daemon/profile/wait_period.h"
 #include "daemon/views/top_rows.h"
+#include "daemon/views/value_text.h"
 
 #define NOISE_MARK "~"
 
 enum {
-	CELL_SIZE = 48,
+	CELL_SIZE = VALUE_TEXT_SIZE + 2,
 	MIN_NAME_WIDTH = 16,
 	MAX_COMMENTS = 3
 };
-
-static const struct scale {
-	const char *unit, *symbol;
-	double size;
-	bool is_time;
-} scales[] = {
-	{ "seconds", "s", 1e9, true },	       { "milliseconds", "ms", 1e6, true },
-	{ "microseconds", "us", 1e3, true },   { "nanoseconds", "ns", 1, true },
-	{ "", "GiB", 0x1p30, false },	       { "", "MiB", 0x1p20, false },
-	{ "kilobytes", "KiB", 0x1p10, false }, { "bytes", "B", 1, false },
-};
-
-static const struct scale *scale_of_unit(const char *unit)
-{
-	for (size_t at = 0; *unit && at < ARRAY_SIZE(scales); at++) {
-		if (!strcmp(unit, scales[at].unit))
-			return &scales[at];
-	}
-	return NULL;
-}
 
 /* Formats @value after @mark, in a unit that suits its size. */
 static const char *value_format(const struct top_table *table, int64_t value, const char *mark,
 				bool with_sign, char text[CELL_SIZE])
 {
-	const char *sign = value < 0 ? "-" : value && with_sign ? "+" : "";
-	const struct scale *scale = scale_of_unit(table->unit);
-	bool is_rate = table->seconds > 0, is_fraction = !strcmp(table->unit, MILLIONTHS_UNIT);
-	double size = (double)value_size(value) / (is_rate ? table->seconds : 1);
-	char fraction[MILLIONTHS_TEXT_SIZE];
+	char amount[VALUE_TEXT_SIZE];
 
-	if (scale && value) {
-		size *= scale->size;
-		scale = &scales[scale->is_time ? 0 : ARRAY_SIZE(scales) / 2];
-		while (size < scale->size && scale->size > 1)
-			scale++;
-		snprintf(text, CELL_SIZE, "%s%s%.*f%s%s", mark, sign,
-			 scale->size > 1 || is_rate ? 2 : 0, size / scale->size, scale->symbol,
-			 is_rate ? "/s" : "");
-	} else if (is_rate && value) {
-		size /= is_fraction ? MILLION : 1;
-		snprintf(text, CELL_SIZE, size < 1 ? "%s%s%.3g/s" : "%s%s%.2f/s", mark, sign, size);
-	} else if (is_fraction) {
-		snprintf(text, CELL_SIZE, "%s%s%s", mark, value < 0 ? "" : sign,
-			 millionths_format(value, fraction));
-	} else {
-		snprintf(text, CELL_SIZE, "%s%s%" PRIu64, mark, sign, value_size(value));
-	}
+	snprintf(text, CELL_SIZE, "%s%s%s", mark, with_sign && value > 0 ? "+" : "",
+		 rate_text(table->unit, value, table->seconds, amount));
 	return text;
 }
 

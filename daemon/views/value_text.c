@@ -4,35 +4,49 @@
 
 #include "daemon/profile/millionths.h"
 
-const char *value_text(const char *unit, int64_t value, char text[VALUE_TEXT_SIZE])
+/* The first half is for time and the second for memory, each from the largest unit down. */
+static const struct scale {
+	const char *unit, *symbol;
+	double size;
+	bool is_time;
+} scales[] = {
+	{ "seconds", "s", 1e9, true },	       { "milliseconds", "ms", 1e6, true },
+	{ "microseconds", "us", 1e3, true },   { "nanoseconds", "ns", 1, true },
+	{ "", "GiB", 0x1p30, false },	       { "", "MiB", 0x1p20, false },
+	{ "kilobytes", "KiB", 0x1p10, false }, { "bytes", "B", 1, false },
+};
+
+static const struct scale *scale_of_unit(const char *unit)
 {
-	static const struct {
-		const char *unit, *symbol;
-		double size;
-		bool is_time;
-	} scales[] = {
-		{ "seconds", "s", 1e9, true },	       { "milliseconds", "ms", 1e6, true },
-		{ "microseconds", "us", 1e3, true },   { "nanoseconds", "ns", 1, true },
-		{ "", "GiB", 0x1p30, false },	       { "", "MiB", 0x1p20, false },
-		{ "kilobytes", "KiB", 0x1p10, false }, { "bytes", "B", 1, false },
-	};
-	const char *sign = value < 0 ? "-" : "";
-	size_t at = 0;
-
-	if (!strcmp(unit, MILLIONTHS_UNIT))
-		return millionths_format(value, text);
-	while (at < ARRAY_SIZE(scales) && strcmp(unit, scales[at].unit) != 0)
-		at++;
-	if (at == ARRAY_SIZE(scales) || !*unit || !value) {
-		snprintf(text, VALUE_TEXT_SIZE, "%s%" PRIu64, sign, value_size(value));
-		return text;
+	for (size_t at = 0; *unit && at < ARRAY_SIZE(scales); at++) {
+		if (!strcmp(unit, scales[at].unit))
+			return &scales[at];
 	}
+	return NULL;
+}
 
-	double size = (double)value_size(value) * scales[at].size;
+const char *rate_text(const char *unit, int64_t value, double seconds, char text[VALUE_TEXT_SIZE])
+{
+	const char *sign = value < 0 ? "-" : "";
+	const struct scale *scale = scale_of_unit(unit);
+	bool is_rate = seconds > 0, is_fraction = !strcmp(unit, MILLIONTHS_UNIT);
+	double size = (double)value_size(value) / (is_rate ? seconds : 1);
 
-	for (at = scales[at].is_time ? 0 : ARRAY_SIZE(scales) / 2; size < scales[at].size;)
-		at++;
-	snprintf(text, VALUE_TEXT_SIZE, "%s%.*f%s", sign, scales[at].size > 1 ? 2 : 0,
-		 size / scales[at].size, scales[at].symbol);
+	if (scale && value) {
+		size *= scale->size;
+		scale = &scales[scale->is_time ? 0 : ARRAY_SIZE(scales) / 2];
+		while (size < scale->size && scale->size > 1)
+			scale++;
+		snprintf(text, VALUE_TEXT_SIZE, "%s%.*f%s%s", sign,
+			 scale->size > 1 || is_rate ? 2 : 0, size / scale->size, scale->symbol,
+			 is_rate ? "/s" : "");
+	} else if (is_rate && value) {
+		size /= is_fraction ? MILLION : 1;
+		snprintf(text, VALUE_TEXT_SIZE, size < 1 ? "%s%.3g/s" : "%s%.2f/s", sign, size);
+	} else if (is_fraction) {
+		millionths_format(value, text);
+	} else {
+		snprintf(text, VALUE_TEXT_SIZE, "%" PRId64, value);
+	}
 	return text;
 }
