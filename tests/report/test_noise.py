@@ -135,6 +135,18 @@ def test_a_long_wait_is_exact_unless_the_period_was_raised(sides):
     assert beyond_noise(*sides(raised, sleep(3))) == set()
 
 
+def test_idle_threads_do_not_skew_equal_totals(sides):
+    def server(idle_seconds):
+        return (Builder(types=WALL_TYPES).add(["work"], [1000, 10**10, 0, 10**10], state="running")
+                .add(["pool"], [1, 0, *[idle_seconds * 10**9] * 2], state="sleeping", idle="yes"))
+
+    inputs = ["--normalize", *sides(server(90), server(10))]
+    assert "No change." in report(*inputs)
+    assert check(*inputs)[0] == check("--format=folded", *inputs)[0] == 0
+    assert as_json("--idle", *inputs)["change"]["value"] == 0
+    assert "work" in beyond_noise("--idle", *inputs)
+
+
 def test_an_input_without_counts_says_so(sides, go_profiles, tmp_path):
     heaps = ["--sample-type=alloc_space", "--base", *go_profiles["heap"]]
     assert "The input has no counts of samples" in report(*heaps) and "~" not in report(*heaps)

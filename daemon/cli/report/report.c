@@ -15,6 +15,7 @@
 #include "daemon/formats/folded.h"
 #include "daemon/os/output_file.h"
 #include "daemon/profile/comparison.h"
+#include "daemon/profile/idle_threads.h"
 #include "daemon/profile/language.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
@@ -25,22 +26,48 @@
 #define LINES_BESIDE_ROWS 10
 #define MIN_ROWS 10
 
+static bool shows_idle(const struct report_options *options)
+{
+	return options->shows_idle ||
+	       (options->top.label && !strcmp(options->top.label, IDLE_LABEL));
+}
+
+/* The table, the page and --fail-above leave out idle threads, so these count for neither total. */
+static void normalize(struct report_input *input, const struct report_options *options)
+{
+	size_t width = input->profile->sample_types.count;
+	bool hides_idle = !shows_idle(options) &&
+			  (options->format->folds_interpreter || options->compare.has_threshold);
+	scoped(profile_drop) struct profile *busy =
+		hides_idle ? profile_without_idle(input->profile) : NULL;
+	scoped_free struct totals *totals = new_array(struct totals, width);
+	scoped_free struct totals *with_idle = new_array(struct totals, width);
+
+	if (busy) {
+		profile_add_totals(busy, totals);
+		profile_add_totals(input->profile, with_idle);
+	}
+	for (size_t type = 0; type < width; type++) {
+		totals[type].current += input->totals.items[type].current - with_idle[type].current;
+		totals[type].base += input->totals.items[type].base - with_idle[type].base;
+	}
+	profile_scale_to_base(input->profile, totals, options->format->has_rows);
+}
+
 /* Applies --relative, and --normalize or --per-second. */
 static int totals_apply(struct report_input *input, const struct report_options *options)
 {
-	bool keeps_counts = options->format->has_rows;
-
 	if (options->relative) {
 		array_for_each(totals, &input->totals)
 			*totals = (struct totals){ 0 };
 		profile_add_totals(input->profile, input->totals.items);
 	}
 	if (options->normalize)
-		profile_scale_to_base(input->profile, input->totals.items, keeps_counts);
+		normalize(input, options);
 
 	int r = options->compare.per_second
 			? profile_scale_per_second(input->profile, input->totals.items,
-						   keeps_counts)
+						   options->format->has_rows)
 			: 0;
 
 	return r < 0 ? error_set(r,
@@ -150,7 +177,7 @@ static struct top_options top_options_make(const struct report_input *input,
 
 	top.note = options->note;
 	top.shows_interpreter = options->shows_interpreter;
-	top.shows_idle = options->shows_idle || (top.label && !strcmp(top.label, IDLE_LABEL));
+	top.shows_idle = shows_idle(options);
 	top.unselected = input->totals.items;
 	return top;
 }
