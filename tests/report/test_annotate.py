@@ -107,6 +107,12 @@ def test_samples_are_selected_as_in_report(shop, tmp_path):
     assert list(sampled(annotate("--since=+60s", "f", store).lines)) == [2]
 
 
+def test_frames_that_the_profile_asks_to_hide_count_for_their_caller(tmp_path):
+    profile = Builder().add(["f@a.c:1", "malloc@m.c:2"], 3)
+    profile.message.drop_frames = profile.string("malloc")
+    assert sampled(annotate("f", profile.save(tmp_path / "hides.pb.gz")).lines) == {1: (3, 3)}
+
+
 def test_a_script_has_the_time_of_its_interpreter(script):
     assert sampled(annotate("total", script).lines) == {21: (10, 10), 22: (30, 30)}
     assert sampled(annotate("save", script).lines) == {31: (0, 20)}
@@ -248,6 +254,30 @@ def test_a_script_that_is_newer_than_the_profile_is_refused(tmp_path):
     assert "was written during the recording" in annotate("f", script_profile(path)).warnings
     set_age(path, -3600)
     assert "it is newer than the profile" in annotate("f", script_profile(path)).warnings
+
+
+@pytest.mark.parametrize("root", ["", "src", "src/main/java"])
+def test_an_edited_file_is_refused_wherever_it_is_found_by_default(root, tmp_path):
+    path = tmp_path / root / "shop/Cart.java"
+    path.parent.mkdir(parents=True)
+    path.write_text("edited\n")
+    profile = script_profile(Path("shop/Cart.java"), folder=tmp_path)
+    set_age(path, -3600)
+    for options in [], ["--source-dir=."], [f"--source-map=shop={path.parent}"]:
+        listing = annotate(*options, "f", profile, cwd=tmp_path)
+        assert "it is newer than the profile" in listing.warnings and "edited" not in listing.text
+    assert "edited" in annotate("--newer-source", "f", profile, cwd=tmp_path).text
+    assert b"may not be those that ran" in run_report(
+        "--source", "--newer-source", "--format=html", profile, cwd=tmp_path).stderr
+
+
+def test_an_edited_file_beside_the_program_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project = Project(tmp_path, "gcc", f"-ffile-prefix-map={tmp_path}=.")
+    assert has_source(annotate("crunch", project.profile, cwd="/"))
+    set_age(project.source, -5)
+    listing = annotate("crunch", project.profile, cwd="/")
+    assert "it is newer than the program" in listing.warnings and not has_source(listing)
 
 
 @pytest.mark.parametrize("content", [b"one\r\ntwo\r\n\tx", b"\xef\xbb\xbfone\ntwo\n\tx\n",

@@ -95,7 +95,7 @@ static const char *const label_keys[] = { STATE_LABEL, IDLE_LABEL, NULL };
 static const struct output_format listing_format = {
 	.name = "listing",
 	.has_notices = true,
-	.is_lossless = true,
+	.has_addresses = true,
 	.lines = LINES_ALWAYS,
 	.label_keys = label_keys,
 };

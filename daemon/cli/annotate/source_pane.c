@@ -22,25 +22,30 @@ int source_pane_prepare(const struct output_format **format)
 	return 0;
 }
 
-/* The pane says why each file is missing, but its author should know before passing it on. */
-static void refusals_log(const struct annotator *annotator)
+/* The pane has a remark on each doubtful file, but its author should know before passing it on. */
+static void doubts_log(const struct annotator *annotator)
 {
-	const struct source_file *example = NULL;
-	size_t found = 0, refused = 0;
+	const struct source_file *example = NULL, *missing = NULL;
+	size_t found = 0, doubtful = 0;
 
-	array_for_each(source, &annotator->sources) {
-		found += (*source)->found_path != NULL;
-		refused += (*source)->is_refused;
-		if ((*source)->remark && (!example || (*source)->is_refused > example->is_refused))
-			example = *source;
+	array_for_each(each, &annotator->sources) {
+		const struct source_file *source = *each;
+
+		found += source->found_path != NULL;
+		if (!source->remark)
+			continue;
+		if (source->is_refused || source->found_path) {
+			example = example ?: source;
+			doubtful++;
+		} else {
+			missing = missing ?: source;
+		}
 	}
-	if (!example)
-		return;
-	if (refused > 1)
-		log_warning("%s; and %zu more source files were refused", example->remark,
-			    refused - 1);
-	else if (refused || !found)
-		log_warning("%s", example->remark);
+	if (doubtful > 1)
+		log_warning("%s; and %zu more source files were refused or are in doubt",
+			    example->remark, doubtful - 1);
+	else if (example || (missing && !found))
+		log_warning("%s", (example ?: missing)->remark);
 }
 
 char *source_pane_make(struct profile **profile, const struct code_options *options,
@@ -54,6 +59,6 @@ char *source_pane_make(struct profile **profile, const struct code_options *opti
 		annotator_make(&stacks, &request, debug_dirs, MAX_BLOCKS);
 	char *markup = pane_make(&annotator);
 
-	refusals_log(&annotator);
+	doubts_log(&annotator);
 	return markup;
 }

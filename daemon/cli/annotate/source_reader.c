@@ -15,12 +15,18 @@
 #define MAX_TOTAL_MIB 512
 #define MAX_PATH_ENDS 32
 
+struct paths {
+	char **items;
+	size_t count, capacity;
+};
+
 struct reader {
 	struct annotator *annotator;
 	const struct source_request *request;
 	struct source_file *source;
-	const char *path;    /* without "file://" */
-	char *first_problem; /* of the first file that exists */
+	const char *path;	/* without "file://" */
+	char *first_problem;	/* of the first file that exists */
+	struct paths own_paths; /* where the file is sought without any option */
 };
 
 static size_t total_size(const struct annotator *annotator)
@@ -88,8 +94,12 @@ static bool is_at_own_path(const struct reader *reader, const struct stat *statu
 {
 	struct stat own;
 
-	return stat(reader->path, &own) == 0 && own.st_dev == status->st_dev &&
-	       own.st_ino == status->st_ino;
+	array_for_each(path, &reader->own_paths) {
+		if (stat(*path, &own) == 0 && own.st_dev == status->st_dev &&
+		    own.st_ino == status->st_ino)
+			return true;
+	}
+	return false;
 }
 
 /* Returns why a file without a checksum is not the one that ran, or NULL. May leave a remark. */
@@ -105,7 +115,7 @@ static char *age_check(const struct reader *reader, const struct opened_source *
 			file->path);
 	if (!older)
 		return NULL;
-	/* The time of a copy is that of the copying, which says nothing of its content. */
+	/* A copy that the user has named has the time of the copying, whatever its content is. */
 	if (is_at_own_path(reader, &file->status) && !reader->request->options->accepts_newer)
 		return string_format(
 			"is not the file that ran: it is newer than %s; restore it or profile again, or add --newer-source if only its time has changed",
@@ -177,7 +187,7 @@ static void length_check(struct source_file *source)
 
 static void path_try(struct reader *reader, const char *path)
 {
-	if (!path || reader->source->found_path)
+	if (reader->source->found_path)
 		return;
 
 	struct stat status;
@@ -189,60 +199,71 @@ static void path_try(struct reader *reader, const char *path)
 		problem_note(reader, path, plain_file_problem(errno));
 }
 
-/* Tries the ends of the path below @folder, the longest first, or else only the whole path. */
-static void folder_try(struct reader *reader, const char *folder, bool tries_ends)
+static void paths_deinit(struct paths *paths)
+{
+	array_for_each(path, paths)
+		free(*path);
+	free(paths->items);
+}
+
+/* Adds at most @count ends of @path below @folder, the longest first. */
+static void ends_add(struct paths *paths, const char *folder, const char *path, size_t count)
 {
 	/* A Java file's path starts at its package, and Maven and Gradle put that below these. */
 	static const char *const roots[] = { "", "src/main/java/", "src/main/kotlin/",
 					     "src/main/scala/", "src/" };
-	size_t root_count = *reader->path == '/' ? 1 : ARRAY_SIZE(roots);
-	const char *end = reader->path;
+	size_t root_count = *path == '/' ? 1 : ARRAY_SIZE(roots);
+	const char *slash = !*folder || text_ends_with(folder, "/") ? "" : "/";
 
-	for (size_t tries = tries_ends ? MAX_PATH_ENDS : 1; end && tries--;
-	     end = strchr(end, '/')) {
+	for (const char *end = path; end && count--; end = strchr(end, '/')) {
 		end += strspn(end, "/");
-		for (size_t i = 0; i < root_count; i++) {
-			scoped_free char *path = string_format(
-				"%s%s%s%s", folder,
-				!*folder || text_ends_with(folder, "/") ? "" : "/", roots[i], end);
-
-			path_try(reader, path);
-		}
+		for (size_t i = 0; i < root_count; i++)
+			array_append(paths,
+				     string_format("%s%s%s%s", folder, slash, roots[i], end));
 	}
 }
 
-static void own_path_try(struct reader *reader)
+static struct paths own_paths_make(const char *path, const struct code_file *code)
 {
-	const struct code_file *code = reader->source->code;
+	struct paths paths = { 0 };
 
-	if (*reader->path == '/') {
-		path_try(reader, reader->path);
-		return;
-	}
-	folder_try(reader, "", false);
-	if (code->is_at_path) {
+	ends_add(&paths, *path == '/' ? "/" : "", path, 1);
+	if (*path != '/' && code->is_at_path) {
 		const char *program = code->names->files.image->path;
 		scoped_free char *folder = allocated(strndup(program, basename(program) - program));
 
-		folder_try(reader, folder, false);
+		ends_add(&paths, folder, path, 1);
 	}
+	return paths;
+}
+
+static void local_paths_try(struct reader *reader)
+{
+	const struct code_options *options = reader->request->options;
+	scoped(paths_deinit) struct paths ends = { 0 };
+
+	array_for_each(rule, &options->map) {
+		scoped_free char *mapped = path_rule_apply(rule, reader->path);
+
+		if (mapped)
+			path_try(reader, mapped);
+	}
+	array_for_each(path, &reader->own_paths)
+		path_try(reader, *path);
+	array_for_each(folder, &options->folders)
+		ends_add(&ends, *folder, reader->path, MAX_PATH_ENDS);
+	array_for_each(path, &ends)
+		path_try(reader, *path);
 }
 
 void source_read(struct annotator *annotator, struct source_file *source)
 {
 	struct reader reader = { annotator, annotator->source_context, source,
 				 .path = text_after(source->path, "file://") ?: source->path };
-	const struct code_options *options = reader.request->options;
 
 	annotator_seek(annotator, source->code);
-	array_for_each(rule, &options->map) {
-		scoped_free char *mapped = path_rule_apply(rule, reader.path);
-
-		path_try(&reader, mapped);
-	}
-	own_path_try(&reader);
-	array_for_each(folder, &options->folders)
-		folder_try(&reader, *folder, true);
+	reader.own_paths = own_paths_make(reader.path, source->code);
+	local_paths_try(&reader);
 
 	scoped_fd fd = source->found_path
 			       ? -1
@@ -260,4 +281,5 @@ void source_read(struct annotator *annotator, struct source_file *source)
 	if (!source->found_path)
 		source->remark = take(reader.first_problem);
 	free(reader.first_problem);
+	paths_deinit(&reader.own_paths);
 }
