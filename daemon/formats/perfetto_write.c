@@ -3,8 +3,7 @@
 #include "daemon/formats/perfetto.h"
 #include "daemon/formats/perfetto_packets.h"
 
-/* The default type is the primary weight, which the viewer shows first. The others follow in order.
- */
+/* The default type comes first, as the weight that the viewer opens with. */
 static size_t type_at(const struct profile *profile, size_t position)
 {
 	size_t primary = profile_default_type(profile);

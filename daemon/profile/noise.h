@@ -5,8 +5,7 @@
  *    weight, which is the amount that one real sample stands for. The weight of a record is its
  *    value divided by its real count. That count is its value of the type "samples", divided by the
  *    side's `count_of_sample` (struct comparison) if that is over 1. The weight of a row is the
- * mean over its records, weighted by their values. noise_side below has two bounds for special
- * cases.
+ *    mean over its records, weighted by their values. struct noise_side has two bounds for it.
  * 2. A side on which the row has no samples takes the other side's weight, times the ratio of the
  *    two sides' mean weights.
  * 3. With a = amount / weight on the newer side and b likewise in the base, equal amounts would put

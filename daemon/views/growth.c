@@ -49,7 +49,9 @@ static bool has_grown(const struct top_table *table, const struct top_cell *cell
 	       !top_cell_is_noise(table, cell);
 }
 
-/* A caller has grown by as much as its callee, but from a larger base, and so by a lesser factor.
+/*
+ * Rows whose self has grown come first. The others go by their factor, which puts a function before
+ * its callers: they have grown by as much, but from a larger base.
  */
 static int grown_compare(const void *left, const void *right)
 {

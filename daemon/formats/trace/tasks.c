@@ -146,8 +146,7 @@ struct trace_tasks trace_tasks_make(const struct profile *profile, size_t type)
 			const struct member *member = next;
 			struct trace_task thread = task_make(&builder, &next, end, true);
 
-			/* What is known only of a process as a whole is shown as its main thread.
-			 */
+			/* Samples that name no thread are shown as the main thread's. */
 			if (member->thread.id == NO_ID && !thread.name &&
 			    member->process.id == NO_ID)
 				thread.id = process.id;

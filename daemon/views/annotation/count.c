@@ -130,8 +130,8 @@ static void sample_add(struct annotator *annotator, const struct hits *hits, uin
 		uint32_t location = sample->locations[depth];
 
 		for (size_t at = hits->starts[location]; at < hits->starts[location + 1]; at++) {
-			/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `starts` bounds it.
-			 */
+			/* If the list is empty, so is this loop. */
+			/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference) */
 			struct hit hit = hits->list.items[at];
 			struct counter *counter = &annotator->counters.items[hit.counter];
 

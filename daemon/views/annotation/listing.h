@@ -53,6 +53,5 @@ struct listing_row *listing_add_source(struct listing_rows *rows, enum row_kind 
 				       struct annotator *annotator, struct annotation *annotation,
 				       uint32_t source, uint32_t line);
 
-/* Returns "FUNCTION FILE:LINE" without template arguments and the file's folder. The caller frees
- * the text. */
+/* Returns "FUNCTION FILE:LINE", without template arguments or folders. The caller frees it. */
 char *place_describe(const char *function, const char *path, uint32_t line);
