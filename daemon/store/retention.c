@@ -92,7 +92,8 @@ struct retention_result retention_apply(int folder, const struct journal *journa
 	scoped_free ARRAY(struct candidate) candidates = { 0 };
 	struct deletions by_age = { 0 }, by_size = { 0 };
 	uint64_t date = clock_now(CLOCK_REALTIME), kept = 0, history = 0;
-	uint64_t summary_bytes = summaries_prune(folder), bytes = summary_bytes;
+	scoped(summary_sizes_deinit) struct summary_sizes summaries = summaries_prune(folder);
+	uint64_t profile_bytes = 0, summary_bytes = 0;
 	bool is_full = false, is_cut_short = false;
 
 	array_for_each(entry, &journal->entries)
@@ -110,25 +111,33 @@ struct retention_result retention_apply(int folder, const struct journal *journa
 			continue;
 
 		bool expired = kept && is_expired(journal, entry, limits->max_age);
+		/* A summary takes room only if its oldest profile is kept, so it counts there. */
+		uint64_t with_summaries =
+			summary_bytes + summary_bytes_from(&summaries, file->name);
 
-		is_full |= kept && !expired && bytes + found.st_size > limits->max_size;
+		is_full |= kept && !expired &&
+			   profile_bytes + found.st_size + with_summaries > limits->max_size;
 		if ((expired || is_full) && unlinkat(folder, file->name, 0) == 0) {
 			deletion_note(expired ? &by_age : &by_size, file->name, found.st_size);
 			is_cut_short |= !expired && !candidates.items[i].is_misdated;
 			continue;
 		}
 		kept++;
-		bytes += found.st_size;
+		profile_bytes += found.st_size;
+		summary_bytes = with_summaries;
 		if (!candidates.items[i].is_misdated)
 			history = journal_age(entry) + (file->span.end - file->span.start);
 	}
-	if (by_age.count || by_size.count)
-		bytes -= summary_bytes - summaries_prune(folder);
+	if (by_age.count || by_size.count) {
+		summary_sizes_deinit(&summaries);
+		summaries = summaries_prune(folder);
+	}
 	if (logged_dir) {
 		deletions_log(&by_age, logged_dir, "older than max-age");
 		deletions_log(&by_size, logged_dir, "beyond max-size");
 	}
 	if (is_cut_short)
 		short_history_warn(limits, history);
-	return (struct retention_result){ by_age.count + by_size.count, kept, bytes };
+	return (struct retention_result){ by_age.count + by_size.count, kept,
+					  profile_bytes + summaries.total };
 }

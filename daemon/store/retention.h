@@ -13,9 +13,9 @@ struct retention_result {
 
 /*
  * Deletes only profiles that are in @journal, and never the newest. Their summaries go with them,
- * and count towards the size. If @logged_dir is not NULL, the
- * deletions are logged, with that as the folder's path. There is always a warning when max-size
- * removes profiles that max-age would have kept.
+ * and count towards the size. If @logged_dir is not NULL, the deletions are logged, with that as
+ * the folder's path. There is always a warning when max-size removes profiles that max-age would
+ * have kept.
  */
 struct retention_result retention_apply(int folder, const struct journal *journal,
 					const struct retention_limits *limits,

@@ -50,38 +50,65 @@ char *summary_name(struct store_block block, size_t level, enum summary_kind kin
 			     hash);
 }
 
-static void current_names_add(struct intern *names, const struct store_files *files)
+/* Notes the summaries of @block that the store has, and their size. */
+static void block_measure(int folder, const struct store_listing *listing, struct store_block block,
+			  size_t level, struct intern *current, struct summary_sizes *sizes)
 {
-	for (size_t level = 0; level < SUMMARY_LEVELS; level++) {
-		for (struct store_block rest = { files->items, files->count }; rest.count;) {
-			struct store_block block = block_take(&rest, level);
+	struct stat status;
 
-			for (enum summary_kind kind = 0; kind < SUMMARY_KINDS; kind++) {
-				scoped_free char *name = summary_name(block, level, kind);
+	for (enum summary_kind kind = 0; kind < SUMMARY_KINDS; kind++) {
+		scoped_free char *name = summary_name(block, level, kind);
 
-				intern_add_string(names, name);
-			}
-		}
+		if (!store_listing_has(listing, name))
+			continue;
+		intern_add_string(current, name);
+		if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+
+		uint32_t id = intern_add_string(&sizes->first_profiles, block.files->name);
+
+		if (id == sizes->bytes.count)
+			array_append(&sizes->bytes, 0);
+		sizes->bytes.items[id] += status.st_size;
+		sizes->total += status.st_size;
 	}
 }
 
-uint64_t summaries_prune(int folder)
+struct summary_sizes summaries_prune(int folder)
 {
 	scoped(store_listing_deinit) struct store_listing listing = { 0 };
 	scoped(intern_deinit) struct intern current = { 0 };
-	uint64_t bytes = 0;
-	struct stat status;
+	struct summary_sizes sizes = { 0 };
 
 	if (store_list(store_reader_direct(folder), &listing) < 0)
-		return 0;
-	current_names_add(&current, &listing.files);
+		return sizes;
+	for (size_t level = 0; level < SUMMARY_LEVELS; level++) {
+		struct store_block rest = { listing.files.items, listing.files.count };
+
+		while (rest.count)
+			block_measure(folder, &listing, block_take(&rest, level), level, &current,
+				      &sizes);
+	}
 	for (uint32_t id = 0, found; id < intern_count(&listing.summaries); id++) {
 		const char *name = intern_key(&listing.summaries, id);
 
 		if (!intern_find(&current, name, strlen(name) + 1, &found))
 			unlinkat(folder, name, 0);
-		else if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-			bytes += status.st_size;
 	}
-	return bytes;
+	return sizes;
+}
+
+uint64_t summary_bytes_from(const struct summary_sizes *sizes, const char *profile)
+{
+	uint32_t id;
+
+	return intern_find(&sizes->first_profiles, profile, strlen(profile) + 1, &id)
+		       ? sizes->bytes.items[id]
+		       : 0;
+}
+
+void summary_sizes_deinit(struct summary_sizes *sizes)
+{
+	intern_deinit(&sizes->first_profiles);
+	free(sizes->bytes.items);
 }

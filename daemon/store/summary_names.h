@@ -41,8 +41,19 @@ struct store_span block_span(struct store_block block);
 /* The caller frees the name. */
 char *summary_name(struct store_block block, size_t level, enum summary_kind kind);
 
+/* The sizes of a store's summaries, by the name of the first profile in each. */
+struct summary_sizes {
+	struct intern first_profiles;
+	ARRAY(uint64_t) bytes;
+	uint64_t total;
+};
+
 /*
  * Deletes the summaries that do not match the profiles in @folder, since they hold what has been
- * deleted from the store. Returns the size of the others.
+ * deleted from the store. Returns the sizes of the others.
  */
-uint64_t summaries_prune(int folder);
+struct summary_sizes summaries_prune(int folder);
+void summary_sizes_deinit(struct summary_sizes *sizes);
+
+/* Returns the size of the summaries whose first profile has that name. */
+uint64_t summary_bytes_from(const struct summary_sizes *sizes, const char *profile);

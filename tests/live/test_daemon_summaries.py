@@ -1,6 +1,7 @@
 """The summaries that make long ranges quick: their sums, their upkeep, and their deletion."""
 
 import json
+import os
 import random
 import re
 import time
@@ -100,10 +101,14 @@ def test_summaries_go_with_their_profiles_and_count_towards_the_size(lab, idle, 
     assert {file.stat().st_mode & 0o777 for file in summaries(store)} == {0o640}
     assert sum(folded(store, f"--until={START + 7 * HOUR}").values()) == (
         50 * FILES + sum(range(FILES + 1)))
-    with open(summaries(store)[-1], "ab") as grown:
-        grown.truncate(1 << 20)
-    daemon = Daemon(lab, idle, max_size="1M", listen="off")
-    assert (len(daemon.files()), summaries(store)) == (1, [])
+    # This summary is too large to keep, so the first profile of its hour must go, and no later one.
+    (grown,) = store.glob(f".summary-stacks-{START + 5 * HOUR}-60m-*")
+    os.truncate(grown, 1 << 20)
+    daemon = Daemon(lab, idle, max_size="1M", interval="1h")
+    assert daemon.files()[0].name == store_name(START + 5 * HOUR + STEP, STEP)
+    assert min(int(file.name.split("-")[2]) for file in summaries(store)) == START + 5 * HOUR + 300
+    assert daemon.metrics()["store_bytes"] == sum(
+        file.stat().st_size for file in daemon.files() + summaries(store))
 
 
 def test_a_block_with_a_damaged_profile_is_not_summarized(lab, idle, store):

@@ -77,7 +77,7 @@ static void samples_print(FILE *out, const struct status *status)
 static void store_print(FILE *out, const struct status *status)
 {
 	count_print(out, "store_files", "Profiles in the store.", status->store_files);
-	count_print(out, "store_bytes", "Their size.", status->store_bytes);
+	count_print(out, "store_bytes", "Their size, with their summaries.", status->store_bytes);
 	count_print(out, "store_writes_total", "Profiles written.", status->store_writes);
 	count_print(out, "store_write_errors_total", "Profiles that could not be written.",
 		    status->store_failures);
