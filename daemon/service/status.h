@@ -51,8 +51,8 @@ struct status {
 	shared_u64 store_failures_in_a_row; /* 0 once a write has succeeded */
 	shared_u64 store_error;		    /* the last write's errno, or 0 */
 	shared_u64 store_writer_start;	    /* CLOCK_MONOTONIC; 0 if no writer runs */
-	shared_u64 writer_date,
-		open_date; /* the starts of that writer's interval, and of the open one */
+	shared_u64 writer_date;		    /* the start of that writer's interval */
+	shared_u64 open_date;		    /* the start of the open interval */
 	shared_u64 reload_failures;
 
 	shared_u64 push_requests[PUSH_OUTCOME_COUNT], push_dropped[DROP_COUNT];

@@ -46,6 +46,27 @@ def test_no_sample_is_missed_or_repeated_while_intervals_are_stored(lab, busy):
                        for until in answers}
 
 
+def test_the_samples_have_their_times_in_a_time_namespace(lab, busy):
+    daemon = Daemon(lab, busy, interval="1h", under=["unshare", "--time", "--monotonic=86400"])
+    daemon.wait_for_more("samples_total", 50)
+    middle = f"{time.time():.3f}"
+    before = daemon.profile(f"/profile?until={middle}").stacks.samples
+    daemon.wait_for_more("samples_total", 50)
+    assert before > 0 and daemon.profile(f"/profile?since={middle}").stacks.samples > 0
+
+
+def test_the_open_interval_is_not_taken_for_a_stored_one_of_the_same_dates(lab, busy):
+    """After the clock is set back, intervals start at the same moments as earlier ones did."""
+    daemon = Daemon(lab, busy, interval="1h")
+    daemon.wait_for_more("samples_total", 50)
+    start = daemon.profile("/profile").start
+    name = time.strftime("%Y%m%dT%H%M%S", time.gmtime(start + 0.1))
+    Builder(start=int(start), seconds=3600).add(["old"], 7).save(
+        daemon.store / f"{name}.{int((start + 0.1) % 1 * 1000):03}Z-3600000ms.pb.gz")
+    stacks = daemon.profile(f"/profile?until={start + 3600}&since={start - 1}").stacks
+    assert stacks.through("old").samples == 7 and stacks.through("spin").samples > 0
+
+
 @pytest.fixture
 def daemon(lab, idle):
     """Has a minute with a spike, a minute of format 1, and after a gap one more with times."""
@@ -125,6 +146,7 @@ def test_activity_sums_the_small_series(lab, idle):
     ("/activity?since=1970-01-02&until=2200-01-01", 200, f'"step":{234 * 86400000},'),
     (f"/activity?{between(5, 5)}", 200, '"recorded":[]'),
     ("/profile?summaries=maybe", 400, "give yes or no"),
+    ("/profile?since=+10s", 400, 'since cannot be "+10s"'),
     ("/profile?base_since=soon", 400, "base_since cannot be"),
     (f"/profile?{between(0, 9)}&base_since={START + 30}", 400, "give base_until too"),
     (f"/profile?{between(0, 9)}&{between(-20, -10, 'base_')}", 404, "for the base's time")])

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "daemon/base/log.h"
+#include "daemon/process/event.h"
 #include "daemon/service/collector/writer.h"
 #include "daemon/symbols/name_cache.h"
 
@@ -21,8 +22,7 @@
 #define TICK (5 * PIPELINE_TICK)
 /* A smaller change in the offset between two clocks may just be the delay in reading them. */
 #define MIN_CLOCK_STEP (10 * MILLISECOND)
-/* An interval that is closed at most this late is dated as if it had been closed when it was due.
- */
+/* An interval that is closed at most this late is dated as if it had been closed on time. */
 #define MAX_ROUNDED_DELAY (20 * MILLISECOND)
 
 static void counts_add(struct capture_counts *sum, const struct capture_counts *more)
@@ -106,7 +106,7 @@ static struct open_window *window_open(struct collector *collector, uint64_t due
 	*open = (struct open_window){ .started = collector->now, .due = due, .client = client };
 	window_init(&open->window);
 	open->window.labels_owners = true;
-	open->window.start = open->started;
+	open->window.start = open->started - task_clock_offset(0);
 	/* The servers that scrape have no use for times, and limit the size of a profile. */
 	open->window.keeps_times = client < 0;
 	pipeline_add_window(collector->pipeline, &open->window);

@@ -24,6 +24,11 @@ static struct {
 	struct store_span span;
 } latest = { .lock = PTHREAD_MUTEX_INITIALIZER, .file = -1 };
 
+static uint64_t date_in_name(uint64_t date)
+{
+	return date - date % MILLISECOND;
+}
+
 /* All copies of a descriptor share one offset, so only one thread at a time may read. */
 static int file_parse(int file, struct profile **profile)
 {
@@ -57,7 +62,7 @@ static void latest_renew(const struct request *request)
 
 static void open_copy(struct store_view *view, const struct request *request, uint64_t until)
 {
-	uint64_t start = request->server->status->open_date / MILLISECOND * MILLISECOND;
+	uint64_t start = date_in_name(request->server->status->open_date);
 
 	pthread_mutex_lock(&latest.lock);
 	if (latest.file < 0 || latest.span.start != start || latest.span.end < until)
@@ -67,7 +72,7 @@ static void open_copy(struct store_view *view, const struct request *request, ui
 	view->open_span = latest.span;
 	pthread_mutex_unlock(&latest.lock);
 	if (!view->has_open)
-		view->missing = "The samples of the open interval could not be had; try again";
+		view->missing = "The samples of the open interval could not be read; try again";
 }
 
 /* An interval that has ended is in neither place until its writer has finished. */
@@ -85,11 +90,30 @@ static void writer_await(struct store_view *view, const struct status *status, u
 	}
 }
 
+/*
+ * The interval may have ended, and been stored, since it was copied. While it is still open, a file
+ * of the same dates is an older one, from before the clock was set back.
+ */
+static bool copy_is_stored(const struct store_view *view, const struct status *status)
+{
+	struct store_span copy = view->open_span;
+
+	/* The collector starts the writer before it opens the next interval, hence this order. */
+	if (!(status->store_writer_start && date_in_name(status->writer_date) == copy.start) &&
+	    date_in_name(status->open_date) == copy.start)
+		return false;
+	array_for_each(file, &view->listing.files) {
+		if (file->span.start - copy.start <= DATE_SHIFT && file->span.end >= copy.end)
+			return true;
+	}
+	return false;
+}
+
 int store_view_open(struct store_view *view, const struct request *request, uint64_t until)
 {
 	const struct status *status = request->server->status;
 
-	if (until > status->open_date / MILLISECOND * MILLISECOND)
+	if (until > date_in_name(status->open_date))
 		open_copy(view, request, until);
 	writer_await(view, status, until);
 
@@ -98,13 +122,9 @@ int store_view_open(struct store_view *view, const struct request *request, uint
 	if (r < 0)
 		return error_set(EIO, "cannot list the store: %s; check its permissions",
 				 strerrordesc_np(-r));
-	/* The interval may have ended, and been stored, since it was copied. */
-	array_for_each(file, &view->listing.files) {
-		if (view->has_open && file->span.start - view->open_span.start <= DATE_SHIFT &&
-		    file->span.end >= view->open_span.end) {
-			close(view->open_file);
-			view->has_open = false;
-		}
+	if (view->has_open && copy_is_stored(view, status)) {
+		close(view->open_file);
+		view->has_open = false;
 	}
 	return 0;
 }

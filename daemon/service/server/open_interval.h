@@ -10,7 +10,7 @@ struct store_view {
 	int open_file; /* the profile of the open interval, if `has_open` */
 	bool has_open;
 	struct store_span open_span; /* up to which time that profile has all samples */
-	const char *missing;	     /* a notice if the newest samples could not be had */
+	const char *missing;	     /* a notice if the newest samples are missing */
 };
 
 /* The view has the open interval only if that starts before @until. */

@@ -183,8 +183,7 @@ static bool entry_push(struct pusher *pusher, const struct journal_entry *entry)
 	int r = store_read(broker_reader, file->name, &profile);
 
 	if (r == 0) {
-		/* The server has no use for the times of samples, and limits the size of a request.
-		 */
+		/* The receiver has no use for the times, and limits the size of a request. */
 		profile_drop_times(profile, TIMES_UNKNOWN);
 		return profile_push(pusher, entry, profile);
 	}

@@ -73,7 +73,10 @@ static int activity_argument_parse(struct query *query, const char *key, const c
 	return 0;
 }
 
-/* A query's "+" arrives as a space, also where it was typed as the sign of a zone. */
+/*
+ * A query's "+" arrives as a space, also where it was typed as the sign of a zone. One at the start
+ * is put back too, so that "+10s" is refused and not read as ten seconds ago.
+ */
 static char *time_as_typed(const char *text, uint64_t now)
 {
 	if (!text)
@@ -87,6 +90,8 @@ static char *time_as_typed(const char *text, uint64_t now)
 		if (!parse_time(copy, now, &time))
 			*space = ' ';
 	}
+	if (*copy == ' ')
+		*copy = '+';
 	return copy;
 }
 
