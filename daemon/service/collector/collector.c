@@ -444,6 +444,8 @@ void collector_finish(struct collector *collector)
 	}
 	free(collector->scrape_writers.items);
 	write_note_start(collector);
+	/* The server may answer a little longer, and must not take this interval for open. */
+	collector->status->open_date = collector->now + collector->date_offset;
 	interval_write(collector);
 	write_note_end(collector);
 	window_free(collector, collector->interval);

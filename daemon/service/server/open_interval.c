@@ -50,7 +50,9 @@ static void latest_renew(const struct request *request)
 	/* The query has just read the clock, and the copy must be complete up to then. */
 	nanosleep(&(struct timespec){ .tv_nsec = ROUNDING + MILLISECOND }, NULL);
 	latest.file = scrape_await(request, (struct scrape_request){ .naming_time = NAMING_TIME });
-	if (latest.file < 0 || file_parse(latest.file, &profile) < 0) {
+	if (latest.file >= 0)
+		file_parse(latest.file, &profile);
+	if (!profile) {
 		fd_drop(&latest.file);
 		return;
 	}
