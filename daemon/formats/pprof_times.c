@@ -6,8 +6,7 @@
 #include "daemon/formats/protobuf.h"
 #include "daemon/profile/times.h"
 
-/* A weight takes far more memory than a time, so the numbers in all weights have their own limit.
- */
+/* A weight takes far more memory than a time, so the weights have a limit of their own. */
 #define MAX_WEIGHT_NUMBERS (1 << 25)
 #define SHARE_BITS 8
 #define MAX_SHARE_SHIFT 20 /* 2^20 ns is about a millisecond */
@@ -30,8 +29,15 @@ static uint64_t share_round(uint64_t share)
 	return shift <= 0 ? share : (((share >> (shift - 1)) + 1) >> 1) << shift;
 }
 
+/*
+ * A file gives the end of a merge in whole milliseconds, and so up to one too early. No time may
+ * lie after the end that the reader will see.
+ */
 static uint64_t milliseconds_of(const struct profile *profile, uint64_t time)
 {
+	uint64_t end = profile_end(profile);
+
+	time = MIN(time, profile->account.start ? end - end % MILLISECOND : end);
 	return (time - MIN(time, (uint64_t)profile->time)) / MILLISECOND;
 }
 
@@ -192,8 +198,7 @@ static const char *list_decode(struct decoder *decoder, const uint32_t *records,
 		if (profile->times.list.count == MAX_TIMES)
 			return TOO_MANY;
 		at += step;
-		/* The samples of one millisecond are set a nanosecond apart, to keep their order.
-		 */
+		/* The samples of one millisecond are a nanosecond apart, to keep their order. */
 		tie = step || !profile->times.list.count ? 0 : MIN(tie + 1, MILLISECOND - 1);
 
 		struct sample_time time = { profile->time + (int64_t)(at * MILLISECOND),

@@ -327,9 +327,12 @@ static void times_state_copy(struct profile *to, const struct profile *from)
 	enum times_state state = from->times.state;
 	bool is_empty = !intern_count(&to->samples);
 
+	/* Even a profile without samples gives its date to `to`. */
+	if (to->times.list.count && !to->time && from->time)
+		profile_drop_times(to, TIMES_UNKNOWN);
 	if (!intern_count(&from->samples) && (!is_empty || state != TIMES_KNOWN))
 		return;
-	if (state == TIMES_KNOWN && to->duration && !to->time != !from->time)
+	if (state == TIMES_KNOWN && to->time && !from->time)
 		state = TIMES_UNKNOWN;
 	if (is_empty || (to->times.state == TIMES_KNOWN && state != TIMES_KNOWN)) {
 		profile_drop_times(to, state);

@@ -40,8 +40,7 @@ struct copier {
 
 	/* If the sample types differ: for each type of `to`, the one whose shares its times get. */
 	const size_t *source_types;
-	/* The times of record N are `times[time_starts[N]..time_starts[N + 1])`. Made on first use.
-	 */
+	/* Once a time has been copied, those of record N start at `times[time_starts[N]]`. */
 	struct sample_time *times;
 	uint32_t *time_starts;
 };

@@ -6,8 +6,9 @@
  * times along with their records.
  *
  * The records stay the truth about amounts. A time only has shares, one for each sample type, which
- * say how its record's values are divided among that record's times. So scaling a record needs no
- * change here, and the parts of a record always add up to it exactly.
+ * say how its record's values are divided among that record's times. So the parts of a record
+ * always add up to it exactly. A file's shares must also add up to the values, so drop the times
+ * of a profile whose records are scaled.
  */
 #pragma once
 
@@ -20,7 +21,9 @@
 
 /* Samples with equal lengths and shares have one of these in common. */
 struct time_weight {
-	/* Of a wait, in nanoseconds. It is 0 for an instant, as a file stores the shortest waits.
+	/*
+	 * A wait's length is in nanoseconds. An instant has 0, and so does a wait from a file if it
+	 * began and ended within one millisecond.
 	 */
 	uint64_t length;
 	uint64_t shares[];

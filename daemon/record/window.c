@@ -41,7 +41,7 @@ void window_add(struct window *window, unsigned int worker, const struct sample 
 
 	struct stack_table *table = window->stacks[worker];
 	struct stack_ref ref = { worker, table, .status = stack->status, .leaf = stack->frames,
-				 .keeps_time = window->keeps_times };
+				 .keeps_time = window_keeps_times(window, sample->source) };
 
 	/* The last frame of a stack is never an interpreted one. */
 	while (ref.leaf->kind == FRAME_INTERPRETED)

@@ -44,6 +44,12 @@ struct window_totals {
 	size_t bytes;	       /* roughly the memory that the window takes, without its times */
 };
 
+/* A recording of many events has no times, as a profile cannot hold them. */
+static inline bool window_keeps_times(const struct window *window, const struct source *source)
+{
+	return window->keeps_times && source->type_count <= MAX_TIMED_TYPES;
+}
+
 /* The window must not move afterwards. One that is all zeros may be given to window_deinit(). */
 void window_init(struct window *window);
 void window_deinit(struct window *window);

@@ -262,7 +262,7 @@ struct profile *window_profile(const struct window *window, struct source *sourc
 	profile->duration = (int64_t)window->duration;
 	if (source->ops->count)
 		profile->account = account_of(window);
-	if (window->keeps_times)
+	if (window_keeps_times(window, source))
 		profile->times.state =
 			window->tally.has_too_many_times ? TIMES_TOO_MANY : TIMES_KNOWN;
 	if (window->tally.has_too_many_times)

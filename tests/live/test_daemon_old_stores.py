@@ -82,8 +82,8 @@ def test_report_reads_the_times_of_format_2():
         for until in times[len(times) // 4], times[len(times) // 2] + 1, times[-1]:
             assert sum(folded(file, f"--until=+{until}ms").values()) == sum(
                 time < until for time in times) > 0
-    whole, *parts = (sum(folded(STORES / "format-2", *flags).values())
-                     for flags in ([], ["--until=+12s"], ["--since=+12s"]))
+    whole, *parts = (sum(folded(*profiles_of("format-2")[3:], *flags).values())
+                     for flags in ([], ["--until=+2.5s"], ["--since=+2.5s"]))
     assert sum(parts) == whole > max(parts)
 
 

@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from harness.profile import Profile
+from harness.perf_data import Samples
+from harness.profile import Profile, message_class
 from harness.reporting import (Builder, folded, folded_counts, nested, packed, refusal, report,
-                               store_name, warned)
+                               run_report, store_name, warned)
 from harness.waits import TYPES as WALL_TYPES
 
 START = 1_773_489_600  # 2026-03-14 12:00:00 UTC
@@ -178,3 +179,46 @@ def test_wrong_times_get_a_message_and_the_sums_still_open(tmp_path, fields, fau
     text, warning = warned(saved(right | fields), "--format=folded", "--since=+6ms")
     assert folded_counts(text) == {"work": 2}
     assert f"a.pb.gz {fault}, so only its sums are used" in warning and "whole profiles" in warning
+
+
+@pytest.mark.parametrize("offsets", [(300_000, 800_000), (800_000, 300_000)])
+def test_a_merge_keeps_the_times_of_its_last_millisecond(tmp_path, offsets):
+    """A real profile starts between two milliseconds, and a merge states its end in whole ones."""
+    for number, offset in enumerate(offsets):
+        builder = (Builder(types=WALL_TYPES, start=START + number, seconds=1)
+                   .add(["nap"], [1, 0, 10**9, 10**9], at=[(0, 1000)])
+                   .add(["work"], [2, 2000, 0, 2000], at=[1000, 1000]))
+        builder.message.time_nanos += offset
+        builder.save(tmp_path / f"{number}.pb.gz")
+    report(tmp_path / "0.pb.gz", tmp_path / "1.pb.gz", "-o", tmp_path / "merged.pb.gz")
+    assert folded(tmp_path / "merged.pb.gz", "--since=+1.5s", "--sample-type=wall") == {
+        "nap": pytest.approx(0.5e9, abs=2e6), "work": 2000}
+
+
+def test_times_without_a_date_do_not_get_the_date_of_another_profile(file, tmp_path):
+    undated = Builder().add(["work"], 2, at=[100, 2000], pid=7)
+    undated.message.duration_nanos = 3 * 10**9
+    report(undated.save(tmp_path / "undated.pb.gz"), file, "--pid=7", "-o", tmp_path / "sum.pb.gz")
+    assert "whole profiles" in report(tmp_path / "sum.pb.gz", "--since=+1s")
+
+
+def test_an_empty_file_is_not_the_start_of_the_input(file, tmp_path):
+    (tmp_path / "empty.pb.gz").touch()
+    text, _ = warned(tmp_path / "empty.pb.gz", file, "--format=folded", "--since=+1.7s")
+    assert folded_counts(text) == folded(file, "--since=+1.7s")
+
+
+@pytest.mark.parametrize("events, has_times", [(7, True), (8, False), (60, False)])
+def test_a_recording_of_many_events_has_its_sums(tmp_path, events, has_times):
+    made = Samples(range(100, 100 + events)).exec(7, "a")
+    for event in range(events):
+        made.sample(7, [4100], event=event)
+    (tmp_path / "perf.data").write_bytes(made.bytes())
+    assert run_report(tmp_path / "perf.data", "-o", tmp_path / "a.pb.gz").returncode == 0
+    profile = Profile(tmp_path / "a.pb.gz")
+    assert profile.stacks.samples == events
+    assert b"warning" not in run_report(tmp_path / "a.pb.gz", "--sample-type=samples").stderr
+    message = message_class().FromString(gzip.decompress((tmp_path / "a.pb.gz").read_bytes()))
+    size = message.ByteSize()
+    message.DiscardUnknownFields()
+    assert (message.ByteSize() < size) == has_times

@@ -53,7 +53,8 @@ bool report_range_needs_start(const struct report_range *range)
 
 void report_range_note_start(struct report_range *range, int64_t start)
 {
-	range->start = MIN(range->start, (uint64_t)MAX(start, 0));
+	if (start > 0)
+		range->start = MIN(range->start, (uint64_t)start);
 }
 
 static void offsets_resolve(struct report_sources *sources, uint64_t start)
@@ -67,13 +68,14 @@ static void offsets_resolve(struct report_sources *sources, uint64_t start)
 int report_range_resolve(struct report_range *range)
 {
 	const char *prefix = range->own.range.prefix;
-	uint64_t start = range->start == UINT64_MAX ? 0 : range->start;
 
+	if (range->start == UINT64_MAX)
+		range->start = 0;
 	if (range->own.until_is_offset && !range->own.until)
 		return error_set(EINVAL, "%suntil is the start of the input; give a later time",
 				 prefix);
-	offsets_resolve(&range->own, start);
-	offsets_resolve(&range->other_side, start);
+	offsets_resolve(&range->own, range->start);
+	offsets_resolve(&range->other_side, range->start);
 	if (range->own.since < range->own.until)
 		return 0;
 	return error_set(EINVAL, "%ssince is not before %suntil; swap them", prefix, prefix);

@@ -7,7 +7,8 @@
 struct report_range {
 	/* These are copies, in which a time with + is replaced once the input's start is known. */
 	struct report_sources own, other_side;
-	uint64_t start; /* the earliest so far; UINT64_MAX before the first */
+	/* The earliest date so far, or UINT64_MAX. Once resolved, it is 0 if no input has one. */
+	uint64_t start;
 
 	/* The other side's files and folders, if either side has a range of time. */
 	struct intern other_files;
