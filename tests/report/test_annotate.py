@@ -142,6 +142,8 @@ def test_a_function_is_chosen_by_its_row_its_name_or_a_pattern(tmp_path):
     assert 'no function "(" has samples' in annotate_refusal("(", path)
     assert "no function given" in annotate_refusal()
     assert "cannot open profile.pb.gz" in annotate_refusal("f", cwd=tmp_path)
+    for swapped in [path, "helper"], [path]:
+        assert "was taken for the function" in annotate_refusal(*swapped, cwd=tmp_path)
 
 
 def test_a_profile_without_names_gets_them_from_the_program(project):

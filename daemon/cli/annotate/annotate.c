@@ -192,8 +192,14 @@ static int annotate_main(int argc, char **argv)
 	scoped(report_input_deinit) struct report_input input = { 0 };
 	int r = options_parse(&options, argc, argv);
 
-	if (r == 0)
-		r = report_input_load(&input, &options.report.current, &options.report);
+	if (r < 0)
+		return r;
+	r = report_input_load(&input, &options.report.current, &options.report);
+	if (r == -ENOENT && access(options.function, F_OK) == 0)
+		return error_set(
+			ENOENT,
+			"%s. \"%s\" was taken for the function, which comes before the profile",
+			error_message(r), options.function);
 	if (r == 0 && patterns_may_name_rows(&options.report))
 		r = rows_select(&input.profile, &options.report);
 	if (r < 0)
