@@ -11,6 +11,8 @@ from harness.build import go_program, output_of, workload
 from harness.guest import cross_workload
 from harness.paths import ROOT, UNSPOOL
 from harness.pythons import mock_interpreter
+from harness.reporting import Builder
+from harness.waits import TYPES as WALL_TYPES
 
 FINDINGS = ROOT / "tests/fuzz/findings"
 X86_64, I386, ARM64, ARM, PPC64LE = range(5)
@@ -93,6 +95,19 @@ def perf_recordings():
     return [*real, made.bytes()]
 
 
+def profiles_with_times():
+    """One has instants and no date. The other is a merge of waits, and starts between two ms."""
+    instants = Builder().add(["main", "a"], 3, at=[0, 0, 9], pid=1).add(["b"], 1, at=[4], pid=2)
+    instants.message.duration_nanos = 10**7
+    waits = (Builder(types=WALL_TYPES, start=1, seconds=2)
+             .comment("merged: from 1970-01-01T00:00:01.000Z to 1970-01-01T00:00:04.000Z")
+             .add(["main", "a"], [2, 20, 0, 20], at=[5, 2500], state="running", unit="u")
+             .add(["main", "b"], [1, 10, 0, 10], at=[7], state="running", unit="u")
+             .add(["lock"], [2, 0, 10**9, 10**9], at=[(9, 1500), (2000, 999)], state="io"))
+    waits.message.time_nanos += 300_000
+    return [instants.bytes(), waits.bytes()]
+
+
 def profiles():
     folded = b"main;sort;compare 12\r\nmain;[truncated: no-progress];a b\t3\n\nmain 1\n"
     with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +115,7 @@ def profiles():
         output_of(UNSPOOL, "report", "-o", "out.pb.gz", "in.folded", cwd=folder)
         packed = Path(folder, "out.pb.gz").read_bytes()
     gperftools = struct.pack("<12Q", 0, 3, 0, 10000, 0, 5, 2, 0x400100, 0x400200, 0, 1, 0)
-    return [folded, packed, gzip.decompress(packed),
+    return [folded, packed, gzip.decompress(packed), *profiles_with_times(),
             gperftools + b"00400000-00401000 r-xp 00000000 08:01 1 /program\n"]
 
 

@@ -24,8 +24,8 @@ for phase in first, nap, second:
 """
 
 
-def phases(lab, *flags):
-    recording = lab.record(*flags, "--", "/usr/bin/python3", "-c", PHASES)
+def phases(lab, *flags, under=()):
+    recording = lab.record(*flags, "--", "/usr/bin/python3", "-c", PHASES, under=under)
     return recording.path, {name: (float(start), float(end)) for name, start, end
                             in map(str.split, recording.stdout.splitlines())}
 
@@ -38,9 +38,10 @@ def amounts(path, since, until, *flags):
     return {name: value for name, value in found.items() if value}
 
 
-@pytest.mark.parametrize("flags", [[], ["--threads=2"]])
-def test_each_sample_is_within_a_millisecond_of_its_time(lab, flags):
-    path, spans = phases(lab, *flags)
+@pytest.mark.parametrize("flags, under", [
+    ([], []), (["--threads=2"], []), ([], ["unshare", "--time", "--monotonic=86400"])])
+def test_each_sample_is_within_a_millisecond_of_its_time(lab, flags, under):
+    path, spans = phases(lab, *flags, under=under)
     for name in "first", "second":
         start, end = spans[name]
         whole = amounts(path, start - 10, end + 10)[name]

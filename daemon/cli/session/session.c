@@ -14,6 +14,7 @@
 #include "daemon/cli/session/target_files.h"
 #include "daemon/os/io_helper.h"
 #include "daemon/os/paths.h"
+#include "daemon/process/event.h"
 #include "daemon/profile/origin.h"
 #include "daemon/symbols/debug_dirs.h"
 
@@ -136,7 +137,7 @@ int session_set_source(struct session *session, struct source *source,
 static void sampling_start(struct session *session)
 {
 	session->started = monotonic_now();
-	session->window.start = session->started;
+	session->window.start = session->started - task_clock_offset(0);
 	session->window.date = clock_now(CLOCK_REALTIME);
 	pipeline_add_window(session->pipeline, &session->window);
 	pipeline_start(session->pipeline);
