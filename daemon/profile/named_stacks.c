@@ -9,6 +9,22 @@ void named_stacks_deinit(struct named_stacks *stacks)
 	free(stacks->stack.items);
 }
 
+void named_stacks_split(struct named_stacks *stacks)
+{
+	scoped(intern_deinit) struct intern shared =
+		take_replacing(stacks->frames, (struct intern){ 0 });
+
+	for (size_t at = 0; at < stacks->by_location.count; at++) {
+		uint32_t *id = &stacks->by_location.items[at];
+		struct {
+			struct named_frame frame;
+			uint32_t index;
+		} key = { *(const struct named_frame *)intern_key(&shared, *id), at };
+
+		*id = intern_add(&stacks->frames, &key, sizeof(key));
+	}
+}
+
 void named_stacks_expand(struct named_stacks *stacks, uint32_t id)
 {
 	const struct profile_sample *sample = profile_sample(stacks->profile, id);

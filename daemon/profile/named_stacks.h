@@ -38,6 +38,12 @@ struct named_stacks {
 
 void named_stacks_deinit(struct named_stacks *stacks);
 
+/*
+ * Gives each location frames of its own, so that stacks which differ only in their addresses stay
+ * apart. A frame's id is then its index in `by_location`.
+ */
+void named_stacks_split(struct named_stacks *stacks);
+
 /* Puts the ids of the frames of sample @id in `stacks->stack`, root first. */
 void named_stacks_expand(struct named_stacks *stacks, uint32_t id);
 

@@ -376,6 +376,8 @@ int flamegraph_write(const struct profile *profile, const struct flamegraph_opti
 	const char *end_of_body = strstr(flamegraph_markup, "</body>");
 
 	intern_add_string(&graph.texts, "");
+	if (options->splits_places)
+		named_stacks_split(&graph.named);
 
 	int r = stacks_add(&graph);
 

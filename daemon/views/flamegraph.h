@@ -29,7 +29,8 @@ struct flamegraph_options {
 	const char *note;     /* one line under the title, such as the selection */
 	const char *appendix; /* markup for the end of the body, or NULL */
 	const struct flamegraph_range *range;
-	bool has_base; /* a base was subtracted, even if none of its samples was selected */
+	bool splits_places; /* see named_stacks_split() */
+	bool has_base;	    /* a base was subtracted, even if none of its samples was selected */
 	bool shows_interpreter; /* the page opens with the native frames of interpreters */
 	bool shows_idle;	/* and with the idle threads */
 	bool has_wakers; /* the stacks of waits go on with their wakers, and so need no state */

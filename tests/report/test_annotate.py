@@ -110,7 +110,9 @@ def test_samples_are_selected_as_in_report(shop, tmp_path):
 def test_frames_that_the_profile_asks_to_hide_count_for_their_caller(tmp_path):
     profile = Builder().add(["f@a.c:1", "malloc@m.c:2"], 3)
     profile.message.drop_frames = profile.string("malloc")
-    assert sampled(annotate("f", profile.save(tmp_path / "hides.pb.gz")).lines) == {1: (3, 3)}
+    path = profile.save(tmp_path / "hides.pb.gz")
+    assert sampled(annotate("f", path).lines) == {1: (3, 3)}
+    assert [each["name"] for each in pane_data(page_text(path))["functions"]] == ["f"]
 
 
 def test_a_script_has_the_time_of_its_interpreter(script):

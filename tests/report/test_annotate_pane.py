@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from harness.browser import chromium
 from harness.build import output_of
 from harness.paths import WORKLOADS
 from harness.reporting import Builder, run_report
+from harness.timeline import Timeline
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +24,9 @@ def browser():
 def show(browser, tmp_path):
     path = tmp_path / "flame.html"
 
-    def show(profile):
-        run_report("--source", "-o", path, profile, check=True, cwd=tmp_path)
-        return browser.open(path.as_uri())
+    def show(*arguments, fragment=""):
+        run_report("--source", "-o", path, *arguments, check=True, cwd=tmp_path)
+        return browser.open(path.as_uri() + fragment)
 
     yield show
     assert browser.errors() == []
@@ -73,6 +75,41 @@ def test_the_pane_shows_the_selected_function(show, tmp_path):
     assert page.text("#code-name") == name and page.find("#code").is_displayed()
     page.press("s")
     assert not page.find("#code").is_displayed()
+
+
+def test_the_amounts_follow_the_range_and_the_menus(show, tmp_path):
+    """The two instructions are on one line, so only their addresses tell the samples apart."""
+    (tmp_path / "one.c").write_text("int main(int n, char **v) { return n / v[0][0] % v[1][0]; }")
+    program = tmp_path / "one"
+    output_of("gcc", "-O2", "-g", tmp_path / "one.c", "-o", program)
+    first, second = list(filter(symbols(program)["main"].__contains__, objdump(program)))[:2]
+    path = (AddressBuilder(program, start=int(time.time()), seconds=2)
+            .add([first], 3, at=[100, 200, 300], comm="a").add([second], 1, at=[400], comm="a")
+            .add([second], 4, at=[1100, 1200, 1300, 1400], comm="b").save(tmp_path / "p.pb.gz"))
+
+    def shares(page):
+        page.wait_for_redraw()
+        assert ["100.00%", "100.00%", "1"] in rows(page, ".code-line", 0, 1, 2)
+        return [own for own, in rows(page, ".code-instruction", 0)[:2]]
+
+    page = show(path, fragment="#code=on")
+    assert shares(page) == ["37.50%", "62.50%"]
+    Timeline(page).drag(0.01, 0.5)
+    assert shares(page) == ["75.00%", "25.00%"]
+    for fragment, expected in [("process=comm:b", ["", "100.00%"]),
+                               ("range=0-1&base=1-2", ["75.00%", "25.00%"])]:
+        assert shares(show(path, fragment=f"#code=on&{fragment}")) == expected
+    page = show("--base", path, "--debug-dir", program, path, path, fragment="#code=on")
+    assert shares(page) == ["37.50%", "62.50%"] and "newer side" in page.text("#code-caption")
+
+
+def test_the_amounts_follow_the_sample_type(show, tmp_path):
+    path = (Builder(types=["allocated/bytes", "in_use/bytes"]).add(["f@a.c:1"], [30, 0])
+            .add(["f@a.c:2", "f@a.c:2"], [10, 10]).save(tmp_path / "heap.pb.gz"))
+    assert rows(show(path, fragment="#code=on"), ".code-line", 1) == [[""], ["100.00%"]]
+    page = show(path, fragment="#code=on&type=allocated")
+    page.wait_for_redraw()
+    assert rows(page, ".code-line", 1) == [["75.00%"], ["25.00%"]]
 
 
 def test_source_stays_text(show, tmp_path):

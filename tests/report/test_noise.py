@@ -240,6 +240,20 @@ def test_the_check_leaves_every_format_as_it_is(sides, tmp_path, name):
         assert (tmp_path / name).read_text() == (tmp_path / f"checked-{name}").read_text()
 
 
+def test_a_page_of_one_sample_type_keeps_the_counts_that_judge_noise(sides):
+    def page_data(*arguments):
+        text = report("--format=html", *arguments)
+        return json.loads(re.search(r'id="data">(.*?)</script>', text, re.S)[1])
+
+    inputs = sides(profile({"f": 100}, period=10 * MILLISECOND),
+                   profile({"f": 1100}, period=MILLISECOND))
+    chosen, whole = page_data("--sample-type=cpu", *inputs), page_data(*inputs)
+    assert chosen["noiseModels"][chosen["defaultType"]]["base"]["countOfSample"] == 10
+    assert all(chosen[key] == whole[key] for key in ["types", "noiseModels", "stacks"])
+    timed = Builder(types=["cpu/nanoseconds"]).add(["f"], [10**9])
+    assert len(page_data("--sample-type=cpu", *sides(timed, {"f": 101}))["types"]) == 1
+
+
 def test_the_check_in_json(sides):
     result = run_report("--format=json", "--fail-above=5", *sides({"f": 1000}, {"f": 2000}))
     assert json.loads(result.stdout)["check"] == {

@@ -17,7 +17,7 @@ int source_pane_prepare(const struct output_format **format)
 			EINVAL,
 			"--source is for a flame graph; add -o FILE.html, or use `unspool annotate FUNCTION`");
 	with_addresses = **format;
-	with_addresses.is_lossless = true;
+	with_addresses.has_addresses = true;
 	*format = &with_addresses;
 	return 0;
 }

@@ -17,6 +17,7 @@
 #include "daemon/profile/comparison.h"
 #include "daemon/profile/idle_threads.h"
 #include "daemon/profile/language.h"
+#include "daemon/profile/noise.h"
 #include "daemon/profile/notices.h"
 #include "daemon/profile/reshape.h"
 #include "daemon/symbols/debug_dirs.h"
@@ -182,9 +183,29 @@ static struct top_options top_options_make(const struct report_input *input,
 	return top;
 }
 
+/*
+ * To judge noise, the loader may have kept the counts of samples before the type that was asked
+ * for. They stay only for the formats that mark noise.
+ */
+static int counts_drop(struct profile **profile, const struct report_options *options)
+{
+	if (!options->sample_type || options->format->has_rows ||
+	    (*profile)->sample_types.count < 2)
+		return 0;
+	if (report_is_page_of_difference(options) &&
+	    noise_model_make(*profile, profile_default_type(*profile)).has_counts)
+		return 0;
+	return profile_narrow(profile, NULL);
+}
+
 static int report_write(struct report_input *input, const struct report_options *options,
 			const struct growth *growth, const struct output_file *output)
 {
+	int r = counts_drop(&input->profile, options);
+
+	if (r < 0)
+		return r;
+
 	scoped_free char *title = title_make(options);
 	scoped_free char *pane =
 		options->has_source
@@ -198,6 +219,7 @@ static int report_write(struct report_input *input, const struct report_options 
 		.page = { .title = options->title ?: title,
 			  .note = options->note,
 			  .appendix = pane,
+			  .splits_places = options->has_source,
 			  .has_base = options->base.paths.count > 0,
 			  .shows_interpreter = options->shows_interpreter,
 			  .shows_idle = options->shows_idle,
@@ -208,8 +230,8 @@ static int report_write(struct report_input *input, const struct report_options 
 	terminal_fit(&content.top, options, output);
 
 	const char *name = strcmp(options->output, "-") ? options->output : "the report";
-	int r = output_file_write(output, output_write, &content);
 
+	r = output_file_write(output, output_write, &content);
 	if (error_has_message(r))
 		return error_set(r, "cannot write %s: %s", name, error_message(r));
 	if (r < 0 && r != -EPIPE)
@@ -266,15 +288,8 @@ static int report_check_and_write(struct report_input *input, const struct repor
 	struct top_options top = top_options_make(input, options);
 	scoped(growth_deinit) struct growth growth =
 		growth_check(input->profile, &top, options->compare.threshold, obstacle);
-	int r = 0;
+	int r = report_write(input, options, &growth, output);
 
-	/* Only the check needed the counts beside the type that was asked for, which is the last.
-	 */
-	if (options->sample_type && !options->format->has_rows &&
-	    input->profile->sample_types.count > 1)
-		r = profile_narrow(&input->profile, NULL);
-	if (r == 0)
-		r = report_write(input, options, &growth, output);
 	/* A reader that has seen enough of the report does not change the result. */
 	return r < 0 && r != -EPIPE ? r : growth_log(&growth);
 }

@@ -62,7 +62,8 @@ static void loader_deinit(struct loader *loader)
 static bool shows_counts(const struct report_options *options, const struct profile *profile)
 {
 	size_t counts = profile_find_type(profile, "samples");
-	bool has_all_types = !options->sample_type && options->format->has_all_types;
+	bool has_all_types = (!options->sample_type && options->format->has_all_types) ||
+			     report_is_page_of_difference(options);
 
 	return counts < profile->sample_types.count &&
 	       (has_all_types || counts == profile_choose_type(profile, options->sample_type));
@@ -114,9 +115,10 @@ static int profile_sum(const struct loader *loader, struct profile **profile)
 	if (keeps_all)
 		return profile_merge(input->profile, *profile);
 
-	/* The two sides of a difference are matched by their lines. */
-	bool has_addresses =
-		loader->options->format->has_addresses && !loader->options->base.paths.count;
+	/* The two sides of a difference are matched by their lines, but a listing needs addresses.
+	 */
+	bool has_addresses = loader->options->format->has_addresses &&
+			     (!loader->options->base.paths.count || loader->options->has_source);
 
 	return profile_merge_reduced(
 		input->profile, *profile,

@@ -53,10 +53,16 @@ static inline bool sources_have_range(const struct report_sources *sources)
 	return sources->since || sources->until != UINT64_MAX;
 }
 
+static inline bool report_is_page_of_difference(const struct report_options *options)
+{
+	return options->base.paths.count && !strcmp(options->format->name, "html");
+}
+
 /* Tells whether --sample-type must keep the counts of samples too, by which noise is judged. */
 static inline bool report_keeps_counts(const struct report_options *options)
 {
-	return options->format->has_rows || options->compare.has_threshold;
+	return options->format->has_rows || options->compare.has_threshold ||
+	       report_is_page_of_difference(options);
 }
 
 /*

@@ -10,8 +10,10 @@
 static void annotation_deinit(struct annotation *annotation)
 {
 	array_for_each(block, &annotation->blocks) {
-		array_for_each(instruction, &block->instructions)
+		array_for_each(instruction, &block->instructions) {
 			free(instruction->slot_name);
+			free(instruction->frames.items);
+		}
 		free(block->instructions.items);
 		free(block->symbol);
 	}
@@ -43,6 +45,8 @@ void annotator_deinit(struct annotator *annotator)
 		code_file_free(*file);
 	array_for_each(source, &annotator->sources)
 		source_free(*source);
+	array_for_each(counter, &annotator->counters)
+		free(counter->frames.items);
 	free(annotator->annotations.items);
 	free(annotator->counters.items);
 	free(annotator->code_files.items);

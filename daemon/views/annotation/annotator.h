@@ -18,6 +18,12 @@ struct cost {
 	int64_t self, total;
 };
 
+/* The frames that a row counts, as indexes in the stacks' `by_location`. */
+struct frame_list {
+	uint32_t *items;
+	size_t count, capacity;
+};
+
 /* One source file of one build. */
 struct source_file {
 	char *path; /* as the profile or the DWARF has it */
@@ -55,6 +61,7 @@ struct counter_key {
 struct counter {
 	struct counter_key key;
 	struct cost cost;
+	struct frame_list frames;
 	size_t last_sample; /* its id plus one, so that recursion counts once */
 	uint32_t location;  /* one at which the counter was met */
 	uint32_t depth; /* of a line: 0 in the function itself, 1 in what it inlines, and so on */
@@ -64,7 +71,7 @@ struct counter {
 struct annotated_instruction {
 	struct code_item item;
 	struct cost cost;
-	bool is_sampled;
+	struct frame_list frames;     /* empty unless it has samples */
 	uint32_t place, target_place; /* indexes in the `locations` of the file's names */
 	bool has_slot_target;	      /* `target_place` is that of the function in the slot */
 	char *slot_name;	      /* of the function that an indirect call finds in the GOT */
@@ -96,7 +103,8 @@ struct annotator {
 	const struct named_stacks *stacks;
 	struct symbolize_options options; /* `lines` and `path_map` must be set */
 	bool uses_intel_syntax;
-	size_t max_blocks; /* for each function */
+	bool lists_all_types; /* a sample gets rows even if its value of the default type is 0 */
+	size_t max_blocks;    /* for each function */
 	void (*source_read)(struct annotator *annotator, struct source_file *source);
 	const void *source_context;
 

@@ -205,7 +205,8 @@ static void instructions_add(struct code_block *block, const struct code_items *
 
 			cost->self = value_add(cost->self, site->counter->cost.self);
 			cost->total = value_add(cost->total, site->counter->cost.total);
-			instruction.is_sampled = true;
+			array_for_each(frame, &site->counter->frames)
+				array_append(&instruction.frames, *frame);
 		}
 		array_append(&block->instructions, instruction);
 	}

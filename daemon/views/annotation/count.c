@@ -40,6 +40,11 @@ static uint32_t hit_add(struct annotator *annotator, struct hits *hits, struct c
 	return id;
 }
 
+static void frame_note(struct annotator *annotator, uint32_t counter, size_t frame)
+{
+	array_append(&annotator->counters.items[counter].frames, frame);
+}
+
 /* Adds the frame at @first and those inlined into it. Returns whether the function recurs there. */
 static bool lines_add(struct annotator *annotator, struct hits *hits, uint32_t annotation,
 		      uint32_t location, size_t first)
@@ -55,8 +60,10 @@ static bool lines_add(struct annotator *annotator, struct hits *hits, uint32_t a
 
 		if (at > first && frame->name == frame_at(stacks, first)->name)
 			return true;
-		if (at - first > MAX_DEPTH)
+		if (at - first > MAX_DEPTH) {
+			frame_note(annotator, parent, at);
 			continue;
+		}
 
 		uint32_t source = annotator_source(annotator, code,
 						   profile_string(stacks->profile, frame->file));
@@ -72,6 +79,7 @@ static bool lines_add(struct annotator *annotator, struct hits *hits, uint32_t a
 		file->last_sampled_line = MAX(file->last_sampled_line, frame->line);
 		parent =
 			hit_add(annotator, hits, counter, at + 1 == end || at - first == MAX_DEPTH);
+		frame_note(annotator, parent, at);
 	}
 	return false;
 }
@@ -96,7 +104,8 @@ static void location_add(struct annotator *annotator, struct hits *hits,
 
 		hit_add(annotator, hits, function, at + 1 == stacks->starts[id + 1]);
 		if (!lines_add(annotator, hits, annotation, id, at))
-			hit_add(annotator, hits, address, true);
+			frame_note(annotator, hit_add(annotator, hits, address, true),
+				   stacks->starts[id + 1] - 1);
 	}
 }
 
@@ -176,7 +185,8 @@ void annotator_count(struct annotator *annotator)
 	for (size_t id = 0; id < intern_count(&profile->samples); id++) {
 		int64_t value = sample_value(profile, is_base, id);
 
-		if (value)
+		if (value || (annotator->lists_all_types &&
+			      !is_base[profile_sample(profile, id)->label_set]))
 			sample_add(annotator, &hits, id, value);
 	}
 	array_for_each(counter, &annotator->counters) {

@@ -80,11 +80,11 @@ static bool *instructions_choose(const struct lister *lister, bool shows_all)
 	for (size_t i = 0; i < count; i++) {
 		const struct annotated_instruction *instruction = &block->instructions.items[i];
 
-		is_shown[i] = instruction->is_sampled ||
+		is_shown[i] = instruction->frames.count ||
 			      own_line_find(lister, block_place(block, instruction->place));
 		own_count += is_shown[i];
 		for (size_t n = i - MIN(i, CONTEXT_INSTRUCTIONS);
-		     instruction->is_sampled && n < MIN(count, i + CONTEXT_INSTRUCTIONS + 1); n++)
+		     instruction->frames.count && n < MIN(count, i + CONTEXT_INSTRUCTIONS + 1); n++)
 			is_near[n] = true;
 	}
 	for (size_t i = 0; !shows_all && own_count > MAX_WHOLE_INSTRUCTIONS && i < count; i++)
@@ -270,6 +270,7 @@ static void block_rows_add(const struct lister *lister, bool shows_all)
 		struct listing_row *row = instruction_row_add(lister, instruction);
 
 		row->cost = instruction->cost;
+		row->frames = instruction->frames;
 		row->number = instruction->item.address;
 		row->target = instruction->item.kind == ITEM_JUMP ? instruction->item.target : 0;
 		row->line = own->line;

@@ -52,6 +52,7 @@ static void inlined_rows_add(const struct lister *lister, size_t index, uint32_t
 			counter->key.source, counter->key.line);
 
 		row->cost = counter->cost;
+		row->frames = counter->frames;
 		row->depth = counter->depth;
 		row->line = own_line;
 		row->place = place_describe(named_stacks_name(annotator->stacks, counter->key.name),
@@ -169,6 +170,7 @@ static void file_rows_add(const struct lister *lister, size_t first, size_t end,
 			     : listing_add(lister->rows, ROW_LINE, "(code that has no line)");
 
 		row->cost = counter->cost;
+		row->frames = counter->frames;
 		row->line = line;
 		inlined_rows_add(lister, i, line);
 	}

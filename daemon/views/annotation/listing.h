@@ -16,6 +16,7 @@ enum row_kind {
 struct listing_row {
 	enum row_kind kind;
 	struct cost cost;
+	struct frame_list frames; /* belongs to the annotator */
 	/* The number of a line, or the address of an instruction. 0 if the line is not known. */
 	uint64_t number;
 	uint64_t target; /* of a jump, or 0 */

@@ -50,8 +50,10 @@ static void hottest_add(struct annotator *annotator)
 /* code.js describes a row's members. */
 static void row_write(const struct listing_row *row, FILE *file)
 {
-	fprintf(file, "[%d,%" PRId64 ",%" PRId64 ",%" PRIu32 ",%" PRIu32 ",", row->kind,
-		row->cost.self, row->cost.total, row->line, row->depth);
+	fprintf(file, "[%d,[", row->kind);
+	for (size_t i = 0; i < row->frames.count; i++)
+		fprintf(file, "%s%" PRIu32, i ? "," : "", row->frames.items[i]);
+	fprintf(file, "],%" PRIu32 ",%" PRIu32 ",", row->line, row->depth);
 	fprintf(file, "\"%.0" PRIx64 "\",\"%.0" PRIx64 "\",",
 		row->kind == ROW_INSTRUCTION ? row->number : 0, row->target);
 	json_string_write(file, row->margin.text);
@@ -89,8 +91,6 @@ static void annotation_write(struct annotator *annotator, struct annotation *ann
 	instruction_rows_add(&instructions, annotator, annotation, false);
 	fputs("{\"name\":", file);
 	json_string_write(file, named_stacks_name(annotator->stacks, annotation->name));
-	fprintf(file, ",\"self\":%" PRId64 ",\"total\":%" PRId64, annotation->cost.self,
-		annotation->cost.total);
 	rows_write("lines", &lines, annotation, room, file);
 	rows_write("instructions", &instructions, annotation, room, file);
 	fputs(",\"remarks\":[", file);
@@ -129,6 +129,7 @@ char *pane_make(struct annotator *annotator)
 	size_t size;
 	FILE *file = allocated(open_memstream(&data, &size));
 
+	annotator->lists_all_types = true;
 	hottest_add(annotator);
 	annotator_count(annotator);
 	annotator_disassemble(annotator);

@@ -1,17 +1,18 @@
 /*
  * The pane of source lines and instructions. Only a page that was made with --source has this script, which runs after
- * the others. It shows the function whose name the details show.
+ * the others. It shows the function whose name the details show, and sums the same samples as the table.
  *
- * A row is [kind, self, total, line, depth, address, target, margin, place, text], as in annotation/listing.h.
+ * A row is [kind, places, line, depth, address, target, margin, origin, text], as in annotation/listing.h. Each address has
+ * places of its own in such a page, and a row counts the stacks that have any of its places.
  */
-/* global byId, element, visible, formatValue, formatShare, profile, DEFAULT_STATE, state, update, readFragment */
+/* global byId, element, visible, formatShare, profile, DEFAULT_STATE, state, update, readFragment, table, Tally */
+/* global detailedFunction */
 "use strict";
 
 (() => {
   const KINDS = ["heading", "gap", "line", "inlined", "instruction", "origin"];
   const data = JSON.parse(byId("code-data").textContent);
   const functions = new Map(data.functions.map((each) => [visible(each.name), each]));
-  const type = profile.types[profile.defaultType] || { name: "", unit: "" };
 
   function withId(id, made) {
     made.id = id;
@@ -36,6 +37,8 @@
   const pane = withId("code", element("section", "", element("div", "bar", title, caption, close), remarks,
     element("div", "code-columns", lines, instructions)));
   let shownName = null;
+  /* For each column, this has the places and the element of each row that can have samples. */
+  const sampledRows = new Map();
 
   function cell(className, ...children) {
     const made = element("span", className, ...children);
@@ -43,24 +46,46 @@
     return made;
   }
 
-  function amountCell(value, whole) {
-    const made = cell("code-amount", value ? formatShare(value, whole) : "");
-    if (!value) return made;
-    made.title = formatValue(value, type.unit);
-    made.style.setProperty("--part", `${Math.min(100, Math.abs(100 * value / whole))}%`);
-    return made;
+  function showAmount(amountCell, value, whole, selection) {
+    amountCell.textContent = value ? formatShare(value, whole) : "";
+    amountCell.title = value ? selection.value(value, false) : "";
+    amountCell.style.setProperty("--part", `${value && Math.min(100, 100 * value / whole)}%`);
   }
 
-  function textCell(kind, depth, target, margin, place, text) {
+  /* Of a difference, the pane shows the newer side. */
+  function showAmounts(rows, selection, whole) {
+    const { values, sides: [, { ids }], profile: { prefixes } } = selection;
+    const { place, leaf, subtreeEnd } = prefixes;
+    const rowOf = new Int32Array(profile.places.fn.length).fill(-1);
+    rows.forEach(({ places }, row) => places.forEach((each) => {
+      rowOf[each] = row;
+    }));
+    const sums = prefixes.sumNodes(ids, values);
+    const totals = new Tally(rows.length, subtreeEnd);
+    const selves = new Float64Array(rows.length);
+    for (let node = 1; node < sums.length; node++) {
+      if (rowOf[place[node]] >= 0) totals.add(rowOf[place[node]], node, sums[node]);
+    }
+    for (const id of ids) {
+      if (leaf[id] && rowOf[place[leaf[id]]] >= 0) selves[rowOf[place[leaf[id]]]] += values[id];
+    }
+    rows.forEach(({ made }, row) => {
+      showAmount(made.children[0], selves[row], whole, selection);
+      showAmount(made.children[1], totals.sums[row], whole, selection);
+      made.dataset.total = totals.sums[row];
+    });
+  }
+
+  function textCell(kind, depth, target, margin, origin, text) {
     const made = cell("code-text", element("span", "code-margin", margin && `${margin} `));
     if (kind === "inlined") made.append("  ".repeat(depth));
-    if (place) made.append(element("span", "code-place", `${visible(place)}  `));
+    if (origin) made.append(element("span", "code-place", `${visible(origin)}  `));
     if (kind === "gap") made.append("\u2026 ");
     made.append(target ? element("button", "code-jump", visible(text)) : visible(text));
     return made;
   }
 
-  function rowElement([kindIndex, self, total, line, depth, address, target, margin, place, text], whole) {
+  function rowElement([kindIndex, , line, depth, address, target, margin, origin, text]) {
     const kind = KINDS[kindIndex];
     const made = element("div", `code-row code-${kind}`);
     made.setAttribute("role", "row");
@@ -68,10 +93,10 @@
       made.append(cell("code-amount", "Self"), cell("code-amount", "Total"), cell("code-text", visible(text)));
       return made;
     }
-    made.append(amountCell(self, whole), amountCell(total, whole),
+    made.append(cell("code-amount"), cell("code-amount"),
       cell("code-number", address || (kind === "line" && line ? String(line) : "")),
-      textCell(kind, depth, target, margin, place, text));
-    Object.assign(made.dataset, { line, address, target, total });
+      textCell(kind, depth, target, margin, origin, text));
+    Object.assign(made.dataset, { line, address, target, total: 0 });
     return made;
   }
 
@@ -81,35 +106,50 @@
 
   const rowsOf = (list) => [...list.querySelectorAll(".code-row[data-line]")];
   const hottestOf = (rows) =>
-    rows.reduce((best, row) => (Math.abs(row.dataset.total) > Math.abs(best.dataset.total) ? row : best), rows[0]);
+    rows.reduce((best, row) => (Number(row.dataset.total) > Number(best.dataset.total) ? row : best), rows[0]);
 
-  function fill(list, rows, whole) {
+  function fill(list, rows) {
     const body = element("div", "code-rows");
-    for (const row of rows) body.append(rowElement(row, whole));
-    body.style.setProperty("--digits", rows.reduce((most, row) => Math.max(most, (row[5] || String(row[3])).length), 0));
+    sampledRows.set(list, []);
+    for (const row of rows) {
+      const made = body.appendChild(rowElement(row));
+      if (row[1].length) sampledRows.get(list).push({ places: row[1], made });
+    }
+    body.style.setProperty("--digits", rows.reduce((most, row) => Math.max(most, (row[4] || String(row[2])).length), 0));
     list.hidden = !rows.length;
     list.replaceChildren(body);
   }
 
-  function render() {
-    const name = byId("details-name").textContent;
-    if (pane.hidden || name === shownName) return;
-    shownName = name;
-    const found = functions.get(name);
+  function showFunction(name, found) {
     const absence = name
       ? `This page has the code of only its ${functions.size} hottest functions; \`unspool annotate\` shows any other`
       : "Select a function";
     const texts = !found ? [absence] : found.lines.length || found.instructions.length || found.remarks.length
       ? found.remarks : ["No file holds this code"];
     title.textContent = title.title = name;
-    caption.textContent = caption.title = !found ? ""
-      : `Shares of its ${formatValue(found.total, type.unit)} of ${type.name}` +
-        `${profile.isDifference ? " on the newer side" : ""}, in all samples, whatever the range and the filters`;
     remarks.replaceChildren(...texts.map((text) => element("li", "", visible(text[0].toUpperCase() + text.slice(1)))));
     remarks.hidden = !texts.length;
-    fill(lines, found ? found.lines : [], found && found.total);
-    fill(instructions, found ? found.instructions : [], found && found.total);
-    for (const list of [lines, instructions]) reveal(hottestOf(rowsOf(list)));
+    fill(lines, found ? found.lines : []);
+    fill(instructions, found ? found.instructions : []);
+  }
+
+  /* A change of the range or of a filter changes only the amounts, so the reader keeps their place in the code. */
+  function render() {
+    if (pane.hidden) return;
+    const { selection } = table;
+    const fn = detailedFunction();
+    const name = profile.names[fn] || "";
+    const isNew = name !== shownName;
+    const whole = selection.sides[1].total[fn] || 0;
+    shownName = name;
+    if (isNew) showFunction(name, functions.get(name));
+    caption.textContent = caption.title = !functions.has(name) ? ""
+      : `Shares of its ${selection.value(whole, false)} of ${selection.type.name}` +
+        (selection.profile.isDifference ? " on the newer side" : "");
+    for (const list of [lines, instructions]) {
+      showAmounts(sampledRows.get(list), selection, whole);
+      if (isNew) reveal(hottestOf(rowsOf(list)));
+    }
   }
 
   function mark(isMarked) {
