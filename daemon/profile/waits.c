@@ -33,13 +33,12 @@ size_t label_set_state(const struct profile *profile, uint32_t set)
 	return state;
 }
 
-bool profile_match_waits(struct profile **profile, const struct profile *other)
+bool profile_add_wait_types(struct profile **profile)
 {
 	static const size_t source_types[TYPE_COUNT] = { 0, CPU_TYPE, NO_SOURCE_TYPE, CPU_TYPE };
 	const struct profile *from = *profile;
 
-	if (from->sample_types.count != CPU_TYPE + 1 ||
-	    profile_find_type(from, "cpu") != CPU_TYPE || !profile_has_waits(other))
+	if (from->sample_types.count != CPU_TYPE + 1 || profile_find_type(from, "cpu") != CPU_TYPE)
 		return false;
 
 	scoped(copier_deinit) struct copier copier = copier_make_new(from);

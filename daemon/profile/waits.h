@@ -27,7 +27,13 @@ bool profile_has_waits(const struct profile *profile);
 size_t label_set_state(const struct profile *profile, uint32_t set);
 
 /*
- * If @other has waits and `*profile` is of CPU time only, gives that the same sample types, so that
- * the two can be merged, and a notice that its waits are missing. Returns whether it has done so.
+ * If `*profile` is of CPU time only, gives it the sample types of wall time, and a notice that its
+ * waits are missing. Returns whether it has done so.
  */
-bool profile_match_waits(struct profile **profile, const struct profile *other);
+bool profile_add_wait_types(struct profile **profile);
+
+/* Does that if @other has waits, so that the two can be merged. */
+static inline bool profile_match_waits(struct profile **profile, const struct profile *other)
+{
+	return profile_has_waits(other) && profile_add_wait_types(profile);
+}

@@ -52,7 +52,7 @@ struct store_listing {
 };
 
 /* As store_files_list(), but also lists the summaries. */
-int store_list(struct store_reader reader, struct store_listing *listing);
+int store_list(struct store_reader reader, struct store_listing *found);
 void store_listing_deinit(struct store_listing *listing);
 
 static inline bool store_listing_has(const struct store_listing *listing, const char *summary)

@@ -108,3 +108,15 @@ def test_an_empty_page_says_why_and_its_filters_can_be_removed(daemon, page):
     assert set(parse_qs(urlsplit(page.driver.current_url).query)) == {"since", "until"}
     page.open(daemon.url("/?since=2024-10-27T01:03:00Z&until=2024-10-27T01:04:00Z"))
     assert "None of the files could be read" in page.find("#empty").text
+
+
+def test_the_picker_keeps_the_filters_and_the_view(daemon, page):
+    minute = "2024-10-27T01:0{}:00Z".format
+    for button, since in ("#earlier", 0), ("#show-range", 1):
+        page.open(daemon.url(f"/?comm=web&since={minute(1)}&until={minute(2)}#view=inverted"))
+        loading(page, page.find(button).click)
+        url = urlsplit(page.driver.current_url)
+        assert url.fragment == "view=inverted"
+        assert parse_qs(url.query) == {"comm": ["web"], "since": [minute(since)],
+                                       "until": [minute(since + 1)]}
+    assert not page.open(daemon.url("/")).find("#later").is_enabled()

@@ -1,8 +1,7 @@
 """Tests the flame graph in Chromium. Every test must end without a script error or a request."""
 
-import json
 import re
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from selenium.webdriver.common.keys import Keys
@@ -523,18 +522,3 @@ def test_empty_profile(show, content):
     page = show("-", stdin=content)
     page.find("#graph").send_keys(Keys.DOWN, Keys.ENTER, "i", "r", "m", "/", "x", Keys.ENTER)
     assert page.find("#empty").is_displayed() and page.table() == []
-
-
-def test_picker_of_a_time_range(show, shop):
-    noon = 1_773_489_600_000
-    times = {"since": noon, "until": noon + 600_000, "first": 1, "last": noon + 600_000}
-    page = show(shop, edit=lambda html: html.replace(
-        '{"title":', f'{{"range":{json.dumps(times)},"title":'))
-    page.driver.get(page.driver.current_url + "?comm=web#view=inverted")
-    assert not page.find("#later").is_enabled()
-    for button, since, until in ("#earlier", "11:50", "12:00"), ("#show-range", "12:00", "12:10"):
-        page.find(button).click()
-        url = urlsplit(page.driver.current_url)
-        assert url.fragment == "view=inverted"
-        assert parse_qs(url.query) == {"comm": ["web"], "since": [f"2026-03-14T{since}:00Z"],
-                                       "until": [f"2026-03-14T{until}:00Z"]}

@@ -148,7 +148,8 @@ def test_idle_threads_do_not_skew_equal_totals(sides):
 
 
 def test_an_input_without_counts_says_so(sides, go_profiles, tmp_path):
-    heaps = ["--sample-type=alloc_space", "--base", *go_profiles["heap"]]
+    # Go samples its heap, so the two profiles may be equal. Their sum differs from either.
+    heaps = ["--sample-type=alloc_space", "--base", go_profiles["heap"][0], *go_profiles["heap"]]
     assert "The input has no counts of samples" in report(*heaps) and "~" not in report(*heaps)
     assert {row["self"]["within_noise"] for row in as_json(*heaps)["rows"]} == {None}
     timed = Builder(types=["cpu/nanoseconds"]).add(["main"], [10**9])

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.profile import Profile
-from harness.reporting import Builder, folded, report, top_rows
+from harness.reporting import Builder, folded, folded_counts, refusal, report, top_rows, warned
 from harness.waits import TYPES
 
 SECOND = 10**9
@@ -73,3 +73,10 @@ def test_a_cpu_profile_merges_with_one_of_wall_time(waiting, shop, tmp_path, ord
     text = report(*[waiting, shop][::order])
     assert text.startswith("wall: 11.00s") and "recorded without --wall" in text
     assert "Selected" not in text
+
+
+def test_a_type_of_waits_is_chosen_from_profiles_of_which_only_some_have_it(waiting, shop):
+    for name, seconds in ("wall", 101), ("off_cpu", 98):
+        text, warning = warned("--format=folded", f"--sample-type={name}", shop, waiting)
+        assert sum(folded_counts(text).values()) == seconds * 10**9 and "without --wall" in warning
+    assert "record with --wall" in refusal("--sample-type=wall", shop)

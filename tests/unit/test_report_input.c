@@ -28,7 +28,7 @@ static struct bytes pprof_make(void)
 
 	string_id word = profile_add_string(profile, "comm");
 	struct profile_label label = { .key = word, .text = word };
-	struct profile_line lines[] = { { 0, 1, 2 }, { 1, 3, 4 } };
+	struct profile_line lines[] = { { 0, 1, 2, 5 }, { 1, 3, 4, 0 } };
 	uint32_t mapping =
 		profile_add_mapping(profile, (struct profile_mapping){ 1, 9, .path = word });
 	uint32_t stack[] = { profile_add_location(profile, mapping, 2, lines, 2),

@@ -42,8 +42,8 @@ int main(int argc, char **argv)
 	double start = seconds_of(CLOCK_MONOTONIC), next = start + 1;
 	double end = start + argument(argv, 1);
 
-	for (double now = start; now < end; now = seconds_of(CLOCK_MONOTONIC)) {
-		if (now >= next) {
+	while (seconds_of(CLOCK_MONOTONIC) < end) {
+		if (seconds_of(CLOCK_MONOTONIC) >= next) {
 			spike();
 			next += 3;
 		}

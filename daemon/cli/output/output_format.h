@@ -26,9 +26,9 @@ struct output_format {
 	const char *extensions[MAX_FORMAT_EXTENSIONS]; /* messages suggest the first */
 	int (*write)(const struct output *output, FILE *file);
 
+	const char *viewer; /* what opens such a file, if that takes another program */
 	bool is_binary;
 	bool is_readable;	/* `report` reads it too, and looks for it in folders */
-	const char *viewer;	/* what opens such a file, if that takes another program */
 	bool folds_interpreter; /* it hides the native frames of interpreters until asked */
 
 	/* What the format holds. `report` drops the rest while it merges, which saves memory. */

@@ -42,6 +42,7 @@ struct loader {
 	ARRAY(struct waiting_profile) waiting;
 	size_t waiting_bytes;
 
+	bool has_waits, lacks_waits; /* some of the profiles do, and some that need them do not */
 	struct account left_out;
 	char *first_failure;
 };
@@ -126,8 +127,17 @@ static int profile_sum(const struct loader *loader, struct profile **profile)
 				       .detail = has_addresses ? DETAIL_ADDRESSES : DETAIL_LINES });
 }
 
-static int named_profile_add(const struct loader *loader, struct profile **profile,
-			     const char *name)
+/* In a store whose setting `wall` has been changed, only some profiles have the types of waits. */
+static void wait_types_add(struct loader *loader, struct profile **profile)
+{
+	const char *type = loader->options->sample_type ?: "";
+
+	loader->has_waits |= profile_has_waits(*profile);
+	if (!strcasecmp(type, "wall") || !strcasecmp(type, "off_cpu"))
+		loader->lacks_waits |= profile_add_wait_types(profile);
+}
+
+static int named_profile_add(struct loader *loader, struct profile **profile, const char *name)
 {
 	const struct report_options *options = loader->options;
 	struct report_input *input = loader->input;
@@ -137,6 +147,7 @@ static int named_profile_add(const struct loader *loader, struct profile **profi
 
 	int r = 0;
 
+	wait_types_add(loader, profile);
 	if (options->sample_type)
 		r = report_keeps_counts(options)
 			    ? profile_narrow_with_counts(profile, options->sample_type)
@@ -457,6 +468,11 @@ int report_input_load(struct report_input *input, const struct report_sources *s
 	input->neither_end = loader.range.neither_end;
 	if (!input->file_count)
 		return nothing_loaded(&loader);
+	if (loader.lacks_waits && !loader.has_waits)
+		return error_set(
+			EINVAL,
+			"%s has no sample type \"%s\"; record with --wall, or choose samples or cpu",
+			sources->paths.items[0], options->sample_type);
 	account_add(&input->profile->account, &loader.left_out);
 	uncut_profiles_note(&loader.range.uncut, input->profile);
 	return 0;

@@ -129,7 +129,8 @@ function setUpRange(asked, hasProfiles) {
   byId("range-bar").hidden = false;
   byId("stored").textContent = `Stored since ${formatTime(range.first)}`;
   byId("earlier").disabled = since <= range.first;
-  byId("later").disabled = until >= range.last;
+  /* Sampling goes on while a page for the present is being made. */
+  byId("later").disabled = until >= range.last - Math.min(length / 2, 5000);
   byId("earlier").addEventListener("click", () => loadRange(since - length, since));
   byId("later").addEventListener("click", () => loadRange(until, until + length));
   byId("range").addEventListener("input", () => {
