@@ -8,7 +8,7 @@
 
 /* A weight takes far more memory than a time, so the weights have a limit of their own. */
 #define MAX_WEIGHT_NUMBERS (1 << 25)
-#define SHARE_BITS 8
+#define SHARE_BITS 6
 #define MAX_SHARE_SHIFT 20 /* 2^20 ns is about a millisecond */
 
 static void number_append(struct bytes *bytes, uint64_t number)

@@ -12,8 +12,8 @@ from harness.checks import CHAIN, assert_chain
 from harness.package import make
 from harness.paths import ROOT, UNSPOOL
 
-COMMANDS = ["record", "report", "stacks", "daemon", "doctor", "spe", "spe dump", "spe convert",
-            "spe record"]
+COMMANDS = ["record", "report", "annotate", "stacks", "daemon", "doctor", "spe", "spe dump",
+            "spe convert", "spe record"]
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,8 @@ def test_bash_completes_commands_and_options(prefix):
     assert bash_offers(prefix, "unspool ") == {command.split()[0] for command in COMMANDS}
     assert bash_offers(prefix, "unspool spe c") == {"convert"}
     assert bash_offers(prefix, "unspool report --u") == {"--until", "--unit"}
-    assert bash_offers(prefix, "unspool report --format ") == {"top", "folded", "html", "pprof"}
+    assert bash_offers(prefix, "unspool report --format ") == {
+        "top", "folded", "html", "pprof", "json", "firefox", "perfetto", "llvm-sample"}
     assert bash_offers(prefix, "unspool record -F ") == set()
     assert "bash" in bash_offers(prefix, "unspool record -F 9 -- bas")
     for command in COMMANDS:

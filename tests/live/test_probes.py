@@ -66,7 +66,7 @@ def test_a_tracepoint_has_the_kernels_frames_and_none_of_its_own(lab):
 
 
 def test_perf_still_sees_the_tracepoint(lab, hits):
-    script = 'mount -t tracefs none /sys/kernel/tracing; exec "$@"'
+    script = 'at=/sys/kernel/tracing; mountpoint -q $at || mount -t tracefs none $at; exec "$@"'
     recording = lab.record("-e", WRITE, "--", "perf", "stat", "-x,", "-e", WRITE, hits, 100,
                            under=in_private_mounts(script))
     assert f"400,,{WRITE}" in recording.stderr

@@ -45,6 +45,22 @@ static struct bytes pprof_make(void)
 	return bytes;
 }
 
+/* Two formats refuse a difference, and one also a profile without lines. They must say so. */
+static void formats_write(const struct profile *profile, int sink)
+{
+	for (const struct output_format *format = output_formats; format->name; format++) {
+		struct output output = { profile, format, .top.columns = 40 };
+		bool may_refuse =
+			!strcmp(format->name, "perfetto") || !strcmp(format->name, "llvm-sample");
+
+		error_forget();
+
+		int r = output_write(&output, sink);
+
+		assert_true(r == 0 || (may_refuse && error_has_message(r)));
+	}
+}
+
 static void profile_use(struct profile **profile, int sink)
 {
 	scoped(profile_drop) struct profile *sum = profile_new();
@@ -60,12 +76,9 @@ static void profile_use(struct profile **profile, int sink)
 		profile_scale(sum, 0, 1e3);
 	profile_group(&sum, "comm");
 
+	formats_write(sum, sink);
 	profile_subtract(*profile, sum);
-	for (const struct output_format *format = output_formats; format->name; format++) {
-		struct output output = { *profile, format, .top.columns = 40 };
-
-		assert_int_equal(output_write(&output, sink), 0);
-	}
+	formats_write(*profile, sink);
 }
 
 static void damage_all_over(const void *original, size_t size)
