@@ -84,12 +84,17 @@ static void weights_encode(const struct profile *profile, const struct sample_ti
 struct encoded_times times_encode(const struct profile *profile)
 {
 	struct encoded_times encoded = { 0 };
-	scoped_free struct sample_times times = profile_times_in_order(profile);
+	/* A recording's times are in order already, and a copy would cost as much as the encoding.
+	 */
+	scoped_free struct sample_times copy = times_are_in_order(&profile->times.list)
+						       ? (struct sample_times){ 0 }
+						       : profile_times_in_order(profile);
+	const struct sample_times *times = copy.count ? &copy : &profile->times.list;
 	/* For each record, its place in the file, counted from 1; or 0 until it has one. */
 	scoped_free uint32_t *places = new_array(uint32_t, intern_count(&profile->samples));
 	uint64_t last = 0;
 
-	array_for_each(time, &times) {
+	array_for_each(time, times) {
 		uint64_t at = milliseconds_of(profile, time->time);
 
 		number_append(&encoded.fields[TIMES_FIELD_STEPS], at - take_replacing(last, at));
@@ -103,7 +108,7 @@ struct encoded_times times_encode(const struct profile *profile)
 		if (!places[id])
 			array_append(&encoded.order, id);
 	}
-	weights_encode(profile, &times, &encoded);
+	weights_encode(profile, times, &encoded);
 	return encoded;
 }
 

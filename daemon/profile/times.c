@@ -1,5 +1,7 @@
 #include "daemon/profile/times.h"
 
+#define MOVES_FOR_EACH 4
+
 uint32_t time_weight_add(struct intern *weights, uint64_t length, const int64_t *values,
 			 size_t width)
 {
@@ -25,19 +27,45 @@ static int time_compare(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->sample, b->sample);
 }
 
+/*
+ * Samples arrive almost in order, so an insertion sort has little to move. If it has to move more
+ * than a few places for each time, the list is of another kind, and gets a general sort.
+ */
+void times_sort(struct sample_times *times)
+{
+	size_t moves = 0;
+
+	for (size_t i = 1; i < times->count && moves <= MOVES_FOR_EACH * times->count; i++) {
+		struct sample_time time = times->items[i];
+		size_t at = i;
+
+		for (; at && times->items[at - 1].time > time.time; at--)
+			times->items[at] = times->items[at - 1];
+		times->items[at] = time;
+		moves += i - at;
+	}
+	if (moves > MOVES_FOR_EACH * times->count)
+		array_sort(times, time_compare);
+}
+
+bool times_are_in_order(const struct sample_times *times)
+{
+	for (size_t i = 1; i < times->count; i++) {
+		if (times->items[i - 1].time > times->items[i].time)
+			return false;
+	}
+	return true;
+}
+
 struct sample_times profile_times_in_order(const struct profile *profile)
 {
 	const struct sample_times *all = &profile->times.list;
 	struct sample_times times = { 0 };
-	size_t sorted = 1;
 
 	if (all->count)
 		memcpy(array_extend(&times, all->count), all->items,
 		       all->count * sizeof(*all->items));
-	while (sorted < times.count && times.items[sorted - 1].time <= times.items[sorted].time)
-		sorted++;
-	if (sorted < times.count)
-		array_sort(&times, time_compare);
+	times_sort(&times);
 	return times;
 }
 

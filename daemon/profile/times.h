@@ -52,7 +52,10 @@ static inline uint64_t profile_end(const struct profile *profile)
 /* Frees the times, and notes @why the profile has none. */
 void profile_drop_times(struct profile *profile, enum times_state why);
 
-/* Returns the times in order. The caller frees `items`. */
+void times_sort(struct sample_times *times);
+bool times_are_in_order(const struct sample_times *times);
+
+/* Returns a copy of the times, in order. The caller frees `items`. */
 struct sample_times profile_times_in_order(const struct profile *profile);
 
 /*

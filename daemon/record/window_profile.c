@@ -272,6 +272,7 @@ struct profile *window_profile(const struct window *window, struct source *sourc
 	stacks_add(profile, window, source, &naming);
 	if (window->counts.longest_period > source->period)
 		profile_note_wait_period(profile, window->counts.longest_period);
+	times_sort(&profile->times.list);
 	if (profile_has_waits(profile))
 		profile_label_idle_threads(&profile);
 	return profile;
