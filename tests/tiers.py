@@ -43,6 +43,14 @@ RULES = [
     ("vm/test_kernel_patches.py", "*", "kernels"),
     ("vm/*", "*patched*", "kernels"),
     ("vm/test_registers_arm.py", "*[[]r11-*", "kernels"),
+    # Each of these boots one more machine for one case, which does not fit into the time of CI.
+    ("vm/test_python_guests.py", "*[[]arm64]", "runtimes"),
+    ("vm/test_many_cpus.py", "*", "runtimes"),
+    ("vm/*", "test_cpu_that_comes_and_goes", "runtimes"),
+    ("vm/*", "test_cpu_without_sve", "runtimes"),
+    ("vm/*", "test_hash_mmu", "runtimes"),
+    ("vm/*", "test_kernel_leaf_has_its_caller_on_linux_6_1", "runtimes"),
+    ("vm/test_registers_x86.py", "*[[]oldest-*", "runtimes"),
     ("vm/*", "*", "guests"),
 
     # These need a browser, Go, perf, gperftools or lld.
