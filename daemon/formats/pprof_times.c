@@ -3,20 +3,13 @@
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/formats/protobuf.h"
+#include "daemon/formats/protobuf_write.h"
 #include "daemon/profile/times.h"
 
 /* A weight takes far more memory than a time, so the weights have a limit of their own. */
 #define MAX_WEIGHT_NUMBERS (1 << 25)
 #define SHARE_BITS 6
 #define MAX_SHARE_SHIFT 20 /* 2^20 ns is about a millisecond */
-
-static void number_append(struct bytes *bytes, uint64_t number)
-{
-	for (; number > 0x7f; number >>= 7)
-		array_append(bytes, number | 0x80);
-	array_append(bytes, number);
-}
 
 /*
  * No two waits are equally long to the nanosecond. Rounding their shares lets them have a weight in
@@ -73,12 +66,12 @@ static void weights_encode(const struct profile *profile, const struct sample_ti
 		if (time == times->items || time->weight != time[-1].weight ||
 		    profile_time_weight(profile, time)->length)
 			id = weight_encode(profile, time, &weights);
-		number_append(&encoded->fields[TIMES_FIELD_WEIGHT_IDS], id == known ? 0 : id + 1);
+		varint_put(&encoded->fields[TIMES_FIELD_WEIGHT_IDS], id == known ? 0 : id + 1);
 	}
 	if (intern_count(&weights) == 1)
 		encoded->fields[TIMES_FIELD_WEIGHT_IDS].count = 0;
 	array_for_each(number, &weights.words)
-		number_append(&encoded->fields[TIMES_FIELD_WEIGHTS], *number);
+		varint_put(&encoded->fields[TIMES_FIELD_WEIGHTS], *number);
 }
 
 struct encoded_times times_encode(const struct profile *profile)
@@ -97,8 +90,8 @@ struct encoded_times times_encode(const struct profile *profile)
 	array_for_each(time, times) {
 		uint64_t at = milliseconds_of(profile, time->time);
 
-		number_append(&encoded.fields[TIMES_FIELD_STEPS], at - take_replacing(last, at));
-		number_append(&encoded.fields[TIMES_FIELD_RECORDS], places[time->sample]);
+		varint_put(&encoded.fields[TIMES_FIELD_STEPS], at - take_replacing(last, at));
+		varint_put(&encoded.fields[TIMES_FIELD_RECORDS], places[time->sample]);
 		if (!places[time->sample]) {
 			array_append(&encoded.order, time->sample);
 			places[time->sample] = encoded.order.count;

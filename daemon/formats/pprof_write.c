@@ -180,10 +180,8 @@ static void times_put(struct writer *writer, uint32_t id)
 	(void)id;
 	for (size_t field = 1; field < TIMES_FIELDS_END; field++) {
 		const struct bytes *numbers = &writer->times.fields[field];
-		size_t start = nested_begin(&writer->pending, field);
 
-		bytes_append(&writer->pending, numbers->items, numbers->count);
-		nested_end(&writer->pending, start);
+		bytes_put(&writer->pending, field, numbers->items, numbers->count);
 	}
 }
 

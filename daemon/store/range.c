@@ -26,7 +26,8 @@ void range_trim_losses(struct profile *profile, uint64_t since)
 		profile->account.lost_before = 0;
 }
 
-bool range_divides(struct store_span span, uint64_t since, uint64_t until)
+/* Tells whether an end of the range lies inside @span. */
+static bool range_divides(struct store_span span, uint64_t since, uint64_t until)
 {
 	return since < until && (since > span.start || until < span.end);
 }

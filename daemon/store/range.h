@@ -23,9 +23,6 @@ struct uncut_profiles {
 	uint64_t start, end; /* of all of them */
 };
 
-/* Tells whether an end of the range lies inside @span. */
-bool range_divides(struct store_span span, uint64_t since, uint64_t until);
-
 /*
  * Reduces `*profile`, which covers @span, to its part in the range. A profile without times stays
  * whole, and is added to @uncut.

@@ -19,7 +19,7 @@ static int summary_add(const struct range_walk *walk, struct range_sum *sum, con
 
 	if (r == 0)
 		return range_sum_add_profile(sum, &profile, span, name);
-	if (r == -EBADMSG && walk->discard) {
+	if (r == -EBADMSG) {
 		log_warning("cannot read %s in the store: %s; it will be made again", name,
 			    error_message(r));
 		walk->discard(name);
@@ -31,12 +31,12 @@ static int summary_add(const struct range_walk *walk, struct range_sum *sum, con
 static int file_add(const struct range_walk *walk, struct range_sum *sum, struct store_block block,
 		    const char *name)
 {
-	int r = walk->before_file ? walk->before_file(walk->context) : 0;
+	int r = walk->before_file(walk->context);
 
 	if (r == 0)
 		r = name ? summary_add(walk, sum, name, block_span(block))
 			 : range_sum_add(sum, walk->reader, block.files);
-	return walk->after_file ? walk->after_file(walk->context, r) : r;
+	return walk->after_file(walk->context, r);
 }
 
 static int summary_try(const struct range_walk *walk, struct range_sum *sum,

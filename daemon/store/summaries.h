@@ -13,10 +13,10 @@ struct range_walk {
 	enum summary_kind kind;
 	size_t levels; /* how many levels may be used, from the shortest; 0 for none */
 
-	/* These may be NULL. They are called before and after each file, and can end the walk. */
+	/* These are called before and after each file, and can end the walk. */
 	int (*before_file)(void *context);
 	int (*after_file)(void *context, int result);
-	/* This may be NULL too. It is told of a summary that cannot be read. */
+	/* This is told of a summary that cannot be read. */
 	void (*discard)(const char *name);
 	void *context;
 };

@@ -15,6 +15,7 @@ from selenium.webdriver.firefox.service import Service as FirefoxService
 from selenium.webdriver.support.select import Select
 
 from .build import cached, output_of
+from .recording import wait_until
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--lang=en-US",
@@ -112,6 +113,13 @@ class Page:
         """Waits until the page has been drawn after a scroll, a resize or a history step."""
         self.driver.execute_async_script(
             "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
+    def loading(self, action):
+        """Runs an action that must load another document, and waits for that."""
+        self.run("window.isLeft = true")
+        action()
+        wait_until(lambda: self.run("return !window.isLeft && document.readyState === 'complete'"),
+                   "the next page")
 
     def find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)

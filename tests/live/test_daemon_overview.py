@@ -10,7 +10,6 @@ from selenium.webdriver.common.keys import Keys
 from harness.browser import chromium
 from harness.build import workload
 from harness.daemon import Daemon, held
-from harness.recording import wait_until
 from harness.reporting import Builder, store_name
 from harness.timeline import Timeline, total_shares
 
@@ -47,13 +46,6 @@ def peaks(page):
     return sorted(runs, key=lambda run: run[0] - run[1])
 
 
-def loading(page, action):
-    page.run("window.isLeft = true")
-    action()
-    wait_until(lambda: page.run("return !window.isLeft && document.readyState === 'complete'"),
-               "the next page")
-
-
 def point(page, place):
     box = page.run("return document.getElementById('overview-plot').getBoundingClientRect()")
     return box["left"] + place * box["width"], box["top"] + 50
@@ -61,7 +53,7 @@ def point(page, place):
 
 def drag(page, start, end, **options):
     steps = point(page, start), "down", point(page, (start + end) / 2), point(page, end), "up"
-    loading(page, lambda: page.pointer(*steps, **options))
+    page.loading(lambda: page.pointer(*steps, **options))
 
 
 def query(page):
@@ -77,7 +69,7 @@ def test_a_spike_is_found_and_named(lab, cgroup, page, age):
     target.finish()
     time.sleep(age - 1)
     page.open(daemon.url("/"))
-    loading(page, page.find("[data-minutes='1']").click)
+    page.loading(page.find("[data-minutes='1']").click)
     assert total_shares(page)["spike"] < 75
     start, end = peaks(page)[0]
     drag(page, start - 0.01, end + 0.01)
@@ -118,7 +110,7 @@ def test_two_ranges_are_chosen_and_compared_and_the_link_keeps_them(daemon, page
         assert total_shares(page)["compress"] == pytest.approx(500, abs=1)
         assert all(page.find(mark).is_displayed() for mark in ("#overview-range", "#overview-base"))
         page.open(link)
-    loading(page, page.find("#address-filters button").click)
+    page.loading(page.find("#address-filters button").click)
     assert set(query(page)) == {"since", "until"} and not page.errors()
 
 
@@ -132,7 +124,7 @@ def test_the_chart_widens_and_restacks_without_another_page(daemon, page):
     assert page.texts("#overview-legend .name") == ["no container", "c0ffeec0ffee"]
     page.choose("#overview-by", "comm")
     assert (page.texts("#overview-legend .name"), query(page)) == (["web", "tar"], before)
-    loading(page, page.find("#overview-legend button:last-child").click)
+    page.loading(page.find("#overview-legend button:last-child").click)
     assert page.texts("#overview-legend .name") == ["tar"]
     assert query(page) == before | {"comm": "tar"}
 

@@ -37,14 +37,6 @@ def daemon(lab, cgroup):
     return Daemon(lab, ["--cgroup", cgroup], **{"max-age": "3650d", "interval": "1h"})
 
 
-def loading(page, action):
-    """Runs an action that must load another document, and waits for that."""
-    page.run("window.isLeft = true")
-    action()
-    wait_until(lambda: page.run("return !window.isLeft && document.readyState === 'complete'"),
-               "the next page")
-
-
 def pick(page, field, time):
     page.run("arguments[0].value = arguments[1];"
              "arguments[0].dispatchEvent(new Event('input', {bubbles: true}))",
@@ -69,7 +61,7 @@ def test_a_copied_link_shows_the_same_data_later(lab, cgroup, page):
     wait_until(lambda: len(daemon.files()) > stored + 1, "more profiles")
     for link, (summary, table) in links.items():
         assert table and (page.open(link).text("#summary"), page.table()) == (summary, table)
-    loading(page, page.find("[data-minutes='5']").click)
+    page.loading(page.find("[data-minutes='5']").click)
     assert page.text("#summary") != summary
     assert parse_qs(urlsplit(page.driver.current_url).query)["thread"] == ["working"]
 
@@ -78,19 +70,19 @@ def test_the_picker_and_the_graph_show_one_range(daemon, page):
     page.open(daemon.url(f"/?{FIRST_MINUTE}"))
     page.press("/", "serve")
     # The same range again: the store may have changed since.
-    loading(page, page.find("#show-range").click)
+    page.loading(page.find("#show-range").click)
     assert "in 1 samples" in page.text("#summary")
     pick(page, "#until", "2024-10-27T02:03:00")
-    loading(page, page.find("#show-range").click)
+    page.loading(page.find("#show-range").click)
     assert "in 111 samples" in page.text("#summary") and picked(page) == ["02:00", "02:03"]
     assert page.text("#matched") == "Matched 100.00% in 1 function"
     page.driver.back()
     wait_until(lambda: "in 1 samples" in page.text("#summary"), "the earlier page")
     page.wait_for_redraw()
     assert picked(page) == ["02:00", "02:01"]
-    loading(page, page.find("#later").click)
+    page.loading(page.find("#later").click)
     assert "in 10 samples" in page.text("#summary")
-    loading(page, lambda: page.find("#duration").send_keys("520 weeks", Keys.ENTER))
+    page.loading(lambda: page.find("#duration").send_keys("520 weeks", Keys.ENTER))
     assert "in 111 samples" in page.text("#summary")
     assert store_name(START + 180) in page.find("#notices").text
 
@@ -98,12 +90,12 @@ def test_the_picker_and_the_graph_show_one_range(daemon, page):
 def test_an_empty_page_says_why_and_its_filters_can_be_removed(daemon, page):
     page.open(daemon.url("/?since=2024-01-01&until=2024-01-02&comm=db%E2%80%AE&unit=x"))
     assert "No profile is stored in this range" in page.find("#empty").text
-    loading(page, page.find("#empty-action").click)
+    page.loading(page.find("#empty-action").click)
     assert r"No sample in this range matches comm=db\u202e, unit=x." in page.find("#empty").text
-    loading(page, page.find("#address-filters button:last-child").click)
+    page.loading(page.find("#address-filters button:last-child").click)
     assert page.texts("#address-filters .name") == [r"comm=db\u202e"]
     page.open(daemon.url("/?since=2024-10-27&until=2024-10-28&comm=db"))
-    loading(page, page.find("#empty-action").click)
+    page.loading(page.find("#empty-action").click)
     assert "in 111 samples" in page.text("#summary")
     assert set(parse_qs(urlsplit(page.driver.current_url).query)) == {"since", "until"}
     page.open(daemon.url("/?since=2024-10-27T01:03:00Z&until=2024-10-27T01:04:00Z"))
@@ -114,7 +106,7 @@ def test_the_picker_keeps_the_filters_and_the_view(daemon, page):
     minute = "2024-10-27T01:0{}:00Z".format
     for button, since in ("#earlier", 0), ("#show-range", 1):
         page.open(daemon.url(f"/?comm=web&since={minute(1)}&until={minute(2)}#view=inverted"))
-        loading(page, page.find(button).click)
+        page.loading(page.find(button).click)
         url = urlsplit(page.driver.current_url)
         assert url.fragment == "view=inverted"
         assert parse_qs(url.query) == {"comm": ["web"], "since": [minute(since)],

@@ -23,20 +23,21 @@ static void comparison_notices_add(struct report_input *input, const struct repo
 				   const struct report_options *options)
 {
 	struct profile *profile = input->profile;
-	scoped_free char *span = span_describe(input->neither_start, input->neither_end);
+	scoped_free char *span =
+		span_describe(input->shared.neither_start, input->shared.neither_end);
 
-	if (input->left_to_neither)
+	if (input->shared.left_to_neither)
 		profile_add_notice(
 			profile,
 			"%s from %s %s in both ranges of time and cannot be divided, so neither side counts %s",
-			input->left_to_neither > 1 ? "The profiles" : "The profile", span ?: "1970",
-			input->left_to_neither > 1 ? "lie" : "lies",
-			input->left_to_neither > 1 ? "them" : "it");
-	if (input->on_both_sides)
+			input->shared.left_to_neither > 1 ? "The profiles" : "The profile",
+			span ?: "1970", input->shared.left_to_neither > 1 ? "lie" : "lies",
+			input->shared.left_to_neither > 1 ? "them" : "it");
+	if (input->shared.on_both_sides)
 		profile_add_notice(
 			profile,
 			"The ranges of time overlap, so both sides count %zu of the profiles; end the base with --base-until, and start the newer side with --since",
-			input->on_both_sides);
+			input->shared.on_both_sides);
 	if (input->is_recounted || base->is_recounted)
 		profile_add_notice(
 			profile,

@@ -8,7 +8,6 @@
 #include "daemon/base/log.h"
 #include "daemon/cli/report/report_names.h"
 #include "daemon/cli/report/report_perf.h"
-#include "daemon/cli/report/report_range.h"
 #include "daemon/cli/report/report_rows.h"
 #include "daemon/formats/profile_read.h"
 #include "daemon/os/input_file.h"
@@ -462,10 +461,7 @@ int report_input_load(struct report_input *input, const struct report_sources *s
 		r = waiting_profiles_add(&loader);
 	if (r < 0)
 		return r;
-	input->left_to_neither = loader.range.left_to_neither;
-	input->on_both_sides = loader.range.on_both_sides;
-	input->neither_start = loader.range.neither_start;
-	input->neither_end = loader.range.neither_end;
+	input->shared = loader.range.shared;
 	if (!input->file_count)
 		return nothing_loaded(&loader);
 	if (loader.lacks_waits && !loader.has_waits)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/cli/report/input_facts.h"
-#include "daemon/cli/report/report_options.h"
+#include "daemon/cli/report/report_range.h"
 
 /* One side of a comparison, or all of a plain report. Starts as zeros. */
 struct report_input {
@@ -17,9 +17,7 @@ struct report_input {
 	 */
 	int64_t period;
 	bool is_recounted;
-	/* These count the profiles that are also in the other side's range of time. */
-	size_t left_to_neither, on_both_sides;
-	uint64_t neither_start, neither_end; /* the time that those left to neither cover */
+	struct shared_profiles shared;
 };
 
 /* @sources is one of the two in @options. */

@@ -112,14 +112,15 @@ static bool side_accepts(struct report_range *range, struct store_span span, boo
 	if (!range->is_shared || !overlaps(span, other))
 		return true;
 	if (since < until) {
-		range->on_both_sides += !has_times || range_overlaps(span, since, until);
+		range->shared.on_both_sides += !has_times || range_overlaps(span, since, until);
 		return true;
 	}
 	if (has_times)
 		return true;
-	range->neither_start =
-		range->left_to_neither++ ? MIN(range->neither_start, span.start) : span.start;
-	range->neither_end = MAX(range->neither_end, span.end);
+	range->shared.neither_start = range->shared.left_to_neither++
+					      ? MIN(range->shared.neither_start, span.start)
+					      : span.start;
+	range->shared.neither_end = MAX(range->shared.neither_end, span.end);
 	return false;
 }
 

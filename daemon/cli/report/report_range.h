@@ -4,6 +4,12 @@
 #include "daemon/cli/report/report_options.h"
 #include "daemon/store/range.h"
 
+/* Counts the profiles that are also in the other side's range of time. */
+struct shared_profiles {
+	size_t left_to_neither, on_both_sides;
+	uint64_t neither_start, neither_end; /* the time that those left to neither cover */
+};
+
 struct report_range {
 	/* These are copies, in which a time with + is replaced once the input's start is known. */
 	struct report_sources own, other_side;
@@ -14,10 +20,7 @@ struct report_range {
 	struct intern other_files;
 	bool is_shared; /* the current path is among `other_files` */
 	struct uncut_profiles uncut;
-
-	/* These count the profiles that are also in the other side's range of time. */
-	size_t left_to_neither, on_both_sides;
-	uint64_t neither_start, neither_end; /* the time that those left to neither cover */
+	struct shared_profiles shared;
 };
 
 struct report_range report_range_make(const struct report_sources *own,
