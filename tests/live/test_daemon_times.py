@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import time
 
 import pytest
@@ -65,6 +66,18 @@ def test_the_open_interval_is_not_taken_for_a_stored_one_of_the_same_dates(lab, 
         daemon.store / f"{name}.{int((start + 0.1) % 1 * 1000):03}Z-3600000ms.pb.gz")
     stacks = daemon.profile(f"/profile?until={start + 3600}&since={start - 1}").stacks
     assert stacks.through("old").samples == 7 and stacks.through("spin").samples > 0
+
+
+def test_a_page_ends_where_it_says_also_while_an_interval_is_stored(lab, busy):
+    def facts(query):
+        page = daemon.get(f"/?{query}").body.decode()
+        return [int(re.search(rf'"{key}":(\d+)', page)[1]) for key in ("last", "duration")]
+
+    daemon, seen = Daemon(lab, busy, interval="1s", frequency=99), []
+    while len(daemon.files()) < 2:
+        seen.append(facts("since=1h&until=2099-01-01"))
+    for last, duration in seen:
+        assert facts(f"since=1h&until={last}")[1] == pytest.approx(duration, abs=1e6)
 
 
 @pytest.fixture

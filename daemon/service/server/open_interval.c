@@ -71,7 +71,8 @@ static void open_copy(struct store_view *view, const struct request *request, ui
 		latest_renew(request);
 	view->open_file = latest.file < 0 ? -1 : fcntl(latest.file, F_DUPFD_CLOEXEC, 0);
 	view->has_open = view->open_file >= 0;
-	view->open_span = latest.span;
+	if (view->has_open)
+		view->open_span = latest.span;
 	pthread_mutex_unlock(&latest.lock);
 	if (!view->has_open)
 		view->missing = "The samples of the open interval could not be read; try again";
@@ -146,9 +147,10 @@ int store_view_read_open(const struct store_view *view, struct profile **profile
 struct store_span store_view_span(const struct store_view *view, const struct request *request)
 {
 	const struct store_files *files = &view->listing.files;
+	/* If the copy has been stored since, the view lacks the next interval, and must end before
+	 * it. */
 	struct store_span span = { request->server->status->open_date,
-				   view->has_open ? view->open_span.end
-						  : clock_now(CLOCK_REALTIME) - ROUNDING };
+				   view->open_span.end ?: clock_now(CLOCK_REALTIME) - ROUNDING };
 
 	if (files->count) {
 		span.start = MIN(span.start, files->items[0].span.start);
