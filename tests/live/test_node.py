@@ -57,6 +57,12 @@ def test_with_options_of_node(lab, release, options, names):
                                              options=options.split())), names)
 
 
+@every_release
+def test_objects_at_the_end_of_a_mapping(lab, release):
+    assert_recorded(lab.record("--", *script(release, "page_ends.js")),
+                    ["last_function", "last_name"])
+
+
 def test_with_code_at_a_low_address(lab):
     library = compile_sources("low_code.so", ["node/low_code.c"], "gcc", ["-shared", "-fPIC"])
     recording = lab.record("--", "env", f"LD_PRELOAD={library}",

@@ -8,7 +8,6 @@
 
 /* objects/shared-function-info.tq and debug-objects.tq */
 #define V8_SHARED_DATA 8
-#define V8_SHARED_SIZE 64
 #define V8_INTERPRETER_DATA_BYTECODE 8
 #define V8_DEBUG_INFO_SCRIPT 24
 
@@ -54,11 +53,12 @@ __noinline int v8_function_read(uint64_t shared)
 	const struct v8_layout *layout = &walk->recipe.v8;
 	struct v8_walk *v8 = &walk->v8;
 
-	v8->shared = shared;
-	v8->function_key = 0;
+	v8->shared = v8->function_key = 0;
 	if (!v8_is_object(shared) ||
-	    !walk_read(WALK_OFFSET(header), V8_SHARED_SIZE, shared - V8_OBJECT_TAG))
+	    !walk_read(WALK_OFFSET(header), layout->shared_flags + 2 * sizeof(uint32_t),
+		       shared - V8_OBJECT_TAG))
 		return false;
+	v8->shared = shared;
 	v8->shared_data = FIELD(uint64_t, walk->header, V8_SHARED_DATA);
 	v8->shared_name = FIELD(uint64_t, walk->header, layout->shared_name);
 

@@ -13,7 +13,6 @@
 #define V8_STRING_LENGTH 12
 #define V8_STRING_FIRST 16  /* the characters, the first half, the parent or the actual string */
 #define V8_STRING_SECOND 24 /* the second half, an offset, or external characters */
-#define V8_STRING_SIZE 32
 #define V8_SCRIPT_SOURCE 8
 #define V8_SCRIPT_NAME 16
 #define V8_SCRIPT_LINE_OFFSET 24

@@ -1,4 +1,7 @@
-/* Reads the objects in V8's heap, and starts descriptions of them. */
+/*
+ * Reads the objects in V8's heap, and starts descriptions of them. No read may pass the end of its
+ * object, since the last one in a page can have a gap in the address space after it.
+ */
 #pragma once
 
 #include "bpf/runtimes/code_description.h"
@@ -53,12 +56,11 @@ __noinline int v8_string_find(uint64_t string, uint64_t limit)
 #pragma nounroll
 	for (int i = 0; i < V8_MAX_STRING_HOPS; i++) {
 		if (!v8_is_object(string) ||
-		    !walk_read(WALK_OFFSET(object), V8_STRING_SIZE, string - V8_OBJECT_TAG))
+		    !walk_read(WALK_OFFSET(object), V8_STRING_FIRST, string - V8_OBJECT_TAG))
 			return false;
 
 		uint16_t type = v8_type_by_map(walk, FIELD(uint64_t, walk->object, 0));
 		uint32_t length = FIELD(uint32_t, walk->object, V8_STRING_LENGTH);
-		uint64_t second = FIELD(uint64_t, walk->object, V8_STRING_SECOND);
 		uint16_t form = type & V8_STRING_FORM_MASK;
 		uint16_t width = type & V8_STRING_IS_ONE_BYTE ? 1 : 2;
 
@@ -69,7 +71,7 @@ __noinline int v8_string_find(uint64_t string, uint64_t limit)
 			return false;
 		if (form == V8_STRING_SEQUENTIAL || form == V8_STRING_EXTERNAL) {
 			uint64_t characters = form == V8_STRING_EXTERNAL
-						      ? second
+						      ? v8_field(walk, string, V8_STRING_SECOND)
 						      : string - V8_OBJECT_TAG + V8_STRING_FIRST;
 
 			walk->v8.text = characters + walk->v8.text * width;
@@ -77,8 +79,8 @@ __noinline int v8_string_find(uint64_t string, uint64_t limit)
 			return !(type & V8_STRING_IS_UNCACHED);
 		}
 		if (form == V8_STRING_SLICED)
-			walk->v8.text += second >> V8_SMI_SHIFT;
-		string = FIELD(uint64_t, walk->object, V8_STRING_FIRST);
+			walk->v8.text += v8_field(walk, string, V8_STRING_SECOND) >> V8_SMI_SHIFT;
+		string = v8_field(walk, string, V8_STRING_FIRST);
 	}
 	return false;
 }

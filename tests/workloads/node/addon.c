@@ -1,6 +1,8 @@
 /* A native addon without frame pointers. It declares the little of Node-API that it needs. */
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/mman.h>
 
 #define NOINLINE __attribute__((noipa))
 
@@ -12,6 +14,8 @@ int napi_call_function(void *env, void *self, void *function, size_t count, void
 int napi_create_function(void *env, const char *name, size_t length, callback *function, void *data,
 			 void **result);
 int napi_set_named_property(void *env, void *object, const char *name, void *value);
+int napi_get_boolean(void *env, bool value, void **result);
+int napi_get_value_uint32(void *env, void *value, uint32_t *result);
 
 static volatile uint64_t sink;
 
@@ -94,15 +98,60 @@ NOINLINE static void *addon_damage(void *env, void *info)
 	return NULL;
 }
 
-void *napi_register_module_v1(void *env, void *exports)
+/* Whether the page after the @size bytes of @object starts there, and is not mapped. */
+static void *precedes_gap(void *env, uint64_t object, size_t size)
+{
+	char *end = (char *)fields_of(object) + size;
+	unsigned char is_resident;
+	void *result;
+
+	napi_get_boolean(env, !((uintptr_t)end % (256 << 10)) && mincore(end, 1, &is_resident),
+			 &result);
+	return result;
+}
+
+/* Takes an object and its size. */
+static void *addon_precedes_gap(void *env, void *info)
+{
+	size_t count = 2;
+	uint64_t *handles[2];
+	uint32_t size;
+
+	napi_get_cb_info(env, info, &count, (void **)handles, NULL, NULL);
+	napi_get_value_uint32(env, handles[1], &size);
+	return precedes_gap(env, *handles[0], size);
+}
+
+/* Takes a function and the index of its SharedFunctionInfo, whose map has the size in words. */
+static void *addon_shared_precedes_gap(void *env, void *info)
+{
+	size_t count = 2;
+	uint64_t *handles[2];
+	uint32_t index;
+
+	napi_get_cb_info(env, info, &count, (void **)handles, NULL, NULL);
+	napi_get_value_uint32(env, handles[1], &index);
+
+	uint64_t shared = fields_of(*handles[0])[index];
+
+	return precedes_gap(env, shared,
+			    (uint8_t)fields_of(*fields_of(shared))[1] * sizeof(shared));
+}
+
+static void export(void *env, void *exports, const char *name, callback *body)
 {
 	void *function;
 
-	napi_create_function(env, "relay", SIZE_MAX, addon_relay, NULL, &function);
-	napi_set_named_property(env, exports, "relay", function);
-	napi_create_function(env, "work", SIZE_MAX, addon_work, NULL, &function);
-	napi_set_named_property(env, exports, "work", function);
-	napi_create_function(env, "damage", SIZE_MAX, addon_damage, NULL, &function);
-	napi_set_named_property(env, exports, "damage", function);
+	napi_create_function(env, name, SIZE_MAX, body, NULL, &function);
+	napi_set_named_property(env, exports, name, function);
+}
+
+void *napi_register_module_v1(void *env, void *exports)
+{
+	export(env, exports, "relay", addon_relay);
+	export(env, exports, "work", addon_work);
+	export(env, exports, "damage", addon_damage);
+	export(env, exports, "precedesGap", addon_precedes_gap);
+	export(env, exports, "sharedPrecedesGap", addon_shared_precedes_gap);
 	return exports;
 }
