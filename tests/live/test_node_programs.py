@@ -16,11 +16,12 @@ from harness.nodes import TSC_STATUS, every_release, tsc
 LEAST_SHARE = 0.99
 RATE = 997
 HOTTEST = 10
-# Each profiler has a few thousand samples, so this is about three standard errors of the hottest.
+# Each profiler has over ten thousand samples, so this is five standard errors of the hottest.
 LARGEST_GAP = 0.03
 CPU_PROF = ["--cpu-prof", "--cpu-prof-name=v8.cpuprofile"]
 ENTRY = "v8::internal::(anonymous namespace)::Invoke"
 ENTRY_BUILTIN = re.compile(r"Builtins_(JS\w*Entry|Call_|CallFunction|CallBound)")
+FRAMELESS = re.compile(r"Builtins_(?!\w*(Handler$|Interpreter))")
 COLLECTOR = "v8::internal::Heap::CollectGarbage"
 
 
@@ -45,9 +46,13 @@ def assert_whole(figure, title, stacks):
 
 
 def our_leaves(stacks):
-    """V8's profiler does not charge the collector's time to a function, and stops in exit()."""
+    """Counts as V8's profiler does. That one does not charge the collector's time to a function,
+    stops in exit(), and skips the function that has called a builtin without a frame."""
     def innermost(stack):
-        frame = script_frames(stack)[-1]
+        frames = script_frames(stack)
+        is_skipped = (len(frames) > 1 and stack.frames[-2] is frames[-1]
+                      and FRAMELESS.match(stack.names[-1]))
+        frame = frames[-2 if is_skipped else -1]
         return frame.name, frame.source
 
     return stacks.where(lambda stack: script_frames(stack)
@@ -79,24 +84,28 @@ def assert_agreement(figure, title, profile, path):
     shared = len(set.intersection(*hottest))
     figure(f"{title}: {shared} of the {HOTTEST} hottest functions are those of --cpu-prof, and the "
            f"largest gap is {gap * 100:.1f} points")
-    assert gap <= LARGEST_GAP and shared >= HOTTEST / 2, sorted(shares.items())
+    assert gap <= LARGEST_GAP and shared >= HOTTEST / 2, sorted(
+        shares.items(), key=lambda item: -max(item[1]))
 
 
-def serve(lab, release, *options):
+def serve(lab, release, units, *options):
     """The server warms up while it is recorded."""
     with NodeShop(lab.folder, release, options) as server:
         # V8's profiler also counts the time in which the woken client has taken the server's CPU.
-        for thread in os.listdir(f"/proc/{server.pid}/task"):
-            os.setpriority(os.PRIO_PROCESS, int(thread), -15)
+        # Its thread must share the server's CPU. On the client's, it wakes in step with the
+        # requests, and its shares are off by 8 points.
+        for thread in map(int, os.listdir(f"/proc/{server.pid}/task")):
+            os.setpriority(os.PRIO_PROCESS, thread, -15)
+            os.sched_setaffinity(thread, {min(os.sched_getaffinity(0))})
         session = lab.start("-p", server.pid, rate=RATE)
         session.wait_until_sampling()
-        server.work(5)
+        server.work(units)
         session.process.send_signal(signal.SIGINT)
         return session.finish().profile
 
 
-def compile_with(lab, release, *options):
-    return lab.record("--", *tsc(release, *options), rate=RATE, status=TSC_STATUS).profile
+def compile_with(lab, release, *options, rate=RATE):
+    return lab.record("--", *tsc(release, *options), rate=rate, status=TSC_STATUS).profile
 
 
 @every_release
@@ -107,7 +116,7 @@ def test_tsc_is_whole(lab, figure, release):
 @every_release
 def test_server_is_whole(lab, figure, release):
     """libuv may lack frame pointers, and then BPF scans the stack for the caller of writev()."""
-    stacks = serve(lab, release).stacks
+    stacks = serve(lab, release, 5).stacks
     assert_whole(figure, f"A server on node {release}", stacks)
     assert_share(stacks.through("writev").where(script_frames), lambda stack: (
         script_frames(stack)[-1].name == "writevGeneric" and script_frames(stack)[-1].line), 0.95)
@@ -115,12 +124,14 @@ def test_server_is_whole(lab, figure, release):
 
 @every_release
 def test_tsc_agrees_with_cpu_prof(lab, figure, release):
-    assert_agreement(figure, f"tsc on node {release}", compile_with(lab, release, *CPU_PROF),
-                     lab.folder / "v8.cpuprofile")
+    """Few functions reach 1%, so it takes a high rate to rank them."""
+    profile = compile_with(lab, release, *CPU_PROF, "--cpu-prof-interval=200", rate=4999)
+    assert_agreement(figure, f"tsc on node {release}", profile, lab.folder / "v8.cpuprofile")
 
 
 @every_release
 def test_server_agrees_with_cpu_prof(lab, figure, release):
-    """V8's profiler gives the time of what Maglev has inlined to the caller, even in a builtin."""
-    profile = serve(lab, release, *CPU_PROF, *["--no-maglev-inlining"] * (release == "24"))
+    """Where V8's profiler skips a frame, it also skips all that is inlined there."""
+    options = {"22": ["--no-turbo-inlining"], "24": ["--no-maglev-inlining"]}.get(release, [])
+    profile = serve(lab, release, 30, *CPU_PROF, *options)
     assert_agreement(figure, f"A server on node {release}", profile, lab.folder / "v8.cpuprofile")

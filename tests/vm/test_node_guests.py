@@ -3,7 +3,8 @@
 import pytest
 
 from harness.guest import cross_compiler, guest_fixture, shell
-from harness.node_stacks import POINTS, assert_callees, assert_legal, assert_points, is_whole
+from harness.node_stacks import (POINTS, TIERS, assert_callees, assert_legal, assert_points,
+                                 is_whole)
 from harness.nodes import OPTIONS, SCRIPTS, addon
 
 RATE = 9973
@@ -11,12 +12,13 @@ GUEST = ["--icount", "0", "--memory", "2048", "--package", "nodejs", "--kernel",
 
 
 def cases(target):
-    def case(script, *arguments):
-        return shell(f'SECONDS_AT_POINT=0.02 ADDON="$1" unspool record -F {RATE} --no-lines -- '
-                     f'node {" ".join(OPTIONS)} "$2/{script}" {" ".join(arguments)}',
+    def case(script, *arguments, scope=""):
+        return shell(f'SECONDS_AT_POINT=0.02 ADDON="$1" unspool record {scope} -F {RATE} '
+                     f'--no-lines -- node {" ".join(OPTIONS)} "$2/{script}" {" ".join(arguments)}',
                      addon(cross_compiler(target)[0]), SCRIPTS, rate=RATE)
 
     return {"points": case("points.js", *POINTS),
+            "machine": case("points.js", *TIERS, scope="-a"),
             "calls": case("legal_calls.js", "deoptimization", "1.5")}
 
 
@@ -31,6 +33,7 @@ def test_debians_node(request, figure, guest):
     assert (points.status, calls.status) == (0, 0), points.stderr + calls.stderr
     assert_points(points.profile.stacks, points.stdout, POINTS)
     assert_callees(points.profile.stacks)
+    assert_points(recordings["machine"].profile.stacks, recordings["machine"].stdout, TIERS)
     checked = assert_legal(calls.profile.stacks)
     whole = checked.where(is_whole).samples
     assert whole > 0.98 * checked.samples > 1000

@@ -22,14 +22,15 @@ WORK = f"""
 """
 
 
-def case(engine):
+def case(engine, scope=""):
     php = " ".join(["php8.2", *options(ENGINES[engine], "opcache")])
-    return shell('unspool record -F "$1" --no-lines -- sh -ec "$2" sh "$3" "$4"',
+    return shell(f'unspool record {scope} -F "$1" --no-lines -- sh -ec "$2" sh "$3" "$4"',
                  RATE, WORK, php, SCRIPTS, rate=RATE)
 
 
 def cases():
     return {**{engine: case(engine) for engine in GUEST_ENGINES},
+            "machine": case("plain", "-a"),
             "wall": record("--wall", "--", "php8.2", "-n", "-r",
                            "function nap() { usleep(200000); } nap();")}
 
@@ -53,6 +54,12 @@ def test_debians_php(request, figure, guest, engine):
            f"{checked.where(is_whole).samples / checked.samples:.2%} are whole")
     assert checked.samples > 1000
     assert_share(checked, is_whole, least=0.95)
+
+
+@every_guest
+def test_whole_machine(request, guest):
+    recording = request.getfixturevalue(guest)["machine"]
+    assert_points(recording.profile.stacks, recording.stdout, POINTS + PATTERNS, "plain")
 
 
 @every_guest

@@ -27,13 +27,13 @@ NEXT_LIBRARIES = ["ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libcrypt.s
                   "libgcc_s.so.1", "libgmp.so.10", "libz.so.1", "libruby-3.3.so.3.3"]
 
 
-def case(ruby, *files, rate=RATE):
-    return shell('SECONDS_AT_POINT=0.02 unspool record -F "$1" --no-lines -- sh -ec "$2" sh '
-                 f'"{ruby}" "$3"', rate, WORK, SCRIPTS, *files, rate=rate)
+def case(ruby, *files, rate=RATE, options=""):
+    return shell(f'SECONDS_AT_POINT=0.02 unspool record {options} -F "$1" --no-lines -- '
+                 f'sh -ec "$2" sh "{ruby}" "$3"', rate, WORK, SCRIPTS, *files, rate=rate)
 
 
 def debian_cases():
-    return {"debian": case("ruby"),
+    return {"debian": case("ruby"), "machine": case("ruby", options="-a"),
             "wall": record("--wall", "--", "ruby", "--disable-gems", "-e",
                            "def nap = sleep(0.2); nap")}
 
@@ -85,9 +85,10 @@ def assert_ruby_frames(recording):
     assert checked.where(is_whole).samples > 0.9 * checked.samples > 100
 
 
+@pytest.mark.parametrize("name", ["debian", "machine"])
 @pytest.mark.parametrize("guest", ["arm64", "older_kernel"])
-def test_debians_ruby(request, guest):
-    assert_ruby_frames(request.getfixturevalue(guest)["debian"])
+def test_debians_ruby(request, guest, name):
+    assert_ruby_frames(request.getfixturevalue(guest)[name])
 
 
 @pytest.mark.parametrize("guest", ["arm64", "older_kernel"])
