@@ -84,8 +84,8 @@ $(foreach kind,objects checked,$(addprefix $(BUILD)/$(kind)/daemon/views/, \
 	flamegraph_assets.o annotation/pane.o)): \
 	$(wildcard daemon/views/assets/*)
 
-# This file includes BPF's code, which reads the fields of other programs' objects out of bytes.
-%/remote_capture.o: SOURCE_FLAGS += -fno-strict-aliasing
+# These include BPF's code, which reads the fields of other programs' objects out of bytes.
+%/remote_capture.o %/test_v8_code_search.o: SOURCE_FLAGS += -fno-strict-aliasing
 
 $(BUILD)/checked/libunspool.a: $(CHECKED_OBJECTS) $(TEST_SUPPORT)
 	$(RM) $@

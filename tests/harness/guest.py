@@ -92,6 +92,16 @@ def shell(script, *arguments, rate=RATE):
     return Case(("sh", "-ec", prelude + script, "sh", *arguments), rate)
 
 
+def as_command(command, rate):
+    """Returns a script for shell() that records a command."""
+    return f"unspool record -F {rate} --no-lines -- {command}"
+
+
+def with_the_machine(command, rate):
+    """Returns a script for shell() that records the whole machine while a command runs."""
+    return f"start -a -F {rate}; {command}; kill -TERM $recorder; wait $recorder"
+
+
 def cross_compiler(target, compiler="gcc"):
     """Returns the command and the flags that compile for a key of TRIPLETS."""
     if target != "x86_64":

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.guest import cross_compiler, guest_fixture, shell
+from harness.guest import as_command, cross_compiler, guest_fixture, shell, with_the_machine
 from harness.node_stacks import (POINTS, TIERS, assert_callees, assert_legal, assert_points,
                                  is_whole)
 from harness.nodes import OPTIONS, SCRIPTS, addon
@@ -12,13 +12,13 @@ GUEST = ["--icount", "0", "--memory", "2048", "--package", "nodejs", "--kernel",
 
 
 def cases(target):
-    def case(script, *arguments, scope=""):
-        return shell(f'SECONDS_AT_POINT=0.02 ADDON="$1" unspool record {scope} -F {RATE} '
-                     f'--no-lines -- node {" ".join(OPTIONS)} "$2/{script}" {" ".join(arguments)}',
+    def case(script, *arguments, recorded=as_command):
+        command = f'node {" ".join(OPTIONS)} "$2/{script}" {" ".join(arguments)}'
+        return shell(recorded(f'env SECONDS_AT_POINT=0.02 ADDON="$1" {command}', RATE),
                      addon(cross_compiler(target)[0]), SCRIPTS, rate=RATE)
 
     return {"points": case("points.js", *POINTS),
-            "machine": case("points.js", *TIERS, scope="-a"),
+            "machine": case("points.js", *TIERS, recorded=with_the_machine),
             "calls": case("legal_calls.js", "deoptimization", "1.5")}
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.checks import assert_share
-from harness.guest import guest_fixture, record, shell
+from harness.guest import as_command, guest_fixture, record, shell, with_the_machine
 from harness.php_stacks import SCRIPTS, assert_legal, assert_points, is_whole
 from harness.phps import ENGINES, options
 from harness.waits import seconds
@@ -22,15 +22,14 @@ WORK = f"""
 """
 
 
-def case(engine, scope=""):
+def case(engine, recorded=as_command):
     php = " ".join(["php8.2", *options(ENGINES[engine], "opcache")])
-    return shell(f'unspool record {scope} -F "$1" --no-lines -- sh -ec "$2" sh "$3" "$4"',
-                 RATE, WORK, php, SCRIPTS, rate=RATE)
+    return shell(recorded('sh -ec "$1" sh "$2" "$3"', RATE), WORK, php, SCRIPTS, rate=RATE)
 
 
 def cases():
     return {**{engine: case(engine) for engine in GUEST_ENGINES},
-            "machine": case("plain", "-a"),
+            "machine": case("plain", with_the_machine),
             "wall": record("--wall", "--", "php8.2", "-n", "-r",
                            "function nap() { usleep(200000); } nap();")}
 

@@ -9,7 +9,7 @@ import pytest
 
 from harness.build import cached, output_of
 from harness.checks import assert_share
-from harness.guest import guest_fixture, record, shell
+from harness.guest import as_command, guest_fixture, record, shell, with_the_machine
 from harness.paths import ROOT
 from harness.ruby_stacks import SCRIPTS, assert_legal, assert_points, is_whole, ruby_frames
 from harness.waits import seconds
@@ -27,13 +27,13 @@ NEXT_LIBRARIES = ["ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libcrypt.s
                   "libgcc_s.so.1", "libgmp.so.10", "libz.so.1", "libruby-3.3.so.3.3"]
 
 
-def case(ruby, *files, rate=RATE, options=""):
-    return shell(f'SECONDS_AT_POINT=0.02 unspool record {options} -F "$1" --no-lines -- '
-                 f'sh -ec "$2" sh "{ruby}" "$3"', rate, WORK, SCRIPTS, *files, rate=rate)
+def case(ruby, *files, rate=RATE, recorded=as_command):
+    return shell(recorded(f'env SECONDS_AT_POINT=0.02 sh -ec "$1" sh "{ruby}" "$2"', rate),
+                 WORK, SCRIPTS, *files, rate=rate)
 
 
 def debian_cases():
-    return {"debian": case("ruby"), "machine": case("ruby", options="-a"),
+    return {"debian": case("ruby"), "machine": case("ruby", recorded=with_the_machine),
             "wall": record("--wall", "--", "ruby", "--disable-gems", "-e",
                            "def nap = sleep(0.2); nap")}
 
@@ -58,14 +58,14 @@ def next_debians_ruby():
 
 
 def next_cases():
-    return {"next": case(f"$4/{NEXT_LIBRARIES[0]} --library-path $4 $4/ruby3.3",
+    return {"next": case(f"$3/{NEXT_LIBRARIES[0]} --library-path $3 $3/ruby3.3",
                          next_debians_ruby())}
 
 
 def yjit_cases():
     if not os.environ.get(WITH_YJIT):
         pytest.skip(f"{WITH_YJIT} does not name a Ruby for arm64 with YJIT")
-    return {"yjit": case("$4 --yjit --yjit-call-threshold=2", Path(os.environ[WITH_YJIT]),
+    return {"yjit": case("$3 --yjit --yjit-call-threshold=2", Path(os.environ[WITH_YJIT]),
                          rate=49999)}
 
 

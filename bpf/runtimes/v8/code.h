@@ -15,7 +15,7 @@
 #define V8_WINDOW_SIZE 2048
 #define V8_MAX_CODE_RANGE (1ul << 30)
 #define V8_CODE_CACHE_BITS 15
-#define V8_CODE_CACHE_GRAIN 128
+#define V8_CODE_CACHE_GRAIN 128ul
 
 /* objects/code.h, code-kind.h and deoptimization-data.h */
 #define V8_CODE_HEADER_SIZE 64
@@ -45,10 +45,24 @@ enum v8_search_result {
 };
 
 /*
- * Where the instructions around an address started last time. V8 fills free space from its start,
- * so it overwrites the header of dead code before it reuses the instructions.
+ * Where the instructions around an address started last time: an offset in their page, below the
+ * upper bits of their stamp. The header there proves nothing, since V8 splits free space, and may
+ * put new code into the later part of dead code (ComputeLimit() in heap/main-allocator.cc).
  */
 CACHE(v8_code_starts, uint64_t, V8_CODE_CACHE_BITS, v8_code_start_of)
+
+/* Hashes the address and the bytes of the instructions around walk->v8.pc. Returns 0 if none. */
+static __always_inline uint64_t v8_instructions_stamp(struct frame_walk *walk)
+{
+	uint64_t address = walk->v8.pc & -V8_CODE_CACHE_GRAIN, stamp = walk->v8.salt ^ address;
+
+	if (!walk_read(WALK_OFFSET(header), V8_CODE_CACHE_GRAIN, address))
+		return 0;
+#pragma unroll
+	for (uint64_t at = 0; at < V8_CODE_CACHE_GRAIN; at += sizeof(uint64_t))
+		stamp = hash_add(stamp, FIELD(uint64_t, walk->header, at));
+	return stamp & -V8_PAGE_SIZE;
+}
 
 /* Reads the code that starts at @start, if there is any, and if it holds walk->v8.pc. */
 static __always_inline bool v8_code_read(struct frame_walk *walk, uint64_t start)
@@ -121,14 +135,16 @@ static __always_inline bool v8_page_has_size(struct frame_walk *walk, uint64_t p
 
 static __always_inline bool v8_is_code_page(struct frame_walk *walk, uint64_t page)
 {
-	if (page == walk->v8.plain_page)
-		return false;
+	if (page == walk->v8.plain_page || page == walk->v8.code_page)
+		return page != walk->v8.plain_page;
 
 	uint64_t flags = walk_word(walk, page + walk->recipe.v8.page_flags);
 
 	if (!(flags >> 32) && flags >> (walk->recipe.v8.page_executable_bit & 31) & 1 &&
-	    v8_page_has_size(walk, page))
+	    v8_page_has_size(walk, page)) {
+		walk->v8.code_page = page;
 		return true;
+	}
 	walk->v8.plain_page = page;
 	return false;
 }
@@ -144,9 +160,17 @@ __noinline int v8_code_find(void)
 		return V8_CODE_NONE;
 
 	struct v8_walk *v8 = &walk->v8;
-	uint64_t page = v8->pc & -V8_PAGE_SIZE, start = *cached;
+	uint64_t page = v8->pc & -V8_PAGE_SIZE, start = 0;
 
-	if (v8->search_next) {
+	if (!v8->search_next) {
+		uint64_t entry = *cached;
+
+		if (!v8_is_code_page(walk, page))
+			return V8_CODE_NONE;
+		v8->code_stamp = v8_instructions_stamp(walk);
+		if ((entry & -V8_PAGE_SIZE) == v8->code_stamp)
+			start = page + entry % V8_PAGE_SIZE;
+	} else {
 		if (v8->search_next < v8->window) {
 			v8->window = v8->search_next & -(uint64_t)V8_WINDOW_SIZE;
 			if (v8->window < page ||
@@ -161,15 +185,13 @@ __noinline int v8_code_find(void)
 	}
 	if (start >= page && start <= v8->pc && v8_code_read(walk, start)) {
 		v8->search_next = 0;
-		*cached = start;
+		*cached = v8->code_stamp | (start - page);
 		return V8_CODE_FOUND;
 	}
 	if (v8->search_next) {
 		v8->search_next -= V8_CODE_ALIGNMENT;
 		return V8_CODE_PENDING;
 	}
-	if (!v8_is_code_page(walk, page))
-		return V8_CODE_NONE;
 	v8->search_next = (v8->pc & -(uint64_t)V8_CODE_ALIGNMENT) - walk->recipe.v8.stream_size;
 	v8->window = ~0ul;
 	return V8_CODE_PENDING;

@@ -30,7 +30,7 @@ struct v8_walk {
 	uint8_t is_first, is_called_by_v8, is_guess, has_scanned, has_lost_code;
 
 	/* The code that was found last, and the search for it. */
-	uint64_t search_next, window, stream_map, plain_page;
+	uint64_t search_next, window, stream_map, plain_page, code_page, code_stamp;
 	uint64_t code_start, code_data, code_positions;
 	uint32_t code_metadata_size;
 	uint32_t code_size, code_kind;
