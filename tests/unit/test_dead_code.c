@@ -38,10 +38,18 @@ static void step_emit(struct program *program, uint64_t *seed, int map)
 		break;
 	case 2:
 		EMIT(.code = PICK(BPF_ALU, BPF_ALU64) | source |
-			     PICK(BPF_MOV, BPF_ADD, BPF_SUB, BPF_AND, BPF_OR, BPF_LSH, BPF_RSH),
+			     PICK(BPF_MOV, BPF_ADD, BPF_SUB, BPF_AND, BPF_OR, BPF_LSH, BPF_RSH,
+				  BPF_MUL, BPF_ARSH),
 		     .dst_reg = to, .src_reg = other, .imm = imm);
+		if (source == BPF_X && random_below(seed, 2))
+			EMIT(.code = PICK(BPF_ALU, BPF_ALU64) | BPF_X | PICK(BPF_DIV, BPF_MOD),
+			     .dst_reg = to, .src_reg = PICK(6, 7, 8, 9));
 		break;
 	case 3:
+		EMIT(.code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = 10, .src_reg = from, .off = -8);
+		EMIT(.code = BPF_ALU | BPF_END | BPF_TO_BE, .dst_reg = from, .imm = 32);
+		EMIT(.code = BPF_LDX | BPF_MEM | BPF_DW, .dst_reg = PICK(6, 7), .src_reg = 10,
+		     .off = -8);
 		EMIT(.code = PICK(BPF_ALU, BPF_ALU64) | PICK(BPF_MOV, BPF_ADD, BPF_AND),
 		     .dst_reg = to, .imm = PICK(-1, -2, INT32_MIN));
 		break;
@@ -77,7 +85,7 @@ static void function_emit(struct program *program, uint64_t *seed, int map, size
 	for (int i = 0; i < STEPS; i++) {
 		struct bpf_insn *insn = &program->code[starts[i]];
 
-		if (insn->off)
+		if (insn->off > 0)
 			insn->off =
 				(int16_t)(starts[MIN(i + 1 + insn->off, STEPS)] - starts[i] - 1);
 	}
@@ -156,7 +164,7 @@ static void shortened_programs_give_the_same_results(UNUSED_STATE)
 			check_number(numbers, argument, program_run(shortened, *argument),
 				     program_run(whole, *argument));
 	}
-	assert_in_range(after, before / 2, before * 9 / 10);
+	assert_in_range(after, before / 5, before * 3 / 4);
 }
 
 static void records_follow_their_instructions(UNUSED_STATE)

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 
 #include "daemon/base/memory.h"
-
-#define WIDE_LOAD (BPF_LD | BPF_IMM | BPF_DW)
+#include "daemon/sources/bpf/unused_results.h"
 
 enum mark {
 	REACHED = 1,
@@ -30,6 +29,7 @@ struct values {
 struct analysis {
 	const struct bpf_insn *code;
 	const struct program_constants *constants;
+	struct bpf_insn *folded; /* each instruction as its last visit could simplify it */
 	uint8_t *marks;
 	struct values **at_target; /* what holds on every path to it that has been found */
 	ARRAY(uint32_t) pending;
@@ -43,12 +43,6 @@ static struct value number(uint64_t value)
 static bool is_local_call(const struct bpf_insn *insn)
 {
 	return insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_CALL;
-}
-
-static bool is_jump(const struct bpf_insn *insn)
-{
-	return (BPF_CLASS(insn->code) == BPF_JMP || BPF_CLASS(insn->code) == BPF_JMP32) &&
-	       BPF_OP(insn->code) != BPF_CALL && BPF_OP(insn->code) != BPF_EXIT;
 }
 
 static struct value operand_of(const struct bpf_insn *insn, const struct values *values)
@@ -78,6 +72,11 @@ static struct value arithmetic_result(const struct bpf_insn *insn, const struct 
 	switch (operation) {
 	case BPF_ADD:
 		return number((left.number + right.number) & mask);
+	case BPF_MUL:
+		return number(left.number * right.number & mask);
+	case BPF_DIV:
+		return number(right.number & mask ? (left.number & mask) / (right.number & mask)
+						  : 0);
 	case BPF_AND:
 		return number(left.number & right.number & mask);
 	case BPF_OR:
@@ -184,7 +183,7 @@ static bool instruction_apply(struct analysis *analysis, uint32_t at, struct val
 	}
 	if (is_local_call(insn))
 		target_reach(analysis, at + 1 + insn->imm, &(struct values){ 0 });
-	if (class == BPF_ALU || class == BPF_ALU64)
+	if (is_arithmetic(insn))
 		values->of[insn->dst_reg] = arithmetic_result(insn, values);
 	else if (class == BPF_LDX)
 		values->of[insn->dst_reg] = load_result(insn, values, analysis->constants);
@@ -197,13 +196,50 @@ static bool instruction_apply(struct analysis *analysis, uint32_t at, struct val
 	return insn->code != (BPF_JMP | BPF_EXIT);
 }
 
+static bool is_small_number(struct value value)
+{
+	return value.kind == NUMBER && value.number <= INT32_MAX;
+}
+
+/* The verifier refuses a constant divisor of 0, and a constant shift by the width or more. */
+static bool may_be_immediate(const struct bpf_insn *insn, struct value operand)
+{
+	int operation = is_arithmetic(insn) ? BPF_OP(insn->code) : BPF_MOV;
+
+	if (operation == BPF_LSH || operation == BPF_RSH || operation == BPF_ARSH)
+		return operand.kind == NUMBER && operand.number < 32;
+	return is_small_number(operand) &&
+	       (operand.number || (operation != BPF_DIV && operation != BPF_MOD));
+}
+
+/* Puts known numbers into @insn, so that the instructions which made them may become unused. */
+static struct bpf_insn instruction_fold(struct bpf_insn insn, struct value operand,
+					struct value result)
+{
+	if ((is_arithmetic(&insn) || BPF_CLASS(insn.code) == BPF_LDX) && is_small_number(result))
+		return (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV | BPF_K,
+					  .dst_reg = insn.dst_reg,
+					  .imm = (int32_t)result.number };
+	if (has_register_operand(&insn) && may_be_immediate(&insn, operand)) {
+		insn.code &= ~BPF_X;
+		insn.src_reg = 0;
+		insn.imm = (int32_t)operand.number;
+	}
+	return insn;
+}
+
 static void search_from(struct analysis *analysis, uint32_t at)
 {
 	struct values values = *analysis->at_target[at];
 
 	do {
+		const struct bpf_insn *insn = &analysis->code[at];
+		struct value operand = values.of[insn->src_reg];
+		bool goes_on = instruction_apply(analysis, at, &values);
+
 		analysis->marks[at] |= REACHED;
-		if (!instruction_apply(analysis, at, &values))
+		analysis->folded[at] = instruction_fold(*insn, operand, values.of[insn->dst_reg]);
+		if (!goes_on)
 			return;
 		if (analysis->code[at++].code == WIDE_LOAD)
 			analysis->marks[at++] |= REACHED;
@@ -211,11 +247,14 @@ static void search_from(struct analysis *analysis, uint32_t at)
 	target_reach(analysis, at, &values);
 }
 
-static uint8_t *marks_find(const struct bpf_insn *code, size_t count,
-			   const struct program_constants *constants)
+/* Returns the marks of the instructions, and folds the constants into those that are reached. */
+static uint8_t *constants_propagate(struct bpf_insn *code, size_t count,
+				    const struct program_constants *constants)
 {
-	struct analysis analysis = { .code = code,
+	scoped_free struct bpf_insn *original = new_array(struct bpf_insn, count);
+	struct analysis analysis = { .code = memcpy(original, code, count * sizeof(*code)),
 				     .constants = constants,
+				     .folded = code,
 				     .marks = new_array(uint8_t, count),
 				     .at_target = new_array(struct values *, count) };
 
@@ -233,31 +272,82 @@ static uint8_t *marks_find(const struct bpf_insn *code, size_t count,
 	return analysis.marks;
 }
 
+/* Makes each jump that has one outcome unconditional. Code that is not reached does nothing. */
+static void jumps_decide(struct bpf_insn *code, const uint8_t *marks, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!(marks[i] & REACHED))
+			code[i] = (struct bpf_insn){ 0 };
+		else if (is_jump(&code[i]) && !(marks[i] & JUMPS && marks[i] & FALLS_THROUGH))
+			code[i] = (struct bpf_insn){ .code = BPF_JMP | BPF_JA,
+						     .off = (int16_t)(marks[i] & JUMPS ? code[i].off
+										       : 0) };
+	}
+}
+
+/* The records of a function and of its first line refer to its first instruction. */
+static bool *function_starts_find(const struct bpf_insn *code, size_t count)
+{
+	bool *is_start = new_array(bool, count);
+
+	is_start[0] = true;
+	for (size_t i = 0; i < count; i++) {
+		if (is_local_call(&code[i]))
+			is_start[i + 1 + code[i].imm] = true;
+	}
+	return is_start;
+}
+
+/*
+ * Removes each jump to the next needed instruction, unless another jump leads there. That one may
+ * close a loop, which Linux 6.1 allows only a jump to do.
+ */
+static void idle_jumps_remove(const struct bpf_insn *code, const bool *is_start, bool *is_needed,
+			      size_t count)
+{
+	scoped_free uint32_t *jumps_to = new_array(uint32_t, count);
+	size_t next = count, jumps_to_next = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (is_jump(&code[i]))
+			jumps_to[i + 1 + code[i].off]++;
+	}
+	for (size_t i = count; i--;) {
+		if (code[i].code == (BPF_JMP | BPF_JA) && code[i].off >= 0 &&
+		    i + 1 + code[i].off <= next && jumps_to_next == 1 && !is_start[i]) {
+			is_needed[i] = false;
+			jumps_to_next = 0;
+		} else if (is_needed[i]) {
+			next = i;
+			jumps_to_next = 0;
+		}
+		jumps_to_next += jumps_to[i];
+	}
+}
+
 uint32_t *dead_code_remove(struct bpf_insn *code, size_t count,
 			   const struct program_constants *constants)
 {
-	scoped_free uint8_t *marks = marks_find(code, count, constants);
+	scoped_free uint8_t *marks = constants_propagate(code, count, constants);
+
+	jumps_decide(code, marks, count);
+
+	scoped_free bool *is_start = function_starts_find(code, count);
+	scoped_free bool *is_needed = needed_instructions_find(code, is_start, count);
 	uint32_t *new_index = new_array(uint32_t, count + 1);
 
+	idle_jumps_remove(code, is_start, is_needed, count);
 	for (size_t i = 0; i < count; i++)
-		new_index[i + 1] = new_index[i] + (marks[i] & REACHED);
+		new_index[i + 1] = new_index[i] + is_needed[i];
 	for (size_t i = 0; i < count; i++) {
 		struct bpf_insn insn = code[i];
 
-		if (!(marks[i] & REACHED))
-			continue;
 		if (is_local_call(&insn))
 			insn.imm = (int32_t)(new_index[i + 1 + insn.imm] - new_index[i + 1]);
-		if (is_jump(&insn)) {
-			size_t target = i + 1 + (marks[i] & JUMPS ? insn.off : 0);
-
-			/* A jump that is never taken stays one: Linux 6.1 wants it if it closes a
-			 * loop. */
-			if (!(marks[i] & JUMPS && marks[i] & FALLS_THROUGH))
-				insn = (struct bpf_insn){ .code = BPF_JMP | BPF_JA };
-			insn.off = (int16_t)(new_index[target] - new_index[i + 1]);
-		}
-		code[new_index[i]] = insn;
+		if (is_jump(&insn))
+			insn.off = (int16_t)(new_index[i + 1 + insn.off] - new_index[i + 1]);
+		if (is_needed[i])
+			code[new_index[i]] = insn;
 	}
 	return new_index;
 }

@@ -1,5 +1,5 @@
 /*
- * Removes from a BPF program the instructions that its constants make unreachable.
+ * Removes from a BPF program the instructions that its constants make unreachable or unused.
  *
  * The verifier removes them too, but only after several passes over the whole program, and before
  * Linux 6.8 it also verifies each global function that is never called. A run uses few of the
