@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <glob.h>
+#include <sys/mman.h>
 
 #include "daemon/base/text.h"
 #include "daemon/binary/elf_file.h"
@@ -10,6 +10,8 @@
 
 /* dpkg lists the files of each package here, in PACKAGE.list or PACKAGE:ARCHITECTURE.list. */
 #define DPKG_LISTS "/var/lib/dpkg/info/"
+/* This names the packages, and is several times faster to read than that folder. */
+#define DPKG_STATUS "/var/lib/dpkg/status"
 
 /* Paths are compared without "/usr", as a list may have either name of a folder that was merged. */
 static const char *without_usr(const char *path)
@@ -42,38 +44,50 @@ static bool list_has(const char *list, const char *path)
 	return false;
 }
 
-/* Searches the lists with @word in their names. It empties the paths of those that it has read. */
-static char *package_search(glob_t *lists, const char *path, const char *word)
+/* Returns the rest of the next line that has @key, and moves @status past it. NULL at the end. */
+static char *field_next(struct span *status, const char *key)
 {
-	for (size_t i = 0; i < lists->gl_pathc; i++) {
-		char *list = lists->gl_pathv[i];
-		const char *name = basename(list);
+	const char *end = (const char *)status->data + status->size;
+	const char *start = memmem(status->data, status->size, key, strlen(key));
+	const char *line_end =
+		start ? memchr(start + strlen(key), '\n', end - start - strlen(key)) : NULL;
 
-		if (!*list || !strstr(name, word))
+	if (!line_end)
+		return NULL;
+	*status = (struct span){ (const uint8_t *)line_end, end - line_end, 0 };
+	return allocated(strndup(start + strlen(key), line_end - start - strlen(key)));
+}
+
+/* Searches the lists of the packages with @word in their names. */
+static char *package_search(struct span status, const char *path, const char *word)
+{
+	for (const char *key = "Package: ";; key = "\n\nPackage: ") {
+		scoped_free char *name = field_next(&status, key);
+
+		if (!name)
+			return NULL;
+		if (!strstr(name, word))
 			continue;
-		if (list_has(list, path)) {
-			char *package = allocated(strndup(name, strlen(name) - strlen(".list")));
 
-			*strchrnul(package, ':') = '\0';
-			return package;
-		}
-		*list = '\0';
+		scoped_free char *architecture = field_next(&status, "\nArchitecture: ");
+		scoped_free char *plain = string_format(DPKG_LISTS "%s.list", name);
+		scoped_free char *qualified =
+			string_format(DPKG_LISTS "%s:%s.list", name, architecture ?: "");
+
+		if (list_has(plain, path) || list_has(qualified, path))
+			return take(name);
 	}
-	return NULL;
 }
 
 /*
  * Reading all lists takes tens of milliseconds, so the likely packages are tried first. The start
  * of the file's name, or of a folder's, leads to python3.11-minimal and to libllvm14, for example.
  */
-static char *package_find(const char *path)
+static char *package_guess(struct span status, const char *path)
 {
-	scoped(globfree) glob_t lists = { 0 };
 	scoped_free char *words = allocated(strdup(path));
 	char *package = NULL;
 
-	if (glob(DPKG_LISTS "*.list", GLOB_NOSORT, NULL, &lists) != 0)
-		return NULL;
 	for (char *at = words; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
 	for (bool is_file = true; !package && strchr(words, '/'); is_file = false) {
@@ -81,9 +95,24 @@ static char *package_find(const char *path)
 
 		word[-1] = word[strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789")] = '\0';
 		if (strlen(word) > (is_file ? 0 : strlen("lib")))
-			package = package_search(&lists, path, word);
+			package = package_search(status, path, word);
 	}
-	return package ?: package_search(&lists, path, "");
+	return package ?: package_search(status, path, "");
+}
+
+static char *package_find(const char *path)
+{
+	scoped_fd file = open(DPKG_STATUS, O_RDONLY | O_CLOEXEC);
+	size_t size = lseek(file, 0, SEEK_END);
+	void *status = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+
+	if (status == MAP_FAILED)
+		return NULL;
+
+	char *package = package_guess((struct span){ status, size, 0 }, path);
+
+	munmap(status, size);
+	return package;
 }
 
 /*

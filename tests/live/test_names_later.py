@@ -439,3 +439,10 @@ def test_daemon_has_lines_once_a_reload_turns_them_on(lab):
 def is_writing(daemon):
     writer = daemon.child("unspool-writer")
     return writer and Path(f"/proc/{writer}/stat").read_text().split()[2] != "Z"
+
+
+def test_a_stripped_library_is_traced_to_its_package(lab):
+    """The list of a package that several architectures can share has a longer name."""
+    recording = lab.record("--", "sh", "-c", "xz -1 </usr/bin/python3 >/dev/null")
+    owner = output_of("dpkg", "-S", "*/liblzma.so.5").partition(":")[0]
+    assert f"install the debug symbols of package {owner} " in recording.stderr
