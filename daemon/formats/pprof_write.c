@@ -1,33 +1,32 @@
 /*
  * The fields are encoded by hand, because protobuf-c's table-driven encoder took longer than the
- * compression. The output is streamed, so there is never a second copy of the profile in memory. An
- * id in the file is the profile's id plus one.
+ * compression. An id in the file is the profile's id plus one.
  */
 #include "daemon/formats/pprof_write.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <zlib.h>
 
 #include "daemon/formats/pprof_fields.h"
 #include "daemon/formats/pprof_times.h"
 #include "daemon/formats/protobuf_write.h"
 
-#define FLUSH_SIZE (32 << 10)
+/* The fastest level. The default takes three times as long, to save a fifth of the size. */
+#define COMPRESSION_LEVEL 1
 
 struct writer {
 	const struct profile *profile;
-	gzFile file;
-	struct bytes pending;
+	struct bytes encoded;
 	ARRAY(const char *) account_lines; /* comments whose strings follow the profile's own */
 	struct encoded_times times;
 };
 
 static void value_type_put(struct writer *writer, unsigned int field, struct value_type type)
 {
-	struct bytes *out = &writer->pending;
+	struct bytes *out = &writer->encoded;
 	size_t start = nested_begin(out, field);
 
 	number_put(out, VALUE_TYPE_FIELD_TYPE, type.type);
@@ -37,7 +36,7 @@ static void value_type_put(struct writer *writer, unsigned int field, struct val
 
 static void comment_put(struct writer *writer, uint64_t string)
 {
-	struct bytes *out = &writer->pending;
+	struct bytes *out = &writer->encoded;
 	size_t start = nested_begin(out, PROFILE_FIELD_COMMENT);
 
 	varint_put(out, string);
@@ -46,7 +45,7 @@ static void comment_put(struct writer *writer, uint64_t string)
 
 static void header_put(struct writer *writer)
 {
-	struct bytes *out = &writer->pending;
+	struct bytes *out = &writer->encoded;
 	const struct profile *profile = writer->profile;
 
 	array_for_each(type, &profile->sample_types)
@@ -68,7 +67,7 @@ static void header_put(struct writer *writer)
 
 static void sample_put(struct writer *writer, uint32_t place)
 {
-	struct bytes *out = &writer->pending;
+	struct bytes *out = &writer->encoded;
 	const struct profile *profile = writer->profile;
 	uint32_t id = writer->times.order.items[place];
 	const struct profile_sample *sample = profile_sample(profile, id);
@@ -97,7 +96,7 @@ static void sample_put(struct writer *writer, uint32_t place)
 
 static void mapping_put(struct writer *writer, uint32_t id)
 {
-	struct bytes *out = &writer->pending;
+	struct bytes *out = &writer->encoded;
 	const struct profile_mapping *mapping = profile_mapping(writer->profile, id);
 
 	number_put(out, MAPPING_FIELD_ID, id + 1);
@@ -114,7 +113,7 @@ static void mapping_put(struct writer *writer, uint32_t id)
 
 static void location_put(struct writer *writer, uint32_t id)
 {
-	struct bytes *out = &writer->pending;
+	struct bytes *out = &writer->encoded;
 	const struct profile_location *location = profile_location(writer->profile, id);
 
 	number_put(out, LOCATION_FIELD_ID, id + 1);
@@ -136,7 +135,7 @@ static void location_put(struct writer *writer, uint32_t id)
 
 static void function_put(struct writer *writer, uint32_t id)
 {
-	struct bytes *out = &writer->pending;
+	struct bytes *out = &writer->encoded;
 	const struct profile_function *function = profile_function(writer->profile, id);
 
 	number_put(out, FUNCTION_FIELD_ID, id + 1);
@@ -153,25 +152,17 @@ static void string_put(struct writer *writer, string_id id)
 	const char *text = id < own ? profile_string(writer->profile, id)
 				    : writer->account_lines.items[id - own];
 
-	bytes_append(&writer->pending, text, strlen(text));
+	bytes_append(&writer->encoded, text, strlen(text));
 }
 
-static void pending_flush(struct writer *writer)
-{
-	gzfwrite(writer->pending.items, 1, writer->pending.count, writer->file);
-	writer->pending.count = 0;
-}
-
-static void table_write(struct writer *writer, unsigned int field, size_t count,
-			void (*entry_put)(struct writer *writer, uint32_t id))
+static void table_put(struct writer *writer, unsigned int field, size_t count,
+		      void (*entry_put)(struct writer *writer, uint32_t id))
 {
 	for (size_t id = 0; id < count; id++) {
-		size_t start = nested_begin(&writer->pending, field);
+		size_t start = nested_begin(&writer->encoded, field);
 
 		entry_put(writer, id);
-		nested_end(&writer->pending, start);
-		if (writer->pending.count >= FLUSH_SIZE)
-			pending_flush(writer);
+		nested_end(&writer->encoded, start);
 	}
 }
 
@@ -181,52 +172,44 @@ static void times_put(struct writer *writer, uint32_t id)
 	for (size_t field = 1; field < TIMES_FIELDS_END; field++) {
 		const struct bytes *numbers = &writer->times.fields[field];
 
-		bytes_put(&writer->pending, field, numbers->items, numbers->count);
+		bytes_put(&writer->encoded, field, numbers->items, numbers->count);
 	}
 }
 
-int pprof_write(const struct profile *profile, int fd)
+static struct bytes profile_encode(const struct profile *profile)
 {
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0), status;
-
-	if (copy < 0)
-		return -errno;
-
-	/*
-	 * Level 1 is the fastest. The default takes three times as long, to save a fifth of the
-	 * size.
-	 */
-	struct writer writer = { .profile = profile,
-				 .file = allocated(gzdopen(copy, "wb1")),
-				 .times = times_encode(profile) };
+	struct writer writer = { .profile = profile, .times = times_encode(profile) };
 	scoped_free char *accounts = profile_account_comments(profile);
 
 	for (char *rest = accounts, *line; (line = strtok_r(rest, "\n", &rest));)
 		array_append(&writer.account_lines, line);
 	header_put(&writer);
-	table_write(&writer, PROFILE_FIELD_SAMPLE, intern_count(&profile->samples), sample_put);
-	table_write(&writer, PROFILE_FIELD_MAPPING, intern_count(&profile->mappings), mapping_put);
-	table_write(&writer, PROFILE_FIELD_LOCATION, intern_count(&profile->locations),
-		    location_put);
-	table_write(&writer, PROFILE_FIELD_FUNCTION, intern_count(&profile->functions),
-		    function_put);
-	table_write(&writer, PROFILE_FIELD_TIMES, profile->times.state == TIMES_KNOWN, times_put);
-	table_write(&writer, PROFILE_FIELD_STRING,
-		    intern_count(&profile->strings) + writer.account_lines.count, string_put);
-	pending_flush(&writer);
-
-	/* After a failed write zlib makes no more system calls, so errno is still that write's. */
-	gzflush(writer.file, Z_FINISH);
-	gzerror(writer.file, &status);
-
-	int r = status == Z_OK ? 0 : -(errno ?: EIO);
-
-	if (gzclose_w(writer.file) != Z_OK && r == 0)
-		r = -(errno ?: EIO);
-	free(writer.pending.items);
+	table_put(&writer, PROFILE_FIELD_SAMPLE, intern_count(&profile->samples), sample_put);
+	table_put(&writer, PROFILE_FIELD_MAPPING, intern_count(&profile->mappings), mapping_put);
+	table_put(&writer, PROFILE_FIELD_LOCATION, intern_count(&profile->locations), location_put);
+	table_put(&writer, PROFILE_FIELD_FUNCTION, intern_count(&profile->functions), function_put);
+	table_put(&writer, PROFILE_FIELD_TIMES, profile->times.state == TIMES_KNOWN, times_put);
+	table_put(&writer, PROFILE_FIELD_STRING,
+		  intern_count(&profile->strings) + writer.account_lines.count, string_put);
 	free(writer.account_lines.items);
 	encoded_times_deinit(&writer.times);
-	return r;
+	return writer.encoded;
+}
+
+int pprof_write(const struct profile *profile, int fd)
+{
+	scoped_free struct bytes plain = profile_encode(profile);
+	struct libdeflate_compressor *compressor =
+		allocated(libdeflate_alloc_compressor(COMPRESSION_LEVEL));
+	size_t size = libdeflate_gzip_compress_bound(compressor, plain.count);
+	scoped_free char *packed = allocated(malloc(size));
+
+	size = libdeflate_gzip_compress(compressor, plain.items, plain.count, packed, size);
+	libdeflate_free_compressor(compressor);
+
+	scoped(file_drop) FILE *file = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
+
+	return file && fwrite(packed, size, 1, file) == 1 && fflush(file) == 0 ? 0 : -errno;
 }
 
 int pprof_write_memfd(const struct profile *profile)
