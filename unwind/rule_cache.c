@@ -1,5 +1,7 @@
 #include "unwind/rule_cache.h"
 
+#include <string.h>
+
 #include "unwind/tables/dwarf/exception.h"
 
 static bool offset_shorten(const struct rule *rule, int32_t *offset)
@@ -37,11 +39,38 @@ static struct short_rule row_shorten(const struct row *row, const struct arch *a
 	return rule;
 }
 
+/* A key's set becomes one of the four at four times its index, so the move starts from the end. */
+static void sets_grow(struct rule_cache *cache)
+{
+	size_t count = (size_t)1 << (RULE_CACHE_FIRST_BITS + cache->added_bits);
+
+	cache->added_bits += 2;
+	for (size_t i = count; i--;) {
+		const struct rule_cache_entry old[] = { cache->sets[i][1], cache->sets[i][0] };
+
+		memset(cache->sets[4 * i], 0, 4 * sizeof(cache->sets[0]));
+		for (size_t way = 0; way < 2; way++) {
+			struct rule_cache_entry *set =
+				cache->sets[rule_cache_set_of(cache, old[way].key)];
+
+			if (old[way].key.module_and_mode || old[way].key.pc) {
+				set[1] = set[0];
+				set[0] = old[way];
+			}
+		}
+	}
+}
+
 const struct short_rule *rule_cache_fill(struct rule_cache *cache,
 					 const struct code_location *location)
 {
+	unsigned int bits = RULE_CACHE_FIRST_BITS + cache->added_bits;
+
+	if (bits < RULE_CACHE_SET_BITS && ++cache->fills >> bits)
+		sets_grow(cache);
+
 	struct location_key key = location_key(location);
-	struct rule_cache_entry *set = cache->sets[location_key_hash(key, RULE_CACHE_SET_BITS)];
+	struct rule_cache_entry *set = cache->sets[rule_cache_set_of(cache, key)];
 	struct row row;
 	enum unwind_status status = location_find_row(&cache->finder, location, &row);
 

@@ -6,13 +6,17 @@
  * rule goes stale on munmap. Nearly all rows reduce to a short rule of three offsets, which the
  * large table holds. A small table keeps whole rows for the rest.
  *
- * Both tables have a fixed size, and a collision evicts the older entry. Lookups never allocate.
+ * The tables have a fixed size, and a collision evicts the older entry. Lookups never allocate.
+ * Only the start of the large table is used at first, because each page costs a fault.
  */
 #pragma once
 
 #include "unwind/row_finder.h"
 
+#define RULE_CACHE_FIRST_BITS 8
 #define RULE_CACHE_SET_BITS 14
+#define RECENT_RULE_COUNT 1024
+#define STACK_ALIGNMENT 16
 #define ROW_CACHE_BITS 12
 
 enum short_rule_kind {
@@ -48,12 +52,16 @@ struct rule_cache {
 		struct location_key key;
 		struct short_rule rule;
 	} sets[1 << RULE_CACHE_SET_BITS][2];
+	/* The rule that was last used at a stack pointer: see rule_cache_find_at(). */
+	struct rule_cache_entry recent[RECENT_RULE_COUNT];
 	struct row_cache_entry {
 		struct location_key key;
 		enum unwind_status status;
 		struct row row;
 	} rows[1 << ROW_CACHE_BITS];
 	struct row_finder finder;
+	unsigned int added_bits; /* to RULE_CACHE_FIRST_BITS */
+	uint64_t fills;
 	uint64_t slow_lookups; /* counts all lookups except hits on short rules */
 };
 
@@ -74,6 +82,11 @@ static inline size_t location_key_hash(struct location_key key, unsigned int bit
 	return (key.pc ^ key.module_and_mode << 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
+static inline size_t rule_cache_set_of(const struct rule_cache *cache, struct location_key key)
+{
+	return location_key_hash(key, RULE_CACHE_FIRST_BITS + cache->added_bits);
+}
+
 const struct short_rule *rule_cache_fill(struct rule_cache *cache,
 					 const struct code_location *location);
 
@@ -82,12 +95,31 @@ static inline const struct short_rule *rule_cache_find(const struct rule_cache *
 						       const struct code_location *location)
 {
 	struct location_key key = location_key(location);
-	const struct rule_cache_entry *set =
-		cache->sets[location_key_hash(key, RULE_CACHE_SET_BITS)];
+	const struct rule_cache_entry *set = cache->sets[rule_cache_set_of(cache, key)];
 
 	if (location_key_equal(set[0].key, key))
 		return &set[0].rule;
 	return location_key_equal(set[1].key, key) ? &set[1].rule : NULL;
+}
+
+/*
+ * Does the same for a frame at @sp. Successive samples of a thread share their outer frames, so the
+ * rule is usually the one that was last used there. The CPU can then go on to the next frame before
+ * the return address has arrived from memory, since that is needed only for the comparison.
+ */
+static inline const struct short_rule *
+rule_cache_find_at(struct rule_cache *cache, const struct code_location *location, uint64_t sp)
+{
+	struct rule_cache_entry *recent = &cache->recent[sp / STACK_ALIGNMENT % RECENT_RULE_COUNT];
+
+	if (!location_key_equal(recent->key, location_key(location))) {
+		const struct short_rule *rule = rule_cache_find(cache, location);
+
+		if (!rule)
+			return NULL;
+		*recent = (struct rule_cache_entry){ location_key(location), *rule };
+	}
+	return &recent->rule;
 }
 
 /* @cache starts as zeros. The result is valid until the next call on it. */

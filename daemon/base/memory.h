@@ -117,13 +117,11 @@ void *items_reserve(void *items, size_t *capacity, size_t wanted, size_t item_si
  */
 #define first_index_where(i, count, condition)                                                     \
 	({                                                                                         \
-		size_t low_ = 0, high_ = (count);                                                  \
-		while (low_ < high_) {                                                             \
-			size_t i = low_ + (high_ - low_) / 2;                                      \
-			if (condition)                                                             \
-				high_ = i;                                                         \
-			else                                                                       \
-				low_ = i + 1;                                                      \
+		size_t low_ = 0;                                                                   \
+		for (size_t left_ = (count); left_; left_ /= 2) {                                  \
+			size_t i = low_ + left_ / 2;                                               \
+			/* A branch here would be mispredicted half of the time. */                \
+			low_ += (left_ - left_ / 2) & -(size_t) !(condition);                      \
 		}                                                                                  \
 		low_;                                                                              \
 	})

@@ -88,7 +88,6 @@ static void registers_write(FILE *file, const struct snapshot *snapshot,
 
 static void line_write(struct sample_lines *lines, const struct pending_line *line)
 {
-	const uint32_t *frames = stack_table_frames(lines->table, line->stack);
 	FILE *file = lines->file;
 
 	fprintf(file,
@@ -105,7 +104,9 @@ static void line_write(struct sample_lines *lines, const struct pending_line *li
 	for (size_t i = 0; i < stack_table_depth(lines->table, line->stack); i++) {
 		if (i)
 			putc_unlocked(',', file);
-		fputs_unlocked(lines->quoted_names.items[frames[i]], file);
+		fputs_unlocked(
+			lines->quoted_names.items[stack_table_frame(lines->table, line->stack, i)],
+			file);
 	}
 	fputs("]}\n", file);
 }

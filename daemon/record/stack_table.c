@@ -2,7 +2,7 @@
 
 #include "daemon/base/hash.h"
 
-#define CACHE_BITS 12
+#define CACHE_BITS 11
 
 /*
  * An entry of the direct-mapped cache in front of the frames. Interning a frame takes a strong hash
@@ -26,7 +26,9 @@ void stack_table_free(struct stack_table *table)
 	if (!table)
 		return;
 	frame_table_release(&table->frames);
+	intern_deinit(&table->callers);
 	intern_deinit(&table->stacks);
+	free(table->leaves.items);
 	free(table->cache);
 	free(table->scratch.items);
 	free(table);
@@ -48,9 +50,16 @@ uint32_t stack_table_add(struct stack_table *table, const struct frame *frames, 
 {
 	table->scratch.count = 0;
 
-	uint32_t *ids = array_extend(&table->scratch, depth);
+	uint32_t *ids = array_extend(&table->scratch, depth - 1);
 
-	for (size_t i = 0; i < depth; i++)
-		ids[i] = frame_add(table, &frames[i]);
-	return intern_add(&table->stacks, ids, depth * sizeof(*ids));
+	for (size_t i = 1; i < depth; i++)
+		ids[i - 1] = frame_add(table, &frames[i]);
+
+	struct stack_key key = { *frames,
+				 intern_add(&table->callers, ids, (depth - 1) * sizeof(*ids)) };
+	uint32_t id = intern_add(&table->stacks, &key, sizeof(key));
+
+	if (id == table->leaves.count)
+		array_append(&table->leaves, frame_table_add(&table->frames, frames));
+	return id;
 }

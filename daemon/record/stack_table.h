@@ -9,9 +9,18 @@
 
 #include "daemon/record/frame_table.h"
 
+struct stack_key {
+	struct frame leaf;
+	uint64_t callers;
+};
+
 struct stack_table {
 	struct intern frames; /* see frame_table.h */
-	struct intern stacks; /* arrays of frame ids, leaf first */
+	/* Most new stacks differ from a known one only in their leaf, so the callers are kept
+	 * apart. */
+	struct intern callers;	/* arrays of frame ids, innermost first */
+	struct intern stacks;	/* struct stack_key */
+	ARRAY(uint32_t) leaves; /* the id of each stack's first frame */
 	struct cached_frame *cache;
 	ARRAY(uint32_t) scratch;
 };
@@ -19,16 +28,25 @@ struct stack_table {
 struct stack_table *stack_table_new(void);
 void stack_table_free(struct stack_table *table);
 
-/* Returns the stack's id. A new id equals the number of stacks before the call. */
+/* Returns the stack's id. A new id equals the number of stacks before the call. @depth is not 0. */
 uint32_t stack_table_add(struct stack_table *table, const struct frame *frames, size_t depth);
+
+static inline uint32_t stack_table_callers(const struct stack_table *table, uint32_t stack)
+{
+	return ((const struct stack_key *)intern_key(&table->stacks, stack))->callers;
+}
 
 static inline size_t stack_table_depth(const struct stack_table *table, uint32_t stack)
 {
-	return intern_size(&table->stacks, stack) / sizeof(uint32_t);
+	return 1 +
+	       intern_size(&table->callers, stack_table_callers(table, stack)) / sizeof(uint32_t);
 }
 
-/* The ids of a stack's frames, which are valid until the next stack is added. */
-static inline const uint32_t *stack_table_frames(const struct stack_table *table, uint32_t stack)
+/* The id of a stack's frame, counted from the leaf. */
+static inline uint32_t stack_table_frame(const struct stack_table *table, uint32_t stack,
+					 size_t index)
 {
-	return intern_key(&table->stacks, stack);
+	const uint32_t *callers = intern_key(&table->callers, stack_table_callers(table, stack));
+
+	return index ? callers[index - 1] : table->leaves.items[stack];
 }

@@ -8,7 +8,7 @@
 /* A stack has a marker for cut kernel frames, and one at its root. */
 #define MAX_MARKERS 2
 #define CACHE_LINE_SIZE 64
-#define PREFETCH_LIMIT (16 << 10)
+#define PREFETCH_LIMIT (64 << 10)
 
 void stack_walker_init(struct stack_walker *walker, const struct unwind_policy *policy,
 		       size_t max_stack)

@@ -101,7 +101,7 @@ struct window_totals window_totals(const struct window *window)
 		}
 		totals.with_unknown += part->with_unknown;
 		/* The tally has counted the stacks' contents. */
-		totals.bytes += tally_part_bytes(part) + intern_count(&table->stacks) * 32 +
+		totals.bytes += tally_part_bytes(part) + intern_bytes(&table->stacks, 32) +
 				intern_bytes(&table->frames, 32);
 	}
 	return totals;

@@ -64,13 +64,13 @@ struct worker_stacks {
 
 static void stack_locate(struct worker_stacks *stacks, uint32_t id)
 {
-	const uint32_t *frames = stack_table_frames(stacks->table, id);
 	size_t depth = stack_table_depth(stacks->table, id);
 
 	stacks->stack.count = 0;
 	array_extend(&stacks->stack, depth);
 	for (size_t frame = 0; frame < depth; frame++)
-		stacks->stack.items[frame] = stacks->locations[frames[frame]];
+		stacks->stack.items[frame] =
+			stacks->locations[stack_table_frame(stacks->table, id, frame)];
 }
 
 static void waker_label_add(struct profile *profile, struct label_list *list,

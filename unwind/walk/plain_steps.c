@@ -63,9 +63,9 @@ void plain_steps(struct walk *walk, size_t limit)
 		    function_range_holds(&managed, address - region.bias))
 			break;
 
-		const struct short_rule *rule = rule_cache_find(
+		const struct short_rule *rule = rule_cache_find_at(
 			walk->cache,
-			&(struct code_location){ region.module, pc - region.bias, false });
+			&(struct code_location){ region.module, pc - region.bias, false }, sp);
 
 		if (!is_plain(rule) || (rule->kind == SHORT_RULE_FROM_FP && !knows_fp))
 			break;

@@ -125,6 +125,14 @@ static struct fde_position position_at(const struct cfi_table *table, const stru
 	return (struct fde_position){ start, fde - table->section.bytes.address };
 }
 
+/* A search of a large file misses the cache at most steps. This assumes the usual encoding. */
+static void position_prefetch(const struct cfi_table *table, size_t i)
+{
+	if (!table->index)
+		__builtin_prefetch(table->header.data + table->search_offset +
+				   i * 2 * sizeof(int32_t));
+}
+
 void cfi_table_prepare(struct cfi_table *table, const struct module *module)
 {
 	if (table->prepared)
@@ -162,6 +170,8 @@ enum unwind_status cfi_table_find(const struct cfi_table *table, const struct mo
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
+		position_prefetch(table, low + (middle - low) / 2);
+		position_prefetch(table, middle + (high - middle) / 2);
 		if (position_at(table, module, middle).start <= address)
 			low = middle + 1;
 		else
