@@ -1,4 +1,4 @@
-"""Measures the service beside OpenTelemetry's profiler. docs/benchmarks.md gives the method."""
+"""Measures the service beside other eBPF profilers. docs/benchmarks.md gives the method."""
 
 import json
 import os
@@ -12,13 +12,15 @@ from harness.jdks import compile_java
 from harness.language_programs import TOMCAT
 from harness.otlp import OFFICIAL, schema_of
 from harness.paths import UNSPOOL, WORKLOADS
-from harness.profile import Profile
+from harness.profile import Profile, message_class
 from section import print_table
 
 RATE = 19
+CLASS_PATH = f"{TOMCAT}:classes"
 PACKAGES = ["apache2-utils", "gunicorn", "libtomcat10-embed-java", "libtomcat10-java",
             "openjdk-17-jre-headless", "python3-flask", "python3-grpcio", "xz-utils"]
-NAMES = {"unspool": "unspool", "otel": "OpenTelemetry"}
+NAMES = {"unspool": "unspool", "otel": "OpenTelemetry", "lightswitch": "lightswitch"}
+PATH_VARIABLES = {"otel": "UNSPOOL_OTEL_PROFILER", "lightswitch": "UNSPOOL_LIGHTSWITCH"}
 
 
 def our_samples(results, start, end):
@@ -49,6 +51,19 @@ def otel_samples(results, start, end):
                        sum(start <= at / 1e9 < end for at in sample.timestamps_unix_nano))
 
 
+def lightswitch_samples(results, start, end):
+    """Its samples have no times, so those of a request count at the time when that was made."""
+    for path in results.glob("*.pprof"):
+        profile = message_class().FromString(path.read_bytes())
+        text = profile.string_table
+        marks = {mapping.id for mapping in profile.mapping
+                 if text[mapping.filename] == "lightswitch-unwinder-errors"}
+        errors = {location.id for location in profile.location if location.mapping_id in marks}
+        for sample in profile.sample if start <= profile.time_nanos / 1e9 < end else []:
+            yield (next((label.num for label in sample.label if text[label.key] == "pid"), 0),
+                   errors.isdisjoint(sample.location_id), sample.value[0])
+
+
 def column(costs, samples_between):
     mixed = list(samples_between(costs["start"], costs["end"]))
     later = list(samples_between(costs["end"], costs["end"] + 3600))
@@ -64,7 +79,8 @@ def column(costs, samples_between):
         "Own CPU, ms": f"{1e3 * costs['own']:.0f}",
         "CPU in BPF, ms": f"{1e3 * costs['bpf']:.0f}",
         "Both, of the CPU watched": f"{cpu / (costs['busy'] - cpu):.2%}",
-        "Peak anonymous MB": f"{costs['resident'] / 1e6:.1f}",
+        "Peak anonymous MB": f"{costs['resident'][0] / 1e6:.1f}",
+        "The same with mapped files": f"{costs['resident'][1] / 1e6:.1f}",
         "BPF maps, MB": f"{costs['maps'] / 1e6:.1f}",
         "Samples, of those due": f"{total / RATE / costs['busy']:.0%}",
         "Whole stacks": f"{sum(count for _, is_whole, count in mixed if is_whole) / total:.2%}",
@@ -73,25 +89,32 @@ def column(costs, samples_between):
     }
 
 
+def copy_mix(folder):
+    """Puts what service_mix.py needs into the folder, and returns its paths."""
+    return [shutil.copy(WORKLOADS / "python/shop.py", folder),
+            shutil.copytree(compile_java([WORKLOADS / "servlet/Shop.java"], "-cp", TOMCAT),
+                            folder / "classes")]
+
+
 def compare(options, folder):
     profilers = ["unspool"]
-    files = [Path(__file__).with_name("peers_guest.py"), WORKLOADS / "python/shop.py",
-             shutil.copytree(compile_java([WORKLOADS / "servlet/Shop.java"], "-cp", TOMCAT),
-                             folder / "classes")]
-    if path := os.environ.get("UNSPOOL_OTEL_PROFILER"):
-        profilers.append("otel")
-        files.append(shutil.copy(path, folder / "otel"))
-    else:
-        print("OpenTelemetry's profiler is skipped: UNSPOOL_OTEL_PROFILER does not name it")
+    files = [*map(Path(__file__).with_name, ["peers_guest.py", "service_mix.py"]),
+             *copy_mix(folder)]
+    for name, variable in PATH_VARIABLES.items():
+        if path := os.environ.get(variable):
+            profilers.append(name)
+            files.append(shutil.copy(path, folder / name))
+        else:
+            print(f"{NAMES[name]} is skipped: {variable} does not name its program")
     output_of(RUN, "x86_64", "--icount", 1, "--memory", 4096, "--timeout", 3600,
               *(f"--package={package}" for package in PACKAGES),
               *(f"--copy={file}" for file in files), "--fetch", "results", "--into", folder,
-              "--", "python3", "peers_guest.py", f"{TOMCAT}:classes", *profilers)
+              "--", "python3", "peers_guest.py", CLASS_PATH, *profilers)
     print_results(folder / "results")
 
 
 def print_results(results):
-    readers = {"unspool": our_samples, "otel": otel_samples}
+    readers = {"unspool": our_samples, "otel": otel_samples, "lightswitch": lightswitch_samples}
     columns = {NAMES[name]: column(costs, lambda *times: readers[name](results, *times))
                for name, costs in json.loads((results / "costs").read_text()).items()}
     print_table(f"A minute of mixed services at {RATE} Hz, in a guest", ["Measure", *columns],

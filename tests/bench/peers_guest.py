@@ -5,31 +5,35 @@ It starts the services, lets each profiler watch them in turn, and writes the fo
 
 import concurrent.futures
 import contextlib
+import http.server
 import itertools
 import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import grpc
+from service_mix import PYTHON, load, servers, spawn
 
 RATE = 19
 SETTLING_SECONDS, SECONDS = 20, 60
 NEW_PROCESSES, NEW_PROCESS_SECONDS = 8, 1
-RECEIVER, FLASK_PORT = "127.0.0.1:4317", 8000
+RECEIVER, PPROF_PORT = "127.0.0.1:4317", 4567
 RESULTS = Path("results")
-INPUT = "/usr/bin/python3"
 COMMANDS = {
     "unspool": ["unspool", "daemon", "--dir", RESULTS.absolute() / "store"],
     "otel": ["./otel", f"-collection-agent={RECEIVER}", "-disable-tls", "-send-error-frames",
              f"-samples-per-second={RATE}"],
+    "lightswitch": ["./lightswitch", "--sender=remote", "--symbolizer=none",
+                    f"--server-url=http://127.0.0.1:{PPROF_PORT}", f"--sample-freq={RATE}"],
 }
 
+# What each says once it samples. lightswitch says nothing, and is ready at its first request.
 READY = {"unspool": "started: ", "otel": "Attached sched monitor"}
 
 
@@ -45,26 +49,12 @@ class Receiver(grpc.GenericRpcHandler):
         return b""
 
 
-def spawn(*command, **options):
-    return subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
-
-
-def repeated(script):
-    return spawn("sh", "-c", f"while :; do {script}; done", stdout=subprocess.DEVNULL)
-
-
-@contextlib.contextmanager
-def mix(tomcat_port):
-    """Each part pauses, so that none takes the CPU from the others."""
-    parts = [
-        *(repeated(f"ab -q -k -n {count} 'http://127.0.0.1:{port}/page?count=100'; sleep 0.2")
-          for port, count in [(FLASK_PORT, 20), (tomcat_port, 100)]),
-        repeated(f"head -c 400000 {INPUT} | xz -6; sleep 0.2"),
-        repeated("sort shop.py | sha256sum; python3 -c pass; sleep 0.5")]
-    yield
-    for part in parts:
-        os.killpg(part.pid, signal.SIGKILL)
-        part.wait()
+class PprofReceiver(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        (RESULTS / f"{next(Receiver.numbers)}.pprof").write_bytes(body)
+        self.send_response(200)
+        self.end_headers()
 
 
 def family(pid):
@@ -96,13 +86,16 @@ def read_costs(pid):
 
 
 def resident_bytes(pid):
-    """The pages of a ring count among the maps, and so not here."""
-    total = 0
+    """Returns the anonymous bytes, and all. A page that a fork shares counts once.
+
+    The guest's files are in memory, so /proc/PID/status would count those as shared memory.
+    """
+    text = ""
     with contextlib.suppress(OSError):
         for member in family(pid):
-            status = Path(f"/proc/{member}/status").read_text()
-            total += 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status)))
-    return total
+            text += Path(f"/proc/{member}/smaps_rollup").read_text()
+    return [1024 * sum(map(int, re.findall(rf"^{field}:\s+(\d+)", text, re.M)))
+            for field in ("Pss_Anon", "Pss")]
 
 
 def run_briefly(command):
@@ -118,20 +111,24 @@ def new_program(name):
     path = shutil.copy("/usr/bin/xz", f"/tmp/xz-{name}")
     with open(path, "ab") as file:
         file.write(os.urandom(8))
-    return [path, "-9", "-c", INPUT]
+    return [path, "-9", "-c", PYTHON]
 
 
-def watch(name, tomcat_port):
+def is_ready(name, log):
+    return READY[name] in log if name in READY else any(RESULTS.glob("*.pprof"))
+
+
+def watch(name, ports):
     with open(RESULTS / f"{name}.log", "w") as log:
         profiler = spawn(*COMMANDS[name], stdout=log, stderr=log)
-    while READY[name] not in (text := (RESULTS / f"{name}.log").read_text()):
+    while not is_ready(name, text := (RESULTS / f"{name}.log").read_text()):
         assert profiler.poll() is None, text
         time.sleep(0.5)
-    with mix(tomcat_port):
+    with load(ports):
         time.sleep(SETTLING_SECONDS)
-        start, before, peak = time.time(), read_costs(profiler.pid), 0
+        start, before, peak = time.time(), read_costs(profiler.pid), [0, 0]
         while time.time() < start + SECONDS:
-            peak = max(peak, resident_bytes(profiler.pid))
+            peak = list(map(max, peak, resident_bytes(profiler.pid)))
             time.sleep(0.1)
         after = read_costs(profiler.pid)
     result = {key: after[key] - before[key] for key in after} | {
@@ -153,13 +150,14 @@ def main():
     server = grpc.server(concurrent.futures.ThreadPoolExecutor(1), [Receiver()])
     server.add_insecure_port(RECEIVER)
     server.start()
-    spawn("python3", "-m", "gunicorn", "--threads", 4, "--bind", f"127.0.0.1:{FLASK_PORT}",
-          "shop:app")
-    java, = Path("/usr/lib/jvm").glob("java-17-*/bin/java")
-    port = int(spawn(java, "-cp", sys.argv[1], "Shop", stdout=subprocess.PIPE).stdout.readline())
-    with mix(port):
-        time.sleep(SETTLING_SECONDS)
-    (RESULTS / "costs").write_text(json.dumps({name: watch(name, port) for name in sys.argv[2:]}))
+    threading.Thread(target=http.server.HTTPServer(("127.0.0.1", PPROF_PORT),
+                                                   PprofReceiver).serve_forever,
+                     daemon=True).start()
+    with servers(sys.argv[1]) as ports:
+        with load(ports):
+            time.sleep(SETTLING_SECONDS)
+        costs = {name: watch(name, ports) for name in sys.argv[2:]}
+    (RESULTS / "costs").write_text(json.dumps(costs))
 
 
 main()
