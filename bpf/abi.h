@@ -129,7 +129,9 @@ struct task_state {
 	uint8_t padding[5];
 };
 
-#define MAX_TARGETS 65536
+/* PID_MAX_LIMIT in linux/threads.h */
+#define MAX_TASK_ID (4 << 20)
+#define TARGETS_PER_WORD 64
 #define COMM_SIZE 16
 #define CODE_WINDOW_SIZE 64
 #define KERNEL_NAME_SIZE 640 /* KSYM_NAME_LEN, a module's name and punctuation */
@@ -174,15 +176,16 @@ struct sample_record {
 	uint64_t process_origin, thread_origin, thread_origin_pc;
 	uint32_t pid, tid; /* in the reader's pid namespace */
 	uint32_t user;	   /* the real uid */
-	uint16_t padding;
+	uint16_t kernel_frame_count;
 	uint16_t cpu;
 	uint16_t vector_granules;    /* SVE's VG; 0 if there is none */
 	uint16_t streaming_granules; /* VG in streaming mode; 0 if the thread has not used SME */
+	uint8_t padding[4];
 	uint8_t abi;
-	uint8_t stack_cut : 1, has_code : 1, kernel_stack_has_link_register : 1,
-		has_interrupted : 1, kernel_stack_cut : 1, is_off_own_stack : 1,
-		is_between_programs : 1; /* a task of user space that exits or is in mid-exec */
-	uint16_t kernel_frame_count;
+	/* As bit fields, these would take BPF several instructions each. */
+	uint8_t stack_cut, has_code, is_off_own_stack, has_interrupted;
+	uint8_t kernel_stack_cut, kernel_stack_has_link_register;
+	uint8_t is_between_programs; /* a task of user space that exits or is in mid-exec */
 	char comm[COMM_SIZE], thread[COMM_SIZE];
 	/* The code from the pc on. Generated code may have changed by the time of the walk. */
 	uint8_t code[CODE_WINDOW_SIZE];
@@ -257,6 +260,7 @@ struct copy_state {
 struct thread_stacks {
 	uint64_t tls_base;
 	uint64_t first_stack_size; /* of the process */
+	uint64_t other_top; /* of the thread's stack, unless that is the process's first; then 0 */
 	uint64_t alternate_start, alternate_size;
 	uint64_t is_first; /* it is the main thread */
 	uint64_t hints[STACK_HINT_COUNT];

@@ -36,12 +36,20 @@ static inline bool is_kernel_thread(struct task_struct *task)
 static inline bool has_user_stack(struct task_struct *task)
 {
 	return task->mm && !is_kernel_thread(task) && !(task->flags & PF_EXITING) &&
-	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+	       !BPF_CORE_READ_BITFIELD(task, in_execve);
 }
 
 static inline uint64_t alternate_stack_start(struct task_struct *task)
 {
 	return task->sas_ss_sp & ~TAG_MASK;
+}
+
+static __always_inline void comm_copy(char *to, struct task_struct *task)
+{
+	const uint64_t *words = (const uint64_t *)task->comm;
+
+	((uint64_t *)to)[0] = words[0];
+	((uint64_t *)to)[1] = words[1];
 }
 
 /* Fills in what is read in the same way for any task. */
@@ -60,7 +68,8 @@ static __always_inline void record_begin(struct sample_record *record, struct ta
 	record->kernel_stack_has_link_register = KERNEL_STACK_HAS_LINK_REGISTER;
 	record->kernel_stack_cut = false;
 	record->kernel_frame_count = 0;
-	BPF_CORE_READ_INTO(&record->comm, task, group_leader, comm);
+	comm_copy(record->comm, task->group_leader);
+	comm_copy(record->thread, task);
 }
 
 static __always_inline void current_record_begin(struct sample_record *record,
@@ -69,7 +78,6 @@ static __always_inline void current_record_begin(struct sample_record *record,
 	record_begin(record, task, weight);
 	record->cgroup_id = bpf_get_current_cgroup_id();
 	record->user = bpf_get_current_uid_gid();
-	bpf_get_current_comm(record->thread, COMM_SIZE);
 }
 
 /* @size is the result of the helper that has read the frames. */
@@ -169,15 +177,19 @@ static __always_inline void user_state_capture(struct slot *slot, struct task_st
 	record->thread_origin_pc = state ? state->thread_origin_pc : 0;
 	thread->tls_base = arch_tls_base(task, record);
 	thread->first_stack_size = task->mm->stack_vm << bpf_config.page_shift;
+	/* Thread libraries put a thread's TLS just above its stack. */
+	thread->other_top = record->thread_origin	     ? record->thread_origin + CLONE_SLACK
+			    : state && state->on_first_stack ? 0
+							     : thread->tls_base;
 	thread->alternate_start = alternate_stack_start(task);
 	thread->alternate_size = task->sas_ss_size;
 	thread->is_first = task->pid == task->tgid;
 
 	const struct stack_hints *hints = &variables.stack_hints[record->tid % STACK_HINT_THREADS];
 
-	__builtin_memcpy(thread->hints, hints->addresses, sizeof(thread->hints));
-	if (hints->tid != record->tid)
-		thread->hints[0] = 0;
+	thread->hints[0] = 0;
+	if (hints->tid == record->tid)
+		__builtin_memcpy(thread->hints, hints->addresses, sizeof(thread->hints));
 	uprobes_undo(slot, task);
 }
 
@@ -200,7 +212,7 @@ static __always_inline bool capture_finish(struct slot *slot, struct task_struct
 					   struct task_state *state)
 {
 	struct sample_record *record = &slot->record;
-	bool has_new_code = false;
+	bool is_urgent = false;
 
 	if (has_user_stack(task)) {
 		user_state_capture(slot, task, state);
@@ -208,11 +220,13 @@ static __always_inline bool capture_finish(struct slot *slot, struct task_struct
 #ifdef WALKS_INTERPRETERS
 		runtimes_save_frames(slot, recipe_find(task));
 #endif
-		has_new_code = should_wake(record->pid, task->mm->exec_vm);
+		/* The reader may also have to learn where a thread's other stacks are. */
+		is_urgent = should_wake(record->is_off_own_stack ? ~record->tid : record->pid,
+					task->mm->exec_vm);
 	} else {
 		record->is_between_programs = !is_kernel_thread(task);
 	}
-	return record_send(slot, has_new_code);
+	return record_send(slot, is_urgent);
 }
 
 /* Claims the slot for a sample. If that fails, the sample is counted as lost. */

@@ -49,6 +49,15 @@ static inline uint32_t task_pid(struct task_struct *task)
 	return number_in_namespace((uint64_t)BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
+/* Returns NULL unless @id is in `targets`. */
+static __always_inline uint64_t *target_word_of(uint32_t id)
+{
+	uint32_t index = id / TARGETS_PER_WORD;
+	uint64_t *word = bpf_map_lookup_elem(&targets, &index);
+
+	return word && *word >> id % TARGETS_PER_WORD & 1 ? word : NULL;
+}
+
 /* For a task that is not marked, and that passes any test of its cgroup. */
 static inline bool id_is_selected(struct task_struct *task)
 {
@@ -58,13 +67,13 @@ static inline bool id_is_selected(struct task_struct *task)
 	uint32_t id = bpf_config.scope == SCOPE_THREADS ? task_tid(task) : task_pid(task);
 
 	if (bpf_config.scope == SCOPE_PROCESSES || bpf_config.scope == SCOPE_THREADS)
-		return bpf_map_lookup_elem(&targets, &id);
+		return target_word_of(id);
 	/* 0 is the idle task, or one that the reader's pid namespace cannot see. */
 	return id;
 }
 
 /* @task is the current one, and @state its storage, if it has any. */
-static inline bool is_selected(struct task_struct *task, const struct task_state *state)
+static __always_inline bool is_selected(struct task_struct *task, const struct task_state *state)
 {
 	if (state && state->followed)
 		return true;

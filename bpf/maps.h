@@ -27,11 +27,12 @@ struct {
 	__type(value, struct task_state);
 } tasks SEC(".maps");
 
-/* The ids of targets that were running before the sampler was loaded, and have no task storage. */
+/* A bit for the id of each target that ran before the sampler was loaded, and has no storage. */
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MAX_TASK_ID / TARGETS_PER_WORD);
 	__type(key, uint32_t);
-	__type(value, uint8_t);
+	__type(value, uint64_t);
 } targets SEC(".maps");
 
 struct {

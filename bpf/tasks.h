@@ -24,8 +24,10 @@ int follow_fork(uint64_t *arguments)
 
 	if (bpf_config.scope == SCOPE_PROCESSES || bpf_config.scope == SCOPE_THREADS) {
 		uint32_t reused_id = task_tid(child);
+		uint64_t *word = target_word_of(reused_id);
 
-		bpf_map_delete_elem(&targets, &reused_id);
+		if (word)
+			__sync_fetch_and_add(word, -(1ul << reused_id % TARGETS_PER_WORD));
 	}
 	if (bpf_config.scope == SCOPE_THREADS ||
 	    !(times_all_waits() || is_selected(parent, inherited)) ||

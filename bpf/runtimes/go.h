@@ -59,7 +59,7 @@ static inline bool go_copy_stacks(struct slot *slot, struct task_state *state, u
 	if (!go)
 		return false;
 
-	uint64_t own_top = own_stack_top(slot, state, go->system.stack_end - RED_ZONE_SIZE);
+	uint64_t own_top = own_stack_top(slot, go->system.stack_end - RED_ZONE_SIZE);
 
 	return go_thread_copy(slot, go, sp, own_top);
 }

@@ -74,6 +74,7 @@ __noinline int go_thread_read(uint64_t m, struct go_thread *go)
 	if (!go || !go_m_read(m, go) ||
 	    !go_words_read(go, GO_CURG_CANDIDATES, m + GO_CURG_FIRST_WORD * 8))
 		return false;
+#pragma nounroll
 	for (int i = 0; i < GO_CURG_CANDIDATES; i++) {
 		if (go_read(&go->goroutine, sizeof(go->goroutine), go->words[i]) &&
 		    go->goroutine.m == m && go->goroutine.saved_g == go->words[i] &&

@@ -34,12 +34,11 @@ __noinline uint64_t ocaml_fiber_top(uint64_t fiber)
 }
 
 /* Threads share their domain's state, so it must lead to this thread's own stack. */
-static __always_inline uint64_t ocaml_c_stack(const struct slot *slot,
-					      const struct task_state *state, uint64_t domain)
+static __always_inline uint64_t ocaml_c_stack(const struct slot *slot, uint64_t domain)
 {
 	uint64_t c_stack = user_word(domain + OCAML_STATE_C_STACK);
 
-	return c_stack && own_stack_top(slot, state, c_stack) ? c_stack : 0;
+	return c_stack && own_stack_top(slot, c_stack) ? c_stack : 0;
 }
 
 /* Returns false, having copied nothing, if the thread is not running OCaml's code or runtime. */
@@ -53,18 +52,18 @@ static __always_inline bool ocaml_copy_stacks(struct slot *slot, struct task_sta
 	uint64_t *known = state ? &state->runtime_thread
 				: ocaml_state_of(slot->thread.tls_base ^ slot->record.pid);
 	uint64_t domain = arch_ocaml_register(&slot->record);
-	uint64_t c_stack = ocaml_c_stack(slot, state, domain);
+	uint64_t c_stack = ocaml_c_stack(slot, domain);
 
 	if (!known)
 		return false;
 	/* C code may use the register for something else. */
 	if (!c_stack || !ocaml_fiber_top(user_word(domain + OCAML_STATE_FIBER))) {
 		domain = *known;
-		c_stack = ocaml_c_stack(slot, state, domain);
+		c_stack = ocaml_c_stack(slot, domain);
 	}
 
 	uint64_t fiber = c_stack ? user_word(domain + OCAML_STATE_FIBER) : 0;
-	uint64_t top = ocaml_fiber_top(fiber), own_top = own_stack_top(slot, state, c_stack);
+	uint64_t top = ocaml_fiber_top(fiber), own_top = own_stack_top(slot, c_stack);
 	bool on_fiber = sp > fiber && sp < top;
 
 	if (!top || (!on_fiber && c_stack - sp > MAX_THREAD_STACK_SIZE))

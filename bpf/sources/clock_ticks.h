@@ -74,13 +74,15 @@ static inline bool clock_tick_begin(void *context, uint64_t period, struct task_
 				    bool is_selected)
 {
 	struct timer_state *timer = timer_with_period(period);
+
+	if (!timer)
+		return is_selected;
+
 	uint64_t now = bpf_ktime_get_ns();
 	uint64_t expiry = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event,
 					hw.hrtimer._softexpires);
 	uint64_t lateness = expiry && now > expiry ? now - expiry : 0;
 
-	if (!timer)
-		return is_selected;
 	if (is_selected && bpf_config.sees_every_tick)
 		skipped_ticks_count(timer, task, expiry, period);
 

@@ -36,7 +36,6 @@ static __always_inline void open_wait_record(struct slot *slot, struct task_stru
 	record_begin(record, task, 0);
 	record->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	record->user = BPF_CORE_READ(task, real_cred, uid.val);
-	BPF_CORE_READ_INTO(&record->thread, task, comm);
 	if (bpf_config.kernel_frames) {
 		long size =
 			bpf_get_task_stack(task, kernel_frames_of(slot), MAX_KERNEL_FRAMES * 8, 0);

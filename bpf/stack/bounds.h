@@ -13,18 +13,13 @@
 #define MAX_THREAD_STACK_SIZE (64 << 20)
 
 /* The top of the stack that the thread started on, if @sp can lie in that stack; else 0. */
-static inline uint64_t own_stack_top(const struct slot *slot, const struct task_state *state,
-				     uint64_t sp)
+static inline uint64_t own_stack_top(const struct slot *slot, uint64_t sp)
 {
 	const struct sample_record *record = &slot->record;
-	uint64_t top;
+	uint64_t top = slot->thread.other_top;
 
 	if (record->process_origin - sp <= slot->thread.first_stack_size)
 		return record->process_origin;
-	if (state && state->on_first_stack)
-		return 0;
-	/* Thread libraries put a thread's TLS just above its stack. */
-	top = record->thread_origin ? record->thread_origin + CLONE_SLACK : slot->thread.tls_base;
 	return top - sp <= MAX_THREAD_STACK_SIZE ? top : 0;
 }
 

@@ -62,7 +62,8 @@ __noinline int copy_step(void)
 	}
 
 	if (!bpf_probe_read_user(slot->data + destination, size, (void *)copy->next) ||
-	    (size <= in_page && hidden_page_read(destination, size, copy->next))) {
+	    (bpf_config.paging.levels && size <= in_page &&
+	     hidden_page_read(destination, size, copy->next))) {
 		struct section_header *header = (void *)(slot->data + segment);
 
 		if (!extends)

@@ -96,12 +96,11 @@ static __always_inline uint64_t hidden_stage(struct slot *slot, uint32_t size, u
 	return offset;
 }
 
-/* Reads less than a page of hidden user memory. */
-static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
+static inline bool staged_read(void *to, uint32_t size, uint64_t address)
 {
 	struct slot *slot = current_slot();
 
-	if (!bpf_config.paging.levels || !slot)
+	if (!slot)
 		return false;
 
 	uint64_t offset = hidden_stage(slot, size, address);
@@ -109,4 +108,10 @@ static inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 	barrier_var(offset);
 	return offset <= SLOT_DATA_LIMIT(bpf_config.max_stack) &&
 	       !bpf_probe_read_kernel(to, size, slot->data + offset);
+}
+
+/* Reads less than a page of hidden user memory. */
+static __always_inline bool hidden_read(void *to, uint32_t size, uint64_t address)
+{
+	return bpf_config.paging.levels && staged_read(to, size, address);
 }

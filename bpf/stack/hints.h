@@ -10,9 +10,7 @@
 #include "bpf/stack/bounds.h"
 
 /* The thread's own stack has been copied from @sp up to @top, unless that is 0. */
-static __always_inline void copy_hinted_stacks(const struct slot *slot,
-					       const struct task_state *state, uint64_t sp,
-					       uint64_t top)
+static __always_inline void copy_hinted_stacks(const struct slot *slot, uint64_t sp, uint64_t top)
 {
 #pragma nounroll
 	for (int i = 0; i < STACK_HINT_COUNT; i++) {
@@ -21,7 +19,7 @@ static __always_inline void copy_hinted_stacks(const struct slot *slot,
 		if (!address)
 			return;
 
-		uint64_t own_top = own_stack_top(slot, state, address);
+		uint64_t own_top = own_stack_top(slot, address);
 
 		if (top && own_top == top && address >= sp)
 			continue;

@@ -49,14 +49,14 @@ static __always_inline void copy_live_stacks(struct slot *slot, struct task_stat
 	if (runtimes_copy_stacks(slot, state, sp))
 		return;
 
-	uint64_t top = own_stack_top(slot, state, sp), used = slot->copy.used;
+	uint64_t top = own_stack_top(slot, sp), used = slot->copy.used;
 
 	copy_stack(sp, top);
 	/* A fiber may lie close below a thread's stack, and is then set apart from it by a hole. */
 	slot->record.is_off_own_stack =
 		!top || (top != slot->record.process_origin && slot->copy.used - used < top - sp);
 	haskell_copy_stack(&slot->record);
-	copy_hinted_stacks(slot, state, sp, top);
+	copy_hinted_stacks(slot, sp, top);
 }
 
 /* Copies the code at the pc, and the stacks. The slot must hold the registers and `thread`. */

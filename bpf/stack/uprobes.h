@@ -39,5 +39,5 @@ static __always_inline void uprobes_undo(struct slot *slot, struct task_struct *
 	if (probed->active_uprobe && slot->record.pc - probed->xol_vaddr < MAX_INSTRUCTION_SIZE)
 		slot->record.pc += probed->vaddr - probed->xol_vaddr;
 	if (first)
-		return_probes_save(first, BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr));
+		return_probes_save(first, task->mm->uprobes_state.xol_area->vaddr);
 }

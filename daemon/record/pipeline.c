@@ -18,6 +18,7 @@ struct pipeline {
 	struct missing_tables tables;
 	ARRAY(struct window *) windows;
 	struct wakers wakers;
+	struct walk_counts walks; /* of the last drain */
 	struct known_cgroups cgroups;
 
 	/* These serve only samples that carry registers. */
@@ -228,6 +229,11 @@ uint64_t pipeline_tick(const struct pipeline *pipeline, uint64_t longest)
 	return runtime_tracker_tick(&pipeline->runtimes, longest);
 }
 
+bool pipeline_is_steady(const struct pipeline *pipeline)
+{
+	return pipeline->walks.all && !pipeline->walks.unusual;
+}
+
 void pipeline_start(struct pipeline *pipeline)
 {
 	pipeline->source->ops->start(pipeline->source);
@@ -239,6 +245,8 @@ static int drain(struct pipeline *pipeline, bool is_last)
 
 	int r = pipeline->source->ops->drain(pipeline->source, &pipeline->consumer);
 
+	if (pipeline->workers)
+		pipeline->walks = worker_pool_take_counts(pipeline->workers);
 	if (is_last)
 		vector_queue_flush(&pipeline->vector_queue);
 	else

@@ -4,8 +4,9 @@
  *   source -> walk (worker_pool.h) -> stack id (window.h) -> sinks (sink.h) -> window_profile.h
  *
  * A pipeline has no loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable, and
- * at least every pipeline_tick(). A tick longer than PIPELINE_TICK saves CPU time and is safe with
- * the BPF sampler, which makes the descriptor readable for anything urgent.
+ * at least every pipeline_tick(). The long tick is safe with the BPF sampler, which makes the
+ * descriptor readable for anything urgent. It saves CPU time, as each drain starts with cold
+ * caches.
  */
 #pragma once
 
@@ -16,6 +17,7 @@
 #include "unwind/policy.h"
 
 #define PIPELINE_TICK (100 * MILLISECOND)
+#define PIPELINE_LONG_TICK (500 * MILLISECOND)
 
 struct pipeline;
 
@@ -54,6 +56,8 @@ void pipeline_remove_window(struct pipeline *pipeline, const struct window *wind
 int pipeline_fd(const struct pipeline *pipeline);
 /* Returns how long the next drain may wait, which is at most @longest. */
 uint64_t pipeline_tick(const struct pipeline *pipeline, uint64_t longest);
+/* Whether the last drain had samples, all of which were whole stacks of native programs. */
+bool pipeline_is_steady(const struct pipeline *pipeline);
 void pipeline_start(struct pipeline *pipeline);
 /* It can fail only if the source reads a file. */
 int pipeline_drain(struct pipeline *pipeline);

@@ -22,7 +22,7 @@ struct job {
 	enum unwind_status skip_reason; /* why the user stack is not unwound, or UNWIND_OK */
 	struct recipe_evidence evidence;
 	uint64_t cost, missed_address;
-	bool is_done;
+	bool is_done, is_whole;
 };
 
 struct worker {
@@ -38,6 +38,7 @@ struct worker_pool {
 	sem_t wake, done;
 	bool closing;
 
+	struct walk_counts counts;
 	uint64_t last_batch_end;
 	ARRAY(struct job) batch;
 	_Atomic size_t next_job;
@@ -68,6 +69,7 @@ static uint64_t job_do(struct worker *worker, struct job *job, bool only_reads)
 	}
 	job->evidence = stack.evidence;
 	job->missed_address = stack.missed_address;
+	job->is_whole = stack.status == UNWIND_COMPLETE;
 	job->is_done = !job->view.left_undone;
 	if (job->is_done)
 		config->deliver(config->context, worker->number, job->sample, &stack);
@@ -169,10 +171,17 @@ void worker_pool_run(struct worker_pool *pool)
 		     stack_hints_add(pool->config.stack_hints, job->sample->task.tid,
 				     job->missed_address)))
 			runtime_tracker_hurry(pool->config.runtimes);
+		pool->counts.all++;
+		pool->counts.unusual += !job->is_whole || job->view.runtime || job->view.anonymous;
 		process_view_release(&job->view);
 	}
 	pool->batch.count = 0;
 	pool->last_batch_end = now;
+}
+
+struct walk_counts worker_pool_take_counts(struct worker_pool *pool)
+{
+	return take_replacing(pool->counts, (struct walk_counts){ 0 });
 }
 
 static void job_find_process(struct worker_pool *pool, struct job *job)

@@ -41,3 +41,11 @@ void worker_pool_close(struct worker_pool *pool);
  */
 bool worker_pool_add(struct worker_pool *pool, const struct sample *sample);
 void worker_pool_run(struct worker_pool *pool);
+
+/* An unusual walk is cut short, or is of a process that has an interpreter or generated code. */
+struct walk_counts {
+	uint64_t all, unusual;
+};
+
+/* Counts the walks since the last call. */
+struct walk_counts worker_pool_take_counts(struct worker_pool *pool);

@@ -52,6 +52,8 @@ struct capture_options {
 	 * Close the files of programs that have no samples, so that they do not block an unmount.
 	 */
 	bool closes_idle_files;
+	/* Prepare to read hidden pages even if nothing hides any now: see pages_may_be_hidden(). */
+	bool expects_hidden_pages;
 	/* Let slow timers tick only once for each sample: see ticks_per_sample(). */
 	bool saves_interrupts;
 };

@@ -33,7 +33,8 @@ int main(int argc, char **argv)
 	struct capture_options options = { .scope = SCOPE_PROCESSES,
 					   .frequency = 1,
 					   .max_stack = DEFAULT_MAX_STACK,
-					   .kernel_frames = true };
+					   .kernel_frames = true,
+					   .expects_hidden_pages = true };
 	struct sampler *sampler;
 
 	levels = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;

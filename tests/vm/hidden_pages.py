@@ -25,6 +25,11 @@ umount debug
 echo 1 >/proc/sys/kernel/numa_balancing
 "$@\""""
 
+# With one node and no balancing, a recording does not prepare for hidden pages.
+SLOW_BALANCING = """trap 'echo 0 >/proc/sys/kernel/numa_balancing' EXIT
+echo 1 >/proc/sys/kernel/numa_balancing
+"$@\""""
+
 SWAP = """insmod /lib/modules/brd.ko rd_nr=1 rd_size=8192
 mkswap /dev/ram0 >&2; swapon /dev/ram0
 trap 'swapoff /dev/ram0; rmmod brd' EXIT
@@ -40,7 +45,8 @@ def within(script, case):
 
 
 def case(target, name, *options, seconds=SECONDS):
-    return record(*options, "--", cross_workload(target, "unreachable"), seconds, name)
+    plain = record(*options, "--", cross_workload(target, "unreachable"), seconds, name)
+    return plain if target == "arm64" else within(SLOW_BALANCING, plain)
 
 
 def chain(target, name):

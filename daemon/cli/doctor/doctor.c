@@ -161,6 +161,9 @@ static struct finding numa_check(void)
 {
 	struct capture_options options = default_options();
 	struct sampler *sampler;
+
+	options.expects_hidden_pages = true;
+
 	int r = sampler_open(&options, &sampler);
 
 	if (r < 0)

@@ -19,7 +19,7 @@
 #define NAME_CACHE_SIZE (8 << 20)
 #define COUNT_INTERVAL SECOND
 /* At the default rate of 19 Hz, waking up costs more than the samples do, so ticks are long. */
-#define TICK (5 * PIPELINE_TICK)
+#define TICK PIPELINE_LONG_TICK
 /* A smaller change in the offset between two clocks may just be the delay in reading them. */
 #define MIN_CLOCK_STEP (10 * MILLISECOND)
 /* An interval that is closed at most this late is dated as if it had been closed on time. */

@@ -74,6 +74,7 @@ static int sampling_open(const struct sampling_config *sampling, struct pipeline
 		.runtimes = sampling->runtimes,
 		.limits_lag = true,
 		.closes_idle_files = true,
+		.expects_hidden_pages = true,
 		.saves_interrupts = true,
 	};
 	struct pipeline_options recording = { .threads = sampling->threads, .preallocates = true };

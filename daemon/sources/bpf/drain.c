@@ -6,7 +6,8 @@
 #include "daemon/sources/bpf/hook_frames.h"
 
 #define CLEANUP_INTERVAL (SECOND / 2)
-#define HOTPLUG_CHECK_INTERVAL (100 * MILLISECOND)
+/* A CPU that comes online wakes the reader, unless the machine was suspended. */
+#define HOTPLUG_CHECK_INTERVAL (SECOND / 2)
 /* The reader is behind if a drain or a sweep takes this long, or if it finds the ring half full. */
 #define MAX_LAG (10 * SECOND)
 /* With `limits_lag`, the limit is lower, and budgets stay in force for a while afterwards. */
@@ -177,8 +178,11 @@ uint64_t drain_rings(struct bpf_source *bpf)
 {
 	struct epoll_event ready[64];
 
-	/* This only makes the descriptor unreadable again: every ring is read in any case. */
-	epoll_wait(bpf->source.fd, ready, ARRAY_SIZE(ready), 0);
+	/* This makes the descriptor unreadable again. Every ring is read in any case. */
+	for (int i = epoll_wait(bpf->source.fd, ready, ARRAY_SIZE(ready), 0); i-- > 0;) {
+		if (ready[i].data.u32 == CPU_EVENTS_HOTPLUG)
+			bpf->last_hotplug_check = 0;
+	}
 
 	/*
 	 * The order matters. Each vector record before its end is of a sample before the samples'

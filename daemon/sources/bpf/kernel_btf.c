@@ -12,6 +12,8 @@
 
 /* The index has the place of every Nth type. */
 #define INDEX_STRIDE 32
+/* The names of the types lie far apart, in megabytes of strings. */
+#define PREFETCH_DISTANCE 16
 
 struct named_type {
 	uint32_t id, name_offset;
@@ -80,15 +82,21 @@ static int types_index(struct kernel_btf *btf)
 	const void *end = sections + header->type_off + header->type_len;
 
 	btf->strings = sections + header->str_off;
-	for (uint32_t id = 1; (const void *)type < end; id++, type = type_next(type)) {
-		if (btf_kind(type) >= NR_BTF_KINDS)
-			return -EPROTO;
+	for (uint32_t id = 1; (const void *)type < end; id++) {
 		if ((id - 1) % INDEX_STRIDE == 0)
 			array_append(&btf->index, type);
+		/* Half of all types are functions, and they come in long runs. */
+		if (btf_is_func(type)) {
+			type++;
+			continue;
+		}
+		if (btf_kind(type) >= NR_BTF_KINDS)
+			return -EPROTO;
 		if (type->name_off && is_root_kind(type))
 			array_append(&btf->roots, (struct named_type){ id, type->name_off });
 		else if (btf_is_typedef(type))
 			array_append(&btf->typedefs, (struct named_type){ id, type->name_off });
+		type = type_next(type);
 	}
 	return 0;
 }
@@ -181,6 +189,8 @@ static void roots_choose(struct subset *subset, const struct kernel_btf *btf,
 	array_for_each(type, &btf->roots) {
 		const char *name = btf->strings + type->name_offset;
 
+		if (type + PREFETCH_DISTANCE < btf->roots.items + btf->roots.count)
+			__builtin_prefetch(btf->strings + type[PREFETCH_DISTANCE].name_offset);
 		if (intern_find(&names, name, strlen(name), &unused))
 			subset_id(subset, type->id);
 	}

@@ -96,6 +96,19 @@ const char *paging_obstacle(int error)
 	}
 }
 
+bool pages_may_be_hidden(void)
+{
+#ifdef __aarch64__
+	return true;
+#else
+	scoped(file_drop) FILE *nodes = fopen("/sys/devices/system/node/possible", "re");
+	char list[4];
+
+	return numa_balancing_is_on() ||
+	       (nodes && fgets(list, sizeof(list), nodes) && strcmp(list, "0\n") != 0);
+#endif
+}
+
 bool numa_balancing_is_on(void)
 {
 	scoped(file_drop) FILE *mode = fopen("/proc/sys/kernel/numa_balancing", "re");

@@ -4,37 +4,54 @@
 #include <linux/bpf.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+#include "daemon/base/memory.h"
+
+/* The kernel maps each page at once, and a short run reaches only a few, so this is done in steps.
+ */
+#define MAP_STEP (512ul << 10)
 
 int sample_ring_map(struct sample_ring *ring, int map_fd, size_t size)
 {
-	size_t page_size = getpagesize();
-	void *consumer = mmap(NULL, page_size, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
+	size_t page_size = getpagesize(), total = 2 * page_size + 2 * size;
+	uint8_t *room = mmap(NULL, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (consumer == MAP_FAILED)
+	if (room == MAP_FAILED)
 		return -errno;
-
-	void *producer =
-		mmap(NULL, page_size + 2 * size, PROT_READ, MAP_SHARED, map_fd, (off_t)page_size);
-
-	if (producer == MAP_FAILED) {
-		int error = errno;
-
-		munmap(consumer, page_size);
-		return -error;
-	}
-	*ring = (struct sample_ring){ consumer, producer, (uint8_t *)producer + page_size, size,
-				      0 };
+	*ring = (struct sample_ring){ .consumer = (void *)room,
+				      .producer = (void *)(room + page_size),
+				      .data = room + 2 * page_size,
+				      .size = size,
+				      .fd = map_fd };
+	if (mmap(room, page_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, map_fd, 0) ==
+		    MAP_FAILED ||
+	    mmap(room + page_size, page_size, PROT_READ, MAP_SHARED | MAP_FIXED, map_fd,
+		 (off_t)page_size) == MAP_FAILED)
+		return -errno;
 	return 0;
 }
 
 void sample_ring_unmap(struct sample_ring *ring)
 {
-	if (!ring->consumer)
-		return;
-	munmap(ring->consumer, getpagesize());
-	munmap((void *)ring->producer, getpagesize() + 2 * ring->size);
+	if (ring->consumer)
+		munmap(ring->consumer, 2 * (getpagesize() + ring->size));
 	*ring = (struct sample_ring){ 0 };
+}
+
+static void data_map_until(struct sample_ring *ring, size_t end)
+{
+	if (end <= ring->mapped)
+		return;
+
+	const uint8_t *start = ring->data + ring->mapped;
+	size_t size = MIN(roundup(end, MAP_STEP), 2 * ring->size) - ring->mapped;
+
+	if (mmap((void *)start, size, PROT_READ, MAP_SHARED | MAP_FIXED, ring->fd,
+		 start - (const uint8_t *)ring->consumer) == MAP_FAILED)
+		allocated(NULL);
+	ring->mapped += size;
 }
 
 uint64_t sample_ring_end(const struct sample_ring *ring)
@@ -47,9 +64,11 @@ bool sample_ring_take(struct sample_ring *ring, uint64_t end, struct span *recor
 	if (ring->next == end)
 		return false;
 
-	const uint8_t *header = ring->data + (ring->next & (ring->size - 1));
+	size_t offset = ring->next & (ring->size - 1);
+	const uint8_t *header = ring->data + offset;
 	uint32_t size;
 
+	data_map_until(ring, offset + BPF_RINGBUF_HDR_SZ);
 	/*
 	 * Another CPU may still be copying the record, which takes microseconds. The programs never
 	 * discard a record, so the other flag cannot be set.
@@ -57,6 +76,7 @@ bool sample_ring_take(struct sample_ring *ring, uint64_t end, struct span *recor
 	while ((size = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE)) &
 	       BPF_RINGBUF_BUSY_BIT)
 		sched_yield();
+	data_map_until(ring, offset + BPF_RINGBUF_HDR_SZ + size);
 	*record = (struct span){ .data = header + BPF_RINGBUF_HDR_SZ, .size = size };
 	ring->next += (BPF_RINGBUF_HDR_SZ + size + 7) & ~(size_t)7;
 	return true;

@@ -11,9 +11,11 @@
 struct sample_ring {
 	uint64_t *consumer;
 	const uint64_t *producer;
-	const uint8_t *data; /* mapped twice in a row, so no record wraps */
+	const uint8_t *data; /* the kernel has it twice in a row, so no record wraps */
 	size_t size;
 	uint64_t next; /* the position of the first record that has not been taken */
+	int fd;	       /* borrowed */
+	size_t mapped; /* of `data` so far */
 };
 
 /* Returns a negative errno, without a message. */

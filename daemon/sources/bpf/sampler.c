@@ -125,12 +125,13 @@ static int configure(struct sampler_bpf *bpf, const struct capture_options *opti
 	bpf_program__set_autoload(bpf->progs.take_sample, !options->probe);
 	bpf_program__set_autoload(bpf->progs.dispatch_sample, has_dispatcher(options));
 	bpf_map__set_autocreate(bpf->maps.current_sampler, has_dispatcher(options));
+	bpf_map__set_autocreate(bpf->maps.targets, has_targets);
+	bpf_map__set_autocreate(bpf->maps.target_cgroup, options->scope == SCOPE_CGROUP);
 	bpf_map__set_autocreate(bpf->maps.borrowers, spare_slot_count(options));
 	bpf_map__set_autocreate(bpf->maps.vector_tail_call,
 				bpf->rodata->bpf_config.has_vector_tail_call);
 	if (bpf_map__set_max_entries(bpf->maps.samples, ring_size) < 0 ||
-	    bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) < 0 ||
-	    bpf_map__set_max_entries(bpf->maps.targets, has_targets ? MAX_TARGETS : 1) < 0)
+	    bpf_map__set_value_size(bpf->maps.slots, SLOT_SIZE(max_stack)) < 0)
 		return -errno;
 	return 0;
 }
@@ -228,8 +229,9 @@ int sampler_open(const struct capture_options *options, struct sampler **result)
 	struct sampler *sampler = new_object(struct sampler);
 
 	sampler->name_lock = name_lock;
-	sampler->paging_error = programs_load_with_paging(sampler, options);
-
+	sampler->paging_error = options->expects_hidden_pages || pages_may_be_hidden()
+					? programs_load_with_paging(sampler, options)
+					: -ENOTSUP;
 	r = sampler->paging_error ? programs_load(sampler, options, (struct paging){ 0 }) : 0;
 
 	if (r == 0)
@@ -321,13 +323,15 @@ int sampler_follow_command(struct sampler *sampler, pid_t pid)
 
 int sampler_add_target(struct sampler *sampler, pid_t id)
 {
-	uint8_t present = 1;
+	int map = bpf_map__fd(sampler->bpf->maps.targets);
+	uint32_t index = id / TARGETS_PER_WORD;
+	uint64_t word = 0;
 
-	if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.targets), &id, &present, BPF_ANY) <
-	    0)
-		return error_set(
-			errno, "cannot sample more than %d running tasks by id; use --cgroup or -a",
-			MAX_TARGETS);
+	bpf_map_lookup_elem(map, &index, &word);
+	word |= UINT64_C(1) << id % TARGETS_PER_WORD;
+	if (bpf_map_update_elem(map, &index, &word, BPF_ANY) < 0)
+		return error_set(errno, "cannot mark task %d for sampling: %m; use --cgroup or -a",
+				 id);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <linux/netlink.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -224,6 +225,9 @@ int cpu_events_attach(struct cpu_events *events, int program, int epoll)
 	events->program = program;
 	events->epoll = epoll;
 	events->hotplug_checked = event_clock_now();
+	epoll_ctl(epoll, EPOLL_CTL_ADD, events->hotplug,
+		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET,
+					 .data.u32 = CPU_EVENTS_HOTPLUG });
 	for (int i = 0; i < events->cpu_count; i++) {
 		int r = events->cpus[i].trigger_count ? cpu_attach(events, i) : 0;
 

@@ -9,6 +9,8 @@
 #include "daemon/sources/options.h"
 #include "daemon/sources/perf_event/sideband.h"
 
+#define CPU_EVENTS_HOTPLUG 1
+
 struct cpu_events;
 
 /* Opens the triggers. Call it first, since it finds most reasons why sampling cannot work. */
@@ -17,7 +19,7 @@ void cpu_events_close(struct cpu_events *events);
 
 /*
  * Makes the triggers run the BPF @program, and starts the reports on processes. @epoll becomes
- * readable when those should be read.
+ * readable when those should be read, and with the data CPU_EVENTS_HOTPLUG when a device changes.
  */
 int cpu_events_attach(struct cpu_events *events, int program, int epoll);
 void cpu_events_enable(struct cpu_events *events, bool enabled);
