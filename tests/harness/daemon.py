@@ -9,7 +9,6 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from .account import profile_account
 from .build import output_of
 from .paths import UNSPOOL
 from .profile import Profile, Stacks
@@ -96,10 +95,6 @@ class Daemon:
     def stop(self):
         self.process.terminate()
         return self.finish()
-
-    def skipped(self):
-        """Returns how many ticks the stored profiles count as skipped by the kernel."""
-        return sum(profile_account(Profile(file)).skipped for file in self.files())
 
     def child(self, name):
         pid = self.process.pid

@@ -30,7 +30,7 @@ def assert_all_pushed_once(daemon, busy, pyroscope):
     daemon.wait_for_more("store_writes_total", 3)
     wait_until(lambda: daemon.metrics()["push_backlog_profiles"] == 0, "the backlog to be sent")
     _, written, lost = daemon.stop()
-    assert lost == daemon.skipped() and daemon.stored().samples > 0
+    assert lost == 0 and daemon.stored().samples > 0
     assert pyroscope.received.samples == pyroscope.stacks.samples == daemon.stored().samples
     return written
 

@@ -299,7 +299,7 @@ def test_a_receiver_that_never_answers_stalls_nothing(lab, receiver, busy):
     wait_until(lambda: receiver.arrivals, "a request")
     daemon.wait_for_more("store_writes_total", 3)
     taken, written, _ = daemon.stop()
-    assert taken == written + daemon.skipped() and len(receiver.arrivals) == 1
+    assert taken == written and len(receiver.arrivals) == 1
 
 
 @with_both_schemas

@@ -234,7 +234,7 @@ def test_a_server_that_never_answers_stalls_nothing(lab, server, busy):
     wait_until(lambda: server.arrivals, "a request")
     daemon.wait_for_more("store_writes_total", 3)
     taken, written, _ = daemon.stop()
-    assert taken == written + daemon.skipped()
+    assert taken == written
     assert_share(daemon.stored().labelled(thread="working"), lambda stack: has_chain(stack, CHAIN))
 
 
