@@ -19,6 +19,7 @@ struct pipeline {
 	ARRAY(struct window *) windows;
 	struct wakers wakers;
 	struct walk_counts walks; /* of the last drain */
+	uint64_t last_drain;
 	struct known_cgroups cgroups;
 
 	/* These serve only samples that carry registers. */
@@ -229,9 +230,13 @@ uint64_t pipeline_tick(const struct pipeline *pipeline, uint64_t longest)
 	return runtime_tracker_tick(&pipeline->runtimes, longest);
 }
 
-bool pipeline_is_steady(const struct pipeline *pipeline)
+bool pipeline_may_rest(const struct pipeline *pipeline)
 {
-	return pipeline->walks.all && !pipeline->walks.unusual;
+	const struct source *source = pipeline->source;
+
+	return pipeline->walks.all && !pipeline->walks.unusual && source->ops->is_quiet &&
+	       monotonic_now() - pipeline->last_drain < PIPELINE_LONG_TICK &&
+	       source->ops->is_quiet(source);
 }
 
 void pipeline_start(struct pipeline *pipeline)
@@ -245,6 +250,7 @@ static int drain(struct pipeline *pipeline, bool is_last)
 
 	int r = pipeline->source->ops->drain(pipeline->source, &pipeline->consumer);
 
+	pipeline->last_drain = monotonic_now();
 	if (pipeline->workers)
 		pipeline->walks = worker_pool_take_counts(pipeline->workers);
 	if (is_last)

@@ -56,8 +56,11 @@ void pipeline_remove_window(struct pipeline *pipeline, const struct window *wind
 int pipeline_fd(const struct pipeline *pipeline);
 /* Returns how long the next drain may wait, which is at most @longest. */
 uint64_t pipeline_tick(const struct pipeline *pipeline, uint64_t longest);
-/* Whether the last drain had samples, all of which were whole stacks of native programs. */
-bool pipeline_is_steady(const struct pipeline *pipeline);
+/*
+ * Whether the drain of a tick may be put off, for up to PIPELINE_LONG_TICK. That is so while all
+ * stacks are whole and native, and no process changes: generated code, for one, must be read early.
+ */
+bool pipeline_may_rest(const struct pipeline *pipeline);
 void pipeline_start(struct pipeline *pipeline);
 /* It can fail only if the source reads a file. */
 int pipeline_drain(struct pipeline *pipeline);

@@ -172,7 +172,8 @@ void worker_pool_run(struct worker_pool *pool)
 				     job->missed_address)))
 			runtime_tracker_hurry(pool->config.runtimes);
 		pool->counts.all++;
-		pool->counts.unusual += !job->is_whole || job->view.runtime || job->view.anonymous;
+		pool->counts.unusual +=
+			!job->is_whole || job->view.runtime || (process && process->anonymous);
 		process_view_release(&job->view);
 	}
 	pool->batch.count = 0;

@@ -51,9 +51,10 @@ static bool child_towards(struct dwarf_names *names, Dwarf_Die *parent, const Dw
 	size_t next =
 		first_index_where(i, names->children.items[id].count, children[i].addr > die->addr);
 
-	if (next)
-		*child = children[next - 1];
-	return next;
+	if (!next)
+		return false;
+	*child = children[next - 1];
+	return true;
 }
 
 bool dwarf_names_parent(struct dwarf_names *names, Dwarf_Die *die, Dwarf_Die *parent)

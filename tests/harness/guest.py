@@ -28,7 +28,7 @@ CASE_SECONDS = 600
 COUNTED_CASE_SECONDS = 60
 # This is the test of Session.wait_until_sampling(), for a shell.
 IS_SAMPLING = ("grep -q poll /proc/$recorder/wchan && "
-               "grep -q '^[0-9]* [^ ]* 0x[23] ' /proc/$recorder/syscall")
+               "grep -q '^[0-9]* [^ ]* 0x2 ' /proc/$recorder/syscall")
 TRIPLETS = {"x86_64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu",
             "ppc64le": "powerpc64le-linux-gnu", "armhf": "arm-linux-gnueabihf"}
 

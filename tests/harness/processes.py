@@ -33,7 +33,6 @@ def family(pid, excluded=None):
 def is_sampling(pid):
     """Tells whether unspool has enabled its events.
 
-    It then polls two or three descriptors. While it waits for the I/O helper, it polls only one.
+    It then polls two descriptors. While it waits for the I/O helper, it polls only one.
     """
-    return "poll" in proc_text(pid, "wchan") and proc_text(pid, "syscall").split()[2:3] in (
-        ["0x2"], ["0x3"])
+    return "poll" in proc_text(pid, "wchan") and proc_text(pid, "syscall").split()[2:3] == ["0x2"]

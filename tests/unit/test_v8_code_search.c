@@ -21,7 +21,7 @@
 	}
 #define current_slot() ((struct slot *)NULL)
 #define hidden_page_read(offset, size, address) false
-#define hidden_stage(slot, size, address) NOT_STAGED
+#define hidden_stage(slot, size, address) ((void)(slot), NOT_STAGED)
 #define bpf_probe_read_kernel(to, size, from) ({ memcpy(to, from, size), 0; })
 #define code_was_sent(key) true
 #define code_record_send(record, size) true
@@ -30,7 +30,7 @@
 #define MAP 0x100
 #define STREAM_TYPE 210
 
-static const struct bpf_config bpf_config = { .interpreters = ALL_INTERPRETERS };
+static struct bpf_config bpf_config = { .interpreters = ALL_INTERPRETERS };
 static uint64_t memory[(256 << 10) / sizeof(uint64_t)];
 static size_t read_count;
 

@@ -184,39 +184,27 @@ static bool target_has_ended(struct session *session)
 	       !pipeline_count_running(session->pipeline);
 }
 
-/* The long tick is for a few steady programs, whose end wakes the loop. The other modes adjust
- * themselves at each drain. */
-static uint64_t tick_choose(const struct session *session)
-{
-	const struct capture_options *capture = &session->options->capture;
-	bool is_long = (session->workload.pid || target_watch_fd(&session->watch) >= 0) &&
-		       capture->mode == CAPTURE_EVENT && !capture->reads_registers &&
-		       pipeline_is_steady(session->pipeline);
-
-	return pipeline_tick(session->pipeline, is_long ? PIPELINE_LONG_TICK : PIPELINE_TICK);
-}
-
 static void session_loop(struct session *session, const struct session_hooks *hooks)
 {
 	const struct session_options *options = session->options;
 	struct pollfd fds[] = {
 		{ .fd = pipeline_fd(session->pipeline), .events = POLLIN },
 		{ .fd = session->signals, .events = POLLIN },
-		{ .events = POLLIN },
 	};
 	uint64_t now = monotonic_now(), start = now + options->delay;
 	uint64_t end = options->duration ? start + options->duration : UINT64_MAX;
 	uint64_t next_progress = isatty(STDERR_FILENO) ? start + PROGRESS_INTERVAL : UINT64_MAX;
 
 	while (!session->stop_signal && !target_has_ended(session) && now < end) {
-		uint64_t next = MIN(session->started ? end : start, next_progress);
-		uint64_t wait = MIN(tick_choose(session), next - now);
+		uint64_t wait = MIN(pipeline_tick(session->pipeline, PIPELINE_TICK),
+				    (session->started ? end : start) - now);
+		int ready = ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)wait },
+				  NULL);
 
-		fds[2].fd = target_watch_fd(&session->watch);
-		ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)wait }, NULL);
 		if (fds[1].revents)
 			signals_read(session);
-		pipeline_drain(session->pipeline);
+		if (ready || !pipeline_may_rest(session->pipeline))
+			pipeline_drain(session->pipeline);
 
 		now = monotonic_now();
 		if (session->started && hooks->after_drain)

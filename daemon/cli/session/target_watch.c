@@ -88,8 +88,3 @@ bool target_watch_all_ended(struct target_watch *watch)
 		close(watch->fds.items[--watch->fds.count]);
 	return !watch->fds.count;
 }
-
-int target_watch_fd(const struct target_watch *watch)
-{
-	return watch->fds.count && !watch->threads ? watch->fds.items[watch->fds.count - 1] : -1;
-}

@@ -16,5 +16,3 @@ struct target_watch {
 int target_watch_open(struct target_watch *watch, const struct pid_list *ids, bool threads);
 void target_watch_deinit(struct target_watch *watch);
 bool target_watch_all_ended(struct target_watch *watch);
-/* Returns a descriptor that is readable when that may have changed, or -1 if there is none. */
-int target_watch_fd(const struct target_watch *watch);

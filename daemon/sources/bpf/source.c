@@ -61,6 +61,15 @@ static void bpf_source_sweep(struct source *source, struct sample_consumer *cons
 		sweep_snapshot(bpf);
 }
 
+/* The other modes adjust themselves at each drain. */
+static bool bpf_source_is_quiet(const struct source *source)
+{
+	const struct bpf_source *bpf = (const struct bpf_source *)source;
+
+	return bpf->options.mode == CAPTURE_EVENT && !bpf->options.reads_registers &&
+	       bpf->queue.next == bpf->queue.events.count && !cpu_events_have_reports(bpf->events);
+}
+
 static struct capture_counts bpf_source_count(const struct source *source)
 {
 	const struct bpf_source *bpf = (const struct bpf_source *)source;
@@ -116,6 +125,7 @@ static const struct source_ops bpf_source_ops = {
 	.drain = bpf_source_drain,
 	.close = bpf_source_close,
 	.sweep = bpf_source_sweep,
+	.is_quiet = bpf_source_is_quiet,
 	.count = bpf_source_count,
 	.set_recipe = bpf_source_set_recipe,
 };

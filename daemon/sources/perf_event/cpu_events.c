@@ -247,6 +247,15 @@ void cpu_events_enable(struct cpu_events *events, bool enabled)
 		cpu_enable(&events->cpus[i], enabled);
 }
 
+bool cpu_events_have_reports(const struct cpu_events *events)
+{
+	for (int i = 0; i < events->cpu_count; i++) {
+		if (sideband_has_records(&events->cpus[i].sideband))
+			return true;
+	}
+	return false;
+}
+
 void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
 		     struct capture_counts *counts)
 {

@@ -24,6 +24,8 @@ void cpu_events_close(struct cpu_events *events);
 int cpu_events_attach(struct cpu_events *events, int program, int epoll);
 void cpu_events_enable(struct cpu_events *events, bool enabled);
 
+bool cpu_events_have_reports(const struct cpu_events *events);
+
 /* Adds all new reports to @queue, and sorts it. */
 void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
 		     struct capture_counts *counts);

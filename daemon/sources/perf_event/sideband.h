@@ -38,6 +38,12 @@ void sideband_close(struct sideband *sideband);
 void sideband_read(struct sideband *sideband, struct event_queue *queue,
 		   struct capture_counts *counts);
 
+static inline bool sideband_has_records(const struct sideband *sideband)
+{
+	return sideband->ring && __atomic_load_n(&sideband->ring->data_head, __ATOMIC_RELAXED) !=
+					 sideband->ring->data_tail;
+}
+
 /*
  * Passes each new record to @visit; @body ends before the time. Returns whether records may have
  * been lost since sideband->last_time.
