@@ -178,9 +178,9 @@ static __always_inline void user_state_capture(struct slot *slot, struct task_st
 	thread->tls_base = arch_tls_base(task, record);
 	thread->first_stack_size = task->mm->stack_vm << bpf_config.page_shift;
 	/* Thread libraries put a thread's TLS just above its stack. */
-	thread->other_top = record->thread_origin	     ? record->thread_origin + CLONE_SLACK
-			    : state && state->on_first_stack ? 0
-							     : thread->tls_base;
+	thread->other_top = state && state->on_first_stack ? 0 : thread->tls_base;
+	if (record->thread_origin)
+		thread->other_top = record->thread_origin + CLONE_SLACK;
 	thread->alternate_start = alternate_stack_start(task);
 	thread->alternate_size = task->sas_ss_size;
 	thread->is_first = task->pid == task->tgid;

@@ -5,8 +5,7 @@
  *
  * A pipeline has no loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable, and
  * at least every pipeline_tick(). The long tick is safe with the BPF sampler, which makes the
- * descriptor readable for anything urgent. It saves CPU time, as each drain starts with cold
- * caches.
+ * descriptor readable for anything urgent. It is cheaper, as each drain starts with cold caches.
  */
 #pragma once
 

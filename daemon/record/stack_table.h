@@ -16,8 +16,7 @@ struct stack_key {
 
 struct stack_table {
 	struct intern frames; /* see frame_table.h */
-	/* Most new stacks differ from a known one only in their leaf, so the callers are kept
-	 * apart. */
+	/* Most new stacks differ from a known one only in their leaf. */
 	struct intern callers;	/* arrays of frame ids, innermost first */
 	struct intern stacks;	/* struct stack_key */
 	ARRAY(uint32_t) leaves; /* the id of each stack's first frame */

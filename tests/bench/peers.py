@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from harness.build import output_of
+from harness.daemon import certificate
 from harness.guest import RUN
 from harness.jdks import compile_java
 from harness.language_programs import TOMCAT
@@ -99,7 +100,7 @@ def copy_mix(folder):
 def compare(options, folder):
     profilers = ["unspool"]
     files = [*map(Path(__file__).with_name, ["peers_guest.py", "service_mix.py"]),
-             *copy_mix(folder)]
+             *copy_mix(folder), certificate(folder)[0].rename(folder / "roots.pem")]
     for name, variable in PATH_VARIABLES.items():
         if path := os.environ.get(variable):
             profilers.append(name)

@@ -29,8 +29,10 @@ COMMANDS = {
     "unspool": ["unspool", "daemon", "--dir", RESULTS.absolute() / "store"],
     "otel": ["./otel", f"-collection-agent={RECEIVER}", "-disable-tls", "-send-error-frames",
              f"-samples-per-second={RATE}"],
-    "lightswitch": ["./lightswitch", "--sender=remote", "--symbolizer=none",
-                    f"--server-url=http://127.0.0.1:{PPROF_PORT}", f"--sample-freq={RATE}"],
+    # It wants a root certificate even for plain HTTP.
+    "lightswitch": ["env", "SSL_CERT_FILE=roots.pem", "./lightswitch", "--sender=remote",
+                    "--symbolizer=none", f"--server-url=http://127.0.0.1:{PPROF_PORT}",
+                    f"--sample-freq={RATE}"],
 }
 
 # What each says once it samples. lightswitch says nothing, and is ready at its first request.
@@ -145,7 +147,7 @@ def watch(name, ports):
 
 def main():
     RESULTS.mkdir()
-    subprocess.run("ip link set lo up; mount -t tracefs none /sys/kernel/tracing; "
+    subprocess.run("ip link set lo up; mount -t debugfs none /sys/kernel/debug; "
                    "echo 1 >/proc/sys/kernel/bpf_stats_enabled", shell=True, check=True)
     server = grpc.server(concurrent.futures.ThreadPoolExecutor(1), [Receiver()])
     server.add_insecure_port(RECEIVER)

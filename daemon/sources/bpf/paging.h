@@ -13,7 +13,6 @@ int paging_try(int program);
 /* Describes an error of paging_learn() or paging_try(): the cause, and then the cure. */
 const char *paging_obstacle(int error);
 
-/* On a machine with one memory node, only Arm's CPUs and balancing that was forced on hide pages.
- */
+/* With one memory node, only Arm's CPUs hide pages, unless someone has turned balancing on. */
 bool pages_may_be_hidden(void);
 bool numa_balancing_is_on(void);

@@ -9,8 +9,7 @@
 
 #include "daemon/base/memory.h"
 
-/* The kernel maps each page at once, and a short run reaches only a few, so this is done in steps.
- */
+/* Each page takes the kernel time to map, and a short run reaches only a few. */
 #define MAP_STEP (512ul << 10)
 
 int sample_ring_map(struct sample_ring *ring, int map_fd, size_t size)

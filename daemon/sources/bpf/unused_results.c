@@ -48,8 +48,7 @@ bool *needed_instructions_find(const struct bpf_insn *code, const bool *is_fixed
 
 			if (is_jump(insn))
 				after |= live[i + 1 + insn->off];
-			/* The second half of a wide load has the code 0, and goes with the first.
-			 */
+			/* The second half of a wide load has the code 0. */
 			is_needed[i] = insn->code && (is_fixed[i] || !only_sets_register(insn) ||
 						      after & BIT(insn->dst_reg));
 			if (insn->code == WIDE_LOAD)
