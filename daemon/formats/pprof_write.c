@@ -22,6 +22,8 @@ struct writer {
 	struct bytes encoded;
 	ARRAY(const char *) account_lines; /* comments whose strings follow the profile's own */
 	struct encoded_times times;
+	uint32_t label_set; /* of the last sample, which the next usually shares */
+	struct bytes labels;
 };
 
 static void value_type_put(struct writer *writer, unsigned int field, struct value_type type)
@@ -65,15 +67,32 @@ static void header_put(struct writer *writer)
 		comment_put(writer, *comment);
 }
 
+static void labels_encode(struct writer *writer, uint32_t label_set)
+{
+	struct bytes *out = &writer->labels;
+	size_t count;
+	const struct profile_label *labels = profile_labels(writer->profile, label_set, &count);
+
+	writer->label_set = label_set;
+	out->count = 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t start = nested_begin(out, SAMPLE_FIELD_LABEL);
+
+		number_put(out, LABEL_FIELD_KEY, labels[i].key);
+		number_put(out, LABEL_FIELD_TEXT, labels[i].text);
+		number_put(out, LABEL_FIELD_NUMBER, labels[i].number);
+		number_put(out, LABEL_FIELD_UNIT, labels[i].unit);
+		nested_end(out, start);
+	}
+}
+
 static void sample_put(struct writer *writer, uint32_t place)
 {
 	struct bytes *out = &writer->encoded;
 	const struct profile *profile = writer->profile;
 	uint32_t id = writer->times.order.items[place];
 	const struct profile_sample *sample = profile_sample(profile, id);
-	size_t label_count, start = nested_begin(out, SAMPLE_FIELD_LOCATION);
-	const struct profile_label *labels =
-		profile_labels(profile, sample->label_set, &label_count);
+	size_t start = nested_begin(out, SAMPLE_FIELD_LOCATION);
 
 	for (size_t i = 0; i < sample->depth; i++)
 		varint_put(out, sample->locations[i] + 1);
@@ -84,14 +103,9 @@ static void sample_put(struct writer *writer, uint32_t place)
 		varint_put(out, profile_values(profile, id)[i]);
 	nested_end(out, start);
 
-	for (size_t i = 0; i < label_count; i++) {
-		start = nested_begin(out, SAMPLE_FIELD_LABEL);
-		number_put(out, LABEL_FIELD_KEY, labels[i].key);
-		number_put(out, LABEL_FIELD_TEXT, labels[i].text);
-		number_put(out, LABEL_FIELD_NUMBER, labels[i].number);
-		number_put(out, LABEL_FIELD_UNIT, labels[i].unit);
-		nested_end(out, start);
-	}
+	if (!place || sample->label_set != writer->label_set)
+		labels_encode(writer, sample->label_set);
+	bytes_append(out, writer->labels.items, writer->labels.count);
 }
 
 static void mapping_put(struct writer *writer, uint32_t id)
@@ -192,6 +206,7 @@ static struct bytes profile_encode(const struct profile *profile)
 	table_put(&writer, PROFILE_FIELD_STRING,
 		  intern_count(&profile->strings) + writer.account_lines.count, string_put);
 	free(writer.account_lines.items);
+	free(writer.labels.items);
 	encoded_times_deinit(&writer.times);
 	return writer.encoded;
 }

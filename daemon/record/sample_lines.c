@@ -88,6 +88,7 @@ static void registers_write(FILE *file, const struct snapshot *snapshot,
 
 static void line_write(struct sample_lines *lines, const struct pending_line *line)
 {
+	struct stored_stack stack = stack_table_get(lines->table, line->stack);
 	FILE *file = lines->file;
 
 	fprintf(file,
@@ -101,12 +102,10 @@ static void line_write(struct sample_lines *lines, const struct pending_line *li
 	fputs(",\"regs\":{", file);
 	registers_write(file, &line->snapshot, lines->source->registers);
 	fputs("},\"stack\":[", file);
-	for (size_t i = 0; i < stack_table_depth(lines->table, line->stack); i++) {
-		if (i)
-			putc_unlocked(',', file);
-		fputs_unlocked(
-			lines->quoted_names.items[stack_table_frame(lines->table, line->stack, i)],
-			file);
+	fputs_unlocked(lines->quoted_names.items[stack.leaf], file);
+	for (size_t i = 0; i < stack.caller_count; i++) {
+		putc_unlocked(',', file);
+		fputs_unlocked(lines->quoted_names.items[stack.callers[i]], file);
 	}
 	fputs("]}\n", file);
 }

@@ -30,22 +30,19 @@ void stack_table_free(struct stack_table *table);
 /* Returns the stack's id. A new id equals the number of stacks before the call. @depth is not 0. */
 uint32_t stack_table_add(struct stack_table *table, const struct frame *frames, size_t depth);
 
-static inline uint32_t stack_table_callers(const struct stack_table *table, uint32_t stack)
-{
-	return ((const struct stack_key *)intern_key(&table->stacks, stack))->callers;
-}
+/* The ids of a stack's frames. `callers` is valid until the next stack is added. */
+struct stored_stack {
+	uint32_t leaf;
+	const uint32_t *callers;
+	size_t caller_count;
+};
 
-static inline size_t stack_table_depth(const struct stack_table *table, uint32_t stack)
+static inline struct stored_stack stack_table_get(const struct stack_table *table, uint32_t stack)
 {
-	return 1 +
-	       intern_size(&table->callers, stack_table_callers(table, stack)) / sizeof(uint32_t);
-}
+	const struct stack_key *key = intern_key(&table->stacks, stack);
 
-/* The id of a stack's frame, counted from the leaf. */
-static inline uint32_t stack_table_frame(const struct stack_table *table, uint32_t stack,
-					 size_t index)
-{
-	const uint32_t *callers = intern_key(&table->callers, stack_table_callers(table, stack));
-
-	return index ? callers[index - 1] : table->leaves.items[stack];
+	return (struct stored_stack){ table->leaves.items[stack],
+				      intern_key(&table->callers, key->callers),
+				      intern_size(&table->callers, key->callers) /
+					      sizeof(uint32_t) };
 }

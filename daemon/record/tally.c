@@ -69,7 +69,7 @@ static void tally_add(struct sink *sink, const struct sample *sample, const stru
 
 	if (first == part->values.count) {
 		memset(array_extend(&part->values, type_count), 0, type_count * sizeof(int64_t));
-		part->frame_count += stack_table_depth(stack->table, stack->id);
+		part->frame_count += 1 + stack_table_get(stack->table, stack->id).caller_count;
 	}
 	for (size_t i = 0; i < type_count; i++)
 		part->values.items[first + i] += sample->values[i];

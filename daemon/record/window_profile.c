@@ -64,13 +64,15 @@ struct worker_stacks {
 
 static void stack_locate(struct worker_stacks *stacks, uint32_t id)
 {
-	size_t depth = stack_table_depth(stacks->table, id);
+	struct stored_stack stored = stack_table_get(stacks->table, id);
 
 	stacks->stack.count = 0;
-	array_extend(&stacks->stack, depth);
-	for (size_t frame = 0; frame < depth; frame++)
-		stacks->stack.items[frame] =
-			stacks->locations[stack_table_frame(stacks->table, id, frame)];
+
+	uint32_t *locations = array_extend(&stacks->stack, 1 + stored.caller_count);
+
+	locations[0] = stacks->locations[stored.leaf];
+	for (size_t i = 0; i < stored.caller_count; i++)
+		locations[1 + i] = stacks->locations[stored.callers[i]];
 }
 
 static void waker_label_add(struct profile *profile, struct label_list *list,

@@ -64,11 +64,12 @@ static void registers_read(const struct sample_record *record, struct user_state
 	uint32_t system_call = record->registers[layout->system_call];
 	bool thumb =
 		record->abi == ABI_ARM && (record->registers[ARM64_PSTATE_WORD] & PSTATE_THUMB);
-	uint64_t pc = arch_word(arch, record->pc);
+	uint64_t word_mask = arch_word(arch, UINT64_MAX), pc = record->pc & word_mask;
+	unsigned int count = arch->general_count;
 
-	for (unsigned int slot = 0; slot < arch->general_count; slot++)
-		registers_set(registers, slot,
-			      arch_word(arch, record->registers[layout->general[slot]]));
+	for (unsigned int slot = 0; slot < count; slot++)
+		registers->value[slot] = record->registers[layout->general[slot]] & word_mask;
+	registers->known |= SLOT_BIT(count) - 1;
 	registers->value[arch->sp] &= ~arch->tag_mask;
 	if (layout->extra)
 		registers_set(registers, SLOT_EXTRA, record->registers[layout->extra]);
