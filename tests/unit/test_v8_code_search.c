@@ -94,10 +94,18 @@ static void new_code_is_found_above_the_header_of_dead_code(UNUSED_STATE)
 	assert_int_equal(start_of_code_at(0x5010), 0x4000);
 }
 
+static void small_number_is_no_code(UNUSED_STATE)
+{
+	frame_walks.recipe.v8 = layout;
+	frame_walks.v8 = (struct v8_walk){ .pc = layout.stream_size, .plain_page = 2 * PAGE };
+	assert_int_equal(v8_code_find(), V8_CODE_NONE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(new_code_is_found_above_the_header_of_dead_code),
+		cmocka_unit_test(small_number_is_no_code),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -135,8 +135,10 @@ static __always_inline bool v8_page_has_size(struct frame_walk *walk, uint64_t p
 
 static __always_inline bool v8_is_code_page(struct frame_walk *walk, uint64_t page)
 {
-	if (page == walk->v8.plain_page || page == walk->v8.code_page)
-		return page != walk->v8.plain_page;
+	if (!page || page == walk->v8.plain_page)
+		return false;
+	if (page == walk->v8.code_page)
+		return true;
 
 	uint64_t flags = walk_word(walk, page + walk->recipe.v8.page_flags);
 
