@@ -325,8 +325,9 @@ __noinline int v8_name_step(void)
 		!v8->is_guess &&
 		(result == V8_CODE_LOST ||
 		 (result == V8_CODE_FOUND && v8->code_kind >= walk->recipe.v8.baseline_kind));
+	/* After a scan, the return address may be that of a dead callee of a dead frame here. */
 	if (result == V8_CODE_FOUND && v8_code_is_optimized(walk) && v8_deopt_read(walk) &&
-	    (!v8->is_guess || v8_deopt_shared(walk) == v8_frame_shared(walk)))
+	    (!(v8->is_guess || v8->has_scanned) || v8_deopt_shared(walk) == v8_frame_shared(walk)))
 		is_added = v8_optimized_add(walk, V8_COMPILED);
 	else if (result == V8_CODE_FOUND && v8_frame_is_baseline(walk))
 		is_added = v8_baseline_add(walk, V8_COMPILED);
