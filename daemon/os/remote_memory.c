@@ -9,11 +9,19 @@
 /* A block costs about as much to read as a word. It divides the page size. */
 #define BLOCK_SIZE 1024
 
+struct cached_block {
+	uint64_t address; /* 0 for none */
+	uint8_t *bytes;
+};
+
 struct remote_memory {
 	pid_t pid, tid;
 	size_t block_count;
-	uint64_t *addresses; /* 0 for none */
+	struct cached_block *index;
+	/* Blocks are handed out in order, so that only the largest use decides the resident memory.
+	 */
 	uint8_t *blocks;
+	size_t blocks_used;
 };
 
 struct remote_memory *remote_memory_new(size_t block_count)
@@ -21,7 +29,7 @@ struct remote_memory *remote_memory_new(size_t block_count)
 	struct remote_memory *memory = new_object(struct remote_memory);
 
 	memory->block_count = block_count;
-	memory->addresses = new_array(uint64_t, block_count);
+	memory->index = new_array(struct cached_block, block_count);
 	memory->blocks = new_array(uint8_t, block_count * BLOCK_SIZE);
 	return memory;
 }
@@ -35,7 +43,8 @@ void remote_memory_open(struct remote_memory *memory, pid_t pid, pid_t tid)
 
 void remote_memory_forget(struct remote_memory *memory)
 {
-	memset(memory->addresses, 0, memory->block_count * sizeof(*memory->addresses));
+	memset(memory->index, 0, memory->block_count * sizeof(*memory->index));
+	memory->blocks_used = 0;
 }
 
 static bool direct_read(struct remote_memory *memory, uint64_t address, void *bytes, size_t size)
@@ -56,15 +65,17 @@ bool remote_memory_read(struct remote_memory *memory, uint64_t address, void *by
 		return direct_read(memory, address, bytes, size);
 	while (size) {
 		uint64_t offset = address % BLOCK_SIZE, start = address - offset;
-		size_t index = start / BLOCK_SIZE % memory->block_count;
 		size_t part = MIN(size, BLOCK_SIZE - offset);
-		uint8_t *block = memory->blocks + index * BLOCK_SIZE;
+		struct cached_block *block =
+			&memory->index[start / BLOCK_SIZE % memory->block_count];
 
-		if (!start || (memory->addresses[index] != start &&
-			       !direct_read(memory, start, block, BLOCK_SIZE)))
+		if (!block->bytes)
+			block->bytes = memory->blocks + memory->blocks_used++ * BLOCK_SIZE;
+		if (!start || (block->address != start &&
+			       !direct_read(memory, start, block->bytes, BLOCK_SIZE)))
 			return false;
-		memory->addresses[index] = start;
-		bytes = mempcpy(bytes, block + offset, part);
+		block->address = start;
+		bytes = mempcpy(bytes, block->bytes + offset, part);
 		address += part;
 		size -= part;
 	}
