@@ -110,7 +110,10 @@ static inline bool staged_read(void *to, uint32_t size, uint64_t address)
 	       !bpf_probe_read_kernel(to, size, slot->data + offset);
 }
 
-/* Reads less than a page of hidden user memory. */
+/*
+ * Reads less than a page of hidden user memory. The test of bpf_config stands in the caller's own
+ * code, because dead_code.c does not follow a constant through a call.
+ */
 static __always_inline bool hidden_read(void *to, uint32_t size, uint64_t address)
 {
 	return bpf_config.paging.levels && staged_read(to, size, address);

@@ -14,7 +14,7 @@
 #include "daemon/formats/pprof_times.h"
 #include "daemon/formats/protobuf_write.h"
 
-/* The fastest level. The default takes three times as long, to save a fifth of the size. */
+/* The fastest level that compresses. */
 #define COMPRESSION_LEVEL 1
 
 struct writer {

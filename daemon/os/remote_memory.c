@@ -18,8 +18,7 @@ struct remote_memory {
 	pid_t pid, tid;
 	size_t block_count;
 	struct cached_block *index;
-	/* Blocks are handed out in order, so that only the largest use decides the resident memory.
-	 */
+	/* Blocks are handed out in order, so the largest use decides the resident memory. */
 	uint8_t *blocks;
 	size_t blocks_used;
 };

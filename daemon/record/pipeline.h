@@ -4,8 +4,9 @@
  *   source -> walk (worker_pool.h) -> stack id (window.h) -> sinks (sink.h) -> window_profile.h
  *
  * A pipeline has no loop of its own. Call pipeline_drain() whenever pipeline_fd() is readable, and
- * at least every pipeline_tick(). The long tick is safe with the BPF sampler, which makes the
- * descriptor readable for anything urgent. It is cheaper, as each drain starts with cold caches.
+ * at least every pipeline_tick(). The long tick is cheaper, as each drain starts with cold caches.
+ * It needs the BPF sampler, which makes the descriptor readable when a file must be opened soon.
+ * Writable code does not make it readable, so such code may be gone before a long tick ends.
  */
 #pragma once
 

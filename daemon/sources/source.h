@@ -62,8 +62,7 @@ struct source_ops {
 	 * @until, and all other samples that are ready. Call it between one window and the next.
 	 */
 	void (*sweep)(struct source *source, struct sample_consumer *consumer, uint64_t until);
-	/* Optional. Whether nothing but samples of native code can have come since the last drain.
-	 */
+	/* Optional. Whether only samples of native code can have come since the last drain. */
 	bool (*is_quiet)(const struct source *source);
 	/* Optional. Without it, the profile has no account of samples taken and lost. */
 	struct capture_counts (*count)(const struct source *source);

@@ -5,23 +5,7 @@
 
 /* bpf/portable.h lists what the code relies on. */
 #define __noinline static inline
-#define barrier_var(variable) ((void)0)
-#define NOT_STAGED (~0ul)
-#define SLOT_SCRATCH(map, type, current)                                                           \
-	static type map;                                                                           \
-	static type *current(void)                                                                 \
-	{                                                                                          \
-		return &map;                                                                       \
-	}
-#define CACHE(map, type, bits, entry_of)                                                           \
-	static type map[1 << (bits)];                                                              \
-	static type *entry_of(uint64_t key)                                                        \
-	{                                                                                          \
-		return &map[hash_slot(key, bits)];                                                 \
-	}
 #define current_slot() ((struct slot *)NULL)
-#define hidden_page_read(offset, size, address) false
-#define hidden_stage(slot, size, address) ((void)(slot), NOT_STAGED)
 #define bpf_probe_read_kernel(to, size, from) ({ memcpy(to, from, size), 0; })
 #define code_was_sent(key) true
 #define code_record_send(record, size) true
@@ -66,14 +50,14 @@ static size_t start_of_code_at(size_t pc)
 {
 	int result;
 
-	frame_walks.recipe.v8 = layout;
-	frame_walks.v8 = (struct v8_walk){ .pc = PAGE + pc };
+	current_frame_walk()->recipe.v8 = layout;
+	current_frame_walk()->v8 = (struct v8_walk){ .pc = PAGE + pc };
 	read_count = 0;
 	do
 		result = v8_code_find();
 	while (result == V8_CODE_PENDING);
 	assert_int_equal(result, V8_CODE_FOUND);
-	return frame_walks.v8.code_start - PAGE;
+	return current_frame_walk()->v8.code_start - PAGE;
 }
 
 static void new_code_is_found_above_the_header_of_dead_code(UNUSED_STATE)
@@ -96,8 +80,9 @@ static void new_code_is_found_above_the_header_of_dead_code(UNUSED_STATE)
 
 static void small_number_is_no_code(UNUSED_STATE)
 {
-	frame_walks.recipe.v8 = layout;
-	frame_walks.v8 = (struct v8_walk){ .pc = layout.stream_size, .plain_page = 2 * PAGE };
+	current_frame_walk()->recipe.v8 = layout;
+	current_frame_walk()->v8 =
+		(struct v8_walk){ .pc = layout.stream_size, .plain_page = 2 * PAGE };
 	assert_int_equal(v8_code_find(), V8_CODE_NONE);
 }
 

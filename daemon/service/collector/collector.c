@@ -18,8 +18,6 @@
 /* This holds about 60,000 functions. Only the part that is in use takes memory. */
 #define NAME_CACHE_SIZE (8 << 20)
 #define COUNT_INTERVAL SECOND
-/* At the default rate of 19 Hz, waking up costs more than the samples do, so ticks are long. */
-#define TICK PIPELINE_LONG_TICK
 /* A smaller change in the offset between two clocks may just be the delay in reading them. */
 #define MIN_CLOCK_STEP (10 * MILLISECOND)
 /* An interval that is closed at most this late is dated as if it had been closed on time. */
@@ -384,7 +382,8 @@ uint64_t collector_run(struct collector *collector)
 		interval_close(collector);
 	}
 
-	uint64_t next = collector->now + pipeline_tick(collector->pipeline, TICK);
+	/* At the default rate of 19 Hz, waking up costs more than the samples do. */
+	uint64_t next = collector->now + pipeline_tick(collector->pipeline, PIPELINE_LONG_TICK);
 	uint64_t now = monotonic_now();
 
 	if (!collector->store_writer.pid)

@@ -33,29 +33,6 @@ static void answer_append(const void *record, uint32_t size, bool is_code)
 
 #define WALKS_INTERPRETERS
 #define __noinline static
-#define barrier_var(variable) ((void)0)
-#define NOT_STAGED (~0ul)
-
-#define SLOT_SCRATCH(map, type, current)                                                           \
-	static type *current(void)                                                                 \
-	{                                                                                          \
-		static type map;                                                                   \
-                                                                                                   \
-		return &map;                                                                       \
-	}
-
-#define CACHE(map, type, bits, entry_of)                                                           \
-	static type *entry_of(uint64_t key)                                                        \
-	{                                                                                          \
-		static type map[1 << (bits)];                                                      \
-                                                                                                   \
-		return &map[hash_slot(key, bits)];                                                 \
-	}
-
-/* A read from user space can take a fault, so no page is hidden from it. */
-#define hidden_page_read(offset, size, address) false
-#define hidden_read(to, size, address) false
-#define hidden_stage(slot, size, address) ((void)(slot), NOT_STAGED)
 
 static struct bpf_config bpf_config;
 

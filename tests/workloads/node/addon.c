@@ -98,7 +98,7 @@ NOINLINE static void *addon_damage(void *env, void *info)
 	return NULL;
 }
 
-/* Whether the page after the @size bytes of @object starts there, and is not mapped. */
+/* Whether the @size bytes of @object end a page of the heap, and nothing is mapped after them. */
 static void *precedes_gap(void *env, uint64_t object, size_t size)
 {
 	char *end = (char *)fields_of(object) + size;
@@ -110,29 +110,32 @@ static void *precedes_gap(void *env, uint64_t object, size_t size)
 	return result;
 }
 
-/* Takes an object and its size. */
-static void *addon_precedes_gap(void *env, void *info)
+/* Returns a call's first argument, which is an object, and puts its second into @number. */
+static uint64_t object_and_number(void *env, void *info, uint32_t *number)
 {
 	size_t count = 2;
 	uint64_t *handles[2];
-	uint32_t size;
 
 	napi_get_cb_info(env, info, &count, (void **)handles, NULL, NULL);
-	napi_get_value_uint32(env, handles[1], &size);
-	return precedes_gap(env, *handles[0], size);
+	napi_get_value_uint32(env, handles[1], number);
+	return *handles[0];
+}
+
+/* Takes an object and its size. */
+static void *addon_precedes_gap(void *env, void *info)
+{
+	uint32_t size;
+	uint64_t object = object_and_number(env, info, &size);
+
+	return precedes_gap(env, object, size);
 }
 
 /* Takes a function and the index of its SharedFunctionInfo, whose map has the size in words. */
 static void *addon_shared_precedes_gap(void *env, void *info)
 {
-	size_t count = 2;
-	uint64_t *handles[2];
 	uint32_t index;
-
-	napi_get_cb_info(env, info, &count, (void **)handles, NULL, NULL);
-	napi_get_value_uint32(env, handles[1], &index);
-
-	uint64_t shared = fields_of(*handles[0])[index];
+	uint64_t function = object_and_number(env, info, &index);
+	uint64_t shared = fields_of(function)[index];
 
 	return precedes_gap(env, shared,
 			    (uint8_t)fields_of(*fields_of(shared))[1] * sizeof(shared));

@@ -9,20 +9,22 @@ const MAX_SCRIPTS = 400;
 const SHARED_INDEX = parseInt(process.versions.v8) < 12 ? 3 : 4;
 const SHORT_STRING_SIZE = 24;
 
+const kept = [];
+let count = 0;
+
 /* Scripts of different sizes shift the objects against the ends of the pages. */
 function find(isWanted) {
   for (let script = 0; script < MAX_SCRIPTS; script++) {
     const functions = Array.from({ length: 2000 + script }, () =>
-      `function f${(find.count++).toString(36)}_(point) { spin(point); }`);
-    const made = vm.runInThisContext(`spin => [${functions}]`, `made_${find.count}.js`)(spin);
+      `function f${(count++).toString(36)}_(point) { spin(point); }`);
+    const made = vm.runInThisContext(`spin => [${functions}]`, `made_${count}.js`)(spin);
     const wanted = made.find(isWanted);
     if (wanted) return wanted;
-    find.kept.push(made);
+    kept.push(made);
   }
   throw new Error("no object lies before a gap");
 }
 
-Object.assign(find, { count: 0, kept: [] });
 warmUp();
 find(each => sharedPrecedesGap(each, SHARED_INDEX))("last_function");
 find(each => precedesGap(each.name, SHORT_STRING_SIZE))("last_name");
